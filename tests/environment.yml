@@ -1,0 +1,10 @@
+# What the system tests need besides the build. tests/run.sh makes this environment in .env-test/.
+name: covey-test
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytest
+  - h5py
+  - numpy

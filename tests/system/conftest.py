@@ -1,0 +1,32 @@
+import pytest
+
+from harness.data import standard_splits, write_hdf5
+from harness.launch import BIN, Covey
+from harness.recipe import Trainer
+
+
+def pytest_sessionstart():
+    if not (BIN / "covey").exists():
+        raise pytest.UsageError(f"{BIN} has no covey: run scripts/build.sh, or set COVEY_BIN")
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """The standard splits in a canonical file."""
+    return write_hdf5(tmp_path_factory.mktemp("data") / "bands.h5", standard_splits())
+
+
+@pytest.fixture
+def covey(tmp_path):
+    return Covey(tmp_path)
+
+
+@pytest.fixture
+def train(covey, data):
+    return Trainer(covey, data)
+
+
+@pytest.fixture(scope="session")
+def baseline(tmp_path_factory, data):
+    """The finished run of `train()` with nothing changed. Tests share it, so they only read it."""
+    return Trainer(Covey(tmp_path_factory.mktemp("baseline")), data)()

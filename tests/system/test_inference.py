@@ -1,0 +1,98 @@
+"""covey eval and covey predict."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from harness.data import Samples, samples, standard_splits, write_hdf5
+from harness.recipe import MODELS
+from harness.runs import read_probabilities
+
+
+def read_csv(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def linear_probabilities(weights, images):
+    """The output of linear.toml. Its dropout does nothing outside training."""
+    values = images.transpose(0, 3, 1, 2).reshape(len(images), -1) / 255
+    for layer in ("dense1", "dense2"):
+        values = values @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
+    return np.exp(values) / np.exp(values).sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(("count", "ranks"), [(301, 1), (301, 2), (301, 3), (3, 4)])
+def test_every_sample_is_scored_once_and_in_order(covey, train, tmp_path, count, ranks):
+    shape = (6, 5, 3)
+    colour = write_hdf5(tmp_path / "colour.h5", samples(34, shape=shape))
+    run = train(model=MODELS / "linear.toml", data=colour, epochs=1)
+    images, labels = samples(count, seed=9, shape=shape)
+    unseen = write_hdf5(tmp_path / "unseen.h5", Samples(images, labels))
+    expected = linear_probabilities(run.weights, images)
+
+    score = covey("eval", run.path, data=unseen, json=True, ranks=ranks).json
+    assert score["samples"] == count
+    assert score["accuracy"] == pytest.approx(np.mean(expected.argmax(axis=1) == labels))
+    assert score["loss"] == pytest.approx(-np.log(expected[range(count), labels]).mean(), rel=1e-5)
+
+    covey("predict", run.path, data=unseen, out="out.h5", ranks=ranks)
+    np.testing.assert_allclose(read_probabilities(tmp_path / "out.h5"), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("source", ["", "model.h5", "checkpoints/step-20.h5"])
+def test_eval_repeats_the_last_validation(covey, baseline, data, source):
+    score = covey("eval", baseline.path / source, data=data, json=True).json
+    last_epoch = baseline.events("epoch")[-1]
+    assert score["loss"] == pytest.approx(last_epoch["val_loss"], rel=1e-5)
+    assert score["accuracy"] == pytest.approx(last_epoch["val_accuracy"])
+
+
+@pytest.mark.parametrize(
+    ("groups", "split", "count"),
+    [
+        (["train", "val", "test"], None, 13),
+        (["train", "val"], None, 9),
+        (["train", "val", "test"], "train", 34),
+    ],
+)
+def test_the_split_is_the_one_asked_for_else_test_else_val(covey, baseline, groups, split, count):
+    splits = standard_splits() | {"val": samples(9)}
+    data = write_hdf5(covey.cwd / "data.h5", {group: splits[group] for group in groups})
+    assert covey("eval", baseline.path, data=data, split=split, json=True).json["samples"] == count
+
+
+def test_the_csv_has_a_row_a_sample_with_the_users_own_labels(covey, train, tmp_path):
+    own = np.array([3, 7, 10])
+    splits = {name: Samples(x, own[y]) for name, (x, y) in standard_splits().items()}
+    data = write_hdf5(tmp_path / "data.h5", splits)
+    run = train(data=data)
+    covey("predict", run.path, data=data, out="out.csv", ranks=3)
+    covey("predict", run.path, data=data, out="out.h5")
+
+    rows, probabilities = read_csv(tmp_path / "out.csv"), read_probabilities(tmp_path / "out.h5")
+    assert list(rows[0]) == ["index", "prediction", "probability"]
+    assert [int(row["index"]) for row in rows] == list(range(13))
+    assert [int(row["prediction"]) for row in rows] == list(own[probabilities.argmax(axis=1)])
+    written = [float(row["probability"]) for row in rows]
+    assert written == pytest.approx(probabilities.max(axis=1), abs=1e-4)
+
+
+def test_class_names_survive_commas_and_quotes(covey, train, tmp_path):
+    names = ["top, bright", 'the "middle"', "bottom"]
+    data = write_hdf5(tmp_path / "named.h5", standard_splits(), class_names=names)
+    run = train(data=data, augment=None, epochs=10)
+    covey("predict", run.path, data=data, out="out.csv")
+    predictions = [row["prediction"] for row in read_csv(tmp_path / "out.csv")]
+    assert predictions == [names[label] for label in standard_splits()["test"].labels]
+
+
+def test_eval_uses_the_models_classes_when_the_data_lacks_one(covey, baseline, data, tmp_path):
+    images, labels = standard_splits()["test"]
+    kept = labels != 0
+    subset = write_hdf5(tmp_path / "subset.h5", Samples(images[kept], labels[kept]))
+    covey("predict", baseline.path, data=data, out="all.h5")
+    expected = -np.log(read_probabilities(tmp_path / "all.h5")[kept, labels[kept]]).mean()
+    score = covey("eval", baseline.path, data=subset, json=True).json
+    assert score["loss"] == pytest.approx(expected, rel=1e-4)
