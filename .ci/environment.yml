@@ -1,0 +1,12 @@
+# The linters. scripts/lint.sh makes this environment in .env-lint/.
+name: covey-lint
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-tools=22  # another release formats differently and knows other checks
+  - llvm-openmp  # an omp.h that clang can parse
+  - shellcheck
+  - ruff=0.16
+  - mypy=2.3
+  - numpy  # for its type annotations
