@@ -1,0 +1,9 @@
+# PyTorch, and the Python that runs the comparison. benchmarks/run.sh makes this in .env-peers/.
+name: covey-peers
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch-cpu>=2.13
+  - gxx=14  # torch.compile writes C++
