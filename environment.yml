@@ -9,7 +9,6 @@ dependencies:
   - sysroot_linux-64=2.28  # an old glibc, so that what is built here runs on older clusters
   - cmake
   - ninja
-  - pkg-config
   # Libraries
   - mpich=5.0
   - onednn=3.*=omp*

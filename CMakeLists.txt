@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(covey VERSION 0.1.0 DESCRIPTION "MPI-native data-parallel CNN trainer" LANGUAGES C CXX)
+
+option(COVEY_TESTS "Build the unit tests" ON)
+option(COVEY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Parts.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(src)
+
+if(COVEY_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

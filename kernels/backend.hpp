@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "kernels/ops.hpp"
+
+namespace covey {
+
+/// Queues one compiled operation on its backend. It allocates nothing.
+using Kernel = std::function<void()>;
+
+/// A point in a backend's queue. The default one has always been reached.
+enum class Fence : std::uint64_t {};
+
+/// Memory and arithmetic on one device. Kernels and copies run in the order of their calls, but
+/// perhaps later: the host may rely on their effects only after waiting for a later fence.
+class Backend {
+ public:
+  struct Traits {
+    std::string description;  ///< for the log
+    Type activations = Type::f32;
+    Type parameters = Type::f32;
+    bool on_host = false;  ///< all its memory is the host's, and every call is done on return
+  };
+
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual Traits traits() const = 0;
+
+  /// Zeroed backend memory, aligned to 256 bytes.
+  virtual Buffer allocate(Index size, Type type) = 0;
+  /// Zeroed host memory that copies can reach. It is the host's while no queued copy uses it.
+  virtual Buffer allocate_staging(Index size, Type type) = 0;
+  /// Makes constant host data readable by kernels, in place or as a copy, if there is room for it
+  /// beside `reserve` more bytes. The data must outlive the buffer.
+  virtual std::optional<Buffer> keep(std::span<const std::byte> data, Type type,
+                                     std::size_t reserve) = 0;
+
+  /// Queues a copy between tensors of equal type and size, in backend or staging memory.
+  virtual void copy(const Tensor& from, const Tensor& to) = 0;
+  /// Marks the present end of the queue.
+  virtual Fence fence() = 0;
+  virtual void wait(Fence fence) = 0;
+  void finish() { wait(fence()); }
+
+  /// Does all the choosing and allocating that `operation` needs. Its blocks have their addresses,
+  /// and they and the backend outlive the kernel.
+  virtual Kernel compile(const op::Op& operation) = 0;
+};
+
+}  // namespace covey

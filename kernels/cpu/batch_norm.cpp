@@ -1,0 +1,201 @@
+#include <array>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/batch_norm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace covey::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Pixels are summed in float32 in runs of this many, and the runs in float64.
+constexpr Index kRun = 64;
+
+using Lanes = std::array<float, kLanes>;
+
+HWY_INLINE Lanes spilled(Vector value) {
+  Lanes lanes;
+  hn::StoreU(value, kFloats, lanes.data());
+  return lanes;
+}
+
+/// A kernel that fills `sums` by `add_run(pixels, this thread's sums)` over all runs of x.
+template <class AddRun>
+Kernel summing(const Tensor& x, const Tensor& sums, Context& context, AddRun add_run) {
+  const int threads = context.threads_for(x.size);
+  const Index pixels = x.size / (sums.size / 2);
+  const Index stride = round_up(sums.size, 16);  // no two threads share a cache line
+  context.reserve(threads * stride * sizeof(double));
+  return [=, &context] {
+    auto* partial = context.workspace<double>();
+    context.parallel(pixels, threads, [&](Range part, int thread) {
+      double* mine = partial + thread * stride;
+      std::fill_n(mine, sums.size, 0.0);
+      for (Index begin = part.begin; begin < part.end; begin += kRun) {
+        add_run(Range{begin, std::min(begin + kRun, part.end)}, mine);
+      }
+    });
+    for (Index i = 0; i < sums.size; ++i) {
+      double total = 0;
+      for (int thread = 0; thread < threads; ++thread) total += partial[thread * stride + i];
+      sums.data<double>()[i] = total;
+    }
+  };
+}
+
+Kernel channel_sums(const op::ChannelSums& o, Context& context) {
+  const Index channels = o.channels;
+  const float* x = o.x.data<float>();
+  return summing(o.x, o.sums, context, [=](Range run, double* sums) HWY_ATTR {
+    sweep({0, channels}, [&](auto lanes) HWY_ATTR {
+      // Distances from the run's first pixel keep the variance exact beside a large mean.
+      const Vector pivot = lanes.load(x + run.begin * channels);
+      Vector sum = zeros();
+      Vector square = zeros();
+      for (Index pixel = run.begin + 1; pixel < run.end; ++pixel) {
+        const Vector distance = lanes.load(x + pixel * channels) - pivot;
+        sum += distance;
+        square = hn::MulAdd(distance, distance, square);
+      }
+      const Lanes p = spilled(pivot);
+      const Lanes s = spilled(sum);
+      const Lanes q = spilled(square);
+      const auto n = static_cast<double>(run.size());
+      for (Index i = 0; i < lanes.count; ++i) {
+        sums[lanes.at + i] += s[i] + n * p[i];
+        sums[channels + lanes.at + i] += q[i] + (2.0 * s[i] + n * p[i]) * p[i];
+      }
+    });
+  });
+}
+
+Kernel normalize_backward_weights(const op::NormalizeBackwardWeights& o, Context& context) {
+  const Index channels = o.dbias.size;
+  const float* x = o.x.data<float>();
+  const float* dy = o.dy.data<float>();
+  const float* moments = o.moments.data<float>();
+  const Kernel add_up = summing(o.x, o.sums, context, [=](Range run, double* sums) HWY_ATTR {
+    sweep({0, channels}, [&](auto lanes) HWY_ATTR {
+      const Vector mean = lanes.load(moments);
+      Vector sum = zeros();
+      Vector product = zeros();
+      for (Index at = run.begin * channels; at < run.end * channels; at += channels) {
+        sum += lanes.load(dy + at);
+        product = hn::MulAdd(lanes.load(dy + at), lanes.load(x + at) - mean, product);
+      }
+      const Lanes s = spilled(sum);
+      const Lanes p = spilled(product * lanes.load(moments + channels));
+      for (Index i = 0; i < lanes.count; ++i) {
+        sums[lanes.at + i] += s[i];
+        sums[channels + lanes.at + i] += p[i];
+      }
+    });
+  });
+  return [=] {
+    add_up();
+    std::copy_n(o.sums.data<double>(), channels, o.dbias.data<float>());
+    std::copy_n(o.sums.data<double>() + channels, channels, o.dweight.data<float>());
+  };
+}
+
+/// Calls `visit(offset of a pixel, lanes of its channels)` all over x.
+template <class Visit>
+void for_each_vector(const Tensor& x, Index channels, const Context& context, const Visit& visit) {
+  context.parallel(x.size / channels, context.threads_for(x.size), [&](Range part, int) HWY_ATTR {
+    const Visit local = visit;  // or each store would force its captures to be loaded again
+    const Index width = channels;
+    for (Index at = part.begin * width; at < part.end * width; at += width) {
+      sweep({0, width}, [&](auto lanes) HWY_ATTR { local(at, lanes); });
+    }
+  });
+}
+
+Kernel normalize(const op::Normalize& o, Context& context) {
+  const Index channels = o.weight.size;
+  context.reserve(channels * sizeof(float));
+  return [=, &context] {
+    const float* mean = o.moments.data<float>();
+    auto* scale = context.workspace<float>();
+    for (Index c = 0; c < channels; ++c) scale[c] = o.weight.data<float>()[c] * mean[channels + c];
+
+    const float* x = o.x.data<float>();
+    const float* bias = o.bias.data<float>();
+    const float* addend = o.addend.data<float>();
+    auto* y = o.y.data<float>();
+    for_each_vector(o.x, channels, context, [=, relu = o.relu](Index at, auto lanes) HWY_ATTR {
+      const Vector centred = lanes.load(x + at) - lanes.load(mean);
+      Vector value = hn::MulAdd(centred, lanes.load(scale), lanes.load(bias));
+      if (addend != nullptr) value += lanes.load(addend + at);
+      lanes.store(relu ? rectified(value) : value, y + at);
+    });
+  };
+}
+
+Kernel normalize_backward_data(const op::NormalizeBackwardData& o, Context& context) {
+  const Index channels = o.weight.size;
+  context.reserve(3 * channels * sizeof(float));
+  return [=, &context] {
+    // dx = scale dy + slope (x - mean) + offset
+    const float* mean = o.moments.data<float>();
+    auto* scale = context.workspace<float>();
+    float* slope = scale + channels;
+    float* offset = slope + channels;
+    const double* sums = o.sums.data<double>();
+    for (Index c = 0; c < channels; ++c) {
+      scale[c] = o.weight.data<float>()[c] * mean[channels + c];
+      const double share = -scale[c] / static_cast<double>(o.count);
+      slope[c] = o.sums ? static_cast<float>(share * sums[channels + c] * mean[channels + c]) : 0;
+      offset[c] = o.sums ? static_cast<float>(share * sums[c]) : 0;
+    }
+
+    const float* x = o.x.data<float>();
+    const float* dy = o.dy.data<float>();
+    auto* dx = o.dx.data<float>();
+    for_each_vector(o.x, channels, context, [=](Index at, auto lanes) HWY_ATTR {
+      const Vector centred = lanes.load(x + at) - lanes.load(mean);
+      const Vector correction = hn::MulAdd(centred, lanes.load(slope), lanes.load(offset));
+      lanes.store(hn::MulAdd(lanes.load(dy + at), lanes.load(scale), correction), dx + at);
+    });
+  };
+}
+
+}  // namespace
+}  // namespace covey::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace covey::cpu {
+
+COVEY_DISPATCH(op::ChannelSums, channel_sums)
+COVEY_DISPATCH(op::Normalize, normalize)
+COVEY_DISPATCH(op::NormalizeBackwardWeights, normalize_backward_weights)
+COVEY_DISPATCH(op::NormalizeBackwardData, normalize_backward_data)
+
+Kernel compile(const op::Moments& o, Context& /*context*/) {
+  return [o] {
+    const Index channels = o.running_mean.size;
+    const auto n = static_cast<double>(o.count);
+    const auto approach = [&](float& running, double value) {
+      running += static_cast<float>(o.momentum * (value - running));
+    };
+    for (Index c = 0; c < channels; ++c) {
+      double mean = o.running_mean.data<float>()[c];
+      double variance = o.running_variance.data<float>()[c];
+      if (o.sums) {
+        mean = o.sums.data<double>()[c] / n;
+        variance = std::max(o.sums.data<double>()[channels + c] / n - mean * mean, 0.0);
+        approach(o.running_mean.data<float>()[c], mean);
+        if (n > 1) approach(o.running_variance.data<float>()[c], variance * n / (n - 1));
+      }
+      o.moments.data<float>()[c] = static_cast<float>(mean);
+      o.moments.data<float>()[channels + c] =
+          static_cast<float>(1 / std::sqrt(variance + o.epsilon));
+    }
+  };
+}
+
+}  // namespace covey::cpu
+#endif

@@ -1,0 +1,45 @@
+#include "kernels/cpu/context.hpp"
+
+#include <omp.h>
+
+#if defined(__x86_64__)
+#include <pmmintrin.h>
+#endif
+
+namespace covey::cpu {
+namespace {
+
+/// Momenta of dead units decay into denormals, which some processors take a hundred cycles over.
+void flush_denormals() {
+#if defined(__x86_64__)
+  _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+  _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
+#elif defined(__aarch64__)
+  __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | 1U << 24);
+#endif
+}
+
+}  // namespace
+
+Context::Context(int threads) : threads_(threads) {
+  omp_set_dynamic(0);
+  omp_set_num_threads(threads);
+#pragma omp parallel
+  flush_denormals();
+}
+
+void Context::reserve(std::size_t bytes) {
+  if (bytes > workspace_.bytes().size()) workspace_ = Mapping::anonymous(bytes);
+}
+
+void Context::fork(int threads, const void* callable, void (*call)(const void*, int)) const {
+  if (threads == 1) {
+    call(callable, 0);
+    return;
+  }
+  // The team keeps its full size, because OpenMP ends the threads that a smaller team leaves out.
+#pragma omp parallel for num_threads(threads_) schedule(static, 1)
+  for (int thread = 0; thread < threads; ++thread) call(callable, thread);
+}
+
+}  // namespace covey::cpu

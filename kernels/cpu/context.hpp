@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "base/mapping.hpp"
+#include "base/shape.hpp"
+
+namespace covey::cpu {
+
+/// What the kernels of one backend share: its threads, and memory for one kernel at a time.
+class Context {
+ public:
+  explicit Context(int threads);
+
+  int threads() const { return threads_; }
+
+  /// How many threads pay off for a pass over this many floats.
+  int threads_for(Index floats) const {
+    constexpr Index kFloatsPerThread = 8192;
+    return static_cast<int>(std::clamp<Index>(floats / kFloatsPerThread, 1, threads_));
+  }
+
+  /// Calls `work(part, thread)` for each of `threads` consecutive parts of 0 to `count`. The parts
+  /// are always the same, so sums that are kept per thread are reproducible.
+  template <class Work>
+  void parallel(Index count, int threads, const Work& work) const {
+    const auto on_thread = [&](int thread) { work(Range{0, count}.part(thread, threads), thread); };
+    fork(threads, &on_thread, [](const void* callable, int thread) {
+      (*static_cast<decltype(&on_thread)>(callable))(thread);
+    });
+  }
+
+  /// Called while compiling: makes the workspace at least this large.
+  void reserve(std::size_t bytes);
+  /// Called while running, since a later reservation may move it.
+  template <class T>
+  T* workspace() const {
+    return reinterpret_cast<T*>(workspace_.bytes().data());
+  }
+
+ private:
+  void fork(int threads, const void* callable, void (*call)(const void*, int)) const;
+
+  int threads_;
+  Mapping workspace_;
+};
+
+}  // namespace covey::cpu

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "kernels/backend.hpp"
+#include "kernels/cpu/context.hpp"
+
+/// The CPU backend's kernel for each operation, grouped by the file that holds it.
+namespace covey::cpu {
+
+// activation.cpp
+Kernel compile(const op::Activate& o, Context& context);
+Kernel compile(const op::ActivateBackward& o, Context& context);
+
+// batch_norm.cpp
+Kernel compile(const op::ChannelSums& o, Context& context);
+Kernel compile(const op::Moments& o, Context& context);
+Kernel compile(const op::Normalize& o, Context& context);
+Kernel compile(const op::NormalizeBackwardWeights& o, Context& context);
+Kernel compile(const op::NormalizeBackwardData& o, Context& context);
+
+// convolution.cpp
+Kernel compile(const op::Conv& o, Context& context);
+Kernel compile(const op::ConvBackwardData& o, Context& context);
+Kernel compile(const op::ConvBackwardWeights& o, Context& context);
+
+// dense.cpp
+Kernel compile(const op::Dense& o, Context& context);
+Kernel compile(const op::DenseBackwardData& o, Context& context);
+Kernel compile(const op::DenseBackwardWeights& o, Context& context);
+
+// elementwise.cpp
+Kernel compile(const op::Combine& o, Context& context);
+Kernel compile(const op::SumOfSquares& o, Context& context);
+Kernel compile(const op::Update& o, Context& context);
+/// Runs `kernel`, then merges into its output `dx` in a pass of its own.
+Kernel then_merge(Kernel kernel, const op::Merge& merge, const Tensor& dx, Context& context);
+
+// pooling.cpp
+Kernel compile(const op::MaxPool& o, Context& context);
+Kernel compile(const op::MaxPoolBackward& o, Context& context);
+Kernel compile(const op::AveragePool& o, Context& context);
+Kernel compile(const op::AveragePoolBackward& o, Context& context);
+
+// rearrange.cpp
+Kernel compile(const op::Zero& o, Context& context);
+Kernel compile(const op::Transpose& o, Context& context);
+Kernel compile(const op::CopyChannels& o, Context& context);
+
+// samples.cpp
+Kernel compile(const op::AssembleBatch& o, Context& context);
+Kernel compile(const op::Dropout& o, Context& context);
+Kernel compile(const op::CrossEntropy& o, Context& context);
+
+}  // namespace covey::cpu

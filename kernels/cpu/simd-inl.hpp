@@ -1,0 +1,71 @@
+// Vector vocabulary for the Highway kernels. Like them it is compiled once per instruction set,
+// which is what this guard, flipped by Highway between passes, allows.
+#if defined(COVEY_SIMD_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef COVEY_SIMD_INL
+#undef COVEY_SIMD_INL
+#else
+#define COVEY_SIMD_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include "kernels/cpu/kernels.hpp"
+
+/// Defines `compile` for an operation as the best version of `function` that this processor runs.
+#define COVEY_DISPATCH(Operation, function)              \
+  HWY_EXPORT(function);                                  \
+  Kernel compile(const Operation& o, Context& context) { \
+    return HWY_DYNAMIC_DISPATCH(function)(o, context);   \
+  }
+
+HWY_BEFORE_NAMESPACE();
+namespace covey::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Floats kFloats;
+inline constexpr Index kLanes = hn::MaxLanes(kFloats);
+
+HWY_INLINE Vector splat(double value) { return hn::Set(kFloats, static_cast<float>(value)); }
+HWY_INLINE Vector zeros() { return hn::Zero(kFloats); }
+
+/// ReLU that lets NaN through, so that divergence shows in the loss.
+HWY_INLINE Vector rectified(Vector x) { return hn::IfThenZeroElse(x < zeros(), x); }
+HWY_INLINE Vector gated(Vector x, Vector gate) { return hn::IfThenElseZero(gate > zeros(), x); }
+
+/// Access to a whole vector at index `at` of an array.
+struct Whole {
+  Index at;
+  static constexpr Index count = kLanes;
+
+  HWY_INLINE Vector load(const float* array) const { return hn::LoadU(kFloats, array + at); }
+  HWY_INLINE void store(Vector value, float* array) const {
+    hn::StoreU(value, kFloats, array + at);
+  }
+};
+
+/// The same for the `count` floats at the end of an array; the other lanes load as zero.
+struct Partial {
+  Index at;
+  Index count;
+
+  HWY_INLINE Vector load(const float* array) const { return hn::LoadN(kFloats, array + at, count); }
+  HWY_INLINE void store(Vector value, float* array) const {
+    hn::StoreN(value, kFloats, array + at, count);
+  }
+};
+
+/// Calls `visit(lanes)` with a Whole for each full vector of `range`, then a Partial for the rest.
+template <class Visit>
+HWY_INLINE HWY_FLATTEN void sweep(Range range, const Visit& visit) {
+  Index at = range.begin;
+  for (; at + kLanes <= range.end; at += kLanes) visit(Whole{at});
+  if (at < range.end) visit(Partial{at, range.end - at});
+}
+
+}  // namespace covey::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

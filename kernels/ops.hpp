@@ -1,0 +1,338 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "base/activation.hpp"
+#include "base/draw.hpp"
+#include "base/random.hpp"
+#include "kernels/tensor.hpp"
+
+/// Everything that a backend computes. An operation has fixed shapes and is bound to its tensors.
+///
+/// Images are NHWC. `x` is an input, `y` an output, and `dx` the loss's gradient with respect to
+/// `x`; these have the backend's activation type. Weights, their gradients and batch-norm moments
+/// have its parameter type. Sums are f64. Outputs are overwritten, never added to, and overlap no
+/// input unless that is stated. A backend is never given an empty batch.
+namespace covey::op {
+
+using Tensors = std::vector<Tensor>;
+
+// ---- Element by element
+
+/// y = 0, of any type.
+struct Zero {
+  Tensor y;
+
+  Tensors reads() const { return {}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// What happens to a gradient on its way to memory. Both tensors are optional.
+struct Merge {
+  Tensor addend;  ///< is added: the gradient that came along other paths
+  Tensor gate;    ///< the sum is kept only where this is positive: the output of a ReLU
+};
+
+/// y = x, merged, then rectified if `relu`. It serves parameters too, and y may be x or the addend.
+struct Combine {
+  Tensor x;
+  Merge merge;
+  bool relu = false;
+  Tensor y;
+
+  Tensors reads() const { return {x, merge.addend, merge.gate}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// y = function(x)
+struct Activate {
+  Activation function = Activation::relu;
+  Tensor x, y;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// dx = dy function'(x)
+struct ActivateBackward {
+  Activation function = Activation::relu;
+  Tensor x, dy, dx;
+
+  Tensors reads() const { return {x, dy}; }
+  Tensors writes() const { return {dx}; }
+};
+
+/// Zeroes element i of a sample if `random.branch(its position).uniform(i) < rate`, and divides the
+/// others by 1 - rate. The same operation takes gradients back.
+struct Dropout {
+  Index batch = 0;
+  double rate = 0;
+  Random random{0, Purpose::dropout};
+  Tensor draws;  ///< a Draw for each sample
+  Tensor x, y;
+
+  Tensors reads() const { return {draws, x}; }
+  Tensors writes() const { return {y}; }
+};
+
+// ---- Rearranging
+
+/// Turns `batch` matrices of `rows` x `columns` into their transposes.
+struct Transpose {
+  Index batch = 0, rows = 0, columns = 0;
+  Tensor x, y;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// For each of `pixels`, copies `count` channels from `x_first` on to `y_first` on. The other
+/// channels of y stay as they are.
+struct CopyChannels {
+  Index pixels = 0, count = 0, x_first = 0, y_first = 0;
+  Tensor x, y;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {y}; }
+};
+
+// ---- Convolution. Weights are (out channels, kernel height, kernel width, in channels / groups).
+
+struct Sliding {
+  Index batch = 0;
+  Shape in, out;
+  Window window;
+  Index groups = 1;
+};
+
+/// y = conv(x, weight) + bias, rectified if `relu`. The bias is optional.
+struct Conv {
+  Sliding shape;
+  Tensor x, weight, bias;
+  bool relu = false;
+  Tensor y;
+
+  Tensors reads() const { return {x, weight, bias}; }
+  Tensors writes() const { return {y}; }
+};
+
+struct ConvBackwardData {
+  Sliding shape;
+  Tensor dy, weight;
+  Merge merge;
+  Tensor dx;
+
+  Tensors reads() const { return {dy, weight, merge.addend, merge.gate}; }
+  Tensors writes() const { return {dx}; }
+};
+
+/// `dbias` is optional.
+struct ConvBackwardWeights {
+  Sliding shape;
+  Tensor x, dy, dweight, dbias;
+
+  Tensors reads() const { return {x, dy}; }
+  Tensors writes() const { return {dweight, dbias}; }
+};
+
+// ---- Dense layers, as convolutions but with weights (out, in).
+
+struct Product {
+  Index batch = 0, in = 0, out = 0;
+};
+
+struct Dense {
+  Product shape;
+  Tensor x, weight, bias;
+  bool relu = false;
+  Tensor y;
+
+  Tensors reads() const { return {x, weight, bias}; }
+  Tensors writes() const { return {y}; }
+};
+
+struct DenseBackwardData {
+  Product shape;
+  Tensor dy, weight;
+  Merge merge;
+  Tensor dx;
+
+  Tensors reads() const { return {dy, weight, merge.addend, merge.gate}; }
+  Tensors writes() const { return {dx}; }
+};
+
+struct DenseBackwardWeights {
+  Product shape;
+  Tensor x, dy, dweight, dbias;
+
+  Tensors reads() const { return {x, dy}; }
+  Tensors writes() const { return {dweight, dbias}; }
+};
+
+// ---- Pooling. Windows are not dilated, and each holds at least one pixel of the image.
+
+/// `taps` (i32, shaped as y) gets row * kernel width + column of the first largest element.
+struct MaxPool {
+  Sliding shape;
+  Tensor x, y, taps;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {y, taps}; }
+};
+
+/// If there is a `gate` (shaped as dy), dy counts only where it is positive.
+struct MaxPoolBackward {
+  Sliding shape;
+  Tensor dy, taps, gate, dx;
+
+  Tensors reads() const { return {dy, taps, gate}; }
+  Tensors writes() const { return {dx}; }
+};
+
+/// Padding counts as zeros.
+struct AveragePool {
+  Sliding shape;
+  Tensor x, y;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {y}; }
+};
+
+struct AveragePoolBackward {
+  Sliding shape;
+  Tensor dy, dx;
+
+  Tensors reads() const { return {dy}; }
+  Tensors writes() const { return {dx}; }
+};
+
+// ---- Batch normalisation, cut where the ranks add up their `sums`. `moments` holds each channel's
+// mean and then each channel's 1 / sqrt(variance + epsilon); z = (x - mean) times that.
+
+/// `sums` = each channel's sum of x, then each channel's sum of x^2.
+struct ChannelSums {
+  Index channels = 0;
+  Tensor x, sums;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {sums}; }
+};
+
+/// Takes the moments from `sums` over `count` values a channel, and moves the running statistics
+/// towards them; one value leaves the variance alone. Without sums, takes the running statistics.
+struct Moments {
+  Index count = 0;
+  double epsilon = 0, momentum = 0;
+  Tensor sums, running_mean, running_variance, moments;
+
+  Tensors reads() const { return {sums, running_mean, running_variance}; }
+  Tensors writes() const { return {moments, running_mean, running_variance}; }
+};
+
+/// y = weight z + bias + addend, rectified if `relu`. The addend is optional.
+struct Normalize {
+  Tensor x, moments, weight, bias, addend;
+  bool relu = false;
+  Tensor y;
+
+  Tensors reads() const { return {x, moments, weight, bias, addend}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// `sums` = each channel's sum of dy, then of dy z. They are also dbias and dweight.
+struct NormalizeBackwardWeights {
+  Tensor x, dy, moments, sums, dweight, dbias;
+
+  Tensors reads() const { return {x, dy, moments}; }
+  Tensors writes() const { return {sums, dweight, dbias}; }
+};
+
+/// dx = weight / deviation * (dy - mean of dy - z * mean of dy z), with the means from `sums` over
+/// `count` values. Without sums the moments are constants, and both means are left out.
+struct NormalizeBackwardData {
+  Index count = 0;
+  Tensor x, dy, moments, weight, sums, dx;
+
+  Tensors reads() const { return {x, dy, moments, weight, sums}; }
+  Tensors writes() const { return {dx}; }
+};
+
+// ---- The two ends of a step
+
+/// What changes from one step to the next. It lives in backend memory, so that a step can be
+/// recorded once and replayed.
+struct StepState {
+  double rate = 0;
+  double loss_scale = 1;         ///< 1 / the samples in the global batch
+  double first_correction = 1;   ///< Adam's 1 - beta1^step
+  double second_correction = 1;  ///< Adam's 1 - beta2^step
+};
+
+/// Gathers the drawn rows of `images` (u8, u16, f32 or f64), flips and shifts them, computes
+/// (pixel / divisor - mean) / deviation for each channel, and erases.
+struct AssembleBatch {
+  Index batch = 0;
+  Shape shape;
+  double divisor = 1;
+  std::vector<double> mean, deviation;
+  Tensor images, draws, y;
+
+  Tensors reads() const { return {images, draws}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// Softmax cross-entropy against the draws' smoothed labels. `scores` (f64) gets two values a
+/// sample: its loss, and 1 if its first largest logit is its label. `dlogits` is the gradient of
+/// the summed loss times the state's loss scale.
+struct CrossEntropy {
+  Index batch = 0;
+  double smoothing = 0;
+  Tensor logits, draws, state, scores, dlogits;
+
+  Tensors reads() const { return {logits, draws, state}; }
+  Tensors writes() const { return {scores, dlogits}; }
+};
+
+/// `sum` (one f64) = the sum of the squares of parameters x.
+struct SumOfSquares {
+  Tensor x, sum;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {sum}; }
+};
+
+enum class Optimizer : std::uint8_t { sgd, adam, adamw };
+
+struct UpdateRule {
+  static constexpr double kBeta1 = 0.9, kBeta2 = 0.999, kEpsilon = 1e-8;
+
+  Optimizer optimizer = Optimizer::sgd;
+  double momentum = 0;
+  bool nesterov = false;
+  double weight_decay = 0;
+  double clip_norm = 0;  ///< 0 is off
+
+  /// How many values the optimiser keeps for each weight.
+  int slots() const { return optimizer != Optimizer::sgd ? 2 : momentum > 0 ? 1 : 0; }
+};
+
+/// One step of PyTorch's optimiser of that name. With clipping, gradients are first multiplied by
+/// min(1, clip_norm / (sqrt(squared_norm) + 1e-6)). `first` is the momentum or Adam's mean, and
+/// `second` Adam's mean square.
+struct Update {
+  UpdateRule rule;
+  Tensor state, squared_norm, gradients, weights, first, second;
+
+  Tensors reads() const { return {state, squared_norm, gradients, weights, first, second}; }
+  Tensors writes() const { return {weights, first, second}; }
+};
+
+using Op =
+    std::variant<Zero, Combine, Activate, ActivateBackward, Dropout, Transpose, CopyChannels, Conv,
+                 ConvBackwardData, ConvBackwardWeights, Dense, DenseBackwardData,
+                 DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
+                 ChannelSums, Moments, Normalize, NormalizeBackwardWeights, NormalizeBackwardData,
+                 AssembleBatch, CrossEntropy, SumOfSquares, Update>;
+
+}  // namespace covey::op

@@ -1,0 +1,373 @@
+#include "kernels/reference/reference.hpp"
+
+#include <Eigen/Core>
+#include <cmath>
+#include <numbers>
+
+#include "kernels/host_backend.hpp"
+
+namespace covey {
+namespace {
+
+using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Array = Eigen::Array<double, 1, Eigen::Dynamic>;
+
+Eigen::Map<Array> array(const Tensor& t) { return {t.data<double>(), t.size}; }
+
+/// A row for each pixel or sample, a column for each channel or feature.
+Eigen::Map<Matrix> matrix(const Tensor& t, Index columns) {
+  return {t.data<double>(), t.size / columns, columns};
+}
+
+Tensor first_half(const Tensor& t) { return t.slice({0, t.size / 2}); }
+Tensor second_half(const Tensor& t) { return t.slice({t.size / 2, t.size}); }
+
+// ---- Element by element
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double normal_cdf(double x) { return (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
+double normal_pdf(double x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi); }
+
+double activate(Activation function, double x) {
+  switch (function) {
+    case Activation::relu: return x < 0 ? 0 : x;
+    case Activation::gelu: return x * normal_cdf(x);
+    case Activation::silu: return x * sigmoid(x);
+    case Activation::tanh: return std::tanh(x);
+    case Activation::sigmoid: return sigmoid(x);
+    case Activation::none: break;
+  }
+  return x;
+}
+
+double slope(Activation function, double x) {
+  switch (function) {
+    case Activation::relu: return x > 0 ? 1 : 0;
+    case Activation::gelu: return normal_cdf(x) + x * normal_pdf(x);
+    case Activation::silu: return sigmoid(x) * (1 + x * (1 - sigmoid(x)));
+    case Activation::tanh: return 1 - std::tanh(x) * std::tanh(x);
+    case Activation::sigmoid: return sigmoid(x) * (1 - sigmoid(x));
+    case Activation::none: break;
+  }
+  return 1;
+}
+
+void run(const op::Zero& o) { std::memset(o.y.data<std::byte>(), 0, o.y.bytes()); }
+
+void run(const op::Combine& o) {
+  for (Index i = 0; i < o.y.size; ++i) {
+    double value = array(o.x)[i] + (o.merge.addend ? array(o.merge.addend)[i] : 0);
+    if (o.merge.gate && !(array(o.merge.gate)[i] > 0)) value = 0;
+    array(o.y)[i] = o.relu ? activate(Activation::relu, value) : value;
+  }
+}
+
+void run(const op::Activate& o) {
+  array(o.y) = array(o.x).unaryExpr([&](double x) { return activate(o.function, x); });
+}
+
+void run(const op::ActivateBackward& o) {
+  array(o.dx) = array(o.dy) * array(o.x).unaryExpr([&](double x) { return slope(o.function, x); });
+}
+
+void run(const op::Dropout& o) {
+  const Index size = o.x.size / o.batch;
+  for (Index n = 0; n < o.batch; ++n) {
+    const Random random = o.random.branch(o.draws.data<Draw>()[n].position);
+    for (Index i = 0; i < size; ++i) {
+      const bool dropped = random.uniform(i) < o.rate;
+      matrix(o.y, size)(n, i) = dropped ? 0 : matrix(o.x, size)(n, i) / (1 - o.rate);
+    }
+  }
+}
+
+// ---- Rearranging
+
+void run(const op::Transpose& o) {
+  for (Index n = 0; n < o.batch; ++n) {
+    matrix(o.y, o.rows).middleRows(n * o.columns, o.columns) =
+        matrix(o.x, o.columns).middleRows(n * o.rows, o.rows).transpose();
+  }
+}
+
+void run(const op::CopyChannels& o) {
+  matrix(o.y, o.y.size / o.pixels).middleCols(o.y_first, o.count) =
+      matrix(o.x, o.x.size / o.pixels).middleCols(o.x_first, o.count);
+}
+
+// ---- Convolution and dense layers
+
+/// Calls `visit(output pixel, tap, input pixel)` wherever the window lies on the image.
+template <class Visit>
+void for_each_tap(const op::Sliding& s, Visit visit) {
+  for (Index out = 0; out < s.batch * s.out.pixels(); ++out) {
+    const Index n = out / s.out.pixels();
+    for (Index tap = 0; tap < s.window.kernel.area(); ++tap) {
+      const Index row = s.window.row(out / s.out.width % s.out.height, tap / s.window.kernel.width);
+      const Index column = s.window.column(out % s.out.width, tap % s.window.kernel.width);
+      if (row < 0 || row >= s.in.height || column < 0 || column >= s.in.width) continue;
+      visit(out, tap, (n * s.in.height + row) * s.in.width + column);
+    }
+  }
+}
+
+/// Calls `visit(y, w, x)` with the three vectors of each term y += w . x of a convolution.
+template <class Visit>
+void for_each_term(const op::Sliding& s, const Tensor& y, const Tensor& weight, const Tensor& x,
+                   Visit visit) {
+  const Index inputs = s.in.channels / s.groups;
+  const Index outputs = s.out.channels / s.groups;
+  for_each_tap(s, [&](Index out, Index tap, Index in) {
+    for (Index filter = 0; filter < s.out.channels; ++filter) {
+      visit(matrix(y, s.out.channels)(out, filter),
+            matrix(weight, inputs).row(filter * s.window.kernel.area() + tap),
+            matrix(x, inputs).row(in * s.groups + filter / outputs));
+    }
+  });
+}
+
+void add_bias(const Tensor& bias, bool relu, const Tensor& y) {
+  if (bias) matrix(y, bias.size).array().rowwise() += array(bias);
+  run(op::Combine{.x = y, .relu = relu, .y = y});
+}
+
+void bias_gradient(const Tensor& dy, const Tensor& dbias) {
+  if (dbias) array(dbias) = matrix(dy, dbias.size).colwise().sum();
+}
+
+void run(const op::Conv& o) {
+  run(op::Zero{o.y});
+  for_each_term(o.shape, o.y, o.weight, o.x, [](double& y, auto w, auto x) { y += w.dot(x); });
+  add_bias(o.bias, o.relu, o.y);
+}
+
+void run(const op::ConvBackwardData& o) {
+  run(op::Zero{o.dx});
+  for_each_term(o.shape, o.dy, o.weight, o.dx, [](double dy, auto w, auto dx) { dx += dy * w; });
+  run(op::Combine{.x = o.dx, .merge = o.merge, .y = o.dx});
+}
+
+void run(const op::ConvBackwardWeights& o) {
+  run(op::Zero{o.dweight});
+  for_each_term(o.shape, o.dy, o.dweight, o.x, [](double dy, auto dw, auto x) { dw += dy * x; });
+  bias_gradient(o.dy, o.dbias);
+}
+
+void run(const op::Dense& o) {
+  const auto [batch, in, out] = o.shape;
+  matrix(o.y, out) = matrix(o.x, in).lazyProduct(matrix(o.weight, in).transpose());
+  add_bias(o.bias, o.relu, o.y);
+}
+
+void run(const op::DenseBackwardData& o) {
+  const auto [batch, in, out] = o.shape;
+  matrix(o.dx, in) = matrix(o.dy, out).lazyProduct(matrix(o.weight, in));
+  run(op::Combine{.x = o.dx, .merge = o.merge, .y = o.dx});
+}
+
+void run(const op::DenseBackwardWeights& o) {
+  const auto [batch, in, out] = o.shape;
+  matrix(o.dweight, in) = matrix(o.dy, out).transpose().lazyProduct(matrix(o.x, in));
+  bias_gradient(o.dy, o.dbias);
+}
+
+// ---- Pooling
+
+void run(const op::MaxPool& o) {
+  const Index channels = o.shape.in.channels;
+  auto* taps = o.taps.data<std::int32_t>();
+  std::fill_n(taps, o.taps.size, -1);
+  for_each_tap(o.shape, [&](Index out, Index tap, Index in) {
+    for (Index c = 0; c < channels; ++c) {
+      const double x = matrix(o.x, channels)(in, c);
+      double& y = matrix(o.y, channels)(out, c);
+      if (taps[out * channels + c] >= 0 && !(x > y)) continue;
+      y = x;
+      taps[out * channels + c] = static_cast<std::int32_t>(tap);
+    }
+  });
+}
+
+void run(const op::MaxPoolBackward& o) {
+  const Index channels = o.shape.in.channels;
+  run(op::Zero{o.dx});
+  for_each_tap(o.shape, [&](Index out, Index tap, Index in) {
+    for (Index c = 0; c < channels; ++c) {
+      if (o.taps.data<std::int32_t>()[out * channels + c] != tap) continue;
+      if (o.gate && !(matrix(o.gate, channels)(out, c) > 0)) continue;
+      matrix(o.dx, channels)(in, c) += matrix(o.dy, channels)(out, c);
+    }
+  });
+}
+
+void run(const op::AveragePool& o) {
+  const Index channels = o.shape.in.channels;
+  const auto area = static_cast<double>(o.shape.window.kernel.area());
+  run(op::Zero{o.y});
+  for_each_tap(o.shape, [&](Index out, Index /*tap*/, Index in) {
+    matrix(o.y, channels).row(out) += matrix(o.x, channels).row(in) / area;
+  });
+}
+
+void run(const op::AveragePoolBackward& o) {
+  const Index channels = o.shape.in.channels;
+  const auto area = static_cast<double>(o.shape.window.kernel.area());
+  run(op::Zero{o.dx});
+  for_each_tap(o.shape, [&](Index out, Index /*tap*/, Index in) {
+    matrix(o.dx, channels).row(in) += matrix(o.dy, channels).row(out) / area;
+  });
+}
+
+// ---- Batch normalisation
+
+/// Calls `visit(i, its channel, z)` for each element of x.
+template <class Visit>
+void for_each_standardized(const Tensor& x, const Tensor& moments, Visit visit) {
+  const Index channels = moments.size / 2;
+  for (Index i = 0; i < x.size; ++i) {
+    const Index c = i % channels;
+    visit(i, c, (array(x)[i] - array(first_half(moments))[c]) * array(second_half(moments))[c]);
+  }
+}
+
+void run(const op::ChannelSums& o) {
+  array(first_half(o.sums)) = matrix(o.x, o.channels).colwise().sum();
+  array(second_half(o.sums)) = matrix(o.x, o.channels).colwise().squaredNorm();
+}
+
+void run(const op::Moments& o) {
+  auto mean = array(first_half(o.moments));
+  auto variance = array(second_half(o.moments));
+  if (o.sums) {
+    const auto n = static_cast<double>(o.count);
+    mean = array(first_half(o.sums)) / n;
+    variance = (array(second_half(o.sums)) / n - mean.square()).max(0);
+    array(o.running_mean) += o.momentum * (mean - array(o.running_mean));
+    auto running = array(o.running_variance);
+    if (n > 1) running += o.momentum * (variance * n / (n - 1) - running);
+  } else {
+    mean = array(o.running_mean);
+    variance = array(o.running_variance);
+  }
+  variance = 1 / (variance + o.epsilon).sqrt();
+}
+
+void run(const op::Normalize& o) {
+  for_each_standardized(o.x, o.moments, [&](Index i, Index c, double z) {
+    array(o.y)[i] = array(o.weight)[c] * z + array(o.bias)[c];
+  });
+  run(op::Combine{.x = o.y, .merge = {.addend = o.addend}, .relu = o.relu, .y = o.y});
+}
+
+void run(const op::NormalizeBackwardWeights& o) {
+  run(op::Zero{o.sums});
+  for_each_standardized(o.x, o.moments, [&](Index i, Index c, double z) {
+    array(first_half(o.sums))[c] += array(o.dy)[i];
+    array(second_half(o.sums))[c] += array(o.dy)[i] * z;
+  });
+  array(o.dbias) = array(first_half(o.sums));
+  array(o.dweight) = array(second_half(o.sums));
+}
+
+void run(const op::NormalizeBackwardData& o) {
+  for_each_standardized(o.x, o.moments, [&](Index i, Index c, double z) {
+    double dy = array(o.dy)[i];
+    if (o.sums) {
+      dy -= (array(first_half(o.sums))[c] + z * array(second_half(o.sums))[c]) /
+            static_cast<double>(o.count);
+    }
+    array(o.dx)[i] = array(o.weight)[c] * array(second_half(o.moments))[c] * dy;
+  });
+}
+
+// ---- The two ends of a step
+
+double assembled(const op::AssembleBatch& o, const Draw& draw, Index row, Index column, Index c) {
+  const Distortion& d = draw.distortion;
+  if (row >= d.erase_top && row < d.erase_top + d.erase_height && column >= d.erase_left &&
+      column < d.erase_left + d.erase_width) {
+    return 0;
+  }
+  row -= d.down;
+  column -= d.right;
+  if (d.flip != 0) column = o.shape.width - 1 - column;
+  double pixel = 0;
+  if (row >= 0 && row < o.shape.height && column >= 0 && column < o.shape.width) {
+    const Index i = ((draw.row * o.shape.height + row) * o.shape.width + column) * o.shape.channels;
+    with_pixel_type(o.images.type, [&]<class T>(T) { pixel = o.images.data<T>()[i + c]; });
+  }
+  return (pixel / o.divisor - o.mean[c]) / o.deviation[c];
+}
+
+void run(const op::AssembleBatch& o) {
+  const auto [height, width, channels] = o.shape;
+  for (Index i = 0; i < o.y.size; ++i) {
+    array(o.y)[i] = assembled(o, o.draws.data<Draw>()[i / o.shape.size()],
+                              i / (width * channels) % height, i / channels % width, i % channels);
+  }
+}
+
+void run(const op::CrossEntropy& o) {
+  const Index classes = o.logits.size / o.batch;
+  for (Index n = 0; n < o.batch; ++n) {
+    const Index label = o.draws.data<Draw>()[n].label;
+    Array target = Array::Constant(classes, o.smoothing / static_cast<double>(classes));
+    target[label] += 1 - o.smoothing;
+
+    Array log_p = matrix(o.logits, classes).row(n);
+    Index predicted = 0;
+    log_p -= log_p.maxCoeff(&predicted);
+    log_p -= std::log(log_p.exp().sum());
+
+    matrix(o.scores, 2)(n, 0) = -(target * log_p).sum();
+    matrix(o.scores, 2)(n, 1) = predicted == label ? 1 : 0;
+    matrix(o.dlogits, classes).row(n) =
+        (log_p.exp() - target) * o.state.data<op::StepState>()->loss_scale;
+  }
+}
+
+void run(const op::SumOfSquares& o) { array(o.sum)[0] = array(o.x).square().sum(); }
+
+void run(const op::Update& o) {
+  using Rule = op::UpdateRule;
+  const Rule& rule = o.rule;
+  const op::StepState& state = *o.state.data<op::StepState>();
+  auto w = array(o.weights);
+  auto m = array(o.first);
+  auto v = array(o.second);
+
+  Array g = array(o.gradients);
+  if (rule.clip_norm > 0) {
+    g *= std::min(1.0, rule.clip_norm / (std::sqrt(array(o.squared_norm)[0]) + 1e-6));
+  }
+  if (rule.optimizer == op::Optimizer::adamw) {
+    w *= 1 - state.rate * rule.weight_decay;
+  } else {
+    g += rule.weight_decay * w;
+  }
+
+  if (rule.optimizer != op::Optimizer::sgd) {
+    m = Rule::kBeta1 * m + (1 - Rule::kBeta1) * g;
+    v = Rule::kBeta2 * v + (1 - Rule::kBeta2) * g.square();
+    g = m / state.first_correction / ((v / state.second_correction).sqrt() + Rule::kEpsilon);
+  } else if (rule.momentum > 0) {
+    m = rule.momentum * m + g;
+    g = rule.nesterov ? Array(g + rule.momentum * m) : Array(m);
+  }
+  w -= state.rate * g;
+}
+
+class ReferenceBackend final : public HostBackend {
+ public:
+  Traits traits() const override { return {"reference (float64)", Type::f64, Type::f64, true}; }
+
+  Kernel compile(const op::Op& operation) override {
+    return [operation] { std::visit([](const auto& o) { run(o); }, operation); };
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
+
+}  // namespace covey

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/shape.hpp"
+
+/// Words and numbers as they appear in messages.
+namespace covey {
+
+std::string with_commas(Index number);                     ///< "60,000"
+std::string counted(Index number, std::string_view noun);  ///< "1 rank", "2 ranks"
+std::string bytes_text(double bytes);                      ///< "11.2 MiB"
+std::string duration_text(double seconds);                 ///< "4.2s", "3m07s", "2h05m"
+std::string shape_text(const Shape& shape);                ///< "28x28x1", or "128" if flat
+
+std::string lowercase(std::string_view text);
+
+/// The items of a comma-separated list, without the spaces around them.
+std::vector<std::string> split_list(std::string_view list);
+
+/// The one of `names` that takes the fewest edits to reach from `word`.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> names);
+
+/// The index of `word` in `names`, in any letter case. Otherwise refuses it as an unknown `what`,
+/// with the nearest name.
+std::size_t choose(std::string_view word, std::span<const std::string_view> names,
+                   std::string_view what);
+
+}  // namespace covey

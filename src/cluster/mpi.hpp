@@ -1,0 +1,22 @@
+#pragma once
+
+#include <mpi.h>
+
+#include "cluster/group.hpp"
+
+namespace covey {
+
+/// Throws unless `code` is MPI_SUCCESS.
+void check_mpi(int code);
+
+/// Owns an MPI communicator.
+struct Group::Communicator {
+  MPI_Comm handle = MPI_COMM_NULL;
+
+  Communicator() = default;
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
+};
+
+}  // namespace covey
