@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - clang-tools=22  # another release formats differently and knows other checks
+  - clang-22  # its built-in headers, which clang-tidy needs
   - llvm-openmp  # an omp.h that clang can parse
   - shellcheck
   - ruff=0.16

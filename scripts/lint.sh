@@ -39,7 +39,7 @@ lint() {
 
 tidy() {
   if [[ ! -f build/compile_commands.json ]]; then scripts/build.sh || return; fi
-  # clang reads the standard library that g++ compiles against, but cannot parse g++'s omp.h.
+  # The compile commands leave out the paths that are built into g++. Only omp.h is clang's own.
   local target
   target=$(.env/bin/g++ -dumpmachine)
   printf '%s\0' "$@" | xargs -0 -n 1 -P "$(env -u OMP_NUM_THREADS nproc)" \
@@ -47,7 +47,7 @@ tidy() {
     --extra-arg="--target=$target" \
     --extra-arg="--gcc-toolchain=$COVEY_ROOT/.env" \
     --extra-arg="--sysroot=$COVEY_ROOT/.env/$target/sysroot" \
-    --extra-arg="-idirafter$COVEY_ROOT/.env-lint/include" \
+    --extra-arg="-isystem$COVEY_ROOT/.env/include" \
     --extra-arg=-Wno-unknown-warning-option \
     --extra-arg=-fno-caret-diagnostics
 }
