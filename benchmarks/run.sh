@@ -8,4 +8,16 @@ source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
 "$COVEY_ROOT/scripts/build.sh" covey >&2
 ensure_environment benchmarks/environment.yml .env-peers
 ensure_environment benchmarks/environment-tensorflow.yml .env-peers-tensorflow
-exec "$COVEY_ROOT/.env-peers/bin/python" -E -s "$COVEY_ROOT/benchmarks/compare.py" "$@"
+
+# TensorFlow's workers listen on every interface and ask for no password, so the comparison gets a
+# network of its own with nothing in it but loopback.
+# shellcheck disable=SC2016
+isolate=(unshare --map-root-user --net
+  sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"' -)
+if ! "${isolate[@]}" true 2>/dev/null; then
+  echo "warning: no private network here, so other machines can reach TensorFlow's workers" \
+    "while they run. '--peers pytorch' leaves them out." >&2
+  isolate=(env)
+fi
+exec "${isolate[@]}" "$COVEY_ROOT/.env-peers/bin/python" -E -s \
+  "$COVEY_ROOT/benchmarks/compare.py" "$@"

@@ -46,7 +46,7 @@ def parse_options(features: list[str]) -> Options:
     add("--classes", type=int, default=10)
     add("--batch-size", type=int, default=128, help="global")
     add("--optimizer", choices=["sgd", "adam"], default="sgd")
-    add("--momentum", type=float, default=0)
+    add("--momentum", type=float, default=0.0)
     add("--threads", type=int, default=1)
     add("--features", nargs="*", choices=features, default=[])
     add("--ports", nargs="+", type=int, default=[0], help="a free loopback port for each process")
