@@ -20,6 +20,8 @@ DEADLINE_SECONDS = 60
 ERROR_PREFIX = "covey: error: "
 # MPICH and its launcher would otherwise talk through the machine's network interface.
 LOOPBACK = {"UCX_TLS": "self,sm", "HYDRA_IFACE": "lo"}
+# UCX spends 0.4 s of every launch hooking mmap, which only RDMA networks need.
+NO_MEMORY_HOOKS = {"UCX_MEM_EVENTS": "no"}
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,8 @@ class Covey:
 
     def __init__(self, cwd: Path) -> None:
         self.cwd = cwd
-        self.env = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"} | LOOPBACK
+        self.env = os.environ | LOOPBACK | NO_MEMORY_HOOKS
+        self.env.pop("OMP_NUM_THREADS", None)
 
     def launcher(self, ranks: int) -> list[str]:
         """What goes before the executable. Override it to launch in another way."""
