@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
 #include "cluster/mpi.hpp"
+#include "cluster/watchdog.hpp"
 
 namespace covey {
 namespace {
@@ -25,14 +26,6 @@ MPI_Datatype mpi_type(Type type) {
   if (type == Type::f64) return MPI_DOUBLE;
   if (type == Type::i32) return MPI_INT32_T;
   fail("MPI cannot sum values of this type");
-}
-
-/// Calls a nonblocking MPI function, whose last argument is the request.
-template <class Function, class... Args>
-Request start(Function function, Args... args) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(function(args..., &request));
-  return Request(MPI_Request_c2f(request));
 }
 
 /// How many values each rank has, and where they start when laid end to end.
@@ -71,6 +64,7 @@ bool Request::done() {
 // running, so we yield, and in a wait as long as a load or a save we sleep.
 void Request::wait() {
   constexpr double kLongWait = 0.25;
+  const Waiting waiting;
   for (const Stopwatch waited; !done();) {
     if (waited.seconds() < kLongWait) {
       std::this_thread::yield();
@@ -95,6 +89,7 @@ Group::Group(std::shared_ptr<const Communicator> communicator)
 Group Group::split(int color) const {
   if (size_ == 1) return *this;
   barrier();  // the split itself would spin while it waits
+  const Waiting waiting;
   auto part = std::make_shared<Communicator>();
   check_mpi(MPI_Comm_split(communicator_->handle, color, rank_, &part->handle));
   return Group(part);
@@ -103,6 +98,7 @@ Group Group::split(int color) const {
 Group Group::node() const {
   if (size_ == 1) return *this;
   barrier();
+  const Waiting waiting;
   auto part = std::make_shared<Communicator>();
   check_mpi(MPI_Comm_split_type(communicator_->handle, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL,
                                 &part->handle));

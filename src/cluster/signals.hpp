@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+/// Requests to stop early. They reach one rank, so its group must still agree on a step.
+namespace covey {
+
+/// Keeps USR1 pending until catch_stop_signals(). Call it before any thread starts.
+void hold_stop_signals();
+
+/// From now on TERM, INT and USR1 ask for a stop instead of ending the process, however often they
+/// come. Only a second INT, a second or more after the first, ends it at once. For commands that
+/// poll stop_requested().
+void catch_stop_signals();
+
+/// Whether a signal was caught. Any thread may ask.
+bool stop_signal_caught();
+
+/// Whether a signal was caught or Slurm's allocation is about to end. Once true it stays true, for
+/// every job that this process runs. Cheap enough for every step; main thread only.
+bool stop_requested();
+
+/// Why stop_requested() is true: "SIGTERM", or "the allocation is about to end". Else empty.
+std::string stop_reason();
+
+/// Decides when to stop for the end of an allocation. Times are in seconds on any one clock.
+class Deadline {
+ public:
+  /// An `end` that is not after `now` is out of date, and is never reached.
+  Deadline(double now, double end);
+
+  /// Whether to stop now, because the next chance may leave no time to save.
+  bool reached(double now);
+
+ private:
+  double end_;
+  double time_to_save_;
+  double last_asked_ = 0;
+  double longest_gap_ = 0;
+};
+
+}  // namespace covey

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "cluster/group.hpp"
+
+namespace covey {
+
+/// What a rank is doing. It may sit idle in the phases that wait for files: starting, loading and
+/// saving.
+enum class Phase { starting, loading, training, evaluating, saving };
+
+/// Tells the watchdog that this rank has got somewhere. It costs three stores.
+void enter_phase(Phase phase, std::int64_t step);
+
+/// The last enter_phase() in words: "training at step 12", or "loading".
+std::string current_phase_text();
+
+constexpr double kDefaultStallTimeout = 300;
+
+/// How many seconds the job may linger once a rank has died or frozen; 0 is for ever.
+void set_stall_timeout(double seconds);
+
+/// While one exists, the main thread waits for other ranks or for a device, and the processor time
+/// that it spends on polling is no sign of life.
+class Waiting {
+ public:
+  Waiting();
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting();
+};
+
+/// A thread that ends the job, with a message, when a rank dies or freezes or all ranks wait for
+/// each other. It watches the world, however that is split into groups: the chief watches every
+/// rank, and the others watch the chief.
+class Watchdog {
+ public:
+  /// Watches the calling thread. `rank` decides who speaks first when several could.
+  explicit Watchdog(int rank);
+  ~Watchdog();
+
+  /// Starts to trade heartbeats over `world`, which nothing else may use. Collective.
+  void connect(const Group& world);
+  /// Stops trading them. Collective; a barrier must come first, since no peer is watched after it.
+  void disconnect();
+
+ private:
+  class Watch;
+  std::unique_ptr<Watch> watch_;
+};
+
+}  // namespace covey
