@@ -16,6 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Parts.cmake)
+include(cmake/BuiltinModels.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(src)

@@ -43,8 +43,7 @@ double element(const Tensor& staged, Index i) {
 }
 
 template <class T>
-std::vector<T> download(Backend& backend, const Tensor& tensor) {
-  std::vector<T> values(tensor.size);
+void download(Backend& backend, const Tensor& tensor, std::span<T> values) {
   in_pieces(backend, tensor, [&](Range piece, const Tensor& staged) {
     backend.copy(tensor.slice(piece), staged);
     backend.finish();
@@ -52,7 +51,6 @@ std::vector<T> download(Backend& backend, const Tensor& tensor) {
       values[piece.begin + i] = static_cast<T>(element(staged, i));
     }
   });
-  return values;
 }
 
 template <class T>
@@ -73,8 +71,8 @@ void upload_bytes(Backend& backend, std::span<const std::byte> bytes, const Tens
   });
 }
 
-template std::vector<float> download(Backend&, const Tensor&);
-template std::vector<double> download(Backend&, const Tensor&);
+template void download(Backend&, const Tensor&, std::span<float>);
+template void download(Backend&, const Tensor&, std::span<double>);
 template void upload(Backend&, std::span<const float>, const Tensor&);
 template void upload(Backend&, std::span<const double>, const Tensor&);
 

@@ -14,7 +14,14 @@ double element(const Tensor& staged, Index i);
 
 /// Converts from the tensor's type. T is float or double.
 template <class T>
-std::vector<T> download(Backend& backend, const Tensor& tensor);
+void download(Backend& backend, const Tensor& tensor, std::span<T> values);
+
+template <class T>
+std::vector<T> download(Backend& backend, const Tensor& tensor) {
+  std::vector<T> values(tensor.size);
+  download(backend, tensor, std::span(values));
+  return values;
+}
 
 /// Converts to the tensor's type. T is float or double.
 template <class T>

@@ -1,0 +1,14 @@
+find_package(GTest CONFIG REQUIRED)
+
+# What the tests of any backend need. It holds tests, so it is linked whole.
+add_library(covey_backend_suite OBJECT backend_suite.cpp trial.cpp)
+target_link_libraries(covey_backend_suite PUBLIC covey_reference GTest::gtest)
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE covey_backend_suite covey_train hwy::hwy GTest::gtest_main)
+
+# Tests run for a moment, so optimising them would take longer than it saves.
+target_compile_options(covey_backend_suite PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)

@@ -1,0 +1,78 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/mapping.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(const std::string& path) {
+  fail("cannot write {}: {}", path, system_message(errno));
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path, std::size_t limit) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) refuse("cannot read {}: {}", path, system_message(errno));
+  std::string contents;
+  std::array<char, 16384> piece{};
+  while (const ssize_t count = read(file.number(), piece.data(), piece.size())) {
+    if (count < 0 && errno != EINTR) refuse("cannot read {}: {}", path, system_message(errno));
+    if (count > 0) contents.append(piece.data(), count);
+    if (contents.size() > limit) {
+      refuse("{} is larger than the limit of {}", path, bytes_text(static_cast<double>(limit)));
+    }
+  }
+  return contents;
+}
+
+void write_all(int descriptor, std::string_view contents, const std::string& path) {
+  while (!contents.empty()) {
+    const ssize_t count = write(descriptor, contents.data(), contents.size());
+    if (count < 0 && errno != EINTR) cannot_write(path);
+    if (count > 0) contents.remove_prefix(count);
+  }
+}
+
+void write_atomically(const std::string& path, std::string_view contents) {
+  const std::string partial = fmt::format("{}.{}{}", path, getpid(), kPartialEnding);
+  try {
+    const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!file) cannot_write(path);
+    write_all(file.number(), contents, path);
+    if (fsync(file.number()) != 0 || rename(partial.c_str(), path.c_str()) != 0) cannot_write(path);
+  } catch (...) {
+    unlink(partial.c_str());
+    throw;
+  }
+  // This makes the new name last too, on the file systems that can sync a folder.
+  const Descriptor folder(open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (folder) fsync(folder.number());
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_folder(const std::string& path) {
+  std::error_code unreadable;
+  return fs::is_directory(path, unreadable);
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+  std::error_code missing;
+  return fs::equivalent(one, other, missing);
+}
+
+std::string absolute_path(const std::string& path) { return fs::absolute(path).lexically_normal(); }
+
+}  // namespace covey

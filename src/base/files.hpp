@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace covey {
+
+/// A whole file that the user named. Refuses one that is unreadable or larger than `limit` bytes.
+std::string read_file(const std::string& path, std::size_t limit);
+
+/// After this, even across a crash, `path` holds either what it held before or all of `contents`.
+void write_atomically(const std::string& path, std::string_view contents);
+
+/// Writes all of `contents`, or fails with `path` and the cause.
+void write_all(int descriptor, std::string_view contents, const std::string& path);
+
+/// The ending of the files that write_atomically leaves when it is killed.
+inline constexpr std::string_view kPartialEnding = ".partial";
+
+bool exists(const std::string& path);
+bool is_folder(const std::string& path);
+bool is_same_file(const std::string& one, const std::string& other);
+std::string absolute_path(const std::string& path);
+
+}  // namespace covey

@@ -1,0 +1,49 @@
+#include "base/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace covey {
+
+using Value = nlohmann::ordered_json;
+
+Json::Json(Value&& value) : value_(std::make_shared<const Value>(std::move(value))) {}
+Json::Json() : Json(Value()) {}
+Json::Json(double number) : Json(Value(number)) {}
+Json::Json(const std::string& text) : Json(Value(text)) {}
+Json Json::integer(Index number) { return Json(Value(number)); }
+Json Json::boolean(bool value) { return Json(Value(value)); }
+
+Json Json::array(const std::vector<Json>& items) {
+  Value all = Value::array();
+  for (const Json& item : items) all.push_back(*item.value_);
+  return Json(std::move(all));
+}
+
+Json Json::object(std::initializer_list<std::pair<std::string, Json>> members) {
+  Value all = Value::object();
+  for (const auto& [key, member] : members) all[key] = *member.value_;
+  return Json(std::move(all));
+}
+
+Json Json::parse(std::string_view text) {
+  Value value = Value::parse(text, nullptr, /*allow_exceptions=*/false);
+  return value.is_discarded() ? Json() : Json(std::move(value));
+}
+
+std::optional<Index> Json::integer_at(const std::string& key) const {
+  const auto found = value_->find(key);
+  if (found == value_->end() || !found->is_number_integer()) return std::nullopt;
+  return found->get<Index>();
+}
+
+std::optional<std::string> Json::text_at(const std::string& key) const {
+  const auto found = value_->find(key);
+  if (found == value_->end() || !found->is_string()) return std::nullopt;
+  return found->get<std::string>();
+}
+
+std::string Json::text() const {
+  return value_->dump(-1, ' ', false, Value::error_handler_t::replace);
+}
+
+}  // namespace covey

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/shape.hpp"
+
+namespace covey {
+
+/// A JSON value. It keeps the JSON library's large header out of every file that reports.
+class Json {
+ public:
+  Json();  ///< null
+  Json(double number);
+  Json(const std::string& text);
+  Json(const char* text) : Json(std::string(text)) {}
+  template <std::integral T>
+  Json(T number) : Json(integer(static_cast<Index>(number))) {}
+  template <class T>
+  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
+
+  static Json boolean(bool value);
+  static Json array(const std::vector<Json>& items);
+  static Json object(std::initializer_list<std::pair<std::string, Json>> members);
+  /// Null if `text` is not JSON.
+  static Json parse(std::string_view text);
+
+  /// Nothing unless this is an object with such a value under `key`.
+  std::optional<Index> integer_at(const std::string& key) const;
+  std::optional<std::string> text_at(const std::string& key) const;
+
+  /// On one line.
+  std::string text() const;
+
+ private:
+  explicit Json(nlohmann::ordered_json&& value);
+  static Json integer(Index number);
+
+  std::shared_ptr<const nlohmann::ordered_json> value_;
+};
+
+}  // namespace covey

@@ -1,0 +1,172 @@
+#include "base/options.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/toml.hpp"
+
+namespace covey {
+namespace {
+
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+double parse_real(const std::string& name, const std::string& text, Interval allowed) {
+  const double value = parse_number<double>(text).value_or(NAN);
+  if (!(value >= allowed.least && value < allowed.below)) {
+    refuse("--{} must be a number of at least {}{}, not '{}'", name, allowed.least,
+           std::isinf(allowed.below) ? "" : fmt::format(" and below {}", allowed.below), text);
+  }
+  return value;
+}
+
+template <class T>
+std::string spelled(const T& value) {
+  return fmt::format("{}", value);
+}
+template <class T>
+std::string spelled(const std::optional<T>& value) {
+  return value ? spelled(*value) : "";
+}
+
+template <class Target, class Parse>
+Option bound(const option::Label& label, Target& target, Parse parse) {
+  return {
+      label.name,
+      label.placeholder,
+      label.help,
+      [&target, parse, name = label.name](const std::string& text) { target = parse(name, text); },
+      [&target] { return spelled(target); },
+      std::is_same_v<Target, std::string>};
+}
+
+auto whole_parser(Index least, Index most) {
+  return [=](const auto& name, const auto& text) {
+    return option::parse_whole(name, text, least, most);
+  };
+}
+
+auto real_parser(Interval allowed) {
+  return [=](const auto& name, const auto& text) { return parse_real(name, text, allowed); };
+}
+
+std::string as_flag_value(const Toml& value) {
+  std::vector<std::string> words;
+  for (const Toml& item : value.list()) {
+    if (item.kind >= Toml::Kind::array) {
+      item.reject(fmt::format("{} must be text, a number, true or false", item.key));
+    }
+    words.push_back(item.spelling);
+  }
+  return fmt::format("{}", fmt::join(words, ","));
+}
+
+}  // namespace
+
+void configure(const Toml& table, const Options& options) {
+  std::vector<std::string_view> names;
+  for (const Option& option : options) names.push_back(option.name);
+  Toml dashed = table;
+  for (Toml& item : dashed.items) std::ranges::replace(item.key, '_', '-');
+  dashed.allow_only(names);
+
+  for (const Toml& item : dashed.items) {
+    if (dashed.find(item.key) != &item) item.reject(fmt::format("{} is given twice", item.key));
+    const std::string value = as_flag_value(item);
+    try {
+      std::ranges::find(options, item.key, &Option::name)->set(value);
+    } catch (const Error& error) {
+      item.reject(error.what());
+    }
+  }
+}
+
+std::string to_toml(const Options& options) {
+  std::string text;
+  for (const Option& option : options) {
+    const std::string value = option.get();
+    if (value.empty()) continue;
+    text += fmt::format("{} = {}\n", option.name, option.is_text ? Toml::quoted(value) : value);
+  }
+  return text;
+}
+
+namespace option {
+
+Index parse_whole(const std::string& name, const std::string& text, Index least, Index most) {
+  const auto value = parse_number<Index>(text);
+  if (!value || *value < least || *value > most) {
+    refuse("--{} must be a whole number from {} to {}, not '{}'", name, least, most, text);
+  }
+  return *value;
+}
+
+double parse_duration(const std::string& name, const std::string& text) {
+  const double unit = text.ends_with('h') ? 3600 : text.ends_with('m') ? 60 : 1;
+  const bool has_unit = unit > 1 || text.ends_with('s');
+  const auto count = parse_number<double>(text.substr(0, text.size() - (has_unit ? 1 : 0)));
+  if (!count || !std::isfinite(*count) || *count < 0) {
+    refuse("--{} must be a time such as 30s, 10m or 2h, not '{}'", name, text);
+  }
+  return *count * unit;
+}
+
+Option toggle(const std::string& name, const std::string& help, bool& target) {
+  return bound({name, "", help}, target, [](const auto& flag, const auto& text) {
+    if (text != "true" && text != "false") refuse("--{} is true or false, not '{}'", flag, text);
+    return text == "true";
+  });
+}
+
+Option text(const Label& label, std::string& target) {
+  return bound(label, target, [](const auto& /*name*/, const auto& value) { return value; });
+}
+
+Option list(const Label& label, std::vector<std::string>& target) {
+  const auto set = [&target](const std::string& text) {
+    target = split_list(text);
+    std::ranges::sort(target);
+    target.erase(std::unique(target.begin(), target.end()), target.end());
+  };
+  const auto get = [&target] { return fmt::format("{}", fmt::join(target, ",")); };
+  return {label.name, label.placeholder, label.help, set, get, true};
+}
+
+Option whole(const Label& label, Index& target, Index least, Index most) {
+  return bound(label, target, whole_parser(least, most));
+}
+
+Option whole(const Label& label, std::optional<Index>& target, Index least, Index most) {
+  return bound(label, target, whole_parser(least, most));
+}
+
+Option real(const Label& label, double& target, Interval allowed) {
+  return bound(label, target, real_parser(allowed));
+}
+
+Option real(const Label& label, std::optional<double>& target, Interval allowed) {
+  return bound(label, target, real_parser(allowed));
+}
+
+Option duration(const Label& label, double& target) { return bound(label, target, parse_duration); }
+
+Option choice(const std::string& name, const std::string& help, std::string& target,
+              const std::vector<std::string_view>& names) {
+  return bound({name, fmt::format("{}", fmt::join(names, "|")), help}, target,
+               [names](const std::string& flag, const std::string& text) {
+                 return std::string(names[choose(text, names, "--" + flag)]);
+               });
+}
+
+}  // namespace option
+}  // namespace covey

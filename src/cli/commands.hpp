@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/invocation.hpp"
+
+namespace covey {
+
+extern const Command kTrain, kEval, kPredict, kSummary, kBench;
+
+}  // namespace covey

@@ -1,0 +1,130 @@
+#include "cli/invocation.hpp"
+
+#define CXXOPTS_NO_REGEX
+#include <cxxopts.hpp>
+
+#include "base/text.hpp"
+#include "base/toml.hpp"
+#include "report/terminal.hpp"
+
+namespace covey {
+namespace {
+
+cxxopts::Options make_parser(const Command& command, const Interface& interface) {
+  cxxopts::Options parser(fmt::format("covey {}", command.name),
+                          fmt::format("{}.\n", command.purpose));
+  parser.custom_help(std::string(command.usage)).set_width(100).allow_unrecognised_options();
+  for (const auto& [heading, options] : interface.groups) {
+    for (const Option& option : options) {
+      const std::string names = option.name == "help" ? "h,help" : option.name;
+      const std::string value = option.get();
+      if (option.placeholder.empty()) {
+        parser.add_options(heading)(names, option.help);
+      } else {
+        parser.add_options(heading)(
+            names, option.help + (value.empty() ? "" : " (default: " + value + ")"),
+            cxxopts::value<std::string>(), option.placeholder);
+      }
+    }
+  }
+  return parser;
+}
+
+std::string help_text(const Command& command, const Interface& interface) {
+  std::vector<std::string> headings;
+  headings.reserve(interface.groups.size());
+  for (const OptionGroup& group : interface.groups) headings.push_back(group.heading);
+  return fmt::format("{}\nExample:\n  {}", make_parser(command, interface).help(headings),
+                     command.example);
+}
+
+/// Takes what cxxopts did not: the operand, or a mistake.
+void take_leftovers(const Command& command, const std::vector<std::string>& words,
+                    const Options& options, std::string* operand) {
+  std::vector<std::string_view> names;
+  for (const Option& option : options) names.push_back(option.name);
+  for (const std::string& word : words) {
+    if (word.starts_with('-')) {
+      const std::string flag = word.substr(0, word.find('='));
+      refuse("unknown option {}; did you mean --{}? See covey {} --help", flag,
+             nearest(flag.substr(std::min(flag.size(), flag.find_first_not_of('-'))), names),
+             command.name);
+    }
+    if (operand == nullptr || !operand->empty()) {
+      refuse("unexpected argument '{}'; the usage is covey {} {}", word, command.name,
+             command.usage);
+    }
+    *operand = word;
+  }
+}
+
+void set_options(const Command& command, const Interface& interface, const Options& options,
+                 std::span<const char* const> arguments) {
+  cxxopts::Options parser = make_parser(command, interface);
+  cxxopts::ParseResult flags;
+  try {
+    flags = parser.parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const cxxopts::exceptions::exception& error) {
+    refuse("{}; see covey {} --help", error.what(), command.name);
+  }
+  take_leftovers(command, flags.unmatched(), options, interface.operand);
+  if (flags.count("config") > 0) configure(Toml::read(flags["config"].as<std::string>()), options);
+  for (const cxxopts::KeyValue& flag : flags.arguments()) {
+    if (flag.value().starts_with("--"))
+      refuse("--{} needs a value before {}", flag.key(), flag.value());
+    std::ranges::find(options, flag.key(), &Option::name)->set(flag.value());
+  }
+}
+
+void check_required(const Command& command, const Interface& interface, const Options& options) {
+  const auto missing = [&](std::string_view what) {
+    refuse("{} is missing; the usage is covey {} {}", what, command.name, command.usage);
+  };
+  if (interface.operand != nullptr && interface.operand->empty()) {
+    missing(command.usage.substr(0, command.usage.find(' ')));
+  }
+  for (const std::string& name : interface.required) {
+    if (std::ranges::find(options, name, &Option::name)->get().empty()) missing("--" + name);
+  }
+}
+
+}  // namespace
+
+Options Invocation::common_options() {
+  return {
+      option::text({"config", "FILE", "Read options from TOML; flags win"}, config_),
+      option::toggle("json", "Print one JSON object, and send the log to standard error", json_),
+      option::choice("progress", "A bar, or plain lines; auto is a bar on a terminal", progress_,
+                     {"auto", "bar", "plain"}),
+      option::toggle("help", "Show this help", help_),
+  };
+}
+
+bool Invocation::parse(Interface interface) {
+  interface.groups.push_back({"General", common_options()});
+  const std::string help = help_text(command_, interface);  // while the options have their defaults
+  Options options;
+  for (const OptionGroup& group : interface.groups) {
+    options.insert(options.end(), group.options.begin(), group.options.end());
+  }
+  world_.agree([&] {
+    set_options(command_, interface, options, arguments_);
+    if (!help_) check_required(command_, interface, options);
+  });
+
+  std::FILE* stream = json_ ? stderr : stdout;
+  if (world_.is_chief()) {
+    log_.emplace(stream,
+                 progress_ == "auto" ? reaches_terminal(fileno(stream)) : progress_ == "bar");
+  } else {
+    log_.emplace();
+  }
+  if (help_) log_->line("{}", help);
+  return !help_;
+}
+
+void Invocation::answer(const Json& result) const {
+  if (json_ && world_.is_chief()) fmt::print("{}\n", result.text());
+}
+
+}  // namespace covey

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cluster/group.hpp"
+#include "data/dataset.hpp"
+
+namespace covey {
+
+class Source;
+
+/// A data set on disk, opened by all the ranks of a group. Its calls are collective, and its
+/// errors are agreed.
+class DataFile {
+ public:
+  DataFile(Group group, std::string path, std::optional<double> pixel_scale);
+  ~DataFile();
+
+  const std::vector<std::string>& splits() const { return splits_; }
+  /// The first of these splits that it has.
+  std::optional<std::string> find(const std::vector<std::string>& preferred) const;
+  /// The same, but refuses if it has none.
+  std::string require(const std::vector<std::string>& preferred) const;
+
+  Shape shape(const std::string& split) const;
+  /// Nothing if the split has no labels.
+  std::optional<Labels> labels(const std::string& split) const;
+  Labels required_labels(const std::string& split) const;
+
+  /// Maps the images if the file holds them as they are; otherwise one rank per node decodes them.
+  /// With `classes`, the split must have labels, and they must be among those.
+  Dataset load(const std::string& split, const Classes* classes) const;
+
+ private:
+  Group group_;
+  std::string path_;
+  std::optional<double> pixel_scale_;
+  std::unique_ptr<Source> source_;
+  std::vector<std::string> splits_;
+};
+
+}  // namespace covey

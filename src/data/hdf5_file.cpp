@@ -1,0 +1,34 @@
+#include "data/hdf5_file.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace covey {
+namespace {
+
+struct NoLocking {
+  void apply(hid_t access) const { H5Pset_file_locking(access, false, true); }
+};
+
+}  // namespace
+
+HighFive::File open_hdf5(const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0) refuse("cannot read {}: {}", path, system_message(errno));
+  const HighFive::SilenceHDF5 quiet;
+  HighFive::FileAccessProps properties;
+  properties.add(NoLocking{});
+  try {
+    return HighFive::File(path, HighFive::File::ReadOnly, properties);
+  } catch (const HighFive::Exception& error) {
+    refuse("{} is not an HDF5 file, or is cut short or damaged ({})", path, error.what());
+  }
+}
+
+std::vector<std::string> read_strings(const HighFive::DataSet& dataset) {
+  auto strings = dataset.read<std::vector<std::string>>();
+  for (std::string& text : strings) text.resize(std::min(text.size(), text.find('\0')));
+  return strings;
+}
+
+}  // namespace covey

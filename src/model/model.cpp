@@ -1,0 +1,69 @@
+#include "model/model.hpp"
+
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/toml.hpp"
+
+namespace covey {
+namespace {
+
+struct Builtin {
+  std::string_view name, text;
+};
+
+constexpr std::array kBuiltins{
+#include "builtin_models.inc"
+};
+
+}  // namespace
+
+std::vector<std::string_view> builtin_models() {
+  std::vector<std::string_view> names;
+  names.reserve(kBuiltins.size());
+  for (const Builtin& builtin : kBuiltins) names.push_back(builtin.name);
+  return names;
+}
+
+ModelFile find_model(const std::string& name) {
+  for (const Builtin& builtin : kBuiltins) {
+    if (builtin.name == name) return {name, std::string(builtin.text)};
+  }
+  if (!exists(name) && name.find_first_of("./") == std::string::npos) {
+    refuse("unknown model '{}'; did you mean '{}'? Give a .toml file or one of {}", name,
+           nearest(name, builtin_models()), fmt::join(builtin_models(), ", "));
+  }
+  return {absolute_path(name), read_file(name, Toml::kMaxBytes)};
+}
+
+void freeze(Model& model, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    std::vector<std::string_view> others{model.layers.back().name};
+    bool found = false;
+    for (Layer& layer : model.layers) {
+      if (!layer.has_weights()) continue;
+      others.push_back(layer.name);
+      if (layer.name != name && !layer.name.starts_with(name + '.')) continue;
+      layer.trainable = false;
+      found = true;
+    }
+    if (found) continue;
+    refuse("--freeze: no layer with weights is called '{}'; did you mean '{}'?", name,
+           nearest(name, others));
+  }
+}
+
+Index multiply_adds(const Model& model, const Layer& layer) {
+  if (const auto* conv = layer.as<layer::Conv>()) {
+    return layer.shape.size() * conv->window.kernel.area() * model.input_of(layer).channels /
+           conv->groups;
+  }
+  return layer.as<layer::Dense>() != nullptr ? layer.shape.size() * model.input_of(layer).size()
+                                             : 0;
+}
+
+}  // namespace covey

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+
+#include "base/arrays.hpp"
+#include "model/model.hpp"
+
+namespace covey {
+
+enum class Role : std::uint8_t { weight, bias, running_mean, running_var };
+
+/// One named tensor of a model, and where it lies in the flat vector of all of them.
+struct Parameter {
+  std::string name;  ///< "conv1.weight"
+  int layer = 0;
+  Role role = Role::weight;
+  std::vector<std::size_t> dims;  ///< PyTorch's
+  Shape filter;                   ///< what one output reads; inside Covey its channels come last
+  Range range;
+};
+
+/// Lays all of a model's numbers out in one vector: first what is trained without weight decay,
+/// then what is trained with it, in layer order, then frozen weights and running statistics.
+/// Backward therefore completes the gradients from the end of `trained()` to its start.
+/// Each tensor starts on a cache line, and the gaps hold zeros.
+class ParameterLayout {
+ public:
+  explicit ParameterLayout(const Model& model);
+
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  /// Null if the layer has none.
+  const Parameter* find(int layer, Role role) const;
+
+  Index size() const { return fixed_.end; }
+  Range trained() const { return {0, decayed_.end}; }
+  Range decayed() const { return decayed_; }
+  Range fixed() const { return fixed_; }
+  Range statistics() const { return statistics_; }
+
+  /// Weights and biases, without the gaps: all of them, or those of one layer.
+  Index count(std::optional<int> layer = std::nullopt) const;
+  Index trained_count() const;
+
+  /// The tensors that lie within `flat`, in PyTorch's layouts, with `suffix` after their names.
+  NamedArrays to_arrays(std::span<const float> flat, const std::string& suffix = "") const;
+  /// The reverse. Refuses, listing them, if tensors are missing from `source` or have other shapes.
+  void from_arrays(const NamedArrays& arrays, const std::string& source, std::span<float> flat,
+                   const std::string& suffix = "") const;
+
+ private:
+  std::vector<Parameter> parameters_;
+  Range decayed_, fixed_, statistics_;
+};
+
+/// The flat vector that training starts from: a function of the seed alone.
+std::vector<float> initial_parameters(const Model& model, const ParameterLayout& layout,
+                                      std::uint64_t seed);
+
+}  // namespace covey

@@ -1,0 +1,45 @@
+#include "report/log.hpp"
+
+#include <algorithm>
+
+#include "base/stopwatch.hpp"
+
+namespace covey {
+
+void Log::warn(std::string_view text) { write(stderr, fmt::format("covey: warning: {}", text)); }
+
+bool Log::wants_progress(bool milestone) const {
+  constexpr double kRedrawSeconds = 0.1;
+  if (stream_ == nullptr) return false;
+  return with_bar_ ? steady_seconds() - bar_drawn_at_ > kRedrawSeconds : milestone;
+}
+
+void Log::progress(const Standing& standing) {
+  if (!with_bar_) {
+    line("{}  {}", standing.title, standing.details);
+    return;
+  }
+  constexpr std::size_t kWidth = 12;
+  const auto filled = static_cast<std::size_t>(std::clamp(standing.fraction, 0.0, 1.0) * kWidth);
+  // Wrapping is off while the bar is drawn, or a narrow terminal would fill with old bars.
+  fmt::print(stream_, "\r\x1b[?7l{} [{:<{}}] {}\x1b[K\x1b[?7h", standing.title,
+             std::string(filled, '='), kWidth, standing.details);
+  std::fflush(stream_);
+  bar_drawn_at_ = steady_seconds();
+}
+
+// A log that can no longer be written is no reason to stop training, so failures are ignored.
+void Log::write(std::FILE* stream, std::string_view text) {
+  if (stream_ == nullptr) return;
+  erase_bar();
+  std::fputs(std::string(text).append("\n").c_str(), stream);
+  std::fflush(stream);
+}
+
+void Log::erase_bar() {
+  if (std::exchange(bar_drawn_at_, 0) == 0) return;
+  std::fputs("\r\x1b[K", stream_);
+  std::fflush(stream_);
+}
+
+}  // namespace covey

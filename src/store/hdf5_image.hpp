@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <highfive/H5File.hpp>
+#include <string>
+#include <vector>
+
+#include "base/arrays.hpp"
+
+/// Writing HDF5 so that every byte of it is under one of HDF5's checksums.
+namespace covey {
+
+/// The bytes of a file that `fill` has written in memory.
+std::string hdf5_image(const std::function<void(HighFive::File&)>& fill);
+
+void write_array(HighFive::Group group, const std::string& name, const Array& array);
+void write_integers(HighFive::Group group, const std::string& name,
+                    const std::vector<std::int64_t>& values);
+void write_strings(HighFive::Group group, const std::string& name,
+                   const std::vector<std::string>& texts);
+void write_text_attribute(HighFive::Group group, const std::string& name, const std::string& text);
+
+}  // namespace covey

@@ -1,0 +1,65 @@
+#include "store/predictions.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "store/hdf5_image.hpp"
+
+namespace covey {
+namespace {
+
+bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv"); }
+
+std::string as_csv(const Array& probabilities, const Classes& classes) {
+  std::string text = "index,prediction,probability\n";
+  for (std::size_t n = 0; n < probabilities.dims[0]; ++n) {
+    const float* row = &probabilities.values[n * classes.count()];
+    const float* likeliest = std::max_element(row, row + classes.count());
+    text += fmt::format("{},{},{:.6f}\n", n, csv_field(classes.names[likeliest - row]), *likeliest);
+  }
+  return text;
+}
+
+std::string as_hdf5(const Array& probabilities, const Classes& classes) {
+  return hdf5_image([&](HighFive::File& file) {
+    const HighFive::Group root = file.getGroup("/");
+    write_array(root, "probabilities", probabilities);
+    write_strings(root, "class_names", classes.names);
+    write_integers(root, "class_labels", classes.labels);
+  });
+}
+
+}  // namespace
+
+std::string csv_field(const std::string& text) {
+  const bool is_number =
+      text.size() > 1 && text.find_first_not_of("0123456789", 1) == std::string::npos;
+  const bool is_formula = text.find_first_of("=+-@\t\r") == 0 && !(is_number && text[0] == '-');
+  if (!is_formula && text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string quoted = is_formula ? "\"'" : "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (is_same_file(path, input)) refuse("--out {} would overwrite an input", path);
+  }
+  if (!is_csv(path) && !lowercase(path).ends_with(".h5")) {
+    refuse("--out must end in .csv or .h5, not '{}'", path);
+  }
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
+  if (access(folder.c_str(), W_OK) != 0) refuse("cannot write {}: {}", path, system_message(errno));
+}
+
+void write_predictions(const std::string& path, const Array& probabilities,
+                       const Classes& classes) {
+  write_atomically(path, (is_csv(path) ? as_csv : as_hdf5)(probabilities, classes));
+}
+
+}  // namespace covey

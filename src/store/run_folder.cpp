@@ -1,0 +1,122 @@
+#include "store/run_folder.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace covey {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kSettings = "/run.toml";
+constexpr const char* kMetrics = "/metrics.jsonl";
+constexpr const char* kModel = "/model.h5";
+constexpr const char* kBest = "/best.h5";
+constexpr const char* kCheckpoints = "/checkpoints";
+
+std::string checkpoint_name(Index step) { return fmt::format("step-{}.h5", step); }
+
+/// The paths of a run's checkpoints, the newest first.
+std::vector<std::string> checkpoints_in(const std::string& run) {
+  std::map<Index, std::string, std::greater<>> by_step;
+  if (!is_folder(run + kCheckpoints)) return {};
+  for (const auto& entry : fs::directory_iterator(run + kCheckpoints)) {
+    const std::string name = entry.path().filename();
+    Index step = 0;
+    std::from_chars(name.data() + name.find('-') + 1, name.data() + name.size(), step);
+    if (name == checkpoint_name(step)) by_step[step] = entry.path();
+  }
+  std::vector<std::string> paths;
+  paths.reserve(by_step.size());
+  for (const auto& [step, path] : by_step) paths.push_back(path);
+  return paths;
+}
+
+/// Removes what a killed job left half written.
+void remove_partial_files(const std::string& folder) {
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    const bool ours = name.starts_with("step-") || name.starts_with("model.h5.") ||
+                      name.starts_with("best.h5.") || name.starts_with("run.toml.");
+    if (ours && name.ends_with(kPartialEnding)) fs::remove(entry);
+  }
+}
+
+}  // namespace
+
+RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
+  std::error_code error;
+  fs::create_directories(path_ + kCheckpoints, error);
+  if (error) refuse("cannot make the run folder {}: {}", path_, error.message());
+  for (const std::string& folder : {path_, path_ + kCheckpoints}) {
+    if (access(folder.c_str(), W_OK) != 0)
+      refuse("cannot write in {}: {}", folder, system_message(errno));
+  }
+}
+
+std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
+  const std::vector<std::string> paths = checkpoints_in(path_);
+  for (auto path = paths.begin(); path != paths.end(); ++path) {
+    try {
+      Snapshot snapshot = read_snapshot(*path, Check::whole);
+      // Left in place, the damaged ones would count among the newest and push sound ones out.
+      for (auto bad = paths.begin(); bad != path; ++bad) fs::rename(*bad, *bad + ".damaged");
+      return snapshot;
+    } catch (const Error& error) {
+      warn(fmt::format("{}; trying the checkpoint before it", error.what()));
+    }
+  }
+  if (!paths.empty()) {
+    refuse("no checkpoint in {} is sound; restore one, or start again with --overwrite", path_);
+  }
+  return has_model() ? std::optional(read_snapshot(path_ + kModel, Check::arrays)) : std::nullopt;
+}
+
+bool RunFolder::has_model() const { return exists(path_ + kModel); }
+
+void RunFolder::clear() const {
+  for (const std::string& checkpoint : checkpoints_in(path_)) fs::remove(checkpoint);
+  for (const char* name : {kModel, kBest, kMetrics, kSettings}) fs::remove(path_ + name);
+}
+
+void RunFolder::begin(const std::string& settings, const Progress& progress) {
+  remove_partial_files(path_);
+  remove_partial_files(path_ + kCheckpoints);
+  write_atomically(path_ + kSettings, settings);
+  metrics_.emplace(path_ + kMetrics, progress);
+}
+
+void RunFolder::record(const Json& event) const { metrics_->append(event); }
+
+void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) const {
+  metrics_->sync();
+  if (targets.best || targets.model) {
+    NamedArrays optimizer = std::exchange(snapshot.optimizer, {});
+    const std::string bytes = encode_snapshot(snapshot);
+    if (targets.best) write_atomically(path_ + kBest, bytes);
+    if (targets.model) write_atomically(path_ + kModel, bytes);
+    snapshot.optimizer = std::move(optimizer);
+  }
+  if (!targets.checkpoint) return;
+  write_atomically(path_ + kCheckpoints + '/' + checkpoint_name(snapshot.progress.step),
+                   encode_snapshot(snapshot));
+  const std::vector<std::string> paths = checkpoints_in(path_);
+  for (Index i = keep; i < std::ssize(paths); ++i) fs::remove(paths[i]);
+}
+
+std::string weights_file(const std::string& run) {
+  if (!is_folder(run)) return run;
+  if (exists(run + kModel)) return run + kModel;
+  const std::vector<std::string> paths = checkpoints_in(run);
+  if (paths.empty()) refuse("the folder {} has no model.h5 and no checkpoint", run);
+  return paths.front();
+}
+
+}  // namespace covey

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "store/metrics.hpp"
+#include "store/snapshot.hpp"
+
+namespace covey {
+
+using Warn = std::function<void(const std::string&)>;
+
+/// The files of one run. Only the chief has one, and all its writing goes through it.
+class RunFolder {
+ public:
+  /// Makes the folder, or refuses if it cannot be written.
+  explicit RunFolder(std::string path);
+
+  /// The newest sound checkpoint, or with none left the final model, or nothing if the run is new.
+  /// Damaged checkpoints are reported and set aside; if all are damaged, it refuses.
+  std::optional<Snapshot> latest(const Warn& warn) const;
+  bool has_model() const;
+  /// Removes the run's files, and no others.
+  void clear() const;
+
+  /// Writes run.toml, and opens the metrics to go on from `progress`.
+  void begin(const std::string& settings, const Progress& progress);
+  void record(const Json& event) const;
+
+  struct Targets {
+    bool best = false;
+    bool model = false;
+    bool checkpoint = false;
+  };
+  /// Writes the metrics out and then the files, the checkpoint last, since it vouches for the rest.
+  /// Leaves the newest `keep` checkpoints. It may run on another thread beside `record`.
+  void save(Snapshot snapshot, const Targets& targets, Index keep) const;
+
+ private:
+  std::string path_;
+  std::optional<MetricsFile> metrics_;
+};
+
+/// The file that RUN stands for as an input: itself, a folder's model.h5, or its newest checkpoint.
+std::string weights_file(const std::string& run);
+
+}  // namespace covey

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "base/arrays.hpp"
+#include "data/classes.hpp"
+#include "model/model.hpp"
+
+namespace covey {
+
+/// Losses and hits, summed over samples.
+struct Tally {
+  double loss = 0;
+  double correct = 0;
+  double samples = 0;
+
+  double mean_loss() const { return loss / samples; }
+  double accuracy() const { return correct / samples; }
+  Tally& operator+=(const Tally& more) {
+    return *this = {loss + more.loss, correct + more.correct, samples + more.samples};
+  }
+};
+
+/// How far a run has come. With the weights and the optimiser's state it is all of a run's state.
+struct Progress {
+  Index step = 0;           ///< steps taken
+  Index epoch = 0;          ///< epochs finished and scored
+  Tally current;            ///< of the epoch under way
+  double seconds = 0;       ///< that its steps have taken
+  Tally train, validation;  ///< of the last finished epoch
+  Index best_epoch = 0;
+  double best_loss = std::numeric_limits<double>::infinity();
+};
+
+/// What it takes to use a set of weights.
+struct Description {
+  ModelFile model;
+  Shape input;
+  Classes classes;
+  std::optional<double> pixel_scale;
+};
+
+/// What a run must share with a checkpoint to continue from it.
+struct Provenance {
+  std::string settings;                     ///< as in run.toml
+  std::string train_data, validation_data;  ///< fingerprints
+};
+
+/// The contents of a model file (.h5) or, with the optimiser's state, of a checkpoint.
+struct Snapshot {
+  static constexpr Index kFormatVersion = 1;
+
+  Description description;
+  Provenance provenance;
+  Progress progress;
+  NamedArrays weights;
+  NamedArrays optimizer;
+};
+
+/// A file from a later release, which unlike a damaged one must not be passed over.
+class NewerFormat : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
+/// The bytes of the HDF5 file. It is made in memory so that HDF5 never meets a full disk.
+std::string encode_snapshot(const Snapshot& snapshot);
+
+/// HDF5 checks each array as it is read. `whole` also demands the checksum over all the contents,
+/// which a file that was edited on purpose no longer matches.
+enum class Check : std::uint8_t { arrays, whole };
+Snapshot read_snapshot(const std::string& path, Check check);
+
+/// The arrays in /weights of any HDF5 file.
+NamedArrays read_weights(const std::string& path);
+
+}  // namespace covey

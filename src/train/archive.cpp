@@ -1,0 +1,126 @@
+#include "train/archive.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "train/schedule.hpp"
+
+namespace covey {
+namespace {
+
+/// A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
+bool is_requeued() {
+  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
+  return restarts != nullptr && std::string_view(restarts) != "0";
+}
+
+bool all_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+bool is_finished(const Progress& progress, const TrainSettings& settings) {
+  return progress.epoch >= settings.epochs ||
+         (settings.patience && progress.epoch - progress.best_epoch >= *settings.patience);
+}
+
+void diverged(const std::string& what, Index step) {
+  throw AgreedError(
+      Status::failure,
+      fmt::format("{} became NaN or infinite at step {}. Try a lower --lr, --warmup-steps or "
+                  "--clip-norm, and look for NaN in the data. Earlier checkpoints are sound.",
+                  what, step));
+}
+
+Archive::Start Archive::open(const std::string& path) {
+  Start start;
+  group_.on_chief([&] { start = read_start(path); });
+  start.progress = group_.broadcast_value(start.progress);
+  group_.broadcast(start.state.parameters);
+  start.state.slots.resize(group_.broadcast_value(start.state.slots.size()));
+  for (std::vector<float>& slot : start.state.slots) group_.broadcast(slot);
+  return start;
+}
+
+FlatState Archive::fresh_state() const {
+  FlatState state{initial_parameters(problem_.model, problem_.layout, settings_.seed), {}};
+  if (!settings_.init.empty()) {
+    const std::string file = weights_file(settings_.init);
+    problem_.layout.from_arrays(read_weights(file), file, state.parameters);
+  }
+  return state;
+}
+
+Archive::Start Archive::read_start(const std::string& path) {
+  heading_ = snapshot_heading(problem_, settings_);
+  folder_.emplace(path);
+  const auto warn = [this](const std::string& text) { log_.warn(text); };
+  const bool overwrite = launch_.overwrite && !is_requeued();
+  const std::optional<Snapshot> latest = overwrite ? std::nullopt : folder_->latest(warn);
+
+  Start start;
+  if (latest) {
+    const Index epochs = check_continuation(*latest, heading_, path);
+    start.progress = latest->progress;
+    if (is_finished(start.progress, settings_) && folder_->has_model()) return start;
+    start.state = from_snapshot(*latest, problem_.layout, update_rule(settings_).slots());
+    if (epochs != settings_.epochs) {
+      log_.line("--epochs is raised from {} to {}; the remaining steps follow the new schedule",
+                epochs, settings_.epochs);
+    }
+  } else {
+    start.state = fresh_state();  // before anything is removed: --init may name this very run
+    folder_->clear();
+  }
+  folder_->begin(heading_.provenance.settings, start.progress);
+  return start;
+}
+
+void Archive::record(const Json& event) {
+  try {
+    if (folder_ && !failure_) folder_->record(event);
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+  }
+}
+
+void Archive::save(const Stepper& stepper, const Progress& progress,
+                   const RunFolder::Targets& targets) {
+  settle();
+  group_.on_chief([&] {
+    FlatState state = stepper.state();
+    if (!all_finite(state.parameters) || !std::ranges::all_of(state.slots, all_finite)) {
+      diverged("the weights", progress.step);
+    }
+    saving_ = std::async(std::launch::async, [=, this, state = std::move(state)]() mutable {
+      folder_->save(to_snapshot(heading_, problem_.layout, progress, std::move(state)), targets,
+                    launch_.keep);
+    });
+  });
+}
+
+void Archive::join() {
+  try {
+    if (saving_.valid()) saving_.get();
+  } catch (const std::exception&) {
+    failure_ = std::current_exception();
+  }
+}
+
+bool Archive::failed() {
+  if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+    join();
+  return failure_ != nullptr;
+}
+
+void Archive::settle() {
+  group_.on_chief([&] {
+    join();
+    if (failure_) std::rethrow_exception(failure_);
+  });
+}
+
+}  // namespace covey

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <future>
+#include <optional>
+
+#include "store/run_folder.hpp"
+#include "train/continuation.hpp"
+
+namespace covey {
+
+/// A run folder as the whole group sees it: the chief reads and writes, and all ranks learn the
+/// outcome. Saves go on in the background. Its arguments must outlive it.
+class Archive {
+ public:
+  struct Start {
+    Progress progress;
+    FlatState state;  ///< empty if the run is finished and its model is written
+  };
+
+  Archive(const Group& group, const Problem& problem, const TrainSettings& settings,
+          const LaunchSettings& launch, Log& log)
+      : group_(group), problem_(problem), settings_(settings), launch_(launch), log_(log) {}
+
+  /// Opens the folder and finds where the run starts. Collective.
+  Start open(const std::string& path);
+
+  /// Appends to the metrics. A failure is kept for `failed` and `settle`.
+  void record(const Json& event);
+
+  /// Copies the state, and starts writing it. Refuses to save numbers that are not finite.
+  /// Collective.
+  void save(const Stepper& stepper, const Progress& progress, const RunFolder::Targets& targets);
+
+  /// Whether, as far as this rank knows, some write has failed.
+  bool failed();
+  /// Waits for the save under way, and throws if any write has failed. Collective.
+  void settle();
+
+ private:
+  Start read_start(const std::string& path);
+  FlatState fresh_state() const;
+  void join();
+
+  const Group& group_;
+  const Problem& problem_;
+  const TrainSettings& settings_;
+  const LaunchSettings& launch_;
+  Log& log_;
+
+  Snapshot heading_;
+  std::optional<RunFolder> folder_;
+  std::exception_ptr failure_;
+  std::future<void> saving_;  ///< last, so that it is waited for before the rest goes
+};
+
+/// Whether a run that has come this far has nothing left to do.
+bool is_finished(const Progress& progress, const TrainSettings& settings);
+
+/// Ends a run whose numbers are no longer finite; `what` says which.
+[[noreturn]] void diverged(const std::string& what, Index step);
+
+}  // namespace covey

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "train/device.hpp"
+#include "train/problem.hpp"
+#include "train/summary.hpp"
+
+namespace covey {
+
+/// The model of `settings` with a few batches of noise to train on. Collective.
+Problem random_problem(const Group& group, const TrainSettings& settings, const Task& task);
+
+/// Takes real training steps for about `seconds`, then some more with every kernel timed.
+/// The result is the chief's. Collective.
+Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds);
+
+}  // namespace covey

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "store/snapshot.hpp"
+#include "train/device.hpp"
+#include "train/feeder.hpp"
+#include "train/sequence.hpp"
+
+namespace covey {
+
+/// Runs a network in evaluation mode over a data set, each sample on exactly one rank.
+/// All its calls are collective. Its arguments must outlive it.
+class Evaluator {
+ public:
+  /// `batch` is how many samples a rank takes at a time.
+  Evaluator(const Device& device, const Network& network, const Dataset& data, Index batch);
+
+  /// The plain cross-entropy and the hits. Nothing if `interrupted` came true on any rank.
+  std::optional<Tally> score(const std::function<bool()>& interrupted);
+  Tally score() {
+    return *score([] { return false; });
+  }
+
+  /// (samples, classes) in the order of the data, on the chief.
+  Array probabilities();
+
+ private:
+  /// Calls `visit(sample, its log-probabilities)` for this rank's share, in order.
+  using Visit = std::function<void(Index, std::span<const double>)>;
+  void for_each_sample(const Visit& visit, const std::function<bool()>& interrupted);
+
+  const Group& group_;
+  const Dataset& data_;
+  Index classes_;
+  Range share_;
+  Index batch_;
+  std::optional<Feeder> feeder_;
+  std::optional<Inbox> logits_;
+  Program program_;
+  Buffer arena_;
+  Sequence sequence_;
+};
+
+}  // namespace covey

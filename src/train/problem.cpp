@@ -1,0 +1,135 @@
+#include "train/problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "data/data_file.hpp"
+
+namespace covey {
+namespace {
+
+/// The classes of all the splits of `file`, and of `others`.
+Classes classes_of(const Group& group, const DataFile& file, const std::string& train,
+                   const std::optional<Labels>& others) {
+  std::vector<Labels> all{file.required_labels(train)};
+  for (const std::string& split : file.splits()) {
+    if (auto labels = split == train ? std::nullopt : file.labels(split))
+      all.push_back(std::move(*labels));
+  }
+  if (others) all.push_back(*others);
+  Classes classes;
+  group.agree([&] { classes = Classes::of(all); });
+  return classes;
+}
+
+std::string training_split(const DataFile& file) { return file.require({"train", "root"}); }
+
+/// The split that scores each epoch. A test split without labels is only there to predict.
+std::optional<std::string> validation_split(const DataFile& file) {
+  auto split = file.find({"val", "test"});
+  return split == "test" && !file.labels("test") ? std::nullopt : split;
+}
+
+void hold_out_validation(Problem& problem, double fraction, std::uint64_t seed) {
+  const Index size = problem.train.size();
+  const Index count = std::llround(fraction * static_cast<double>(size));
+  if (count == 0 || count == size) {
+    refuse("--val-fraction {} of {} leaves nothing to {} on", fraction, counted(size, "sample"),
+           count == 0 ? "score" : "train");
+  }
+  std::tie(problem.train, problem.validation) = hold_out(problem.train, count, seed);
+}
+
+void check(const Problem& problem, const TrainSettings& settings) {
+  if (problem.layout.trained().size() == 0) refuse("the model has no weights left to train");
+  if (settings.patience && !problem.validation) {
+    refuse("--patience needs data to score on; add --val or --val-fraction");
+  }
+  if (problem.validation && problem.validation->images.shape != problem.model.input()) {
+    refuse("the {} images are {}, but the training images are {}", problem.validation->name,
+           shape_text(problem.validation->images.shape), shape_text(problem.model.input()));
+  }
+}
+
+}  // namespace
+
+Model load_model(const Group& group, const TrainSettings& settings, const Task& task) {
+  // One rank reads the file, so that an edit during start-up cannot give ranks different models.
+  ModelFile file;
+  group.on_chief([&] { file = find_model(settings.model); });
+  group.broadcast(file.name);
+  group.broadcast(file.text);
+  Model model;
+  group.agree([&] {
+    model = build_model(file, task);
+    freeze(model, settings.freeze);
+  });
+  return model;
+}
+
+Task task_of(const Group& group, const std::string& path) {
+  const DataFile file(group, path, std::nullopt);
+  const std::string train = training_split(file);
+  return {file.shape(train), classes_of(group, file, train, std::nullopt).count()};
+}
+
+Problem load_problem(const Group& group, const TrainSettings& settings) {
+  const DataFile file(group, settings.data, settings.pixel_scale);
+  const std::string train = training_split(file);
+  std::optional<DataFile> own_file;
+  if (!settings.val.empty()) own_file.emplace(group, settings.val, settings.pixel_scale);
+  const DataFile& validation_file = own_file ? *own_file : file;
+  const std::optional<std::string> validation =
+      own_file ? own_file->require({"val", "test", "root"}) : validation_split(file);
+
+  const Classes classes =
+      classes_of(group, file, train, own_file ? own_file->labels(*validation) : std::nullopt);
+  const Model model = load_model(group, settings, {file.shape(train), classes.count()});
+  std::optional<ParameterLayout> layout;
+  group.agree([&] { layout.emplace(model); });
+
+  Problem problem{model, *layout, classes, file.load(train, &classes), {}};
+  if (validation && settings.val_fraction == 0)
+    problem.validation = validation_file.load(*validation, &classes);
+  if (own_file) problem.validation->name = "val";
+  group.agree([&] {
+    if (settings.val_fraction > 0)
+      hold_out_validation(problem, settings.val_fraction, settings.seed);
+    check(problem, settings);
+  });
+  return problem;
+}
+
+SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
+  const auto has = [&](std::string_view kind) {
+    return std::ranges::count(settings.augment, kind) > 0;
+  };
+  return {problem.train,
+          {.batch_size = settings.batch_size,
+           .steps_per_epoch = settings.steps_per_epoch,
+           .shuffle = !settings.no_shuffle,
+           .augmentation = {has("flip"), has("crop"), has("erase")},
+           .seed = static_cast<std::uint64_t>(settings.seed)}};
+}
+
+void describe(const Problem& problem, Log& log) {
+  const Index frozen = problem.layout.count() - problem.layout.trained_count();
+  log.fact(
+      "model",
+      fmt::format("{}, {}{}", problem.model.file.name, counted(problem.layout.count(), "parameter"),
+                  frozen > 0 ? fmt::format(" ({} frozen)", with_commas(frozen)) : ""));
+  const auto& validation = problem.validation;
+  log.fact(
+      "data",
+      fmt::format("{} of {}; {}", counted(problem.train.size(), "image"),
+                  shape_text(problem.model.input()),
+                  validation ? fmt::format("scored on {}",
+                                           counted(validation->size(), validation->name + " image"))
+                             : "none to score on"));
+  log.fact("classes", fmt::format("{}: {}", problem.classes.count(), problem.classes.summary()));
+}
+
+}  // namespace covey

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "cluster/group.hpp"
+#include "data/stream.hpp"
+#include "model/parameters.hpp"
+#include "report/log.hpp"
+#include "train/settings.hpp"
+
+namespace covey {
+
+/// A model and the samples to fit it to.
+struct Problem {
+  Model model;
+  ParameterLayout layout;
+  Classes classes;
+  Dataset train;
+  std::optional<Dataset> validation;
+};
+
+/// Reads and checks the model and data that `settings` name. Collective.
+Problem load_problem(const Group& group, const TrainSettings& settings);
+
+/// The model of `settings` for this task, with its frozen layers. Collective.
+Model load_model(const Group& group, const TrainSettings& settings, const Task& task);
+
+/// What the data at `path` would ask of a model, without reading its images. Collective.
+Task task_of(const Group& group, const std::string& path);
+
+SampleStream stream_of(const Problem& problem, const TrainSettings& settings);
+
+/// Logs the model's and the data's lines of the banner.
+void describe(const Problem& problem, Log& log);
+
+}  // namespace covey

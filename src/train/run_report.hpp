@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/stopwatch.hpp"
+#include "train/train.hpp"
+
+namespace covey {
+
+class Archive;
+
+/// Tells the log and the metrics what the training loop does. Its arguments must outlive it.
+class RunReport {
+ public:
+  struct Step {
+    Tally tally;
+    double rate = 0;
+    double seconds = 0;
+  };
+
+  RunReport(const Problem& problem, const Run& run, Index steps_per_epoch, Log& log,
+            Archive& archive)
+      : problem_(problem),
+        run_(run),
+        steps_per_epoch_(steps_per_epoch),
+        log_(log),
+        archive_(archive) {}
+
+  void started(const Progress& progress);
+  void stepped(const Progress& progress, const Step& step);
+  void epoch_ended(const Progress& progress, double seconds);
+  void ended(const Progress& progress, bool finished);
+
+ private:
+  Index total_steps() const { return steps_per_epoch_ * run_.settings.epochs; }
+
+  const Problem& problem_;
+  const Run& run_;
+  Index steps_per_epoch_;
+  Log& log_;
+  Archive& archive_;
+  Stopwatch clock_;  ///< since this launch's first step
+  Index first_step_ = 0;
+};
+
+}  // namespace covey

@@ -1,0 +1,34 @@
+#include "train/schedule.hpp"
+
+#include <cmath>
+#include <numbers>
+
+namespace covey {
+
+double learning_rate(const TrainSettings& settings, Index step, Index total) {
+  const auto ratio = [](Index a, Index b) {
+    return static_cast<double>(a) / static_cast<double>(b);
+  };
+  const double peak = *settings.lr;
+  const Index warmup = settings.warmup_steps;
+  if (step < warmup) return peak * ratio(step + 1, warmup);
+  if (settings.schedule == "cosine") {
+    return peak * (1 + std::cos(std::numbers::pi * ratio(step - warmup, total - warmup))) / 2;
+  }
+  if (settings.schedule == "step") {
+    return ratio(step, total) >= 0.75 ? peak / 100 : ratio(step, total) >= 0.5 ? peak / 10 : peak;
+  }
+  return peak;
+}
+
+op::UpdateRule update_rule(const TrainSettings& settings) {
+  return {.optimizer = settings.optimizer == "sgd"    ? op::Optimizer::sgd
+                       : settings.optimizer == "adam" ? op::Optimizer::adam
+                                                      : op::Optimizer::adamw,
+          .momentum = settings.momentum,
+          .nesterov = settings.nesterov,
+          .weight_decay = settings.weight_decay,
+          .clip_norm = settings.clip_norm};
+}
+
+}  // namespace covey

@@ -1,0 +1,123 @@
+#include "train/settings.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "model/model.hpp"
+
+namespace covey {
+
+using namespace option;
+
+Option pixel_scale_option(std::optional<double>& target) {
+  return real({"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},
+              target, {.least = 1e-30});
+}
+
+Options options_of(TrainSettings& s) {
+  constexpr Interval kFraction{0, 1};
+  return {
+      text({"model", "M", "A built-in name or a .toml file"}, s.model),
+      text({"data", "PATH", "An HDF5 file or a folder of IDX files"}, s.data),
+      pixel_scale_option(s.pixel_scale),
+      whole({"epochs", "N", "Epochs to train; may be raised later"}, s.epochs, 1),
+      whole({"steps-per-epoch", "N", "Steps in an epoch, instead of one pass over the data"},
+            s.steps_per_epoch, 1),
+      whole({"batch-size", "N", "Samples in a step, on all ranks together"}, s.batch_size, 1,
+            1 << 24),
+      whole({"accumulate", "K", "Take each batch in K parts, to save memory"}, s.accumulate, 1),
+      choice("optimizer", "The optimiser", s.optimizer, {"sgd", "adam", "adamw"}),
+      real({"lr", "X", "Learning rate (default: 0.01; 0.001 for Adam)"}, s.lr),
+      real({"momentum", "X", "Momentum of SGD"}, s.momentum, kFraction),
+      toggle("nesterov", "Nesterov momentum", s.nesterov),
+      real({"weight-decay", "X", "Decay of conv and dense weights"}, s.weight_decay),
+      real({"clip-norm", "X", "Longest gradient allowed; 0 is off"}, s.clip_norm),
+      real({"label-smoothing", "X", "Share of each target spread over all classes"},
+           s.label_smoothing, kFraction),
+      choice("schedule", "How the rate falls", s.schedule, {"constant", "cosine", "step"}),
+      whole({"warmup-steps", "N", "Steps over which the rate first rises"}, s.warmup_steps, 0),
+      list({"augment", "LIST", "Any of flip,crop,erase"}, s.augment),
+      whole({"seed", "N", "Decides weights, order, augmentation and dropout"}, s.seed, 0,
+            std::numeric_limits<Index>::max()),
+      toggle("no-shuffle", "Keep the samples in the file's order", s.no_shuffle),
+      text({"val", "PATH", "Score each epoch on this data"}, s.val),
+      real({"val-fraction", "X", "Hold this share of the training data out to score on"},
+           s.val_fraction, kFraction),
+      whole({"patience", "N", "Stop after N epochs without a lower validation loss"}, s.patience,
+            1),
+      text({"init", "WEIGHTS", "Start from a run folder or an HDF5 file with /weights"}, s.init),
+      list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
+      choice("batch-norm", "Normalise over the whole batch, or each rank's part", s.batch_norm,
+             {"sync", "local"}),
+  };
+}
+
+Options options_of(DeviceSettings& s) {
+  return {
+      choice("device", "Where to compute; reference is slow float64", s.device,
+             {"auto", "cpu", "cuda", "reference"}),
+      choice("precision", "Arithmetic on a GPU", s.precision, {"fp32", "tf32", "bf16"}),
+      choice("exchange", "How ranks combine gradients", s.exchange,
+             {"auto", "allreduce", "shared", "nccl"}),
+      whole({"threads", "N", "Threads per rank (default: its share of the cores)"}, s.threads, 1,
+            4096),
+  };
+}
+
+Options options_of(LaunchSettings& s) {
+  const auto set_interval = [&s](const std::string& text) {
+    s.checkpoint_steps.reset();
+    if (text.find_first_of("smh") == std::string::npos) {
+      s.checkpoint_steps = parse_whole("checkpoint-every", text, 1, kMostWhole);
+    } else {
+      s.checkpoint_seconds = parse_duration("checkpoint-every", text);
+    }
+  };
+  const auto get_interval = [&s] {
+    return s.checkpoint_steps ? std::to_string(*s.checkpoint_steps)
+                              : fmt::format("{}m", s.checkpoint_seconds / 60);
+  };
+  return {
+      whole({"log-every", "STEPS", "Steps between log lines and step metrics"}, s.log_every, 1),
+      {"checkpoint-every", "STEPS|TIME", "Save this often, besides after each epoch", set_interval,
+       get_interval, true},
+      whole({"keep", "N", "Checkpoints to keep"}, s.keep, 1),
+      whole({"stop-at-step", "N", "Save at this step and exit with 75"}, s.stop_at_step, 1,
+            std::numeric_limits<Index>::max()),
+      toggle("overwrite", "Discard the run in --out and start again", s.overwrite),
+  };
+}
+
+void complete(TrainSettings& s) {
+  constexpr std::array<std::string_view, 4> kAugmentations{"flip", "crop", "erase", "none"};
+  if (s.model.empty()) refuse("--model is missing; try --model small-vgg");
+  if (!s.lr) s.lr = s.optimizer == "sgd" ? 0.01 : 0.001;
+  for (std::string& name : s.augment)
+    name = kAugmentations[choose(name, kAugmentations, "--augment")];
+  std::erase(s.augment, "none");
+  std::ranges::sort(s.augment);
+
+  if (s.optimizer != "sgd" && (s.momentum > 0 || s.nesterov)) {
+    refuse("--momentum and --nesterov are for --optimizer sgd, not {}", s.optimizer);
+  }
+  if (s.nesterov && s.momentum == 0) refuse("--nesterov needs a --momentum above 0");
+  if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
+  if (s.accumulate > s.batch_size) {
+    refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
+           s.batch_size);
+  }
+}
+
+std::string stored_form(TrainSettings s) {
+  const auto builtins = builtin_models();
+  if (std::ranges::find(builtins, s.model) == builtins.end()) s.model = absolute_path(s.model);
+  for (std::string* path : {&s.data, &s.val, &s.init}) {
+    if (!path->empty()) *path = absolute_path(*path);
+  }
+  return to_toml(options_of(s));
+}
+
+}  // namespace covey

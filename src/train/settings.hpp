@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/options.hpp"
+
+namespace covey {
+
+/// The options that shape a run's result. They are stored with it and must not change.
+struct TrainSettings {
+  std::string model;
+  std::string data;
+  std::optional<double> pixel_scale;
+  Index epochs = 10;
+  std::optional<Index> steps_per_epoch;
+  Index batch_size = 128;
+  Index accumulate = 1;
+  std::string optimizer = "sgd";
+  std::optional<double> lr;
+  double momentum = 0;
+  bool nesterov = false;
+  double weight_decay = 0;
+  double clip_norm = 0;
+  double label_smoothing = 0;
+  std::string schedule = "constant";
+  Index warmup_steps = 0;
+  std::vector<std::string> augment;
+  Index seed = 0;
+  bool no_shuffle = false;
+  std::string val;
+  double val_fraction = 0;
+  std::optional<Index> patience;
+  std::string init;
+  std::vector<std::string> freeze;
+  std::string batch_norm = "sync";
+};
+
+/// Where to compute. Free to change from launch to launch, as are the options below.
+struct DeviceSettings {
+  std::string device = "auto";
+  std::string precision = "fp32";
+  std::string exchange = "auto";
+  std::optional<Index> threads;
+};
+
+/// How one launch of a run logs, saves and stops.
+struct LaunchSettings {
+  Index log_every = 50;
+  std::optional<Index> checkpoint_steps;
+  double checkpoint_seconds = 600;  ///< unless there are steps
+  Index keep = 3;
+  std::optional<Index> stop_at_step;
+  bool overwrite = false;
+};
+
+Options options_of(TrainSettings& settings);
+Options options_of(DeviceSettings& settings);
+Options options_of(LaunchSettings& settings);
+Option pixel_scale_option(std::optional<double>& target);
+
+/// Fills in the defaults that depend on other options, and refuses options that do not go together.
+void complete(TrainSettings& settings);
+
+/// The text of run.toml, with paths that work from any directory.
+std::string stored_form(TrainSettings settings);
+
+}  // namespace covey

@@ -1,0 +1,162 @@
+#include "train/train.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "cluster/signals.hpp"
+#include "cluster/watchdog.hpp"
+#include "train/archive.hpp"
+#include "train/evaluator.hpp"
+#include "train/run_report.hpp"
+#include "train/schedule.hpp"
+
+namespace covey {
+namespace {
+
+/// Why the steps should pause. One rank's wish becomes that of all when a step is settled.
+struct Wishes {
+  bool stop = false;
+  bool save = false;
+};
+
+class Loop {
+ public:
+  Loop(const Device& device, const Problem& problem, const Run& run, Log& log, Archive& archive,
+       const Archive::Start& start)
+      : group_(device.group),
+        run_(run),
+        archive_(archive),
+        stream_(stream_of(problem, run.settings)),
+        total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
+        stepper_(device, problem.model, problem.layout, stream_, run.settings),
+        report_(problem, run, stream_.steps_per_epoch(), log, archive),
+        progress_(start.progress) {
+    stepper_.load(start.state);
+    if (problem.validation)
+      evaluator_.emplace(device, stepper_.network(), *problem.validation, stepper_.capacity());
+    // The same command again must continue, not stop where it stands.
+    if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
+  }
+
+  Outcome run() {
+    report_.started(progress_);
+    bool stop = false;
+    do {
+      RunFolder::Targets targets{.checkpoint = true};
+      if (!at_epoch_end() && !finished()) stop = take_steps().stop;
+      if (at_epoch_end() && !stop && !finished()) stop = !end_epoch(targets);
+      stop = stop || progress_.step == stop_step_;
+      targets.model = finished();
+      save(targets);
+    } while (!stop && !finished());
+    archive_.settle();
+    report_.ended(progress_, finished());
+    return {finished() ? Status::done : Status::stopped, progress_};
+  }
+
+ private:
+  bool finished() const { return is_finished(progress_, run_.settings); }
+  Index epoch_end() const { return (progress_.epoch + 1) * stream_.steps_per_epoch(); }
+  bool at_epoch_end() const { return progress_.step == epoch_end(); }
+  double rate(Index step) const { return learning_rate(run_.settings, step, total_steps_); }
+
+  bool must_pause_at(Index step) const {
+    const auto& every = run_.launch.checkpoint_steps;
+    return step == epoch_end() || step == stop_step_ || (every && step % *every == 0);
+  }
+
+  /// Steps until something is to be saved. Each step is queued before the one ahead of it is
+  /// settled, so that the backend never waits for the host.
+  Wishes take_steps() {
+    Wishes wishes;
+    Index queued = progress_.step;
+    const auto queue = [&] {
+      enter_phase(Phase::training, queued + 1);
+      stepper_.queue(queued, rate(queued));
+      ++queued;
+    };
+    step_clock_.lap();
+    for (queue(); progress_.step < queued; settle_step(wishes)) {
+      if (!must_pause_at(queued) && !wishes.stop && !wishes.save) queue();
+    }
+    return wishes;
+  }
+
+  void settle_step(Wishes& wishes) {
+    const LaunchSettings& launch = run_.launch;
+    const bool save_due =
+        !launch.checkpoint_steps && save_clock_.seconds() > launch.checkpoint_seconds;
+    const Tally mine = stepper_.collect();
+    // A failed write asks for a save, which is where it is thrown on all ranks.
+    std::array sums{mine.loss, mine.correct, mine.samples, stop_requested() ? 1.0 : 0.0,
+                    save_due || archive_.failed() ? 1.0 : 0.0};
+    group_.sum(sums);
+    const Tally tally{sums[0], sums[1], sums[2]};
+    wishes = {wishes.stop || sums[3] > 0, wishes.save || sums[4] > 0};
+    if (!std::isfinite(tally.loss)) diverged("the loss", progress_.step + 1);
+
+    const double seconds = step_clock_.lap();
+    progress_.current += tally;
+    progress_.seconds += seconds;
+    ++progress_.step;
+    report_.stepped(progress_, {tally, rate(progress_.step - 1), seconds});
+  }
+
+  /// Scores and reports the epoch, unless a request to stop cuts that short.
+  bool end_epoch(RunFolder::Targets& targets) {
+    if (evaluator_) {
+      enter_phase(Phase::evaluating, progress_.step);
+      stepper_.share_statistics();
+      const std::optional<Tally> score = evaluator_->score(stop_requested);
+      if (!score) return false;
+      if (!std::isfinite(score->loss)) diverged("the validation loss", progress_.step);
+      progress_.validation = *score;
+      targets.best = score->mean_loss() < progress_.best_loss;
+    }
+    ++progress_.epoch;
+    if (targets.best) {
+      progress_.best_epoch = progress_.epoch;
+      progress_.best_loss = progress_.validation.mean_loss();
+    }
+    progress_.train = std::exchange(progress_.current, {});
+    report_.epoch_ended(progress_, std::exchange(progress_.seconds, 0));
+    return true;
+  }
+
+  void save(const RunFolder::Targets& targets) {
+    enter_phase(Phase::saving, progress_.step);
+    archive_.save(stepper_, progress_, targets);
+    save_clock_.lap();
+  }
+
+  const Group& group_;
+  const Run& run_;
+  Archive& archive_;
+  SampleStream stream_;
+  Index total_steps_;
+  Stepper stepper_;
+  std::optional<Evaluator> evaluator_;
+  RunReport report_;
+  Progress progress_;
+  std::optional<Index> stop_step_;
+  Stopwatch step_clock_, save_clock_;
+};
+
+}  // namespace
+
+Outcome train(const Device& device, const Problem& problem, const Run& run, Log& log) {
+  Archive archive(device.group, problem, run.settings, run.launch, log);
+  Archive::Start start = archive.open(run.folder);
+  if (start.state.parameters.empty()) {
+    log.line(
+        "{} is already finished, after {}; raise --epochs to go on, or use --overwrite to start "
+        "again",
+        run.folder, counted(start.progress.epoch, "epoch"));
+    return {Status::done, start.progress};
+  }
+  Loop loop(device, problem, run, log, archive, std::exchange(start, {}));
+  return loop.run();
+}
+
+}  // namespace covey

@@ -1,0 +1,72 @@
+#include "train/trained_model.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "data/data_file.hpp"
+#include "kernels/transfer.hpp"
+#include "store/run_folder.hpp"
+
+namespace covey {
+namespace {
+
+void broadcast(const Group& group, Description& description) {
+  group.broadcast(description.model.name);
+  group.broadcast(description.model.text);
+  group.broadcast(description.classes.labels);
+  group.broadcast(description.classes.names);
+  description.input = group.broadcast_value(description.input);
+  description.pixel_scale = group.broadcast_value(description.pixel_scale);
+}
+
+}  // namespace
+
+TrainedModel::TrainedModel(const Device& device, const std::string& run, Log& log)
+    : device_(device) {
+  // Only the chief reads: a run that is still training may replace the file at any moment.
+  const Group& group = device.group;
+  std::string path;
+  Snapshot snapshot;
+  group.on_chief([&] {
+    path = weights_file(run);
+    snapshot = read_snapshot(path, Check::arrays);
+  });
+  description_ = snapshot.description;
+  broadcast(group, description_);
+
+  std::vector<float> flat;
+  group.agree([&] {
+    model_ = build_model(description_.model, {description_.input, description_.classes.count()});
+    flat.resize(layout_.emplace(model_).size());
+    parameters_ = device.backend->allocate(layout_->size(), device.backend->traits().parameters);
+  });
+  group.on_chief([&] { layout_->from_arrays(snapshot.weights, path, flat); });
+  group.broadcast(flat);
+  upload<float>(*device.backend, flat, parameters_.tensor());
+  log.fact("model", fmt::format("{}, at step {}", path, snapshot.progress.step));
+}
+
+Network TrainedModel::network() const {
+  const Tensor& all = parameters_.tensor();
+  return {model_, *layout_, all.slice(layout_->trained()), all.slice(layout_->fixed()), {}};
+}
+
+Dataset TrainedModel::load(const DataChoice& choice, bool with_labels, Log& log) const {
+  const DataFile file(device_.group, choice.path,
+                      choice.pixel_scale ? choice.pixel_scale : description_.pixel_scale);
+  const std::string split = choice.split.empty() ? file.require({"test", "val", "root", "train"})
+                                                 : file.require({choice.split});
+  if (const Shape shape = file.shape(split); shape != model_.input()) {
+    throw AgreedError(Status::usage,
+                      fmt::format("the images in {} are {}, but the model takes {}", choice.path,
+                                  shape_text(shape), shape_text(model_.input())));
+  }
+  Dataset data = file.load(split, with_labels ? &classes() : nullptr);
+  log.fact("data", fmt::format("{} in {} ({})", counted(data.size(), "image"), choice.path, split));
+  return data;
+}
+
+Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {
+  return {device_, network(), data, divide_up(batch_size, device_.group.size())};
+}
+
+}  // namespace covey
