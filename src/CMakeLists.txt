@@ -1,7 +1,7 @@
 # Each part uses only parts above it.
 covey_part(base LIBRARIES tomlplusplus::tomlplusplus)
 target_link_libraries(covey_base PUBLIC nlohmann_json::nlohmann_json ZLIB::ZLIB)
-covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads)
+covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads rt)
 covey_part(model USES base)
 covey_embed_models(covey_model)
 covey_part(data USES cluster LIBRARIES HighFive::HighFive HDF5::HDF5)
