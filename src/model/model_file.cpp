@@ -131,13 +131,6 @@ class Reader {
     Layer layer{.name = name_of(table, type),
                 .type = std::string(type.name),
                 .inputs = inputs_of(table, type)};
-    Definition definition{table, layer.name, {}, classes_};
-    for (const int input : layer.inputs) definition.inputs.push_back(model_.layers[input].shape);
-    const auto [kind, shape] = type.define(definition);
-    check_size(table, "layer " + layer.name, shape);
-    layer.kind = kind;
-    layer.shape = shape;
-
     if (const Toml* name = table.find("activation")) {
       layer.activation =
           Activation(name->choice({kActivationNames.begin(), kActivationNames.end()}));
@@ -147,6 +140,13 @@ class Reader {
           name->choice({"he", "glorot"}) == 0 ? Initializer::he : Initializer::glorot;
     }
     if (const Toml* trainable = table.find("trainable")) layer.trainable = trainable->boolean();
+
+    Definition definition{table, layer.name, {}, classes_};
+    for (const int input : layer.inputs) definition.inputs.push_back(model_.layers[input].shape);
+    const auto [kind, shape] = type.define(definition);
+    check_size(table, "layer " + layer.name, shape);
+    layer.kind = kind;
+    layer.shape = shape;
     model_.layers.push_back(std::move(layer));
   }
 

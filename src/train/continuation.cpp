@@ -14,7 +14,7 @@ const char* slot_suffix(std::size_t slot, std::size_t slots) {
 TrainSettings settings_in(const Snapshot& snapshot) {
   TrainSettings settings;
   configure(Toml::parse(snapshot.provenance.settings, "the checkpoint's settings"),
-        options_of(settings));
+            options_of(settings));
   return settings;
 }
 

@@ -14,15 +14,18 @@ Index some_batch(Trial& t) { return t.between(0, 5) == 0 ? t.between(9, 24) : t.
 Index some_channels(Trial& t) { return t.coin() ? 8 * t.between(1, 5) : t.between(1, 37); }
 Index some_size(Trial& t) { return t.coin() ? t.between(1, 70) : t.between(1, 40000); }
 
-op::Merge some_merge(Trial& t, Index size) { return {t.maybe(t.activations(size)), t.maybe(t.activations(size))}; }
+op::Merge some_merge(Trial& t, Index size) {
+  return {t.maybe(t.activations(size)), t.maybe(t.activations(size))};
+}
 
 /// Non-square, strided and dilated windows, with padding that may differ from side to side.
 op::Sliding some_sliding(Trial& t, bool dilated) {
   op::Sliding s{.batch = some_batch(t)};
-  const auto axis = [&](Index Extent::* side, Index& in, Index& out) {
+  const auto axis = [&](Index Extent::*side, Index& in, Index& out) {
     const Index kernel = s.window.kernel.*side = t.between(1, 4);
     const Index stride = s.window.stride.*side = t.between(1, 3);
-    const Index reach = (kernel - 1) * (s.window.dilation.*side = dilated ? t.between(1, 2) : 1) + 1;
+    const Index reach =
+        (kernel - 1) * (s.window.dilation.*side = dilated ? t.between(1, 2) : 1) + 1;
     const Index before = s.window.padding.*side = t.between(0, kernel / 2);
     const Index after = t.between(0, kernel / 2);
     in = std::max<Index>(t.between(1, 11), reach - before - after);
@@ -37,8 +40,11 @@ op::Sliding some_sliding(Trial& t, bool dilated) {
 /// The shapes that real networks are made of, which have kernels of their own.
 op::Sliding some_three_by_three(Trial& t) {
   const Index padding = t.between(0, 3) == 0 ? t.between(0, 2) : 1;
-  const Shape in{t.between(3, 17), t.between(3, 17), t.between(0, 3) == 0 ? t.between(1, 3) : some_channels(t)};
-  return {some_batch(t), in, {in.height + 2 * padding - 2, in.width + 2 * padding - 2, some_channels(t)},
+  const Shape in{t.between(3, 17), t.between(3, 17),
+                 t.between(0, 3) == 0 ? t.between(1, 3) : some_channels(t)};
+  return {some_batch(t),
+          in,
+          {in.height + 2 * padding - 2, in.width + 2 * padding - 2, some_channels(t)},
           {.kernel = {3, 3}, .padding = {padding, padding}}};
 }
 
@@ -52,7 +58,8 @@ op::Sliding some_convolution(Trial& t) {
 }
 
 op::Product some_product(Trial& t) {
-  return {t.between(1, t.coin() ? 4 : 70), t.between(1, t.coin() ? 40 : 1200), t.between(1, t.coin() ? 12 : 140)};
+  return {t.between(1, t.coin() ? 4 : 70), t.between(1, t.coin() ? 40 : 1200),
+          t.between(1, t.coin() ? 12 : 140)};
 }
 
 struct Sizes {
@@ -62,27 +69,32 @@ Sizes sizes_of(const op::Sliding& s) {
   return {s.batch * s.in.size(), s.out.channels * s.window.kernel.area() * s.in.channels / s.groups,
           s.out.channels, s.batch * s.out.size()};
 }
-Sizes sizes_of(const op::Product& p) { return {p.batch * p.in, p.out * p.in, p.out, p.batch * p.out}; }
+Sizes sizes_of(const op::Product& p) {
+  return {p.batch * p.in, p.out * p.in, p.out, p.batch * p.out};
+}
 
 template <class Op, auto some_shape>
 op::Op forward(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, t.activations(n.x), t.parameters(n.weight), t.maybe(t.parameters(n.bias)), t.coin(), t.activations(n.y)};
+  return Op{shape,    t.activations(n.x), t.parameters(n.weight), t.maybe(t.parameters(n.bias)),
+            t.coin(), t.activations(n.y)};
 }
 
 template <class Op, auto some_shape>
 op::Op backward_data(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, t.activations(n.y), t.parameters(n.weight), some_merge(t, n.x), t.activations(n.x)};
+  return Op{shape, t.activations(n.y), t.parameters(n.weight), some_merge(t, n.x),
+            t.activations(n.x)};
 }
 
 template <class Op, auto some_shape>
 op::Op backward_weights(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, t.activations(n.x), t.activations(n.y), t.parameters(n.weight), t.maybe(t.parameters(n.bias))};
+  return Op{shape, t.activations(n.x), t.activations(n.y), t.parameters(n.weight),
+            t.maybe(t.parameters(n.bias))};
 }
 
 op::MaxPool some_max_pool(Trial& t) {
@@ -96,7 +108,8 @@ op::MaxPool some_max_pool(Trial& t) {
   return {s, t.activations(n.x), t.activations(n.y), t.noise(n.y, Type::i32)};
 }
 
-std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, Index classes, const Shape& shape = {}) {
+std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, Index classes,
+                             const Shape& shape = {}) {
   std::vector<Draw> draws(batch);
   const auto up_to = [&](Index most) { return static_cast<std::int32_t>(t.between(0, most)); };
   for (Draw& draw : draws) {
@@ -117,8 +130,11 @@ std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, Index classes, c
 /// The operands that the batch-norm operations share.
 struct Norm {
   explicit Norm(Trial& t)
-      : channels(some_channels(t)), pixels(t.between(1, t.coin() ? 5 : 3000)), size(channels * pixels),
-        x(t.activations(size)), moments(t.parameters(2 * channels, 0.5)) {}
+      : channels(some_channels(t)),
+        pixels(t.between(1, t.coin() ? 5 : 3000)),
+        size(channels * pixels),
+        x(t.activations(size)),
+        moments(t.parameters(2 * channels, 0.5)) {}
   Index channels, pixels, size;
   Tensor x, moments;
 };
@@ -132,7 +148,8 @@ struct Norm {
 
 COVEY_OPERATION(Conv, 80, forward<op::Conv, some_convolution>)
 COVEY_OPERATION(ConvBackwardData, 80, backward_data<op::ConvBackwardData, some_convolution>)
-COVEY_OPERATION(ConvBackwardWeights, 80, backward_weights<op::ConvBackwardWeights, some_convolution>)
+COVEY_OPERATION(ConvBackwardWeights, 80,
+                backward_weights<op::ConvBackwardWeights, some_convolution>)
 COVEY_OPERATION(Dense, 40, forward<op::Dense, some_product>)
 COVEY_OPERATION(DenseBackwardData, 40, backward_data<op::DenseBackwardData, some_product>)
 COVEY_OPERATION(DenseBackwardWeights, 40, backward_weights<op::DenseBackwardWeights, some_product>)
@@ -141,7 +158,8 @@ COVEY_OPERATION(MaxPool, 40, some_max_pool)
 COVEY_OPERATION(MaxPoolBackward, 40, [](Trial& t) {
   const op::MaxPool pool = some_max_pool(t);
   t.prepare(pool);
-  return op::MaxPoolBackward{pool.shape, t.activations(pool.y.size), pool.taps, t.maybe(pool.y), t.activations(pool.x.size)};
+  return op::MaxPoolBackward{pool.shape, t.activations(pool.y.size), pool.taps, t.maybe(pool.y),
+                             t.activations(pool.x.size)};
 })
 
 COVEY_OPERATION(AveragePool, 30, [](Trial& t) {
@@ -154,7 +172,9 @@ COVEY_OPERATION(AveragePoolBackward, 30, [](Trial& t) {
   return op::AveragePoolBackward{s, t.activations(sizes_of(s).y), t.activations(sizes_of(s).x)};
 })
 
-COVEY_OPERATION(Zero, 6, [](Trial& t) { return op::Zero{t.coin() ? t.activations(some_size(t)) : t.noise(some_size(t), Type::f64)}; })
+COVEY_OPERATION(Zero, 6, [](Trial& t) {
+  return op::Zero{t.coin() ? t.activations(some_size(t)) : t.noise(some_size(t), Type::f64)};
+})
 
 COVEY_OPERATION(Combine, 40, [](Trial& t) {
   const Index size = some_size(t);
@@ -168,19 +188,25 @@ COVEY_OPERATION(Combine, 40, [](Trial& t) {
 
 COVEY_OPERATION(Activate, 30, [](Trial& t) {
   const Index size = some_size(t) + 8;
-  return op::Activate{Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0), t.activations(size)};
+  return op::Activate{Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
+                      t.activations(size)};
 })
 
 COVEY_OPERATION(ActivateBackward, 30, [](Trial& t) {
   const Index size = some_size(t) + 8;
-  return op::ActivateBackward{Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0), t.activations(size), t.activations(size)};
+  return op::ActivateBackward{Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
+                              t.activations(size), t.activations(size)};
 })
 
 COVEY_OPERATION(Dropout, 20, [](Trial& t) {
   const Index batch = some_batch(t);
   const Index size = batch * t.between(1, 2000);
-  return op::Dropout{batch, static_cast<double>(t.between(1, 9)) / 10, Random(t.between(0, 99), Purpose::dropout),
-                     t.records(some_draws(t, batch, 1, 1)), t.activations(size), t.activations(size)};
+  return op::Dropout{batch,
+                     static_cast<double>(t.between(1, 9)) / 10,
+                     Random(t.between(0, 99), Purpose::dropout),
+                     t.records(some_draws(t, batch, 1, 1)),
+                     t.activations(size),
+                     t.activations(size)};
 })
 
 COVEY_OPERATION(Transpose, 20, [](Trial& t) {
@@ -206,23 +232,39 @@ COVEY_OPERATION(Moments, 30, [](Trial& t) {
   const Norm n(t);
   const Tensor sums = t.noise(2 * n.channels, Type::f64);
   t.prepare(op::ChannelSums{n.channels, n.x, sums});
-  return op::Moments{n.pixels, 1e-3, 0.3, t.maybe(sums), t.parameters(n.channels), t.parameters(n.channels, 0.5), n.moments};
+  return op::Moments{
+      n.pixels, 1e-3, 0.3, t.maybe(sums), t.parameters(n.channels), t.parameters(n.channels, 0.5),
+      n.moments};
 })
 
 COVEY_OPERATION(Normalize, 30, [](Trial& t) {
   const Norm n(t);
-  return op::Normalize{n.x, n.moments, t.parameters(n.channels), t.parameters(n.channels), t.maybe(t.activations(n.size)), t.coin(), t.activations(n.size)};
+  return op::Normalize{n.x,
+                       n.moments,
+                       t.parameters(n.channels),
+                       t.parameters(n.channels),
+                       t.maybe(t.activations(n.size)),
+                       t.coin(),
+                       t.activations(n.size)};
 })
 
 COVEY_OPERATION(NormalizeBackwardWeights, 30, [](Trial& t) {
   const Norm n(t);
-  return op::NormalizeBackwardWeights{n.x, t.activations(n.size), n.moments, t.noise(2 * n.channels, Type::f64), t.parameters(n.channels), t.parameters(n.channels)};
+  return op::NormalizeBackwardWeights{n.x,
+                                      t.activations(n.size),
+                                      n.moments,
+                                      t.noise(2 * n.channels, Type::f64),
+                                      t.parameters(n.channels),
+                                      t.parameters(n.channels)};
 })
 
 COVEY_OPERATION(NormalizeBackwardData, 30, [](Trial& t) {
   const Norm n(t);
-  return op::NormalizeBackwardData{t.between(1, 4), n.x, t.activations(n.size), n.moments, t.parameters(n.channels),
-                                   t.maybe(t.noise(2 * n.channels, Type::f64)), t.activations(n.size)};
+  return op::NormalizeBackwardData{
+      t.between(1, 4),          n.x,
+      t.activations(n.size),    n.moments,
+      t.parameters(n.channels), t.maybe(t.noise(2 * n.channels, Type::f64)),
+      t.activations(n.size)};
 })
 
 COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
@@ -236,7 +278,8 @@ COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
   const Type type = kTypes[t.between(0, 3)];
   with_pixel_type(type, [&]<class Pixel>(Pixel) {
     std::vector<Pixel> pixels(kRows * o.shape.size());
-    for (Pixel& pixel : pixels) pixel = static_cast<Pixel>(t.between(0, type == Type::u8 ? 255 : 60000));
+    for (Pixel& pixel : pixels)
+      pixel = static_cast<Pixel>(t.between(0, type == Type::u8 ? 255 : 60000));
     o.images = t.records(pixels, type);
   });
   o.draws = t.records(some_draws(t, o.batch, kRows, 1, o.shape));
@@ -247,18 +290,30 @@ COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
 COVEY_OPERATION(CrossEntropy, 30, [](Trial& t) {
   const Index batch = some_batch(t);
   const Index classes = t.between(2, t.coin() ? 12 : 1200);
-  return op::CrossEntropy{batch, t.coin() ? 0.1 : 0, t.activations(batch * classes), t.records(some_draws(t, batch, 1, classes)),
-                          t.records<op::StepState>({{.loss_scale = 0.125}}), t.noise(2 * batch, Type::f64), t.activations(batch * classes)};
+  return op::CrossEntropy{batch,
+                          t.coin() ? 0.1 : 0,
+                          t.activations(batch * classes),
+                          t.records(some_draws(t, batch, 1, classes)),
+                          t.records<op::StepState>({{.loss_scale = 0.125}}),
+                          t.noise(2 * batch, Type::f64),
+                          t.activations(batch * classes)};
 })
 
-COVEY_OPERATION(SumOfSquares, 10, [](Trial& t) { return op::SumOfSquares{t.parameters(some_size(t)), t.noise(1, Type::f64)}; })
+COVEY_OPERATION(SumOfSquares, 10, [](Trial& t) {
+  return op::SumOfSquares{t.parameters(some_size(t)), t.noise(1, Type::f64)};
+})
 
 COVEY_OPERATION(Update, 60, [](Trial& t) {
   const Index size = some_size(t);
-  op::UpdateRule rule{op::Optimizer(t.between(0, 2)), t.coin() ? 0.9 : 0, t.coin(), t.coin() ? 0.1 : 0, t.coin() ? 1.0 : 0};
-  return op::Update{rule, t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
-                    rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{}, t.parameters(size), t.parameters(size),
-                    rule.slots() > 0 ? t.parameters(size) : Tensor{}, rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
+  op::UpdateRule rule{op::Optimizer(t.between(0, 2)), t.coin() ? 0.9 : 0, t.coin(),
+                      t.coin() ? 0.1 : 0, t.coin() ? 1.0 : 0};
+  return op::Update{rule,
+                    t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
+                    rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{},
+                    t.parameters(size),
+                    t.parameters(size),
+                    rule.slots() > 0 ? t.parameters(size) : Tensor{},
+                    rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
 })
 
 }  // namespace covey::test

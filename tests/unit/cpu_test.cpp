@@ -19,12 +19,14 @@ std::vector<Candidate> cpu_candidates() {
   };
   const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
   std::vector<Candidate> candidates;
-  for (auto target = targets.rbegin(); target != targets.rend(); ++target) candidates.push_back(on(*target, 1));
+  for (auto target = targets.rbegin(); target != targets.rend(); ++target)
+    candidates.push_back(on(*target, 1));
   candidates.push_back(on(targets.front(), 3));
   return candidates;
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, BackendSuite, testing::ValuesIn(cpu_candidates()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Cpu, BackendSuite, testing::ValuesIn(cpu_candidates()),
+                         testing::PrintToStringParamName());
 
 TEST(CpuBatchNorm, KeepsASmallVarianceBesideALargeMean) {
   const auto backend = make_cpu_backend(1);

@@ -64,7 +64,8 @@ TEST(Augmentation, StaysWithinItsStatedRanges) {
   int flipped = 0;
   int erased = 0;
   for (int i = 0; i < kDraws; ++i) {
-    const Distortion d = random_distortion({true, true, true}, shape, Random(i, Purpose::augmentation));
+    const Distortion d =
+        random_distortion({true, true, true}, shape, Random(i, Purpose::augmentation));
     downs.insert(d.down);
     rights.insert(d.right);
     flipped += d.flip;

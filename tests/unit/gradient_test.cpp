@@ -31,16 +31,20 @@ class Pass {
     const Dataset data = random_dataset(kSamples, model.input(), 2);
     const auto pixels = data.images.memory.bytes();
     const Ports ports{trial_.records(std::vector(pixels.begin(), pixels.end())), 255,
-                      trial_.records<Draw>({{0, 10, 2}, {1, 11, 0}, {2, 12, 1}}), trial_.records<op::StepState>({{}}), scores_};
+                      trial_.records<Draw>({{0, 10, 2}, {1, 11, 0}, {2, 12, 1}}),
+                      trial_.records<op::StepState>({{}}), scores_};
     options.samples = kSamples;
     options.activations = backend_->traits().activations;
     options.backward = true;
     options.label_smoothing = 0.1;
-    program_ = plan_pass({model, layout_, parameters_.slice(layout_.trained()), parameters_.slice(layout_.fixed()), gradients_}, ports, options);
+    program_ = plan_pass({model, layout_, parameters_.slice(layout_.trained()),
+                          parameters_.slice(layout_.fixed()), gradients_},
+                         ports, options);
     arena_ = backend_->allocate(static_cast<Index>(program_.arena_bytes()), Type::u8);
     program_.bind(arena_.tensor());
     for (const Instruction& instruction : program_.instructions()) {
-      if (const auto* o = std::get_if<op::Op>(&instruction.action)) kernels_.push_back(backend_->compile(*o));
+      if (const auto* o = std::get_if<op::Op>(&instruction.action))
+        kernels_.push_back(backend_->compile(*o));
     }
   }
 
@@ -53,7 +57,8 @@ class Pass {
     constexpr double kStep = 1e-6;
     std::vector<double> slopes(gradients_.size);
     for (const Parameter& parameter : layout_.parameters()) {
-      for (Index i = parameter.range.begin; i < std::min(parameter.range.end, gradients_.size); ++i) {
+      for (Index i = parameter.range.begin; i < std::min(parameter.range.end, gradients_.size);
+           ++i) {
         const double value = std::exchange(values_[i], values_[i] + kStep);
         const double above = loss();
         values_[i] = value - kStep;
@@ -91,41 +96,56 @@ struct Body {
 void PrintTo(const Body& body, std::ostream* out) { *out << body.name; }
 
 const Body kBodies[] = {
-    {"conv", R"({type="conv", filters=3, kernel=[2,3], stride=[2,1], padding="same", activation="relu"})"},
-    {"grouped_dilated_conv", R"({type="conv", filters=6, kernel=2, dilation=2, groups=2, padding=1, bias=false})"},
-    {"dense", R"({type="flatten"}, {type="dense", units=4, activation="relu"}, {type="dense", units=5, bias=false, activation="tanh"})"},
+    {"conv",
+     R"({type="conv", filters=3, kernel=[2,3], stride=[2,1], padding="same", activation="relu"})"},
+    {"grouped_dilated_conv",
+     R"({type="conv", filters=6, kernel=2, dilation=2, groups=2, padding=1, bias=false})"},
+    {"dense",
+     R"({type="flatten"}, {type="dense", units=4, activation="relu"}, {type="dense", units=5, bias=false, activation="tanh"})"},
     {"batch_norm", R"({type="batch_norm", activation="relu"})"},
-    {"frozen_layers", R"({type="batch_norm", trainable=false}, {type="conv", filters=2, kernel=1, trainable=false})"},
+    {"frozen_layers",
+     R"({type="batch_norm", trainable=false}, {type="conv", filters=2, kernel=1, trainable=false})"},
     {"max_pool", R"({type="max_pool", kernel=3, stride=2, padding=1})"},
-    {"max_pool_after_relu", R"({type="activation", activation="relu"}, {type="max_pool", kernel=2})"},
+    {"max_pool_after_relu",
+     R"({type="activation", activation="relu"}, {type="max_pool", kernel=2})"},
     {"avg_pool", R"({type="avg_pool", kernel=[3,2], stride=1, padding=1, activation="relu"})"},
     {"global_avg_pool", R"({type="global_avg_pool"})"},
     {"reordering_flatten", R"({type="flatten", activation="silu"}, {type="batch_norm"})"},
-    {"dropout", R"({type="dropout", rate=0.4}, {type="flatten"}, {type="dropout", rate=0.2, activation="relu"})"},
-    {"activations", R"({type="activation", activation="gelu"}, {type="activation", activation="silu"},
+    {"dropout",
+     R"({type="dropout", rate=0.4}, {type="flatten"}, {type="dropout", rate=0.2, activation="relu"})"},
+    {"activations",
+     R"({type="activation", activation="gelu"}, {type="activation", activation="silu"},
                        {type="activation", activation="tanh"}, {type="activation", activation="sigmoid"})"},
-    {"residual_block", R"({type="batch_norm", name="in", activation="relu"}, {type="conv", filters=4, kernel=3, padding=1},
+    {"residual_block",
+     R"({type="batch_norm", name="in", activation="relu"}, {type="conv", filters=4, kernel=3, padding=1},
                           {type="batch_norm", name="out"}, {type="add", from=["out", "in"], activation="relu"})"},
-    {"add_of_two_norms", R"({type="batch_norm", name="a"}, {type="batch_norm", name="b", from="stem"},
+    {"add_of_two_norms",
+     R"({type="batch_norm", name="a"}, {type="batch_norm", name="b", from="stem"},
                             {type="add", from=["a", "b"]}, {type="activation", activation="relu"})"},
     {"add_with_repeats", R"({type="batch_norm", name="a"}, {type="add", name="b", from=["a", "a"]},
                             {type="add", from=["a", "stem", "b"], activation="relu"})"},
-    {"concat", R"({type="conv", name="a", filters=3, kernel=1, activation="relu"}, {type="concat", from=["a", "input", "stem", "a"]})"},
-    {"activation_on_one_branch", R"({type="activation", name="a", activation="relu"}, {type="add", from=["a", "stem"]})"},
+    {"concat",
+     R"({type="conv", name="a", filters=3, kernel=1, activation="relu"}, {type="concat", from=["a", "input", "stem", "a"]})"},
+    {"activation_on_one_branch",
+     R"({type="activation", name="a", activation="relu"}, {type="add", from=["a", "stem"]})"},
 };
 
 class Gradient : public testing::TestWithParam<Body> {
  protected:
   Model model = build_model(
-      {"test", fmt::format(R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
-                              {{type="flatten"}}, {{type="dense", units="classes"}}])", GetParam().layers)},
+      {"test",
+       fmt::format(
+           R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
+                              {{type="flatten"}}, {{type="dense", units="classes"}}])",
+           GetParam().layers)},
       {Shape{4, 5, 2}, 3});
 };
 
 TEST_P(Gradient, MatchesFiniteDifferences) {
   for (const bool training : {true, false}) {
     Pass pass(make_reference_backend(), model, {.training = training});
-    EXPECT_LT(relative_error(pass.gradients(), pass.central_differences()), 1e-7) << "training: " << training;
+    EXPECT_LT(relative_error(pass.gradients(), pass.central_differences()), 1e-7)
+        << "training: " << training;
   }
 }
 
@@ -141,7 +161,8 @@ TEST_P(Gradient, IsTheSameOnTheCpu) {
   EXPECT_LT(relative_error(cpu.gradients(), reference.gradients()), 2e-5);
 }
 
-INSTANTIATE_TEST_SUITE_P(Layers, Gradient, testing::ValuesIn(kBodies), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Layers, Gradient, testing::ValuesIn(kBodies),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace covey::test

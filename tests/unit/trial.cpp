@@ -10,7 +10,8 @@
 namespace covey::test {
 namespace {
 
-std::vector<std::vector<double>> outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make) {
+std::vector<std::vector<double>> outputs(Backend& backend, int seed,
+                                         const std::function<op::Op(Trial&)>& make) {
   Trial trial(backend, seed);
   const op::Op operation = make(trial);
   trial.prepare(operation);
@@ -53,14 +54,16 @@ double relative_error(std::span<const double> actual, std::span<const double> ex
   return error == 0 ? 0 : std::sqrt(error / length);
 }
 
-void expect_as_reference(Backend& backend, double tolerance, int count, const std::function<op::Op(Trial&)>& make) {
+void expect_as_reference(Backend& backend, double tolerance, int count,
+                         const std::function<op::Op(Trial&)>& make) {
   const auto reference = make_reference_backend();
   for (int seed = 0; seed < count; ++seed) {
     const auto expected = outputs(*reference, seed, make);
     const auto actual = outputs(backend, seed, make);
     ASSERT_EQ(actual.size(), expected.size());
     for (std::size_t i = 0; i < actual.size(); ++i) {
-      ASSERT_LE(relative_error(actual[i], expected[i]), tolerance) << "output " << i << " of seed " << seed;
+      ASSERT_LE(relative_error(actual[i], expected[i]), tolerance)
+          << "output " << i << " of seed " << seed;
     }
   }
 }

@@ -14,12 +14,18 @@ class Trial {
  public:
   Trial(Backend& backend, std::uint64_t seed) : backend_(backend), random_(seed, Purpose::noise) {}
 
-  Index between(Index least, Index most) { return least + random_.below(counter_++, most - least + 1); }
+  Index between(Index least, Index most) {
+    return least + random_.below(counter_++, most - least + 1);
+  }
   bool coin() { return between(0, 1) == 1; }
 
   /// Tensors of noise from `least` to `least` + 2. Outputs get noise too, which must not show.
-  Tensor activations(Index size, double least = -1) { return noise(size, backend_.traits().activations, least); }
-  Tensor parameters(Index size, double least = -1) { return noise(size, backend_.traits().parameters, least); }
+  Tensor activations(Index size, double least = -1) {
+    return noise(size, backend_.traits().activations, least);
+  }
+  Tensor parameters(Index size, double least = -1) {
+    return noise(size, backend_.traits().parameters, least);
+  }
   Tensor noise(Index size, Type type, double least = -1);
   Tensor maybe(const Tensor& tensor) { return coin() ? tensor : Tensor{}; }
 
@@ -43,7 +49,8 @@ class Trial {
 };
 
 /// Expects the reference's outputs from the operations that `make` gives for `count` seeds.
-void expect_as_reference(Backend& backend, double tolerance, int count, const std::function<op::Op(Trial&)>& make);
+void expect_as_reference(Backend& backend, double tolerance, int count,
+                         const std::function<op::Op(Trial&)>& make);
 
 /// |actual - expected| / |expected|, as vectors.
 double relative_error(std::span<const double> actual, std::span<const double> expected);
