@@ -25,16 +25,23 @@ std::unique_ptr<Backend> open_backend(const DeviceSettings& settings, int thread
 
 }  // namespace
 
-Device open_device(const Group& group, const DeviceSettings& settings, Log& log) {
-  const Placement placement = place_ranks(group, settings.threads);
-  Device device{.group = group, .threads = placement.threads};
-  group.agree([&] { device.backend = open_backend(settings, placement.threads); });
-  device.sums = make_mpi_sums(*device.backend, group);
+Seat take_seat(const Group& world, const DeviceSettings& settings, Log& log) {
+  Seat seat{settings, place_ranks(world, settings.threads)};
+  for (const std::string& warning : seat.placement.warnings) log.warn(warning);
+  log.fact("ranks", layout_text(world, seat.placement));
+  return seat;
+}
 
-  for (const std::string& warning : placement.warnings) log.warn(warning);
-  log.fact("ranks", layout_text(group, placement));
+Device open_device(const Group& group, const Seat& seat, Log& log) {
+  Device device{.group = group, .threads = seat.placement.threads};
+  group.agree([&] { device.backend = open_backend(seat.settings, device.threads); });
+  device.sums = make_mpi_sums(*device.backend, group);
   log.fact("device", device.backend->traits().description);
   return device;
+}
+
+Device open_device(const Group& group, const DeviceSettings& settings, Log& log) {
+  return open_device(group, take_seat(group, settings, log), log);
 }
 
 }  // namespace covey

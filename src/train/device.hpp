@@ -19,7 +19,19 @@ struct Device {
   std::string exchange = "allreduce";  ///< the one that --exchange comes to
 };
 
-/// Places the ranks, opens the backend that `settings` ask for, and logs both. Collective.
+/// A rank's share of its node. It is settled once for the whole world, because groups that placed
+/// themselves would each take the same cores and GPUs.
+struct Seat {
+  DeviceSettings settings;
+  Placement placement;
+};
+
+/// Places the ranks, and logs where. Collective.
+Seat take_seat(const Group& world, const DeviceSettings& settings, Log& log);
+/// Opens the backend for a part of the world that took the seats, and logs it. Collective over
+/// `group` alone.
+Device open_device(const Group& group, const Seat& seat, Log& log);
+/// Both, for a world that stays together.
 Device open_device(const Group& group, const DeviceSettings& settings, Log& log);
 
 }  // namespace covey
