@@ -1,12 +1,12 @@
 # Each part uses only parts above it.
 covey_part(base LIBRARIES tomlplusplus::tomlplusplus)
 target_link_libraries(covey_base PUBLIC nlohmann_json::nlohmann_json ZLIB::ZLIB)
-covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads rt)
+covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads rt ${CMAKE_DL_LIBS})
 covey_part(model USES base)
 covey_embed_models(covey_model)
 covey_part(data USES cluster LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(report USES base)
-covey_part(store USES data model LIBRARIES HighFive::HighFive HDF5::HDF5)
+covey_part(store USES data model LIBRARIES HighFive::HighFive HDF5::HDF5 Threads::Threads)
 covey_part(train USES store report cpu reference LIBRARIES Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -4,6 +4,6 @@
 
 namespace covey {
 
-extern const Command kTrain, kEval, kPredict, kSummary, kBench;
+extern const Command kTrain, kEval, kPredict, kSummary, kBench, kDoctor;
 
 }  // namespace covey

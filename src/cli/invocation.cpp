@@ -96,6 +96,9 @@ Options Invocation::common_options() {
       option::toggle("json", "Print one JSON object, and send the log to standard error", json_),
       option::choice("progress", "A bar, or plain lines; auto is a bar on a terminal", progress_,
                      {"auto", "bar", "plain"}),
+      option::duration(
+          {"stall-timeout", "TIME", "End the job this soon after a rank is lost; 0 is never"},
+          stall_timeout_),
       option::toggle("help", "Show this help", help_),
   };
 }
@@ -111,6 +114,8 @@ bool Invocation::parse(Interface interface) {
     set_options(command_, interface, options, arguments_);
     if (!help_) check_required(command_, interface, options);
   });
+
+  set_stall_timeout(stall_timeout_);
 
   std::FILE* stream = json_ ? stderr : stdout;
   if (world_.is_chief()) {

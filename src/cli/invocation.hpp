@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "base/options.hpp"
 #include "cluster/group.hpp"
+#include "cluster/watchdog.hpp"
 #include "report/log.hpp"
 
 namespace covey {
@@ -63,6 +64,7 @@ class Invocation {
   bool help_ = false;
   std::string config_;
   std::string progress_ = "auto";
+  double stall_timeout_ = kDefaultStallTimeout;
 };
 
 }  // namespace covey

@@ -2,12 +2,15 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cluster/ucx_hooks.hpp"
 #include "cluster/world.hpp"
 
 namespace covey {
 namespace {
 
-constexpr std::array kCommands{&kTrain, &kEval, &kPredict, &kSummary, &kBench};
+[[gnu::used, gnu::section(".preinit_array")]] constexpr auto* kBeforeLibraries = skip_ucx_hooks;
+
+constexpr std::array kCommands{&kTrain, &kEval, &kPredict, &kSummary, &kBench, &kDoctor};
 
 std::string overview() {
   std::string text =

@@ -1,6 +1,7 @@
 #include "train/train.hpp"
 
 #include "cli/commands.hpp"
+#include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
 
 namespace covey {
@@ -19,6 +20,7 @@ Status train_command(Invocation& call) {
   }
   call.world().agree([&] { complete(run.settings); });
 
+  catch_stop_signals();
   enter_phase(Phase::loading, 0);
   const Problem problem = load_problem(call.world(), run.settings);
   const Device device = open_device(call.world(), device_settings, call.log());

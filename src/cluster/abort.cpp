@@ -28,7 +28,6 @@ bool mpi_is_running() {
 }  // namespace
 
 void print_error(std::string_view message) {
-  std::fflush(stdout);
   std::fputs(fmt::format("covey: error: {}\n", message).c_str(), stderr);
 }
 

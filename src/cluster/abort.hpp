@@ -6,7 +6,7 @@
 
 namespace covey {
 
-/// Writes "covey: error: " and the message to standard error, after what standard output holds.
+/// Writes "covey: error: " and the message to standard error.
 void print_error(std::string_view message);
 
 /// Prints `message` and ends every rank, without their help. Any thread may call it. This process

@@ -2,10 +2,10 @@
 
 #include <fmt/ranges.h>
 #include <hwloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -13,6 +13,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cluster/environment.hpp"
+#include "cluster/watchdog.hpp"
+#include "cluster/world.hpp"
 
 namespace covey {
 namespace {
@@ -42,6 +45,14 @@ class Topology {
     return cores;
   }
 
+  /// How many hardware threads a process may run on, and how many the node has.
+  int processors_of(pid_t process) const {
+    const Bitmap set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+    hwloc_get_proc_cpubind(topology_.get(), process, set.get(), 0);
+    return hwloc_bitmap_weight(set.get());
+  }
+  int processor_count() const { return hwloc_get_nbobjs_by_type(topology_.get(), HWLOC_OBJ_PU); }
+
   /// Binding only helps caches and memory placement, so a refusal is not an error.
   void bind(const CoreSet& cores) const {
     const Bitmap set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
@@ -62,12 +73,6 @@ class Topology {
   Bitmap allowed_{hwloc_bitmap_alloc(), hwloc_bitmap_free};
   int depth_ = 0;
 };
-
-std::optional<int> positive_variable(const char* name) {
-  const char* text = std::getenv(name);
-  const long value = text == nullptr ? 0 : std::strtol(text, nullptr, 10);
-  return value > 0 && value <= INT_MAX ? std::optional(static_cast<int>(value)) : std::nullopt;
-}
 
 /// How many cores' worth of time this process's cgroups allow, as `docker --cpus` sets it.
 int cgroup_quota() {
@@ -97,7 +102,7 @@ int cgroup_quota() {
 /// The cores that a rank was granted in ways that its affinity does not show.
 int granted_cores(int ranks_on_node) {
   const int on_node =
-      std::min(cgroup_quota(), positive_variable("SLURM_CPUS_ON_NODE").value_or(INT_MAX));
+      std::min(cgroup_quota(), number_variable("SLURM_CPUS_ON_NODE").value_or(INT_MAX));
   return on_node / ranks_on_node;
 }
 
@@ -108,6 +113,68 @@ std::vector<CoreSet> gather_sets(const Group& node, const CoreSet& mine) {
     sets.emplace_back(std::istream_iterator<int>(numbers), std::istream_iterator<int>());
   }
   return sets;
+}
+
+/// How a rank's threads came about.
+struct Fit {
+  std::optional<int> requested;
+  std::optional<int> from_variable;
+  int cores = 0;  ///< its share, which is none if the node has more ranks than cores
+
+  int share() const { return std::max(1, cores); }
+  int threads() const {
+    return requested.value_or(std::min(from_variable.value_or(share()), share()));
+  }
+};
+
+std::string thread_warning(const Fit& fit) {
+  const std::string share = counted(fit.share(), "core");
+  if (fit.threads() > fit.share()) {
+    return fmt::format("--threads {} is more than a rank's {}; leave it out to fit them",
+                       fit.threads(), share);
+  }
+  if (!fit.requested && fit.from_variable > fit.share()) {
+    return fmt::format("OMP_NUM_THREADS={} is more than a rank's {}, so it uses {}; unset it",
+                       *fit.from_variable, share, fit.share());
+  }
+  if (fit.threads() == fit.share()) return "";
+  return fmt::format("{}{} leaves {} of a rank's {} idle; {} to use them all",
+                     fit.requested ? "--threads " : "OMP_NUM_THREADS=", fit.threads(),
+                     fit.share() - fit.threads(), share,
+                     fit.requested ? "leave it out" : "unset it");
+}
+
+std::string crowding_warning(const Fit& fit, const Group& node) {
+  if (fit.cores > 0) return "";
+  return fmt::format("{} has fewer cores than its {}, which slows all; start fewer ranks a node",
+                     host_name(), counted(node.size(), "rank"));
+}
+
+/// For a launcher that bound this rank to less than its part of what the job was given.
+std::string binding_warning(const Topology& topology, const Group& node) {
+  const bool by_open_mpi = world_launch().launcher == Launcher::open_mpi;
+  const int granted =
+      by_open_mpi ? topology.processors_of(getppid()) / node.size()
+                  : std::max(number_variable("SLURM_CPUS_PER_TASK").value_or(0),
+                             number_variable("SLURM_CPUS_ON_NODE").value_or(0) / node.size());
+  const int due = std::min(granted, topology.processor_count() / node.size());
+  const int bound = topology.processors_of(getpid());
+  if (bound <= 0 || 2 * bound > due) return "";
+  return fmt::format("a rank on {} is bound to {} of its {} CPUs, and the rest are idle; {}",
+                     host_name(), bound, due,
+                     by_open_mpi ? "give mpirun --bind-to none"
+                                 : fmt::format("give srun --cpus-per-task={}", due));
+}
+
+std::vector<std::string> launch_warnings() {
+  std::vector<std::string> warnings;
+  if (const auto lone = lone_rank_warning(world_launch())) warnings.push_back(*lone);
+  if (heartbeats_blocked()) {
+    warnings.emplace_back(
+        "UDP does not reach rank 0 from every node, so the loss of a rank would hang the job; "
+        "have it allowed between the nodes, or launch with srun -K");
+  }
+  return warnings;
 }
 
 /// The warning of the first rank that has one.
@@ -136,25 +203,19 @@ Placement place_ranks(const Group& world, std::optional<int> requested) {
   const Group node = world.node();
   const Topology topology;
   const CoreSet cores = fair_share(gather_sets(node, topology.allowed()), node.rank());
-  const int share =
-      std::max(1, std::min(static_cast<int>(cores.size()), granted_cores(node.size())));
+  const Fit fit{.requested = requested,
+                .from_variable = number_variable("OMP_NUM_THREADS"),
+                .cores = std::min(static_cast<int>(cores.size()), granted_cores(node.size()))};
 
-  const auto from_variable = positive_variable("OMP_NUM_THREADS");
-  Placement placement;
-  placement.threads = requested.value_or(std::min(from_variable.value_or(share), share));
-  std::string warning;
-  if (placement.threads > share) {
-    warning = fmt::format("--threads {} is more than a rank's {}; leave it out to fit them",
-                          placement.threads, counted(share, "core"));
-  } else if (!requested && from_variable > share) {
-    warning = fmt::format("OMP_NUM_THREADS={} is more than a rank's {}, so it uses {}; unset it",
-                          from_variable.value_or(0), counted(share, "core"), share);
-  }
-  add_warning(world, warning, placement.warnings);
+  Placement placement{.threads = fit.threads(), .warnings = launch_warnings()};
+  add_warning(world, thread_warning(fit), placement.warnings);
+  add_warning(world, crowding_warning(fit, node), placement.warnings);
+  add_warning(world, binding_warning(topology, node), placement.warnings);
 
   // A job that leaves cores idle stays unbound, or two such jobs would crowd the same cores.
   const bool filled = node.max(placement.threads == std::ssize(cores) ? 0 : 1) == 0;
   if (filled && node.size() > 1) topology.bind(cores);
+  placement.cores = filled && !cores.empty() ? cores : topology.allowed();
 
   placement.nodes = static_cast<int>(world.sum(node.is_chief() ? 1 : 0));
   placement.most_threads = static_cast<int>(world.max(placement.threads));

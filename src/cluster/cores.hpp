@@ -19,6 +19,7 @@ CoreSet fair_share(const std::vector<CoreSet>& allowed, int rank);
 struct Placement {
   int nodes = 1;
   int threads = 1;  ///< this rank's
+  CoreSet cores;    ///< those that this rank runs on
   int fewest_threads = 1;
   int most_threads = 1;
   std::vector<std::string> warnings;  ///< the same on all ranks

@@ -28,6 +28,14 @@ MPI_Datatype mpi_type(Type type) {
   fail("MPI cannot sum values of this type");
 }
 
+/// Calls a nonblocking MPI function, whose last argument is the request.
+template <class Function, class... Args>
+Request start(Function function, Args... args) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(function(args..., &request));
+  return Request(MPI_Request_c2f(request));
+}
+
 /// How many values each rank has, and where they start when laid end to end.
 struct Layout {
   Layout(std::size_t mine, int ranks, MPI_Comm handle) : counts(ranks), offsets(ranks) {
@@ -45,6 +53,7 @@ struct Layout {
 
 void check_mpi(int code) {
   if (code == MPI_SUCCESS) return;
+  suspect_lost_rank();
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(code, text.data(), &length);
@@ -182,8 +191,7 @@ std::vector<float> Group::gather(std::span<const float> values) const {
 void Group::agree(const std::function<void()>& work) const { share_failure(work, true); }
 
 void Group::on_chief(const std::function<void()>& work) const {
-  share_failure(
-      is_chief() ? work : [] {}, false);
+  share_failure(is_chief() ? work : [] {}, false);
 }
 
 void Group::share_failure(const std::function<void()>& work, bool name_rank) const {

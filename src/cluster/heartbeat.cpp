@@ -1,72 +1,118 @@
 #include "cluster/heartbeat.hpp"
 
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
 namespace covey {
 namespace {
 
-enum Tag { kBeat, kFarewell };
+struct Beat {
+  std::uint64_t job = 0;
+  int rank = 0;
+  Vitals vitals;
+};
+
+sockaddr* generic(sockaddr_in& address) { return reinterpret_cast<sockaddr*>(&address); }
+
+/// Binds the socket to a free port, and returns that in network order.
+in_port_t bind_free_port(const Descriptor& socket, bool loopback_only) {
+  const int room = 4 << 20;  // for the beats of thousands of ranks, as far as the kernel allows
+  setsockopt(socket.number(), SOL_SOCKET, SO_RCVBUF, &room, sizeof room);
+  sockaddr_in address{.sin_family = AF_INET,
+                      .sin_addr = {htonl(loopback_only ? INADDR_LOOPBACK : INADDR_ANY)}};
+  socklen_t size = sizeof address;
+  if (bind(socket.number(), generic(address), size) != 0) return 0;
+  getsockname(socket.number(), generic(address), &size);
+  return address.sin_port;
+}
+
+/// That port on each of this node's networks.
+std::vector<sockaddr_in> network_addresses(in_port_t port) {
+  std::vector<sockaddr_in> addresses;
+  ifaddrs* interfaces = nullptr;
+  if (getifaddrs(&interfaces) != 0) return addresses;
+  for (const ifaddrs* at = interfaces; at != nullptr; at = at->ifa_next) {
+    if (at->ifa_addr == nullptr || at->ifa_addr->sa_family != AF_INET) continue;
+    if ((at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
+    addresses.emplace_back(*reinterpret_cast<const sockaddr_in*>(at->ifa_addr)).sin_port = port;
+  }
+  freeifaddrs(interfaces);
+  return addresses;
+}
+
+std::uint64_t random_number() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>()(source);
+}
 
 }  // namespace
 
-Heartbeat::Heartbeat(const Group& world) : world_(world) {
+Heartbeat::Heartbeat(const Group& world)
+    : socket_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
+      rank_(world.rank()),
+      job_(world.broadcast_value(random_number())) {
   const std::vector<std::string> hosts = world.gather_all(host_name());
   for (int rank = 0; rank < world.size(); ++rank) {
     if (world.is_chief() != (rank == 0)) peers_.push_back({.rank = rank, .host = hosts[rank]});
   }
-  outboxes_.resize(peers_.size());
+  const bool one_node = std::ranges::count(hosts, hosts.front()) == world.size();
+  const in_port_t port = world.broadcast_value(bind_free_port(socket_, one_node));
+  if (world.is_chief() && !one_node) chief_ = network_addresses(port);
+  world.broadcast(chief_);
+  if (hosts[rank_] == hosts.front()) chief_ = {{AF_INET, port, {htonl(INADDR_LOOPBACK)}}};
+  works_ = shake_hands(world);
 }
 
-void Heartbeat::beat(const Vitals& mine, double seconds) {
+bool Heartbeat::shake_hands(const Group& world) {
+  constexpr int kRounds = 60;  // two seconds in all
+  for (int round = 0; round < kRounds; ++round) {
+    if (!answered_) send({});
+    world.barrier();
+    if (world.is_chief()) listen({}, 0);
+    world.barrier();
+    listen({}, 0);
+    if (world.sum(answered_ ? 1 : 0) == world.size() - 1) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(round));
+  }
+  return false;
+}
+
+void Heartbeat::listen(const Vitals& mine, double seconds) {
   for (Sighting& peer : peers_) peer.silent += seconds;
-  send(mine);
-  receive();
-}
-
-void Heartbeat::send(const Vitals& mine) {
-  for (std::size_t i = 0; i < peers_.size(); ++i) {
-    Outbox& outbox = outboxes_[i];
-    int sent = 0;
-    MPI_Test(&outbox.request, &sent, MPI_STATUS_IGNORE);
-    if (sent == 0) continue;
-    outbox.vitals = mine;
-    MPI_Isend(&outbox.vitals, sizeof(Vitals), MPI_BYTE, peers_[i].rank, kBeat, handle(),
-              &outbox.request);
-  }
-}
-
-// A probe polls only some of MPI's transports, so one miss does not show that nothing has come.
-void Heartbeat::receive() {
-  constexpr int kMostMisses = 16;
-  for (int misses = 0; misses < kMostMisses; ++misses) {
-    int found = 0;
-    MPI_Status status;
-    MPI_Iprobe(MPI_ANY_SOURCE, kBeat, handle(), &found, &status);
-    if (found == 0) continue;
-    Sighting& peer = peers_[status.MPI_SOURCE - peers_.front().rank];
-    if (MPI_Recv(&peer.vitals, sizeof(Vitals), MPI_BYTE, peer.rank, kBeat, handle(),
-                 MPI_STATUS_IGNORE) != MPI_SUCCESS) {
-      return;
+  // The bound keeps a flood of strangers' datagrams from holding up the watchdog.
+  for (std::size_t left = 1000 + 10 * peers_.size(); left > 0; --left) {
+    Beat beat;
+    sockaddr_in sender{};
+    socklen_t size = sizeof sender;
+    const ssize_t count = recvfrom(socket_.number(), &beat, sizeof beat, 0, generic(sender), &size);
+    if (count < 0) return;
+    const auto peer = std::ranges::lower_bound(peers_, beat.rank, {}, &Sighting::rank);
+    if (count != sizeof beat || beat.job != job_ || peer == peers_.end()) continue;
+    peer->vitals = beat.vitals;
+    peer->silent = 0;
+    if (rank_ == 0) {
+      send_to(sender, mine);
+    } else if (!answered_) {
+      answered_ = true;
+      chief_ = {sender};
     }
-    peer.silent = 0;
-    misses = 0;
   }
 }
 
-// Messages between two ranks keep their order, so nothing follows a farewell.
-void Heartbeat::close() {
-  std::vector<Request> farewells;
-  farewells.reserve(peers_.size());
-  for (const Sighting& peer : peers_) {
-    farewells.push_back(start(MPI_Isend, nullptr, 0, MPI_BYTE, peer.rank, kFarewell, handle()));
-  }
-  for (Sighting& peer : peers_) {
-    MPI_Status status{};
-    do {
-      check_mpi(MPI_Recv(&peer.vitals, sizeof(Vitals), MPI_BYTE, peer.rank, MPI_ANY_TAG, handle(),
-                         &status));
-    } while (status.MPI_TAG != kFarewell);
-  }
-  for (Request& farewell : farewells) farewell.wait();
-  for (Outbox& outbox : outboxes_) Request(MPI_Request_c2f(outbox.request)).wait();
+void Heartbeat::send(const Vitals& mine) const {
+  if (rank_ == 0) return;
+  for (const sockaddr_in& address : chief_) send_to(address, mine);
+}
+
+void Heartbeat::send_to(const sockaddr_in& address, const Vitals& mine) const {
+  const Beat beat{job_, rank_, mine};
+  sendto(socket_.number(), &beat, sizeof beat, 0, reinterpret_cast<const sockaddr*>(&address),
+         sizeof address);
 }
 
 }  // namespace covey

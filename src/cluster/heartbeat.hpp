@@ -1,42 +1,47 @@
 #pragma once
 
+#include <netinet/in.h>
+
+#include <cstdint>
 #include <span>
 #include <vector>
 
-#include "cluster/mpi.hpp"
+#include "base/mapping.hpp"
 #include "cluster/stall.hpp"
 
 namespace covey {
 
-/// Trades vitals between the chief and each other rank. One thread at a time may use it.
+/// Carries vitals from each rank to the chief, who answers with its own, in UDP datagrams between
+/// free ports; within one node they stay on the loopback. They do not go through MPI, because the
+/// death of a rank is just what makes MPI hang or crash. One thread at a time may use it.
 class Heartbeat {
  public:
-  /// Nothing else may use `world` meanwhile. Collective.
+  /// Finds a way from each rank to the chief. Collective.
   explicit Heartbeat(const Group& world);
 
-  /// Sends `mine`, and takes in what has come in the `seconds` since the last call. It never
-  /// blocks, and takes an error for silence.
-  void beat(const Vitals& mine, double seconds);
+  /// Whether every rank found one; a firewall may be in the way. The same on all ranks.
+  bool works() const { return works_; }
+
+  /// Takes in what has come in the `seconds` since the last call; the chief answers it with
+  /// `mine`. Like `send`, it never blocks, and takes an error for silence.
+  void listen(const Vitals& mine, double seconds);
+  /// Tells the chief. On the chief it does nothing.
+  void send(const Vitals& mine) const;
 
   /// The other ranks on the chief; the chief elsewhere.
   std::span<const Sighting> peers() const { return peers_; }
 
-  /// Receives every beat still under way, as MPI requires before it ends. Collective.
-  void close();
-
  private:
-  struct Outbox {
-    Vitals vitals;
-    MPI_Request request = MPI_REQUEST_NULL;
-  };
+  void send_to(const sockaddr_in& address, const Vitals& mine) const;
+  bool shake_hands(const Group& world);
 
-  MPI_Comm handle() const { return world_.communicator()->handle; }
-  void send(const Vitals& mine);
-  void receive();
-
-  Group world_;
+  Descriptor socket_;
+  int rank_;
+  std::uint64_t job_;               ///< random, to tell our datagrams from any others
+  std::vector<sockaddr_in> chief_;  ///< its addresses, until one of them answers
   std::vector<Sighting> peers_;
-  std::vector<Outbox> outboxes_;
+  bool answered_ = false;
+  bool works_ = false;
 };
 
 }  // namespace covey

@@ -49,6 +49,15 @@ double allocation_end() {
   return text == nullptr ? 0 : std::strtod(text, nullptr);
 }
 
+std::string own_reason() {
+  switch (first_signal) {
+    case SIGTERM: return "SIGTERM";
+    case SIGINT: return "SIGINT";
+    case SIGUSR1: return "SIGUSR1";
+    default: return allocation_ending ? "the allocation is about to end" : "";
+  }
+}
+
 }  // namespace
 
 // MPICH takes USR1 for itself as it starts, and would swallow one that came early.
@@ -70,13 +79,11 @@ bool stop_requested() {
   return allocation_ending || stop_signal_caught();
 }
 
-std::string stop_reason() {
-  switch (first_signal) {
-    case SIGTERM: return "SIGTERM";
-    case SIGINT: return "SIGINT";
-    case SIGUSR1: return "SIGUSR1";
-    default: return allocation_ending ? "the allocation is about to end" : "";
+std::string stop_reason(const Group& group) {
+  for (const std::string& reason : group.gather_all(own_reason())) {
+    if (!reason.empty()) return reason;
   }
+  return "";
 }
 
 // A short allocation keeps most of its time for work, or a job that requeues itself would never

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "cluster/group.hpp"
+
 /// Requests to stop early. They reach one rank, so its group must still agree on a step.
 namespace covey {
 
@@ -20,8 +22,9 @@ bool stop_signal_caught();
 /// every job that this process runs. Cheap enough for every step; main thread only.
 bool stop_requested();
 
-/// Why stop_requested() is true: "SIGTERM", or "the allocation is about to end". Else empty.
-std::string stop_reason();
+/// Why some rank wants to stop: "SIGTERM", or "the allocation is about to end". Empty if none does.
+/// Collective.
+std::string stop_reason(const Group& group);
 
 /// Decides when to stop for the end of an allocation. Times are in seconds on any one clock.
 class Deadline {

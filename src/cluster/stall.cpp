@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <iterator>
 #include <vector>
 
@@ -60,9 +61,21 @@ std::optional<std::string> find_missing(std::span<const Sighting> ranks, double 
   // Ranks that were lost together sent their last heartbeats at different times.
   const auto missing = those(ranks, [&](const Sighting& rank) { return rank.silent >= limit / 2; });
   return fmt::format(
-      "no heartbeat for {} from {}, last seen {}. A process was killed or stopped, or its node or "
-      "network failed. {}",
-      duration_text(longest->silent), ranks_text(missing), phase_text(longest->vitals), kRemedy);
+      "no heartbeat for {} from {}, last seen {}; rank {} is {}. A process was killed or stopped, "
+      "or its node or network failed. {}",
+      duration_text(longest->silent), ranks_text(missing), phase_text(longest->vitals),
+      ranks.front().rank, phase_text(ranks.front().vitals), kRemedy);
+}
+
+std::optional<std::string> find_crashed(std::span<const Sighting> ranks, double limit) {
+  const auto crashed = those(ranks, [&](const Sighting& rank) {
+    return rank.vitals.crash != 0 && rank.vitals.suspicious >= limit;
+  });
+  if (crashed.empty()) return std::nullopt;
+  const Vitals& first = crashed.front().vitals;
+  return fmt::format(
+      "{} crashed while {}: {}. With --stall-timeout 0 a crash leaves a core dump instead",
+      ranks_text(crashed), phase_text(first), strsignal(first.crash));
 }
 
 std::optional<std::string> find_frozen(std::span<const Sighting> ranks, double limit) {
@@ -78,7 +91,7 @@ std::optional<std::string> find_frozen(std::span<const Sighting> ranks, double l
 
 std::optional<std::string> find_deadlock(std::span<const Sighting> ranks, double limit) {
   const auto stuck = [&](const Sighting& rank) {
-    return rank.vitals.waiting && rank.vitals.still >= limit;
+    return rank.vitals.waiting && rank.vitals.still >= limit && rank.vitals.crash == 0;
   };
   if (ranks.empty() || !std::ranges::all_of(ranks, stuck)) return std::nullopt;
   // Those that have waited longest may only have finished a job of their own.

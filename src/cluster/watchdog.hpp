@@ -20,8 +20,15 @@ std::string current_phase_text();
 
 constexpr double kDefaultStallTimeout = 300;
 
-/// How many seconds the job may linger once a rank has died or frozen; 0 is for ever.
+/// How many seconds the job may linger once a rank has died or frozen: at least 1, or 0 for ever.
 void set_stall_timeout(double seconds);
+
+/// For a failure that the loss of another rank may have caused. Gives the watchdog a few seconds to
+/// name that rank and end the job, and returns if it does not.
+void suspect_lost_rank();
+
+/// Whether connecting the watchdog failed, so that it can only see this rank freeze.
+bool heartbeats_blocked();
 
 /// While one exists, the main thread waits for other ranks or for a device, and the processor time
 /// that it spends on polling is no sign of life.
@@ -42,9 +49,9 @@ class Watchdog {
   explicit Watchdog(int rank);
   ~Watchdog();
 
-  /// Starts to trade heartbeats over `world`, which nothing else may use. Collective.
+  /// Starts to trade heartbeats. A crash is reported too from now on. Collective.
   void connect(const Group& world);
-  /// Stops trading them. Collective; a barrier must come first, since no peer is watched after it.
+  /// Stops trading them. A barrier must come first, since no other rank is watched after it.
   void disconnect();
 
  private:

@@ -49,16 +49,40 @@ void remove_partial_files(const std::string& folder) {
   }
 }
 
+std::string make_folders(std::string run) {
+  std::error_code error;
+  fs::create_directories(run + kCheckpoints, error);
+  if (error) refuse("cannot make the run folder {}: {}", run, error.message());
+  for (const std::string& folder : {run, run + kCheckpoints}) {
+    if (access(folder.c_str(), W_OK) != 0) {
+      refuse("cannot write in {}: {}", folder, system_message(errno));
+    }
+  }
+  return run;
+}
+
 }  // namespace
 
-RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
-  std::error_code error;
-  fs::create_directories(path_ + kCheckpoints, error);
-  if (error) refuse("cannot make the run folder {}: {}", path_, error.message());
-  for (const std::string& folder : {path_, path_ + kCheckpoints}) {
-    if (access(folder.c_str(), W_OK) != 0)
-      refuse("cannot write in {}: {}", folder, system_message(errno));
+RunFolder::RunFolder(std::string path, const Warn& warn)
+    : path_(make_folders(std::move(path))), lease_(path_, warn) {
+  // First of all, so that an earlier owner that wakes in the middle of a save cannot finish it.
+  remove_partial_files(path_);
+  remove_partial_files(path_ + kCheckpoints);
+}
+
+void RunFolder::write(const std::string& name, std::string_view contents) const {
+  lease_.check();
+  try {
+    write_atomically(path_ + name, contents);
+  } catch (const Error&) {
+    lease_.check();  // if it was lost meanwhile, that is the cause
+    throw;
   }
+}
+
+void RunFolder::remove(const std::string& file) const {
+  lease_.check();
+  fs::remove(file);
 }
 
 std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
@@ -82,33 +106,34 @@ std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
 bool RunFolder::has_model() const { return exists(path_ + kModel); }
 
 void RunFolder::clear() const {
-  for (const std::string& checkpoint : checkpoints_in(path_)) fs::remove(checkpoint);
-  for (const char* name : {kModel, kBest, kMetrics, kSettings}) fs::remove(path_ + name);
+  for (const std::string& checkpoint : checkpoints_in(path_)) remove(checkpoint);
+  for (const char* name : {kModel, kBest, kMetrics, kSettings}) remove(path_ + name);
 }
 
 void RunFolder::begin(const std::string& settings, const Progress& progress) {
-  remove_partial_files(path_);
-  remove_partial_files(path_ + kCheckpoints);
-  write_atomically(path_ + kSettings, settings);
+  write(kSettings, settings);
   metrics_.emplace(path_ + kMetrics, progress);
 }
 
-void RunFolder::record(const Json& event) const { metrics_->append(event); }
+void RunFolder::record(const Json& event) const {
+  lease_.check();
+  metrics_->append(event);
+}
 
 void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) const {
   metrics_->sync();
   if (targets.best || targets.model) {
     NamedArrays optimizer = std::exchange(snapshot.optimizer, {});
     const std::string bytes = encode_snapshot(snapshot);
-    if (targets.best) write_atomically(path_ + kBest, bytes);
-    if (targets.model) write_atomically(path_ + kModel, bytes);
+    if (targets.best) write(kBest, bytes);
+    if (targets.model) write(kModel, bytes);
     snapshot.optimizer = std::move(optimizer);
   }
   if (!targets.checkpoint) return;
-  write_atomically(path_ + kCheckpoints + '/' + checkpoint_name(snapshot.progress.step),
-                   encode_snapshot(snapshot));
+  write(fmt::format("{}/{}", kCheckpoints, checkpoint_name(snapshot.progress.step)),
+        encode_snapshot(snapshot));
   const std::vector<std::string> paths = checkpoints_in(path_);
-  for (Index i = keep; i < std::ssize(paths); ++i) fs::remove(paths[i]);
+  for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
 }
 
 std::string weights_file(const std::string& run) {

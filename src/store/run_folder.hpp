@@ -1,21 +1,20 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
+#include "store/lease.hpp"
 #include "store/metrics.hpp"
 #include "store/snapshot.hpp"
 
 namespace covey {
 
-using Warn = std::function<void(const std::string&)>;
-
 /// The files of one run. Only the chief has one, and all its writing goes through it.
 class RunFolder {
  public:
-  /// Makes the folder, or refuses if it cannot be written.
-  explicit RunFolder(std::string path);
+  /// Makes the folder, and takes its lease, or refuses if it cannot be written or is in use. Once
+  /// the lease is lost, every write fails.
+  RunFolder(std::string path, const Warn& warn);
 
   /// The newest sound checkpoint, or with none left the final model, or nothing if the run is new.
   /// Damaged checkpoints are reported and set aside; if all are damaged, it refuses.
@@ -38,7 +37,11 @@ class RunFolder {
   void save(Snapshot snapshot, const Targets& targets, Index keep) const;
 
  private:
+  void write(const std::string& name, std::string_view contents) const;
+  void remove(const std::string& file) const;
+
   std::string path_;
+  Lease lease_;
   std::optional<MetricsFile> metrics_;
 };
 

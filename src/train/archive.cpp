@@ -56,8 +56,8 @@ FlatState Archive::fresh_state() const {
 
 Archive::Start Archive::read_start(const std::string& path) {
   heading_ = snapshot_heading(problem_, settings_);
-  folder_.emplace(path);
   const auto warn = [this](const std::string& text) { log_.warn(text); };
+  folder_.emplace(path, warn);
   const bool overwrite = launch_.overwrite && !is_requeued();
   const std::optional<Snapshot> latest = overwrite ? std::nullopt : folder_->latest(warn);
 

@@ -69,10 +69,10 @@ void RunReport::epoch_ended(const Progress& progress, double seconds) {
             rate_text(train.samples, seconds));
 }
 
-void RunReport::ended(const Progress& progress, bool finished) {
+void RunReport::ended(const Progress& progress, bool finished, const std::string& stop_reason) {
   if (!finished) {
-    log_.line("stopped at step {} of {} with a checkpoint; the same command continues",
-              progress.step, total_steps());
+    log_.line("stopped at step {} of {} with a checkpoint{}; the same command continues",
+              progress.step, total_steps(), stop_reason.empty() ? "" : " (" + stop_reason + ")");
     return;
   }
   if (progress.epoch < run_.settings.epochs) {

@@ -27,7 +27,7 @@ class RunReport {
   void started(const Progress& progress);
   void stepped(const Progress& progress, const Step& step);
   void epoch_ended(const Progress& progress, double seconds);
-  void ended(const Progress& progress, bool finished);
+  void ended(const Progress& progress, bool finished, const std::string& stop_reason);
 
  private:
   Index total_steps() const { return steps_per_epoch_ * run_.settings.epochs; }

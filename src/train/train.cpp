@@ -51,7 +51,7 @@ class Loop {
       save(targets);
     } while (!stop && !finished());
     archive_.settle();
-    report_.ended(progress_, finished());
+    report_.ended(progress_, finished(), stop_reason(group_));
     return {finished() ? Status::done : Status::stopped, progress_};
   }
 

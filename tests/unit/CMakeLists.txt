@@ -6,7 +6,14 @@ target_link_libraries(covey_backend_suite PUBLIC covey_reference GTest::gtest)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE covey_backend_suite covey_train hwy::hwy GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE covey_backend_suite covey_train hwy::hwy GTest::gtest_main GTest::gmock)
+
+# Where PMIx is installed, one test compares our declarations with its headers.
+file(GLOB debian_pmix /usr/lib/*/pmix2/include)
+find_path(PMIX_INCLUDE_DIR pmix.h HINTS ${debian_pmix} NO_CACHE)
+if(PMIX_INCLUDE_DIR)
+  set_source_files_properties(pmix_test.cpp PROPERTIES COMPILE_OPTIONS -idirafter${PMIX_INCLUDE_DIR})
+endif()
 
 # Tests run for a moment, so optimising them would take longer than it saves.
 target_compile_options(covey_backend_suite PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "cluster/network.hpp"
+#include "report/log.hpp"
+#include "train/settings.hpp"
+
+namespace covey {
+
+/// Where one rank would train.
+struct Seat {
+  std::string host;
+  std::string cores;  ///< "0-3,8"
+  int threads = 1;
+  std::string gpus = "none";
+};
+
+/// What a launch looks like from the inside.
+struct Checkup {
+  std::string launcher;
+  std::string mpi;
+  std::vector<std::string> backends;  ///< those built, usable here or not
+  int nodes = 1;
+  std::vector<Seat> seats;              ///< by rank
+  std::optional<NetworkSpeed> network;  ///< with more than one rank
+  std::vector<std::string> problems;    ///< each with its remedy
+};
+
+/// Places the ranks as training with `settings` would, and examines the result. Collective.
+Checkup examine(const Group& world, const DeviceSettings& settings);
+
+void describe(const Checkup& checkup, Log& log);
+Json to_json(const Checkup& checkup);
+
+}  // namespace covey
