@@ -143,3 +143,17 @@ class Covey:
             result = job.wait(deadline)
         assert status in (None, result.status), f"expected exit status {status}:\n{result}"
         return result
+
+
+class Launched(Covey):
+    """Covey behind a fixed command."""
+
+    def __init__(
+        self, cwd: Path, command: Sequence[str], env: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(cwd)
+        self.command = list(command)
+        self.env = dict(env or self.env)
+
+    def launcher(self, ranks: int) -> list[str]:
+        return self.command

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import ROOT
-from harness.launch import Covey
+from harness.launch import Covey, Job
 from harness.runs import Run
 
 MODELS = ROOT / "tests" / "fixtures" / "models"
@@ -33,3 +33,7 @@ class Trainer:
         """Takes what `Covey` takes; None drops an option. The same `out` again continues."""
         result = self.covey("train", out=out, **(self.options | changes))
         return Run(self.covey.cwd / out, result)
+
+    def start(self, out: str = "run", **changes: Any) -> Job:
+        """The same job, left running."""
+        return self.covey.start("train", out=out, **(self.options | changes))

@@ -1,0 +1,46 @@
+"""Finds the ranks of a running job, and waits for it to get somewhere."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.launch import DEADLINE_SECONDS
+
+# Options with which a run goes on until it is stopped.
+ENDLESS = {"epochs": 1, "steps_per_epoch": 10**8}
+
+
+def wait_for[T](condition: Callable[[], T | None], what: str, pause: float = 0.01) -> T:
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {DEADLINE_SECONDS} s for {what}"
+        time.sleep(pause)
+    return value
+
+
+def last_step(run: Path) -> int:
+    """The step of the last whole line of the metrics, or 0."""
+    with contextlib.suppress(FileNotFoundError, IndexError):
+        return int(json.loads((run / "metrics.jsonl").read_text().split("\n")[-2])["step"])
+    return 0
+
+
+def wait_for_step(run: Path, step: int = 10) -> None:
+    wait_for(lambda: last_step(run) >= step, f"step {step} in {run}")
+
+
+def ranks_in(cwd: Path) -> dict[int, int]:
+    """By rank, the process ids of the covey job started from `cwd`, a test's own folder."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "cwd").readlink() != cwd or (process / "exe").readlink().name != "covey":
+                continue
+            entries = (process / "environ").read_bytes().split(b"\0")
+            variables = dict(entry.split(b"=", 1) for entry in entries if b"=" in entry)
+            rank = variables.get(b"PMI_RANK") or variables.get(b"SLURM_PROCID", b"0")
+            found[int(rank)] = int(process.name)
+    return found

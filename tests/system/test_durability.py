@@ -1,0 +1,109 @@
+"""Whatever befalls a job or its disk, the run folder stays sound."""
+
+import contextlib
+import fcntl
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness.launch import Launched
+from harness.processes import ENDLESS, last_step, ranks_in, wait_for, wait_for_step
+from harness.recipe import Trainer
+from harness.runs import assert_identical
+
+KILLS = int(os.environ.get("COVEY_KILLS", "12"))
+STOPPED = 75
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_kills_at_random_moments_lose_nothing(train, tmp_path):
+    # With a checkpoint after every step, a save is nearly always under way. Each launch may take
+    # only its part of the run, so that none can finish it early.
+    options = {"ranks": 2, "epochs": KILLS + 1, "steps_per_epoch": 40, "checkpoint_every": 1}
+    folder, moments, torn_saves = tmp_path / "run", random.Random(0), 0
+    for kill in range(KILLS):
+        with train.start(stop_at_step=40 * (kill + 1), **options) as job:
+            if kill % 4:
+                wait_for_step(folder, min(last_step(folder) + 1, 40 * kill + 1))
+            time.sleep(moments.uniform(0, 0.02 if kill % 4 else 0.2))
+            for rank in ranks_in(tmp_path).values():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(rank, signal.SIGKILL)
+            output = job.wait().output
+        assert "covey: error" not in output
+        assert "trying the checkpoint before" not in output
+        wait_for(lambda: not ranks_in(tmp_path), "the ranks to end")
+        torn_saves += any(folder.rglob("*.partial"))
+    print(f"{torn_saves} of {KILLS} kills left a file half written")
+
+    run, whole = train(**options), train("whole", **options | {"checkpoint_every": None})
+    assert_identical(run.weights, whole.weights)
+    assert run.events("step") == whole.events("step")
+    assert run.series("epoch", "val_loss") == whole.series("epoch", "val_loss")
+    assert not list(folder.rglob("*.partial"))
+
+
+def test_a_full_disk_is_named_and_keeps_the_last_checkpoint(train, baseline, data, tmp_path):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*private, "true"]).returncode and not os.environ.get("COVEY_REQUIRE_SLURM"):
+        pytest.skip("a small disk needs user namespaces")
+    size = 4 * baseline.checkpoints[20].stat().st_size
+    script = """mkdir disk && mount -t tmpfs -o size="$0" none disk && "$@"
+        status=$?; cp -r disk/run .; exit $status"""
+    on_small_disk = Trainer(Launched(tmp_path, [*private, "sh", "-c", script, str(size)]), data)
+    message = on_small_disk("disk/run", checkpoint_every=1, keep=100, status=1).result.error
+    assert "disk/run/" in message
+    assert "No space left on device" in message
+
+    continued = train()
+    assert "continuing" in continued.result.stdout
+    assert "trying the checkpoint before" not in continued.result.stderr
+    assert_identical(continued.weights, baseline.weights)
+
+
+def test_nothing_needs_a_file_lock(covey, train, baseline, data):
+    stopped = train(stop_at_step=7, status=STOPPED)
+    with contextlib.ExitStack() as stack:
+        for path in (data, stopped.path, *stopped.path.rglob("*")):
+            descriptor = os.open(path, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        assert_identical(train(ranks=1).weights, baseline.weights)
+
+
+def test_a_second_job_is_refused_even_with_overwrite(train, tmp_path):
+    with train.start(**ENDLESS) as first:
+        wait_for_step(tmp_path / "run")
+        second = train(overwrite=True, ranks=2, status=2)
+        assert f"in use by process {first.process.pid}" in second.result.error
+        wait_for_step(second.path, last_step(second.path) + 10)
+
+
+def test_a_dead_owner_on_this_host_is_not_waited_for(train, tmp_path):
+    with train.start(**ENDLESS) as first:
+        wait_for_step(tmp_path / "run")
+        first.process.kill()
+        first.wait()
+    assert "waiting" not in train(overwrite=True).result.output
+
+
+def test_an_owner_that_lost_the_folder_writes_nothing(train, baseline, tmp_path):
+    with train.start(checkpoint_every=1, **ENDLESS) as first:
+        wait_for_step(tmp_path / "run")
+        first.process.send_signal(signal.SIGSTOP)
+        second = train(overwrite=True)
+        assert "waiting" in second.result.stderr
+        before = contents(second.path)
+        first.process.send_signal(signal.SIGCONT)
+        result = first.wait()
+    assert result.status == 1
+    assert "no longer holds" in result.error
+    assert contents(second.path) == before
+    assert_identical(second.weights, baseline.weights)

@@ -1,0 +1,60 @@
+"""A request to stop, to any one rank, gives one checkpoint and exit status 75."""
+
+import contextlib
+import os
+import signal
+import time
+
+import pytest
+
+from harness.processes import ENDLESS, last_step, ranks_in, wait_for_step
+from harness.runs import Run, assert_identical, read_weights
+
+STOPPED = 75
+
+
+@pytest.mark.parametrize(
+    ("ranks", "target", "number"),
+    [(1, 0, signal.SIGINT), (3, 2, signal.SIGTERM), (3, 1, signal.SIGUSR1), (2, 0, signal.SIGINT)],
+)
+def test_a_signal_to_one_rank_stops_all_at_one_step(train, tmp_path, ranks, target, number):
+    with train.start(ranks=ranks, **ENDLESS) as job:
+        wait_for_step(tmp_path / "run")
+        os.kill(ranks_in(tmp_path)[target], number)
+        run = Run(tmp_path / "run", job.wait())
+    assert run.result.status == STOPPED, run.result
+    step = last_step(run.path)
+    assert list(run.checkpoints) == [step]
+
+    planned = train("planned", ranks=ranks, stop_at_step=step, status=STOPPED, **ENDLESS)
+    assert_identical(read_weights(run.checkpoints[step]), read_weights(planned.checkpoints[step]))
+
+
+def test_a_hail_of_terms_does_not_spoil_the_checkpoint(covey, train, data, tmp_path):
+    with train.start(ranks=2, **ENDLESS) as job:
+        wait_for_step(tmp_path / "run")
+        ranks = ranks_in(tmp_path).values()
+        while ranks_in(tmp_path):
+            for rank in ranks:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(rank, signal.SIGTERM)
+        run = Run(tmp_path / "run", job.wait())
+    assert run.result.status == STOPPED, run.result
+    assert list(run.checkpoints) == [last_step(run.path)]
+    covey("eval", run.path, data=data)
+
+
+def test_mpirun_passes_a_signal_on(train, tmp_path):
+    with train.start(ranks=2, **ENDLESS) as job:
+        wait_for_step(tmp_path / "run")
+        job.process.send_signal(signal.SIGTERM)
+        run = Run(tmp_path / "run", job.wait())
+    assert "SIGTERM" in run.result.stdout
+    assert list(run.checkpoints) == [last_step(run.path)]
+
+
+def test_it_stops_by_itself_for_the_end_of_the_allocation(covey, train):
+    covey.env["SLURM_JOB_END_TIME"] = str(int(time.time()) + 5)
+    run = train(ranks=2, status=STOPPED, **ENDLESS)
+    assert "allocation" in run.result.stdout
+    assert list(run.checkpoints) == [last_step(run.path)]
