@@ -25,3 +25,5 @@ if(COVEY_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
+
+include(cmake/Install.cmake)

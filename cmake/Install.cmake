@@ -1,0 +1,46 @@
+# `cmake --install` lays out:
+#
+#   bin/covey, bin/mpirun
+#   lib/covey/           plug-ins and test programs
+#   lib/covey/runtime/   with COVEY_BUNDLE_FROM: the libraries and the launcher, in lib/ and bin/
+#   share/covey/         job scripts, docs and the sample data
+set(COVEY_BUNDLE_FROM "" CACHE PATH
+    "An environment whose libraries and MPICH launcher are installed too, so that it may go away")
+
+set(runtime lib/covey/runtime)
+
+# covey_install(target destination)
+# Installs a program or plug-in with the libraries that it takes from COVEY_BUNDLE_FROM. All other
+# libraries, NVIDIA's among them, come from the site.
+function(covey_install target destination)
+  if(COVEY_BUNDLE_FROM)
+    file(RELATIVE_PATH to_libraries /${destination} /${runtime}/lib)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+    set_property(GLOBAL APPEND PROPERTY COVEY_INSTALLED $<TARGET_FILE:${target}>)
+  endif()
+  # One search path serves before and after. To change it later, CMake would pad it with empty
+  # entries, which make the loader search the working directory.
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                                             INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} DESTINATION ${destination})
+endfunction()
+
+covey_install(covey bin)
+install(DIRECTORY docs DESTINATION share/covey)
+install(FILES LICENSE README.md DESTINATION share/covey OPTIONAL)
+install(FILES data/README.md data/fashion-mnist-sample.h5 DESTINATION share/covey/data)
+install(PROGRAMS jobs/cpu.sbatch jobs/gpu.sbatch jobs/workstation.sh DESTINATION share/covey/jobs)
+
+# This comes last, after every covey_install.
+if(COVEY_BUNDLE_FROM)
+  get_property(installed GLOBAL PROPERTY COVEY_INSTALLED)
+  install(CODE "set(environment [[${COVEY_BUNDLE_FROM}]])
+                set(installed [[${installed}]])
+                set(runtime ${runtime})
+                set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])
+                set(strip [[${CMAKE_STRIP}]])")
+  install(SCRIPT cmake/Bundle.cmake)
+  install(PROGRAMS cmake/bundled-mpirun.sh DESTINATION bin RENAME mpirun)
+elseif(MPIEXEC_EXECUTABLE)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/mpirun DESTINATION bin)
+endif()

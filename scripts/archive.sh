@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Packs Covey, its libraries and its mpirun into one archive that runs wherever it is unpacked, on
+# any Linux with glibc 2.28 or later. NVIDIA's libraries and libpmix come from the site.
+#
+#   scripts/archive.sh [FILE]     build/covey.tar.xz by default
+#
+# XZ_OPT sets the compression.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+archive=$(realpath -m -- "${1:-$root/build/covey.tar.xz}")
+
+"$root/scripts/build.sh"
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+"$root/.env/bin/cmake" --install "$root/build" --strip --prefix "$stage/covey" >/dev/null
+XZ_OPT=${XZ_OPT:--T0 --x86 --lzma2} tar -c --xz --owner 0 --group 0 -C "$stage" covey >"$archive"
+echo "Wrote $archive ($(du -h "$archive" | cut -f 1)). Unpack it with tar -xf; then run covey/bin/covey."
