@@ -15,6 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 include(cmake/Parts.cmake)
 include(cmake/BuiltinModels.cmake)
 

@@ -1,4 +1,4 @@
-covey_part(kernels FOLDER . USES base)
+covey_part(kernels FOLDER . USES base LIBRARIES ${CMAKE_DL_LIBS})
 covey_part(reference USES kernels LIBRARIES Eigen3::Eigen)
 
 covey_part(cpu USES kernels LIBRARIES DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX)
@@ -9,3 +9,7 @@ set(skipped_targets
     HWY_NEON HWY_NEON_BF16 HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128)
 list(JOIN skipped_targets "|" skipped_targets)
 target_compile_definitions(covey_cpu PUBLIC "HWY_DISABLED_TARGETS=(${skipped_targets})")
+
+if(COVEY_WITH_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -34,6 +34,8 @@ class Backend {
 
   virtual Traits traits() const = 0;
 
+  /// How many more bytes a plan may allocate, if the backend has a limit of its own.
+  virtual std::optional<std::size_t> room() { return std::nullopt; }
   /// Zeroed backend memory, aligned to 256 bytes.
   virtual Buffer allocate(Index size, Type type) = 0;
   /// Zeroed host memory that copies can reach. It is the host's while no queued copy uses it.
@@ -53,6 +55,9 @@ class Backend {
   /// Does all the choosing and allocating that `operation` needs. Its blocks have their addresses,
   /// and they and the backend outlive the kernel.
   virtual Kernel compile(const op::Op& operation) = 0;
+  /// A kernel that does what `sequence` does, perhaps by replaying it without calling it. The
+  /// sequence must queue the same work every time, and do nothing else.
+  virtual Kernel record(Kernel sequence) { return sequence; }
 };
 
 }  // namespace covey

@@ -39,10 +39,18 @@ lint() {
 
 tidy() {
   if [[ ! -f build/compile_commands.json ]]; then scripts/build.sh || return; fi
+  # A build without CUDA has no compile commands for the files that need its headers.
+  local file built=()
+  for file in "$@"; do
+    if [[ $file != */@(cuda|simulated_gpu)/* ]] || grep -qF "/$file" build/compile_commands.json; then
+      built+=("$file")
+    fi
+  done
+  if ((${#built[@]} == 0)); then return; fi
   # The compile commands leave out the paths that are built into g++. Only omp.h is clang's own.
   local target
   target=$(.env/bin/g++ -dumpmachine)
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(env -u OMP_NUM_THREADS nproc)" \
+  printf '%s\0' "${built[@]}" | xargs -0 -n 1 -P "$(env -u OMP_NUM_THREADS nproc)" \
     clang-tidy -p build --quiet \
     --extra-arg="--target=$target" \
     --extra-arg="--gcc-toolchain=$COVEY_ROOT/.env" \

@@ -3,25 +3,9 @@
 #include <memory>
 
 #include "cluster/group.hpp"
-#include "kernels/backend.hpp"
+#include "kernels/sums.hpp"
 
 namespace covey {
-
-/// Makes kernels that replace tensors by their sums over a group's ranks, in the backend's order.
-/// All ranks must run such kernels in the same order.
-class Sums {
- public:
-  virtual ~Sums() = default;
-
-  /// The kernels after this one see the sum.
-  virtual Kernel sum(const Tensor& values) = 0;
-  /// Begins a sum that goes on beside later kernels. They must leave `values` alone.
-  virtual Kernel start(const Tensor& values) = 0;
-  /// The kernels after this one see all the sums that were started.
-  virtual Kernel finish() = 0;
-  /// Called between kernels, for sums that advance only while the host attends to them.
-  virtual void progress() = 0;
-};
 
 /// By MPI: in place if the backend is on the host, and otherwise through staging memory.
 std::unique_ptr<Sums> make_mpi_sums(Backend& backend, const Group& group);

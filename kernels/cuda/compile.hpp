@@ -1,0 +1,23 @@
+#pragma once
+
+#include "kernels/cuda/context.hpp"
+
+namespace covey::cuda {
+
+/// Backend::compile.
+Kernel compile(const op::Op& operation, Context& context);
+
+// The operations that go through NVIDIA's libraries, in products.cpp.
+Kernel kernel_for(const op::Conv& o, Context& context);
+Kernel kernel_for(const op::ConvBackwardData& o, Context& context);
+Kernel kernel_for(const op::ConvBackwardWeights& o, Context& context);
+Kernel kernel_for(const op::Dense& o, Context& context);
+Kernel kernel_for(const op::DenseBackwardData& o, Context& context);
+Kernel kernel_for(const op::DenseBackwardWeights& o, Context& context);
+
+/// All the passes of a reduction. `pass` says what to sum; its rows and their memory are chosen
+/// here.
+Kernel reduce(device::PartialSums pass, device::Total first, device::Total second,
+              Context& context);
+
+}  // namespace covey::cuda

@@ -1,0 +1,59 @@
+#include "kernels/cuda/context.hpp"
+
+#include <tuple>
+
+namespace covey::cuda {
+namespace {
+
+/// What NVIDIA recommends for Hopper, and more than earlier GPUs want.
+constexpr Index kCublasWorkspace = Index{32} << 20;
+
+auto key(const ConvProblem& p) {
+  const op::Sliding& s = p.shape;
+  return std::tie(p.pass, p.precision, p.alignment, s.batch, s.in, s.out, s.window, s.groups);
+}
+
+}  // namespace
+
+void check(cublasStatus_t status, std::source_location where) {
+  if (status != CUBLAS_STATUS_SUCCESS) call_failed("cuBLAS", cublasGetStatusString(status), where);
+}
+
+Context::Context(const GpuSettings& settings)
+    : precision_(settings.precision),
+      memory_(queue_.stream(), settings.sharers),
+      cublas_workspace_(memory_.zeroed(kCublasWorkspace, Type::u8)) {
+  cudnnHandle_t cudnn = nullptr;
+  check(cudnnCreate(&cudnn));
+  cudnn_.reset(cudnn);
+  check(cudnnSetStream(cudnn, queue_.stream()));
+
+  cublasHandle_t cublas = nullptr;
+  check(cublasCreate(&cublas));
+  cublas_.reset(cublas);
+  check(cublasSetMathMode(cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  // With a workspace of ours, cuBLAS allocates nothing inside a graph. Setting the stream resets
+  // the workspace, so that comes first.
+  check(cublasSetStream(cublas, queue_.stream()));
+  check(cublasSetWorkspace(cublas, cublas_workspace_.tensor().data<void>(), kCublasWorkspace));
+}
+
+ConvPlan Context::plan(const ConvProblem& problem) {
+  for (const auto& [known, plan] : plans_) {
+    if (key(known) == key(problem)) return plan;
+  }
+  return plans_.emplace_back(problem, ConvPlan(problem, cudnn())).second;
+}
+
+Kernel Context::launcher(const Body& body, std::shared_ptr<const Buffer> used) const {
+  return [body, stream = queue_.stream(), used = std::move(used)] { check(launch(body, stream)); };
+}
+
+Kernel in_turn(std::vector<Kernel> kernels) {
+  std::erase_if(kernels, [](const Kernel& kernel) { return !kernel; });
+  return [kernels = std::move(kernels)] {
+    for (const Kernel& kernel : kernels) kernel();
+  };
+}
+
+}  // namespace covey::cuda

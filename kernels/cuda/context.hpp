@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <utility>
+#include <vector>
+
+#include "kernels/cuda/conv_plan.hpp"
+#include "kernels/cuda/launch.hpp"
+#include "kernels/cuda/memory.hpp"
+#include "kernels/cuda/queue.hpp"
+
+namespace covey::cuda {
+
+void check(cublasStatus_t status, std::source_location where = std::source_location::current());
+
+/// What the kernels of one backend share. It lives on the thread's current GPU.
+class Context {
+ public:
+  explicit Context(const GpuSettings& settings);
+
+  Precision precision() const { return precision_; }
+  Type activations() const { return precision_ == Precision::bf16 ? Type::bf16 : Type::f32; }
+
+  Queue& queue() { return queue_; }
+  Memory& memory() { return memory_; }
+  cudnnHandle_t cudnn() const { return cudnn_.get(); }
+  cublasHandle_t cublas() const { return cublas_.get(); }
+
+  /// For what a library or a reduction needs while it runs.
+  Scratch& workspace() { return workspace_; }
+  /// For one layer's weights, or their gradient, in the form that a library wants.
+  Scratch& weights() { return weights_; }
+
+  /// Layers of one shape share a plan.
+  ConvPlan plan(const ConvProblem& problem);
+
+  /// The kernel that launches `body`, and keeps `used` alive.
+  Kernel launcher(const Body& body, std::shared_ptr<const Buffer> used = nullptr) const;
+
+ private:
+  Precision precision_;
+  Queue queue_;
+  Memory memory_;
+  Scratch workspace_{memory_};
+  Scratch weights_{memory_};
+  Buffer cublas_workspace_;
+  Owned<cublasHandle_t, cublasDestroy> cublas_;
+  Owned<cudnnHandle_t, cudnnDestroy> cudnn_;
+  std::vector<std::pair<ConvProblem, ConvPlan>> plans_;
+};
+
+/// One kernel after another. Empty ones are left out.
+Kernel in_turn(std::vector<Kernel> kernels);
+
+}  // namespace covey::cuda

@@ -1,0 +1,194 @@
+#include "kernels/cuda/conv_plan.hpp"
+
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey::cuda {
+namespace {
+
+constexpr Index kLargestWorkspace = Index{512} << 20;
+constexpr Index kX = 1, kW = 2, kY = 3;  // the tensors' ids
+
+// ---- The graph
+
+/// cuDNN takes dimensions in NCHW order, and learns the layout from the strides.
+CudnnObject tensor(Index id, Index count, const Shape& s, const ConvProblem& problem) {
+  const auto type = problem.precision == Precision::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+  return CudnnObject(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, {type})
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {count, s.channels, s.height, s.width})
+      .set(CUDNN_ATTR_TENSOR_STRIDES, {s.size(), 1, s.width * s.channels, s.channels})
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {problem.alignment})
+      .finalize();
+}
+
+/// The padding after an axis whose last window reaches `beyond` pixels past the image. Up to
+/// stride - 1 more give the same output, and more engines take equal padding on both sides.
+Index padding_after(Index beyond, Index before, Index stride) {
+  return before >= beyond && before < beyond + stride ? before : std::max<Index>(beyond, 0);
+}
+
+CudnnObject convolution(const op::Sliding& s) {
+  const Window& w = s.window;
+  const Index below = w.row(s.out.height - 1, w.kernel.height - 1) + 1 - s.in.height;
+  const Index right = w.column(s.out.width - 1, w.kernel.width - 1) + 1 - s.in.width;
+  return CudnnObject(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {2})
+      .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, {CUDNN_DATA_FLOAT})
+      .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, {CUDNN_CROSS_CORRELATION})
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {w.stride.height, w.stride.width})
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {w.dilation.height, w.dilation.width})
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, {w.padding.height, w.padding.width})
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS,
+           {padding_after(below, w.padding.height, w.stride.height),
+            padding_after(right, w.padding.width, w.stride.width)})
+      .finalize();
+}
+
+/// What cuDNN calls an operation and its parts.
+struct Names {
+  cudnnBackendDescriptorType_t operation;
+  CudnnObject::Name alpha, beta, convolution, x, w, y;
+};
+
+/// In the order of Pass.
+constexpr std::array<Names, 3> kNames{{
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y},
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY},
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY},
+}};
+
+/// cuDNN infers the groups from the channels of x and of a filter.
+CudnnObject operation(const ConvProblem& problem) {
+  const op::Sliding& s = problem.shape;
+  const Shape filter{s.window.kernel.height, s.window.kernel.width, s.in.channels / s.groups};
+  const Names& names = kNames[static_cast<std::size_t>(problem.pass)];
+  return CudnnObject(names.operation)
+      .set(names.x, tensor(kX, s.batch, s.in, problem))
+      .set(names.w, tensor(kW, s.out.channels, filter, problem))
+      .set(names.y, tensor(kY, s.batch, s.out, problem))
+      .set(names.convolution, convolution(s))
+      .set(names.alpha, CUDNN_TYPE_FLOAT, {1.0F})
+      .set(names.beta, CUDNN_TYPE_FLOAT, {0.0F})
+      .finalize();
+}
+
+/// One operation only: the engines that fuse more are compiled at run time, and take few shapes.
+CudnnObject graph_of(const ConvProblem& problem, const Target& target) {
+  CudnnObject graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation(problem));
+  if (const auto* handle = std::get_if<cudnnHandle_t>(&target)) {
+    graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, {*handle});
+  }
+  return graph.finalize();
+}
+
+// ---- The engine
+
+/// Configurations of engines, the most promising first.
+std::vector<CudnnObject> ranking(const CudnnObject& graph, cudnnBackendHeurMode_t mode,
+                                 const Target& target) {
+  CudnnObject heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, {mode});
+  if (const auto* properties = std::get_if<CudnnObject>(&target)) {
+    heuristics.set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *properties);
+  }
+  const cudnnStatus_t status = cudnnBackendFinalize(heuristics.get());
+  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return {};
+  check(status);
+  return heuristics.children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+                             heuristics.count(CUDNN_ATTR_ENGINEHEUR_RESULTS));
+}
+
+bool rules_out(cudnnBackendNumericalNote_t note, Precision precision) {
+  switch (note) {
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
+    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
+    case CUDNN_NUMERICAL_NOTE_FFT:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13: return true;
+    case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return precision == Precision::fp32;  // it would be TF32
+    default: return false;
+  }
+}
+
+bool acceptable(const CudnnObject& configuration, Precision precision) {
+  const CudnnObject engine =
+      configuration.children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+  const auto numerics = engine.values<cudnnBackendNumericalNote_t>(
+      CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  const auto behaviour = engine.values<cudnnBackendBehaviorNote_t>(
+      CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+  // Compiling at run time needs NVRTC, and seconds for each layer.
+  return std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0 &&
+         std::ranges::none_of(numerics, [&](auto note) { return rules_out(note, precision); });
+}
+
+Index workspace_of(const CudnnObject& plan) {
+  return plan.values<Index>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1).at(0);
+}
+
+/// A ranking may hold engines that turn out not to support the problem.
+std::optional<CudnnObject> try_plan(const CudnnObject& configuration, const Target& target) {
+  CudnnObject plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+  if (const auto* handle = std::get_if<cudnnHandle_t>(&target)) {
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, {*handle});
+  } else {
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, std::get<CudnnObject>(target));
+  }
+  if (cudnnBackendFinalize(plan.get()) != CUDNN_STATUS_SUCCESS) return std::nullopt;
+  if (workspace_of(plan) > kLargestWorkspace) return std::nullopt;
+  return plan;
+}
+
+CudnnObject choose_plan(const ConvProblem& problem, const Target& target) {
+  const CudnnObject graph = graph_of(problem, target);
+  for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    for (const CudnnObject& configuration : ranking(graph, mode, target)) {
+      if (!acceptable(configuration, problem.precision)) continue;
+      if (const auto plan = try_plan(configuration, target)) return *plan;
+    }
+  }
+  const op::Sliding& s = problem.shape;
+  fail(
+      "cuDNN has no deterministic engine for a {}x{} convolution of {} from {} to {}; try another "
+      "--precision, or fewer samples at a time with --accumulate",
+      s.window.kernel.height, s.window.kernel.width, counted(s.batch, "sample"), shape_text(s.in),
+      shape_text(s.out));
+}
+
+}  // namespace
+
+ConvPlan::ConvPlan(const ConvProblem& problem, const Target& target)
+    : plan_(choose_plan(problem, target)) {}
+
+Index ConvPlan::workspace_bytes() const { return workspace_of(plan_); }
+
+CudnnObject ConvPlan::operands(void* x, void* w, void* y, void* workspace) {
+  return CudnnObject(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, {kX, kW, kY})
+      .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, {x, w, y})
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, {workspace})
+      .finalize();
+}
+
+}  // namespace covey::cuda

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <variant>
+
+#include "kernels/cuda/cudnn.hpp"
+#include "kernels/gpu.hpp"
+
+namespace covey::cuda {
+
+/// Which tensor of y = conv(x, w) is computed from the other two.
+enum class Pass : std::uint8_t { forward, backward_data, backward_weights };
+
+/// All that the choice of an engine depends on. The three tensors are bf16 or else f32.
+struct ConvProblem {
+  Pass pass = Pass::forward;
+  op::Sliding shape;
+  Precision precision = Precision::fp32;
+  Index alignment = 16;  ///< of all three addresses, in bytes
+};
+
+/// The GPU that a plan is for: the one behind a handle, or, which needs no driver, one that a
+/// descriptor of device properties describes.
+using Target = std::variant<cudnnHandle_t, CudnnObject>;
+
+class ConvPlan {
+ public:
+  /// Takes the first engine in cuDNN's ranking that is deterministic and keeps to the precision.
+  /// Nothing is timed, and the free memory plays no part, so every run chooses alike.
+  ConvPlan(const ConvProblem& problem, const Target& target);
+
+  const CudnnObject& get() const { return plan_; }
+  Index workspace_bytes() const;
+
+  /// What cudnnBackendExecute takes beside the plan.
+  static CudnnObject operands(void* x, void* w, void* y, void* workspace);
+
+ private:
+  CudnnObject plan_;
+};
+
+}  // namespace covey::cuda

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cmath>
+
+#include "kernels/cuda/device/values.hpp"
+
+namespace covey::cuda::device {
+
+/// Each channel's mean and 1 / deviation.
+struct Standard {
+  const float* moments = nullptr;
+  Index channels = 0;
+
+  COVEY_PORTABLE float inverse_deviation(Index c) const { return moments[channels + c]; }
+  COVEY_PORTABLE float z(float x, Index c) const { return (x - moments[c]) * inverse_deviation(c); }
+};
+
+struct Moments {
+  Index channels = 0;
+  double count = 0, epsilon = 0, momentum = 0;
+  const double* sums = nullptr;
+  float* running_mean = nullptr;
+  float* running_variance = nullptr;
+  float* moments = nullptr;
+
+  Index threads() const { return channels; }
+
+  COVEY_PORTABLE void operator()(Index c) const {
+    double mean = running_mean[c];
+    double variance = running_variance[c];
+    if (sums != nullptr) {
+      mean = sums[c] / count;
+      variance = sums[channels + c] / count - mean * mean;
+      if (variance < 0) variance = 0;
+      move(running_mean[c], mean);
+      if (count > 1) move(running_variance[c], variance * count / (count - 1));
+    }
+    moments[c] = static_cast<float>(mean);
+    moments[channels + c] = static_cast<float>(1 / sqrt(variance + epsilon));
+  }
+
+  COVEY_PORTABLE void move(float& running, double towards) const {
+    running = static_cast<float>(running + momentum * (towards - running));
+  }
+};
+
+struct Normalize {
+  Standard standard;
+  const float* weight = nullptr;
+  const float* bias = nullptr;
+  Values x, addend;
+  bool relu = false;
+  Values y;
+
+  Index threads() const { return y.packs(); }
+
+  COVEY_PORTABLE void operator()(Index pack) const {
+    Pack<float> values = x.load(pack);
+    const Pack<float> added = addend.load(pack);
+    const Pack<int> channel = channels_of(pack, standard.channels);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const int c = channel[lane];
+      const float sum = weight[c] * standard.z(values[lane], c) + bias[c] + added[lane];
+      values[lane] = relu ? rectify(sum) : sum;
+    }
+    y.store(pack, values);
+  }
+};
+
+struct NormalizeBackwardData {
+  Standard standard;
+  const float* weight = nullptr;
+  const double* sums = nullptr;
+  float inverse_count = 0;
+  Values x, dy, dx;
+
+  Index threads() const { return dx.packs(); }
+
+  COVEY_PORTABLE void operator()(Index pack) const {
+    Pack<float> gradients = dy.load(pack);
+    const Pack<float> values = x.load(pack);
+    const Pack<int> channel = channels_of(pack, standard.channels);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const int c = channel[lane];
+      if (sums != nullptr) {
+        gradients[lane] -= mean(c) + standard.z(values[lane], c) * mean(standard.channels + c);
+      }
+      gradients[lane] *= weight[c] * standard.inverse_deviation(c);
+    }
+    dx.store(pack, gradients);
+  }
+
+  COVEY_PORTABLE float mean(Index i) const { return static_cast<float>(sums[i]) * inverse_count; }
+};
+
+}  // namespace covey::cuda::device

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "kernels/cuda/device/values.hpp"
+#include "kernels/ops.hpp"
+
+namespace covey::cuda::device {
+
+/// Calls `visit(tap, input element)` for what the window of output element `i` covers.
+template <class Visit>
+COVEY_PORTABLE void for_each_input(const op::Sliding& s, Index i, Visit visit) {
+  const Place out = Place::of(i, s.out);
+  for (Index r = 0; r < s.window.kernel.height; ++r) {
+    for (Index c = 0; c < s.window.kernel.width; ++c) {
+      const Place in{out.sample, s.window.row(out.row, r), s.window.column(out.column, c),
+                     out.channel};
+      if (in.inside(s.in)) visit(r * s.window.kernel.width + c, in.in(s.in));
+    }
+  }
+}
+
+/// Calls `visit(tap, output element)` for the windows that cover input element `i`. Gradients are
+/// gathered this way, since scattering them would need atomic sums in no fixed order.
+template <class Visit>
+COVEY_PORTABLE void for_each_output(const op::Sliding& s, Index i, Visit visit) {
+  const Window& w = s.window;
+  const Place in = Place::of(i, s.in);
+  const Index row = in.row + w.padding.height;
+  const Index column = in.column + w.padding.width;
+  for (Index r = row % w.stride.height; r < w.kernel.height; r += w.stride.height) {
+    for (Index c = column % w.stride.width; c < w.kernel.width; c += w.stride.width) {
+      const Place out{in.sample, (row - r) / w.stride.height, (column - c) / w.stride.width,
+                      in.channel};
+      if (out.inside(s.out)) visit(r * w.kernel.width + c, out.in(s.out));
+    }
+  }
+}
+
+struct MaxPool {
+  op::Sliding shape;
+  Values x, y;
+  std::int32_t* taps = nullptr;
+
+  Index threads() const { return y.size(); }
+
+  COVEY_PORTABLE void operator()(Index i) const {
+    float largest = 0;
+    Index chosen = -1;
+    for_each_input(shape, i, [&](Index tap, Index in) {
+      const float value = x[in];
+      if (chosen >= 0 && !(value > largest)) return;
+      largest = value;
+      chosen = tap;
+    });
+    y.set(i, largest);
+    taps[i] = static_cast<std::int32_t>(chosen);
+  }
+};
+
+struct MaxPoolBackward {
+  op::Sliding shape;
+  const std::int32_t* taps = nullptr;
+  Values dy, gate, dx;
+
+  Index threads() const { return dx.size(); }
+
+  COVEY_PORTABLE void operator()(Index i) const {
+    float sum = 0;
+    for_each_output(shape, i, [&](Index tap, Index out) {
+      if (taps[out] == tap && (!gate || gate[out] > 0)) sum += dy[out];
+    });
+    dx.set(i, sum);
+  }
+};
+
+/// Forward from x to y, or backward from dy to dx.
+struct AveragePool {
+  op::Sliding shape;
+  bool backward = false;
+  Values from, to;
+
+  Index threads() const { return to.size(); }
+
+  COVEY_PORTABLE void operator()(Index i) const {
+    double sum = 0;  // a global pool may cover tens of thousands of pixels
+    const auto add = [&](Index /*tap*/, Index element) { sum += from[element]; };
+    if (backward) {
+      for_each_output(shape, i, add);
+    } else {
+      for_each_input(shape, i, add);
+    }
+    to.set(i, static_cast<float>(sum) / static_cast<float>(shape.window.kernel.area()));
+  }
+};
+
+}  // namespace covey::cuda::device

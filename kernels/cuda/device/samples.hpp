@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cmath>
+
+#include "kernels/cuda/device/values.hpp"
+#include "kernels/ops.hpp"
+
+/// The kernels that read each sample's Draw.
+namespace covey::cuda::device {
+
+struct AssembleBatch {
+  Shape shape;
+  Type pixel_type = Type::u8;
+  const void* images = nullptr;
+  const Draw* draws = nullptr;
+  const double* scale = nullptr;  ///< for each channel, y = pixel * scale + shift
+  const double* shift = nullptr;
+  Values y;
+
+  Index threads() const { return y.size(); }
+
+  COVEY_PORTABLE void operator()(Index i) const {
+    const Place to = Place::of(i, shape);
+    const Draw& draw = draws[to.sample];
+    const Distortion& d = draw.distortion;
+    Place from{draw.row, to.row - d.down, to.column - d.right, to.channel};
+    if (d.flip != 0) from.column = shape.width - 1 - from.column;
+
+    const double stored = from.inside(shape) ? pixel(from.in(shape)) : 0;
+    const bool erased = to.row >= d.erase_top && to.row < d.erase_top + d.erase_height &&
+                        to.column >= d.erase_left && to.column < d.erase_left + d.erase_width;
+    y.set(i, erased ? 0 : static_cast<float>(stored * scale[to.channel] + shift[to.channel]));
+  }
+
+  COVEY_PORTABLE double pixel(Index i) const {
+    if (pixel_type == Type::u8) return static_cast<const std::uint8_t*>(images)[i];
+    if (pixel_type == Type::u16) return static_cast<const std::uint16_t*>(images)[i];
+    if (pixel_type == Type::f32) return static_cast<const float*>(images)[i];
+    return static_cast<const double*>(images)[i];
+  }
+};
+
+struct Dropout {
+  Index sample_size = 0;
+  double rate = 0;
+  Random random{0, Purpose::dropout};
+  const Draw* draws = nullptr;
+  Values x, y;
+
+  Index threads() const { return y.size(); }
+
+  COVEY_PORTABLE void operator()(Index i) const {
+    const Random stream = random.branch(draws[i / sample_size].position);
+    const bool dropped = stream.uniform(i % sample_size) < rate;
+    y.set(i, dropped ? 0 : x[i] / static_cast<float>(1 - rate));
+  }
+};
+
+/// A thread for each sample: beside the layers before it, the loss is little work.
+struct CrossEntropy {
+  Index batch = 0, classes = 0;
+  double smoothing = 0;
+  const Draw* draws = nullptr;
+  const op::StepState* state = nullptr;
+  double* scores = nullptr;
+  Values logits, dlogits;
+
+  Index threads() const { return batch; }
+
+  COVEY_PORTABLE void operator()(Index n) const {
+    const Index first = n * classes;
+    const Index label = first + draws[n].label;
+    Index predicted = first;
+    for (Index i = first; i < first + classes; ++i) {
+      if (logits[i] > logits[predicted]) predicted = i;
+    }
+
+    const float largest = logits[predicted];
+    const double spread = smoothing / static_cast<double>(classes);
+    const auto target = [&](Index i) { return i == label ? spread + 1 - smoothing : spread; };
+    double total = 0;
+    double target_logit = 0;
+    for (Index i = first; i < first + classes; ++i) {
+      total += expf(logits[i] - largest);
+      target_logit += target(i) * (logits[i] - largest);
+    }
+    scores[2 * n] = log(total) - target_logit;
+    scores[2 * n + 1] = predicted == label ? 1 : 0;
+
+    const double share = 1 / total;
+    const double scale = state->loss_scale;
+    for (Index i = first; i < first + classes; ++i) {
+      dlogits.set(i, static_cast<float>((expf(logits[i] - largest) * share - target(i)) * scale));
+    }
+  }
+};
+
+}  // namespace covey::cuda::device

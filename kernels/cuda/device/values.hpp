@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "base/portable.hpp"
+#include "kernels/tensor.hpp"
+
+/// Covey's own GPU kernels. Each is a struct of operands whose call operator is the work of one
+/// thread, from 0 to `threads()`. No thread reads what another writes, so results do not depend on
+/// timing, and a plain loop on the host computes the same.
+namespace covey::cuda::device {
+
+COVEY_PORTABLE inline float from_bf16(std::uint16_t half) {
+  const std::uint32_t bits = std::uint32_t{half} << 16;
+  float value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+/// Rounds to the nearest, ties to even.
+COVEY_PORTABLE inline std::uint16_t to_bf16(float value) {
+  std::uint32_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  // A GPU's NaN has every bit but the sign set, and rounding would carry it to -0.
+  if ((bits & 0x7fffffffU) > 0x7f800000U) return 0x7fc0;
+  return static_cast<std::uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
+}
+
+/// The kernels that memory bounds move this many consecutive values in one access.
+inline constexpr int kLanes = 4;
+
+template <class T>
+struct alignas(kLanes * sizeof(T)) Pack {
+  T lanes[kLanes];
+
+  COVEY_PORTABLE T& operator[](int lane) { return lanes[lane]; }
+  COVEY_PORTABLE T operator[](int lane) const { return lanes[lane]; }
+};
+
+/// A tensor of f32 or bf16, read and written as floats. All threads take the same branch on its
+/// type, which costs little beside the access and spares a copy of each kernel for each type.
+class Values {
+ public:
+  Values() = default;
+  Values(const Tensor& tensor)
+      : data_(tensor.data<void>()),
+        size_(tensor.size),
+        narrow_(tensor.type == Type::bf16),
+        aligned_(reinterpret_cast<std::uintptr_t>(data_) % (kLanes * size_of(tensor.type)) == 0) {}
+
+  COVEY_PORTABLE explicit operator bool() const { return data_ != nullptr; }
+  COVEY_PORTABLE Index size() const { return size_; }
+  COVEY_PORTABLE Index packs() const { return divide_up(size_, kLanes); }
+
+  COVEY_PORTABLE float operator[](Index i) const {
+    return narrow_ ? from_bf16(as<std::uint16_t>()[i]) : as<float>()[i];
+  }
+
+  COVEY_PORTABLE void set(Index i, float value) const {
+    if (narrow_) {
+      as<std::uint16_t>()[i] = to_bf16(value);
+    } else {
+      as<float>()[i] = value;
+    }
+  }
+
+  /// The values from `pack * kLanes` on. Those beyond the end, or of an absent tensor, are zero.
+  COVEY_PORTABLE Pack<float> load(Index pack) const {
+    Pack<float> values{};
+    if (!whole(pack)) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if (pack * kLanes + lane < size_) values[lane] = (*this)[pack * kLanes + lane];
+      }
+    } else if (narrow_) {
+      const Pack<std::uint16_t> halves = as<Pack<std::uint16_t>>()[pack];
+      for (int lane = 0; lane < kLanes; ++lane) values[lane] = from_bf16(halves[lane]);
+    } else {
+      values = as<Pack<float>>()[pack];
+    }
+    return values;
+  }
+
+  COVEY_PORTABLE void store(Index pack, const Pack<float>& values) const {
+    if (!whole(pack)) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        if (pack * kLanes + lane < size_) set(pack * kLanes + lane, values[lane]);
+      }
+    } else if (narrow_) {
+      Pack<std::uint16_t> halves{};
+      for (int lane = 0; lane < kLanes; ++lane) halves[lane] = to_bf16(values[lane]);
+      as<Pack<std::uint16_t>>()[pack] = halves;
+    } else {
+      as<Pack<float>>()[pack] = values;
+    }
+  }
+
+ private:
+  template <class T>
+  COVEY_PORTABLE T* as() const {
+    return static_cast<T*>(data_);
+  }
+  COVEY_PORTABLE bool whole(Index pack) const { return aligned_ && (pack + 1) * kLanes <= size_; }
+
+  void* data_ = nullptr;
+  Index size_ = 0;
+  bool narrow_ = false;
+  bool aligned_ = false;
+};
+
+/// The channel of each lane of a pack, for the price of one division.
+COVEY_PORTABLE inline Pack<int> channels_of(Index pack, Index channels) {
+  Pack<int> channel{};
+  channel[0] = static_cast<int>(pack * kLanes % channels);
+  for (int lane = 1; lane < kLanes; ++lane) {
+    channel[lane] = channel[lane - 1] + 1 == channels ? 0 : channel[lane - 1] + 1;
+  }
+  return channel;
+}
+
+/// Where an element lies in a batch of images.
+struct Place {
+  Index sample = 0, row = 0, column = 0, channel = 0;
+
+  COVEY_PORTABLE static Place of(Index i, const Shape& shape) {
+    const Index pixel = i / shape.channels;
+    const Index line = pixel / shape.width;
+    return {line / shape.height, line % shape.height, pixel % shape.width, i % shape.channels};
+  }
+
+  COVEY_PORTABLE bool inside(const Shape& shape) const {
+    return row >= 0 && row < shape.height && column >= 0 && column < shape.width;
+  }
+  COVEY_PORTABLE Index in(const Shape& shape) const {
+    return ((sample * shape.height + row) * shape.width + column) * shape.channels + channel;
+  }
+};
+
+/// ReLU that lets NaN through, so that a run that diverges is noticed.
+COVEY_PORTABLE inline float rectify(float x) { return x < 0 ? 0 : x; }
+
+}  // namespace covey::cuda::device

@@ -1,0 +1,126 @@
+#include "kernels/cuda/nccl.hpp"
+
+#include <nccl.h>
+
+#include <cstdlib>
+#include <exception>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace covey::cuda {
+namespace {
+
+void check_nccl(ncclResult_t status) {
+  if (status == ncclSuccess) return;
+  abandon_gpu();
+  fail(
+      "NCCL failed: {} ({}); NCCL_DEBUG=WARN says more. Under Slurm, try --gpu-bind=none; "
+      "--exchange allreduce does without NCCL",
+      ncclGetErrorString(status), ncclGetLastError(nullptr));
+}
+
+/// NCCL's health service listens on one fixed port, which two jobs on a node would both want.
+void avoid_fixed_port() { setenv("NCCL_RAS_ENABLE", "0", /*overwrite=*/0); }
+
+ncclDataType_t nccl_type(Type type) {
+  if (type == Type::f32) return ncclFloat32;
+  if (type == Type::f64) return ncclFloat64;
+  if (type == Type::i32) return ncclInt32;
+  fail("NCCL is not used to sum values of this type");
+}
+
+/// Closing waits for the node's other ranks. An error may be this rank's alone, and then the wait
+/// would keep it from being reported, so the communicator is left to the end of the process.
+ncclResult_t close_unless_failing(ncclComm_t communicator) {
+  return std::uncaught_exceptions() > 0 ? ncclSuccess : ncclCommDestroy(communicator);
+}
+
+/// One communicator, on a stream beside the queue. Batch normalisation's sums go there too, behind
+/// any gradients under way: two communicators at work together can deadlock.
+class Channel final : public Watched {
+ public:
+  Channel(const ncclUniqueId& id, int rank, int ranks, cudaStream_t queue) : queue_(queue) {
+    ncclComm_t communicator = nullptr;
+    check_nccl(ncclCommInitRank(&communicator, ranks, id, rank));
+    communicator_.reset(communicator);
+  }
+
+  /// Sums `values` once the queue has come as far as it now reaches.
+  void start(const Tensor& values) {
+    if (values.size == 0) return;
+    order(queue_, stream_.get());
+    check_nccl(ncclAllReduce(values.data<void>(), values.data<void>(), values.size,
+                             nccl_type(values.type), ncclSum, communicator_.get(), stream_.get()));
+    busy_ = true;
+  }
+
+  /// Holds the queue back until all that was started is done. With nothing started, a capture
+  /// does not include our stream, and may not wait for it.
+  void finish() {
+    if (std::exchange(busy_, false)) order(stream_.get(), queue_);
+  }
+
+  void check_health() override {
+    ncclResult_t health = ncclSuccess;
+    check_nccl(ncclCommGetAsyncError(communicator_.get(), &health));
+    if (health != ncclInProgress) check_nccl(health);
+  }
+
+ private:
+  // A wait takes the event as it is at the call, so one event serves every time.
+  void order(cudaStream_t earlier, cudaStream_t later) {
+    check(cudaEventRecord(event_.get(), earlier));
+    check(cudaStreamWaitEvent(later, event_.get(), cudaEventWaitDefault));
+  }
+
+  cudaStream_t queue_;
+  Stream stream_ = make_stream(/*urgent=*/true);
+  Event event_ = make_event();
+  Owned<ncclComm_t, close_unless_failing> communicator_;
+  bool busy_ = false;
+};
+
+/// Its kernels share the channel, so that it outlives every graph that they were recorded in.
+class NcclSums final : public Sums {
+ public:
+  explicit NcclSums(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
+
+  Kernel sum(const Tensor& values) override {
+    return [channel = channel_, values] {
+      channel->start(values);
+      channel->finish();
+    };
+  }
+  Kernel start(const Tensor& values) override {
+    return [channel = channel_, values] { channel->start(values); };
+  }
+  Kernel finish() override {
+    return [channel = channel_] { channel->finish(); };
+  }
+  void progress() override {}
+
+ private:
+  std::shared_ptr<Channel> channel_;
+};
+
+}  // namespace
+
+std::string nccl_invitation() {
+  avoid_fixed_port();
+  ncclUniqueId id{};
+  check_nccl(ncclGetUniqueId(&id));
+  return {id.internal, sizeof id.internal};
+}
+
+std::unique_ptr<Sums> make_nccl_sums(const std::string& invitation, int rank, int ranks,
+                                     Queue& queue) {
+  avoid_fixed_port();
+  ncclUniqueId id{};
+  invitation.copy(id.internal, sizeof id.internal);
+  auto channel = std::make_shared<Channel>(id, rank, ranks, queue.stream());
+  queue.watch(channel);
+  return std::make_unique<NcclSums>(std::move(channel));
+}
+
+}  // namespace covey::cuda

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernels/cuda/queue.hpp"
+#include "kernels/sums.hpp"
+
+namespace covey::cuda {
+
+/// GpuBackend::invite and GpuBackend::connect.
+std::string nccl_invitation();
+std::unique_ptr<Sums> make_nccl_sums(const std::string& invitation, int rank, int ranks,
+                                     Queue& queue);
+
+}  // namespace covey::cuda

@@ -1,0 +1,110 @@
+// The CUDA backend, and the entry through which the executable finds it.
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "kernels/cuda/compile.hpp"
+#include "kernels/cuda/nccl.hpp"
+
+namespace covey::cuda {
+namespace {
+
+/// Kept free for what is taken after the plan's buffers: scratch memory, the libraries' kernels,
+/// which load on first use, and NCCL's buffers.
+constexpr std::size_t kHeadroom = std::size_t{1} << 30;
+
+class CudaBackend final : public GpuBackend {
+ public:
+  CudaBackend(const GpuSettings& settings, std::string name)
+      : context_(settings), name_(std::move(name)) {}
+
+  Traits traits() const override {
+    const auto precision = kPrecisionNames[static_cast<std::size_t>(context_.precision())];
+    return {fmt::format("cuda ({}, {})", name_, precision), context_.activations(), Type::f32,
+            false};
+  }
+
+  std::optional<std::size_t> room() override {
+    return std::max(context_.memory().room(), kHeadroom) - kHeadroom;
+  }
+
+  Buffer allocate(Index size, Type type) override { return context_.memory().zeroed(size, type); }
+  Buffer allocate_staging(Index size, Type type) override { return Memory::pinned(size, type); }
+
+  std::optional<Buffer> keep(std::span<const std::byte> data, Type type,
+                             std::size_t reserve) override {
+    // Streaming costs little, and running out of memory later ends the job: leave twice the margin.
+    if (data.size() + reserve + kHeadroom > room()) return std::nullopt;
+    return context_.memory().copy_of(data, type);
+  }
+
+  void copy(const Tensor& from, const Tensor& to) override {
+    if (from.size == 0) return;
+    check(cudaMemcpyAsync(to.data<void>(), from.data<void>(), from.bytes(), cudaMemcpyDefault,
+                          context_.queue().stream()));
+  }
+  Fence fence() override { return context_.queue().fence(); }
+  void wait(Fence fence) override { context_.queue().wait(fence); }
+
+  Kernel compile(const op::Op& operation) override { return cuda::compile(operation, context_); }
+  Kernel record(Kernel sequence) override { return context_.queue().record(std::move(sequence)); }
+
+  std::string invite() override { return nccl_invitation(); }
+  std::unique_ptr<Sums> connect(const std::string& invitation, int rank, int ranks) override {
+    return make_nccl_sums(invitation, rank, ranks, context_.queue());
+  }
+
+ private:
+  Context context_;
+  std::string name_;
+};
+
+/// Unlike most calls, this one makes no context on the GPU.
+cudaDeviceProp properties(int ordinal) {
+  cudaDeviceProp found{};
+  check(cudaGetDeviceProperties(&found, ordinal));
+  return found;
+}
+
+int count_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && count > 0) return count;
+  if (status == cudaErrorInsufficientDriver) {
+    refuse("the NVIDIA driver is missing, or too old for CUDA {}", CUDART_VERSION / 1000);
+  }
+  if (status != cudaSuccess && status != cudaErrorNoDevice) {
+    refuse("CUDA did not start: {}", cudaGetErrorString(status));
+  }
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    refuse("the driver shows none with CUDA_VISIBLE_DEVICES='{}'", visible);
+  }
+  refuse("the driver shows none; under Slurm, ask for some with --gpus-per-node");
+}
+
+std::vector<std::string> visible_gpus() {
+  constexpr int kOldestMajor = 8;
+  std::vector<std::string> uuids(count_gpus());
+  for (int ordinal = 0; std::string& uuid : uuids) {
+    const cudaDeviceProp gpu = properties(ordinal++);
+    if (gpu.major < kOldestMajor) {
+      refuse("the {} has compute capability {}.{}, and Covey needs {}.0 or later", gpu.name,
+             gpu.major, gpu.minor, kOldestMajor);
+    }
+    for (const char byte : gpu.uuid.bytes) uuid += fmt::format("{:02x}", std::uint8_t(byte));
+  }
+  return uuids;
+}
+
+std::unique_ptr<GpuBackend> open(const GpuSettings& settings) {
+  // This comes before any call that would make a context on GPU 0.
+  check(cudaSetDevice(settings.ordinal));
+  return std::make_unique<CudaBackend>(settings, properties(settings.ordinal).name);
+}
+
+}  // namespace
+}  // namespace covey::cuda
+
+const covey::CudaPlugin* covey_cuda_plugin() {
+  static constexpr covey::CudaPlugin kPlugin{covey::cuda::visible_gpus, covey::cuda::open};
+  return &kPlugin;
+}

@@ -1,0 +1,142 @@
+// Convolutions and dense layers: a library multiplies, and our kernels prepare and finish.
+#include <numeric>
+
+#include "kernels/cuda/compile.hpp"
+
+namespace covey::cuda {
+namespace {
+
+/// Tensor cores need addresses that are multiples of this.
+constexpr Index kAlignment = 16;
+
+Index alignment_of(const Tensor& tensor) {
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data<void>());
+  return std::gcd(static_cast<Index>(address % kAlignment), kAlignment);
+}
+
+/// Master weights, or their gradient, as a library wants them: aligned, and of the type `wanted`.
+/// Where they are not, this stands in for them.
+class Operand {
+ public:
+  Operand(const Tensor& master, Type wanted, Context& context) : tensor_(master) {
+    if (master.type == wanted && alignment_of(master) == kAlignment) return;
+    const auto [copy, owner] = context.weights().lease(master.size, wanted);
+    tensor_ = copy;
+    fetch_ = context.launcher(device::Combine{.x = master, .y = copy}, owner);
+    deliver_ = context.launcher(device::Combine{.x = copy, .y = master}, owner);
+  }
+
+  const Tensor& tensor() const { return tensor_; }
+  /// The copies from and to the master. They are empty where there is nothing to copy.
+  const Kernel& fetch() const { return fetch_; }
+  const Kernel& deliver() const { return deliver_; }
+
+ private:
+  Tensor tensor_;
+  Kernel fetch_;
+  Kernel deliver_;
+};
+
+/// The tensors of y = x w, of which a Pass computes one.
+struct Factors {
+  Tensor x, w, y;
+};
+
+Kernel multiply(Pass pass, const op::Sliding& shape, const Factors& f, Context& context) {
+  const Index alignment = std::min({alignment_of(f.x), alignment_of(f.w), alignment_of(f.y)});
+  const ConvPlan plan = context.plan({pass, shape, context.precision(), alignment});
+  const Scratch::Lease workspace = context.workspace().lease(plan.workspace_bytes(), Type::u8);
+  const CudnnObject operands = ConvPlan::operands(f.x.data<void>(), f.w.data<void>(),
+                                                  f.y.data<void>(), workspace.tensor.data<void>());
+  return [plan, operands, used = workspace.owner, cudnn = context.cudnn()] {
+    check(cudnnBackendExecute(cudnn, plan.get().get(), operands.get()));
+  };
+}
+
+/// A matrix as cuBLAS sees it, in column-major order: our rows are its columns.
+struct Matrix {
+  Tensor tensor;
+  Index rows = 0;
+  cublasOperation_t use = CUBLAS_OP_N;
+
+  Matrix transposed() const { return {tensor, rows, CUBLAS_OP_T}; }
+  Index columns_used() const { return use == CUBLAS_OP_N ? tensor.size / rows : rows; }
+  cudaDataType type() const { return tensor.type == Type::bf16 ? CUDA_R_16BF : CUDA_R_32F; }
+};
+
+/// c = a b
+Kernel gemm(const Matrix& a, const Matrix& b, const Matrix& c, const Context& context) {
+  const cublasComputeType_t arithmetic =
+      context.precision() == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  return [=, cublas = context.cublas()] {
+    const float one = 1;
+    const float zero = 0;
+    check(cublasGemmEx(cublas, a.use, b.use, c.rows, c.columns_used(), a.columns_used(), &one,
+                       a.tensor.data<void>(), a.type(), a.rows, b.tensor.data<void>(), b.type(),
+                       b.rows, &zero, c.tensor.data<void>(), c.type(), c.rows, arithmetic,
+                       CUBLAS_GEMM_DEFAULT));
+  };
+}
+
+Kernel multiply(Pass pass, const op::Product& shape, const Factors& f, const Context& context) {
+  const Matrix x{f.x, shape.in};   // in x batch
+  const Matrix w{f.w, shape.in};   // in x out
+  const Matrix y{f.y, shape.out};  // out x batch
+  if (pass == Pass::forward) return gemm(w.transposed(), x, y, context);
+  if (pass == Pass::backward_data) return gemm(w, y, x, context);
+  return gemm(x, y.transposed(), w, context);
+}
+
+template <class Op>
+Kernel forward(const Op& o, Context& context) {
+  const Operand w(o.weight, context.activations(), context);
+  const device::Combine finish{.x = o.y, .bias = o.bias, .relu = o.relu, .y = o.y};
+  return in_turn({w.fetch(), multiply(Pass::forward, o.shape, {o.x, w.tensor(), o.y}, context),
+                  o.bias || o.relu ? context.launcher(finish) : Kernel()});
+}
+
+template <class Op>
+Kernel backward_data(const Op& o, Context& context) {
+  const Operand w(o.weight, context.activations(), context);
+  const auto& [addend, gate] = o.merge;
+  const device::Combine merge{.x = o.dx, .addend = addend, .gate = gate, .y = o.dx};
+  return in_turn({w.fetch(),
+                  multiply(Pass::backward_data, o.shape, {o.dx, w.tensor(), o.dy}, context),
+                  addend || gate ? context.launcher(merge) : Kernel()});
+}
+
+Kernel bias_gradient(const Tensor& dy, const Tensor& dbias, Context& context) {
+  if (!dbias) return {};
+  return reduce({.standard = {.channels = dbias.size}, .terms = dy},
+                {.rounded = dbias.data<float>()}, {}, context);
+}
+
+/// The library gives the gradient the type `produced`.
+template <class Op>
+Kernel backward_weights(const Op& o, Type produced, Context& context) {
+  const Operand dw(o.dweight, produced, context);
+  return in_turn({multiply(Pass::backward_weights, o.shape, {o.x, dw.tensor(), o.dy}, context),
+                  dw.deliver(), bias_gradient(o.dy, o.dbias, context)});
+}
+
+}  // namespace
+
+Kernel kernel_for(const op::Conv& o, Context& context) { return forward(o, context); }
+Kernel kernel_for(const op::Dense& o, Context& context) { return forward(o, context); }
+
+Kernel kernel_for(const op::ConvBackwardData& o, Context& context) {
+  return backward_data(o, context);
+}
+Kernel kernel_for(const op::DenseBackwardData& o, Context& context) {
+  return backward_data(o, context);
+}
+
+// cuDNN's precompiled engines give a gradient only in the type of their inputs.
+Kernel kernel_for(const op::ConvBackwardWeights& o, Context& context) {
+  return backward_weights(o, context.activations(), context);
+}
+Kernel kernel_for(const op::DenseBackwardWeights& o, Context& context) {
+  return backward_weights(o, Type::f32, context);
+}
+
+}  // namespace covey::cuda

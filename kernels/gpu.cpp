@@ -1,0 +1,48 @@
+#include "kernels/gpu.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/error.hpp"
+
+namespace covey {
+namespace {
+
+const char* named_plugin() {
+  const char* path = std::getenv("COVEY_CUDA_PLUGIN");
+  return path != nullptr && *path != '\0' ? path : nullptr;
+}
+
+std::filesystem::path plugin_path() {
+  if (const char* path = named_plugin()) return path;
+  std::error_code ignored;
+  const auto program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  return program.parent_path().parent_path() / "lib/covey/libcovey-cuda.so";
+}
+
+}  // namespace
+
+bool has_cuda_plugin() {
+  std::error_code ignored;
+  return std::filesystem::exists(plugin_path(), ignored);
+}
+
+const CudaPlugin& load_cuda_plugin() {
+  const std::string path = plugin_path();
+  if (!has_cuda_plugin()) refuse("this Covey was built without CUDA (there is no {})", path);
+  // Asking for the driver first spares CPU nodes the loading of a gigabyte of libraries.
+  if (named_plugin() == nullptr && dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
+    refuse("this node has no NVIDIA driver (libcuda.so.1)");
+  }
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, "covey_cuda_plugin") : nullptr;
+  if (entry == nullptr) {
+    refuse("the CUDA backend did not load ({}); put cuBLAS, cuDNN 9 and NCCL on LD_LIBRARY_PATH",
+           dlerror());
+  }
+  return *reinterpret_cast<decltype(&covey_cuda_plugin)>(entry)();
+}
+
+}  // namespace covey
