@@ -16,27 +16,70 @@ std::string layout_text(const Group& group, const Placement& placement) {
                      counted(placement.most_threads, "thread"), group.size() > 1 ? " each" : "");
 }
 
-std::unique_ptr<Backend> open_backend(const DeviceSettings& settings, int threads) {
-  if (settings.device == "cuda") refuse("no GPU was found: this Covey was built without CUDA");
-  if (settings.precision != "fp32") refuse("--precision {} needs a GPU", settings.precision);
-  if (settings.exchange == "nccl") refuse("--exchange nccl needs a GPU for each rank");
-  return settings.device == "reference" ? make_reference_backend() : make_cpu_backend(threads);
+/// `no_gpu` is the reason, if one was looked for.
+void open_cpu(Device& device, const DeviceSettings& settings, const std::string& no_gpu) {
+  const std::string but = no_gpu.empty() ? "" : ", but " + no_gpu;
+  device.group.agree([&] {
+    if (settings.device == "cuda") refuse("{}", no_gpu);
+    if (settings.precision != "fp32")
+      refuse("--precision {} needs a GPU{}", settings.precision, but);
+    if (settings.exchange == "nccl") refuse("--exchange nccl needs a GPU for each rank{}", but);
+    device.backend = settings.device == "reference" ? make_reference_backend()
+                                                    : make_cpu_backend(device.threads);
+  });
+  device.sums = make_mpi_sums(*device.backend, device.group);
+}
+
+std::unique_ptr<Sums> connect_nccl(GpuBackend& backend, const Group& group) {
+  std::string invitation;
+  group.on_chief([&] { invitation = backend.invite(); });
+  group.broadcast(invitation);
+  // If this fails on one rank the others stay in it, so there is nothing to agree on.
+  return backend.connect(invitation, group.rank(), group.size());
+}
+
+void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement& gpus) {
+  const Group& group = device.group;
+  std::unique_ptr<GpuBackend> backend;
+  group.agree([&] {
+    if (settings.exchange == "shared")
+      refuse("--exchange shared is for --device cpu, not for GPUs");
+    if (settings.exchange == "nccl" && gpus.any_shared) {
+      refuse(
+          "ranks share a GPU, which NCCL does not allow; start one rank for each GPU, or leave "
+          "out --exchange nccl");
+    }
+    const auto precision = Precision(choose(settings.precision, kPrecisionNames, "precision"));
+    backend = gpus.plugin->open({gpus.ordinal, gpus.sharers, precision});
+  });
+  const bool nccl = group.size() > 1 && !gpus.any_shared && settings.exchange != "allreduce";
+  device.exchange = nccl ? "nccl" : "allreduce";
+  device.sums = nccl ? connect_nccl(*backend, group) : make_mpi_sums(*backend, group);
+  device.records = nccl || group.size() == 1;
+  device.backend = std::move(backend);
 }
 
 }  // namespace
 
 Seat take_seat(const Group& world, const DeviceSettings& settings, Log& log) {
   Seat seat{settings, place_ranks(world, settings.threads)};
+  if (settings.device == "auto" || settings.device == "cuda") seat.gpus = place_on_gpus(world);
   for (const std::string& warning : seat.placement.warnings) log.warn(warning);
+  for (const std::string& warning : seat.gpus.warnings) log.warn(warning);
   log.fact("ranks", layout_text(world, seat.placement));
   return seat;
 }
 
 Device open_device(const Group& group, const Seat& seat, Log& log) {
   Device device{.group = group, .threads = seat.placement.threads};
-  group.agree([&] { device.backend = open_backend(seat.settings, device.threads); });
-  device.sums = make_mpi_sums(*device.backend, group);
-  log.fact("device", device.backend->traits().description);
+  std::string remark = seat.gpus.missing;
+  if (seat.gpus.plugin != nullptr) {
+    open_gpu(device, seat.settings, seat.gpus);
+    if (group.size() > 1) remark = device.records ? "sums by NCCL" : "sums through the host";
+  } else {
+    open_cpu(device, seat.settings, seat.gpus.missing);
+  }
+  log.fact("device", device.backend->traits().description + (remark.empty() ? "" : "; " + remark));
   return device;
 }
 

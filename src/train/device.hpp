@@ -5,6 +5,7 @@
 
 #include "cluster/cores.hpp"
 #include "report/log.hpp"
+#include "train/gpu_choice.hpp"
 #include "train/settings.hpp"
 #include "train/sums.hpp"
 
@@ -17,6 +18,7 @@ struct Device {
   std::unique_ptr<Sums> sums;
   int threads = 1;
   std::string exchange = "allreduce";  ///< the one that --exchange comes to
+  bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
 };
 
 /// A rank's share of its node. It is settled once for the whole world, because groups that placed
@@ -24,6 +26,7 @@ struct Device {
 struct Seat {
   DeviceSettings settings;
   Placement placement;
+  GpuPlacement gpus;  ///< none unless the settings allow a GPU
 };
 
 /// Places the ranks, and logs where. Collective.

@@ -37,6 +37,7 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Dataset
     for (const auto& [action, activity] : program_.instructions()) {
       sequence_.add(backend.compile(std::get<op::Op>(action)), activity);
     }
+    if (device.records) sequence_.record(backend);
   });
 }
 

@@ -15,7 +15,13 @@ class Sequence {
     steps_.push_back({std::move(kernel), std::move(activity)});
   }
 
+  /// Lets the backend replay the kernels so far as one.
+  void record(Backend& backend) {
+    recorded_ = backend.record([direct = *this] { direct.run(); });
+  }
+
   void run() const {
+    if (recorded_) return recorded_();
     for (const Step& step : steps_) step.kernel();
   }
 
@@ -36,6 +42,7 @@ class Sequence {
   };
 
   std::vector<Step> steps_;
+  Kernel recorded_;
 };
 
 }  // namespace covey

@@ -3,12 +3,22 @@
 #include <cmath>
 
 #include "kernels/transfer.hpp"
+#include "train/fit.hpp"
 #include "train/schedule.hpp"
 
 namespace covey {
 namespace {
 
 constexpr Index kStateBytes = sizeof(op::StepState);
+
+/// The exchange is the first to allocate.
+std::unique_ptr<Exchange> exchange_if_it_fits(const Device& device, const Model& model,
+                                              const ParameterLayout& layout,
+                                              const SampleStream& stream,
+                                              const TrainSettings& settings) {
+  require_fit(device, model, layout, stream, settings);
+  return make_exchange(device, layout, update_rule(settings));
+}
 
 }  // namespace
 
@@ -19,7 +29,7 @@ Stepper::Stepper(const Device& device, const Model& model, const ParameterLayout
       stream_(stream),
       settings_(settings),
       capacity_(my_share(part_of(stream.batch(0), 0)).size()),
-      exchange_(make_exchange(device, layout, update_rule(settings))),
+      exchange_(exchange_if_it_fits(device, model, layout, stream, settings)),
       fixed_(backend_.allocate(layout.fixed().size(), backend_.traits().parameters)),
       accumulated_(backend_.allocate(settings.accumulate > 1 ? layout.trained().size() : 0,
                                      backend_.traits().parameters)),
@@ -27,7 +37,7 @@ Stepper::Stepper(const Device& device, const Model& model, const ParameterLayout
       scores_(backend_.allocate(2 * capacity_, Type::f64)),
       network_{model, layout, exchange_->weights(), fixed_.tensor(), exchange_->gradients()},
       feeder_(backend_, stream.data().images, capacity_,
-              scratch_bytes(model, layout, plan_options(part_of(stream.batch(0), 0).size()))),
+              pass_bytes(backend_, model, layout, capacity_)),
       step_state_outbox_(backend_, kStateBytes, Type::u8),
       scores_inbox_(backend_, 2 * capacity_ * settings.accumulate, Type::f64) {
   device.group.agree([&] { plan(); });
@@ -81,6 +91,7 @@ Sequence Stepper::compile(const Program& program, bool is_last) {
     }
   }
   if (is_last) exchange_->plan_update(step_state_.tensor(), sequence);
+  if (device_.records) sequence.record(backend_);
   return sequence;
 }
 
