@@ -19,3 +19,7 @@ endif()
 target_compile_options(covey_backend_suite PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+
+if(COVEY_WITH_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -1,0 +1,172 @@
+"""Choosing a GPU, doing without one, and what only the CUDA backend has. The GPUs are simulated."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+from harness.data import samples, write_hdf5
+from harness.gpu import PLUGIN, SIMULATION, needs_cuda_build, on_simulated_gpus
+from harness.launch import BIN, Covey, Job
+from harness.recipe import Trainer
+from harness.runs import assert_close, assert_identical, relative_difference
+
+HEADROOM_MIB = 1024 + 32  # what the backend leaves to NVIDIA's libraries, and cuBLAS's workspace
+
+
+def fact(result, topic):
+    """A line of the log's banner."""
+    return re.search(rf"^{topic} +(.*)$", result.stdout, re.MULTILINE)[1]
+
+
+@pytest.fixture
+def on_gpus(tmp_path, data):
+    """`train` on a node with two GPUs."""
+    if not SIMULATION.exists():
+        pytest.skip("built without CUDA")
+    return Trainer(on_simulated_gpus(tmp_path, gpus=2), data)
+
+
+@pytest.fixture
+def without_gpus(train):
+    train.covey.env["CUDA_VISIBLE_DEVICES"] = ""
+    return train
+
+
+def test_the_executable_needs_none_of_nvidias_libraries():
+    assert not re.search(rb"lib(cudart|cudnn|cublas|nccl)\w*\.so", (BIN / "covey").read_bytes())
+
+
+def test_auto_says_why_it_took_the_cpu(without_gpus):
+    assert re.match(r"cpu .*no GPU was found: \w+", fact(without_gpus().result, "device"))
+
+
+@pytest.mark.parametrize("wish", [{"device": "cuda"}, {"precision": "bf16"}, {"exchange": "nccl"}])
+def test_what_needs_a_gpu_is_refused_without_one(without_gpus, wish):
+    refused = without_gpus(status=2, ranks=2, **wish)
+    assert re.search(r"no GPU was found: \w+", refused.result.error)
+    assert not refused.path.exists()
+
+
+@needs_cuda_build
+def test_the_real_plugin_loads_and_asks_the_driver(without_gpus):
+    without_gpus.covey.env["COVEY_CUDA_PLUGIN"] = str(PLUGIN)
+    assert "driver" in without_gpus(device="cuda", status=2).result.error
+
+
+def test_a_plugin_that_does_not_load_is_named_with_the_remedy(without_gpus, tmp_path):
+    (tmp_path / "broken.so").touch()
+    without_gpus.covey.env["COVEY_CUDA_PLUGIN"] = str(tmp_path / "broken.so")
+    error = without_gpus(device="cuda", status=2).result.error
+    assert "broken.so" in error
+    assert "LD_LIBRARY_PATH" in error
+
+
+def test_an_old_gpu_is_refused(on_gpus):
+    on_gpus.covey.env["COVEY_SIMULATED_GPU_MAJOR"] = "7"
+    assert "compute capability 7.0" in on_gpus(device="cuda", status=2).result.error
+
+
+class BoundLauncher(Covey):
+    """Shows each rank its own GPUs, as Slurm's --gpu-bind does."""
+
+    def __init__(self, cwd: Path, *visible: str) -> None:
+        super().__init__(cwd)
+        self.env = on_simulated_gpus(cwd, gpus=0).env
+        self.visible = visible
+
+    def launcher(self, ranks: int) -> list[str]:
+        bind = (
+            f'v=({" ".join(map(repr, self.visible))}); CUDA_VISIBLE_DEVICES=${{v[PMI_RANK]}} "$@"'
+        )
+        return [*super().launcher(ranks), "bash", "-c", bind, "bind"]
+
+
+@needs_cuda_build
+@pytest.mark.parametrize(
+    ("visible", "exchange"),
+    [(("0,1", "0,1"), "nccl"), (("1", "0"), "nccl"), (("0,1", "0"), "nccl"), (("1", "1"), "host")],
+    ids=["all", "one-each", "overlapping", "shared"],
+)
+def test_ranks_take_a_gpu_each_or_else_sum_on_the_host(tmp_path, data, baseline, visible, exchange):
+    run = Trainer(BoundLauncher(tmp_path, *visible), data)(ranks=2)
+    assert re.match(rf"cuda .*{exchange}", fact(run.result, "device"), re.IGNORECASE)
+    assert ("2 ranks on 1 of 1 GPU" in run.result.stderr) == (exchange == "host")
+    assert_close(run.weights, baseline.weights)
+
+
+@needs_cuda_build
+def test_all_ranks_take_the_cpu_if_one_has_no_gpu(tmp_path, data):
+    train = Trainer(BoundLauncher(tmp_path, "0", ""), data)
+    assert re.match(r"cpu .*rank 1 .*CUDA_VISIBLE_DEVICES", fact(train(ranks=2).result, "device"))
+    assert "rank 1" in train("refused", ranks=2, device="cuda", status=2).result.error
+
+
+def test_nccl_is_refused_where_ranks_share_a_gpu(on_gpus):
+    assert "share" in on_gpus(ranks=3, exchange="nccl", status=2).result.error
+
+
+def test_the_exchange_through_the_host_can_be_asked_for(on_gpus, baseline):
+    run = on_gpus(ranks=2, exchange="allreduce")
+    assert "host" in fact(run.result, "device")
+    assert_close(run.weights, baseline.weights)
+
+
+def test_a_collective_that_never_ends_is_reported_and_ends_the_job(on_gpus):
+    on_gpus.covey.env["COVEY_SIMULATED_NCCL_SUMS"] = "40"
+    assert re.search(r"rank 1 .*NCCL failed", on_gpus(ranks=2, status=1, deadline=20).result.error)
+
+
+def test_bf16_stays_near_float32_and_keeps_float32_weights(on_gpus, baseline):
+    run = on_gpus(precision="bf16", ranks=2)
+    assert "bf16" in fact(run.result, "device")
+    assert run.series("step", "loss") == pytest.approx(baseline.series("step", "loss"), rel=2**-6)
+    assert relative_difference(run.weights, baseline.weights) > 1e-4
+    assert all((weights.view("u4") & 0xFFFF).any() for weights in run.weights.values())
+
+
+def test_a_run_moves_between_gpus_and_cpus(on_gpus, baseline):
+    on_gpus(device="cuda", ranks=2, stop_at_step=7, status=75)
+    on_gpus(device="cpu", stop_at_step=13, status=75)
+    assert_close(on_gpus(device="cuda").weights, baseline.weights)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_data_that_does_not_fit_is_streamed_to_the_same_result(on_gpus, ranks):
+    kept = on_gpus("kept", ranks=ranks, accumulate=2)
+    on_gpus.covey.env["COVEY_SIMULATED_GPU_MIB"] = str(HEADROOM_MIB + 8)
+    streamed = on_gpus("streamed", ranks=ranks, accumulate=2)
+    assert_identical(streamed.weights, kept.weights)
+    assert streamed.series("epoch", "val_loss") == kept.series("epoch", "val_loss")
+
+
+def test_a_plan_that_does_not_fit_names_the_accumulation_that_does(on_gpus, tmp_path):
+    on_gpus.covey.env["COVEY_SIMULATED_GPU_MIB"] = str(HEADROOM_MIB + 1)
+    job = {"data": write_hdf5(tmp_path / "many.h5", samples(600)), "batch_size": 600, "epochs": 1}
+    error = on_gpus(status=2, **job).result.error
+    needed, room, parts = re.search(
+        r"needs (.*) on .* for (.*); --accumulate (\d+)", error
+    ).groups()
+    assert needed.endswith("MiB")
+    assert room == "1.0 MiB"
+    on_gpus(accumulate=int(parts) - 1, status=2, **job)
+    on_gpus(accumulate=parts, **job)
+
+
+def check_gpus(covey):
+    covey.env |= {"COVEY_BIN": str(BIN), "GTEST_FILTER": "*Dropout*", "PYTHON": "no-python"}
+    with Job([str(ROOT / "jobs" / "gpu-check.sh"), "mlp", "4", "0.2"], covey.cwd, covey.env) as job:
+        return job.wait(120)
+
+
+def test_the_gpu_check_passes(on_gpus):
+    result = check_gpus(on_gpus.covey)
+    assert result.status == 0, result
+    assert re.search(r"2 ranks, nccl +pass", result.stdout), result
+
+
+def test_the_gpu_check_does_not_pass_without_a_gpu(without_gpus):
+    result = check_gpus(without_gpus.covey)
+    assert result.status == 2, result
+    assert "no GPU was found" in result.output

@@ -1,0 +1,126 @@
+// The CUDA backend on whatever the plug-in finds: a GPU, or the simulated one.
+#include <cmath>
+
+#include "base/error.hpp"
+#include "kernels/gpu.hpp"
+#include "kernels/transfer.hpp"
+#include "tests/unit/backend_suite.hpp"
+#include "tests/unit/trial.hpp"
+
+namespace covey::test {
+namespace {
+
+/// Null only where there is no GPU. One that fails to open fails the test.
+std::unique_ptr<Backend> open_gpu(Precision precision) {
+  try {
+    load_cuda_plugin().visible_gpus();
+  } catch (const Error&) {
+    return nullptr;
+  }
+  return load_cuda_plugin().open({.precision = precision});
+}
+
+// TF32 keeps 10 bits of a fraction and bf16 keeps 7. An output may be rounded twice.
+const auto kCandidates =
+    testing::Values(Candidate{"fp32", [] { return open_gpu(Precision::fp32); }},
+                    Candidate{"tf32", [] { return open_gpu(Precision::tf32); }, 0x1p-10},
+                    Candidate{"bf16", [] { return open_gpu(Precision::bf16); }, 0x1p-7});
+
+INSTANTIATE_TEST_SUITE_P(Cuda, BackendSuite, kCandidates, testing::PrintToStringParamName());
+
+class GpuSuite : public BackendSuite {};
+INSTANTIATE_TEST_SUITE_P(Cuda, GpuSuite, kCandidates, testing::PrintToStringParamName());
+
+/// All but the first element, which leaves it aligned to nothing wider than itself.
+Tensor askew(const Tensor& tensor) { return tensor.slice({1, tensor.size}); }
+
+TEST_P(GpuSuite, TakesTensorsAtAnyAddress) {
+  const op::Sliding s{2, {5, 5, 8}, {3, 3, 8}, {.kernel = {3, 3}}};
+  expect_as_reference(*backend, GetParam().tolerance, 12, [&](Trial& t) -> op::Op {
+    const Tensor x = askew(t.activations(1 + 2 * s.in.size()));
+    const Tensor w = askew(t.parameters(1 + 8 * 9 * 8));
+    const Tensor y = askew(t.activations(1 + 2 * s.out.size()));
+    if (t.coin()) return op::Conv{s, x, w, askew(t.parameters(9)), true, y};
+    return op::ConvBackwardWeights{s, x, y, w, askew(t.parameters(9))};
+  });
+}
+
+TEST_P(GpuSuite, SumsMoreValuesThanItHasThreadsFor) {
+  constexpr Index kChannels = 3, kPixels = 3'000'001;
+  const Buffer x = backend->allocate(kChannels * kPixels, backend->traits().activations);
+  Trial t(*backend, 0);
+  const Tensor sums = t.noise(2 * kChannels, Type::f64);
+  const Tensor moments = t.numbers({-1, -2, -3, 1, 1, 1}, Type::f32);
+  const Tensor ones = t.numbers({1, 1, 1}, Type::f32);
+  t.prepare(op::Normalize{
+      .x = x.tensor(), .moments = moments, .weight = ones, .bias = ones, .y = x.tensor()});
+  t.prepare(op::ChannelSums{kChannels, x.tensor(), sums});
+  constexpr double n = kPixels;
+  EXPECT_EQ(download<double>(*backend, sums),
+            (std::vector{2 * n, 3 * n, 4 * n, 4 * n, 9 * n, 16 * n}));
+}
+
+TEST_P(GpuSuite, LetsNaNThroughSoThatDivergenceShows) {
+  Trial t(*backend, 0);
+  const Tensor x = t.records<std::uint32_t>({0x7fffffff}, Type::f32);  // as a GPU makes it
+  const Tensor y = t.activations(1);
+  t.prepare(op::Combine{.x = x, .relu = true, .y = y});
+  EXPECT_TRUE(std::isnan(download<double>(*backend, y)[0]));
+}
+
+TEST_P(GpuSuite, ReplaysARecordingOnTheValuesOfTheMoment) {
+  Trial t(*backend, 0);
+  const Tensor x = t.parameters(1);
+  const Tensor sum = t.numbers({0}, Type::f32);
+  const Kernel add = backend->compile(op::Combine{.x = x, .merge = {.addend = sum}, .y = sum});
+  int calls = 0;
+  const Kernel recorded = backend->record([&] {
+    ++calls;
+    add();
+  });
+  for (const double value : {1, 10, 100, 1000}) {
+    upload<double>(*backend, std::span(&value, 1), x);
+    recorded();
+  }
+  EXPECT_EQ(download<double>(*backend, sum)[0], 1111);
+  EXPECT_EQ(calls, 2) << "once directly, and once to capture it";
+}
+
+TEST_P(GpuSuite, KeepsARecordingValidWhenALaterKernelNeedsMoreScratchMemory) {
+  Trial t(*backend, 0);
+  const Tensor sum = t.noise(1, Type::f64);
+  const Kernel recorded =
+      backend->record(backend->compile(op::SumOfSquares{t.numbers({3, 4}, Type::f32), sum}));
+  recorded();
+  recorded();
+  const Buffer large = backend->allocate(Index{1} << 22, Type::f32);
+  t.prepare(op::SumOfSquares{large.tensor(), sum});
+  recorded();
+  EXPECT_EQ(download<double>(*backend, sum)[0], 25);
+}
+
+TEST_P(GpuSuite, KeepsDataOnlyIfThereIsRoomBesideTheReserve) {
+  const std::vector<float> data{1, 2, 3};
+  EXPECT_FALSE(backend->keep(std::as_bytes(std::span(data)), Type::f32, *backend->room()));
+  const auto kept = backend->keep(std::as_bytes(std::span(data)), Type::f32, 0);
+  ASSERT_TRUE(kept);
+  EXPECT_EQ(download<float>(*backend, kept->tensor()), data);
+}
+
+TEST_P(GpuSuite, WaitsForAFenceThatManyOthersHaveFollowed) {
+  Trial t(*backend, 0);
+  const Buffer staged = backend->allocate_staging(1, Type::f32);
+  backend->copy(t.numbers({7}, Type::f32), staged.tensor());
+  const Fence copied = backend->fence();
+  for (int i = 0; i < 100; ++i) backend->fence();
+  backend->wait(copied);
+  EXPECT_EQ(element(staged.tensor(), 0), 7);
+}
+
+TEST_P(GpuSuite, RefusesAnOperandInHostMemory) {
+  const Buffer staged = backend->allocate_staging(1, Type::f32);
+  EXPECT_THROW(backend->compile(op::Zero{staged.tensor()}), std::logic_error);
+}
+
+}  // namespace
+}  // namespace covey::test

@@ -1,0 +1,142 @@
+// The real cuDNN checks graphs, ranks engines and builds plans for a GPU that is only described to
+// it, so all but a plan's execution is tested without a driver.
+#include "kernels/cuda/conv_plan.hpp"
+
+#include <gmock/gmock.h>
+
+#include "base/error.hpp"
+
+namespace covey::cuda {
+namespace {
+
+struct Gpu {
+  const char* name;
+  int capability, multiprocessors, shared_memory_kib, cache_mib;
+};
+
+CudnnObject describe(const Gpu& gpu) {
+  const std::string json = fmt::format(
+      R"({{"deviceName": "{}", "deviceVer": {}, "multiProcessorCount": {},
+      "maxSharedMemoryPerBlockOptin": {}, "l2CacheSize": {}, "maxSharedMemoryPerBlock": 49152,
+      "reservedSharedMemoryPerBlock": 1024, "warpSize": 32, "maxRegistersPerSM": 65536,
+      "regsPerBlock": 65536, "maxCtasPerSM": 32, "maxThreadsPerBlock": 1024,
+      "maxThreadsPerSM": 2048, "maxBlockSize": [1024, 1024, 64],
+      "maxGridSize": [2147483647, 65535, 65535], "totalGlobalMem": 80000000000,
+      "smClockRateKHz": 1400000, "memClockRateKHz": 1600000, "supportCoopLaunch": 1,
+      "cudaDeviceId": 0, "pciDeviceId": 0, "isTccDriver": 0, "driverVer": 13000}})",
+      gpu.name, gpu.capability, gpu.multiprocessors, gpu.shared_memory_kib << 10,
+      gpu.cache_mib << 20);
+  return CudnnObject(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+      .set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, std::ssize(json),
+           json.data())
+      .finalize();
+}
+
+/// Square images and filters, with padding that keeps the size at a stride of 1.
+op::Sliding square(Index side, Index inputs, Index filters, Index kernel, Index stride) {
+  const Index out = divide_up(side, stride);
+  return {128,
+          {side, side, inputs},
+          {out, out, filters},
+          {.kernel = {kernel, kernel},
+           .stride = {stride, stride},
+           .padding = {kernel / 2, kernel / 2}}};
+}
+
+/// Sizes that suit no tensor core, with unequal padding, dilation and groups.
+op::Sliding irregular(std::uint64_t seed) {
+  std::uint64_t drawn = 0;
+  const auto up_to = [&](Index most) {
+    return 1 + Random(seed, Purpose::noise).below(drawn++, most);
+  };
+  op::Sliding s{.batch = up_to(5), .groups = up_to(3)};
+  s.window = {{up_to(4), up_to(4)},
+              {up_to(3), up_to(3)},
+              {up_to(2), up_to(2)},
+              {up_to(3) - 1, up_to(3) - 1}};
+  s.in = {6 + up_to(6), 6 + up_to(6), s.groups * up_to(5)};
+  const Window& w = s.window;
+  s.out = {(s.in.height + up_to(3) - 2 - w.row(0, w.kernel.height - 1)) / w.stride.height + 1,
+           (s.in.width + up_to(3) - 2 - w.column(0, w.kernel.width - 1)) / w.stride.width + 1,
+           s.groups * up_to(5)};
+  return s;
+}
+
+std::vector<cudnnBackendNumericalNote_t> notes_of(const ConvPlan& plan) {
+  return plan.get()
+      .children(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, 1)
+      .at(0)
+      .children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)
+      .at(0)
+      .values<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                           CUDNN_TYPE_NUMERICAL_NOTE,
+                                           CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+}
+
+using testing::Contains;
+using testing::Not;
+
+constexpr std::array kPasses{Pass::forward, Pass::backward_data, Pass::backward_weights};
+
+class ConvPlans : public testing::TestWithParam<Gpu> {
+ protected:
+  void expect_sound_plans(const op::Sliding& shape, Index alignment = 16) const {
+    for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+      for (const Pass pass : kPasses) {
+        const auto notes = notes_of(ConvPlan({pass, shape, precision, alignment}, gpu_));
+        EXPECT_THAT(notes, Not(Contains(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)));
+        if (precision != Precision::fp32) continue;
+        EXPECT_THAT(notes, Not(Contains(CUDNN_NUMERICAL_NOTE_TENSOR_CORE)));
+      }
+    }
+  }
+
+  CudnnObject gpu_ = describe(GetParam());
+};
+
+TEST_P(ConvPlans, ExistForTheLayersOfResidualNetworks) {
+  for (const op::Sliding& shape :
+       {square(28, 1, 16, 3, 1), square(32, 3, 16, 3, 1), square(32, 16, 16, 3, 1),
+        square(32, 16, 32, 3, 2), square(32, 16, 32, 1, 2), square(8, 64, 64, 3, 1),
+        square(224, 3, 64, 7, 2), square(56, 64, 256, 1, 1), square(56, 128, 128, 3, 2),
+        square(14, 1024, 2048, 1, 2), square(7, 512, 512, 3, 1)}) {
+    expect_sound_plans(shape);
+  }
+}
+
+TEST_P(ConvPlans, ExistForIrregularShapesAndAddresses) {
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    SCOPED_TRACE(seed);
+    expect_sound_plans(irregular(seed), seed % 2 == 0 ? 16 : 4);
+  }
+}
+
+TEST_P(ConvPlans, UseTensorCoresWhereThePrecisionAllows) {
+  for (const Precision precision : {Precision::tf32, Precision::bf16}) {
+    for (const Pass pass : kPasses) {
+      EXPECT_THAT(notes_of(ConvPlan({pass, square(16, 32, 32, 3, 1), precision}, gpu_)),
+                  Contains(CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+    }
+  }
+}
+
+TEST_P(ConvPlans, AreRefusedForAnOutputThatTheWindowCannotGive) {
+  op::Sliding shape = square(8, 4, 4, 3, 1);
+  shape.out.width = 3;
+  EXPECT_THAT([&] { ConvPlan({Pass::forward, shape}, gpu_); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("CUDNN_STATUS_BAD_PARAM")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Described, ConvPlans,
+                         testing::Values(Gpu{"A100", 800, 108, 163, 40},
+                                         Gpu{"L40S", 890, 142, 99, 96},
+                                         Gpu{"H100", 900, 132, 227, 50}),
+                         [](const auto& test) { return test.param.name; });
+
+TEST(ConvOperands, AreAcceptedByCudnn) {
+  alignas(256) std::array<std::array<char, 256>, 4> memory{};
+  EXPECT_NO_THROW(ConvPlan::operands(&memory[0], &memory[1], &memory[2], &memory[3]));
+}
+
+}  // namespace
+}  // namespace covey::cuda

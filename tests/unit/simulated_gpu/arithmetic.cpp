@@ -1,0 +1,323 @@
+// Covey's own kernels from their own source, and what cuBLAS and cuDNN compute.
+#include <cublas_v2.h>
+#include <cudnn_graph.h>
+
+#include <algorithm>
+#include <map>
+
+#include "kernels/cuda/launch.hpp"
+#include "tests/unit/simulated_gpu/machine.hpp"
+
+using namespace covey::simulated;
+using covey::Index;
+
+// The last thread goes first, since a GPU promises no order.
+cudaError_t covey::cuda::launch(const Body& body, cudaStream_t stream) {
+  const auto run = [](const auto& work) {
+    for (Index thread = work.threads(); thread-- > 0;) work(thread);
+  };
+  submit_work(stream, [=] { std::visit(run, body); });
+  return cudaSuccess;
+}
+
+namespace {
+
+covey::cuda::device::Values values_at(const void* address, Index size, bool bf16) {
+  const covey::Block block{static_cast<std::byte*>(const_cast<void*>(address))};
+  const covey::Tensor tensor{&block, 0, size, bf16 ? covey::Type::bf16 : covey::Type::f32};
+  require_gpu_memory(address, tensor.bytes());
+  return tensor;
+}
+
+}  // namespace
+
+// ---- cuBLAS
+
+struct cublasContext {
+  cudaStream_t stream = nullptr;
+  void* workspace = nullptr;
+};
+
+const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "a simulated error"; }
+
+cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  *handle = new cublasContext;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  delete handle;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t /*handle*/, cublasMath_t /*mode*/) {
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t streamId) {
+  *handle = {.stream = streamId};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace,
+                                  std::size_t workspaceSizeInBytes) {
+  require_gpu_memory(workspace, workspaceSizeInBytes);
+  handle->workspace = workspace;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
+                            cublasOperation_t transb, int m, int n, int k, const void* alpha,
+                            const void* A, cudaDataType Atype, int lda, const void* B,
+                            cudaDataType Btype, int ldb, const void* beta, void* C,
+                            cudaDataType Ctype, int ldc, cublasComputeType_t /*computeType*/,
+                            cublasGemmAlgo_t /*algo*/) {
+  const bool ta = transa == CUBLAS_OP_T;
+  const bool tb = transb == CUBLAS_OP_T;
+  if (lda < (ta ? k : m) || ldb < (tb ? n : k) || ldc < m) return CUBLAS_STATUS_INVALID_VALUE;
+  if (Atype != Btype || (Ctype != Atype && Ctype != CUDA_R_32F)) return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (handle->workspace == nullptr) forbid_during_capture("cuBLAS's own allocation");
+  const auto a = values_at(A, Index{lda} * (ta ? m : k), Atype == CUDA_R_16BF);
+  const auto b = values_at(B, Index{ldb} * (tb ? k : n), Btype == CUDA_R_16BF);
+  const auto c = values_at(C, Index{ldc} * n, Ctype == CUDA_R_16BF);
+  const float gain = *static_cast<const float*>(alpha);
+  const float kept = *static_cast<const float*>(beta);
+  submit_work(handle->stream, [=] {
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i < m; ++i) {
+        double sum = 0;
+        for (Index l = 0; l < k; ++l) {
+          sum += a[ta ? l + i * lda : i + l * lda] * b[tb ? j + l * ldb : l + j * ldb];
+        }
+        c.set(i + j * ldc,
+              static_cast<float>(gain * sum + (kept != 0 ? kept * c[i + j * ldc] : 0)));
+      }
+    }
+  });
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+// ---- cuDNN. That the real library accepts these descriptors is the subject of conv_plan_test.
+
+struct cudnnContext {
+  cudaStream_t stream = nullptr;
+};
+
+namespace {
+
+/// The simulated heuristics rank three engines, and only the last will do.
+enum Engine : std::uint8_t { kNondeterministic, kUnsupported, kGood, kEngines };
+
+constexpr Index kWorkspaceBytes = 3000;
+
+struct Object {
+  cudnnBackendDescriptorType_t type;
+  std::map<int, std::vector<Index>> attributes;  ///< each value in the low bytes of an Index
+  const Object* graph = nullptr;
+  int engine = kGood;
+
+  template <class T = Index>
+  T get(int name, std::size_t i = 0) const {
+    T value{};
+    std::memcpy(static_cast<void*>(&value), &attributes.at(name).at(i), sizeof(T));
+    return value;
+  }
+  const Object& child(int name) const { return *static_cast<const Object*>(get<void*>(name)); }
+};
+
+/// A tensor descriptor with its memory.
+struct Image {
+  Image(const Object& tensor, const Object& pack)
+      : sizes(tensor.attributes.at(CUDNN_ATTR_TENSOR_DIMENSIONS)),
+        strides(tensor.attributes.at(CUDNN_ATTR_TENSOR_STRIDES)) {
+    const std::vector<Index>& ids = pack.attributes.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+    const auto i = std::ranges::find(ids, tensor.get(CUDNN_ATTR_TENSOR_UNIQUE_ID)) - ids.begin();
+    if (pack.get(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i) %
+            tensor.get(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT) !=
+        0) {
+      misuse("a tensor that is less aligned than cuDNN was told");
+    }
+    values = values_at(pack.get<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i),
+                       at(sizes[0] - 1, sizes[1] - 1, sizes[2] - 1, sizes[3] - 1) + 1,
+                       tensor.get(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_BFLOAT16);
+  }
+
+  Index at(Index n, Index c, Index h, Index w) const {
+    return n * strides[0] + c * strides[1] + h * strides[2] + w * strides[3];
+  }
+
+  std::vector<Index> sizes, strides;
+  covey::cuda::device::Values values;
+};
+
+/// The three operations list their attributes alike: alpha, beta, the convolution, w, x, y.
+int first_attribute(const Object& operation) { return operation.attributes.begin()->first; }
+
+class Convolution {
+ public:
+  Convolution(const Object& operation, const Object& pack)
+      : type_(operation.type),
+        window_(operation.child(first_attribute(operation) + 2)),
+        w_(operation.child(first_attribute(operation) + 3), pack),
+        x_(operation.child(first_attribute(operation) + 4), pack),
+        y_(operation.child(first_attribute(operation) + 5), pack) {}
+
+  void operator()() const {
+    const Image& result = type_ == kForward ? y_ : type_ == kBackwardData ? x_ : w_;
+    std::vector<double> sums(result.values.size());
+    for_each_term([&](Index x, Index w, Index y) {
+      if (type_ == kForward) {
+        sums[y] += x_.values[x] * w_.values[w];
+      } else if (type_ == kBackwardData) {
+        sums[x] += y_.values[y] * w_.values[w];
+      } else {
+        sums[w] += x_.values[x] * y_.values[y];
+      }
+    });
+    for (Index i = 0; i < result.values.size(); ++i) result.values.set(i, float(sums[i]));
+  }
+
+ private:
+  static constexpr auto kForward = CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR;
+  static constexpr auto kBackwardData =
+      CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
+
+  struct Contact {
+    Index x, w, y;
+  };
+
+  /// Where the filter lies on the image, along one axis.
+  std::vector<Contact> contacts(int axis) const {
+    std::vector<Contact> found;
+    for (Index y = 0; y < y_.sizes[2 + axis]; ++y) {
+      for (Index w = 0; w < w_.sizes[2 + axis]; ++w) {
+        const Index x = y * window_.get(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, axis) +
+                        w * window_.get(CUDNN_ATTR_CONVOLUTION_DILATIONS, axis) -
+                        window_.get(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, axis);
+        if (x >= 0 && x < x_.sizes[2 + axis]) found.push_back({x, w, y});
+      }
+    }
+    return found;
+  }
+
+  template <class Visit>
+  void for_each_term(Visit visit) const {
+    const std::vector<Contact> rows = contacts(0);
+    const std::vector<Contact> columns = contacts(1);
+    const Index filters = w_.sizes[0];
+    const Index inputs = w_.sizes[1];
+    for (Index i = 0; i < x_.sizes[0] * filters; ++i) {
+      const Index n = i / filters;
+      const Index k = i % filters;
+      const Index first = k / (filters * inputs / x_.sizes[1]) * inputs;
+      for (const Contact& r : rows) {
+        for (const Contact& s : columns) {
+          for (Index c = 0; c < inputs; ++c) {
+            visit(x_.at(n, first + c, r.x, s.x), w_.at(k, c, r.w, s.w), y_.at(n, k, r.y, s.y));
+          }
+        }
+      }
+    }
+  }
+
+  cudnnBackendDescriptorType_t type_;
+  Object window_;
+  Image w_, x_, y_;
+};
+
+Object& object(cudnnBackendDescriptor_t descriptor) { return *static_cast<Object*>(descriptor); }
+
+}  // namespace
+
+const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a simulated error"; }
+void cudnnGetLastErrorString(char* message, std::size_t /*max_size*/) { *message = '\0'; }
+
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  *handle = new cudnnContext;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  delete handle;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t streamId) {
+  handle->stream = streamId;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
+                                           cudnnBackendDescriptor_t* descriptor) {
+  *descriptor = new Object{descriptorType};
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
+  delete &object(descriptor);
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
+                                       cudnnBackendAttributeName_t attributeName,
+                                       cudnnBackendAttributeType_t attributeType,
+                                       Index elementCount, const void* arrayOfElements) {
+  const bool wide = attributeType == CUDNN_TYPE_INT64 || attributeType == CUDNN_TYPE_VOID_PTR ||
+                    attributeType == CUDNN_TYPE_HANDLE ||
+                    attributeType == CUDNN_TYPE_BACKEND_DESCRIPTOR;
+  const std::size_t width = wide ? 8 : 4;
+  std::vector<Index> values(elementCount);
+  for (Index i = 0; i < elementCount; ++i) {
+    std::memcpy(&values[i], static_cast<const char*>(arrayOfElements) + i * width, width);
+  }
+  object(descriptor).attributes[attributeName] = values;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
+  const Object& self = object(descriptor);
+  const bool refused = self.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR &&
+                       self.child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine == kUnsupported;
+  return refused ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
+                                       cudnnBackendAttributeName_t attributeName,
+                                       cudnnBackendAttributeType_t /*attributeType*/,
+                                       Index requestedElementCount, Index* elementCount,
+                                       void* arrayOfElements) {
+  const Object& self = object(descriptor);
+  const auto* results = static_cast<cudnnBackendDescriptor_t*>(arrayOfElements);
+  *elementCount = 1;
+  if (attributeName == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
+    *elementCount = kEngines;
+    for (int i = 0; i < requestedElementCount; ++i) {
+      object(results[i]).engine = i;
+      object(results[i]).graph = &self.child(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+    }
+  } else if (attributeName == CUDNN_ATTR_ENGINECFG_ENGINE) {
+    object(*results).engine = self.engine;
+  } else if (attributeName == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
+    *static_cast<Index*>(arrayOfElements) = kWorkspaceBytes;
+  } else if (attributeName == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE &&
+             self.engine == kNondeterministic) {
+    *static_cast<cudnnBackendNumericalNote_t*>(arrayOfElements) =
+        CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+  } else {
+    *elementCount = 0;
+  }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
+                                  cudnnBackendDescriptor_t variantPack) {
+  const Object& chosen = object(executionPlan).child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  if (chosen.engine != kGood) misuse("an engine that is not deterministic");
+  const Object& pack = object(variantPack);
+  void* workspace = pack.get<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
+  require_gpu_memory(workspace, kWorkspaceBytes);
+  submit_work(handle->stream, [=] { std::memset(workspace, 0xff, kWorkspaceBytes); });
+  submit_work(handle->stream,
+              Convolution(chosen.graph->child(CUDNN_ATTR_OPERATIONGRAPH_OPS), pack));
+  return CUDNN_STATUS_SUCCESS;
+}

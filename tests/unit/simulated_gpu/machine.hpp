@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+/// A GPU for tests: the calls that the CUDA backend makes to NVIDIA's libraries, served on the
+/// host. It is as unforgiving as a GPU may be. The host faults on touching its memory, fresh memory
+/// holds NaN, and work runs only when something waits for it. docs/gpu.md lists its settings.
+namespace covey::simulated {
+
+using Work = std::function<void()>;
+
+/// Ends the process for a call that NVIDIA's documentation forbids, or that would hang.
+[[noreturn]] void misuse(const char* what);
+
+/// The whole number in an environment variable.
+long setting(const char* name, long otherwise);
+
+// ---- memory.cpp
+
+/// What CUDA_VISIBLE_DEVICES calls the current GPU. There must be one.
+std::string current_gpu();
+
+/// Opens the GPU's memory for as long as `work` takes.
+void on_gpu(const Work& work);
+
+/// Reports a misuse unless the bytes lie within one allocation on the GPU.
+void require_gpu_memory(const void* address, std::size_t bytes);
+
+// ---- streams.cpp
+
+/// Makes `call` now or, if the stream is being captured, at each launch of the graph.
+void submit(cudaStream_t stream, Work call);
+
+/// Adds to the stream's work. Empty work never finishes.
+void enqueue(cudaStream_t stream, Work work);
+
+/// `enqueue`, subject to capture.
+void submit_work(cudaStream_t stream, Work work);
+
+/// Runs the stream's work and what that depends on. False if it never finishes.
+bool drain(cudaStream_t stream);
+
+void forbid_during_capture(const char* what);
+
+}  // namespace covey::simulated

@@ -1,0 +1,154 @@
+// NCCL's all-reduce, between the processes of one node, through shared memory.
+#include <fcntl.h>
+#include <nccl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "tests/unit/simulated_gpu/machine.hpp"
+
+using namespace covey::simulated;
+
+namespace {
+
+constexpr std::size_t kMostRanks = 8;
+constexpr std::size_t kPiece = 1 << 14;
+
+struct Board {
+  std::atomic<long> arrivals;
+  std::array<std::array<double, kPiece>, kMostRanks> posted;
+};
+
+}  // namespace
+
+struct ncclComm {
+  Board* board = nullptr;
+  int rank = 0, ranks = 0;
+  long barriers = 0;
+  long calls = 0;  ///< of the API; a graph's launch makes none
+  long sums_left = setting("COVEY_SIMULATED_NCCL_SUMS", -1);  ///< until the network fails
+  bool failed = false;
+  std::shared_ptr<int> graphs = std::make_shared<int>();  ///< each graph holds a copy
+
+  void barrier() {
+    ++board->arrivals;
+    for (++barriers; board->arrivals < barriers * ranks;) usleep(50);
+  }
+
+  /// How many ranks give the same `value`.
+  int agreeing(double value) {
+    board->posted[rank][0] = value;
+    barrier();
+    int count = 0;
+    for (int r = 0; r < ranks; ++r) count += board->posted[r][0] == value ? 1 : 0;
+    barrier();
+    return count;
+  }
+
+  void sum(std::vector<double>& values) {
+    for (std::size_t first = 0; first < values.size(); first += kPiece) {
+      const std::size_t count = std::min(kPiece, values.size() - first);
+      std::copy_n(&values[first], count, board->posted[rank].begin());
+      barrier();
+      std::fill_n(&values[first], count, 0);
+      for (int r = 0; r < ranks; ++r) {
+        for (std::size_t i = 0; i < count; ++i) values[first + i] += board->posted[r][i];
+      }
+      barrier();
+    }
+  }
+};
+
+namespace {
+
+// The other ranks need this one's part now, since nothing would run it while its host is busy
+// elsewhere. The result still arrives as late as it may.
+template <class T>
+void all_reduce(const T* from, T* to, std::size_t count, long call, ncclComm& comm,
+                cudaStream_t stream) {
+  comm.failed = comm.failed || comm.sums_left-- == 0;
+  if (comm.failed) return enqueue(stream, Work());
+  if (comm.agreeing(static_cast<double>(call)) < comm.ranks) {
+    misuse("ranks that did not capture and launch a collective together");
+  }
+  if (comm.agreeing(static_cast<double>(count)) < comm.ranks) misuse("a sum of unequal sizes");
+  std::vector<double> values;
+  enqueue(stream, [&] { values.assign(from, from + count); });
+  drain(stream);
+  comm.sum(values);
+  enqueue(stream, [values, to] { std::ranges::copy(values, to); });
+}
+
+template <class T>
+void submit_sum(const void* from, void* to, std::size_t count, ncclComm& comm,
+                cudaStream_t stream) {
+  require_gpu_memory(from, count * sizeof(T));
+  require_gpu_memory(to, count * sizeof(T));
+  submit(stream, [=, &comm, call = comm.calls++, held = comm.graphs] {
+    all_reduce(static_cast<const T*>(from), static_cast<T*>(to), count, call, comm, stream);
+  });
+}
+
+}  // namespace
+
+const char* ncclGetErrorString(ncclResult_t /*result*/) { return "a simulated error"; }
+const char* ncclGetLastError(ncclComm_t /*comm*/) { return "no details"; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* uniqueId) {
+  static int made = 0;
+  std::snprintf(uniqueId->internal, sizeof uniqueId->internal, "/covey-simulated-%d-%d", getpid(),
+                made++);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank) {
+  if (setting("NCCL_RAS_ENABLE", 1) != 0) misuse("a service on NCCL's fixed port");
+  if (nranks > static_cast<int>(kMostRanks)) misuse("more ranks than are simulated");
+  const int object = shm_open(commId.internal, O_CREAT | O_RDWR, 0600);
+  if (object < 0 || ftruncate(object, sizeof(Board)) != 0) return ncclSystemError;
+  void* board = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, object, 0);
+  close(object);
+  if (board == MAP_FAILED) return ncclSystemError;
+
+  *comm = new ncclComm{static_cast<Board*>(board), rank, nranks};
+  const int sharers = (*comm)->agreeing(std::stod(current_gpu()));
+  shm_unlink(commId.internal);
+  return sharers == 1 ? ncclSuccess : ncclInvalidUsage;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  if (comm->graphs.use_count() > 1) misuse("a wait for a graph that still uses the communicator");
+  if (std::uncaught_exceptions() > 0) misuse("a wait for ranks that may know of no error");
+  cudaDeviceSynchronize();
+  comm->barrier();
+  munmap(comm->board, sizeof(Board));
+  delete comm;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
+  // The other ranks learn nothing, and wait for ever.
+  *asyncError = comm->failed && comm->rank == comm->ranks - 1 ? ncclRemoteError : ncclSuccess;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void* sendbuff, void* recvbuff, std::size_t count,
+                           ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
+                           cudaStream_t stream) {
+  if (op != ncclSum) return ncclInvalidArgument;
+  switch (datatype) {
+    case ncclFloat32: submit_sum<float>(sendbuff, recvbuff, count, *comm, stream); break;
+    case ncclFloat64: submit_sum<double>(sendbuff, recvbuff, count, *comm, stream); break;
+    case ncclInt32: submit_sum<int>(sendbuff, recvbuff, count, *comm, stream); break;
+    default: return ncclInvalidArgument;
+  }
+  return ncclSuccess;
+}
