@@ -20,15 +20,15 @@ bool mpi_is_running() {
   return initialized != 0 && finalized == 0;
 }
 
-[[noreturn]] void exit_soon(Status status) {
-  std::this_thread::sleep_for(3s);
-  std::_Exit(static_cast<int>(status));
-}
-
 }  // namespace
 
 void print_error(std::string_view message) {
   std::fputs(fmt::format("covey: error: {}\n", message).c_str(), stderr);
+}
+
+void exit_soon(Status status) {
+  std::this_thread::sleep_for(3s);
+  std::_Exit(static_cast<int>(status));
 }
 
 void abort_job(Status status, std::string_view message) {

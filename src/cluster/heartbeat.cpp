@@ -14,6 +14,7 @@ namespace {
 struct Beat {
   std::uint64_t job = 0;
   int rank = 0;
+  bool ending = false;
   Vitals vitals;
 };
 
@@ -60,6 +61,7 @@ Heartbeat::Heartbeat(const Group& world)
   for (int rank = 0; rank < world.size(); ++rank) {
     if (world.is_chief() != (rank == 0)) peers_.push_back({.rank = rank, .host = hosts[rank]});
   }
+  last_senders_.resize(peers_.size());
   const bool one_node = std::ranges::count(hosts, hosts.front()) == world.size();
   const in_port_t port = world.broadcast_value(bind_free_port(socket_, one_node));
   if (world.is_chief() && !one_node) chief_ = network_addresses(port);
@@ -95,6 +97,8 @@ void Heartbeat::listen(const Vitals& mine, double seconds) {
     if (count != sizeof beat || beat.job != job_ || peer == peers_.end()) continue;
     peer->vitals = beat.vitals;
     peer->silent = 0;
+    last_senders_[peer - peers_.begin()] = sender;
+    ending_ = ending_ || beat.ending;
     if (rank_ == 0) {
       send_to(sender, mine);
     } else if (!answered_) {
@@ -109,8 +113,14 @@ void Heartbeat::send(const Vitals& mine) const {
   for (const sockaddr_in& address : chief_) send_to(address, mine);
 }
 
+void Heartbeat::announce_end() {
+  if (rank_ != 0) return;
+  ending_ = true;
+  for (const sockaddr_in& address : last_senders_) send_to(address, {});
+}
+
 void Heartbeat::send_to(const sockaddr_in& address, const Vitals& mine) const {
-  const Beat beat{job_, rank_, mine};
+  const Beat beat{job_, rank_, ending_, mine};
   sendto(socket_.number(), &beat, sizeof beat, 0, reinterpret_cast<const sockaddr*>(&address),
          sizeof address);
 }

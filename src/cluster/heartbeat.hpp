@@ -28,6 +28,10 @@ class Heartbeat {
   /// Tells the chief. On the chief it does nothing.
   void send(const Vitals& mine) const;
 
+  /// On the chief, tells the others that it is ending the job and has said why.
+  void announce_end();
+  bool is_ending() const { return ending_; }
+
   /// The other ranks on the chief; the chief elsewhere.
   std::span<const Sighting> peers() const { return peers_; }
 
@@ -40,6 +44,8 @@ class Heartbeat {
   std::uint64_t job_;               ///< random, to tell our datagrams from any others
   std::vector<sockaddr_in> chief_;  ///< its addresses, until one of them answers
   std::vector<Sighting> peers_;
+  std::vector<sockaddr_in> last_senders_;  ///< of each peer
+  bool ending_ = false;
   bool answered_ = false;
   bool works_ = false;
 };

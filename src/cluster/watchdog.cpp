@@ -137,7 +137,12 @@ class Watchdog::Watch {
     while (!alarm.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
       // Time in which this process was suspended does not count: the others probably were too.
       observe(std::min(clock.lap(), 2 * kTick.count()));
-      if (const auto trouble = judge()) abort_job(Status::failure, *trouble);
+      // A launcher that is already ending the job ignores an abort, so the chief tells us itself.
+      if (heartbeat_ && heartbeat_->is_ending()) exit_soon(Status::failure);
+      if (const auto trouble = judge()) {
+        if (heartbeat_) heartbeat_->announce_end();
+        abort_job(Status::failure, *trouble);
+      }
     }
   }
 
