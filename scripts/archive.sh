@@ -4,14 +4,15 @@
 #
 #   scripts/archive.sh [FILE]     build/covey.tar.xz by default
 #
-# XZ_OPT sets the compression.
+# It builds first, unless COVEY_BUILD names a finished build to pack. XZ_OPT sets the compression.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 archive=$(realpath -m -- "${1:-$root/build/covey.tar.xz}")
 
-"$root/scripts/build.sh"
+[[ -v COVEY_BUILD ]] || "$root/scripts/build.sh"
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-"$root/.env/bin/cmake" --install "$root/build" --strip --prefix "$stage/covey" >/dev/null
+"$root/.env/bin/cmake" --install "${COVEY_BUILD:-$root/build}" --strip --prefix "$stage/covey" \
+  >/dev/null
 XZ_OPT=${XZ_OPT:--T0 --x86 --lzma2} tar -c --xz --owner 0 --group 0 -C "$stage" covey >"$archive"
-echo "Wrote $archive ($(du -h "$archive" | cut -f 1)). Unpack it with tar -xf; then run covey/bin/covey."
+echo "Wrote $archive ($(du -h "$archive" | cut -f 1)); it unpacks to covey/bin/covey."

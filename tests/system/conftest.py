@@ -1,5 +1,8 @@
+import subprocess
+
 import pytest
 
+from harness import lacking
 from harness.data import standard_splits, write_hdf5
 from harness.launch import BIN, Covey
 from harness.recipe import Trainer
@@ -30,3 +33,12 @@ def train(covey, data):
 def baseline(tmp_path_factory, data):
     """The finished run of `train()` with nothing changed. Tests share it, so they only read it."""
     return Trainer(Covey(tmp_path_factory.mktemp("baseline")), data)()
+
+
+@pytest.fixture(scope="session")
+def private_mounts():
+    """What goes before a command that is to mount file systems for itself alone."""
+    command = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*command, "true"], capture_output=True).returncode:
+        lacking("user namespaces are not allowed")
+    return command

@@ -5,10 +5,7 @@ import fcntl
 import os
 import random
 import signal
-import subprocess
 import time
-
-import pytest
 
 from harness.launch import Launched
 from harness.processes import ENDLESS, last_step, ranks_in, wait_for, wait_for_step
@@ -50,14 +47,15 @@ def test_kills_at_random_moments_lose_nothing(train, tmp_path):
     assert not list(folder.rglob("*.partial"))
 
 
-def test_a_full_disk_is_named_and_keeps_the_last_checkpoint(train, baseline, data, tmp_path):
-    private = ["unshare", "--map-root-user", "--mount"]
-    if subprocess.run([*private, "true"]).returncode and not os.environ.get("COVEY_REQUIRE_SLURM"):
-        pytest.skip("a small disk needs user namespaces")
+def test_a_full_disk_is_named_and_keeps_the_last_checkpoint(
+    train, baseline, data, tmp_path, private_mounts
+):
     size = 4 * baseline.checkpoints[20].stat().st_size
     script = """mkdir disk && mount -t tmpfs -o size="$0" none disk && "$@"
         status=$?; cp -r disk/run .; exit $status"""
-    on_small_disk = Trainer(Launched(tmp_path, [*private, "sh", "-c", script, str(size)]), data)
+    on_small_disk = Trainer(
+        Launched(tmp_path, [*private_mounts, "sh", "-c", script, str(size)]), data
+    )
     message = on_small_disk("disk/run", checkpoint_every=1, keep=100, status=1).result.error
     assert "disk/run/" in message
     assert "No space left on device" in message

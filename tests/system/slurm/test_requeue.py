@@ -1,0 +1,57 @@
+"""The job script that ships with Covey."""
+
+import json
+
+import pytest
+
+from harness import ROOT
+from harness.launch import BIN, flags
+from harness.processes import ENDLESS, last_step, wait_for, wait_for_step
+from harness.recipe import Trainer
+from harness.runs import assert_identical, read_weights
+
+LAYOUT = ["--nodes=2", "--ntasks-per-node=1", "--cpus-per-task=1"]
+
+
+@pytest.fixture
+def submit(cluster, train, tmp_path):
+    def job(out, **changes):
+        options = [*LAYOUT, "--output=log", f"--export=ALL,COVEY={BIN / 'covey'}"]
+        arguments = ["train", *flags(train.options | changes), "--out", out]
+        return cluster.submit(*options, ROOT / "jobs" / "cpu.sbatch", *arguments, cwd=tmp_path)
+
+    return job
+
+
+def test_requeued_twice_it_ends_with_the_same_bits(cluster, submit, data, tmp_path):
+    length = {"epochs": 4, "steps_per_epoch": 1500}
+    run = tmp_path / "it's a $run"
+    job = submit(run.name, overwrite=True, **length)
+    for restarts, target in enumerate((["--signal=USR1"], ["--signal=TERM", "--batch"]), start=1):
+        wait_for_step(run, last_step(run) + 10)
+        cluster("scancel", *target, job)
+        wait_for(lambda n=restarts: cluster.describe(job)["Restarts"] == str(n), "a requeue", 0.1)
+
+    srun = cluster.covey(tmp_path, "srun", "--mpi=pmix", *LAYOUT)
+    whole = Trainer(srun, data)("whole", **length)
+    ended = cluster.wait(job)
+    log = (tmp_path / "log").read_text()
+    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "2"), log[-2000:]
+    assert log.count("stopped at step") == 2
+    assert_identical(read_weights(run / "model.h5"), whole.weights)
+    events = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    assert [event for event in events if event["event"] == "step"] == whole.events("step")
+
+
+def test_cancelled_it_saves_and_stays_cancelled(cluster, submit, tmp_path):
+    job = submit("run", **ENDLESS)
+    wait_for_step(tmp_path / "run")
+    cluster("scancel", job)
+    ended = cluster.wait(job)
+    assert (ended["JobState"], ended["Restarts"]) == ("CANCELLED", "0")
+    assert (tmp_path / "run" / "checkpoints" / f"step-{last_step(tmp_path / 'run')}.h5").exists()
+
+
+def test_a_failure_is_not_requeued(cluster, submit):
+    ended = cluster.wait(submit("run", data="absent.h5"))
+    assert (ended["JobState"], ended["ExitCode"], ended["Restarts"]) == ("FAILED", "2:0", "0")
