@@ -1,6 +1,9 @@
 # Runs at installation. Copies MPICH's launcher, and what it and the `installed` files load, from
 # `environment` to the folder `runtime`. They find each other there by the relative search paths
 # that conda gave them.
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
 file(REAL_PATH "${environment}" environment)
 
 function(bundle file folder)

@@ -1,6 +1,9 @@
 # Covey uses MPI's C interface only. MPI_HOME picks one where several are installed.
 set(MPI_CXX_SKIP_MPICXX ON)
+# CMAKE_PREFIX_PATH would outrank it, and pair one MPI's headers with another's library.
+set(CMAKE_FIND_USE_CMAKE_PATH OFF)
 find_package(MPI REQUIRED COMPONENTS CXX)
+unset(CMAKE_FIND_USE_CMAKE_PATH)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)

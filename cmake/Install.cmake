@@ -7,6 +7,12 @@
 set(COVEY_BUNDLE_FROM "" CACHE PATH
     "An environment whose libraries and MPICH launcher are installed too, so that it may go away")
 
+# A site's MPI cannot be moved, so a build with one bundles nothing.
+cmake_path(IS_PREFIX COVEY_BUNDLE_FROM "${MPIEXEC_EXECUTABLE}" NORMALIZE has_our_mpi)
+if(NOT has_our_mpi)
+  set(COVEY_BUNDLE_FROM "")
+endif()
+
 set(runtime lib/covey/runtime)
 
 # covey_install(target destination)

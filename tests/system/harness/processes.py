@@ -41,6 +41,6 @@ def ranks_in(cwd: Path) -> dict[int, int]:
                 continue
             entries = (process / "environ").read_bytes().split(b"\0")
             variables = dict(entry.split(b"=", 1) for entry in entries if b"=" in entry)
-            rank = variables.get(b"PMI_RANK") or variables.get(b"SLURM_PROCID", b"0")
+            rank = variables.get(b"PMI_RANK") or variables.get(b"PMIX_RANK", b"0")
             found[int(rank)] = int(process.name)
     return found
