@@ -1,7 +1,8 @@
 # `cmake --install` lays out:
 #
 #   bin/covey, bin/mpirun
-#   lib/covey/           plug-ins and test programs
+#   bin/covey-gpu-tests  with CUDA: the kernel tests that jobs/gpu-check.sh runs
+#   lib/covey/           plug-ins
 #   lib/covey/runtime/   with COVEY_BUNDLE_FROM: the libraries and the launcher, in lib/ and bin/
 #   share/covey/         job scripts, docs and the sample data
 set(COVEY_BUNDLE_FROM "" CACHE PATH
@@ -36,6 +37,16 @@ install(DIRECTORY docs DESTINATION share/covey)
 install(FILES LICENSE README.md DESTINATION share/covey OPTIONAL)
 install(FILES data/README.md data/fashion-mnist-sample.h5 DESTINATION share/covey/data)
 install(PROGRAMS jobs/cpu.sbatch jobs/gpu.sbatch jobs/workstation.sh DESTINATION share/covey/jobs)
+
+if(COVEY_WITH_CUDA)
+  covey_install(covey_cuda lib/covey)
+  install(PROGRAMS jobs/gpu-check.sh DESTINATION share/covey/jobs)
+  install(FILES benchmarks/peers/pytorch_gpu.py benchmarks/peers/pytorch_networks.py
+          DESTINATION share/covey/benchmarks/peers)
+  if(COVEY_TESTS)
+    covey_install(gpu_tests bin)
+  endif()
+endif()
 
 # This comes last, after every covey_install.
 if(COVEY_BUNDLE_FROM)

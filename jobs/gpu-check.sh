@@ -8,8 +8,9 @@
 set -uo pipefail
 model=${1:-resnet20} batch=${2:-128} seconds=${3:-5}
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
-bin=${COVEY_BIN:-$root/bin}
-if [[ ! -x $bin/covey ]]; then bin=$root/build/bin; fi
+bin=$root/build/bin
+if [[ $root == */share/covey ]]; then bin=${root%/share/covey}/bin; fi
+bin=${COVEY_BIN:-$bin}
 data=$root/data/fashion-mnist-sample.h5
 logs=$(mktemp -d "$PWD/gpu-check.XXXX") || exit
 readonly deadline=450 skipped=77 stopped=75

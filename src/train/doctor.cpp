@@ -2,11 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cluster/cores.hpp"
 #include "cluster/pmix_bridge.hpp"
 #include "cluster/world.hpp"
 #include "report/table.hpp"
+#include "train/gpu_trial.hpp"
 
 namespace covey {
 namespace {
@@ -21,23 +23,23 @@ std::string ranges_text(const CoreSet& cores) {
   return fmt::format("{}", fmt::join(ranges, ","));
 }
 
-std::vector<Seat> gather_seats(const Group& world, const Seat& mine) {
+std::vector<RankLayout> gather_layout(const Group& world, const RankLayout& mine) {
   const auto hosts = world.gather_all(mine.host);
   const auto cores = world.gather_all(mine.cores);
   const auto threads = world.gather_all(std::to_string(mine.threads));
   const auto gpus = world.gather_all(mine.gpus);
-  std::vector<Seat> seats(world.size());
+  std::vector<RankLayout> layout(world.size());
   for (int r = 0; r < world.size(); ++r) {
-    seats[r] = {hosts[r], cores[r], std::stoi(threads[r]), gpus[r]};
+    layout[r] = {hosts[r], cores[r], std::stoi(threads[r]), gpus[r]};
   }
-  return seats;
+  return layout;
 }
 
-std::string seats_table(const std::vector<Seat>& seats) {
+std::string layout_table(const std::vector<RankLayout>& layout) {
   std::vector<Row> rows{{"rank", "host", "cores", "threads", "GPUs"}};
-  for (int rank = 0; const Seat& seat : seats) {
-    rows.push_back(
-        {std::to_string(rank++), seat.host, seat.cores, std::to_string(seat.threads), seat.gpus});
+  for (int rank = 0; const RankLayout& place : layout) {
+    rows.push_back({std::to_string(rank++), place.host, place.cores, std::to_string(place.threads),
+                    place.gpus});
   }
   return table_text(rows, rows.front().size());
 }
@@ -46,16 +48,46 @@ Json to_json(const std::vector<std::string>& texts) {
   return Json::array({texts.begin(), texts.end()});
 }
 
+/// The ordinal, and as much of the UUID as tells GPUs apart in `nvidia-smi -L`.
+std::string gpu_text(const GpuPlacement& gpus) {
+  return gpus.plugin != nullptr ? fmt::format("{} ({:.8})", gpus.ordinal, gpus.uuid) : "none";
+}
+
+void examine_gpus(const Group& world, const Seat& seat, Checkup& checkup) {
+  std::vector<std::string>& problems = checkup.problems;
+  problems.insert(problems.end(), seat.gpus.warnings.begin(), seat.gpus.warnings.end());
+  checkup.gpu = seat.gpus.missing;
+  if (seat.gpus.plugin == nullptr) {
+    if (seat.settings.device == "cuda") problems.push_back(seat.gpus.missing);
+    return;
+  }
+  try {
+    const GpuTrial trial = try_gpus(world, seat);
+    checkup.gpu = fmt::format("{}; a training step differs from the CPU's by {:.1e}", trial.backend,
+                              trial.difference);
+    if (trial.agrees()) return;
+    problems.push_back(fmt::format(
+        "the GPUs' step should be within {:.0e} of the CPU's; train with --device cpu, and run "
+        "jobs/gpu-check.sh to see which kernel is wrong",
+        trial.limit));
+  } catch (const AgreedError& error) {
+    problems.emplace_back(error.what());
+  }
+}
+
 }  // namespace
 
 Checkup examine(const Group& world, const DeviceSettings& settings) {
-  const Placement placement = place_ranks(world, settings.threads);
-  const Seat mine{host_name(), ranges_text(placement.cores), placement.threads};
+  Log silent;
+  const Seat seat = take_seat(world, settings, silent);
+  const Placement& placement = seat.placement;
+  const RankLayout mine{host_name(), ranges_text(placement.cores), placement.threads,
+                        gpu_text(seat.gpus)};
   Checkup checkup{.launcher = std::string(launcher_name(world_launch().launcher)),
                   .mpi = mpi_name(),
                   .backends = {"cpu", "reference"},
                   .nodes = placement.nodes,
-                  .seats = gather_seats(world, mine),
+                  .layout = gather_layout(world, mine),
                   .problems = placement.warnings};
   if (4 * placement.fewest_threads < 3 * placement.most_threads) {
     checkup.problems.push_back(fmt::format(
@@ -64,41 +96,45 @@ Checkup examine(const Group& world, const DeviceSettings& settings) {
         placement.fewest_threads, placement.most_threads));
   }
   if (world.size() > 1) checkup.network = measure_network(world);
+  if (has_cuda_plugin()) checkup.backends.emplace_back("cuda");
+  examine_gpus(world, seat, checkup);
   return checkup;
 }
 
 void describe(const Checkup& checkup, Log& log) {
-  log.fact("ranks", fmt::format("{} on {}", counted(std::ssize(checkup.seats), "rank"),
+  log.fact("ranks", fmt::format("{} on {}", counted(std::ssize(checkup.layout), "rank"),
                                 counted(checkup.nodes, "node")));
   log.fact("launch", checkup.launcher);
   log.fact("mpi", checkup.mpi + (pmix_is_bridged() ? ", through Covey's PMIx bridge" : ""));
   log.fact("built", fmt::format("{}", fmt::join(checkup.backends, ", ")));
+  if (!checkup.gpu.empty()) log.fact("gpu", checkup.gpu);
   if (checkup.network) {
     log.fact("network",
              fmt::format("all-reduce latency {:.1f} us, bandwidth {}/s",
                          1e6 * checkup.network->latency, bytes_text(checkup.network->bandwidth)));
   }
-  log.line("\n{}\n", seats_table(checkup.seats));
+  log.line("\n{}\n", layout_table(checkup.layout));
   for (const std::string& problem : checkup.problems) log.line("problem: {}", problem);
   if (checkup.problems.empty()) log.line("no problems found");
 }
 
 Json to_json(const Checkup& checkup) {
   std::vector<Json> layout;
-  for (int rank = 0; const Seat& seat : checkup.seats) {
+  for (int rank = 0; const RankLayout& place : checkup.layout) {
     layout.push_back(Json::object({{"rank", rank++},
-                                   {"host", seat.host},
-                                   {"cores", seat.cores},
-                                   {"threads", seat.threads},
-                                   {"gpus", seat.gpus}}));
+                                   {"host", place.host},
+                                   {"cores", place.cores},
+                                   {"threads", place.threads},
+                                   {"gpus", place.gpus}}));
   }
   const auto& network = checkup.network;
   return Json::object(
-      {{"ranks", checkup.seats.size()},
+      {{"ranks", checkup.layout.size()},
        {"nodes", checkup.nodes},
        {"launcher", checkup.launcher},
        {"mpi", checkup.mpi},
        {"backends", to_json(checkup.backends)},
+       {"gpu", checkup.gpu},
        {"layout", Json::array(layout)},
        {"latency_us", network ? Json(1e6 * network->latency) : Json()},
        {"bandwidth_mb_per_second", network ? Json(network->bandwidth / 1e6) : Json()},

@@ -12,11 +12,11 @@
 namespace covey {
 
 /// Where one rank would train.
-struct Seat {
+struct RankLayout {
   std::string host;
   std::string cores;  ///< "0-3,8"
   int threads = 1;
-  std::string gpus = "none";
+  std::string gpus;
 };
 
 /// What a launch looks like from the inside.
@@ -24,8 +24,9 @@ struct Checkup {
   std::string launcher;
   std::string mpi;
   std::vector<std::string> backends;  ///< those built, usable here or not
+  std::string gpu;                    ///< how a step on the GPUs went, or why there are none
   int nodes = 1;
-  std::vector<Seat> seats;              ///< by rank
+  std::vector<RankLayout> layout;       ///< by rank
   std::optional<NetworkSpeed> network;  ///< with more than one rank
   std::vector<std::string> problems;    ///< each with its remedy
 };

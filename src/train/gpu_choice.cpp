@@ -92,7 +92,9 @@ GpuPlacement place_on_gpus(const Group& world) {
     world.agree([&] { mine = load_cuda_plugin().visible_gpus(); });
   } catch (const AgreedError& error) {
     placement.missing = fmt::format("no GPU was found: {}", error.what());
-    if (world.sum(mine.empty() ? 0 : 1) > 0) placement.warnings = {"only some ranks have a GPU"};
+    if (world.sum(mine.empty() ? 0 : 1) > 0)
+      placement.warnings = {
+          "only some ranks have a GPU, so none is used; ask for GPUs on every node"};
     return placement;
   }
   placement.plugin = &load_cuda_plugin();
@@ -101,9 +103,10 @@ GpuPlacement place_on_gpus(const Group& world) {
   const std::vector<GpuList> visible = gather_lists(node, mine);
   const std::vector<int> ordinals = assign_gpus(visible);
   placement.ordinal = ordinals[node.rank()];
+  placement.uuid = mine[placement.ordinal];
   placement.sharers = 0;
   for (int rank = 0; rank < node.size(); ++rank) {
-    if (visible[rank][ordinals[rank]] == mine[placement.ordinal]) ++placement.sharers;
+    if (visible[rank][ordinals[rank]] == placement.uuid) ++placement.sharers;
   }
   compare_counts(world, node, visible, placement);
   return placement;

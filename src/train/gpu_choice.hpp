@@ -22,6 +22,7 @@ struct GpuPlacement {
   std::string missing;
 
   int ordinal = 0;  ///< this rank's
+  std::string uuid;
   int sharers = 1;  ///< the ranks on that GPU
   bool any_shared = false;
   std::vector<std::string> warnings;  ///< the same on all ranks

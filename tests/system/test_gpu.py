@@ -154,6 +154,28 @@ def test_a_plan_that_does_not_fit_names_the_accumulation_that_does(on_gpus, tmp_
     on_gpus(accumulate=parts, **job)
 
 
+@pytest.mark.parametrize(("precision", "least", "most"), [("fp32", 0, 1e-5), ("bf16", 1e-4, 2e-2)])
+def test_the_doctor_compares_a_step_with_the_cpus(on_gpus, precision, least, most):
+    report = on_gpus.covey("doctor", ranks=2, threads=1, precision=precision, json=True).json
+    assert "cuda" in report["backends"]
+    assert len({rank["gpus"] for rank in report["layout"]}) == 2
+    assert least < float(report["gpu"].split()[-1]) < most
+    assert not [problem for problem in report["problems"] if "GPU" in problem]
+
+
+def test_the_doctor_notices_a_gpu_that_computes_wrongly(on_gpus):
+    on_gpus.covey.env["COVEY_SIMULATED_GEMM_PERCENT"] = "101"
+    assert "should be within" in " ".join(on_gpus.covey("doctor", json=True).json["problems"])
+
+
+def test_no_gpu_is_a_problem_for_the_doctor_only_if_one_is_asked_for(without_gpus):
+    report = without_gpus.covey("doctor", json=True).json
+    assert "no GPU was found" in report["gpu"]
+    assert ("cuda" in report["backends"]) == PLUGIN.exists()
+    assert report["gpu"] not in report["problems"]
+    assert report["gpu"] in without_gpus.covey("doctor", device="cuda", json=True).json["problems"]
+
+
 def check_gpus(covey):
     covey.env |= {"COVEY_BIN": str(BIN), "GTEST_FILTER": "*Dropout*", "PYTHON": "no-python"}
     with Job([str(ROOT / "jobs" / "gpu-check.sh"), "mlp", "4", "0.2"], covey.cwd, covey.env) as job:

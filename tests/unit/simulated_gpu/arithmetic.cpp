@@ -80,7 +80,8 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
   const auto a = values_at(A, Index{lda} * (ta ? m : k), Atype == CUDA_R_16BF);
   const auto b = values_at(B, Index{ldb} * (tb ? k : n), Btype == CUDA_R_16BF);
   const auto c = values_at(C, Index{ldc} * n, Ctype == CUDA_R_16BF);
-  const float gain = *static_cast<const float*>(alpha);
+  const double fault = static_cast<double>(setting("COVEY_SIMULATED_GEMM_PERCENT", 100)) / 100;
+  const double gain = *static_cast<const float*>(alpha) * fault;
   const float kept = *static_cast<const float*>(beta);
   submit_work(handle->stream, [=] {
     for (Index j = 0; j < n; ++j) {
