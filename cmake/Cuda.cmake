@@ -1,12 +1,11 @@
 # Decides whether the CUDA plug-in is built, and sets COVEY_WITH_CUDA.
-set(default_cuda AUTO)
-if(NOT "$ENV{COVEY_CUDA}" STREQUAL "")
-  set(default_cuda $ENV{COVEY_CUDA})
-endif()
-set(COVEY_CUDA ${default_cuda} CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO for if possible")
+set(COVEY_CUDA "$ENV{COVEY_CUDA}" CACHE STRING "Build the CUDA backend: ON, OFF, or empty for if possible")
 
 set(COVEY_WITH_CUDA OFF)
-if(NOT COVEY_CUDA)
+if(NOT COVEY_CUDA AND NOT COVEY_CUDA STREQUAL "")
+  # covey would load what an earlier build left.
+  file(REMOVE ${PROJECT_BINARY_DIR}/lib/covey/libcovey-cuda.so
+              ${PROJECT_BINARY_DIR}/lib/libcovey-simulated-gpu.so)
   return()
 endif()
 
@@ -24,7 +23,7 @@ elseif(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
 elseif(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
   set(missing "NCCL (set NCCL_ROOT)")
 endif()
-if(missing AND COVEY_CUDA STREQUAL "AUTO")
+if(missing AND NOT COVEY_CUDA)
   message(STATUS "Building without CUDA: found no ${missing}")
   return()
 elseif(missing)
