@@ -24,7 +24,7 @@ class CudnnObject {
 
   template <class T>
   CudnnObject& set(Name name, cudnnBackendAttributeType_t type, std::initializer_list<T> values) {
-    return set(name, type, std::ssize(values), values.begin());
+    return set(name, type, std::ssize(values), static_cast<const void*>(values.begin()));
   }
   CudnnObject& set(Name name, cudnnBackendAttributeType_t type, Index count, const void* values);
   CudnnObject& set(Name name, std::initializer_list<Index> values);

@@ -120,6 +120,7 @@ void describe(const Checkup& checkup, Log& log) {
 
 Json to_json(const Checkup& checkup) {
   std::vector<Json> layout;
+  layout.reserve(checkup.layout.size());
   for (int rank = 0; const RankLayout& place : checkup.layout) {
     layout.push_back(Json::object({{"rank", rank++},
                                    {"host", place.host},
