@@ -12,13 +12,11 @@ from harness.launch import DEADLINE_SECONDS
 ENDLESS = {"epochs": 1, "steps_per_epoch": 10**8}
 
 
-def wait_for[T](condition: Callable[[], T | None], what: str, pause: float = 0.01) -> T:
-    """The first true value of `condition`."""
+def wait_for(condition: Callable[[], bool], what: str, pause: float = 0.01) -> None:
     deadline = time.monotonic() + DEADLINE_SECONDS
-    while not (value := condition()):
+    while not condition():
         assert time.monotonic() < deadline, f"waited {DEADLINE_SECONDS} s for {what}"
         time.sleep(pause)
-    return value
 
 
 def last_step(run: Path) -> int:
