@@ -328,11 +328,51 @@ struct Update {
   Tensors writes() const { return {weights, first, second}; }
 };
 
+// ---- Second derivatives. `tx` is the tangent of x: its rate of change as the weights move in some
+// direction. The tangents of all other operations are sums of the operations above.
+
+/// The tangent of ActivateBackward: tdx = tdy function'(x) + dy function''(x) tx.
+struct ActivateBackwardTangent {
+  Activation function = Activation::relu;
+  Tensor x, tx, dy, tdy, tdx;
+
+  Tensors reads() const { return {x, tx, dy, tdy}; }
+  Tensors writes() const { return {tdx}; }
+};
+
+/// ty = the elements of tx at the `taps` that MaxPool chose.
+struct MaxPoolTangent {
+  Sliding shape;
+  Tensor tx, taps, ty;
+
+  Tensors reads() const { return {tx, taps}; }
+  Tensors writes() const { return {ty}; }
+};
+
+/// The tangent of the summed loss's gradient, whatever the labels: with p = softmax(logits), a
+/// sample's tdlogits = p (tlogits - the sum of p tlogits).
+struct CrossEntropyTangent {
+  Index batch = 0;
+  Tensor logits, tlogits, tdlogits;
+
+  Tensors reads() const { return {logits, tlogits}; }
+  Tensors writes() const { return {tdlogits}; }
+};
+
+/// Adds parameters x and the optional addend to `sums` (f64).
+struct Accumulate {
+  Tensor x, addend, sums;
+
+  Tensors reads() const { return {x, addend, sums}; }
+  Tensors writes() const { return {sums}; }
+};
+
 using Op =
     std::variant<Zero, Combine, Activate, ActivateBackward, Dropout, Transpose, CopyChannels, Conv,
                  ConvBackwardData, ConvBackwardWeights, Dense, DenseBackwardData,
                  DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
                  ChannelSums, Moments, Normalize, NormalizeBackwardWeights, NormalizeBackwardData,
-                 AssembleBatch, CrossEntropy, SumOfSquares, Update>;
+                 AssembleBatch, CrossEntropy, SumOfSquares, Update, ActivateBackwardTangent,
+                 MaxPoolTangent, CrossEntropyTangent, Accumulate>;
 
 }  // namespace covey::op

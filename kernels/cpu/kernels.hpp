@@ -50,4 +50,10 @@ Kernel compile(const op::AssembleBatch& o, Context& context);
 Kernel compile(const op::Dropout& o, Context& context);
 Kernel compile(const op::CrossEntropy& o, Context& context);
 
+// tangents.cpp
+Kernel compile(const op::ActivateBackwardTangent& o, Context& context);
+Kernel compile(const op::MaxPoolTangent& o, Context& context);
+Kernel compile(const op::CrossEntropyTangent& o, Context& context);
+Kernel compile(const op::Accumulate& o, Context& context);
+
 }  // namespace covey::cpu

@@ -177,6 +177,31 @@ Kernel kernel_for(const op::Update& o, Context& context) {
                                          .second = o.second.data<float>()});
 }
 
+// ---- Second derivatives
+
+Kernel kernel_for(const op::ActivateBackwardTangent& o, Context& context) {
+  return context.launcher(device::ActivateBackwardTangent{
+      .function = o.function, .x = o.x, .tx = o.tx, .dy = o.dy, .tdy = o.tdy, .tdx = o.tdx});
+}
+
+Kernel kernel_for(const op::MaxPoolTangent& o, Context& context) {
+  return context.launcher(device::MaxPoolTangent{
+      .shape = o.shape, .taps = o.taps.data<std::int32_t>(), .tx = o.tx, .ty = o.ty});
+}
+
+Kernel kernel_for(const op::CrossEntropyTangent& o, Context& context) {
+  return context.launcher(device::CrossEntropyTangent{.batch = o.batch,
+                                                      .classes = o.logits.size / o.batch,
+                                                      .logits = o.logits,
+                                                      .tlogits = o.tlogits,
+                                                      .tdlogits = o.tdlogits});
+}
+
+Kernel kernel_for(const op::Accumulate& o, Context& context) {
+  return context.launcher(
+      device::Accumulate{.x = o.x, .addend = o.addend, .sums = o.sums.data<double>()});
+}
+
 /// On the GPU, a host address would fault much later, with no hint of where it came from.
 void require_on_gpu(const op::Tensors& tensors) {
   for (const Tensor& tensor : tensors) {

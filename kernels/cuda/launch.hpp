@@ -9,6 +9,7 @@
 #include "kernels/cuda/device/pooling.hpp"
 #include "kernels/cuda/device/reduction.hpp"
 #include "kernels/cuda/device/samples.hpp"
+#include "kernels/cuda/device/tangents.hpp"
 #include "kernels/cuda/device/update.hpp"
 
 namespace covey::cuda {
@@ -19,7 +20,8 @@ using Body =
                  device::MaxPool, device::MaxPoolBackward, device::AveragePool, device::Moments,
                  device::Normalize, device::NormalizeBackwardData, device::PartialSums,
                  device::Fold, device::Totals, device::AssembleBatch, device::Dropout,
-                 device::CrossEntropy, device::Update>;
+                 device::CrossEntropy, device::Update, device::ActivateBackwardTangent,
+                 device::MaxPoolTangent, device::CrossEntropyTangent, device::Accumulate>;
 
 /// Queues all the threads of `body`, which may be none.
 cudaError_t launch(const Body& body, cudaStream_t stream);

@@ -357,6 +357,55 @@ void run(const op::Update& o) {
   w -= state.rate * g;
 }
 
+// ---- Second derivatives
+
+double curvature(Activation function, double x) {
+  const double s = sigmoid(x);
+  switch (function) {
+    case Activation::gelu: return normal_pdf(x) * (2 - x * x);
+    case Activation::silu: return s * (1 - s) * (2 + x * (1 - 2 * s));
+    case Activation::tanh: return -2 * std::tanh(x) * slope(function, x);
+    case Activation::sigmoid: return s * (1 - s) * (1 - 2 * s);
+    case Activation::relu:
+    case Activation::none: break;
+  }
+  return 0;
+}
+
+void run(const op::ActivateBackwardTangent& o) {
+  for (Index i = 0; i < o.x.size; ++i) {
+    const double x = array(o.x)[i];
+    array(o.tdx)[i] = array(o.tdy)[i] * slope(o.function, x) +
+                      array(o.dy)[i] * curvature(o.function, x) * array(o.tx)[i];
+  }
+}
+
+void run(const op::MaxPoolTangent& o) {
+  const Index channels = o.shape.in.channels;
+  for_each_tap(o.shape, [&](Index out, Index tap, Index in) {
+    for (Index c = 0; c < channels; ++c) {
+      if (o.taps.data<std::int32_t>()[out * channels + c] != tap) continue;
+      matrix(o.ty, channels)(out, c) = matrix(o.tx, channels)(in, c);
+    }
+  });
+}
+
+void run(const op::CrossEntropyTangent& o) {
+  const Index classes = o.logits.size / o.batch;
+  for (Index n = 0; n < o.batch; ++n) {
+    const Array tangent = matrix(o.tlogits, classes).row(n);
+    Array p = matrix(o.logits, classes).row(n);
+    p = (p - p.maxCoeff()).exp();
+    p /= p.sum();
+    matrix(o.tdlogits, classes).row(n) = p * (tangent - (p * tangent).sum());
+  }
+}
+
+void run(const op::Accumulate& o) {
+  array(o.sums) += array(o.x);
+  if (o.addend) array(o.sums) += array(o.addend);
+}
+
 class ReferenceBackend final : public HostBackend {
  public:
   Traits traits() const override { return {"reference (float64)", Type::f64, Type::f64, true}; }

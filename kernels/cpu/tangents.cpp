@@ -1,0 +1,147 @@
+// The kernels that only Hessian-vector products need.
+#include <cmath>
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/tangents.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "kernels/cpu/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace covey::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The logistic function s, as what its derivatives are made of.
+struct Logistic {
+  Vector slope;  ///< s (1 - s)
+  Vector tilt;   ///< 1 - 2 s
+};
+
+/// From exp(-|x|), which cannot overflow and keeps the tails accurate.
+HWY_INLINE Logistic logistic(Vector x) {
+  const Vector e = hn::Exp(kFloats, hn::Neg(hn::Abs(x)));
+  const Vector larger = splat(1) / (splat(1) + e);
+  return {e * larger * larger, hn::CopySign((splat(1) - e) * larger, hn::Neg(x))};
+}
+
+HWY_INLINE Vector second_derivative(Activation function, Vector x) {
+  if (function == Activation::gelu) {
+    const Vector density = splat(std::numbers::inv_sqrtpi / std::numbers::sqrt2) *
+                           hn::Exp(kFloats, splat(-0.5) * x * x);
+    return density * (splat(2) - x * x);
+  }
+  const auto [slope, tilt] = logistic(function == Activation::tanh ? x + x : x);
+  switch (function) {
+    case Activation::silu: return slope * hn::MulAdd(x, tilt, splat(2));
+    case Activation::tanh: return splat(8) * slope * tilt;
+    case Activation::sigmoid: return slope * tilt;
+    default: return zeros();
+  }
+}
+
+Kernel activate_backward_tangent(const op::ActivateBackwardTangent& o, Context& context) {
+  const Kernel first_term = compile(op::ActivateBackward{o.function, o.x, o.tdy, o.tdx}, context);
+  return [o, first_term, &context] {
+    first_term();
+    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int) HWY_ATTR {
+      const float* x = o.x.data<float>();
+      const float* tx = o.tx.data<float>();
+      const float* dy = o.dy.data<float>();
+      sweep(part, [=, function = o.function, tdx = o.tdx.data<float>()](auto lanes) HWY_ATTR {
+        const Vector bend = second_derivative(function, lanes.load(x));
+        lanes.store(hn::MulAdd(bend, lanes.load(dy) * lanes.load(tx), lanes.load(tdx)), tdx);
+      });
+    });
+  };
+}
+
+/// Follows the taps of output pixel `pixel`, counted through the whole batch.
+HWY_INLINE void follow_taps(const op::MaxPoolTangent& o, const std::int32_t* steps, Index pixel) {
+  const op::Sliding& s = o.shape;
+  const Index channels = s.in.channels;
+  const Index row = s.window.row(pixel / s.out.width % s.out.height, 0);
+  const Index column = s.window.column(pixel % s.out.width, 0);
+  // The window's corner may lie in the padding, but no tap that was chosen does.
+  const Index corner = (row * s.in.width + column) * channels;
+  const float* image = o.tx.data<float>() + pixel / s.out.pixels() * s.in.size();
+  const std::int32_t* taps = o.taps.data<std::int32_t>() + pixel * channels;
+  float* ty = o.ty.data<float>() + pixel * channels;
+  for (Index c = 0; c < channels; ++c) ty[c] = image[corner + steps[taps[c]] + c];
+}
+
+Kernel max_pool_tangent(const op::MaxPoolTangent& o, Context& context) {
+  const op::Sliding& s = o.shape;
+  std::vector<std::int32_t> steps;  // from a window's corner to each of its taps
+  for (Index tap = 0; tap < s.window.kernel.area(); ++tap) {
+    const Index pixels = tap / s.window.kernel.width * s.in.width + tap % s.window.kernel.width;
+    steps.push_back(static_cast<std::int32_t>(pixels * s.in.channels));
+  }
+  return [o, steps, pixels = s.batch * s.out.pixels(), &context] {
+    context.parallel(pixels, context.threads_for(o.ty.size), [&](Range part, int) HWY_ATTR {
+      for (Index pixel = part.begin; pixel < part.end; ++pixel) follow_taps(o, steps.data(), pixel);
+    });
+  };
+}
+
+/// Plain loops, which the compiler widens for each instruction set.
+void add_to(double* sums, const float* x, const float* addend, Range part) {
+  if (addend == nullptr) {
+    for (Index i = part.begin; i < part.end; ++i) sums[i] += x[i];
+  } else {
+    for (Index i = part.begin; i < part.end; ++i) sums[i] += static_cast<double>(x[i]) + addend[i];
+  }
+}
+
+Kernel accumulate(const op::Accumulate& o, Context& context) {
+  return [o, &context] {
+    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int) {
+      add_to(o.sums.data<double>(), o.x.data<float>(), o.addend.data<float>(), part);
+    });
+  };
+}
+
+}  // namespace
+}  // namespace covey::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace covey::cpu {
+namespace {
+
+void softmax_tangent(std::span<const float> logits, const float* tangent, float* result) {
+  const float largest = std::ranges::max(logits);
+  double total = 0;
+  double weighted = 0;
+  for (std::size_t c = 0; c < logits.size(); ++c) {
+    result[c] = std::exp(logits[c] - largest);
+    total += result[c];
+    weighted += static_cast<double>(result[c]) * tangent[c];
+  }
+  // In float64, because a confident sample's likeliest class nearly cancels against the mean.
+  for (std::size_t c = 0; c < logits.size(); ++c) {
+    result[c] = static_cast<float>(result[c] / total * (tangent[c] - weighted / total));
+  }
+}
+
+}  // namespace
+
+COVEY_DISPATCH(op::ActivateBackwardTangent, activate_backward_tangent)
+COVEY_DISPATCH(op::MaxPoolTangent, max_pool_tangent)
+COVEY_DISPATCH(op::Accumulate, accumulate)
+
+Kernel compile(const op::CrossEntropyTangent& o, Context& context) {
+  return [o, classes = o.logits.size / o.batch, &context] {
+    context.parallel(o.batch, context.threads_for(o.logits.size), [&](Range part, int) {
+      for (Index at = part.begin * classes; at < part.end * classes; at += classes) {
+        softmax_tangent({o.logits.data<float>() + at, static_cast<std::size_t>(classes)},
+                        o.tlogits.data<float>() + at, o.tdlogits.data<float>() + at);
+      }
+    });
+  };
+}
+
+}  // namespace covey::cpu
+#endif
