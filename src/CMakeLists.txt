@@ -8,10 +8,11 @@ covey_part(data USES cluster LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(report USES base)
 covey_part(store USES data model LIBRARIES HighFive::HighFive HDF5::HDF5 Threads::Threads)
 covey_part(train USES store report cpu reference LIBRARIES Threads::Threads)
+covey_part(hessian FOLDER analysis/hessian USES train LIBRARIES Eigen3::Eigen)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(covey ${cli_sources})
-target_link_libraries(covey PRIVATE covey_train cxxopts::cxxopts)
+target_link_libraries(covey PRIVATE covey_hessian cxxopts::cxxopts)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
 set_target_properties(covey PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -4,6 +4,6 @@
 
 namespace covey {
 
-extern const Command kTrain, kEval, kPredict, kSummary, kBench, kDoctor;
+extern const Command kTrain, kEval, kPredict, kSummary, kBench, kHessian, kDoctor;
 
 }  // namespace covey

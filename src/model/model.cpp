@@ -40,21 +40,28 @@ ModelFile find_model(const std::string& name) {
   return {absolute_path(name), read_file(name, Toml::kMaxBytes)};
 }
 
-void freeze(Model& model, const std::vector<std::string>& names) {
+std::vector<int> named_layers(const Model& model, const std::vector<std::string>& names,
+                              std::string_view option) {
+  std::vector<int> found;
   for (const std::string& name : names) {
     std::vector<std::string_view> others{model.layers.back().name};
-    bool found = false;
-    for (Layer& layer : model.layers) {
+    const std::size_t before = found.size();
+    for (int i = 0; i < std::ssize(model.layers); ++i) {
+      const Layer& layer = model.layers[i];
       if (!layer.has_weights()) continue;
       others.push_back(layer.name);
-      if (layer.name != name && !layer.name.starts_with(name + '.')) continue;
-      layer.trainable = false;
-      found = true;
+      if (layer.name == name || layer.name.starts_with(name + '.')) found.push_back(i);
     }
-    if (found) continue;
-    refuse("--freeze: no layer with weights is called '{}'; did you mean '{}'?", name,
+    if (found.size() > before) continue;
+    refuse("--{}: no layer with weights is called '{}'; did you mean '{}'?", option, name,
            nearest(name, others));
   }
+  return found;
+}
+
+void freeze(Model& model, const std::vector<std::string>& names) {
+  for (const int layer : named_layers(model, names, "freeze"))
+    model.layers[layer].trainable = false;
 }
 
 Index multiply_adds(const Model& model, const Layer& layer) {

@@ -101,7 +101,12 @@ std::vector<std::string_view> builtin_models();
 /// Reads the layers and infers their shapes, or refuses with the line and the reason.
 Model build_model(const ModelFile& file, const Task& task);
 
-/// Stops training the named layers. A name also covers those that go on from it with a dot.
+/// The layers with weights that `option` names. A name also covers those that go on from it with a
+/// dot, and one that covers none is refused.
+std::vector<int> named_layers(const Model& model, const std::vector<std::string>& names,
+                              std::string_view option);
+
+/// Stops training the named layers.
 void freeze(Model& model, const std::vector<std::string>& names);
 
 /// Whether two files say the same, whatever their comments, spacing and order of keys.

@@ -52,20 +52,6 @@ void declare(const Model& model, int index, std::vector<Parameter>& parameters) 
   }
 }
 
-/// Calls `visit(index in the flat vector, index in PyTorch's tensor)` for each element.
-template <class Visit>
-void for_each_element(const Parameter& parameter, Visit visit) {
-  const Index pixels = parameter.filter.pixels();
-  const Index channels = parameter.filter.channels;
-  for (Index start = 0; start < parameter.range.size(); start += pixels * channels) {
-    for (Index pixel = 0; pixel < pixels; ++pixel) {
-      for (Index c = 0; c < channels; ++c) {
-        visit(parameter.range.begin + start + pixel * channels + c, start + c * pixels + pixel);
-      }
-    }
-  }
-}
-
 void draw_weights(const Layer& layer, const Parameter& parameter, const Parameter& weight,
                   const Random& random, std::span<float> flat) {
   const auto fan_in = static_cast<double>(weight.filter.size());

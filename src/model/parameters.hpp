@@ -19,6 +19,20 @@ struct Parameter {
   Range range;
 };
 
+/// Calls `visit(index in the flat vector, index in PyTorch's tensor)` for each element.
+template <class Visit>
+void for_each_element(const Parameter& parameter, Visit visit) {
+  const Index pixels = parameter.filter.pixels();
+  const Index channels = parameter.filter.channels;
+  for (Index start = 0; start < parameter.range.size(); start += pixels * channels) {
+    for (Index pixel = 0; pixel < pixels; ++pixel) {
+      for (Index c = 0; c < channels; ++c) {
+        visit(parameter.range.begin + start + pixel * channels + c, start + c * pixels + pixel);
+      }
+    }
+  }
+}
+
 /// Lays all of a model's numbers out in one vector: first what is trained without weight decay,
 /// then what is trained with it, in layer order, then frozen weights and running statistics.
 /// Backward therefore completes the gradients from the end of `trained()` to its start.

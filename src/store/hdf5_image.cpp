@@ -61,6 +61,12 @@ void write_array(HighFive::Group group, const std::string& name, const Array& ar
                 reinterpret_cast<const char*>(array.values.data()));
 }
 
+void write_doubles(HighFive::Group group, const std::string& name,
+                   const std::vector<std::size_t>& dims, const std::vector<double>& values) {
+  write_checked(group, name, dims, HighFive::create_datatype<double>(),
+                reinterpret_cast<const char*>(values.data()));
+}
+
 void write_integers(HighFive::Group group, const std::string& name,
                     const std::vector<std::int64_t>& values) {
   write_checked(group, name, {values.size()}, HighFive::create_datatype<std::int64_t>(),

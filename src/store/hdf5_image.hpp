@@ -14,6 +14,8 @@ namespace covey {
 std::string hdf5_image(const std::function<void(HighFive::File&)>& fill);
 
 void write_array(HighFive::Group group, const std::string& name, const Array& array);
+void write_doubles(HighFive::Group group, const std::string& name,
+                   const std::vector<std::size_t>& dims, const std::vector<double>& values);
 void write_integers(HighFive::Group group, const std::string& name,
                     const std::vector<std::int64_t>& values);
 void write_strings(HighFive::Group group, const std::string& name,

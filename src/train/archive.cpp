@@ -10,17 +10,16 @@
 namespace covey {
 namespace {
 
-/// A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
-bool is_requeued() {
-  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
-  return restarts != nullptr && std::string_view(restarts) != "0";
-}
-
 bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 }  // namespace
+
+bool is_requeued() {
+  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
+  return restarts != nullptr && std::string_view(restarts) != "0";
+}
 
 bool is_finished(const Progress& progress, const TrainSettings& settings) {
   return progress.epoch >= settings.epochs ||

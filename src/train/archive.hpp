@@ -53,6 +53,9 @@ class Archive {
   std::future<void> saving_;  ///< last, so that it is waited for before the rest goes
 };
 
+/// A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
+bool is_requeued();
+
 /// Whether a run that has come this far has nothing left to do.
 bool is_finished(const Progress& progress, const TrainSettings& settings);
 

@@ -31,6 +31,11 @@ void Program::emit(const SumOverRanks& sum, const Activity& activity) {
   instructions_.push_back({sum, activity});
 }
 
+std::vector<Instruction> Program::take_instructions() {
+  for (const auto& block : scratch_) *block = {Block(*block)};
+  return std::exchange(instructions_, {});
+}
+
 void Program::note_uses(const op::Tensors& tensors) {
   for (const Tensor& tensor : tensors) {
     const auto found = index_.find(tensor.block);

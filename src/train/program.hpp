@@ -41,6 +41,9 @@ class Program {
 
   const std::vector<Instruction>& instructions() const { return instructions_; }
 
+  /// Hands over the instructions and keeps the scratch tensors, so that a pass can be rewritten.
+  std::vector<Instruction> take_instructions();
+
   std::size_t arena_bytes() const { return place(nullptr); }
   /// Gives the scratch tensors their addresses in an arena of at least that size.
   void bind(const Tensor& arena) const { place(arena.data<std::byte>()); }

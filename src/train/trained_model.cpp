@@ -53,8 +53,8 @@ Network TrainedModel::network() const {
 Dataset TrainedModel::load(const DataChoice& choice, bool with_labels, Log& log) const {
   const DataFile file(device_.group, choice.path,
                       choice.pixel_scale ? choice.pixel_scale : description_.pixel_scale);
-  const std::string split = choice.split.empty() ? file.require({"test", "val", "root", "train"})
-                                                 : file.require({choice.split});
+  const std::string split =
+      choice.split.empty() ? file.require(choice.preferred) : file.require({choice.split});
   if (const Shape shape = file.shape(split); shape != model_.input()) {
     throw AgreedError(Status::usage,
                       fmt::format("the images in {} are {}, but the model takes {}", choice.path,

@@ -7,8 +7,9 @@ namespace covey {
 /// Which data to run a trained model on.
 struct DataChoice {
   std::string path;
-  std::string split;  ///< empty for the first that the file has of test, val and root
+  std::string split;                  ///< empty for the first of `preferred` that the file has
   std::optional<double> pixel_scale;  ///< else the model's
+  std::vector<std::string> preferred{"test", "val", "root", "train"};
 };
 
 /// A model from a run folder or a file, on a device. All its calls are collective.

@@ -11,6 +11,7 @@ OPTIONS = {
         checkpoint-every keep stop-at-step overwrite config json""",
     "eval": "data split json",
     "predict": "data split out",
+    "hessian": "data split out top tolerance trace density full layers samples seed json",
     "summary": "model json",
 }
 

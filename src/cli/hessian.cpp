@@ -1,0 +1,39 @@
+#include "analysis/hessian/hessian.hpp"
+
+#include "cli/commands.hpp"
+#include "cluster/signals.hpp"
+
+namespace covey {
+namespace {
+
+Status hessian_command(Invocation& call) {
+  HessianSettings settings;
+  DeviceSettings device_settings;
+  Options launch = launch_options(settings);
+  launch.insert(launch.begin(),
+                option::text({"out", "FILE", "The results (default: hessian.h5 in the run folder)"},
+                             settings.out));
+  if (!call.parse({.groups = {{"Data", data_options(settings)},
+                              {"Results", result_options(settings)},
+                              {"Launch", launch},
+                              {"Device", options_of(device_settings)}},
+                   .required = {"data"},
+                   .operand = &settings.run})) {
+    return Status::done;
+  }
+
+  catch_stop_signals();
+  const Device device = open_device(call.world(), device_settings, call.log());
+  const HessianOutcome outcome = hessian(device, settings, call.log());
+  call.answer(outcome.summary);
+  return outcome.status;
+}
+
+}  // namespace
+
+const Command kHessian{"hessian", "RUN --data PATH [OPTIONS]",
+                       "Give the curvature of the loss: eigenvalues, trace, spectrum or matrix",
+                       "mpirun -n 4 covey hessian runs/first --data images.h5 --top 5 --trace",
+                       hessian_command};
+
+}  // namespace covey

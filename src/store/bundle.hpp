@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/arrays.hpp"
+#include "base/shape.hpp"
+
+namespace covey {
+
+/// A float64 array in C order. With no dims it is a single number.
+struct Numbers {
+  std::vector<std::size_t> dims;
+  std::vector<double> values;
+
+  static Numbers single(double value) { return {{}, {value}}; }
+  static Numbers list(const std::vector<double>& values) { return {{values.size()}, values}; }
+};
+
+/// The contents of an HDF5 file with no groups: attributes, and then data sets by their type.
+struct Bundle {
+  std::map<std::string, std::string> texts;
+  std::map<std::string, Index> counts;
+
+  std::map<std::string, Numbers> numbers;
+  NamedArrays arrays;
+  std::map<std::string, std::vector<Index>> integers;
+  std::map<std::string, std::vector<std::string>> strings;
+
+  /// Empty if there are no such numbers.
+  std::vector<double> values(const std::string& name) const;
+};
+
+/// Writes atomically. Empty data sets are left out.
+void write_bundle(const std::string& path, const Bundle& bundle);
+Bundle read_bundle(const std::string& path);
+
+/// One text attribute, or nothing if `path` is not an HDF5 file that has it.
+std::string peek_text(const std::string& path, const std::string& name);
+
+}  // namespace covey
