@@ -21,7 +21,7 @@ op::Merge some_merge(Trial& t, Index size) {
 /// Non-square, strided and dilated windows, with padding that may differ from side to side.
 op::Sliding some_sliding(Trial& t, bool dilated) {
   op::Sliding s{.batch = some_batch(t)};
-  const auto axis = [&](Index Extent::*side, Index& in, Index& out) {
+  const auto axis = [&](Index Extent::* side, Index& in, Index& out) {
     const Index kernel = s.window.kernel.*side = t.between(1, 4);
     const Index stride = s.window.stride.*side = t.between(1, 3);
     const Index reach =
@@ -314,6 +314,33 @@ COVEY_OPERATION(Update, 60, [](Trial& t) {
                     t.parameters(size),
                     rule.slots() > 0 ? t.parameters(size) : Tensor{},
                     rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
+})
+
+COVEY_OPERATION(ActivateBackwardTangent, 30, [](Trial& t) {
+  const Index size = some_size(t) + 8;
+  return op::ActivateBackwardTangent{
+      Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
+      t.activations(size),         t.activations(size),
+      t.activations(size),         t.activations(size)};
+})
+
+COVEY_OPERATION(MaxPoolTangent, 40, [](Trial& t) {
+  const op::MaxPool pool = some_max_pool(t);
+  t.prepare(pool);
+  return op::MaxPoolTangent{pool.shape, t.activations(pool.x.size), pool.taps,
+                            t.activations(pool.y.size)};
+})
+
+COVEY_OPERATION(CrossEntropyTangent, 30, [](Trial& t) {
+  const Index batch = some_batch(t);
+  const Index size = batch * t.between(2, t.coin() ? 12 : 1200);
+  return op::CrossEntropyTangent{batch, t.activations(size), t.activations(size),
+                                 t.activations(size)};
+})
+
+COVEY_OPERATION(Accumulate, 20, [](Trial& t) {
+  const Index size = some_size(t);
+  return op::Accumulate{t.parameters(size), t.maybe(t.parameters(size)), t.noise(size, Type::f64)};
 })
 
 }  // namespace covey::test

@@ -1,8 +1,10 @@
 // Whole plans: the reference's gradients against finite differences, and the CPU's against those.
+// Likewise for Hessian-vector products.
 #include <gtest/gtest.h>
 
 #include <fmt/format.h>
 
+#include "analysis/hessian/product.hpp"
 #include "data/dataset.hpp"
 #include "kernels/cpu/cpu.hpp"
 #include "kernels/reference/reference.hpp"
@@ -14,6 +16,7 @@ namespace covey::test {
 namespace {
 
 constexpr Index kSamples = 3;
+constexpr PlanOptions kTraining{.training = true, .label_smoothing = 0.1};
 
 /// One pass, forward and backward, over a fixed batch.
 class Pass {
@@ -36,7 +39,6 @@ class Pass {
     options.samples = kSamples;
     options.activations = backend_->traits().activations;
     options.backward = true;
-    options.label_smoothing = 0.1;
     program_ = plan_pass({model, layout_, parameters_.slice(layout_.trained()),
                           parameters_.slice(layout_.fixed()), gradients_},
                          ports, options);
@@ -69,7 +71,48 @@ class Pass {
     return slopes;
   }
 
+  /// The Hessian of the mean loss in `layers`, times a direction: as Covey computes it on
+  /// `backend`, and by central differences of the gradient. Steps this short cross no kink.
+  std::pair<std::vector<double>, std::vector<double>> hessian_products(
+      std::unique_ptr<Backend> backend, const Model& model,
+      const std::vector<std::string>& layers) {
+    constexpr double kStep = 1e-6;
+    const Device device{.backend = std::move(backend)};
+    Trial there(*device.backend, 0);
+    const Tensor all = there.numbers(values_, device.backend->traits().parameters);
+    Dataset data = random_dataset(kSamples, model.input(), 2);
+    data.labels = {2, 0, 1};
+    HessianProduct hessian(
+        device, {model, layout_, all.slice(layout_.trained()), all.slice(layout_.fixed())}, data,
+        {layers, 2});
+
+    const std::vector<Index> places = places_of(hessian);
+    std::vector<double> direction(places.size());
+    for (double& value : direction) value = static_cast<double>(trial_.between(-64, 64)) / 64;
+    std::vector<double> differences(places.size());
+    const std::vector<double> origin = values_;
+    for (const double step : {kStep, -kStep}) {
+      for (std::size_t i = 0; i < places.size(); ++i) values_[places[i]] += step * direction[i];
+      const std::vector<double> slopes = gradients();
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        differences[i] += slopes[places[i]] / (2 * step * kSamples);
+      }
+      values_ = origin;
+    }
+    return {hessian.multiply(direction), differences};
+  }
+
  private:
+  /// Where each element of the Hessian's vectors lies among the values.
+  std::vector<Index> places_of(const HessianProduct& hessian) const {
+    std::vector<Index> places(hessian.size());
+    for (const HessianProduct::Segment& segment : hessian.segments()) {
+      for_each_element(*std::ranges::find(layout_.parameters(), segment.name, &Parameter::name),
+                       [&](Index at, Index i) { places[segment.range.begin + i] = at; });
+    }
+    return places;
+  }
+
   double loss() {
     upload<double>(*backend_, values_, parameters_);
     for (const Kernel& kernel : kernels_) kernel();
@@ -143,22 +186,41 @@ class Gradient : public testing::TestWithParam<Body> {
 
 TEST_P(Gradient, MatchesFiniteDifferences) {
   for (const bool training : {true, false}) {
-    Pass pass(make_reference_backend(), model, {.training = training});
+    Pass pass(make_reference_backend(), model, {.training = training, .label_smoothing = 0.1});
     EXPECT_LT(relative_error(pass.gradients(), pass.central_differences()), 1e-7)
         << "training: " << training;
   }
 }
 
 TEST_P(Gradient, DoesNotDependOnFusion) {
-  Pass fused(make_reference_backend(), model, {.training = true});
-  Pass plain(make_reference_backend(), model, {.training = true, .fuse = false});
+  Pass fused(make_reference_backend(), model, kTraining);
+  Pass plain(make_reference_backend(), model,
+             {.training = true, .fuse = false, .label_smoothing = 0.1});
   EXPECT_LT(relative_error(fused.gradients(), plain.gradients()), 1e-13);
 }
 
 TEST_P(Gradient, IsTheSameOnTheCpu) {
-  Pass cpu(make_cpu_backend(1), model, {.training = true});
-  Pass reference(make_reference_backend(), model, {.training = true});
+  Pass cpu(make_cpu_backend(1), model, kTraining);
+  Pass reference(make_reference_backend(), model, kTraining);
   EXPECT_LT(relative_error(cpu.gradients(), reference.gradients()), 2e-5);
+}
+
+TEST_P(Gradient, HasTheHessianAsItsDerivative) {
+  // Each layer alone and with the head leaves other tangents zero.
+  std::vector<std::vector<std::string>> choices{{}};
+  for (const Layer& layer : model.layers) {
+    if (!layer.has_weights() || !layer.trainable) continue;
+    choices.push_back({layer.name});
+    choices.push_back({layer.name, model.layers.back().name});
+  }
+  Pass pass(make_reference_backend(), model, {});
+  for (const std::vector<std::string>& layers : choices) {
+    SCOPED_TRACE(testing::PrintToString(layers));
+    const auto [exact, expected] = pass.hessian_products(make_reference_backend(), model, layers);
+    EXPECT_LT(relative_error(exact, expected), 1e-6);
+    const auto [on_cpu, likewise] = pass.hessian_products(make_cpu_backend(1), model, layers);
+    EXPECT_LT(relative_error(on_cpu, likewise), 2e-5);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Layers, Gradient, testing::ValuesIn(kBodies),
