@@ -29,8 +29,7 @@ bool is_second_interrupt() {
 }
 
 void on_signal(int number) {
-  int none = 0;
-  first_signal.compare_exchange_strong(none, number);
+  adopt_stop_signal(number);
   if (number == SIGINT && is_second_interrupt()) {
     std::signal(SIGINT, SIG_DFL);
     std::raise(SIGINT);
@@ -71,12 +70,17 @@ void catch_stop_signals() {
   mask_usr1(SIG_UNBLOCK);
 }
 
-bool stop_signal_caught() { return first_signal != 0; }
+int stop_signal() { return first_signal; }
+
+void adopt_stop_signal(int number) {
+  int none = 0;
+  first_signal.compare_exchange_strong(none, number);
+}
 
 bool stop_requested() {
   static Deadline deadline(seconds_since_1970(), allocation_end());
   allocation_ending = allocation_ending || deadline.reached(seconds_since_1970());
-  return allocation_ending || stop_signal_caught();
+  return allocation_ending || stop_signal() != 0;
 }
 
 std::string stop_reason(const Group& group) {

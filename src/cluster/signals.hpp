@@ -4,7 +4,8 @@
 
 #include "cluster/group.hpp"
 
-/// Requests to stop early. They reach one rank, so its group must still agree on a step.
+/// Requests to stop early. A signal to one rank reaches all the world's within two seconds, by the
+/// watchdog's heartbeats, so each group must still agree on a step.
 namespace covey {
 
 /// Keeps USR1 pending until catch_stop_signals(). Call it before any thread starts.
@@ -15,8 +16,10 @@ void hold_stop_signals();
 /// poll stop_requested().
 void catch_stop_signals();
 
-/// Whether a signal was caught. Any thread may ask.
-bool stop_signal_caught();
+/// The first signal that was caught, or 0. Any thread may ask.
+int stop_signal();
+/// Takes another rank's stop_signal() as our own, if we have none. Any thread may call it.
+void adopt_stop_signal(int number);
 
 /// Whether a signal was caught or Slurm's allocation is about to end. Once true it stays true, for
 /// every job that this process runs. Cheap enough for every step; main thread only.

@@ -18,6 +18,7 @@ struct Vitals {
   double still = 0;       ///< seconds in the present wait, or else without using the processor
   int crash = 0;          ///< the fatal signal that it is holding back, if any
   double suspicious = 0;  ///< seconds since that, or since MPI failed
+  int stop_signal = 0;
 };
 
 /// What is known of a rank.

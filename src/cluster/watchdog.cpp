@@ -72,7 +72,8 @@ class Pulse {
             .waiting = waiting,
             .still = still_,
             .crash = crash,
-            .suspicious = suspicious_};
+            .suspicious = suspicious_,
+            .stop_signal = stop_signal()};
   }
 
  private:
@@ -150,6 +151,7 @@ class Watchdog::Watch {
     self_.vitals = pulse_.take(seconds);
     if (!heartbeat_) return;
     heartbeat_->listen(self_.vitals, seconds);
+    for (const Sighting& peer : heartbeat_->peers()) adopt_stop_signal(peer.vitals.stop_signal);
     // Twenty beats to a timeout, or one a second. Ranks take turns, so as not to swamp the chief.
     const auto period = static_cast<int>(std::clamp(stall_timeout / 20 / kTick.count(), 1.0, 10.0));
     if ((++ticks_ + self_.rank) % period == 0) heartbeat_->send(self_.vitals);
@@ -164,7 +166,7 @@ class Watchdog::Watch {
     // lowest one left speaks and ends the others.
     const double limit = 0.8 * stall_timeout;
     const double turn = self_.rank > 0 ? 2 * std::log2(self_.rank) : 0;
-    const bool alarmed = stop_signal_caught() || std::ranges::any_of(ranks, [](const auto& rank) {
+    const bool alarmed = stop_signal() != 0 || std::ranges::any_of(ranks, [](const auto& rank) {
                            return rank.vitals.suspicious > 0;
                          });
     const double silence = alarmed ? std::min<double>(limit, kTellingSilence) : limit;
