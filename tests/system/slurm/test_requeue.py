@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import ROOT
+from harness.data import samples, write_hdf5
 from harness.launch import BIN, flags
 from harness.processes import ENDLESS, last_step, wait_for, wait_for_step
 from harness.recipe import Trainer
@@ -23,12 +24,15 @@ def submit(cluster, train, tmp_path):
     return job
 
 
-def test_requeued_twice_it_ends_with_the_same_bits(cluster, submit, data, tmp_path):
-    length = {"epochs": 4, "steps_per_epoch": 1500}
+def test_requeued_twice_it_ends_with_the_same_bits(cluster, submit, tmp_path):
+    # The run must outlast two signals. Few heavy steps do so at less cost on a busy machine than
+    # many light ones, each of which would wait for the scheduler.
+    data = write_hdf5(tmp_path / "large.h5", samples(256, shape=(64, 64, 3)))
+    length = {"data": data, "batch_size": 256, "epochs": 4, "steps_per_epoch": 50}
     run = tmp_path / "it's a $run"
     job = submit(run.name, overwrite=True, **length)
     for restarts, target in enumerate((["--signal=USR1"], ["--signal=TERM", "--batch"]), start=1):
-        wait_for_step(run, last_step(run) + 10)
+        wait_for_step(run, last_step(run) + 3)
         cluster("scancel", *target, job)
         wait_for(lambda n=restarts: cluster.describe(job)["Restarts"] == str(n), "a requeue", 0.1)
 
