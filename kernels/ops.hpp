@@ -323,8 +323,14 @@ struct UpdateRule {
 struct Update {
   UpdateRule rule;
   Tensor state, squared_norm, gradients, weights, first, second;
+  /// Other ranks' gradients, to be added first. Only a backend on the host is given any.
+  Tensors more_gradients;
 
-  Tensors reads() const { return {state, squared_norm, gradients, weights, first, second}; }
+  Tensors reads() const {
+    Tensors all{state, squared_norm, gradients, weights, first, second};
+    for (const Tensor& more : more_gradients) all.push_back(more);
+    return all;
+  }
   Tensors writes() const { return {weights, first, second}; }
 };
 

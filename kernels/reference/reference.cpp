@@ -337,6 +337,7 @@ void run(const op::Update& o) {
   auto v = array(o.second);
 
   Array g = array(o.gradients);
+  for (const Tensor& more : o.more_gradients) g += array(more);
   if (rule.clip_norm > 0) {
     g *= std::min(1.0, rule.clip_norm / (std::sqrt(array(o.squared_norm)[0]) + 1e-6));
   }

@@ -61,6 +61,12 @@ void write_atomically(const std::string& path, std::string_view contents) {
   if (folder) fsync(folder.number());
 }
 
+void require_writable(const std::string& path) {
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
+  if (access(folder.c_str(), W_OK) != 0) refuse("cannot write {}: {}", path, system_message(errno));
+  if (is_folder(path)) refuse("cannot write {}: it is a folder", path);
+}
+
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool is_folder(const std::string& path) {

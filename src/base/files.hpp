@@ -17,6 +17,9 @@ void write_all(int descriptor, std::string_view contents, const std::string& pat
 /// The ending of the files that write_atomically leaves when it is killed.
 inline constexpr std::string_view kPartialEnding = ".partial";
 
+/// Refuses a path that no file can be made at, so that no work is wasted on it.
+void require_writable(const std::string& path);
+
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_same_file(const std::string& one, const std::string& other);

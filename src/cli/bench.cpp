@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/task.hpp"
+#include "train/trace.hpp"
 
 namespace covey {
 namespace {
@@ -11,8 +12,10 @@ Status bench_command(Invocation& call) {
   DeviceSettings device_settings;
   Task task;
   double seconds = 3;
+  std::string trace;
   Options own = options_of(task);
   own.push_back(option::duration({"seconds", "TIME", "How long to measure"}, seconds));
+  own.push_back(trace_option(trace));
   if (!call.parse({.groups = {{"Benchmark", own},
                               {"Training", options_of(settings)},
                               {"Device", options_of(device_settings)}},
@@ -27,7 +30,7 @@ Status bench_command(Invocation& call) {
   call.log().fact("model", fmt::format("{} on {} images of {}, batch {}", problem.model.file.name,
                                        problem.train.name, shape_text(problem.model.input()),
                                        settings.batch_size));
-  const auto [text, json] = bench(device, problem, settings, seconds);
+  const auto [text, json] = bench(device, problem, settings, seconds, trace);
   call.log().line("{}", text);
   call.answer(json);
   return Status::done;

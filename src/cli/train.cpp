@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
+#include "train/trace.hpp"
 
 namespace covey {
 namespace {
@@ -12,6 +13,7 @@ Status train_command(Invocation& call) {
   DeviceSettings device_settings;
   Options launch = options_of(run.launch);
   launch.insert(launch.begin(), option::text({"out", "RUN", "The run folder"}, run.folder));
+  launch.push_back(trace_option(run.trace));
   if (!call.parse({.groups = {{"Training", options_of(run.settings)},
                               {"Launch", launch},
                               {"Device", options_of(device_settings)}},

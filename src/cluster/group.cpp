@@ -49,6 +49,19 @@ struct Layout {
   int total = 0;
 };
 
+template <class All>
+All gather_on_chief(const Group& group, std::span<const typename All::value_type> mine,
+                    MPI_Datatype type) {
+  if (group.size() == 1) return {mine.begin(), mine.end()};
+  MPI_Comm handle = group.communicator()->handle;
+  const Layout layout(mine.size(), group.size(), handle);
+  All all(group.is_chief() ? layout.total : 0, {});
+  start(MPI_Igatherv, mine.data(), layout.counts[group.rank()], type, all.data(),
+        layout.counts.data(), layout.offsets.data(), type, 0, handle)
+      .wait();
+  return all;
+}
+
 }  // namespace
 
 void check_mpi(int code) {
@@ -114,8 +127,8 @@ Group Group::node() const {
   return Group(part);
 }
 
-void Group::barrier() const {
-  if (size_ > 1) start(MPI_Ibarrier, communicator_->handle).wait();
+Request Group::start_barrier() const {
+  return size_ > 1 ? start(MPI_Ibarrier, communicator_->handle) : Request();
 }
 
 Request Group::start_sum(void* values, std::size_t count, Type type) const {
@@ -179,19 +192,18 @@ std::vector<std::string> Group::gather_all(const std::string& text) const {
 }
 
 std::vector<float> Group::gather(std::span<const float> values) const {
-  if (size_ == 1) return {values.begin(), values.end()};
-  const Layout layout(values.size(), size_, communicator_->handle);
-  std::vector<float> all(is_chief() ? layout.total : 0);
-  start(MPI_Igatherv, values.data(), layout.counts[rank_], MPI_FLOAT, all.data(),
-        layout.counts.data(), layout.offsets.data(), MPI_FLOAT, 0, communicator_->handle)
-      .wait();
-  return all;
+  return gather_on_chief<std::vector<float>>(*this, values, MPI_FLOAT);
+}
+
+std::string Group::gather(const std::string& text) const {
+  return gather_on_chief<std::string>(*this, text, MPI_CHAR);
 }
 
 void Group::agree(const std::function<void()>& work) const { share_failure(work, true); }
 
 void Group::on_chief(const std::function<void()>& work) const {
-  share_failure(is_chief() ? work : [] {}, false);
+  share_failure(
+      is_chief() ? work : [] {}, false);
 }
 
 void Group::share_failure(const std::function<void()>& work, bool name_rank) const {

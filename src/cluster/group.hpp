@@ -46,7 +46,8 @@ class Group {
   /// The ranks that can share memory with this one.
   Group node() const;
 
-  void barrier() const;
+  Request start_barrier() const;
+  void barrier() const { start_barrier().wait(); }
 
   /// Replaces `count` values of type i32, f32 or f64 by their sums over the ranks.
   Request start_sum(void* values, std::size_t count, Type type) const;
@@ -63,8 +64,8 @@ class Group {
     broadcast(std::as_writable_bytes(std::span(values)), root);
   }
   template <class T>
-    requires std::is_trivially_copyable_v<T>
-  T broadcast_value(T value, int root = 0) const {
+  requires std::is_trivially_copyable_v<T> T broadcast_value(T value, int root = 0)
+  const {
     broadcast(std::as_writable_bytes(std::span(&value, 1)), root);
     return value;
   }
@@ -73,6 +74,7 @@ class Group {
   std::vector<std::string> gather_all(const std::string& text) const;
   /// Every rank's values end to end, in rank order, on the chief; nothing elsewhere.
   std::vector<float> gather(std::span<const float> values) const;
+  std::string gather(const std::string& text) const;
 
   /// Runs `work`, which makes no collective calls, on every rank. If it throws on any, all throw
   /// an AgreedError with the first such rank's message.

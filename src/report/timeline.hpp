@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace covey {
 
@@ -32,15 +33,29 @@ struct Activity {
 /// Where one rank's time goes.
 class Timeline {
  public:
-  /// Times are those of steady_seconds().
-  void record(const Activity& activity, double begin, double end) {
-    totals_[activity] += end - begin;
+  /// Keeps the first `most_events`, and the totals of all.
+  explicit Timeline(std::size_t most_events) : most_events_(most_events) {
+    events_.reserve(most_events);
   }
+
+  /// Times are those of steady_seconds().
+  void record(const Activity& activity, double begin, double end);
+  bool is_full() const { return events_.size() == most_events_; }
 
   const std::map<Activity, double>& totals() const { return totals_; }
 
+  /// The events in Chrome's trace format, with commas between them and time counted from `origin`.
+  std::string trace_events(int rank, const std::string& host, double origin) const;
+
  private:
+  struct Event {
+    const Activity* activity;
+    double begin, end;
+  };
+
+  std::size_t most_events_;
   std::map<Activity, double> totals_;
+  std::vector<Event> events_;
 };
 
 }  // namespace covey

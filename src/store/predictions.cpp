@@ -1,9 +1,6 @@
 #include "store/predictions.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -53,8 +50,7 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
   if (!is_csv(path) && !lowercase(path).ends_with(".h5")) {
     refuse("--out must end in .csv or .h5, not '{}'", path);
   }
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
-  if (access(folder.c_str(), W_OK) != 0) refuse("cannot write {}: {}", path, system_message(errno));
+  require_writable(path);
 }
 
 void write_predictions(const std::string& path, const Array& probabilities,

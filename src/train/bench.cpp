@@ -9,6 +9,7 @@
 #include "cluster/watchdog.hpp"
 #include "report/table.hpp"
 #include "train/stepper.hpp"
+#include "train/trace.hpp"
 
 namespace covey {
 namespace {
@@ -95,19 +96,21 @@ Problem random_problem(const Group& group, const TrainSettings& settings, const 
       model, ParameterLayout(model), {}, random_dataset(count, model.input(), model.classes()), {}};
 }
 
-Summary bench(const Device& device, const Problem& problem, TrainSettings settings,
-              double seconds) {
+Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds,
+              const std::string& trace_path) {
   const Group& group = device.group;
   settings.steps_per_epoch = 1;  // so that every batch is full
   const SampleStream stream = stream_of(problem, settings);
   Stepper stepper(device, problem.model, problem.layout, stream, settings);
   stepper.load({initial_parameters(problem.model, problem.layout, settings.seed), {}});
 
+  Trace trace(group, trace_path);
   Runner runner(group, stepper, *settings.lr);
   runner.run_for(seconds / 10);
   const double step_ms = runner.run_for(seconds).step_ms();
-  Timeline timeline;
+  Timeline& timeline = trace.timeline();
   const auto rows = by_layer(problem.model, timeline, runner.run_for(seconds / 5, &timeline).steps);
+  trace.write();
 
   std::vector<Row> table{{"ms per step"}};
   table[0].insert(table[0].end(), kStageNames.begin(), kStageNames.end());
@@ -131,6 +134,7 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
           Json::object({{"images_per_second", images_per_second},
                         {"ranks", group.size()},
                         {"threads", device.threads},
+                        {"exchange", device.exchange},
                         {"step_ms", step_ms},
                         {"exchange_ms", exchange_ms},
                         {"peak_rss_mib", memory},

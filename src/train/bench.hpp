@@ -10,7 +10,8 @@ namespace covey {
 Problem random_problem(const Group& group, const TrainSettings& settings, const Task& task);
 
 /// Takes real training steps for about `seconds`, then some more with every kernel timed.
-/// The result is the chief's. Collective.
-Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds);
+/// Those go to `trace_path` too, if there is one. The result is the chief's. Collective.
+Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds,
+              const std::string& trace_path);
 
 }  // namespace covey

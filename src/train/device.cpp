@@ -28,6 +28,9 @@ void open_cpu(Device& device, const DeviceSettings& settings, const std::string&
                                                     : make_cpu_backend(device.threads);
   });
   device.sums = make_mpi_sums(*device.backend, device.group);
+  if (settings.exchange != "allreduce" && device.group.max(device.group.node().size()) > 1) {
+    device.exchange = "shared";
+  }
 }
 
 std::unique_ptr<Sums> connect_nccl(GpuBackend& backend, const Group& group) {

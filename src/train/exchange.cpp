@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kernels/transfer.hpp"
+#include "train/shared_exchange.hpp"
 
 namespace covey {
 namespace {
@@ -70,12 +71,14 @@ std::vector<op::Update> updates_of(const op::Update& whole, Range part, Range de
     for (Tensor* tensor : {&update.gradients, &update.weights, &update.first, &update.second}) {
       *tensor = tensor->slice(range);
     }
+    for (Tensor& more : update.more_gradients) more = more.slice(range);
   }
   return updates;
 }
 
 std::unique_ptr<Exchange> make_exchange(const Device& device, const ParameterLayout& layout,
                                         const op::UpdateRule& rule) {
+  if (device.exchange == "shared") return make_shared_exchange(device, layout, rule);
   return std::make_unique<AllReduceExchange>(device, layout, rule);
 }
 

@@ -10,6 +10,7 @@
 #include "train/evaluator.hpp"
 #include "train/run_report.hpp"
 #include "train/schedule.hpp"
+#include "train/trace.hpp"
 
 namespace covey {
 namespace {
@@ -31,6 +32,7 @@ class Loop {
         total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
         stepper_(device, problem.model, problem.layout, stream_, run.settings),
         report_(problem, run, stream_.steps_per_epoch(), log, archive),
+        trace_(group_, run.trace),
         progress_(start.progress) {
     stepper_.load(start.state);
     if (problem.validation)
@@ -51,6 +53,7 @@ class Loop {
       save(targets);
     } while (!stop && !finished());
     archive_.settle();
+    trace_.write();
     report_.ended(progress_, finished(), stop_reason(group_));
     return {finished() ? Status::done : Status::stopped, progress_};
   }
@@ -73,7 +76,7 @@ class Loop {
     Index queued = progress_.step;
     const auto queue = [&] {
       enter_phase(Phase::training, queued + 1);
-      stepper_.queue(queued, rate(queued));
+      stepper_.queue(queued, rate(queued), trace_.while_wanted());
       ++queued;
     };
     step_clock_.lap();
@@ -138,6 +141,7 @@ class Loop {
   Stepper stepper_;
   std::optional<Evaluator> evaluator_;
   RunReport report_;
+  Trace trace_;
   Progress progress_;
   std::optional<Index> stop_step_;
   Stopwatch step_clock_, save_clock_;

@@ -14,6 +14,7 @@ struct Run {
   TrainSettings settings;
   LaunchSettings launch;
   std::string folder;
+  std::string trace;  ///< a file for a timeline of the steps, if one is wanted
 };
 
 struct Outcome {
