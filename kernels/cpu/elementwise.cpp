@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/elementwise.cpp"
@@ -15,12 +16,9 @@ Kernel combine(const op::Combine& o, Context& context) {
   return [o, &context] {
     context.parallel(o.y.size, context.threads_for(o.y.size), [&](Range part, int) HWY_ATTR {
       const float* x = o.x.data<float>();
-      const float* addend = o.merge.addend.data<float>();
-      const float* gate = o.merge.gate.data<float>();
+      const Merging merge = Merging::of(o.merge);
       sweep(part, [=, relu = o.relu, y = o.y.data<float>()](auto lanes) HWY_ATTR {
-        Vector value = lanes.load(x);
-        if (addend != nullptr) value += lanes.load(addend);
-        if (gate != nullptr) value = gated(value, lanes.load(gate));
+        const Vector value = merge(lanes.load(x), lanes, 0);
         lanes.store(relu ? rectified(value) : value, y);
       });
     });
@@ -51,9 +49,13 @@ Kernel sum_of_squares(const op::SumOfSquares& o, Context& context) {
   };
 }
 
+struct Descent : op::Update {
+  std::vector<const float*> more;  ///< the addresses of more_gradients
+};
+
 /// Updates the weights in `part` by `direction(lanes, gradient)` times the rate.
 template <class Direction>
-void descend(const op::Update& o, Range part, const Direction& direction) {
+void descend(const Descent& o, Range part, const Direction& direction) {
   const double rate = o.state.data<op::StepState>()->rate;
   const double norm = o.rule.clip_norm > 0 ? std::sqrt(*o.squared_norm.data<double>()) : 0;
   const bool decoupled = o.rule.optimizer == op::Optimizer::adamw;
@@ -64,14 +66,17 @@ void descend(const op::Update& o, Range part, const Direction& direction) {
   const Vector step = splat(rate);
   const float* gradients = o.gradients.data<float>();
   auto* weights = o.weights.data<float>();
+  const std::span<const float* const> more = o.more;
   sweep(part, [&](auto lanes) HWY_ATTR {
     const Vector weight = lanes.load(weights);
-    const Vector gradient = hn::MulAdd(penalty, weight, clip * lanes.load(gradients));
+    Vector sum = lanes.load(gradients);
+    for (const float* other : more) sum += lanes.load(other);
+    const Vector gradient = hn::MulAdd(penalty, weight, clip * sum);
     lanes.store(hn::NegMulAdd(step, direction(lanes, gradient), shrink * weight), weights);
   });
 }
 
-void descend_with_momentum(const op::Update& o, Range part) {
+void descend_with_momentum(const Descent& o, Range part) {
   const Vector momentum = splat(o.rule.momentum);
   descend(o, part,
           [=, nesterov = o.rule.nesterov, first = o.first.data<float>()](auto lanes,
@@ -82,7 +87,7 @@ void descend_with_momentum(const op::Update& o, Range part) {
           });
 }
 
-void descend_with_adam(const op::Update& o, Range part) {
+void descend_with_adam(const Descent& o, Range part) {
   using Rule = op::UpdateRule;
   const op::StepState& state = *o.state.data<op::StepState>();
   // Both bias corrections move into the denominator, which leaves one division.
@@ -101,7 +106,9 @@ void descend_with_adam(const op::Update& o, Range part) {
   });
 }
 
-Kernel update(const op::Update& o, Context& context) {
+Kernel update(const op::Update& operation, Context& context) {
+  Descent o{operation, {}};
+  for (const Tensor& gradients : o.more_gradients) o.more.push_back(gradients.data<float>());
   return [o, &context] {
     const Index size = o.weights.size;
     context.parallel(size, context.threads_for(size), [&](Range part, int) HWY_ATTR {

@@ -9,14 +9,17 @@
 
 #include <hwy/highway.h>
 
+#include <type_traits>
+
 #include "kernels/cpu/kernels.hpp"
 
-/// Defines `compile` for an operation as the best version of `function` that this processor runs.
-#define COVEY_DISPATCH(Operation, function)              \
-  HWY_EXPORT(function);                                  \
-  Kernel compile(const Operation& o, Context& context) { \
-    return HWY_DYNAMIC_DISPATCH(function)(o, context);   \
+/// Defines `name` for an operation as the best version of `function` that this processor runs.
+#define COVEY_DISPATCH_AS(name, Operation, function)   \
+  HWY_EXPORT(function);                                \
+  Kernel name(const Operation& o, Context& context) {  \
+    return HWY_DYNAMIC_DISPATCH(function)(o, context); \
   }
+#define COVEY_DISPATCH(Operation, function) COVEY_DISPATCH_AS(compile, Operation, function)
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
@@ -34,6 +37,30 @@ HWY_INLINE Vector zeros() { return hn::Zero(kFloats); }
 /// ReLU that lets NaN through, so that divergence shows in the loss.
 HWY_INLINE Vector rectified(Vector x) { return hn::IfThenZeroElse(x < zeros(), x); }
 HWY_INLINE Vector gated(Vector x, Vector gate) { return hn::IfThenElseZero(gate > zeros(), x); }
+
+/// The floats in a cache line.
+inline constexpr Index kLine = 16;
+
+/// Into the second-level cache, where it pushes out nothing that is in use.
+HWY_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
+
+/// `pointer + stride`, done then and there. Left alone, the compiler works out all the addresses of
+/// an unrolled loop beforehand, and then has to keep them on the stack.
+template <class T>
+HWY_INLINE T* stepped(T* pointer, Index stride) {
+  pointer += stride;
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+/// Calls `visit(i)` with the constants 0 to `kCount` - 1, so that arrays can stay in registers.
+template <int kCount, int kNext = 0, class Visit>
+HWY_INLINE HWY_FLATTEN void unrolled(const Visit& visit) {
+  if constexpr (kNext < kCount) {
+    visit(std::integral_constant<int, kNext>());
+    unrolled<kCount, kNext + 1>(visit);
+  }
+}
 
 /// Access to a whole vector at index `at` of an array.
 struct Whole {
@@ -64,6 +91,32 @@ HWY_INLINE HWY_FLATTEN void sweep(Range range, const Visit& visit) {
   for (; at + kLanes <= range.end; at += kLanes) visit(Whole{at});
   if (at < range.end) visit(Partial{at, range.end - at});
 }
+
+/// Calls `visit(lanes)` once, for the vector at `at` of an array of `size`.
+template <class Visit>
+HWY_INLINE void with_lanes(Index at, Index size, const Visit& visit) {
+  if (HWY_LIKELY(at + kLanes <= size)) {
+    visit(Whole{at});
+  } else {
+    visit(Partial{at, size - at});
+  }
+}
+
+/// An op::Merge, for kernels that apply it as they store.
+struct Merging {
+  const float* addend = nullptr;
+  const float* gate = nullptr;
+
+  static Merging of(const op::Merge& merge) {
+    return {merge.addend.data<float>(), merge.gate.data<float>()};
+  }
+
+  template <class Lanes>
+  HWY_INLINE Vector operator()(Vector value, Lanes lanes, Index offset) const {
+    if (addend != nullptr) value += lanes.load(addend + offset);
+    return gate != nullptr ? gated(value, lanes.load(gate + offset)) : value;
+  }
+};
 
 }  // namespace covey::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -40,7 +40,7 @@ op::Sliding some_sliding(Trial& t, bool dilated) {
 /// The shapes that real networks are made of, which have kernels of their own.
 op::Sliding some_three_by_three(Trial& t) {
   const Index padding = t.between(0, 3) == 0 ? t.between(0, 2) : 1;
-  const Shape in{t.between(3, 17), t.between(3, 17),
+  const Shape in{t.between(3, 21), t.between(3, 21),
                  t.between(0, 3) == 0 ? t.between(1, 3) : some_channels(t)};
   return {some_batch(t),
           in,
@@ -58,6 +58,7 @@ op::Sliding some_convolution(Trial& t) {
 }
 
 op::Product some_product(Trial& t) {
+  if (t.between(0, 7) == 0) return {t.between(250, 300), t.between(1, 40), t.between(250, 300)};
   return {t.between(1, t.coin() ? 4 : 70), t.between(1, t.coin() ? 40 : 1200),
           t.between(1, t.coin() ? 12 : 140)};
 }

@@ -1,0 +1,126 @@
+// The matrix product inside the dense and convolution kernels, compiled once per instruction set.
+#if defined(COVEY_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef COVEY_PRODUCT_INL
+#undef COVEY_PRODUCT_INL
+#else
+#define COVEY_PRODUCT_INL
+#endif
+
+#include <type_traits>
+
+#include "kernels/cpu/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace covey::cpu::HWY_NAMESPACE {
+
+/// Products are computed in panels of this many columns.
+inline constexpr Index kPanel = 2 * kLanes;
+
+/// A matrix in memory: the distances between its rows, and between the terms of a sum.
+struct Strided {
+  const float* first;
+  Index row, step;
+};
+
+/// Part of a product, in registers. Six rows of two vectors use 15 of AVX2's 16.
+template <int kRows, int kVectors>
+class Tile {
+ public:
+  HWY_INLINE Tile() {
+    unrolled<kRows * kVectors>([&](auto i) HWY_ATTR { sums_[i] = zeros(); });
+  }
+
+  /// Adds the outer product of the column `a(row)` and the row that starts at `b`.
+  template <class Column>
+  HWY_INLINE void add(const Column& a, const float* b) {
+    Vector right[kVectors];
+    unrolled<kVectors>([&](auto v) HWY_ATTR { right[v] = hn::LoadU(kFloats, b + v * kLanes); });
+    unrolled<kRows>([&](auto row) HWY_ATTR {
+      const Vector left = hn::Set(kFloats, a(row));
+      unrolled<kVectors>([&](auto v) HWY_ATTR {
+        sums_[row * kVectors + v] = hn::MulAdd(left, right[v], sums_[row * kVectors + v]);
+      });
+    });
+  }
+
+  /// Adds `depth` terms of a b, where b's rows are `b_step` apart.
+  HWY_INLINE void add(Strided a, const float* b, Index b_step, Index depth) {
+    // Two pointers and one stride reach all six rows, which leaves the compiler nothing to spill.
+    const float* upper = a.first;
+    const float* lower = a.first + 3 * a.row;
+    const float* end = b + depth * b_step;
+    do {
+      add([&](auto i) { return (i < 3 ? upper : lower)[i % 3 * a.row]; }, b);
+      upper = stepped(upper, a.step);
+      lower = stepped(lower, a.step);
+      b = stepped(b, b_step);
+    } while (b != end);
+  }
+
+  /// Calls `take(row, column, vector)` for all of it.
+  template <class Take>
+  HWY_INLINE void for_each(const Take& take) const {
+    unrolled<kRows * kVectors>(
+        [&](auto i) HWY_ATTR { take(i / kVectors, i % kVectors * kLanes, sums_[i]); });
+  }
+
+  /// Calls `take(address, vector)` for all of it, as if it lay at `corner` with rows `stride`
+  /// apart.
+  template <class Take>
+  HWY_INLINE void for_each_in(float* corner, Index stride, const Take& take) const {
+    for_each([&](Index row, Index column, Vector value) HWY_ATTR {
+      if (row > 0 && column == 0) corner = stepped(corner, stride);
+      take(corner + column, value);
+    });
+  }
+
+ private:
+  Vector sums_[kRows * kVectors];
+};
+
+/// Covers `rows` of a panel of `columns` with calls of `visit(an empty tile, its first row)`.
+template <class Visit>
+HWY_INLINE HWY_FLATTEN void for_each_tile(Range rows, Index columns, const Visit& visit) {
+  const auto cover = [&](auto vectors) HWY_ATTR {
+    Index row = rows.begin;
+    // Eight rows are better taken as four and four than as six and two.
+    for (; rows.end - row >= 6 && rows.end - row != 8; row += 6) visit(Tile<6, vectors>(), row);
+    for (; rows.end - row >= 4; row += 4) visit(Tile<4, vectors>(), row);
+    for (; row < rows.end; ++row) visit(Tile<1, vectors>(), row);
+  };
+  if (columns > kLanes) {
+    cover(std::integral_constant<int, 2>());
+  } else {
+    cover(std::integral_constant<int, 1>());
+  }
+}
+
+/// Asks for a stretch of memory a few lines at a time, so that it arrives during arithmetic.
+class Lookahead {
+ public:
+  Lookahead(const float* array, Index size) : array_(array), size_(array == nullptr ? 0 : size) {}
+
+  /// Aims to have asked for everything before `end` within `calls` calls of `advance`.
+  HWY_INLINE void aim(Range stretch, Index calls) {
+    at_ = std::max(at_, stretch.begin);
+    end_ = std::min(stretch.end, size_);
+    stride_ = divide_up(std::max<Index>(0, end_ - at_), calls);
+  }
+
+  HWY_INLINE void advance() {
+    for (const Index end = std::min(end_, at_ + stride_); at_ < end; at_ += kLine)
+      prefetch(array_ + at_);
+  }
+
+ private:
+  const float* array_;
+  Index size_;
+  Index at_ = 0;
+  Index end_ = 0;
+  Index stride_ = 0;
+};
+
+}  // namespace covey::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
