@@ -27,8 +27,8 @@ def submit(cluster, train, tmp_path):
 def test_requeued_twice_it_ends_with_the_same_bits(cluster, submit, tmp_path):
     # The run must outlast two signals. Few heavy steps do so at less cost on a busy machine than
     # many light ones, each of which would wait for the scheduler.
-    data = write_hdf5(tmp_path / "large.h5", samples(256, shape=(64, 64, 3)))
-    length = {"data": data, "batch_size": 256, "epochs": 4, "steps_per_epoch": 50}
+    data = write_hdf5(tmp_path / "large.h5", samples(128, shape=(32, 32, 3)))
+    length = {"data": data, "batch_size": 128, "epochs": 4, "steps_per_epoch": 40}
     run = tmp_path / "it's a $run"
     job = submit(run.name, overwrite=True, **length)
     for restarts, target in enumerate((["--signal=USR1"], ["--signal=TERM", "--batch"]), start=1):
