@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from probe import finalists, peer_version
-from settings import Setting, covey_settings
+from settings import Setting, covey_settings, peer_settings
 from tables import Rounds, rate_table, ratio_table
 from trainers import PEER_PREFIXES, TrainerError, start
 from workloads import WORKLOADS, Workload
@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="default: 3")
     add("--seconds", type=float, default=2, help="of one measurement (default: 2)")
     add("--probe", action="store_true", help="try all of the peers' settings again")
+    add("--no-compilers", action="store_true", help="leave out torch.compile and XLA, slow to start")
     add("--one-core", action="store_true", help="also time Covey on one rank with one thread")
     add("--out", type=Path, metavar="FILE", help="write every measurement as JSON")
     arguments = parser.parse_args()
@@ -41,9 +42,8 @@ def choose_settings(workload: Workload, arguments: argparse.Namespace) -> list[S
         settings.insert(0, Setting("covey", 1, 1))
     for peer in workload.peers:
         if peer in arguments.peers:
-            settings += finalists(
-                peer, workload, cores=cores, seconds=arguments.seconds, afresh=arguments.probe
-            )
+            candidates = peer_settings(peer, cores, compilers=not arguments.no_compilers)
+            settings += finalists(candidates, workload, arguments.seconds, afresh=arguments.probe)
     return settings
 
 

@@ -4,7 +4,7 @@ import json
 import platform
 import sys
 
-from settings import Setting, peer_settings
+from settings import Setting
 from trainers import PEER_PREFIXES, SCRATCH, TrainerError, start
 from workloads import Workload
 
@@ -32,12 +32,13 @@ def probe(setting: Setting, workload: Workload, seconds: float) -> float | None:
 
 
 def finalists(
-    peer: str, workload: Workload, *, cores: int, seconds: float, afresh: bool
+    candidates: list[Setting], workload: Workload, seconds: float, *, afresh: bool
 ) -> list[Setting]:
-    """The fastest setting for each number of processes, and the next if it is close."""
+    """One peer's fastest setting for each number of processes, and the next if it is close."""
+    peer = candidates[0].trainer
     cache = json.loads(CACHE.read_text()) if CACHE.exists() else {}
     rates: dict[Setting, float] = {}
-    for setting in peer_settings(peer, cores):
+    for setting in candidates:
         key = " ".join([platform.node(), peer_version(peer), str(setting), *workload.flags()])
         if afresh or key not in cache:
             cache[key] = probe(setting, workload, seconds)

@@ -23,9 +23,10 @@ def covey_settings(cores: int) -> list[Setting]:
     return [Setting("covey", *layout) for layout in layouts(cores)]
 
 
-def peer_settings(peer: str, cores: int) -> list[Setting]:
+def peer_settings(peer: str, cores: int, *, compilers: bool) -> list[Setting]:
     features: dict[str, list[tuple[str, ...]]] = {
         "pytorch": [(), ("channels-last",), ("compile",), ("channels-last", "compile")],
         "tensorflow": [(), ("xla",)],
     }
-    return [Setting(peer, *layout, each) for layout in layouts(cores) for each in features[peer]]
+    wanted = [each for each in features[peer] if compilers or not {"compile", "xla"} & set(each)]
+    return [Setting(peer, *layout, each) for layout in layouts(cores) for each in wanted]

@@ -5,22 +5,10 @@ from itertools import pairwise
 
 import pytest
 
+from harness.recipe import MODELS
 from harness.runs import assert_close, assert_identical
 
-# Its dense layers are large enough to fill several buckets.
-WIDE = """layers = [
-  { type = "flatten" },
-  { type = "dense", units = 600, activation = "silu" },
-  { type = "dense", units = 500, activation = "silu" },
-  { type = "dense", units = 600, activation = "silu" },
-  { type = "dense", units = "classes" },
-]"""
-
-
-@pytest.fixture
-def wide(covey):
-    (covey.cwd / "wide.toml").write_text(WIDE)
-    return "wide.toml"
+WIDE = MODELS / "wide.toml"
 
 
 @pytest.mark.parametrize(
@@ -32,10 +20,10 @@ def wide(covey):
     ],
     ids=lambda options: "-".join(options),
 )
-def test_both_exchanges_match_one_rank(train, wide, options):
-    alone = train("alone", model=wide, **options).weights
+def test_both_exchanges_match_one_rank(train, options):
+    alone = train("alone", model=WIDE, **options).weights
     for exchange in ("shared", "allreduce"):
-        run = train(exchange, model=wide, ranks=3, exchange=exchange, **options)
+        run = train(exchange, model=WIDE, ranks=3, exchange=exchange, **options)
         assert_close(run.weights, alone)
 
 

@@ -1,0 +1,30 @@
+"""Gradients between nodes, and the script that measures what they cost."""
+
+import csv
+
+from harness import ROOT
+from harness.launch import BIN
+from harness.recipe import MODELS, Trainer
+from harness.runs import assert_close
+
+
+def test_slices_add_up_on_nodes_with_unequal_numbers_of_ranks(cluster, train, data, tmp_path):
+    options = {"model": MODELS / "wide.toml", "clip_norm": 0.3, "weight_decay": 0.01, "epochs": 1}
+    three_and_two = cluster.covey(tmp_path, "srun", "--mpi=pmix", "-N2", "-n5", "-mcyclic")
+    shared = Trainer(three_and_two, data)("shared", exchange="shared", **options)
+    assert_close(shared.weights, train("alone", **options).weights)
+
+
+def test_the_scaling_script_writes_a_row_for_each_size(cluster, tmp_path):
+    script = ROOT / "benchmarks" / "scaling.sbatch"
+    layout = ("-N2", "--ntasks-per-node=1", "-c1", f"--export=ALL,BATCH=4,COVEY={BIN / 'covey'}")
+    job = cluster.submit(*layout, script, "--model", "mlp", "--seconds", 0.1, cwd=tmp_path)
+    assert cluster.wait(job)["JobState"] == "COMPLETED", (tmp_path / f"slurm-{job}.out").read_text()
+    rows = list(csv.DictReader((tmp_path / f"scaling-{job}.csv").read_text().splitlines()))
+    assert [(row["scaling"], row["ranks"], row["batch_size"]) for row in rows] == [
+        ("strong", "1", "4"),
+        ("weak", "1", "4"),
+        ("strong", "2", "4"),
+        ("weak", "2", "8"),
+    ]
+    assert all(float(row["images_per_second"]) > 0 for row in rows)
