@@ -32,6 +32,9 @@ struct Description {
 }  // namespace
 
 Kernel compile(const op::Activate& o, Context& context) {
+  // Ours lets NaN through.
+  if (o.function == Activation::relu)
+    return compile(op::Combine{.x = o.x, .relu = true, .y = o.y}, context);
   const Description d(o.function, o.x.size);
   Primitives kernel(context);
   kernel.add(d.forward(), {{DNNL_ARG_SRC, Primitives::bind(d.values, o.x)},

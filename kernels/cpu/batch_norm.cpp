@@ -12,7 +12,7 @@ namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Pixels are summed in float32 in runs of this many, and the runs in float64.
-constexpr Index kRun = 64;
+constexpr Index kRun = 128;
 
 using Lanes = std::array<float, kLanes>;
 
@@ -20,6 +20,40 @@ HWY_INLINE Lanes spilled(Vector value) {
   Lanes lanes;
   hn::StoreU(value, kFloats, lanes.data());
   return lanes;
+}
+
+/// The terms of one pixel: `value` and `value` times `factor`.
+struct Terms {
+  Vector value, factor;
+};
+
+/// The sums over a run of pixels of `terms(offset of a pixel)`. Meanwhile it asks for its share of
+/// the next run of each array in `ahead`.
+template <class TermsAt, class... Arrays>
+HWY_INLINE std::pair<Lanes, Lanes> sum_run(Range run, Index channels, Index channel,
+                                           const TermsAt& terms, Arrays... ahead) {
+  constexpr int kChains = 4;  // as many additions as are under way at once
+  Vector sums[kChains];
+  Vector products[kChains];
+  unrolled<kChains>([&](auto i) HWY_ATTR { sums[i] = products[i] = zeros(); });
+  const auto add = [&](int chain, Index at) HWY_ATTR {
+    const auto [value, factor] = terms(at);
+    sums[chain] += value;
+    products[chain] = hn::MulAdd(value, factor, products[chain]);
+  };
+  Index at = run.begin * channels;
+  const Index end = run.end * channels;
+  for (Index next = end + channel * kRun; at + kChains * channels <= end;
+       at += kChains * channels) {
+    unrolled<kChains>([&](auto i) HWY_ATTR {
+      add(i, at + i * channels);
+      if (i * kLanes % kLine == 0) (prefetch(ahead + next), ...);
+      next += kLanes;
+    });
+  }
+  for (; at < end; at += channels) add(0, at);
+  return {spilled(sums[0] + sums[1] + (sums[2] + sums[3])),
+          spilled(products[0] + products[1] + (products[2] + products[3]))};
 }
 
 /// A kernel that fills `sums` by `add_run(pixels, this thread's sums)` over all runs of x.
@@ -53,16 +87,12 @@ Kernel channel_sums(const op::ChannelSums& o, Context& context) {
     sweep({0, channels}, [&](auto lanes) HWY_ATTR {
       // Distances from the run's first pixel keep the variance exact beside a large mean.
       const Vector pivot = lanes.load(x + run.begin * channels);
-      Vector sum = zeros();
-      Vector square = zeros();
-      for (Index pixel = run.begin + 1; pixel < run.end; ++pixel) {
-        const Vector distance = lanes.load(x + pixel * channels) - pivot;
-        sum += distance;
-        square = hn::MulAdd(distance, distance, square);
-      }
+      const auto distance = [&](Index at) HWY_ATTR {
+        const Vector value = lanes.load(x + at) - pivot;
+        return Terms{value, value};
+      };
+      const auto [s, q] = sum_run(run, channels, lanes.at, distance, x);
       const Lanes p = spilled(pivot);
-      const Lanes s = spilled(sum);
-      const Lanes q = spilled(square);
       const auto n = static_cast<double>(run.size());
       for (Index i = 0; i < lanes.count; ++i) {
         sums[lanes.at + i] += s[i] + n * p[i];
@@ -80,17 +110,13 @@ Kernel normalize_backward_weights(const op::NormalizeBackwardWeights& o, Context
   const Kernel add_up = summing(o.x, o.sums, context, [=](Range run, double* sums) HWY_ATTR {
     sweep({0, channels}, [&](auto lanes) HWY_ATTR {
       const Vector mean = lanes.load(moments);
-      Vector sum = zeros();
-      Vector product = zeros();
-      for (Index at = run.begin * channels; at < run.end * channels; at += channels) {
-        sum += lanes.load(dy + at);
-        product = hn::MulAdd(lanes.load(dy + at), lanes.load(x + at) - mean, product);
-      }
-      const Lanes s = spilled(sum);
-      const Lanes p = spilled(product * lanes.load(moments + channels));
+      const auto terms = [&](Index at) HWY_ATTR {
+        return Terms{lanes.load(dy + at), lanes.load(x + at) - mean};
+      };
+      const auto [s, p] = sum_run(run, channels, lanes.at, terms, x, dy);
       for (Index i = 0; i < lanes.count; ++i) {
         sums[lanes.at + i] += s[i];
-        sums[channels + lanes.at + i] += p[i];
+        sums[channels + lanes.at + i] += p[i] * moments[channels + lanes.at + i];
       }
     });
   });

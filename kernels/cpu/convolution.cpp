@@ -17,23 +17,22 @@ bool suits_winograd(const op::Sliding& s) {
 }
 
 bool suits_direct(const op::Sliding& s) {
-  return s.groups == 1 && s.in.channels < 8 && s.out.channels % 16 == 0;
+  if (s.groups > 1 || s.out.channels % 16 != 0) return false;
+  // oneDNN is at its best without strides, and where the filters need blocking for the cache.
+  const bool small = s.window.kernel.area() * s.in.channels * s.out.channels <= 32768;
+  return s.in.channels < 8 || (small && s.window.stride.area() > 1 && s.out.width >= 4);
+}
+
+template <class Op>
+Kernel best_for(const Op& o, Context& context) {
+  if (suits_winograd(o.shape)) return by_winograd(o, context);
+  return suits_direct(o.shape) ? directly(o, context) : by_onednn(o, context);
 }
 
 }  // namespace
 
-Kernel compile(const op::Conv& o, Context& context) {
-  if (suits_winograd(o.shape)) return by_winograd(o, context);
-  return suits_direct(o.shape) ? directly(o, context) : by_onednn(o, context);
-}
-
-Kernel compile(const op::ConvBackwardData& o, Context& context) {
-  return suits_winograd(o.shape) ? by_winograd(o, context) : by_onednn(o, context);
-}
-
-Kernel compile(const op::ConvBackwardWeights& o, Context& context) {
-  if (suits_winograd(o.shape)) return by_winograd(o, context);
-  return suits_direct(o.shape) ? directly(o, context) : by_onednn(o, context);
-}
+Kernel compile(const op::Conv& o, Context& context) { return best_for(o, context); }
+Kernel compile(const op::ConvBackwardData& o, Context& context) { return best_for(o, context); }
+Kernel compile(const op::ConvBackwardWeights& o, Context& context) { return best_for(o, context); }
 
 }  // namespace covey::cpu

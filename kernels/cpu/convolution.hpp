@@ -17,6 +17,7 @@ Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 
 /// For filters without groups whose number is a multiple of 16.
 Kernel directly(const op::Conv& o, Context& context);
+Kernel directly(const op::ConvBackwardData& o, Context& context);
 Kernel directly(const op::ConvBackwardWeights& o, Context& context);
 
 }  // namespace covey::cpu

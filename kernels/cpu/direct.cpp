@@ -1,185 +1,289 @@
-// Direct convolution, for the first layer of a network, where there are too few input channels
-// for vectors or for Winograd. Pixels are broadcast, and vectors run along the filters.
+// Direct convolution, for first layers and for strided ones with small filters. Input values are
+// broadcast and vectors run along the output channels, so few input channels waste no lanes.
+#include <numeric>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/direct.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/convolution.hpp"
+#include "kernels/cpu/frame.hpp"
 #include "kernels/cpu/product-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
-/// One image at a time with its padding written out, so that every tap is a fixed distance away.
-class PaddedImage {
- public:
-  explicit PaddedImage(const op::Sliding& s)
-      : s_(s),
-        height_(
-            std::max(s.in.height, s.window.row(s.out.height - 1, s.window.kernel.height - 1) + 1) +
-            s.window.padding.height),
-        line_(
-            (std::max(s.in.width, s.window.column(s.out.width - 1, s.window.kernel.width - 1) + 1) +
-             s.window.padding.width) *
-            s.in.channels) {
-    for (Index i = 0; i < s.window.kernel.height; ++i) {
-      for (Index j = 0; j < s.window.kernel.width * s.in.channels; ++j) {
-        taps.push_back(i * s.window.dilation.height * line_ +
-                       j / s.in.channels * s.window.dilation.width * s.in.channels +
-                       j % s.in.channels);
-      }
-    }
-  }
-
-  Index size() const { return round_up(height_ * line_, kLine); }
-  /// The distances from one window to the next below it and beside it.
-  Index down() const { return s_.window.stride.height * line_; }
-  Index across() const { return s_.window.stride.width * s_.in.channels; }
-
-  /// Copies sample `n` into `padded`, whose borders must be zero already.
-  void fill(const Tensor& x, Index n, float* padded) const {
-    const Index length = s_.in.width * s_.in.channels;
-    float* to =
-        padded + s_.window.padding.height * line_ + s_.window.padding.width * s_.in.channels;
-    for (Index row = 0; row < s_.in.height; ++row) {
-      std::copy_n(x.data<float>() + n * s_.in.size() + row * length, length, to + row * line_);
-    }
-  }
-
-  std::vector<Index>
-      taps;  ///< where each weight of a filter finds its pixel, from the window's corner
-
- private:
-  op::Sliding s_;
-  Index height_, line_;
+/// A regular grid of output pixels that all use the same weights.
+struct Grid {
+  Extent pixels;
+  Index down, across;             ///< from one window to the next, in the frame
+  Index first, y_down, y_across;  ///< where the pixels go in their sample
+  std::vector<Index> taps;        ///< of the first window, in the frame
+  std::vector<Index> weights;     ///< for each tap, that of the first output channel
 };
 
-/// `filters` has a row of `width` for each tap.
-HWY_NOINLINE void convolve(const op::Conv& o, const PaddedImage& image, const float* padded,
-                           const float* filters, Index width, float* y) {
-  const auto [height, pixels, channels] = o.shape.out;
-  const Index across = image.across();
-  const Index depth = std::ssize(image.taps);
-  const Index* taps = image.taps.data();
-  const float* bias = filters + depth * width;
-  const bool relu = o.relu;
-  for (Index line = 0; line < height; ++line, padded += image.down(), y += pixels * channels) {
-    for (Index column = 0; column < channels; column += kPanel) {
-      for_each_tile({0, pixels}, channels - column,
-                    [&, channels = channels, pixels = pixels](auto tile, Index pixel) HWY_ATTR {
-                      const float* corner = padded + pixel * across;
-                      const float* b = filters + column;
-                      for (Index k = 0; k < depth; ++k, b += width) {
-                        const float* upper = stepped(corner, taps[k]);
-                        const float* lower = stepped(upper, 3 * across);
-                        tile.add([&](auto i) { return (i < 3 ? upper : lower)[i % 3 * across]; },
-                                 b);
-                      }
-                      tile.for_each([&](Index i, Index j, Vector sum) HWY_ATTR {
-                        float* out = y + (pixel + i) * channels;
-                        const Vector value = sum + Whole{column + j}.load(bias);
-                        with_lanes(column + j, channels, [&](auto lanes) HWY_ATTR {
-                          lanes.store(relu ? rectified(value) : value, out);
-                        });
-                        if (j % kLine == 0) prefetch(out + pixels * channels + column + j);
-                      });
-                    });
+/// Forward is one grid. Backward to data is one for each remainder of the strides.
+struct DirectCorrelation {
+  Frame frame;
+  std::vector<Grid> grids;
+  Index batch;
+  Shape out;
+  const float* x;
+  const float* weight;
+  Index weight_stride;  ///< from one output channel to the next
+  const float* bias;
+  Merging merge;
+  bool relu;
+  float* y;
+
+  Index width() const { return round_up(out.channels, kPanel); }
+  /// A grid's filters lie panel by panel, each with a row for every tap and one for the bias.
+  Index filters_size(const Grid& grid) const { return (std::ssize(grid.taps) + 1) * width(); }
+
+  void pack(const Grid& grid, float* filters) const {
+    const Index depth = std::ssize(grid.taps);
+    std::fill_n(filters, filters_size(grid), 0.0F);
+    for (Index k = 0; k < out.channels; ++k) {
+      float* column = filters + k / kPanel * (depth + 1) * kPanel + k % kPanel;
+      for (Index tap = 0; tap < depth; ++tap)
+        column[tap * kPanel] = weight[grid.weights[tap] + k * weight_stride];
+      if (bias != nullptr) column[depth * kPanel] = bias[k];
     }
   }
+
+  /// One line of a grid, for the panel at `column`. `line` is its offset in y.
+  HWY_NOINLINE void convolve(const Grid& grid, const float* windows, const float* panel,
+                             Index column, Index line) const {
+    const Index across = grid.across;
+    const Index y_across = grid.y_across;
+    const Index channels = out.channels;
+    const Merging merging = merge;
+    const bool rectify = relu;
+    float* const outputs = y;
+    const auto fill = [&](auto tile, Index pixel) HWY_ATTR {
+      const float* corner = windows + pixel * across;
+      const float* b = panel;
+      for (const Index tap : grid.taps) {
+        const float* upper = stepped(corner, tap);
+        const float* lower = stepped(upper, 3 * across);
+        tile.add([&](auto i) { return (i < 3 ? upper : lower)[i % 3 * across]; }, b);
+        b += kPanel;
+      }
+      tile.for_each([&](Index i, Index j, Vector sum) HWY_ATTR {
+        const Index offset = line + (pixel + i) * y_across;
+        with_lanes(column + j, channels, [&](auto lanes) HWY_ATTR {
+          const Vector value = sum + Whole{j}.load(b);
+          lanes.store(rectify ? rectified(value) : merging(value, lanes, offset), outputs + offset);
+        });
+        if (j % kLine == 0) prefetch(outputs + offset + grid.y_down + column + j);
+      });
+    };
+    for_each_tile({0, grid.pixels.width}, channels - column, fill);
+  }
+
+  void convolve(Index n, const float* framed, const float* filters) const {
+    Lookahead gate(merge.gate, batch * out.size());
+    Lookahead addend(merge.addend, batch * out.size());
+    const Index lines =
+        std::ssize(grids) * divide_up(out.channels, kPanel) * grids.front().pixels.height;
+    for (Lookahead* next : {&gate, &addend})
+      next->aim({(n + 1) * out.size(), (n + 2) * out.size()}, lines);
+    for (const Grid& grid : grids) {
+      for (Index row = 0; row < grid.pixels.height; ++row) {
+        for (Index column = 0; column < out.channels; column += kPanel) {
+          gate.advance();
+          addend.advance();
+          convolve(grid, framed + row * grid.down, filters + column * (std::ssize(grid.taps) + 1),
+                   column, n * out.size() + grid.first + row * grid.y_down);
+        }
+      }
+      filters += filters_size(grid);
+    }
+  }
+};
+
+Kernel kernel_of(const DirectCorrelation& c, Context& context) {
+  Index filters_size = 0;
+  for (const Grid& grid : c.grids) filters_size += c.filters_size(grid);
+  const int threads = static_cast<int>(std::min<Index>(context.threads(), c.batch));
+  context.reserve((filters_size + threads * c.frame.size()) * sizeof(float));
+  return [=, &context] {
+    auto* filters = context.workspace<float>();
+    for (float* next = filters; const Grid& grid : c.grids)
+      c.pack(grid, std::exchange(next, next + c.filters_size(grid)));
+    context.parallel(c.batch, threads, [&](Range samples, int thread) {
+      float* framed = filters + filters_size + thread * c.frame.size();
+      std::fill_n(framed, c.frame.size(), 0.0F);
+      for (Index n = samples.begin; n < samples.end; ++n) {
+        c.frame.fill(c.x, n, framed);
+        c.convolve(n, framed, filters);
+      }
+    });
+  };
 }
 
 Kernel direct_forward(const op::Conv& o, Context& context) {
-  const PaddedImage image(o.shape);
-  const Index depth = std::ssize(image.taps);
-  const Index width = round_up(o.shape.out.channels, kLine);
-  const int threads = static_cast<int>(std::min<Index>(context.threads(), o.shape.batch));
-  context.reserve(((depth + 1) * width + threads * image.size()) * sizeof(float));
-  return [=, &context] {
-    auto* filters = context.workspace<float>();
-    std::fill_n(filters, (depth + 1) * width, 0.0F);
-    for (Index k = 0; k < o.shape.out.channels; ++k) {
-      for (Index tap = 0; tap < depth; ++tap)
-        filters[tap * width + k] = o.weight.data<float>()[k * depth + tap];
-      if (o.bias) filters[depth * width + k] = o.bias.data<float>()[k];
-    }
-    context.parallel(o.shape.batch, threads, [&](Range samples, int thread) {
-      float* padded = filters + (depth + 1) * width + thread * image.size();
-      std::fill_n(padded, image.size(), 0.0F);
-      for (Index n = samples.begin; n < samples.end; ++n) {
-        image.fill(o.x, n, padded);
-        convolve(o, image, padded, filters, width, o.y.data<float>() + n * o.shape.out.size());
-      }
-    });
-  };
+  const op::Sliding& s = o.shape;
+  const Frame frame(s);
+  Grid grid{.pixels = {s.out.height, s.out.width},
+            .down = frame.distance(s.window.stride.height, 0),
+            .across = frame.distance(0, s.window.stride.width),
+            .y_down = s.out.width * s.out.channels,
+            .y_across = s.out.channels,
+            .taps = frame.taps(s.window)};
+  grid.weights.resize(grid.taps.size());
+  std::iota(grid.weights.begin(), grid.weights.end(), 0);
+  return kernel_of({.frame = frame,
+                    .grids = {grid},
+                    .batch = s.batch,
+                    .out = s.out,
+                    .x = o.x.data<float>(),
+                    .weight = o.weight.data<float>(),
+                    .weight_stride = std::ssize(grid.taps),
+                    .bias = o.bias.data<float>(),
+                    .relu = o.relu,
+                    .y = o.y.data<float>()},
+                   context);
 }
 
-/// Adds one sample to `sums`, which have a row for each of `taps`.
-HWY_NOINLINE void add_gradient(const Shape& out, const PaddedImage& image,
-                               const std::vector<Index>& taps, const float* padded, const float* dy,
-                               float* sums) {
-  const auto [height, pixels, channels] = out;
-  const Index across = image.across();
-  // As many lines of dy at a time as stay in the first-level cache for all the taps.
-  const Index lines = std::max<Index>(1, 4096 / (pixels * channels));
-  const Index calls = divide_up(channels, kPanel) * divide_up(std::ssize(taps), 6) * lines;
-  Lookahead next(dy, 2 * out.size());
-  for (Index first = 0; first < height; first += lines) {
-    const Index end = std::min(height, first + lines);
-    next.aim({end * pixels * channels, (end + lines) * pixels * channels}, calls);
-    for (Index column = 0; column < channels; column += kPanel) {
-      for_each_tile({0, std::ssize(taps)}, channels - column,
-                    [&, channels = channels, pixels = pixels](auto tile, Index tap) HWY_ATTR {
-                      const Index* offsets = taps.data() + tap;
-                      for (Index line = first; line < end; ++line) {
-                        next.advance();
-                        const float* a = padded + line * image.down();
-                        const float* b = dy + line * pixels * channels + column;
-                        for (Index pixel = 0; pixel < pixels;
-                             ++pixel, a = stepped(a, across), b += channels) {
-                          tile.add([&](Index i) { return a[offsets[i]]; }, b);
-                        }
-                      }
-                      tile.for_each([&](Index i, Index j, Vector value) HWY_ATTR {
-                        float* sum = sums + (tap + i) * channels + column + j;
-                        hn::StoreU(hn::LoadU(kFloats, sum) + value, kFloats, sum);
-                      });
-                    });
+/// The input pixels from (top, left) on in strides, which the same taps of the filters reach.
+Grid grid_of_remainder(const op::Sliding& s, const Frame& frame, Index top, Index left) {
+  const auto [kernel, stride, dilation, padding] = s.window;
+  Grid grid{.pixels = {divide_up(s.in.height - top, stride.height),
+                       divide_up(s.in.width - left, stride.width)},
+            .down = frame.distance(1, 0),
+            .across = frame.distance(0, 1),
+            .first = (top * s.in.width + left) * s.in.channels,
+            .y_down = stride.height * s.in.width * s.in.channels,
+            .y_across = stride.width * s.in.channels};
+  for (Index tap = 0; tap < kernel.area(); ++tap) {
+    const Index down = top - s.window.row(0, tap / kernel.width);
+    const Index right = left - s.window.column(0, tap % kernel.width);
+    if (down % stride.height != 0 || right % stride.width != 0) continue;
+    for (Index k = 0; k < s.out.channels; ++k) {
+      grid.taps.push_back(frame.at(down / stride.height, right / stride.width) + k);
+      grid.weights.push_back((k * kernel.area() + tap) * s.in.channels);
     }
   }
+  return grid;
 }
 
-Kernel direct_backward_weights(const op::ConvBackwardWeights& o, Context& context) {
-  const PaddedImage image(o.shape);
-  const Index depth = std::ssize(image.taps);
-  const Index channels = o.shape.out.channels;
-  // The bias is one more tap, on an image of ones. More such taps fill up the last tile.
-  std::vector<Index> taps = image.taps;
-  taps.resize(round_up(depth + (o.dbias ? 1 : 0), 2), image.size());
-  const Index sums_size = round_up(std::ssize(taps) * channels, kLine);
-  const Index stride = sums_size + 2 * image.size();
-  const int threads = static_cast<int>(std::min<Index>(context.threads(), o.shape.batch));
-  context.reserve(threads * stride * sizeof(float));
-  return [=, &context] {
-    auto* workspace = context.workspace<float>();
-    context.parallel(o.shape.batch, threads, [&](Range samples, int thread) {
-      float* sums = workspace + thread * stride;
-      float* padded = sums + sums_size;
-      std::fill_n(std::fill_n(sums, sums_size + image.size(), 0.0F), image.size(), 1.0F);
+Kernel direct_backward_data(const op::ConvBackwardData& o, Context& context) {
+  const op::Sliding& s = o.shape;
+  const auto [kernel, stride, dilation, padding] = s.window;
+  const Frame frame(s.out,
+                    {(kernel.height - 1) * dilation.height / stride.height,
+                     (kernel.width - 1) * dilation.width / stride.width},
+                    {divide_up(s.in.height + padding.height, stride.height),
+                     divide_up(s.in.width + padding.width, stride.width)});
+  std::vector<Grid> grids;
+  for (Index top = 0; top < std::min(stride.height, s.in.height); ++top) {
+    for (Index left = 0; left < std::min(stride.width, s.in.width); ++left)
+      grids.push_back(grid_of_remainder(s, frame, top, left));
+  }
+  return kernel_of({.frame = frame,
+                    .grids = grids,
+                    .batch = s.batch,
+                    .out = s.in,
+                    .x = o.dy.data<float>(),
+                    .weight = o.weight.data<float>(),
+                    .weight_stride = 1,
+                    .merge = Merging::of(o.merge),
+                    .y = o.dx.data<float>()},
+                   context);
+}
+
+class DirectWeightGradient {
+ public:
+  DirectWeightGradient(const op::ConvBackwardWeights& o, Context& context)
+      : o_(o),
+        context_(&context),
+        frame_(o.shape),
+        taps_(frame_.taps(o.shape.window)),
+        depth_(std::ssize(taps_)),
+        threads_(static_cast<int>(std::min<Index>(context.threads(), o.shape.batch))) {
+    // The bias is one more tap, on a frame of ones. An even count of taps fills the tiles better.
+    taps_.resize(round_up(rows(), 2), frame_.size());
+    context.reserve(threads_ * thread_size() * sizeof(float));
+  }
+
+  void operator()() const {
+    auto* workspace = context_->workspace<float>();
+    context_->parallel(o_.shape.batch, threads_, [&](Range samples, int thread) {
+      float* sums = workspace + thread * thread_size();
+      float* framed = sums + sums_size();
+      std::fill_n(std::fill_n(sums, sums_size() + frame_.size(), 0.0F), frame_.size(), 1.0F);
       for (Index n = samples.begin; n < samples.end; ++n) {
-        image.fill(o.x, n, padded);
-        add_gradient(o.shape.out, image, taps, padded, o.dy.data<float>() + n * o.shape.out.size(),
-                     sums);
+        frame_.fill(o_.x.data<float>(), n, framed);
+        add_sample(n, framed, sums);
       }
     });
-    for (Index i = 0; i < (depth + (o.dbias ? 1 : 0)) * channels; ++i) {
-      float total = 0;
-      for (int thread = 0; thread < threads; ++thread) total += workspace[thread * stride + i];
-      const Index tap = i / channels;
-      (tap < depth ? o.dweight.data<float>()[i % channels * depth + tap]
-                   : o.dbias.data<float>()[i % channels]) = total;
+    const Index channels = o_.shape.out.channels;
+    for (int thread = 1; thread < threads_; ++thread) {
+      for (Index i = 0; i < sums_size(); ++i) workspace[i] += workspace[thread * thread_size() + i];
     }
-  };
+    for (Index k = 0; k < channels; ++k) {
+      for (Index tap = 0; tap < depth_; ++tap)
+        o_.dweight.data<float>()[k * depth_ + tap] = workspace[tap * channels + k];
+    }
+    if (o_.dbias) std::copy_n(workspace + depth_ * channels, channels, o_.dbias.data<float>());
+  }
+
+ private:
+  Index rows() const { return depth_ + (o_.dbias ? 1 : 0); }
+  Index sums_size() const { return std::ssize(taps_) * o_.shape.out.channels; }
+  /// A thread has a row of sums for each tap, its frame, and the frame of ones.
+  Index thread_size() const { return sums_size() + 2 * frame_.size(); }
+
+  void add_sample(Index n, const float* framed, float* sums) const {
+    const Shape& out = o_.shape.out;
+    const Index line = out.width * out.channels;
+    // As many lines of dy at a time as stay in the first-level cache for all the taps.
+    const Index lines = std::max<Index>(1, 4096 / line);
+    const Index calls = divide_up(out.channels, kPanel) * divide_up(std::ssize(taps_), 6) *
+                        std::min(lines, out.height);
+    Lookahead next(o_.dy.data<float>(), o_.dy.size);
+    for (Index first = 0; first < out.height; first += lines) {
+      const Range some{first, std::min(out.height, first + lines)};
+      const Index end = n * out.size() + some.end * line;
+      next.aim({end, end + std::min(lines, out.height) * line}, calls);
+      for (Index column = 0; column < out.channels; column += kPanel) {
+        add_lines(some, framed, o_.dy.data<float>() + n * out.size(), column, sums, next);
+      }
+    }
+  }
+
+  HWY_NOINLINE void add_lines(Range lines, const float* framed, const float* dy, Index column,
+                              float* sums, Lookahead& next) const {
+    const Index channels = o_.shape.out.channels;
+    const Index line_size = o_.shape.out.width * channels;
+    const Index across = frame_.distance(0, o_.shape.window.stride.width);
+    const auto fill = [&](auto tile, Index tap) HWY_ATTR {
+      const Index* offsets = taps_.data() + tap;
+      for (Index line = lines.begin; line < lines.end; ++line) {
+        next.advance();
+        const float* a = framed + frame_.distance(line * o_.shape.window.stride.height, 0);
+        const float* b = dy + line * line_size + column;
+        for (const float* end = b + line_size; b != end; a = stepped(a, across), b += channels) {
+          tile.add([&](Index i) { return a[offsets[i]]; }, b);
+        }
+      }
+      tile.add_to(sums + tap * channels + column, channels);
+    };
+    for_each_tile({0, std::ssize(taps_)}, channels - column, fill);
+  }
+
+  op::ConvBackwardWeights o_;
+  const Context* context_;
+  Frame frame_;
+  std::vector<Index> taps_;
+  Index depth_;
+  int threads_;
+};
+
+Kernel direct_backward_weights(const op::ConvBackwardWeights& o, Context& context) {
+  return DirectWeightGradient(o, context);
 }
 
 }  // namespace
@@ -190,6 +294,7 @@ HWY_AFTER_NAMESPACE();
 namespace covey::cpu {
 
 COVEY_DISPATCH_AS(directly, op::Conv, direct_forward)
+COVEY_DISPATCH_AS(directly, op::ConvBackwardData, direct_backward_data)
 COVEY_DISPATCH_AS(directly, op::ConvBackwardWeights, direct_backward_weights)
 
 }  // namespace covey::cpu

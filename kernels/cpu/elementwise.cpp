@@ -134,14 +134,5 @@ COVEY_DISPATCH(op::Combine, combine)
 COVEY_DISPATCH(op::SumOfSquares, sum_of_squares)
 COVEY_DISPATCH(op::Update, update)
 
-Kernel then_merge(Kernel kernel, const op::Merge& merge, const Tensor& dx, Context& context) {
-  if (!merge.addend && !merge.gate) return kernel;
-  const Kernel pass = compile(op::Combine{.x = dx, .merge = merge, .y = dx}, context);
-  return [kernel = std::move(kernel), pass] {
-    kernel();
-    pass();
-  };
-}
-
 }  // namespace covey::cpu
 #endif

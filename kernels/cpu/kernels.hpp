@@ -31,8 +31,6 @@ Kernel compile(const op::DenseBackwardWeights& o, Context& context);
 Kernel compile(const op::Combine& o, Context& context);
 Kernel compile(const op::SumOfSquares& o, Context& context);
 Kernel compile(const op::Update& o, Context& context);
-/// Runs `kernel`, then merges into its output `dx` in a pass of its own.
-Kernel then_merge(Kernel kernel, const op::Merge& merge, const Tensor& dx, Context& context);
 
 // pooling.cpp
 Kernel compile(const op::MaxPool& o, Context& context);

@@ -26,28 +26,31 @@ struct Description {
              std::max<Index>(0, s.window.column(s.out.width - 1, width - 1) + 1 - s.in.width)};
   }
 
-  dnnl::convolution_forward::primitive_desc forward(bool relu = false) const {
-    dnnl::post_ops after_sum;
-    if (relu) after_sum.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-    dnnl::primitive_attr fused = attributes();
-    fused.set_post_ops(after_sum);
-    return {engine(),   dnnl::prop_kind::forward_training,
-            kDirect,    x,
-            any_weight, bias,
-            y,          strides,
-            gaps,       before,
-            after,      fused};
+  dnnl::convolution_forward::primitive_desc forward() const {
+    constexpr auto kTraining = dnnl::prop_kind::forward_training;
+    return dnnl::convolution_forward::primitive_desc(engine(), kTraining, kDirect, x, any_weight,
+                                                     bias, y, strides, gaps, before, after,
+                                                     attributes());
   }
 
   dnnl::memory::desc x, y, weight, any_weight, bias;
   Dims strides, gaps, before, after;
 };
 
+/// Runs `kernel`, and then, unless it would change nothing, a pass over its output.
+Kernel then_combine(const Kernel& kernel, const op::Combine& pass, Context& context) {
+  if (!pass.merge.addend && !pass.merge.gate && !pass.relu) return kernel;
+  return [kernel, combine = compile(pass, context)] {
+    kernel();
+    combine();
+  };
+}
+
 }  // namespace
 
 Kernel by_onednn(const op::Conv& o, Context& context) {
   const Description d(o.shape, static_cast<bool>(o.bias));
-  const auto primitive = d.forward(o.relu);
+  const auto primitive = d.forward();
   Primitives kernel(context);
   const auto weight =
       kernel.in_layout(primitive.weights_desc(), Primitives::bind(d.weight, o.weight));
@@ -55,7 +58,8 @@ Kernel by_onednn(const op::Conv& o, Context& context) {
                          {DNNL_ARG_WEIGHTS, weight},
                          {DNNL_ARG_BIAS, Primitives::bind(d.bias, o.bias)},
                          {DNNL_ARG_DST, Primitives::bind(d.y, o.y)}});
-  return kernel;
+  // oneDNN's own ReLU would turn NaN into zero, and so hide a run that has diverged.
+  return then_combine(kernel, {.x = o.y, .relu = o.relu, .y = o.y}, context);
 }
 
 Kernel by_onednn(const op::ConvBackwardData& o, Context& context) {
@@ -69,7 +73,7 @@ Kernel by_onednn(const op::ConvBackwardData& o, Context& context) {
   kernel.add(primitive, {{DNNL_ARG_DIFF_DST, Primitives::bind(d.y, o.dy)},
                          {DNNL_ARG_WEIGHTS, weight},
                          {DNNL_ARG_DIFF_SRC, Primitives::bind(d.x, o.dx)}});
-  return then_merge(kernel, o.merge, o.dx, context);
+  return then_combine(kernel, {.x = o.dx, .merge = o.merge, .y = o.dx}, context);
 }
 
 Kernel by_onednn(const op::ConvBackwardWeights& o, Context& context) {

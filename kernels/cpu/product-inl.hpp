@@ -64,8 +64,18 @@ class Tile {
         [&](auto i) HWY_ATTR { take(i / kVectors, i % kVectors * kLanes, sums_[i]); });
   }
 
-  /// Calls `take(address, vector)` for all of it, as if it lay at `corner` with rows `stride`
-  /// apart.
+  /// For a matrix whose rows are `stride` apart and padded to whole vectors.
+  HWY_INLINE void store(float* corner, Index stride) const {
+    for_each_in(corner, stride,
+                [](float* at, Vector value) HWY_ATTR { hn::StoreU(value, kFloats, at); });
+  }
+  HWY_INLINE void add_to(float* corner, Index stride) const {
+    for_each_in(corner, stride, [](float* at, Vector value) HWY_ATTR {
+      hn::StoreU(hn::LoadU(kFloats, at) + value, kFloats, at);
+    });
+  }
+
+ private:
   template <class Take>
   HWY_INLINE void for_each_in(float* corner, Index stride, const Take& take) const {
     for_each([&](Index row, Index column, Vector value) HWY_ATTR {
@@ -74,7 +84,6 @@ class Tile {
     });
   }
 
- private:
   Vector sums_[kRows * kVectors];
 };
 

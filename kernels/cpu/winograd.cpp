@@ -129,8 +129,7 @@ class WinogradCorrelation {
     for (Index column = 0; column < columns; column += kPanel, b += depth * kPanel) {
       for_each_tile({0, tiles}, columns - column, [&](auto tile, Index row) HWY_ATTR {
         tile.add({a + row * a_row, a_row, 1}, b, kPanel, depth);
-        tile.for_each_in(c + row * c_row + column, c_row,
-                         [](float* at, Vector value) HWY_ATTR { hn::Store(value, kFloats, at); });
+        tile.store(c + row * c_row + column, c_row);
       });
     }
   }
@@ -303,9 +302,7 @@ class WinogradWeightGradient {
       for_each_tile({0, outputs()}, inputs() - column, [&](auto tile, Index row) HWY_ATTR {
         meanwhile();
         tile.add({a.first + row, 1, a.step}, b + column, b_step, tiles);
-        tile.for_each_in(c + row * c_row + column, c_row, [](float* at, Vector value) HWY_ATTR {
-          hn::Store(hn::Load(kFloats, at) + value, kFloats, at);
-        });
+        tile.add_to(c + row * c_row + column, c_row);
       });
     }
   }
