@@ -24,7 +24,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="default: 3")
     add("--seconds", type=float, default=2, help="of one measurement (default: 2)")
     add("--probe", action="store_true", help="try all of the peers' settings again")
-    add("--no-compilers", action="store_true", help="leave out torch.compile and XLA, slow to start")
+    add(
+        "--no-compilers", action="store_true", help="leave out torch.compile and XLA, slow to start"
+    )
     add("--one-core", action="store_true", help="also time Covey on one rank with one thread")
     add("--out", type=Path, metavar="FILE", help="write every measurement as JSON")
     arguments = parser.parse_args()

@@ -79,6 +79,9 @@ bool is_same_file(const std::string& one, const std::string& other) {
   return fs::equivalent(one, other, missing);
 }
 
-std::string absolute_path(const std::string& path) { return fs::absolute(path).lexically_normal(); }
+std::string absolute_path(const std::string& path) {
+  const fs::path normal = fs::absolute(path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
+}
 
 }  // namespace covey

@@ -36,8 +36,10 @@ Mapping share_on_node(const Group& group, const Group& node, std::size_t bytes) 
       } while (error == EINTR);
     }
     if (error != 0) {
-      fail("cannot reserve {} in /dev/shm: {}; enlarge it, or use one rank per node",
-           bytes_text(static_cast<double>(bytes)), system_message(error));
+      fail(
+          "cannot reserve {} in /dev/shm: {}; enlarge it, use one rank per node, or, if the "
+          "weights are what does not fit, give --exchange allreduce",
+          bytes_text(static_cast<double>(bytes)), system_message(error));
     }
     memory = Mapping::shared(object, bytes);
   });

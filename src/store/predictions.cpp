@@ -5,12 +5,21 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/hdf5_file.hpp"
 #include "store/hdf5_image.hpp"
 
 namespace covey {
 namespace {
 
 bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv"); }
+
+bool is_snapshot(const std::string& path) {
+  try {
+    return open_hdf5(path).exist("weights");
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 std::string as_csv(const Array& probabilities, const Classes& classes) {
   std::string text = "index,prediction,probability\n";
@@ -51,6 +60,7 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
     refuse("--out must end in .csv or .h5, not '{}'", path);
   }
   require_writable(path);
+  if (is_snapshot(path)) refuse("--out {} would overwrite a trained model", path);
 }
 
 void write_predictions(const std::string& path, const Array& probabilities,

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <filesystem>
@@ -9,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/toml.hpp"
 
 namespace covey {
 namespace {
@@ -20,18 +22,24 @@ constexpr const char* kMetrics = "/metrics.jsonl";
 constexpr const char* kModel = "/model.h5";
 constexpr const char* kBest = "/best.h5";
 constexpr const char* kCheckpoints = "/checkpoints";
+constexpr const char* kHeading = "# The settings of a Covey run. They work as --config.\n";
 
 std::string checkpoint_name(Index step) { return fmt::format("step-{}.h5", step); }
+
+Index step_of(const std::string& checkpoint) {
+  Index step = 0;
+  std::from_chars(checkpoint.data() + checkpoint.rfind('-') + 1,
+                  checkpoint.data() + checkpoint.size(), step);
+  return step;
+}
 
 /// The paths of a run's checkpoints, the newest first.
 std::vector<std::string> checkpoints_in(const std::string& run) {
   std::map<Index, std::string, std::greater<>> by_step;
   if (!is_folder(run + kCheckpoints)) return {};
   for (const auto& entry : fs::directory_iterator(run + kCheckpoints)) {
-    const std::string name = entry.path().filename();
-    Index step = 0;
-    std::from_chars(name.data() + name.find('-') + 1, name.data() + name.size(), step);
-    if (name == checkpoint_name(step)) by_step[step] = entry.path();
+    const Index step = step_of(entry.path());
+    if (entry.path().filename() == checkpoint_name(step)) by_step[step] = entry.path();
   }
   std::vector<std::string> paths;
   paths.reserve(by_step.size());
@@ -87,20 +95,44 @@ void RunFolder::remove(const std::string& file) const {
 
 std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
   const std::vector<std::string> paths = checkpoints_in(path_);
-  for (auto path = paths.begin(); path != paths.end(); ++path) {
+  std::optional<Snapshot> snapshot;
+  auto sound = paths.begin();
+  for (; sound != paths.end(); ++sound) {
+    if (access(sound->c_str(), R_OK) != 0)
+      refuse("cannot read {}: {}", *sound, system_message(errno));
     try {
-      Snapshot snapshot = read_snapshot(*path, Check::whole);
-      // Left in place, the damaged ones would count among the newest and push sound ones out.
-      for (auto bad = paths.begin(); bad != path; ++bad) fs::rename(*bad, *bad + ".damaged");
-      return snapshot;
+      snapshot = read_snapshot(*sound, Check::whole);
+      break;
     } catch (const Error& error) {
       warn(fmt::format("{}; trying the checkpoint before it", error.what()));
     }
   }
-  if (!paths.empty()) {
+  if (!snapshot && has_model()) snapshot = read_snapshot(path_ + kModel, Check::arrays);
+  if (!snapshot && !paths.empty()) {
     refuse("no checkpoint in {} is sound; restore one, or start again with --overwrite", path_);
   }
-  return has_model() ? std::optional(read_snapshot(path_ + kModel, Check::arrays)) : std::nullopt;
+  // Left in place, the damaged ones would count among the newest and push sound ones out.
+  for (auto bad = paths.begin(); bad != sound; ++bad) fs::rename(*bad, *bad + ".damaged");
+  return snapshot;
+}
+
+bool RunFolder::owns(const std::string& file) const {
+  std::vector<std::string> paths = checkpoints_in(path_);
+  paths.insert(paths.end(), {path_ + kModel, path_ + kBest});
+  return std::ranges::any_of(paths, [&](const auto& path) { return is_same_file(path, file); });
+}
+
+void RunFolder::require_no_strangers() const {
+  if (exists(path_ + kSettings) &&
+      read_file(path_ + kSettings, Toml::kMaxBytes).starts_with(kHeading))
+    return;
+  for (const char* name : {kBest, kMetrics, kSettings}) {
+    if (!exists(path_ + name)) continue;
+    refuse(
+        "{}{} is not from a run of Covey's and would be replaced; choose another --out, or give "
+        "--overwrite",
+        path_, name);
+  }
 }
 
 bool RunFolder::has_model() const { return exists(path_ + kModel); }
@@ -111,7 +143,7 @@ void RunFolder::clear() const {
 }
 
 void RunFolder::begin(const std::string& settings, const Progress& progress) {
-  write(kSettings, settings);
+  write(kSettings, kHeading + settings);
   metrics_.emplace(path_ + kMetrics, progress);
 }
 
@@ -138,10 +170,15 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
 
 std::string weights_file(const std::string& run) {
   if (!is_folder(run)) return run;
-  if (exists(run + kModel)) return run + kModel;
+  const std::string model = run + kModel;
   const std::vector<std::string> paths = checkpoints_in(run);
-  if (paths.empty()) refuse("the folder {} has no model.h5 and no checkpoint", run);
-  return paths.front();
+  if (!exists(model) && paths.empty())
+    refuse("the folder {} has no model.h5 and no checkpoint", run);
+  if (!exists(model)) return paths.front();
+  // A run whose epochs were raised keeps its earlier model until it ends again.
+  const bool went_on =
+      !paths.empty() && step_of(paths.front()) > read_snapshot(model, Check::arrays).progress.step;
+  return went_on ? paths.front() : model;
 }
 
 }  // namespace covey

@@ -16,10 +16,14 @@ class RunFolder {
   /// the lease is lost, every write fails.
   RunFolder(std::string path, const Warn& warn);
 
-  /// The newest sound checkpoint, or with none left the final model, or nothing if the run is new.
-  /// Damaged checkpoints are reported and set aside; if all are damaged, it refuses.
+  /// The newest sound checkpoint, or else the final model, or nothing if the run is new. Damaged
+  /// checkpoints are reported and set aside; if nothing sound is left, it refuses.
   std::optional<Snapshot> latest(const Warn& warn) const;
   bool has_model() const;
+  /// Whether this is one of the run's models or checkpoints.
+  bool owns(const std::string& file) const;
+  /// Refuses a folder in which someone else's files have the names of a run's.
+  void require_no_strangers() const;
   /// Removes the run's files, and no others.
   void clear() const;
 
@@ -45,7 +49,8 @@ class RunFolder {
   std::optional<MetricsFile> metrics_;
 };
 
-/// The file that RUN stands for as an input: itself, a folder's model.h5, or its newest checkpoint.
+/// The file that RUN stands for as an input: itself, or the later of a folder's model.h5 and its
+/// newest checkpoint.
 std::string weights_file(const std::string& run);
 
 }  // namespace covey

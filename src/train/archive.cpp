@@ -30,7 +30,8 @@ void diverged(const std::string& what, Index step) {
   throw AgreedError(
       Status::failure,
       fmt::format("{} became NaN or infinite at step {}. Try a lower --lr, --warmup-steps or "
-                  "--clip-norm, and look for NaN in the data. Earlier checkpoints are sound.",
+                  "--clip-norm, in a new --out or with --overwrite, and look for NaN in the data. "
+                  "Any earlier checkpoints are sound, and work as --init.",
                   what, step));
 }
 
@@ -48,6 +49,8 @@ FlatState Archive::fresh_state() const {
   FlatState state{initial_parameters(problem_.model, problem_.layout, settings_.seed), {}};
   if (!settings_.init.empty()) {
     const std::string file = weights_file(settings_.init);
+    if (folder_->owns(file))
+      refuse("starting again would remove {}, the --init; choose another --out", file);
     problem_.layout.from_arrays(read_weights(file), file, state.parameters);
   }
   return state;
@@ -71,11 +74,17 @@ Archive::Start Archive::read_start(const std::string& path) {
                 epochs, settings_.epochs);
     }
   } else {
-    start.state = fresh_state();  // before anything is removed: --init may name this very run
-    folder_->clear();
+    if (!overwrite) folder_->require_no_strangers();
+    start.state = fresh_state();
   }
-  folder_->begin(heading_.provenance.settings, start.progress);
   return start;
+}
+
+void Archive::begin(const Progress& progress) {
+  group_.on_chief([&] {
+    if (progress.step == 0) folder_->clear();
+    folder_->begin(heading_.provenance.settings, progress);
+  });
 }
 
 void Archive::record(const Json& event) {

@@ -23,6 +23,9 @@ class Archive {
 
   /// Opens the folder and finds where the run starts. Collective.
   Start open(const std::string& path);
+  /// Starts writing, and for a new run removes an old one. It comes last before the first step, so
+  /// that a run that cannot start loses nothing. Collective.
+  void begin(const Progress& progress);
 
   /// Appends to the metrics. A failure is kept for `failed` and `settle`.
   void record(const Json& event);

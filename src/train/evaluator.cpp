@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/error.hpp"
 #include "kernels/transfer.hpp"
 
 namespace covey {
@@ -81,6 +82,12 @@ std::optional<Tally> Evaluator::score(const std::function<bool()>& interrupted) 
   return Tally{sums[0], sums[1], sums[2]};
 }
 
+Tally Evaluator::score() {
+  const Tally tally = *score([] { return false; });
+  if (!std::isfinite(tally.loss)) probabilities();  // which finds the sample to blame
+  return tally;
+}
+
 Array Evaluator::probabilities() {
   std::vector<float> mine;
   mine.reserve(share_.size() * classes_);
@@ -89,8 +96,15 @@ Array Evaluator::probabilities() {
         for (const double value : log_p) mine.push_back(static_cast<float>(std::exp(value)));
       },
       [] { return false; });
-  return {{static_cast<std::size_t>(data_.size()), static_cast<std::size_t>(classes_)},
-          group_.gather(mine)};
+  Array all{{static_cast<std::size_t>(data_.size()), static_cast<std::size_t>(classes_)},
+            group_.gather(mine)};
+  group_.on_chief([&] {
+    const auto bad = std::ranges::find_if(all.values, [](float p) { return std::isnan(p); });
+    if (bad == all.values.end()) return;
+    fail("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
+         data_.row((bad - all.values.begin()) / classes_));
+  });
+  return all;
 }
 
 }  // namespace covey

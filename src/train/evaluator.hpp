@@ -19,9 +19,8 @@ class Evaluator {
 
   /// The plain cross-entropy and the hits. Nothing if `interrupted` came true on any rank.
   std::optional<Tally> score(const std::function<bool()>& interrupted);
-  Tally score() {
-    return *score([] { return false; });
-  }
+  /// This and `probabilities` fail on an output that is NaN, and name its sample.
+  Tally score();
 
   /// (samples, classes) in the order of the data, on the chief.
   Array probabilities();

@@ -42,6 +42,7 @@ class Loop {
   }
 
   Outcome run() {
+    archive_.begin(progress_);
     report_.started(progress_);
     bool stop = false;
     do {
@@ -153,10 +154,11 @@ Outcome train(const Device& device, const Problem& problem, const Run& run, Log&
   Archive archive(device.group, problem, run.settings, run.launch, log);
   Archive::Start start = archive.open(run.folder);
   if (start.state.parameters.empty()) {
-    log.line(
-        "{} is already finished, after {}; raise --epochs to go on, or use --overwrite to start "
-        "again",
-        run.folder, counted(start.progress.epoch, "epoch"));
+    const bool out_of_patience = start.progress.epoch < run.settings.epochs;
+    log.line("{} is already finished, after {}; {}", run.folder,
+             counted(start.progress.epoch, "epoch"),
+             out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
+                             : "raise --epochs to go on");
     return {Status::done, start.progress};
   }
   Loop loop(device, problem, run, log, archive, std::exchange(start, {}));

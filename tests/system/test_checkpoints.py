@@ -75,3 +75,33 @@ def test_a_damaged_checkpoint_is_named_and_never_used(covey, train, baseline, da
     continued = train()
     assert newest.name in continued.result.output
     assert_identical(continued.weights, baseline.weights)
+
+
+def test_a_finished_run_outlives_its_checkpoints(train):
+    run = train(keep=1)
+    weights = run.weights
+    truncate(run.checkpoints[20])
+    assert_identical(train(keep=1).weights, weights)
+
+
+def test_a_run_folder_stands_for_its_latest_weights(train, covey, data):
+    train(epochs=1)
+    run = train(epochs=3, stop_at_step=12, status=75)
+    by_folder = covey("eval", run.path, data=data, json=True).json
+    assert by_folder == covey("eval", run.checkpoints[12], data=data, json=True).json
+
+
+def test_nothing_replaces_the_weights_that_it_reads(train, covey, data):
+    run = train(epochs=1)
+    weights = run.weights
+    assert "--init" in train(init="run/", overwrite=True, status=2).result.error
+    covey("predict", "run/best.h5", data=data, out="run/model.h5", status=2)
+    assert_identical(run.weights, weights)
+
+
+@pytest.mark.parametrize("name", ["best.h5", "metrics.jsonl", "run.toml"])
+def test_someone_elses_files_are_kept(train, tmp_path, name):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / name).write_text("mine")
+    assert name in train(status=2).result.error
+    assert (tmp_path / "run" / name).read_text() == "mine"

@@ -114,3 +114,27 @@ def test_divergence_names_the_step_and_spoils_no_checkpoint(train, ranks):
     assert list(run.checkpoints) == [1]
     assert all(np.isfinite(tensor).all() for tensor in read_weights(run.checkpoints[1]).values())
     assert not (run.path / "model.h5").exists()
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        '{ type = "conv", filters = 4, kernel = 2, activation = "relu" }',
+        '{ type = "conv", filters = 16, kernel = 2, activation = "relu" }',
+        '{ type = "max_pool", kernel = 2, activation = "relu" }',
+    ],
+    ids=["onednn", "direct", "pool"],
+)
+def test_no_relu_hides_a_nan(train, covey, tmp_path, layer):
+    head = '{ type = "flatten" }, { type = "dense", units = "classes" }'
+    (tmp_path / "net.toml").write_text(f"layers = [{layer}, {head}]")
+    images, labels = samples(34)
+    images = images / 255
+    images[19, 3, 3] = np.nan
+    write_hdf5(tmp_path / "nan.h5", Samples(images, labels))
+    spoilt = train(
+        "spoilt", model="net.toml", data="nan.h5", no_shuffle=True, augment=None, status=1
+    )
+    assert re.search(r"step 3\b", spoilt.result.error)
+    sound = train("sound", model="net.toml", epochs=1)
+    assert "sample 19" in covey("eval", sound.path, data="nan.h5", ranks=2, status=1).error
