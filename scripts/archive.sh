@@ -14,5 +14,9 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 "$root/.env/bin/cmake" --install "${COVEY_BUILD:-$root/build}" --strip --prefix "$stage/covey" \
   >/dev/null
+if [[ ! -d $stage/covey/lib/covey/runtime ]]; then
+  echo "error: this build uses libraries from outside .env, so it cannot be packed" >&2
+  exit 1
+fi
 XZ_OPT=${XZ_OPT:--T0 --x86 --lzma2} tar -c --xz --owner 0 --group 0 -C "$stage" covey >"$archive"
 echo "Wrote $archive ($(du -h "$archive" | cut -f 1)); it unpacks to covey/bin/covey."

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cluster/ucx_hooks.hpp"
+#include "cluster/watchdog.hpp"
 #include "cluster/world.hpp"
 
 namespace covey {
@@ -19,6 +20,23 @@ std::string overview() {
   for (const Command* command : kCommands)
     text += fmt::format("  {:<10}{}\n", command->name, command->purpose);
   return text + "\nSee covey COMMAND --help, and covey --version.\n";
+}
+
+/// MPI starts before the options are parsed, and the watchdog is at work then already.
+void set_early_stall_timeout(std::span<const char* const> arguments) {
+  constexpr std::string_view kFlag = "--stall-timeout";
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    std::string word = arguments[i];
+    if (word == kFlag && i + 1 < arguments.size()) word += fmt::format("={}", arguments[i + 1]);
+    if (!word.starts_with(kFlag) || word.size() == kFlag.size()) continue;
+    try {
+      // Starting takes longer than a short timeout for steps allows.
+      const double seconds = option::parse_duration("stall-timeout", word.substr(kFlag.size() + 1));
+      if (seconds == 0 || seconds > kDefaultStallTimeout) set_stall_timeout(seconds);
+    } catch (const Error&) {
+      return;  // the command's parser reports it, once
+    }
+  }
 }
 
 Status dispatch(std::span<const char* const> arguments, const Group& world) {
@@ -42,6 +60,7 @@ Status dispatch(std::span<const char* const> arguments, const Group& world) {
 
 int main(int argc, char** argv) {
   const std::span<const char* const> arguments(argv + 1, argv + argc);
+  covey::set_early_stall_timeout(arguments);
   return static_cast<int>(covey::run_in_world(
       [&](const covey::Group& world) { return covey::dispatch(arguments, world); }));
 }

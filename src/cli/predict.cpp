@@ -16,9 +16,8 @@ Status predict_command(Invocation& call) {
       {"out", "FILE", "A .csv of likeliest classes, or an .h5 of all probabilities"}, out));
   interface.required.emplace_back("out");
   if (!call.parse(interface)) return Status::done;
-  call.world().on_chief([&] {
-    check_predictions_path(out, {arguments.data.path, weights_file(arguments.run)});
-  });
+  call.world().on_chief(
+      [&] { check_predictions_path(out, {arguments.data.path, weights_file(arguments.run)}); });
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());

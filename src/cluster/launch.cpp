@@ -1,13 +1,17 @@
 #include "cluster/launch.hpp"
 
+#include <fcntl.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <vector>
 
+#include "base/mapping.hpp"
 #include "base/text.hpp"
 #include "cluster/environment.hpp"
 
@@ -30,14 +34,22 @@ Launch read_srun(Launcher launcher) {
           .on_one_node = number_variable("SLURM_STEP_NUM_NODES") == 1};
 }
 
-// A batch script that was submitted from inside a step inherits that step's count.
+// A batch script that was submitted from inside a step inherits that step's count, and under
+// `srun --preserve-env` the counts differ too; but PMIx names the job that it serves.
 bool is_slurm_task() {
+  const char* served = std::getenv("PMIX_NAMESPACE");
+  const std::string this_job =
+      fmt::format("slurm.pmix.{}.", number_variable("SLURM_JOB_ID").value_or(0));
+  if (served != nullptr && std::string_view(served).starts_with(this_job)) return true;
   const auto tasks = number_variable("SLURM_STEP_NUM_TASKS");
   return tasks && tasks == number_variable("SLURM_NTASKS");
 }
 
+// The tasks of an srun that is typed in such a shell inherit its variables, but not its terminal.
 bool is_slurm_shell() {
-  return has_variable("SLURM_PTY_PORT") && number_variable("SLURM_PROCID", 0) == 0;
+  return has_variable("SLURM_PTY_PORT") && number_variable("SLURM_PROCID", 0) == 0 &&
+         number_variable("SLURM_TASK_PID") != getpid() &&
+         Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC));
 }
 
 bool has_other_launcher() {

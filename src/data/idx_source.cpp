@@ -57,7 +57,7 @@ class IdxFile {
     constexpr double kBestCompression = 1032;
     double promised = 1;
     for (const std::size_t dim : dims_) promised *= static_cast<double>(dim);
-    struct stat status {};
+    struct stat status{};
     stat(path_.c_str(), &status);
     const double ratio = gzdirect(file_.get()) != 0 ? 1 : kBestCompression;
     if (promised > static_cast<double>(status.st_size) * ratio) {

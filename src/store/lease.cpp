@@ -124,7 +124,8 @@ bool Lease::try_to_take(const Warn& warn) {
     fail("cannot write {}: {}", path, system_message(cause));
   }
   // An owner renews and then looks for a successor; we do the reverse. So one sees the other.
-  if (contents_of(path_of(folder_, holder.number)) != holder.contents) {
+  if (contents_of(path_of(folder_, holder.number)) != holder.contents ||
+      Holder(folder_).number != number_) {
     unlink(path.c_str());
     return false;
   }
@@ -156,6 +157,7 @@ void Lease::renew() const {
     write_all(file.number(), fmt::format("{}{}\n", owner_, ++renewals_), path);
   }
   const Holder holder(folder_);
+  if (holder.number == number_ && holder.contents.empty()) fail("cannot read {}", path);
   lost_ = holder.number != number_ || !holder.contents.starts_with(owner_);
   renewed_ = begun;
 }

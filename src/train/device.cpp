@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cluster/watchdog.hpp"
 #include "kernels/cpu/cpu.hpp"
 #include "kernels/reference/reference.hpp"
 
@@ -38,6 +39,7 @@ std::unique_ptr<Sums> connect_nccl(GpuBackend& backend, const Group& group) {
   group.on_chief([&] { invitation = backend.invite(); });
   group.broadcast(invitation);
   // If this fails on one rank the others stay in it, so there is nothing to agree on.
+  const Waiting waiting;
   return backend.connect(invitation, group.rank(), group.size());
 }
 

@@ -2,9 +2,16 @@
 
 #include <array>
 
+#include "cluster/watchdog.hpp"
 #include "kernels/backend.hpp"
 
 namespace covey {
+
+/// Waits in a way that the watchdog does not take for work, so that it notices a device that hangs.
+inline void wait_for(Backend& backend, Fence fence) {
+  const Waiting waiting;
+  backend.wait(fence);
+}
 
 /// Two pieces of staging memory, so that the host can fill one while the other is being copied.
 class Outbox {
@@ -17,7 +24,7 @@ class Outbox {
   template <class Fill>
   void send(const Tensor& to, const Fill& fill) {
     turn_ = 1 - turn_;
-    backend_->wait(copied_[turn_]);
+    wait_for(*backend_, copied_[turn_]);
     const Tensor staged = slots_[turn_].tensor().slice({0, to.size});
     fill(staged);
     backend_->copy(staged, to);
@@ -50,7 +57,7 @@ class Inbox {
   /// Waits for the oldest parcel. It is valid until the next call of `add`.
   Tensor receive() {
     const Index turn = received_++ % 2;
-    backend_->wait(arrived_[turn]);
+    wait_for(*backend_, arrived_[turn]);
     return slots_[turn].tensor().slice({0, std::exchange(sizes_[turn], 0)});
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "train/staging.hpp"
+
 namespace covey {
 namespace {
 
@@ -46,7 +48,7 @@ class StagedSums final : public Sums {
   Kernel sum(const Tensor& values) override {
     return [this, values, staged = staging_for(values)] {
       backend_.copy(values, staged);
-      backend_.finish();
+      wait_for(backend_, backend_.fence());
       start_sum(group_, staged).wait();
       backend_.copy(staged, values);
     };
@@ -64,7 +66,7 @@ class StagedSums final : public Sums {
   Kernel finish() override {
     return [this] {
       for (const auto& [values, staged, arrived] : pending_) {
-        backend_.wait(arrived);
+        wait_for(backend_, arrived);
         start_sum(group_, staged).wait();
         backend_.copy(staged, values);
       }

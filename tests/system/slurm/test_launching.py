@@ -1,6 +1,7 @@
 """Every way to start on several nodes gives the one run; a wrong way gives none."""
 
 import shlex
+import sys
 
 import pytest
 
@@ -108,3 +109,22 @@ def test_a_network_without_udp_is_reported_and_still_trains(cluster, data, basel
         cluster("ip", "-n", "n2", "rule", "del", *rule)
     assert "UDP" in run.result.stderr
     assert_close(run.weights, baseline.weights)
+
+
+def test_an_srun_typed_in_an_interactive_shell_is_one_world(cluster, tmp_path):
+    srun = ("env", "SLURM_PTY_PORT=1", "srun", "--mpi=pmix", "-N2", "-n2")
+    assert cluster.covey(tmp_path, *srun)("doctor", json=True).json["ranks"] == 2
+
+
+def test_a_command_typed_in_an_interactive_shell_is_one_rank(cluster, tmp_path):
+    # Stands in for `srun --pty -n2 bash`, which needs a terminal of its own.
+    shell = (
+        "env",
+        "SLURM_PTY_PORT=1",
+        "SLURM_PROCID=0",
+        "SLURM_NTASKS=2",
+        "SLURM_STEP_NUM_TASKS=2",
+    )
+    on_terminal = (sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])")
+    result = cluster.covey(tmp_path, *shell, *on_terminal)("--version")
+    assert result.stdout.split()[0] == "covey", result
