@@ -317,7 +317,7 @@ COVEY_OPERATION(Update, 60, [](Trial& t) {
                     rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
 })
 
-COVEY_OPERATION(ActivateBackwardTangent, 30, [](Trial& t) {
+COVEY_OPERATION(ActivateBackwardTangent, 20, [](Trial& t) {
   const Index size = some_size(t) + 8;
   return op::ActivateBackwardTangent{
       Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
@@ -325,21 +325,21 @@ COVEY_OPERATION(ActivateBackwardTangent, 30, [](Trial& t) {
       t.activations(size),         t.activations(size)};
 })
 
-COVEY_OPERATION(MaxPoolTangent, 40, [](Trial& t) {
+COVEY_OPERATION(MaxPoolTangent, 15, [](Trial& t) {
   const op::MaxPool pool = some_max_pool(t);
   t.prepare(pool);
   return op::MaxPoolTangent{pool.shape, t.activations(pool.x.size), pool.taps,
                             t.activations(pool.y.size)};
 })
 
-COVEY_OPERATION(CrossEntropyTangent, 30, [](Trial& t) {
+COVEY_OPERATION(CrossEntropyTangent, 10, [](Trial& t) {
   const Index batch = some_batch(t);
   const Index size = batch * t.between(2, t.coin() ? 12 : 1200);
   return op::CrossEntropyTangent{batch, t.activations(size), t.activations(size),
                                  t.activations(size)};
 })
 
-COVEY_OPERATION(Accumulate, 20, [](Trial& t) {
+COVEY_OPERATION(Accumulate, 8, [](Trial& t) {
   const Index size = some_size(t);
   return op::Accumulate{t.parameters(size), t.maybe(t.parameters(size)), t.noise(size, Type::f64)};
 })

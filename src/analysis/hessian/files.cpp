@@ -29,10 +29,7 @@ std::string checked_output(const HessianSettings& settings) {
   if (is_same_file(out, settings.data.path) || is_same_file(out, weights_file(run))) {
     refuse("--out {} would overwrite an input", out);
   }
-  if (is_folder(out)) refuse("--out {} is a folder; name a file", out);
-  if (access((folder_of(out) + '.').c_str(), W_OK) != 0) {
-    refuse("cannot write {}: {}; choose another --out", out, system_message(errno));
-  }
+  require_writable(out);
   return out;
 }
 

@@ -35,7 +35,7 @@ class Top final : public Study {
     const Index done = searching() ? settled_ : std::ssize(residuals_);
     return {searching() ? "eigenvalues" : "residuals",
             static_cast<double>(done) / static_cast<double>(count_),
-            fmt::format("{} of {} after {} steps", done, count_, steps_)};
+            fmt::format("{} of {} done", done, count_)};
   }
 
   void ask(std::span<double> vector) const override {
