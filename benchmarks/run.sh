@@ -7,6 +7,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
 
 "$COVEY_ROOT/scripts/build.sh" covey >&2
 ensure_environment benchmarks/environment.yml .env-peers
+if [[ ${1-} == hessian ]]; then
+  exec "$COVEY_ROOT/.env-peers/bin/python" -E -s "$COVEY_ROOT/benchmarks/hessian.py" "${@:2}"
+fi
 ensure_environment benchmarks/environment-tensorflow.yml .env-peers-tensorflow
 
 # TensorFlow's workers listen on every interface and ask for no password, so the comparison gets a

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(os.environ.get("COVEY_BIN", ROOT / "build" / "bin"))
 SCRATCH = ROOT / "build" / "benchmarks"
 PEER_PREFIXES = {"pytorch": ROOT / ".env-peers", "tensorflow": ROOT / ".env-peers-tensorflow"}
+LOOPBACK = {"UCX_TLS": "self,sm", "HYDRA_IFACE": "lo"}
 # Long enough for torch.compile with an empty cache.
 DEADLINE_SECONDS = 900
 
@@ -101,7 +102,7 @@ class Covey:
         command = [str(BIN / "mpirun"), "-n", str(self.setting.processes), str(BIN / "covey")]
         command += ["bench", *self.workload.flags(), "--device", "cpu", "--json"]
         command += ["--threads", str(self.setting.threads), "--seconds", str(seconds)]
-        with launch(command, {"UCX_TLS": "self,sm", "HYDRA_IFACE": "lo"}) as process:
+        with launch(command, LOOPBACK) as process:
             answer = process.receive()
         return Measurement(answer["images_per_second"], answer["peak_rss_mib"])
 
@@ -148,12 +149,12 @@ def peer_environment(setting: Setting) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def start(setting: Setting, workload: Workload) -> Iterator[Trainer]:
-    """Gives a trainer that is warmed up and idle."""
+def start(setting: Setting, workload: Workload, task: str = "peer") -> Iterator[Trainer]:
+    """Gives a trainer that is warmed up and idle. `task` ends the name of a peer's script."""
     if setting.trainer == "covey":
         yield Covey(setting, workload)
         return
-    script = ROOT / "benchmarks" / "peers" / f"{setting.trainer}_peer.py"
+    script = ROOT / "benchmarks" / "peers" / f"{setting.trainer}_{task}.py"
     command = [str(PEER_PREFIXES[setting.trainer] / "bin" / "python"), "-E", "-s", str(script)]
     command += [*workload.flags(), "--classes", str(workload.classes)]
     command += ["--threads", str(setting.threads), "--features", *setting.features]
