@@ -18,6 +18,13 @@ COVEY_PORTABLE void for_each_input(const op::Sliding& s, Index i, Visit visit) {
   }
 }
 
+/// Along one axis, the tap on `position` of the padded image in the last window that starts at or
+/// before it. Earlier windows have it a stride further on each.
+COVEY_PORTABLE inline Index first_tap(Index position, Index stride, Index outputs) {
+  const Index in_last_window = position - (outputs - 1) * stride;
+  return in_last_window > 0 ? in_last_window : position % stride;
+}
+
 /// Calls `visit(tap, output element)` for the windows that cover input element `i`. Gradients are
 /// gathered this way, since scattering them would need atomic sums in no fixed order.
 template <class Visit>
@@ -26,11 +33,13 @@ COVEY_PORTABLE void for_each_output(const op::Sliding& s, Index i, Visit visit) 
   const Place in = Place::of(i, s.in);
   const Index row = in.row + w.padding.height;
   const Index column = in.column + w.padding.width;
-  for (Index r = row % w.stride.height; r < w.kernel.height; r += w.stride.height) {
-    for (Index c = column % w.stride.width; c < w.kernel.width; c += w.stride.width) {
+  const Index top = first_tap(row, w.stride.height, s.out.height);
+  const Index left = first_tap(column, w.stride.width, s.out.width);
+  for (Index r = top; r <= row && r < w.kernel.height; r += w.stride.height) {
+    for (Index c = left; c <= column && c < w.kernel.width; c += w.stride.width) {
       const Place out{in.sample, (row - r) / w.stride.height, (column - c) / w.stride.width,
                       in.channel};
-      if (out.inside(s.out)) visit(r * w.kernel.width + c, out.in(s.out));
+      visit(r * w.kernel.width + c, out.in(s.out));
     }
   }
 }
