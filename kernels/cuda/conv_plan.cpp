@@ -123,6 +123,7 @@ bool rules_out(cudnnBackendNumericalNote_t note, Precision precision) {
     case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
     case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
     case CUDNN_NUMERICAL_NOTE_FFT:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4:
     case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
     case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13: return true;
     case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return precision == Precision::fp32;  // it would be TF32

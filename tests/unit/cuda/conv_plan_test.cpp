@@ -85,6 +85,7 @@ class ConvPlans : public testing::TestWithParam<Gpu> {
       for (const Pass pass : kPasses) {
         const auto notes = notes_of(ConvPlan({pass, shape, precision, alignment}, gpu_));
         EXPECT_THAT(notes, Not(Contains(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)));
+        EXPECT_THAT(notes, Not(Contains(CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4)));
         if (precision != Precision::fp32) continue;
         EXPECT_THAT(notes, Not(Contains(CUDNN_NUMERICAL_NOTE_TENSOR_CORE)));
       }
@@ -108,6 +109,22 @@ TEST_P(ConvPlans, ExistForIrregularShapesAndAddresses) {
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
     SCOPED_TRACE(seed);
     expect_sound_plans(irregular(seed), seed % 2 == 0 ? 16 : 4);
+  }
+}
+
+TEST_P(ConvPlans, ExistForBf16AtAnyAddress) {
+  const op::Sliding shape{2, {5, 5, 8}, {3, 3, 8}, {.kernel = {3, 3}}};
+  for (const Pass pass : kPasses) {
+    EXPECT_NO_THROW(ConvPlan({pass, shape, Precision::bf16, 2}, gpu_));
+  }
+}
+
+TEST_P(ConvPlans, ExistForDepthwiseLayers) {
+  for (const Index stride : {1, 2}) {
+    SCOPED_TRACE(stride);
+    op::Sliding shape = square(56, 128, 128, 3, stride);
+    shape.groups = 128;
+    expect_sound_plans(shape);
   }
 }
 
