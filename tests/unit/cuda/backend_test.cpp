@@ -20,10 +20,10 @@ std::unique_ptr<Backend> open_gpu(Precision precision) {
   return load_cuda_plugin().open({.precision = precision});
 }
 
+const Candidate kFp32{"fp32", [] { return open_gpu(Precision::fp32); }};
 // TF32 keeps 10 bits of a fraction and bf16 keeps 7. An output may be rounded twice.
 const auto kCandidates =
-    testing::Values(Candidate{"fp32", [] { return open_gpu(Precision::fp32); }},
-                    Candidate{"tf32", [] { return open_gpu(Precision::tf32); }, 0x1p-10},
+    testing::Values(kFp32, Candidate{"tf32", [] { return open_gpu(Precision::tf32); }, 0x1p-10},
                     Candidate{"bf16", [] { return open_gpu(Precision::bf16); }, 0x1p-7});
 
 INSTANTIATE_TEST_SUITE_P(Cuda, BackendSuite, kCandidates, testing::PrintToStringParamName());
@@ -120,6 +120,46 @@ TEST_P(GpuSuite, WaitsForAFenceThatManyOthersHaveFollowed) {
 TEST_P(GpuSuite, RefusesAnOperandInHostMemory) {
   const Buffer staged = backend->allocate_staging(1, Type::f32);
   EXPECT_THROW(backend->compile(op::Zero{staged.tensor()}), std::logic_error);
+}
+
+/// A Trial's noise is exact in TF32, so it cannot show a library that uses TF32 unasked.
+class Fp32Suite : public BackendSuite {
+ protected:
+  /// TF32 makes it 1, which changes a product by 24 times the tolerance.
+  static constexpr double kFine = 1 + 0x1p-12;
+
+  static Tensor fine(Trial& t, Index size) {
+    return t.numbers(std::vector<double>(size, kFine), Type::f32);
+  }
+
+  void expect_sums_of_products(const Tensor& y, Index terms) {
+    const std::vector<double> expected(y.size, static_cast<double>(terms) * kFine * kFine);
+    EXPECT_LT(relative_error(download<double>(*backend, y), expected), GetParam().tolerance);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Cuda, Fp32Suite, testing::Values(kFp32),
+                         testing::PrintToStringParamName());
+
+// The sizes suit tensor cores, so that a library would take them if it might.
+TEST_P(Fp32Suite, ConvKeepsTheBitsThatTf32Drops) {
+  const op::Sliding s{8, {10, 10, 32}, {8, 8, 32}, {.kernel = {3, 3}}};
+  const Index terms = s.window.kernel.area() * s.in.channels;
+  Trial t(*backend, 0);
+  const Tensor y = t.activations(s.batch * s.out.size());
+  t.prepare(op::Conv{.shape = s,
+                     .x = fine(t, s.batch * s.in.size()),
+                     .weight = fine(t, s.out.channels * terms),
+                     .y = y});
+  expect_sums_of_products(y, terms);
+}
+
+TEST_P(Fp32Suite, DenseKeepsTheBitsThatTf32Drops) {
+  const op::Product s{128, 128, 128};
+  Trial t(*backend, 0);
+  const Tensor y = t.activations(s.batch * s.out);
+  t.prepare(
+      op::Dense{.shape = s, .x = fine(t, s.batch * s.in), .weight = fine(t, s.out * s.in), .y = y});
+  expect_sums_of_products(y, s.in);
 }
 
 }  // namespace
