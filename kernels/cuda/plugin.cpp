@@ -9,8 +9,9 @@ namespace covey::cuda {
 namespace {
 
 /// Kept free for what is taken after the plan's buffers: scratch memory, the libraries' kernels,
-/// which load on first use, and NCCL's buffers.
-constexpr std::size_t kHeadroom = std::size_t{1} << 30;
+/// which load on first use, and NCCL's buffers. Workspaces alone may take nearly 1 GiB, since
+/// kernels keep the ones that were outgrown.
+constexpr std::size_t kHeadroom = std::size_t{2} << 30;
 
 class CudaBackend final : public GpuBackend {
  public:
@@ -87,8 +88,10 @@ std::vector<std::string> visible_gpus() {
   for (int ordinal = 0; std::string& uuid : uuids) {
     const cudaDeviceProp gpu = properties(ordinal++);
     if (gpu.major < kOldestMajor) {
-      refuse("the {} has compute capability {}.{}, and Covey needs {}.0 or later", gpu.name,
-             gpu.major, gpu.minor, kOldestMajor);
+      refuse(
+          "the {} has compute capability {}.{}, and Covey needs {}.0 or later; hide it with "
+          "CUDA_VISIBLE_DEVICES",
+          gpu.name, gpu.major, gpu.minor, kOldestMajor);
     }
     for (const char byte : gpu.uuid.bytes) uuid += fmt::format("{:02x}", std::uint8_t(byte));
   }

@@ -12,7 +12,7 @@ from harness.launch import BIN, Covey, Job
 from harness.recipe import Trainer
 from harness.runs import assert_close, assert_identical, relative_difference
 
-HEADROOM_MIB = 1024 + 32  # what the backend leaves to NVIDIA's libraries, and cuBLAS's workspace
+HEADROOM_MIB = 2048 + 32  # what the backend leaves to NVIDIA's libraries, and cuBLAS's workspace
 
 
 def fact(result, topic):
@@ -65,7 +65,9 @@ def test_a_plugin_that_does_not_load_is_named_with_the_remedy(without_gpus, tmp_
 
 def test_an_old_gpu_is_refused(on_gpus):
     on_gpus.covey.env["COVEY_SIMULATED_GPU_MAJOR"] = "7"
-    assert "compute capability 7.0" in on_gpus(device="cuda", status=2).result.error
+    error = on_gpus(device="cuda", status=2).result.error
+    assert "compute capability 7.0" in error
+    assert "CUDA_VISIBLE_DEVICES" in error
 
 
 class BoundLauncher(Covey):
