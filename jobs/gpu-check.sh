@@ -13,7 +13,7 @@ if [[ $root == */share/covey ]]; then bin=${root%/share/covey}/bin; fi
 bin=${COVEY_BIN:-$bin}
 data=$root/data/fashion-mnist-sample.h5
 logs=$(mktemp -d "$PWD/gpu-check.XXXX") || exit
-readonly deadline=450 skipped=77 stopped=75
+readonly deadline=450 skipped=77 stopped=75 timed_out=124
 table=() failures=0
 
 # Without ReLU and max pooling, whose kinks would make two devices' rounding grow from step to step.
@@ -32,7 +32,11 @@ recipe=(--model "$logs/smooth.toml" --data "$data" --epochs 1 --steps-per-epoch 
   --lr 0.02 --momentum 0.9 --augment 'flip,crop' --log-every 1 --threads 1)
 
 # Runs a command in the time that is left.
-bounded() { timeout --kill-after 5 $((deadline > SECONDS ? deadline - SECONDS : 1)) "$@"; }
+bounded() {
+  local left=$((deadline - SECONDS))
+  if ((left <= 0)); then echo "no time is left for $1" >&2 && return $timed_out; fi
+  timeout --kill-after 5 "$left" "$@"
+}
 
 # train RUN RANKS OPTION...
 train() {
@@ -71,8 +75,9 @@ repeats() { train again 1 --device cuda --precision bf16 && agree again bf16 0; 
 
 with_nccl() {
   train nccl 2 --device cuda --exchange nccl 2>&1 | tee "$logs/nccl.txt" >&2
+  local status=$?
   if grep -q 'ranks share' "$logs/nccl.txt"; then echo "needs two GPUs" && return $skipped; fi
-  agree nccl cpu 1e-4
+  ((status == 0)) && agree nccl cpu 1e-4
 }
 
 resumes() {
@@ -86,15 +91,22 @@ throughput() {
     awk '{ printf "%.0f images/s", $1 }' "$logs/speed"
 }
 
+# The target is for the default model and batch. A node that misses it is slow, but not wrong.
 beside_pytorch() {
-  local python=${PYTHON:-python3} theirs
-  if ! bounded "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
-    echo "$python has no PyTorch with CUDA" && return $skipped
-  fi
+  local python=${PYTHON:-python3} theirs target=0
+  if [[ $model == resnet20 && $batch == 128 ]]; then target=2; fi
+  bounded "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'
+  case $? in
+    0) ;;
+    "$timed_out") return $timed_out ;;
+    *) echo "$python has no PyTorch with CUDA" && return $skipped ;;
+  esac
   theirs=$(bounded "$python" -B "$root/benchmarks/peers/pytorch_gpu.py" --model "$model" \
     --batch-size "$batch" --seconds "$seconds") || return
-  awk -v theirs="$theirs" '{ printf "%d images/s; Covey has %.2f times that", theirs, $1 / theirs }' \
-    "$logs/speed"
+  awk -v theirs="$theirs" -v target="$target" '{
+    printf "%d images/s; Covey has %.2f times that", theirs, $1 / theirs
+    if (target) printf "; the target of %dx is %s", target, ($1 >= target * theirs ? "met" : "NOT met")
+  }' "$logs/speed"
 }
 
 sanitized() {
