@@ -132,10 +132,9 @@ struct Tiling {
   }
 
   HWY_INLINE void advance(Place& place) const {
-    if ((place.left += 4) < 4 * across) return;
-    place.left = 0;
-    if ((place.top += 4) < 4 * down) return;
-    place = {place.sample + 1, 0, 0};
+    place.left += 4;
+    if (place.left == 4 * across) place = {place.sample, place.top + 4, 0};
+    if (place.top == 4 * down) place = {place.sample + 1, 0, 0};
   }
 
   /// Roughly the stretch of a tensor of `size` that these tiles need and earlier ones did not.
