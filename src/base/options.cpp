@@ -40,7 +40,7 @@ std::string spelled(const std::optional<T>& value) {
 }
 
 template <class Target, class Parse>
-Option bound(const option::Label& label, Target& target, Parse parse) {
+Option bound(const option::Label& label, Target& target, const Parse& parse) {
   return {
       label.name,
       label.placeholder,

@@ -38,9 +38,8 @@ std::string counted(Index number, std::string_view noun) {
 std::string bytes_text(double bytes) {
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
   if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
-  std::size_t unit = 0;
-  for (bytes /= 1024; bytes >= 1024 && unit + 1 < units.size(); bytes /= 1024) ++unit;
-  return fmt::format("{:.1f} {}", bytes, units[unit]);
+  const int power = std::min<int>(std::ilogb(bytes) / 10, units.size());
+  return fmt::format("{:.1f} {}", std::ldexp(bytes, -10 * power), units[power - 1]);
 }
 
 std::string duration_text(double seconds) {

@@ -78,8 +78,8 @@ class Hdf5Source final : public Source {
 
   StoredImages images(const std::string& split, bool any_range) const override {
     return reading_hdf5(path_, [&] {
-      const std::string origin = split_name(path_, split);
-      const DataSet dataset = file_.getDataSet(member(split, "images"));
+      std::string origin = split_name(path_, split);
+      DataSet dataset = file_.getDataSet(member(split, "images"));
       if (!is_numeric(dataset)) refuse("{}: the images are not numbers", origin);
       const std::optional<Type> exact = exact_type(dataset.getDataType());
 
