@@ -202,8 +202,7 @@ std::string Group::gather(const std::string& text) const {
 void Group::agree(const std::function<void()>& work) const { share_failure(work, true); }
 
 void Group::on_chief(const std::function<void()>& work) const {
-  share_failure(
-      is_chief() ? work : [] {}, false);
+  share_failure(is_chief() ? work : [] {}, false);
 }
 
 void Group::share_failure(const std::function<void()>& work, bool name_rank) const {

@@ -64,8 +64,8 @@ class Group {
     broadcast(std::as_writable_bytes(std::span(values)), root);
   }
   template <class T>
-  requires std::is_trivially_copyable_v<T> T broadcast_value(T value, int root = 0)
-  const {
+    requires std::is_trivially_copyable_v<T>
+  T broadcast_value(T value, int root = 0) const {
     broadcast(std::as_writable_bytes(std::span(&value, 1)), root);
     return value;
   }
