@@ -1,5 +1,6 @@
 #include "cluster/pmi_server.hpp"
 
+#include <random>
 #include <sstream>
 #include <utility>
 
@@ -30,7 +31,7 @@ std::string PmiServer::answer(const std::string& request) {
   if (command == "init") return "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n";
   if (command == "get_maxes") return "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024\n";
   if (command == "get_appnum") return "cmd=appnum appnum=0\n";
-  if (command == "get_my_kvsname") return "cmd=my_kvsname kvsname=covey\n";
+  if (command == "get_my_kvsname") return fmt::format("cmd=my_kvsname kvsname={}\n", job_name());
   if (command == "get_universe_size") {
     return fmt::format("cmd=universe_size size={}\n", manager_.size());
   }
@@ -46,6 +47,16 @@ std::string PmiServer::answer(const std::string& request) {
   }
   manager_.abort(std::stoi(fields["exitcode"]));
   return "";
+}
+
+// MPICH names its shared memory after this, so it must differ from that of every other job, and of
+// one that was killed and left its memory behind. Even Slurm's ids return, in a requeued job.
+const std::string& PmiServer::job_name() {
+  if (job_name_.empty()) {
+    std::random_device random;
+    job_name_ = manager_.gather_all(fmt::format("covey-{:x}-{:x}", random(), random())).front();
+  }
+  return job_name_;
 }
 
 std::string PmiServer::put(const std::string& key, const std::string& value) {

@@ -32,11 +32,13 @@ class PmiServer {
  private:
   using Fields = std::map<std::string, std::string>;
 
+  const std::string& job_name();
   std::string put(const std::string& key, const std::string& value);
   std::string get(const std::string& key) const;
   std::string barrier();
 
   ProcessManager& manager_;
+  std::string job_name_;
   Fields store_;
   std::string unshared_;  ///< the puts since the last barrier, as fields
 };

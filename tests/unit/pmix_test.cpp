@@ -37,6 +37,13 @@ struct Pmi : testing::Test {
   PmiServer server{manager};
 };
 
+TEST_F(Pmi, EachJobHasANameOfItsOwn) {
+  TwoRanks others;
+  const std::string name = server.answer("cmd=get_my_kvsname");
+  EXPECT_EQ(server.answer("cmd=get_my_kvsname"), name);
+  EXPECT_NE(PmiServer(others).answer("cmd=get_my_kvsname"), name);
+}
+
 TEST_F(Pmi, KeysCrossOnceAtTheNextBarrier) {
   server.answer("cmd=put kvsname=covey key=mine value=12");
   EXPECT_TRUE(finds("mine", "12"));

@@ -50,3 +50,13 @@ def test_a_cut_link_ends_the_ranks_on_both_sides(data, tmp_path):
         result = job.wait()  # srun gives the silent node half a minute
     assert result.status not in (0, 75)
     assert "from rank 2 on n3, last seen" in result.error
+
+
+def test_a_killed_job_does_not_keep_the_next_from_starting(cluster, data, tmp_path):
+    with training(cluster, data, tmp_path, "--mpi=pmix") as job:
+        for process in ranks_in(tmp_path).values():
+            os.kill(process, signal.SIGKILL)
+        job.wait(30)
+    # More ranks on a node need more shared memory than the killed job has left there.
+    larger = cluster.covey(tmp_path, "srun", "--mpi=pmix", "-n4", "--nodelist=n1")
+    assert larger("doctor", json=True).json["ranks"] == 4

@@ -10,7 +10,8 @@ from harness.runs import assert_close
 
 def test_slices_add_up_on_nodes_with_unequal_numbers_of_ranks(cluster, train, data, tmp_path):
     options = {"model": MODELS / "wide.toml", "clip_norm": 0.3, "weight_decay": 0.01, "epochs": 1}
-    three_and_two = cluster.covey(tmp_path, "srun", "--mpi=pmix", "-N2", "-n5", "-mcyclic")
+    srun = ("srun", "--mpi=pmix", "-n5", "--distribution=arbitrary", "--nodelist=n1,n2,n1,n2,n1")
+    three_and_two = cluster.covey(tmp_path, *srun)
     shared = Trainer(three_and_two, data)("shared", exchange="shared", **options)
     assert_close(shared.weights, train("alone", **options).weights)
 
