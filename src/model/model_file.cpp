@@ -103,6 +103,7 @@ class Reader {
 
   int earlier_layer(const Toml& name) const {
     std::vector<std::string_view> names;
+    names.reserve(model_.layers.size());
     for (const Layer& layer : model_.layers) names.push_back(layer.name);
     const auto found = std::ranges::find(names, name.text());
     if (found == names.end()) {

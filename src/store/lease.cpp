@@ -45,10 +45,7 @@ std::set<long> numbers_in(const std::string& folder) {
 
 // The file is opened anew each time, since only that makes NFS show what others wrote.
 std::string contents_of(const std::string& path) {
-  const std::ifstream file(path);
-  if (!file && errno != ENOENT && errno != ESTALE)
-    fail("cannot read {}: {}", path, system_message(errno));
-  return (std::ostringstream() << file.rdbuf()).str();
+  return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
 }
 
 /// The lease that counts, as it was at one moment. It is number 0 if there is none.
