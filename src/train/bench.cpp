@@ -57,6 +57,7 @@ class Runner {
 std::vector<std::pair<std::string, StageTimes>> by_layer(const Model& model,
                                                          const Timeline& timeline, Index steps) {
   std::vector<std::pair<std::string, StageTimes>> rows;
+  rows.reserve(model.layers.size() + 3);
   for (const Layer& layer : model.layers) rows.push_back({layer.name, {}});
   for (const char* name : {"loss", "", "total"}) rows.push_back({name, {}});
   for (const auto& [activity, seconds] : timeline.totals()) {
