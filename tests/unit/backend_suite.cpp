@@ -113,13 +113,14 @@ std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, Index classes,
                              const Shape& shape = {}) {
   std::vector<Draw> draws(batch);
   const auto up_to = [&](Index most) { return static_cast<std::int32_t>(t.between(0, most)); };
+  const auto shift = [&](Index most) { return static_cast<std::int32_t>(t.between(-most, most)); };
   for (Draw& draw : draws) {
     draw = {t.between(0, rows - 1), t.between(0, Index{1} << 40), up_to(classes - 1)};
     Distortion& d = draw.distortion;
     d.flip = up_to(1);
     if (t.coin()) continue;
-    d.down = up_to(shape.height / 2) - up_to(shape.height / 2);
-    d.right = up_to(shape.width / 2) - up_to(shape.width / 2);
+    d.down = shift(shape.height / 2);
+    d.right = shift(shape.width / 2);
     d.erase_height = up_to(shape.height / 2);
     d.erase_width = up_to(shape.width / 2);
     d.erase_top = up_to(shape.height - d.erase_height);
