@@ -22,6 +22,13 @@ dependencies:
   - fmt
   - nlohmann_json
   - zlib
+  - libzip
+  - liblzf
+  - libjpeg-turbo
+  - libpng
+  - libonnx
+  - libprotobuf
+  - libcrc32c
   # Tests
   - gtest
   - gmock

@@ -8,3 +8,4 @@ dependencies:
   - pytest
   - h5py
   - numpy
+  - pillow
