@@ -1,17 +1,24 @@
 #!/usr/bin/env bash
-# Builds everything, then runs the unit tests and the system tests.
-# Extra arguments go to pytest, with paths taken from the top of the checkout:
+# Builds everything, then runs the unit tests and the system tests. With --interop it runs the tests
+# against PyTorch, ONNX Runtime and TensorBoard instead, which install 2 GB and fetch a ResNet.
+# Other arguments go to pytest, with paths taken from the top of the checkout:
 #
 #   tests/run.sh -k resume
 #   tests/run.sh tests/system/test_errors.py
+#   tests/run.sh --interop -k onnx
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
 cd "$COVEY_ROOT"
 
 scripts/build.sh
-ensure_environment tests/environment.yml .env-test
 
-PATH=$COVEY_ROOT/.env/bin:$PATH ctest --preset release
-# -I keeps the packages of the user and of an active environment out.
-.env-test/bin/python -I -m pytest "$@"
+# Python's -I keeps the packages of the user and of an active environment out.
+if [[ ${1:-} == --interop ]]; then
+  ensure_environment tests/interop/environment.yml .env-interop
+  .env-interop/bin/python -I -m pytest -o testpaths=tests/interop "${@:2}"
+else
+  ensure_environment tests/environment.yml .env-test
+  PATH=$COVEY_ROOT/.env/bin:$PATH ctest --preset release
+  .env-test/bin/python -I -m pytest "$@"
+fi

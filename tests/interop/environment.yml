@@ -1,0 +1,19 @@
+# The programs that Covey trades files with. tests/run.sh --interop makes this environment in
+# .env-interop/.
+name: covey-interop
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytest
+  - h5py
+  - numpy
+  - pillow
+  - pytorch-cpu
+  - torchvision=*=cpu*
+  - onnxruntime=*=*cpu
+  - onnx
+  - safetensors
+  - huggingface_hub
+  - tensorboard
