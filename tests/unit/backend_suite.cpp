@@ -18,6 +18,13 @@ op::Merge some_merge(Trial& t, Index size) {
   return {t.maybe(t.activations(size)), t.maybe(t.activations(size))};
 }
 
+/// As often as not from behind a ReLU, which leaves zeros that a kernel may skip.
+Tensor some_gradient(Trial& t, Index size) {
+  const Tensor dy = t.activations(size);
+  if (t.coin()) t.prepare(op::Combine{.x = dy, .merge = {.gate = t.activations(size)}, .y = dy});
+  return dy;
+}
+
 /// Non-square, strided and dilated windows, with padding that may differ from side to side.
 op::Sliding some_sliding(Trial& t, bool dilated) {
   op::Sliding s{.batch = some_batch(t)};
@@ -86,7 +93,7 @@ template <class Op, auto some_shape>
 op::Op backward_data(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, t.activations(n.y), t.parameters(n.weight), some_merge(t, n.x),
+  return Op{shape, some_gradient(t, n.y), t.parameters(n.weight), some_merge(t, n.x),
             t.activations(n.x)};
 }
 
@@ -94,7 +101,7 @@ template <class Op, auto some_shape>
 op::Op backward_weights(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, t.activations(n.x), t.activations(n.y), t.parameters(n.weight),
+  return Op{shape, t.activations(n.x), some_gradient(t, n.y), t.parameters(n.weight),
             t.maybe(t.parameters(n.bias))};
 }
 
