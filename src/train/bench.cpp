@@ -19,8 +19,7 @@ using StageTimes = std::array<double, kStageNames.size()>;
 /// Steps as the training loop does: each queued before the one ahead is collected and voted on.
 class Runner {
  public:
-  Runner(const Group& group, Stepper& stepper, double rate)
-      : group_(group), stepper_(stepper), rate_(rate) {}
+  Runner(const Group& group, Stepper& stepper) : group_(group), stepper_(stepper) {}
 
   struct Stint {
     Index steps = 0;
@@ -44,12 +43,13 @@ class Runner {
  private:
   void queue(Timeline* timeline) {
     enter_phase(Phase::training, next_ + 1);
-    stepper_.queue(next_++, rate_, timeline);
+    // Learning noise would silence most ReLUs, and kernels that skip zeros would seem faster than
+    // they are. At a rate of 0 the update does the same work, and half of them stay open.
+    stepper_.queue(next_++, /*rate=*/0, timeline);
   }
 
   const Group& group_;
   Stepper& stepper_;
-  double rate_;
   Index next_ = 0;
 };
 
@@ -106,7 +106,7 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
   stepper.load({initial_parameters(problem.model, problem.layout, settings.seed), {}});
 
   Trace trace(group, trace_path);
-  Runner runner(group, stepper, *settings.lr);
+  Runner runner(group, stepper);
   runner.run_for(seconds / 10);
   const double step_ms = runner.run_for(seconds).step_ms();
   Timeline& timeline = trace.timeline();
