@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 
+from chart import chart
 from probe import finalists, peer_version
 from settings import Setting, covey_settings, peer_settings
 from tables import Rounds, rate_table, ratio_table
@@ -29,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--one-core", action="store_true", help="also time Covey on one rank with one thread")
     add("--out", type=Path, metavar="FILE", help="write every measurement as JSON")
+    add("--chart", type=Path, metavar="FILE", help="draw the speeds as SVG")
     arguments = parser.parse_args()
     if not 1 <= arguments.cores <= (allowed := len(os.sched_getaffinity(0))):
         parser.error(f"--cores must be from 1 to {allowed} here")
@@ -92,6 +94,8 @@ def main() -> None:
     print("; ".join(facts), rate_table(results), ratio_table(results), sep="\n\n")
     if arguments.out:
         write_json(arguments.out, results)
+    if arguments.chart:
+        arguments.chart.write_text(chart(results))
 
 
 if __name__ == "__main__":

@@ -27,14 +27,18 @@ def median_rate(measurements: list[Measurement]) -> float:
     return median(measurement.images_per_second for measurement in measurements)
 
 
+def ranks_setting(rounds: Rounds) -> Setting:
+    """Covey with a rank a core."""
+    return max((s for s in rounds if s.trainer == "covey"), key=lambda s: s.processes)
+
+
 def ratio(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> str:
     """Covey with a rank a core over the fastest rival, round by round: median (least to most)."""
     rivals = [rounds[setting] for setting in rounds if is_rival(setting)]
     if not rivals:
         return "-"
-    covey = max((s for s in rounds if s.trainer == "covey"), key=lambda s: s.processes)
     fastest = max(rivals, key=median_rate)
-    pairs = zip(rounds[covey], fastest, strict=True)
+    pairs = zip(rounds[ranks_setting(rounds)], fastest, strict=True)
     ratios = [ours.images_per_second / theirs.images_per_second for ours, theirs in pairs]
     return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
