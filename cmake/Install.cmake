@@ -2,6 +2,7 @@
 #
 #   bin/covey, bin/mpirun
 #   bin/covey-gpu-tests  with CUDA: the kernel tests that jobs/gpu-check.sh runs
+#   include/covey/, lib/libcovey.so, lib/cmake/covey/   the C++ API and its package
 #   lib/covey/           plug-ins
 #   lib/covey/runtime/   with COVEY_BUNDLE_FROM: the libraries and the launcher, in lib/ and bin/
 #   share/covey/         job scripts, docs and the sample data
@@ -16,7 +17,7 @@ endif()
 
 set(runtime lib/covey/runtime)
 
-# covey_install(target destination)
+# covey_install(target destination [EXPORT name])
 # Installs a program or plug-in with the libraries that it takes from COVEY_BUNDLE_FROM. All other
 # libraries, NVIDIA's among them, come from the site.
 function(covey_install target destination)
@@ -29,7 +30,7 @@ function(covey_install target destination)
   # entries, which make the loader search the working directory.
   set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                                              INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS ${target} DESTINATION ${destination})
+  install(TARGETS ${target} ${ARGN} DESTINATION ${destination})
 endfunction()
 
 covey_install(covey bin)
@@ -46,6 +47,19 @@ if(COVEY_WITH_CUDA)
   if(COVEY_TESTS)
     covey_install(gpu_tests bin)
   endif()
+endif()
+
+covey_install(covey_api lib EXPORT covey)
+install(DIRECTORY include/covey DESTINATION include)
+install(DIRECTORY examples DESTINATION share/covey)
+install(EXPORT covey NAMESPACE covey:: FILE covey-config.cmake DESTINATION lib/cmake/covey)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(covey-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/covey-config-version.cmake DESTINATION lib/cmake/covey)
+if(COVEY_BUNDLE_FROM)
+  # A process has one C++ library, and that of the user's compiler may be too old for ours.
+  target_link_libraries(covey_api INTERFACE
+      $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${runtime}/lib/libstdc++.so.6>)
 endif()
 
 # This comes last, after every covey_install.

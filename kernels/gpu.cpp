@@ -1,6 +1,7 @@
 #include "kernels/gpu.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -15,11 +16,20 @@ const char* named_plugin() {
   return path != nullptr && *path != '\0' ? path : nullptr;
 }
 
+/// The file that holds this code: bin/covey, or lib/libcovey.so in someone else's program.
+std::filesystem::path own_file() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  const bool is_library = object != nullptr && *object->l_name != '\0';
+  std::error_code ignored;
+  return std::filesystem::canonical(is_library ? object->l_name : "/proc/self/exe", ignored);
+}
+
 std::filesystem::path plugin_path() {
   if (const char* path = named_plugin()) return path;
-  std::error_code ignored;
-  const auto program = std::filesystem::read_symlink("/proc/self/exe", ignored);
-  return program.parent_path().parent_path() / "lib/covey/libcovey-cuda.so";
+  return own_file().parent_path().parent_path() / "lib/covey/libcovey-cuda.so";
 }
 
 }  // namespace

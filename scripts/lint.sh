@@ -48,6 +48,7 @@ tidy() {
   done
   if ((${#built[@]} == 0)); then return; fi
   # The compile commands leave out the paths that are built into g++. Only omp.h is clang's own.
+  # Programs that use the installed API have no command, and borrow one that may lack its header.
   local target
   target=$(.env/bin/g++ -dumpmachine)
   printf '%s\0' "${built[@]}" | xargs -0 -n 1 -P "$(env -u OMP_NUM_THREADS nproc)" \
@@ -56,6 +57,7 @@ tidy() {
     --extra-arg="--gcc-toolchain=$COVEY_ROOT/.env" \
     --extra-arg="--sysroot=$COVEY_ROOT/.env/$target/sysroot" \
     --extra-arg="-isystem$COVEY_ROOT/.env/include" \
+    --extra-arg="-I$COVEY_ROOT/include" \
     --extra-arg=-Wno-unknown-warning-option \
     --extra-arg=-fno-caret-diagnostics
 }

@@ -9,12 +9,27 @@ covey_part(report USES base)
 covey_part(store USES data model LIBRARIES HighFive::HighFive HDF5::HDF5 Threads::Threads)
 covey_part(train USES store report cpu reference LIBRARIES Threads::Threads)
 covey_part(hessian FOLDER analysis/hessian USES train LIBRARIES Eigen3::Eigen)
+covey_part(analysis USES hessian LIBRARIES Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(covey ${cli_sources})
-target_link_libraries(covey PRIVATE covey_hessian cxxopts::cxxopts)
+target_link_libraries(covey PRIVATE covey_analysis cxxopts::cxxopts)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
 set_target_properties(covey PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The C++ API, as libcovey.so. All the parts are inside it, and hidden.
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+add_library(covey_api SHARED ${api_sources})
+target_include_directories(covey_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:include>)
+target_compile_features(covey_api PUBLIC cxx_std_20)
+target_compile_definitions(covey_api PRIVATE COVEY_BUILDING_LIBRARY)
+target_link_libraries(covey_api PRIVATE covey_hessian)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+target_link_options(covey_api PRIVATE LINKER:--version-script=${exports})
+set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey SOVERSION 1
+                      VISIBILITY_INLINES_HIDDEN ON
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 
 # The mpirun that matches our MPI. A link would not do: launchers find their helpers by their name.
 if(MPIEXEC_EXECUTABLE)

@@ -79,6 +79,17 @@ bool is_same_file(const std::string& one, const std::string& other) {
   return fs::equivalent(one, other, missing);
 }
 
+std::optional<std::string> path_within(const std::string& folder, const std::string& path) {
+  const auto resolved = [](const std::string& name) {
+    std::error_code unreadable;
+    const fs::path real = fs::weakly_canonical(fs::absolute(name), unreadable);
+    return ((unreadable ? fs::absolute(name) : real) / "").string();
+  };
+  const std::string outer = resolved(folder);
+  const std::string inner = resolved(path);
+  return inner.starts_with(outer) ? std::optional(inner.substr(outer.size())) : std::nullopt;
+}
+
 std::string absolute_path(const std::string& path) {
   const fs::path normal = fs::absolute(path).lexically_normal();
   return normal.has_filename() ? normal : normal.parent_path();

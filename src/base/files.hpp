@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,8 @@ void require_writable(const std::string& path);
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_same_file(const std::string& one, const std::string& other);
+/// The way from `folder` to `path`, if that is the folder or lies within it. Neither has to exist.
+std::optional<std::string> path_within(const std::string& folder, const std::string& path);
 std::string absolute_path(const std::string& path);
 
 }  // namespace covey

@@ -42,6 +42,25 @@ std::optional<std::string> Json::text_at(const std::string& key) const {
   return found->get<std::string>();
 }
 
+Json Json::at(const std::string& key) const {
+  const auto found = value_->find(key);
+  return found == value_->end() ? Json() : Json(Value(*found));
+}
+
+Json Json::at(std::size_t index) const {
+  return value_->is_array() && index < value_->size() ? Json(Value((*value_)[index])) : Json();
+}
+
+std::optional<double> Json::number() const {
+  return value_->is_number() ? std::optional(value_->get<double>()) : std::nullopt;
+}
+
+Json Json::with(const Json& more) const {
+  Value all = *value_;
+  all.update(*more.value_);
+  return Json(std::move(all));
+}
+
 std::string Json::text() const {
   return value_->dump(-1, ' ', false, Value::error_handler_t::replace);
 }

@@ -35,6 +35,14 @@ class Json {
   /// Nothing unless this is an object with such a value under `key`.
   std::optional<Index> integer_at(const std::string& key) const;
   std::optional<std::string> text_at(const std::string& key) const;
+  /// Null unless this is an object with that member, or an array with that item.
+  Json at(const std::string& key) const;
+  Json at(std::size_t index) const;
+  /// Nothing unless this is a number.
+  std::optional<double> number() const;
+
+  /// This object, with the members of the object `more` added or replaced.
+  Json with(const Json& more) const;
 
   /// On one line.
   std::string text() const;

@@ -73,6 +73,11 @@ std::string as_flag_value(const Toml& value) {
 
 }  // namespace
 
+Options operator+(Options some, const Options& more) {
+  some.insert(some.end(), more.begin(), more.end());
+  return some;
+}
+
 void configure(const Toml& table, const Options& options) {
   std::vector<std::string_view> names;
   for (const Option& option : options) names.push_back(option.name);

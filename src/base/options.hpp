@@ -25,6 +25,8 @@ struct Option {
 
 using Options = std::vector<Option>;
 
+Options operator+(Options some, const Options& more);
+
 /// Sets options from a TOML table, whose keys may have `_` for `-` and whose lists are arrays or
 /// text with commas.
 void configure(const Toml& table, const Options& options);

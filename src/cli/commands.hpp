@@ -4,6 +4,7 @@
 
 namespace covey {
 
-extern const Command kTrain, kEval, kPredict, kSummary, kBench, kHessian, kDoctor;
+extern const Command kTrain, kEval, kPredict, kCrossval, kSweep, kHessian, kSummary, kBench,
+    kDoctor;
 
 }  // namespace covey

@@ -12,16 +12,12 @@ Status eval_command(Invocation& call) {
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());
-  const TrainedModel model(device, arguments.run, call.log());
-  const Dataset data = model.load(arguments.data, true, call.log());
-  enter_phase(Phase::evaluating, 0);
-  const Tally score = model.evaluator(data, arguments.batch_size).score();
+  LoadedInference loaded(device, arguments, true, call.log());
+  const Tally score = loaded.evaluator.score();
 
   call.log().line("loss {:.4f}, accuracy {:.2f}% on {}", score.mean_loss(), 100 * score.accuracy(),
-                  counted(data.size(), "sample"));
-  call.answer(Json::object({{"loss", score.mean_loss()},
-                            {"accuracy", score.accuracy()},
-                            {"samples", static_cast<Index>(score.samples)}}));
+                  counted(loaded.data.size(), "sample"));
+  call.answer(score_json(score));
   return Status::done;
 }
 

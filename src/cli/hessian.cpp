@@ -9,13 +9,11 @@ namespace {
 Status hessian_command(Invocation& call) {
   HessianSettings settings;
   DeviceSettings device_settings;
-  Options launch = launch_options(settings);
-  launch.insert(launch.begin(),
-                option::text({"out", "FILE", "The results (default: hessian.h5 in the run folder)"},
-                             settings.out));
-  if (!call.parse({.groups = {{"Data", data_options(settings)},
+  const Options out{option::text(
+      {"out", "FILE", "The results (default: hessian.h5 in the run folder)"}, settings.out)};
+  if (!call.parse({.groups = {{"Data", options_of(settings.data)},
                               {"Results", result_options(settings)},
-                              {"Launch", launch},
+                              {"Launch", out + launch_options(settings)},
                               {"Device", options_of(device_settings)}},
                    .required = {"data"},
                    .operand = &settings.run})) {

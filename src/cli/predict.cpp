@@ -21,15 +21,13 @@ Status predict_command(Invocation& call) {
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());
-  const TrainedModel model(device, arguments.run, call.log());
-  const Dataset data = model.load(arguments.data, false, call.log());
-  enter_phase(Phase::evaluating, 0);
-  const Array probabilities = model.evaluator(data, arguments.batch_size).probabilities();
+  LoadedInference loaded(device, arguments, false, call.log());
+  const Array probabilities = loaded.evaluator.probabilities();
   enter_phase(Phase::saving, 0);
-  call.world().on_chief([&] { write_predictions(out, probabilities, model.classes()); });
+  call.world().on_chief([&] { write_predictions(out, probabilities, loaded.model.classes()); });
 
-  call.log().line("wrote {} to {}", counted(data.size(), "prediction"), out);
-  call.answer(Json::object({{"samples", data.size()}, {"out", out}}));
+  call.log().line("wrote {} to {}", counted(loaded.data.size(), "prediction"), out);
+  call.answer(Json::object({{"samples", loaded.data.size()}, {"out", out}}));
   return Status::done;
 }
 

@@ -3,7 +3,6 @@
 #include "cli/commands.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
-#include "train/trace.hpp"
 
 namespace covey {
 namespace {
@@ -11,11 +10,9 @@ namespace {
 Status train_command(Invocation& call) {
   Run run;
   DeviceSettings device_settings;
-  Options launch = options_of(run.launch);
-  launch.insert(launch.begin(), option::text({"out", "RUN", "The run folder"}, run.folder));
-  launch.push_back(trace_option(run.trace));
+  const Options out{option::text({"out", "RUN", "The run folder"}, run.folder)};
   if (!call.parse({.groups = {{"Training", options_of(run.settings)},
-                              {"Launch", launch},
+                              {"Launch", out + launch_options(run)},
                               {"Device", options_of(device_settings)}},
                    .required = {"model", "data", "out"}})) {
     return Status::done;
@@ -27,16 +24,9 @@ Status train_command(Invocation& call) {
   const Problem problem = load_problem(call.world(), run.settings);
   const Device device = open_device(call.world(), device_settings, call.log());
   describe(problem, call.log());
-  const auto [status, progress] = train(device, problem, run, call.log());
-  call.answer(Json::object({{"finished", Json::boolean(status == Status::done)},
-                            {"step", progress.step},
-                            {"epoch", progress.epoch},
-                            {"train_loss", progress.train.mean_loss()},
-                            {"train_accuracy", progress.train.accuracy()},
-                            {"val_loss", progress.validation.mean_loss()},
-                            {"val_accuracy", progress.validation.accuracy()},
-                            {"val_samples", static_cast<Index>(progress.validation.samples)}}));
-  return status;
+  const Outcome outcome = train(device, problem, run, call.log());
+  call.answer(outcome.json());
+  return outcome.status;
 }
 
 }  // namespace

@@ -48,6 +48,11 @@ double allocation_end() {
   return text == nullptr ? 0 : std::strtod(text, nullptr);
 }
 
+Deadline& deadline() {
+  static Deadline deadline(seconds_since_1970(), allocation_end());
+  return deadline;
+}
+
 std::string own_reason() {
   switch (first_signal) {
     case SIGTERM: return "SIGTERM";
@@ -78,10 +83,11 @@ void adopt_stop_signal(int number) {
 }
 
 bool stop_requested() {
-  static Deadline deadline(seconds_since_1970(), allocation_end());
-  allocation_ending = allocation_ending || deadline.reached(seconds_since_1970());
+  allocation_ending = allocation_ending || deadline().reached(seconds_since_1970());
   return allocation_ending || stop_signal() != 0;
 }
+
+void resume_stop_polling() { deadline().skip_gap(); }
 
 std::string stop_reason(const Group& group) {
   for (const std::string& reason : group.gather_all(own_reason())) {

@@ -25,6 +25,10 @@ void adopt_stop_signal(int number);
 /// every job that this process runs. Cheap enough for every step; main thread only.
 bool stop_requested();
 
+/// Call it before new work, so that the time since stop_requested() was last asked is not taken for
+/// the length of a step.
+void resume_stop_polling();
+
 /// Why some rank wants to stop: "SIGTERM", or "the allocation is about to end". Empty if none does.
 /// Collective.
 std::string stop_reason(const Group& group);
@@ -37,6 +41,8 @@ class Deadline {
 
   /// Whether to stop now, because the next chance may leave no time to save.
   bool reached(double now);
+  /// The time until it is next asked says nothing about the gaps to come.
+  void skip_gap() { last_asked_ = 0; }
 
  private:
   double end_;

@@ -50,7 +50,8 @@ std::string ranks_text(std::span<const Sighting> ranks) {
 }  // namespace
 
 std::string phase_text(const Vitals& vitals) {
-  constexpr std::array kNames{"starting", "loading", "training", "evaluating", "saving"};
+  constexpr std::array kNames{"starting",   "loading", "training",
+                              "evaluating", "saving",  "running the program"};
   const char* name = kNames.at(static_cast<std::size_t>(vitals.phase));
   return vitals.step > 0 ? fmt::format("{} at step {}", name, vitals.step) : name;
 }

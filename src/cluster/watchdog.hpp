@@ -9,8 +9,8 @@
 namespace covey {
 
 /// What a rank is doing. It may sit idle in the phases that wait for files: starting, loading and
-/// saving.
-enum class Phase { starting, loading, training, evaluating, saving };
+/// saving. So it may in `program`, the code of someone who uses the C++ API.
+enum class Phase { starting, loading, training, evaluating, saving, program };
 
 /// Tells the watchdog that this rank has got somewhere. It costs three stores.
 void enter_phase(Phase phase, std::int64_t step);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -13,6 +14,9 @@
 
 namespace covey {
 namespace {
+
+/// By file, split and the size that they decode to; nothing unless there are KeptImages.
+std::optional<std::map<std::tuple<std::string, std::string, std::size_t>, Mapping>> kept_images;
 
 double usual_divisor(Type type) { return type == Type::u8 ? 255 : type == Type::u16 ? 65535 : 1; }
 
@@ -28,6 +32,10 @@ void check_fits_memory(const StoredImages& stored, const std::string& origin) {
 }
 
 }  // namespace
+
+KeptImages::KeptImages() { kept_images.emplace(); }
+
+KeptImages::~KeptImages() { kept_images.reset(); }
 
 DataFile::DataFile(Group group, std::string path, std::optional<double> pixel_scale)
     : group_(std::move(group)), path_(std::move(path)), pixel_scale_(pixel_scale) {
@@ -85,6 +93,11 @@ Dataset DataFile::load(const std::string& split, const Classes* classes) const {
   data.images = {stored.count, stored.shape, stored.type,
                  pixel_scale_.value_or(usual_divisor(stored.type))};
   Mapping& memory = data.images.memory;
+  const std::tuple key(absolute_path(path_), split, stored.bytes());
+  if (kept_images && group_.max(kept_images->contains(key) ? 0 : 1) == 0) {
+    memory = kept_images->at(key);
+    return data;
+  }
   const Group node = group_.node();
   memory = share_on_node(group_, node, stored.offset ? 0 : stored.bytes());
   group_.agree([&] {
@@ -94,6 +107,7 @@ Dataset DataFile::load(const std::string& split, const Classes* classes) const {
       stored.read(memory.bytes());
     }
   });
+  if (kept_images && !stored.offset) kept_images->insert_or_assign(key, memory);
   return data;
 }
 

@@ -10,6 +10,17 @@ namespace covey {
 
 class Source;
 
+/// While one exists, the images that this process decodes stay in memory, and loading them again
+/// shares them. A world loads its data under one before it splits, so that each node still holds
+/// one copy however many groups it has.
+class KeptImages {
+ public:
+  KeptImages();
+  KeptImages(const KeptImages&) = delete;
+  KeptImages& operator=(const KeptImages&) = delete;
+  ~KeptImages();
+};
+
 /// A data set on disk, opened by all the ranks of a group. Its calls are collective, and its
 /// errors are agreed.
 class DataFile {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -37,8 +38,14 @@ struct Dataset {
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }
 };
 
-/// Parts `count` samples, chosen by the seed, from the rest. Returns the rest first.
+/// Parts the samples that are `held` from the rest. Returns the rest first.
+std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held);
+/// The same for `count` samples, chosen by the seed.
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, Index count, std::uint64_t seed);
+
+/// Each sample's fold, from 1 to `folds`. The folds' sizes differ by at most one, and so do their
+/// shares of each class.
+std::vector<Index> stratified_folds(const Dataset& data, Index folds, std::uint64_t seed);
 
 /// Recognises the same samples wherever their file has moved, from all labels and some images.
 std::string fingerprint(const Dataset& data);

@@ -6,7 +6,7 @@
 
 namespace covey {
 
-void Log::warn(std::string_view text) { write(stderr, fmt::format("covey: warning: {}", text)); }
+void Log::warn(std::string_view text) { write(warnings_, fmt::format("covey: warning: {}", text)); }
 
 bool Log::wants_progress(bool milestone) const {
   constexpr double kRedrawSeconds = 0.1;
@@ -30,7 +30,7 @@ void Log::progress(const Standing& standing) {
 
 // A log that can no longer be written is no reason to stop training, so failures are ignored.
 void Log::write(std::FILE* stream, std::string_view text) {
-  if (stream_ == nullptr) return;
+  if (stream == nullptr) return;
   erase_bar();
   std::fputs(std::string(text).append("\n").c_str(), stream);
   std::fflush(stream);

@@ -19,7 +19,8 @@ struct Standing {
 class Log {
  public:
   Log() = default;  ///< silent
-  Log(std::FILE* stream, bool with_bar) : stream_(stream), with_bar_(with_bar) {}
+  Log(std::FILE* stream, bool with_bar, std::FILE* warnings = stderr)
+      : stream_(stream), warnings_(warnings), with_bar_(with_bar) {}
   Log(const Log&) = delete;
   Log& operator=(const Log&) = delete;
   ~Log() { erase_bar(); }
@@ -30,8 +31,8 @@ class Log {
   }
   /// A line of the banner.
   void fact(std::string_view topic, std::string_view text) { line("{:<8}{}", topic, text); }
-  /// Goes to standard error.
   void warn(std::string_view text);
+  std::FILE* warnings() const { return warnings_; }
 
   /// Whether `progress` would show anything now: a bar that is due, or else a line for a milestone.
   bool wants_progress(bool milestone) const;
@@ -42,6 +43,7 @@ class Log {
   void erase_bar();
 
   std::FILE* stream_ = nullptr;
+  std::FILE* warnings_ = nullptr;
   bool with_bar_ = false;
   double bar_drawn_at_ = 0;  ///< zero while no bar shows
 };

@@ -21,22 +21,31 @@ bool is_snapshot(const std::string& path) {
   }
 }
 
+/// The likeliest class of a sample and its probability.
+std::string prediction_fields(const Array& probabilities, const Classes& classes, std::size_t n) {
+  const float* row = &probabilities.values[n * classes.count()];
+  const float* likeliest = std::max_element(row, row + classes.count());
+  return fmt::format("{},{:.6f}", csv_field(classes.names[likeliest - row]), *likeliest);
+}
+
 std::string as_csv(const Array& probabilities, const Classes& classes) {
   std::string text = "index,prediction,probability\n";
   for (std::size_t n = 0; n < probabilities.dims[0]; ++n) {
-    const float* row = &probabilities.values[n * classes.count()];
-    const float* likeliest = std::max_element(row, row + classes.count());
-    text += fmt::format("{},{},{:.6f}\n", n, csv_field(classes.names[likeliest - row]), *likeliest);
+    text += fmt::format("{},{}\n", n, prediction_fields(probabilities, classes, n));
   }
   return text;
 }
 
+void write_probabilities(const HighFive::Group& root, const Array& probabilities,
+                         const Classes& classes) {
+  write_array(root, "probabilities", probabilities);
+  write_strings(root, "class_names", classes.names);
+  write_integers(root, "class_labels", classes.labels);
+}
+
 std::string as_hdf5(const Array& probabilities, const Classes& classes) {
   return hdf5_image([&](HighFive::File& file) {
-    const HighFive::Group root = file.getGroup("/");
-    write_array(root, "probabilities", probabilities);
-    write_strings(root, "class_names", classes.names);
-    write_integers(root, "class_labels", classes.labels);
+    write_probabilities(file.getGroup("/"), probabilities, classes);
   });
 }
 
@@ -66,6 +75,26 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
 void write_predictions(const std::string& path, const Array& probabilities,
                        const Classes& classes) {
   write_atomically(path, (is_csv(path) ? as_csv : as_hdf5)(probabilities, classes));
+}
+
+void write_fold_predictions(const std::string& stem, const Array& probabilities,
+                            const Classes& classes, const std::vector<std::int32_t>& truth,
+                            const std::vector<Index>& folds) {
+  std::string csv = "index,prediction,probability,label,fold\n";
+  std::vector<Index> labels;
+  labels.reserve(truth.size());
+  for (std::size_t n = 0; n < truth.size(); ++n) {
+    csv += fmt::format("{},{},{},{}\n", n, prediction_fields(probabilities, classes, n),
+                       csv_field(classes.names[truth[n]]), folds[n]);
+    labels.push_back(classes.labels[truth[n]]);
+  }
+  write_atomically(stem + ".csv", csv);
+  write_atomically(stem + ".h5", hdf5_image([&](HighFive::File& file) {
+                     const HighFive::Group root = file.getGroup("/");
+                     write_probabilities(root, probabilities, classes);
+                     write_integers(root, "labels", labels);
+                     write_integers(root, "folds", folds);
+                   }));
 }
 
 }  // namespace covey

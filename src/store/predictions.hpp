@@ -14,6 +14,12 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
 /// Writes (samples, classes) probabilities as .csv or .h5.
 void write_predictions(const std::string& path, const Array& probabilities, const Classes& classes);
 
+/// Writes `stem`.csv and `stem`.h5 likewise, with each sample's true class and the fold that held
+/// it out.
+void write_fold_predictions(const std::string& stem, const Array& probabilities,
+                            const Classes& classes, const std::vector<std::int32_t>& truth,
+                            const std::vector<Index>& folds);
+
 /// A CSV field that spreadsheets show as this text and never run as a formula.
 std::string csv_field(const std::string& text);
 

@@ -122,16 +122,16 @@ bool RunFolder::owns(const std::string& file) const {
   return std::ranges::any_of(paths, [&](const auto& path) { return is_same_file(path, file); });
 }
 
-void RunFolder::require_no_strangers() const {
-  if (exists(path_ + kSettings) &&
-      read_file(path_ + kSettings, Toml::kMaxBytes).starts_with(kHeading))
+void RunFolder::require_no_strangers(const std::string& path) {
+  if (exists(path + kSettings) &&
+      read_file(path + kSettings, Toml::kMaxBytes).starts_with(kHeading))
     return;
   for (const char* name : {kBest, kMetrics, kSettings}) {
-    if (!exists(path_ + name)) continue;
+    if (!exists(path + name)) continue;
     refuse(
         "{}{} is not from a run of Covey's and would be replaced; choose another --out, or give "
         "--overwrite",
-        path_, name);
+        path, name);
   }
 }
 

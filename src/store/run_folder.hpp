@@ -23,7 +23,7 @@ class RunFolder {
   /// Whether this is one of the run's models or checkpoints.
   bool owns(const std::string& file) const;
   /// Refuses a folder in which someone else's files have the names of a run's.
-  void require_no_strangers() const;
+  static void require_no_strangers(const std::string& path);
   /// Removes the run's files, and no others.
   void clear() const;
 

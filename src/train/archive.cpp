@@ -10,15 +10,18 @@
 namespace covey {
 namespace {
 
+constexpr std::string_view kDiverged = "became NaN or infinite";
+
 bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 }  // namespace
 
-bool is_requeued() {
+// A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
+bool starts_afresh(const LaunchSettings& launch) {
   const char* restarts = std::getenv("SLURM_RESTART_COUNT");
-  return restarts != nullptr && std::string_view(restarts) != "0";
+  return launch.overwrite && (restarts == nullptr || std::string_view(restarts) == "0");
 }
 
 bool is_finished(const Progress& progress, const TrainSettings& settings) {
@@ -29,10 +32,15 @@ bool is_finished(const Progress& progress, const TrainSettings& settings) {
 void diverged(const std::string& what, Index step) {
   throw AgreedError(
       Status::failure,
-      fmt::format("{} became NaN or infinite at step {}. Try a lower --lr, --warmup-steps or "
+      fmt::format("{} {} at step {}. Try a lower --lr, --warmup-steps or "
                   "--clip-norm, in a new --out or with --overwrite, and look for NaN in the data. "
                   "Any earlier checkpoints are sound, and work as --init.",
-                  what, step));
+                  what, kDiverged, step));
+}
+
+// An error passes from rank to rank as its text, so that is what tells.
+bool is_divergence(const Error& error) {
+  return std::string_view(error.what()).find(kDiverged) != std::string_view::npos;
 }
 
 Archive::Start Archive::open(const std::string& path) {
@@ -60,7 +68,7 @@ Archive::Start Archive::read_start(const std::string& path) {
   heading_ = snapshot_heading(problem_, settings_);
   const auto warn = [this](const std::string& text) { log_.warn(text); };
   folder_.emplace(path, warn);
-  const bool overwrite = launch_.overwrite && !is_requeued();
+  const bool overwrite = starts_afresh(launch_);
   const std::optional<Snapshot> latest = overwrite ? std::nullopt : folder_->latest(warn);
 
   Start start;
@@ -74,7 +82,7 @@ Archive::Start Archive::read_start(const std::string& path) {
                 epochs, settings_.epochs);
     }
   } else {
-    if (!overwrite) folder_->require_no_strangers();
+    if (!overwrite) RunFolder::require_no_strangers(path);
     start.state = fresh_state();
   }
   return start;

@@ -18,6 +18,12 @@ TrainSettings settings_in(const Snapshot& snapshot) {
   return settings;
 }
 
+/// The options that decide which of the samples are trained on and which are scored.
+auto held_out_by(const TrainSettings& s) {
+  const Index seed = s.val_fraction > 0 || s.folds ? s.seed : 0;
+  return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed);
+}
+
 /// Makes the options that name files equal exactly when the files' contents are.
 void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSettings& was,
                          TrainSettings& is) {
@@ -32,8 +38,7 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   };
   const bool same_model = same_definition(before.description.model, now.description.model);
   compare(was.model, is.model, "as it was", same_model ? "as it was" : "with other layers");
-  if (was.val_fraction != is.val_fraction || (is.val_fraction > 0 && was.seed != is.seed) ||
-      was.val.empty() != is.val.empty()) {
+  if (held_out_by(was) != held_out_by(is)) {
     was.data = is.data;  // the fingerprints differ for a reason that is named already
     return;
   }

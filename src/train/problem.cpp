@@ -43,6 +43,16 @@ void hold_out_validation(Problem& problem, double fraction, std::uint64_t seed) 
   std::tie(problem.train, problem.validation) = hold_out(problem.train, count, seed);
 }
 
+void hold_out_fold(Problem& problem, const TrainSettings& settings) {
+  if (settings.folds > problem.train.size()) {
+    refuse("--folds {} is more than the {}", *settings.folds,
+           counted(problem.train.size(), "sample"));
+  }
+  const std::vector<Index> folds = stratified_folds(problem.train, *settings.folds, settings.seed);
+  std::tie(problem.train, problem.validation) =
+      hold_out(problem.train, [&](Index sample) { return folds[sample] == settings.fold; });
+}
+
 void check(const Problem& problem, const TrainSettings& settings) {
   if (problem.layout.trained().size() == 0) refuse("the model has no weights left to train");
   if (settings.patience && !problem.validation) {
@@ -78,7 +88,8 @@ Task task_of(const Group& group, const std::string& path) {
 
 Problem load_problem(const Group& group, const TrainSettings& settings) {
   const DataFile file(group, settings.data, settings.pixel_scale);
-  const std::string train = training_split(file);
+  const std::string train =
+      settings.split.empty() ? training_split(file) : file.require({settings.split});
   std::optional<DataFile> own_file;
   if (!settings.val.empty()) own_file.emplace(group, settings.val, settings.pixel_scale);
   const DataFile& validation_file = own_file ? *own_file : file;
@@ -92,12 +103,13 @@ Problem load_problem(const Group& group, const TrainSettings& settings) {
   group.agree([&] { layout.emplace(model); });
 
   Problem problem{model, *layout, classes, file.load(train, &classes), {}};
-  if (validation && settings.val_fraction == 0)
+  if (validation && settings.val_fraction == 0 && !settings.folds)
     problem.validation = validation_file.load(*validation, &classes);
   if (own_file) problem.validation->name = "val";
   group.agree([&] {
     if (settings.val_fraction > 0)
       hold_out_validation(problem, settings.val_fraction, settings.seed);
+    if (settings.folds) hold_out_fold(problem, settings);
     check(problem, settings);
   });
   return problem;

@@ -12,11 +12,11 @@ std::string rate_text(double samples, double seconds) {
   return fmt::format("{} img/s", with_commas(std::llround(samples / seconds)));
 }
 
+}  // namespace
+
 std::string score_text(const Tally& tally) {
   return fmt::format("loss {:.4f}, accuracy {:.2f}%", tally.mean_loss(), 100 * tally.accuracy());
 }
-
-}  // namespace
 
 void RunReport::started(const Progress& progress) {
   const TrainSettings& settings = run_.settings;

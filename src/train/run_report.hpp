@@ -7,6 +7,9 @@ namespace covey {
 
 class Archive;
 
+/// "loss 0.3127, accuracy 88.60%"
+std::string score_text(const Tally& tally);
+
 /// Tells the log and the metrics what the training loop does. Its arguments must outlive it.
 class RunReport {
  public:

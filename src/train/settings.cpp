@@ -12,6 +12,24 @@ namespace covey {
 
 using namespace option;
 
+namespace {
+
+constexpr Index kMostFolds = 1000;
+
+void check_folds(const TrainSettings& s) {
+  if (!s.folds) {
+    if (s.fold || !s.split.empty()) refuse("--{} needs --folds", s.fold ? "fold" : "split");
+    return;
+  }
+  if (!s.fold) refuse("--folds needs a --fold to hold out; covey crossval trains them all");
+  if (s.fold > s.folds) refuse("--fold must be from 1 to {}, not {}", *s.folds, *s.fold);
+  if (!s.val.empty() || s.val_fraction > 0) {
+    refuse("--folds scores on the held-out fold, so leave out --val and --val-fraction");
+  }
+}
+
+}  // namespace
+
 Option pixel_scale_option(std::optional<double>& target) {
   return real({"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},
               target, {.least = 1e-30});
@@ -52,6 +70,10 @@ Options options_of(TrainSettings& s) {
       list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
       choice("batch-norm", "Normalise over the whole batch, or each rank's part", s.batch_norm,
              {"sync", "local"}),
+      whole({"folds", "K", "Divide the data into K stratified folds"}, s.folds, 2, kMostFolds),
+      whole({"fold", "I", "Hold out this one of them, from 1, to score on"}, s.fold, 1, kMostFolds),
+      choice("split", "Which part of the data to divide (default: train, else root)", s.split,
+             {"train", "val", "test", "root"}),
   };
 }
 
@@ -105,6 +127,7 @@ void complete(TrainSettings& s) {
   }
   if (s.nesterov && s.momentum == 0) refuse("--nesterov needs a --momentum above 0");
   if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
+  check_folds(s);
   if (s.accumulate > s.batch_size) {
     refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
            s.batch_size);

@@ -35,6 +35,8 @@ struct TrainSettings {
   std::string init;
   std::vector<std::string> freeze;
   std::string batch_norm = "sync";
+  std::optional<Index> folds, fold;  ///< the fold to hold out is counted from 1
+  std::string split;                 ///< the one to divide into folds; empty for the training data
 };
 
 /// Where to compute. Free to change from launch to launch, as are the options below.

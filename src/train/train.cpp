@@ -107,7 +107,7 @@ class Loop {
     report_.stepped(progress_, {tally, rate(progress_.step - 1), seconds});
   }
 
-  /// Scores and reports the epoch, unless a request to stop cuts that short.
+  /// Scores and reports the epoch, unless a request to stop cuts that short. False means stop.
   bool end_epoch(RunFolder::Targets& targets) {
     if (evaluator_) {
       enter_phase(Phase::evaluating, progress_.step);
@@ -125,7 +125,7 @@ class Loop {
     }
     progress_.train = std::exchange(progress_.current, {});
     report_.epoch_ended(progress_, std::exchange(progress_.seconds, 0));
-    return true;
+    return !run_.after_epoch || run_.after_epoch(progress_);
   }
 
   void save(const RunFolder::Targets& targets) {
@@ -149,6 +149,23 @@ class Loop {
 };
 
 }  // namespace
+
+Options launch_options(Run& run) {
+  return options_of(run.launch) + Options{trace_option(run.trace)};
+}
+
+Options options_of(Run& run) { return options_of(run.settings) + launch_options(run); }
+
+Json Outcome::json() const {
+  return Json::object({{"finished", Json::boolean(status == Status::done)},
+                       {"step", progress.step},
+                       {"epoch", progress.epoch},
+                       {"train_loss", progress.train.mean_loss()},
+                       {"train_accuracy", progress.train.accuracy()},
+                       {"val_loss", progress.validation.mean_loss()},
+                       {"val_accuracy", progress.validation.accuracy()},
+                       {"val_samples", static_cast<Index>(progress.validation.samples)}});
+}
 
 Outcome train(const Device& device, const Problem& problem, const Run& run, Log& log) {
   Archive archive(device.group, problem, run.settings, run.launch, log);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "store/snapshot.hpp"
 #include "train/device.hpp"
 #include "train/problem.hpp"
@@ -15,11 +16,21 @@ struct Run {
   LaunchSettings launch;
   std::string folder;
   std::string trace;  ///< a file for a timeline of the steps, if one is wanted
+  /// Called on every rank after each epoch. False, which all ranks must then say, stops the run.
+  std::function<bool(const Progress&)> after_epoch;
 };
+
+/// The options of one launch of a run, except --out.
+Options launch_options(Run& run);
+/// Those and the settings: all that `covey train` takes for a run on a given device, except --out.
+Options options_of(Run& run);
 
 struct Outcome {
   Status status = Status::done;  ///< or stopped, with a checkpoint
   Progress progress;
+
+  /// As --json gives it.
+  Json json() const;
 };
 
 /// Trains the run, or continues it, on the device's group. All ranks return or throw alike.

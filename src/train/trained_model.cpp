@@ -1,13 +1,42 @@
 #include "train/trained_model.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cluster/watchdog.hpp"
 #include "data/data_file.hpp"
 #include "kernels/transfer.hpp"
 #include "store/run_folder.hpp"
 
 namespace covey {
-namespace {
+
+Options options_of(DataChoice& data) {
+  const std::string which =
+      fmt::format("Which part of it (default: the first of {})", fmt::join(data.preferred, ", "));
+  return {option::text({"data", "PATH", "An HDF5 file or a folder of IDX files"}, data.path),
+          option::choice("split", which, data.split, {"train", "val", "test", "root"}),
+          pixel_scale_option(data.pixel_scale)};
+}
+
+Options options_of(Inference& inference) {
+  const option::Label batch{"batch-size", "N", "Samples at a time, on all ranks together"};
+  return options_of(inference.data) + Options{option::whole(batch, inference.batch_size, 1)};
+}
+
+Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
+                  bool with_labels) {
+  const DataFile file(group, choice.path,
+                      choice.pixel_scale ? choice.pixel_scale : model.pixel_scale);
+  const std::string split =
+      choice.split.empty() ? file.require(choice.preferred) : file.require({choice.split});
+  if (const Shape shape = file.shape(split); shape != model.input) {
+    throw AgreedError(Status::usage,
+                      fmt::format("the images in {} are {}, but the model takes {}", choice.path,
+                                  shape_text(shape), shape_text(model.input)));
+  }
+  return file.load(split, with_labels ? &model.classes : nullptr);
+}
 
 void broadcast(const Group& group, Description& description) {
   group.broadcast(description.model.name);
@@ -18,7 +47,11 @@ void broadcast(const Group& group, Description& description) {
   description.pixel_scale = group.broadcast_value(description.pixel_scale);
 }
 
-}  // namespace
+Json score_json(const Tally& score) {
+  return Json::object({{"loss", score.mean_loss()},
+                       {"accuracy", score.accuracy()},
+                       {"samples", static_cast<Index>(score.samples)}});
+}
 
 TrainedModel::TrainedModel(const Device& device, const std::string& run, Log& log)
     : device_(device) {
@@ -51,22 +84,22 @@ Network TrainedModel::network() const {
 }
 
 Dataset TrainedModel::load(const DataChoice& choice, bool with_labels, Log& log) const {
-  const DataFile file(device_.group, choice.path,
-                      choice.pixel_scale ? choice.pixel_scale : description_.pixel_scale);
-  const std::string split =
-      choice.split.empty() ? file.require(choice.preferred) : file.require({choice.split});
-  if (const Shape shape = file.shape(split); shape != model_.input()) {
-    throw AgreedError(Status::usage,
-                      fmt::format("the images in {} are {}, but the model takes {}", choice.path,
-                                  shape_text(shape), shape_text(model_.input())));
-  }
-  Dataset data = file.load(split, with_labels ? &classes() : nullptr);
-  log.fact("data", fmt::format("{} in {} ({})", counted(data.size(), "image"), choice.path, split));
+  Dataset data = load_data(device_.group, description_, choice, with_labels);
+  log.fact("data",
+           fmt::format("{} in {} ({})", counted(data.size(), "image"), choice.path, data.name));
   return data;
 }
 
 Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {
   return {device_, network(), data, divide_up(batch_size, device_.group.size())};
+}
+
+LoadedInference::LoadedInference(const Device& device, const Inference& inference, bool with_labels,
+                                 Log& log)
+    : model(device, inference.run, log),
+      data(model.load(inference.data, with_labels, log)),
+      evaluator(model.evaluator(data, inference.batch_size)) {
+  enter_phase(Phase::evaluating, 0);
 }
 
 }  // namespace covey

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "train/evaluator.hpp"
 
 namespace covey {
@@ -12,6 +13,29 @@ struct DataChoice {
   std::vector<std::string> preferred{"test", "val", "root", "train"};
 };
 
+Options options_of(DataChoice& data);
+
+/// A trained model to run over data.
+struct Inference {
+  std::string run;
+  DataChoice data;
+  Index batch_size = 128;
+};
+
+/// All but `run`.
+Options options_of(Inference& inference);
+
+/// Loads data that fits the model, with its labels as the model's classes if they are wanted.
+/// Collective.
+Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
+                  bool with_labels);
+
+/// Gives all ranks the chief's.
+void broadcast(const Group& group, Description& description);
+
+/// As the --json of `covey eval` gives it.
+Json score_json(const Tally& score);
+
 /// A model from a run folder or a file, on a device. All its calls are collective.
 class TrainedModel {
  public:
@@ -20,9 +44,10 @@ class TrainedModel {
   TrainedModel& operator=(const TrainedModel&) = delete;
 
   const Classes& classes() const { return description_.classes; }
+  const Description& description() const { return description_; }
   Network network() const;
 
-  /// Loads data that fits the model, with its labels as the model's classes if they are wanted.
+  /// Calls load_data, and logs what it found.
   Dataset load(const DataChoice& choice, bool with_labels, Log& log) const;
 
   /// `batch_size` is for all ranks together.
@@ -34,6 +59,15 @@ class TrainedModel {
   Model model_;
   std::optional<ParameterLayout> layout_;
   Buffer parameters_;
+};
+
+/// The model and the data of an Inference, loaded and ready to evaluate. Collective.
+struct LoadedInference {
+  LoadedInference(const Device& device, const Inference& inference, bool with_labels, Log& log);
+
+  TrainedModel model;
+  Dataset data;
+  Evaluator evaluator;
 };
 
 }  // namespace covey

@@ -11,6 +11,8 @@ OPTIONS = {
         checkpoint-every keep stop-at-step overwrite config json""",
     "eval": "data split json",
     "predict": "data split out",
+    "crossval": "folds fold model data out epochs",
+    "sweep": "out ranks-per-run dry-run",
     "hessian": "data split out top tolerance trace density full layers samples seed json",
     "summary": "model json",
 }

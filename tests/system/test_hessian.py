@@ -305,6 +305,13 @@ def test_the_model_is_not_overwritten(covey, model, tmp_path):
     assert "input" in covey("hessian", "hessian.h5", data=DATA, status=2).error
 
 
+def test_another_file_is_replaced_only_on_request(hessian, model, tmp_path):
+    other = shutil.copy(model, tmp_path / "best.h5")
+    assert "--overwrite" in hessian("best.h5", status=2).error
+    assert other.read_bytes() == model.read_bytes()
+    assert hessian("best.h5", layers="dense2", overwrite=True).json["finished"]
+
+
 def test_a_matrix_too_large_is_refused_with_the_remedy(covey):
     covey("train", model="mlp", data=DATA, out="run", epochs=1)
     message = covey("hessian", "run", data=DATA, full=True, status=2).error

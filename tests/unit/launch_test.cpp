@@ -81,6 +81,14 @@ TEST(Deadline, LeavesAMinuteAndTwoSteps) {
 
 TEST(Deadline, LeavesMostOfAShortAllocationForWork) { EXPECT_EQ(stopping_time(40, 1), 28); }
 
+TEST(Deadline, DoesNotTakeAWaitBetweenJobsForAStep) {
+  Deadline deadline(1000, 4600);
+  EXPECT_FALSE(deadline.reached(1001));
+  deadline.skip_gap();
+  EXPECT_FALSE(deadline.reached(3000));
+  EXPECT_TRUE(deadline.reached(3600));
+}
+
 TEST(Deadline, IsIgnoredWhenOutOfDate) { EXPECT_EQ(stopping_time(-5, 1000), 1e5); }
 
 }  // namespace

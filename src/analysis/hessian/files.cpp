@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -30,6 +31,13 @@ std::string checked_output(const HessianSettings& settings) {
     refuse("--out {} would overwrite an input", out);
   }
   require_writable(out);
+  const bool has_contents = exists(out) && !std::filesystem::is_empty(out);
+  if (has_contents && !settings.launch.overwrite && peek_text(out, "job").empty()) {
+    refuse(
+        "{} is not a Hessian's results and would be replaced; choose another --out, or give "
+        "--overwrite",
+        out);
+  }
   return out;
 }
 
@@ -57,7 +65,7 @@ void broadcast(const Group& group, std::map<std::string, Value>& map, Share shar
 }  // namespace
 
 HessianFiles::HessianFiles(const Group& group, const HessianSettings& settings)
-    : group_(group), overwrite_(settings.launch.overwrite && !is_requeued()) {
+    : group_(group), overwrite_(starts_afresh(settings.launch)) {
   group.on_chief([&] { results_ = checked_output(settings); });
   group.broadcast(results_);
   stem_ = results_.substr(0, results_.rfind('.'));

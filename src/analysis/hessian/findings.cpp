@@ -69,25 +69,24 @@ void log_findings(const Bundle& results, Log& log) {
 
 HessianOutcome outcome_of(Status status, const Bundle& results, const std::string& path,
                           std::optional<double> seconds_per_product) {
-  HessianOutcome outcome{status, results.values("eigenvalues"), single(results, "trace")};
   std::vector<Json> layers;
   for (const auto& [layer, trace, error] : layer_traces(results)) {
     layers.push_back(Json::object({{"layer", layer}, {"trace", trace}, {"trace_error", error}}));
   }
   const bool finished = status == Status::done;
-  outcome.summary =
+  const Json summary =
       Json::object({{"finished", Json::boolean(finished)},
                     {"parameters", results.counts.at("parameters")},
                     {"samples", results.counts.at("samples")},
-                    {"eigenvalues", list(outcome.eigenvalues)},
+                    {"eigenvalues", list(results.values("eigenvalues"))},
                     {"residuals", list(results.values("residuals"))},
                     {"converged", Json::boolean(finished && unconverged(results) == 0)},
-                    {"trace", outcome.trace},
+                    {"trace", single(results, "trace")},
                     {"trace_error", single(results, "trace_error")},
                     {"layers", Json::array(layers)},
                     {"seconds_per_product", seconds_per_product},
                     {"out", path}});
-  return outcome;
+  return {status, summary};
 }
 
 }  // namespace covey

@@ -1,5 +1,7 @@
 #include "analysis/hessian/hessian.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "analysis/hessian/findings.hpp"
@@ -26,6 +28,19 @@ void keep_samples(Dataset& data, Index count, Index seed) {
   data.subset = std::move(rows);
 }
 
+/// The chief gathers `count` vectors to save them, and holds three copies while it writes. That
+/// must not fail only when hours of products are behind it.
+void check_memory(std::string_view option, Index count, Index size) {
+  const double needed = 3 * sizeof(float) * static_cast<double>(count) * static_cast<double>(size);
+  const double memory =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (needed < memory) return;
+  refuse(
+      "saving the vectors of --{} {} for {} takes {}, but this node has {}. Ask for fewer, or "
+      "choose fewer parameters with --layers.",
+      option, count, counted(size, "parameter"), bytes_text(needed), bytes_text(memory));
+}
+
 /// Fills in the default question, and refuses those that a matrix of this size cannot answer.
 void fit_to_size(HessianSettings& settings, Index size) {
   constexpr Index kDefaultTop = 5;
@@ -37,6 +52,8 @@ void fit_to_size(HessianSettings& settings, Index size) {
     refuse("--top is {}, but the Hessian of {} has no more eigenvalues than that", *settings.top,
            counted(size, "parameter"));
   }
+  if (settings.top) check_memory("top", *settings.top, size);
+  if (settings.density) check_memory("density-steps", settings.density_steps, size);
   if (settings.full && size > kMostForFull) {
     const auto side = static_cast<double>(size);
     refuse(
@@ -94,6 +111,12 @@ HessianOutcome compute(const Group& group, Inquiry& inquiry, const HessianFiles&
 }
 
 }  // namespace
+
+void check_hessian(HessianSettings settings, Model model, Dataset data) {
+  keep_samples(data, settings.samples.value_or(data.size()), settings.seed);
+  train_only(model, settings.layers);
+  fit_to_size(settings, ParameterLayout(model).trained_count());
+}
 
 HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log) {
   const Group& group = device.group;

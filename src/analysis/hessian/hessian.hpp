@@ -6,13 +6,14 @@
 
 namespace covey {
 
-/// What all ranks learn of a Hessian job. The answers are empty if it stopped early.
+/// What all ranks learn of a Hessian job.
 struct HessianOutcome {
   Status status = Status::done;
-  std::vector<double> eigenvalues;  ///< the largest first
-  std::optional<double> trace;
   Json summary;  ///< what --json prints
 };
+
+/// Refuses, without a device, the questions that this model and data cannot answer.
+void check_hessian(HessianSettings settings, Model model, Dataset data);
 
 /// Runs a Hessian job on the device's group, or continues it, and logs and writes its results.
 /// It stops, with a checkpoint, once stop_requested() is true. Collective; its errors are agreed.

@@ -9,6 +9,17 @@
 
 namespace covey {
 
+void train_only(Model& model, const std::vector<std::string>& layers) {
+  if (!layers.empty()) {
+    for (Layer& layer : model.layers) layer.trainable = false;
+    for (const int i : named_layers(model, layers, "layers")) model.layers[i].trainable = true;
+  }
+  const auto is_trained = [](const Layer& layer) { return layer.trainable && layer.has_weights(); };
+  if (std::ranges::none_of(model.layers, is_trained)) {
+    refuse("the model has no trainable layer; choose some with --layers");
+  }
+}
+
 HessianProduct::HessianProduct(const Device& device, const Network& network, const Dataset& data,
                                const Scope& scope)
     : group_(device.group),
@@ -26,17 +37,13 @@ HessianProduct::HessianProduct(const Device& device, const Network& network, con
 }
 
 void HessianProduct::choose_layers(const std::vector<std::string>& names) {
-  if (!names.empty()) {
-    for (Layer& layer : model_.layers) layer.trainable = false;
-    for (const int i : named_layers(model_, names, "layers")) model_.layers[i].trainable = true;
-  }
+  train_only(model_, names);
   Index end = 0;
   for (const Parameter& parameter : layout_.emplace(model_).parameters()) {
     if (parameter.range.end > layout_->trained().end) continue;
     const Index begin = std::exchange(end, end + parameter.range.size());
     segments_.push_back({parameter.name, model_.layers[parameter.layer].name, {begin, end}});
   }
-  if (end == 0) refuse("the model has no trainable layer; choose some with --layers");
   values_.resize(layout_->trained().size() + 1);
 }
 
@@ -49,7 +56,7 @@ void HessianProduct::copy_parameters(const Network& from) {
   for (const Parameter& p : layout_->parameters()) {
     backend_.copy(from.parameter(p.layer, p.role), network().parameter(p.layer, p.role));
   }
-  backend_.finish();
+  wait_for(backend_, backend_.fence());
 }
 
 Network HessianProduct::network() const {
@@ -122,6 +129,7 @@ bool HessianProduct::multiply(std::span<const double> vector, std::span<double> 
   upload<double>(backend_, flat, direction_.tensor());
 
   values_.back() = static_cast<double>(queue_share(interrupted));
+  wait_for(backend_, backend_.fence());
   download(backend_, sums_.tensor(), flat);
   group_.sum(values_);
 

@@ -9,6 +9,9 @@
 
 namespace covey {
 
+/// Makes just these layers trainable, if any are named. Refuses a model that then has none.
+void train_only(Model& model, const std::vector<std::string>& layers);
+
 /// Multiplies vectors by the Hessian of a network's mean cross-entropy over a data set, in
 /// evaluation mode. The products are exact up to rounding. Each sample is on exactly one rank, and
 /// the sums over batches and ranks are float64.

@@ -6,15 +6,6 @@ namespace covey {
 
 using namespace option;
 
-Options data_options(HessianSettings& s) {
-  return {
-      text({"data", "PATH", "An HDF5 file or a folder of IDX files"}, s.data.path),
-      choice("split", "Which part of it (default: the training data)", s.data.split,
-             {"train", "val", "test", "root"}),
-      pixel_scale_option(s.data.pixel_scale),
-  };
-}
-
 Options result_options(HessianSettings& s) {
   constexpr Index kMostVectors = 1000;
   return {
@@ -53,11 +44,7 @@ Options launch_options(HessianSettings& s) {
 }
 
 Options options_of(HessianSettings& settings) {
-  Options all;
-  for (const auto part : {data_options, result_options, launch_options}) {
-    std::ranges::move(part(settings), std::back_inserter(all));
-  }
-  return all;
+  return options_of(settings.data) + result_options(settings) + launch_options(settings);
 }
 
 }  // namespace covey

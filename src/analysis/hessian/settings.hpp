@@ -28,13 +28,11 @@ struct HessianSettings {
   LaunchSettings launch;   ///< a step is one product
 };
 
-/// The options that name the data.
-Options data_options(HessianSettings& settings);
-/// Those that shape the result, and must stay the same for a stopped job to continue.
+/// The options that shape the result, and must stay the same for a stopped job to continue.
 Options result_options(HessianSettings& settings);
 /// Those of one launch, except --out.
 Options launch_options(HessianSettings& settings);
-/// All three lists. The run and the output file are left to the caller.
+/// Both lists, and the data's. The run and the output file are left to the caller.
 Options options_of(HessianSettings& settings);
 
 }  // namespace covey

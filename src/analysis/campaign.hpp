@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+
+#include "analysis/job_record.hpp"
+#include "base/error.hpp"
+#include "store/lease.hpp"
+
+namespace covey {
+
+struct CampaignSettings {
+  std::string folder;
+  std::vector<std::string> summaries;  ///< files in it that sum the jobs up, beside the results
+  std::optional<Index> ranks_per_run;  ///< else each job gets a group, as far as the ranks go
+  bool overwrite = false;
+};
+
+/// Jobs that groups of the world's ranks work off side by side, and the folder that they share,
+/// which it holds for as long as it exists. All its calls are collective.
+class Campaign {
+ public:
+  /// Makes the folder. With `overwrite` it discards the results of all the jobs; without, it
+  /// refuses to replace files of someone else's.
+  Campaign(const Group& world, std::span<const Job> jobs, const CampaignSettings& settings,
+           Log& log);
+
+  /// Does the jobs that no earlier launch has settled, and returns the records of all.
+  std::vector<JobRecord> run(const Seat& seat);
+
+  /// Writes results.csv and then results.json, whose first key must be "finished".
+  void publish(const std::string& csv, const Json& json) const;
+  /// Whether the results and summaries are there, and those of these very jobs.
+  bool is_published(const Json& json) const;
+
+ private:
+  std::vector<std::string> summary_paths() const;
+  /// The text of results.json, if there is one.
+  std::string published() const;
+  void require_no_strangers() const;
+  void discard_results() const;
+
+  const Group& world_;
+  std::span<const Job> jobs_;
+  CampaignSettings settings_;
+  Log& log_;
+  std::optional<Lease> lease_;  ///< on the chief
+};
+
+/// What earlier launches have settled. Collective.
+std::vector<JobRecord> read_records(const Group& world, std::span<const Job> jobs);
+
+/// Refuses, before any work, a device that some job cannot have, and logs the others. Collective.
+void check_devices(const Group& world, const Seat& seat, std::span<const Job> jobs, Log& log);
+
+/// A message that counts the failures, and gives the cause of this `example`.
+std::string describe_failures(std::span<const JobRecord> records, const JobRecord& example);
+
+/// If some of the jobs are stopped or waiting, logs why and returns true. Collective.
+bool report_stop(const Group& world, std::span<const JobRecord> records, Log& log);
+
+}  // namespace covey

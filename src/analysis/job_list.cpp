@@ -1,0 +1,183 @@
+#include "analysis/job_list.hpp"
+
+#include <cmath>
+
+#include "analysis/hessian/hessian.hpp"
+#include "analysis/job_record.hpp"
+#include "base/checksum.hpp"
+#include "base/text.hpp"
+#include "cluster/signals.hpp"
+#include "store/run_folder.hpp"
+#include "train/continuation.hpp"
+#include "train/run_report.hpp"
+
+namespace covey {
+namespace {
+
+std::string digest(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) {
+    Checksum checksum;
+    checksum.add(std::span(part));
+    text += fmt::format("{:08x}", checksum.value());
+  }
+  return text;
+}
+
+std::string digest(const NamedArrays& weights) {
+  Checksum checksum;
+  for (const auto& [name, array] : weights) checksum.add(std::span(array.values));
+  return std::to_string(checksum.value());
+}
+
+/// The same text for settings that differ only in how they step, and so pose the same problem.
+std::string problem_key(TrainSettings s) {
+  s.lr = s.momentum = s.weight_decay = s.clip_norm = s.label_smoothing = 0;
+  s.epochs = s.batch_size = s.warmup_steps = 0;
+  s.optimizer = s.schedule = "";
+  s.augment = {};
+  if (s.val_fraction == 0 && !s.folds) s.seed = 0;
+  return stored_form(s);
+}
+
+std::string identity_of(const Dataset& data) {
+  return fmt::format("{} / {}", fingerprint(data), data.images.divisor);
+}
+
+Model model_of(const Description& description) {
+  return build_model(description.model, {description.input, description.classes.count()});
+}
+
+/// How far the run in `folder` has come, if that is easy to tell. Training looks more closely.
+std::optional<Snapshot> peek_at(const std::string& folder) {
+  try {
+    return read_snapshot(weights_file(folder), Check::arrays);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Json> train_job(const std::string& name, Run run, const Workplace& place) {
+  run.after_epoch = [&](const Progress& progress) {
+    const bool scored = progress.validation.samples > 0;
+    place.news.line("{}  epoch {}/{}  train {}{}", name, progress.epoch, run.settings.epochs,
+                    score_text(progress.train),
+                    scored ? "  val " + score_text(progress.validation) : "");
+    return true;
+  };
+  const Problem problem = load_problem(place.device.group, run.settings);
+  describe(problem, place.log);
+  const Outcome outcome = train(place.device, problem, run, place.log);
+  return outcome.status == Status::done ? std::optional(outcome.json()) : std::nullopt;
+}
+
+std::optional<Json> eval_job(const Inference& evaluation, const Workplace& place) {
+  LoadedInference loaded(place.device, evaluation, true, place.log);
+  const auto score = loaded.evaluator.score(stop_requested);
+  if (!score) return std::nullopt;
+  if (!std::isfinite(score->loss)) loaded.evaluator.probabilities();  // which names the sample
+  place.log.line("{}", score_text(*score));
+  return score_json(*score);
+}
+
+}  // namespace
+
+void move_to(const std::string& folder, Run& run) {
+  run.folder = folder;
+  if (!run.trace.empty()) run.trace = folder + '/' + run.trace.substr(run.trace.rfind('/') + 1);
+}
+
+void JobList::add(Job job, Run run) {
+  world_.agree([&] { complete(run.settings); });
+  const Snapshot heading = heading_of(run.settings);
+  const Provenance& inputs = heading.provenance;
+  job.signature = digest(
+      {inputs.settings, heading.description.model.text, inputs.train_data, inputs.validation_data});
+  job.product = job.folder + "/model.h5";
+  check_start(job, run.settings, heading);
+
+  move_to(job.folder, run);
+  run.launch.overwrite = false;  // the campaign sees to it
+  job.work = [name = job.name, run](const Workplace& place) { return train_job(name, run, place); };
+  products_[jobs_.size()] = {heading.description, job.signature};
+  jobs_.push_back(std::move(job));
+}
+
+void JobList::add(Job job, const Inference& evaluation) {
+  const Source& source = source_of(job, evaluation.run);
+  const Dataset data = load_data(world_, source.description, evaluation.data, true);
+  job.signature = digest({"eval", source.signature, evaluation.run, identity_of(data)});
+  job.work = [evaluation](const Workplace& place) { return eval_job(evaluation, place); };
+  jobs_.push_back(std::move(job));
+}
+
+void JobList::add(Job job, HessianSettings settings) {
+  const Source& source = source_of(job, settings.run);
+  const Dataset data = load_data(world_, source.description, settings.data, true);
+  world_.agree([&] { check_hessian(settings, model_of(source.description), data); });
+  job.signature = digest(
+      {to_toml(result_options(settings)), source.signature, settings.run, identity_of(data)});
+  job.product = settings.out = job.folder + "/hessian.h5";
+  job.byproducts = {"hessian.checkpoint.h5", "hessian.svg"};
+  settings.launch.overwrite = false;
+  job.work = [settings](const Workplace& place) {
+    const HessianOutcome outcome = hessian(place.device, settings, place.log);
+    return outcome.status == Status::done ? std::optional(outcome.summary) : std::nullopt;
+  };
+  jobs_.push_back(std::move(job));
+}
+
+Snapshot JobList::heading_of(const TrainSettings& settings) {
+  const std::string key = problem_key(settings);
+  if (!headings_.contains(key)) {
+    headings_[key] = snapshot_heading(load_problem(world_, settings), settings);
+  }
+  Snapshot heading = headings_[key];
+  heading.provenance.settings = stored_form(settings);
+  return heading;
+}
+
+void JobList::check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading) {
+  world_.on_chief([&] {
+    if (!overwrite_) {
+      if (JobRecord::read(job).fate() != Fate::waiting) return;
+      if (const auto before = peek_at(job.folder)) {
+        check_continuation(*before, heading, job.folder);
+        return;
+      }
+      RunFolder::require_no_strangers(job.folder);
+    }
+    if (!settings.init.empty()) check_init(job, settings.init, heading.description);
+  });
+}
+
+void JobList::check_init(const Job& job, const std::string& init, const Description& model) {
+  const std::string key = fmt::format("{} {} {} {}", init, model.model.text,
+                                      shape_text(model.input), model.classes.count());
+  if (!checked_inits_.insert(key).second) return;
+  NamedArrays weights;
+  if (job.needs) {
+    const ParameterLayout theirs(model_of(products_.at(*job.needs).description));
+    weights = theirs.to_arrays(std::vector<float>(theirs.size()));
+  } else {
+    weights = read_weights(weights_file(init));
+  }
+  const ParameterLayout ours(model_of(model));
+  std::vector<float> flat(ours.size());
+  ours.from_arrays(weights, init, flat);
+}
+
+const JobList::Source& JobList::source_of(const Job& job, const std::string& run) {
+  if (job.needs) return products_.at(*job.needs);
+  if (files_.contains(run)) return files_[run];
+  Source source;
+  world_.on_chief([&] {
+    const Snapshot snapshot = read_snapshot(weights_file(run), Check::arrays);
+    source = {snapshot.description, digest(snapshot.weights)};
+  });
+  broadcast(world_, source.description);
+  world_.broadcast(source.signature);
+  return files_[run] = source;
+}
+
+}  // namespace covey

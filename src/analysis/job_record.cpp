@@ -1,0 +1,74 @@
+#include "analysis/job_record.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+
+#include "base/files.hpp"
+
+namespace covey {
+namespace {
+
+constexpr Index kFormatVersion = 1;
+constexpr std::array kStatuses{"waiting", "stopped", "done", "failed", "failed", "skipped"};
+
+std::string path_of(const Job& job) { return job.folder + "/result.json"; }
+
+Json read_stored(const std::string& path) {
+  constexpr std::size_t kMostBytes = 1 << 24;
+  const Json file = Json::parse(read_file(path, kMostBytes));
+  const std::optional<Index> version = file.integer_at("format_version");
+  if (version > kFormatVersion) {
+    refuse("{} is from a later release of Covey; upgrade, or use --overwrite", path);
+  }
+  if (!version || !file.at("result").text_at("status")) {
+    refuse("{} is damaged or not Covey's; move it away, or use --overwrite", path);
+  }
+  return file;
+}
+
+}  // namespace
+
+JobRecord::JobRecord(const Job& job, Fate fate, const Json& details)
+    : json_(Json::object({{"name", job.name},
+                          {"status", kStatuses.at(static_cast<std::size_t>(fate))},
+                          {"diverged", Json::boolean(fate == Fate::diverged)}})
+                .with(details)) {}
+
+JobRecord JobRecord::read(const Job& job) {
+  if (!is_stored(job)) return {job, Fate::waiting};
+  const Json file = read_stored(path_of(job));
+  const JobRecord record(file.at("result").with(Json::object({{"name", job.name}})));
+  const bool settled =
+      record.fate() == Fate::diverged ||
+      (record.fate() == Fate::done && (job.product.empty() || exists(job.product)));
+  return settled && file.text_at("signature") == job.signature ? record
+                                                               : JobRecord(job, Fate::waiting);
+}
+
+bool JobRecord::is_stored(const Job& job) { return exists(path_of(job)); }
+
+void JobRecord::remove(const Job& job) {
+  if (is_stored(job)) std::filesystem::remove(path_of(job));
+}
+
+void JobRecord::write(const Job& job) const {
+  const Json file = Json::object(
+      {{"format_version", kFormatVersion}, {"signature", job.signature}, {"result", json_}});
+  write_atomically(path_of(job), file.text() + '\n');
+}
+
+Fate JobRecord::fate() const {
+  if (status() == "failed") {
+    return json_.at("diverged").text() == "true" ? Fate::diverged : Fate::failed;
+  }
+  const auto* known = std::ranges::find(kStatuses, status());
+  return known == kStatuses.end() ? Fate::waiting : static_cast<Fate>(known - kStatuses.begin());
+}
+
+double JobRecord::number(const std::string& key) const {
+  return json_.at(key).number().value_or(NAN);
+}
+
+}  // namespace covey

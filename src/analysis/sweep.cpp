@@ -1,0 +1,96 @@
+#include "analysis/sweep.hpp"
+
+#include <algorithm>
+
+#include "analysis/campaign.hpp"
+#include "analysis/ranking.hpp"
+#include "analysis/sweep_jobs.hpp"
+#include "base/text.hpp"
+#include "cluster/watchdog.hpp"
+#include "report/table.hpp"
+#include "train/archive.hpp"
+
+namespace covey {
+namespace {
+
+Json answer(const Ranking& ranking, bool finished) {
+  return Json::object({{"finished", Json::boolean(finished)}, {"runs", ranking.json()}});
+}
+
+std::string listing(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records) {
+  std::vector<Row> rows{{"run", "command", "status", "options"}};
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    std::string options;
+    for (const Toml& value : runs[i].options.items) {
+      options += fmt::format("{}={} ", value.key, spelling_of(value));
+    }
+    rows.push_back({runs[i].name, runs[i].command, records[i].status(), options});
+  }
+  return table_text(rows, 4);
+}
+
+Verdict list_plan(const Group& world, const std::vector<PlannedRun>& runs,
+                  const std::vector<Job>& jobs, bool overwrite, Log& log) {
+  std::vector<JobRecord> records;
+  if (overwrite) {
+    for (const Job& job : jobs) records.emplace_back(job, Fate::waiting);
+  } else {
+    records = read_records(world, jobs);
+  }
+  const Index waiting = std::ranges::count(records, Fate::waiting, &JobRecord::fate);
+  log.line("{}\n\nthe plan is sound, with {} of {} to do", listing(runs, records),
+           with_commas(waiting), counted(std::ssize(runs), "run"));
+  return {Status::done, answer(Ranking(runs, records), waiting == 0)};
+}
+
+/// Empty unless the sweep as a whole has failed. To find that some settings diverge is a result.
+std::string failure_of(const std::vector<JobRecord>& records) {
+  auto failed = std::ranges::find(records, Fate::failed, &JobRecord::fate);
+  if (failed == records.end() && std::ranges::count(records, Fate::done, &JobRecord::fate) == 0) {
+    failed = std::ranges::find(records, Fate::diverged, &JobRecord::fate);
+  }
+  return failed == records.end() ? "" : describe_failures(records, *failed);
+}
+
+}  // namespace
+
+Options options_of(SweepSettings& s) {
+  return {
+      option::text({"out", "DIR", "The folder of the runs and results"}, s.folder),
+      option::whole({"ranks-per-run", "N", "Ranks in a group (default: a group for each run)"},
+                    s.ranks_per_run, 1),
+      option::toggle("dry-run", "Check the plan and list its runs, but start none", s.dry_run),
+  };
+}
+
+Verdict sweep(const Group& world, SweepSettings settings, Log& log) {
+  if (settings.folder.empty()) {
+    if (!settings.dry_run) throw AgreedError(Status::usage, "--out is missing");
+    settings.folder = "/dev/null";  // which holds no runs
+  }
+  enter_phase(Phase::loading, 0);
+  const bool overwrite = starts_afresh(settings.launch);
+  const std::vector<PlannedRun> runs = read_plan(world, settings.plan);
+  JobList list(world, overwrite);
+  list_jobs(world, runs, settings, list);
+  if (settings.dry_run) return list_plan(world, runs, list.jobs(), overwrite, log);
+
+  const Seat seat = take_seat(world, settings.device, log);
+  check_devices(world, seat, list.jobs(), log);
+  Campaign campaign(
+      world, list.jobs(),
+      {.folder = settings.folder, .ranks_per_run = settings.ranks_per_run, .overwrite = overwrite},
+      log);
+  const std::vector<JobRecord> records = campaign.run(seat);
+  const Ranking ranking(runs, records);
+  log.line("\n{}\n", ranking.text());
+  const bool stopped = report_stop(world, records, log);
+  const std::string failure = stopped ? "" : failure_of(records);
+  const Json json = answer(ranking, !stopped && failure.empty());
+  campaign.publish(ranking.csv(), json);
+  log.line("the table is in {}/results.csv and results.json", settings.folder);
+  if (stopped) return {Status::stopped, json};
+  return {failure.empty() ? Status::done : Status::failure, json, failure};
+}
+
+}  // namespace covey

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "analysis/hessian/product.hpp"
+#include "analysis/hessian/settings.hpp"
+#include "api/bridge.hpp"
+#include "train/trained_model.hpp"
+
+namespace covey::v1 {
+
+using detail::Access;
+
+struct Model::State {
+  State(const covey::Group& ranks, const Seat& seat, const std::string& run, Log& log)
+      : device(open_device(ranks, seat, log)), trained(device, run, log) {}
+
+  Device device;
+  TrainedModel trained;
+};
+
+struct Data::State {
+  Description model;  ///< that it was loaded for
+  Dataset samples;
+};
+
+struct Hessian::State {
+  Model model;  ///< these two are only kept alive
+  Data data;
+  std::optional<HessianProduct> product;
+};
+
+namespace {
+
+/// Those of `options` that have one of these names.
+covey::Options only(covey::Options options, const std::vector<std::string_view>& names) {
+  std::erase_if(options, [&](const Option& o) { return std::ranges::count(names, o.name) == 0; });
+  return options;
+}
+
+/// The samples of `data`, if they suit the model.
+const Dataset& samples_for(const Model& model, const Data& data) {
+  const Description& is = Access::state(model).trained.description();
+  const Description& was = Access::state(data).model;
+  Access::state(model).device.group.agree([&] {
+    if (is.input != was.input || is.pixel_scale != was.pixel_scale ||
+        is.classes.labels != was.classes.labels || is.classes.names != was.classes.names) {
+      refuse("this covey::Data was loaded for a model with other images or classes");
+    }
+  });
+  return Access::state(data).samples;
+}
+
+}  // namespace
+
+Model::Model(const Group& group, const std::string& run)
+    : state_(serve(Phase::loading, [&] {
+        const auto& state = Access::state(group);
+        Log log = warnings_of(state.ranks);
+        return std::make_shared<State>(state.ranks, state.process->seat, run, log);
+      })) {}
+
+Score Model::evaluate(const Data& data, const Options& options) const {
+  return serve(Phase::evaluating, [&] {
+    Inference wanted;
+    set_options(state_->device.group, "Model::evaluate", options,
+                only(options_of(wanted), {"batch-size"}));
+    return score_of(state_->trained.evaluator(samples_for(*this, data), wanted.batch_size).score());
+  });
+}
+
+Data::Data(const Model& model, const std::string& path, const Options& options)
+    : state_(serve(Phase::loading, [&] {
+        const covey::Group& ranks = Access::state(model).device.group;
+        const Description& description = Access::state(model).trained.description();
+        DataChoice wanted;
+        set_options(ranks, "Data", options, options_of(wanted));
+        wanted.path = path;
+        return std::make_shared<State>(
+            State{description, load_data(ranks, description, wanted, true)});
+      })) {}
+
+Hessian::Hessian(const Model& model, const Data& data, const Options& options)
+    : state_(new State{model, data}) {
+  serve(Phase::loading, [&] {
+    const auto& [device, trained] = Access::state(model);
+    HessianSettings wanted;
+    set_options(device.group, "Hessian", options,
+                only(options_of(wanted), {"layers", "batch-size"}));
+    state_->product.emplace(device, trained.network(), samples_for(model, data),
+                            HessianProduct::Scope{wanted.layers, wanted.batch_size});
+  });
+}
+
+std::size_t Hessian::size() const { return state_->product->size(); }
+
+std::vector<double> Hessian::multiply(std::span<const double> vector) const {
+  return serve(Phase::evaluating, [&] { return state_->product->multiply(vector); });
+}
+
+}  // namespace covey::v1

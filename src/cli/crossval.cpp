@@ -1,0 +1,34 @@
+#include "analysis/crossval.hpp"
+
+#include "cli/commands.hpp"
+#include "cluster/signals.hpp"
+
+namespace covey {
+namespace {
+
+Status crossval_command(Invocation& call) {
+  Run run;
+  DeviceSettings device;
+  const Options out{
+      option::text({"out", "DIR", "The folder of the folds and results"}, run.folder)};
+  if (!call.parse({.groups = {{"Training", options_of(run.settings)},
+                              {"Launch", out + launch_options(run)},
+                              {"Device", options_of(device)}},
+                   .required = {"folds", "model", "data", "out"}})) {
+    return Status::done;
+  }
+  catch_stop_signals();
+  const Verdict verdict = cross_validate(call.world(), run, device, call.log());
+  call.answer(verdict.json);
+  return verdict.conclude();
+}
+
+}  // namespace
+
+const Command kCrossval{
+    "crossval", "--folds K --model M --data PATH --out DIR [OPTIONS]",
+    "Train K folds side by side, or one --fold alone, and collect their scores",
+    "mpirun -n 10 covey crossval --folds 5 --model small-vgg --data images.h5 --out runs/folds",
+    crossval_command};
+
+}  // namespace covey

@@ -1,0 +1,107 @@
+// Uses the API as a user would: `scenarios NAME --OPTION VALUE...`, with the options of a training
+// run. What it finds goes to standard output, for test_api.py to judge.
+#include <covey/covey.hpp>
+#include <csignal>
+#include <iomanip>
+#include <iostream>
+
+namespace {
+
+using covey::Group;
+using covey::Options;
+
+static_assert(covey::Plain<covey::Score> && covey::Plain<std::vector<covey::Score>>);
+static_assert(!covey::Plain<const char*> && !covey::Plain<std::string_view> &&
+              !covey::Plain<std::vector<std::string>> && !covey::Plain<std::vector<bool>>);
+
+/// Prints the values of the first rank as a line of TOML.
+template <class T>
+void show(const Group& group, const std::string& key, const std::vector<T>& values) {
+  if (group.rank() != 0) return;
+  std::cout << key << " = [" << std::setprecision(17);
+  for (const T& value : values) std::cout << value << ", ";
+  std::cout << "]\n";
+}
+
+/// What each rank catches from `work`, in quotes.
+std::vector<std::string> errors_of(const Group& world, const std::function<void()>& work) {
+  std::string message;
+  try {
+    work();
+  } catch (const covey::Error& error) {
+    message = error.what();
+  }
+  return world.gather("'''" + message + " '''");
+}
+
+void exchange(const Group& world, const Options& /*options*/) {
+  const Group half = world.split(world.rank() % 2);
+  show(world, "sizes", world.gather(half.size()));
+  show(world, "sums", world.gather(half.reduce(world.rank())));
+  show(world, "list", world.broadcast(std::vector<int>(world.rank(), 7), world.size() - 1));
+  const std::string text = world.reduce(std::string(world.rank(), char('a' + world.rank())));
+  show(world, "joined", world.gather("'" + text + "'"));
+  show(world, "root", errors_of(world, [&] { world.broadcast(0, world.size()); }));
+  show(world, "color", errors_of(world, [&] { world.split(-world.rank()); }));
+}
+
+void train(const Group& world, const Options& options) {
+  std::vector<double> losses;
+  const auto note = [&](const covey::Epoch& epoch) {
+    losses.push_back(epoch.validation.loss);
+    return epoch.number != 2 || world.rank() != world.size() - 1;
+  };
+  const int first = covey::train(world, options, note) ? 1 : 0;
+  show<int>(world, "finished", {first, covey::train(world, options, note) ? 1 : 0});
+  show(world, "losses", losses);
+
+  const covey::Model model(world, options.at("out"));
+  const covey::Data data(model, options.at("data"), {{"split", "train"}});
+  const covey::Score score = model.evaluate(data, {{"batch-size", "5"}});
+  show<double>(world, "score", {score.loss, score.accuracy, static_cast<double>(score.samples)});
+
+  const covey::Hessian hessian(model, data, {{"layers", "conv2,dense2"}});
+  std::vector<double> vector(hessian.size());
+  for (std::size_t i = 0; i < vector.size(); ++i) vector[i] = static_cast<double>(i % 7) - 3;
+  show(world, "product", world.broadcast(hessian.multiply(vector), world.size() - 1));
+  show(world, "length", errors_of(world, [&] { hessian.multiply({}); }));
+}
+
+void recover(const Group& world, const Options& options) {
+  const Group group = world.split(world.rank() < 2 ? 0 : 1);
+  Options mine = options;
+  if (world.rank() < 2) mine["weight-decay"] = "1e30";
+  mine["out"] += std::to_string(group.size());
+  show(world, "diverged", errors_of(world, [&] { covey::train(group, mine); }));
+  show(world, "misspelt", errors_of(world, [&] { covey::train(group, {{"epoch", "1"}}); }));
+  show(world, "absent", errors_of(world, [&] { covey::Model(group, "absent"); }));
+  show(world, "after", world.gather(group.reduce(1)));
+}
+
+void fail_in_one_group(const Group& world, const Options& /*options*/) {
+  const Group group = world.split(world.rank());
+  if (world.rank() == 1) const covey::Model model(group, "absent");
+  world.gather(0);
+}
+
+void interrupt(const Group& world, const Options& options) {
+  const bool finished = covey::train(world, options, [&](const covey::Epoch& /*epoch*/) {
+    return world.rank() != 1 || std::raise(SIGTERM) == 0;
+  });
+  show(world, "finished", world.gather(finished));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, void (*)(const Group&, const Options&)> scenarios{
+      {"exchange", exchange},
+      {"train", train},
+      {"recover", recover},
+      {"fail", fail_in_one_group},
+      {"interrupt", interrupt}};
+  Options options;
+  for (int i = 2; i + 1 < argc; i += 2) options[argv[i] + 2] = argv[i + 1];
+  return covey::run([&](const Group& world) { scenarios.at(argv[1])(world, options); },
+                    {{"threads", "1"}});
+}
