@@ -44,24 +44,40 @@ op::Sliding some_sliding(Trial& t, bool dilated) {
   return s;
 }
 
-/// The shapes that real networks are made of, which have kernels of their own.
+/// Mostly with enough channels and pixels for Winograd's kernels.
 op::Sliding some_three_by_three(Trial& t) {
+  const bool is_large = t.between(0, 3) > 0;
   const Index padding = t.between(0, 3) == 0 ? t.between(0, 2) : 1;
-  const Shape in{t.between(3, 21), t.between(3, 21),
-                 t.between(0, 3) == 0 ? t.between(1, 3) : some_channels(t)};
-  return {some_batch(t),
+  const auto side = [&] { return t.between(is_large ? 10 : 3, 21); };
+  const auto channels = [&] { return std::max<Index>(some_channels(t), is_large ? 8 : 1); };
+  const Shape in{side(), side(), channels()};
+  return {some_batch(t) + (is_large ? 1 : 0),
           in,
-          {in.height + 2 * padding - 2, in.width + 2 * padding - 2, some_channels(t)},
+          {in.height + 2 * padding - 2, in.width + 2 * padding - 2, channels()},
           {.kernel = {3, 3}, .padding = {padding, padding}}};
 }
 
-op::Sliding some_convolution(Trial& t) {
-  if (t.coin()) return some_three_by_three(t);
+/// A first layer, or one that may be strided, with filters that fill whole vectors.
+op::Sliding some_round_convolution(Trial& t) {
+  op::Sliding s = some_sliding(t, t.coin());
+  if (t.coin()) s.in.channels = t.between(1, 7);
+  s.out.channels = 16 * t.between(1, 3);
+  return s;
+}
+
+op::Sliding some_grouped_convolution(Trial& t) {
   op::Sliding s = some_sliding(t, t.coin());
   s.groups = t.coin() ? 1 : t.between(2, 5);
   s.in.channels = s.groups == 1 ? some_channels(t) : s.groups * t.between(1, 8);
   s.out.channels = s.groups == 1 ? some_channels(t) : s.groups * t.between(1, 8);
   return s;
+}
+
+/// The kinds of shape that have kernels of their own, equally often.
+op::Sliding some_convolution(Trial& t) {
+  constexpr std::array kKinds{some_three_by_three, some_round_convolution,
+                              some_grouped_convolution};
+  return kKinds[t.between(0, kKinds.size() - 1)](t);
 }
 
 op::Product some_product(Trial& t) {
