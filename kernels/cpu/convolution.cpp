@@ -2,6 +2,8 @@
 // bit.
 #include "kernels/cpu/convolution.hpp"
 
+#include <type_traits>
+
 namespace covey::cpu {
 namespace {
 
@@ -16,17 +18,21 @@ bool suits_winograd(const op::Sliding& s) {
   return 5 * (tiles + overhead) < s.batch * s.out.pixels();
 }
 
-bool suits_direct(const op::Sliding& s) {
+/// oneDNN is at its best without strides, and where the filters need blocking for the cache. Its
+/// weight gradient is slower than its other passes, which moves that border for large images.
+bool suits_direct(const op::Sliding& s, bool is_weight_gradient) {
   if (s.groups > 1 || s.out.channels % 16 != 0) return false;
-  // oneDNN is at its best without strides, and where the filters need blocking for the cache.
-  const bool small = s.window.kernel.area() * s.in.channels * s.out.channels <= 32768;
+  const Index most_weights = is_weight_gradient && s.out.pixels() >= 128 ? 1 << 19 : 1 << 15;
+  const bool small = s.window.kernel.area() * s.in.channels * s.out.channels <= most_weights;
   return s.in.channels < 8 || (small && s.window.stride.area() > 1 && s.out.width >= 4);
 }
 
 template <class Op>
 Kernel best_for(const Op& o, Context& context) {
   if (suits_winograd(o.shape)) return by_winograd(o, context);
-  return suits_direct(o.shape) ? directly(o, context) : by_onednn(o, context);
+  if (suits_direct(o.shape, std::is_same_v<Op, op::ConvBackwardWeights>))
+    return directly(o, context);
+  return by_onednn(o, context);
 }
 
 }  // namespace
