@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(covey VERSION 0.1.0 DESCRIPTION "MPI-native data-parallel CNN trainer" LANGUAGES C CXX)
 
 option(COVEY_TESTS "Build the unit tests" ON)
+option(COVEY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(COVEY_FUZZ "Build the fuzzers, which need clang" OFF)
 option(COVEY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,6 +27,7 @@ add_subdirectory(src)
 if(COVEY_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
 endif()
 
 include(cmake/Install.cmake)

@@ -4,11 +4,16 @@
 #   scripts/build.sh           the program and the unit tests
 #   scripts/build.sh covey     only build/bin/covey and build/bin/mpirun
 #
-# CMAKE_BUILD_PARALLEL_LEVEL sets the number of compile jobs.
+# CMAKE_BUILD_PARALLEL_LEVEL sets the number of compile jobs. COVEY_PRESET picks another preset of
+# CMakePresets.json, which builds into build-PRESET/.
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 cd "$COVEY_ROOT"
+
+preset=${COVEY_PRESET:-release}
+folder=build-$preset
+folder=${folder%-release}
 
 # One job a core, as far as the memory of the machine and of a container around it allows.
 compile_jobs() {
@@ -22,9 +27,9 @@ compile_jobs() {
 }
 
 configure() {
-  local options=(--preset release) log
+  local options=(--preset "$preset") log
   # A cache older than the environment remembers libraries that may be gone.
-  if [[ .env/made-from -nt build/CMakeCache.txt ]]; then options+=(--fresh); fi
+  if [[ .env/made-from -nt $folder/CMakeCache.txt ]]; then options+=(--fresh); fi
   if ! log=$(cmake "${options[@]}" 2>&1); then
     echo "$log" >&2
     return 1
@@ -42,4 +47,4 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(compile_jobs)}
 export NINJA_STATUS='[%f/%t, %es] '
 
 configure
-cmake --build --preset release ${1:+--target} "$@"
+cmake --build --preset "$preset" ${1:+--target} "$@"

@@ -30,6 +30,7 @@ Status bench_command(Invocation& call) {
   call.log().fact("model", fmt::format("{} on {} images of {}, batch {}", problem.model.file.name,
                                        problem.train.name, shape_text(problem.model.input()),
                                        settings.batch_size));
+  warn_of_doubts(problem.train, call.log());
   const auto [text, json] = bench(device, problem, settings, seconds, trace);
   call.log().line("{}", text);
   call.answer(json);

@@ -38,9 +38,9 @@ std::string help_text(const Command& command, const Interface& interface) {
                      command.example);
 }
 
-/// Takes what cxxopts did not: the operand, or a mistake.
+/// Takes what cxxopts did not: the operands, or a mistake.
 void take_leftovers(const Command& command, const std::vector<std::string>& words,
-                    const Options& options, std::string* operand) {
+                    const Options& options, const Interface& interface) {
   std::vector<std::string_view> names;
   for (const Option& option : options) names.push_back(option.name);
   for (const std::string& word : words) {
@@ -50,11 +50,14 @@ void take_leftovers(const Command& command, const std::vector<std::string>& word
              nearest(flag.substr(std::min(flag.size(), flag.find_first_not_of('-'))), names),
              command.name);
     }
-    if (operand == nullptr || !operand->empty()) {
+    if (interface.operand != nullptr && interface.operand->empty()) {
+      *interface.operand = word;
+    } else if (interface.more_operands != nullptr) {
+      interface.more_operands->push_back(word);
+    } else {
       refuse("unexpected argument '{}'; the usage is covey {} {}", word, command.name,
              command.usage);
     }
-    *operand = word;
   }
 }
 
@@ -67,7 +70,7 @@ void set_options(const Command& command, const Interface& interface, const Optio
   } catch (const cxxopts::exceptions::exception& error) {
     refuse("{}; see covey {} --help", error.what(), command.name);
   }
-  take_leftovers(command, flags.unmatched(), options, interface.operand);
+  take_leftovers(command, flags.unmatched(), options, interface);
   if (flags.count("config") > 0) configure(Toml::read(flags["config"].as<std::string>()), options);
   for (const cxxopts::KeyValue& flag : flags.arguments()) {
     if (flag.value().starts_with("--"))

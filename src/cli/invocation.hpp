@@ -35,6 +35,7 @@ struct Interface {
   std::vector<OptionGroup> groups;
   std::vector<std::string> required;  ///< the names of options
   std::string* operand = nullptr;     ///< the one argument without a flag, if it takes one
+  std::vector<std::string>* more_operands = nullptr;  ///< any after that, if it takes them
 };
 
 /// One command as the user typed it, with the ranks that run it and their log.

@@ -1,40 +1,90 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
+#include "cli/observer.hpp"
 #include "cluster/watchdog.hpp"
+#include "data/pictures/loading.hpp"
 #include "store/predictions.hpp"
 #include "store/run_folder.hpp"
 
 namespace covey {
 namespace {
 
-Status predict_command(Invocation& call) {
-  InferenceArguments arguments;
+struct PredictArguments : InferenceArguments {
+  std::vector<std::string> paths;  ///< in the end, with --data as the first
   std::string out;
-  Interface interface = arguments.interface();
-  interface.groups.front().options.push_back(option::text(
-      {"out", "FILE", "A .csv of likeliest classes, or an .h5 of all probabilities"}, out));
-  interface.required.emplace_back("out");
-  if (!call.parse(interface)) return Status::done;
-  call.world().on_chief(
-      [&] { check_predictions_path(out, {arguments.data.path, weights_file(arguments.run)}); });
+  bool skip_bad = false;
+
+  Interface predict_interface() {
+    Interface whole = interface();
+    Options& options = whole.groups.front().options;
+    options.front().help = "Arrays as in training, an image file, or a folder of them";
+    options.push_back(
+        option::toggle("skip-bad", "Leave out image files that cannot be read", skip_bad));
+    options.push_back(option::text(
+        {"out", "FILE", "A .csv of likeliest classes, or an .h5 of all probabilities"}, out));
+    whole.required = {"out"};
+    whole.more_operands = &paths;
+    return whole;
+  }
+};
+
+void complete(PredictArguments& arguments, const Group& world) {
+  std::vector<std::string>& paths = arguments.paths;
+  if (!arguments.data.path.empty()) paths.insert(paths.begin(), arguments.data.path);
+  world.on_chief([&] {
+    if (paths.empty()) refuse("--data is missing; the usage is covey predict {}", kPredict.usage);
+    std::vector<std::string> inputs = paths;
+    inputs.push_back(weights_file(arguments.run));
+    check_predictions_path(arguments.out, inputs);
+  });
+  arguments.data.path = paths.front();
+}
+
+LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model,
+                    Invocation& call) {
+  const DataChoice& choice = arguments.data;
+  const Description& description = model.description();
+  auto pictures = load_pictures(call.world(),
+                                {arguments.paths, choice.splits(), choice.reading_for(description),
+                                 arguments.out, arguments.skip_bad},
+                                description.input, observer_for(call.log()));
+  if (!pictures) return {model.load(choice, false, call.log())};
+  const Dataset& data = pictures->data;
+  call.log().fact("data", fmt::format("{}{}, as {}", counted(data.size(), "image file"),
+                                      data.name == "root" ? "" : " in the split " + data.name,
+                                      shape_text(description.input)));
+  return std::move(*pictures);
+}
+
+Status predict_command(Invocation& call) {
+  PredictArguments arguments;
+  if (!call.parse(arguments.predict_interface())) return Status::done;
+  complete(arguments, call.world());
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());
-  LoadedInference loaded(device, arguments, false, call.log());
-  const Array probabilities = loaded.evaluator.probabilities();
+  const TrainedModel model(device, arguments.run, call.log());
+  const LoadedPictures input = load(arguments, model, call);
+  const Dataset& data = input.data;
+  enter_phase(Phase::evaluating, 0);
+  const Array probabilities = model.evaluator(data, arguments.batch_size).probabilities();
   enter_phase(Phase::saving, 0);
-  call.world().on_chief([&] { write_predictions(out, probabilities, loaded.model.classes()); });
+  const std::string& out = arguments.out;
+  call.world().on_chief(
+      [&] { write_predictions(out, probabilities, model.classes(), data.files); });
 
-  call.log().line("wrote {} to {}", counted(loaded.data.size(), "prediction"), out);
-  call.answer(Json::object({{"samples", loaded.data.size()}, {"out", out}}));
+  call.log().line("wrote {} to {}{}", counted(data.size(), "prediction"), out,
+                  skipped_text(input.skipped));
+  call.answer(Json::object({{"samples", data.size()}, {"out", out}, {"skipped", input.skipped}}));
   return Status::done;
 }
 
 }  // namespace
 
-const Command kPredict{
-    "predict", "RUN --data PATH --out FILE [OPTIONS]", "Write a trained model's predictions",
-    "covey predict runs/first --data new.h5 --out predictions.csv", predict_command};
+const Command kPredict{"predict", "RUN --data PATH [IMAGE...] --out FILE [OPTIONS]",
+                       "Write a trained model's predictions",
+                       "covey predict runs/first --data photos --out predictions.csv",
+                       predict_command};
 
 }  // namespace covey

@@ -15,7 +15,7 @@ Status summary_command(Invocation& call) {
     return Status::done;
   }
   call.world().agree([&] { complete(settings); });
-  if (!settings.data.empty()) task = task_of(call.world(), settings.data);
+  if (!settings.data.empty()) task = task_of(call.world(), settings);
   const auto [text, json] = summarize(load_model(call.world(), settings, task), settings);
   call.log().line("{}", text);
   call.answer(json);

@@ -1,6 +1,7 @@
 #include "data/classes.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <numeric>
 #include <set>
@@ -9,6 +10,62 @@
 #include "base/text.hpp"
 
 namespace covey {
+namespace {
+
+std::optional<Index> whole_number(const std::string& text) {
+  Index number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool is_whole = error == std::errc() && end == text.data() + text.size();
+  return is_whole ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+Labels Labels::of_texts(std::string origin, const std::vector<std::string>& texts,
+                        std::vector<std::string> names) {
+  std::map<std::string, Index> places;
+  for (Index i = 0; i < std::ssize(names); ++i) places.emplace(names[i], i);
+  Labels labels{.origin = std::move(origin), .class_names = std::move(names), .are_text = true};
+  for (const std::string& text : texts) {
+    const auto found = places.find(text);
+    if (found == places.end()) {
+      refuse("{}: sample {} has the label '{}', which is not in class_names", labels.origin,
+             labels.values.size(), text);
+    }
+    labels.values.push_back(found->second);
+  }
+  return labels;
+}
+
+Index Labels::place_of(Index sample, Index likely_first) const {
+  const Index least = first.value_or(likely_first);
+  const Index most = least + std::ssize(class_names) - 1;
+  if (values[sample] < least || values[sample] > most) {
+    refuse("{}: sample {} has the label {}, but class_names covers only {} to {}", origin, sample,
+           values[sample], least, most);
+  }
+  return values[sample] - least;
+}
+
+std::optional<std::vector<Index>> Labels::spelled_numbers() const {
+  if (!are_text) return std::nullopt;
+  std::vector<Index> numbers;
+  for (const std::string& name : class_names) {
+    const auto number = whole_number(name);
+    if (!number || std::to_string(*number) != name) return std::nullopt;
+    numbers.push_back(*number);
+  }
+  return std::ranges::is_sorted(numbers) ? std::optional(numbers) : std::nullopt;
+}
+
+std::vector<std::string> class_names_among(std::vector<std::string> texts) {
+  std::ranges::sort(texts);
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+  std::ranges::stable_sort(texts, {}, [](const std::string& text) {
+    return whole_number(text).value_or(std::numeric_limits<Index>::max());
+  });
+  return texts;
+}
 
 Classes Classes::of(std::span<const Labels> splits) {
   Classes classes{.names = splits.front().class_names};
@@ -17,9 +74,11 @@ Classes Classes::of(std::span<const Labels> splits) {
     for (const Labels& split : splits) distinct.insert(split.values.begin(), split.values.end());
     classes.labels.assign(distinct.begin(), distinct.end());
     for (const Index label : distinct) classes.names.push_back(std::to_string(label));
+  } else if (auto numbers = splits.front().spelled_numbers()) {
+    classes.labels = std::move(*numbers);
   } else {
     classes.labels.resize(classes.names.size());
-    std::iota(classes.labels.begin(), classes.labels.end(), 0);
+    std::iota(classes.labels.begin(), classes.labels.end(), splits.front().first.value_or(0));
   }
   if (classes.count() < 2 || classes.count() > kMost) {
     refuse("{} has {}; a classifier needs from 2 to {}", splits.front().origin,
@@ -33,8 +92,9 @@ bool Classes::are_named() const {
 }
 
 std::vector<std::int32_t> Classes::indices_of(const Labels& split) const {
-  // Equal lists go by number, since ImageNet, for one, has two classes of the same name.
-  const bool by_name = !split.class_names.empty() && are_named() && split.class_names != names;
+  // Equal lists go by place, since ImageNet, for one, has two classes of the same name.
+  const bool by_place = split.class_names == names;
+  const bool by_name = !split.class_names.empty() && (are_named() || split.are_text);
   std::map<std::string, std::int32_t> named;
   std::map<Index, std::int32_t> numbered;
   for (std::int32_t i = 0; i < count(); ++i) {
@@ -52,13 +112,14 @@ std::vector<std::int32_t> Classes::indices_of(const Labels& split) const {
     }
     indices.push_back(found->second);
   };
-  for (const Index label : split.values) {
-    const Index limit = std::ssize(split.class_names);
-    if (limit > 0 && (label < 0 || label >= limit)) {
-      refuse("{}: sample {} has the label {}, but class_names covers only 0 to {}", split.origin,
-             indices.size(), label, limit - 1);
+  const Index likely_first = by_place && labels.front() == 1 ? 1 : 0;
+  for (Index sample = 0; sample < std::ssize(split.values); ++sample) {
+    const Index place = split.class_names.empty() ? 0 : split.place_of(sample, likely_first);
+    if (by_place) {
+      indices.push_back(static_cast<std::int32_t>(place));
+    } else {
+      by_name ? add(named, split.class_names[place]) : add(numbered, split.values[sample]);
     }
-    by_name ? add(named, split.class_names[label]) : add(numbered, label);
   }
   return indices;
 }

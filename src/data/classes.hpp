@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,8 +14,22 @@ namespace covey {
 struct Labels {
   std::string origin;  ///< the file and split, for messages
   std::vector<Index> values;
-  std::vector<std::string> class_names;  ///< of labels 0, 1, ..., if the file names them
+  std::vector<std::string> class_names;  ///< of labels `first`, `first` + 1, ..., if it has any
+  std::optional<Index> first = 0;        ///< unknown if they could count from 0 or from 1
+  bool are_text = false;  ///< whether the file has only the names, and the numbers are Covey's
+
+  /// Numbers each text by its place in `names`. Refuses one that has none.
+  static Labels of_texts(std::string origin, const std::vector<std::string>& texts,
+                         std::vector<std::string> names);
+
+  /// Where class_names has a sample's label. Refuses one that it does not cover.
+  Index place_of(Index sample, Index likely_first = 0) const;
+  /// The numbers that text labels spell, one for each of the names, if all of those are numerals.
+  std::optional<std::vector<Index>> spelled_numbers() const;
 };
+
+/// The distinct ones, sorted: whole numbers by their value, and then the rest by their bytes.
+std::vector<std::string> class_names_among(std::vector<std::string> texts);
 
 /// The classes that a model tells apart, in the order of its logits.
 struct Classes {

@@ -1,7 +1,6 @@
 #include "data/data_file.hpp"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -10,25 +9,68 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/node_memory.hpp"
+#include "data/arrays/formats.hpp"
 #include "data/source.hpp"
 
 namespace covey {
 namespace {
 
-/// By file, split and the size that they decode to; nothing unless there are KeptImages.
-std::optional<std::map<std::tuple<std::string, std::string, std::size_t>, Mapping>> kept_images;
+struct Pixels {
+  Mapping memory;
+  PixelReview review;
+};
 
-double usual_divisor(Type type) { return type == Type::u8 ? 255 : type == Type::u16 ? 65535 : 1; }
+/// By all that decides their values; nothing unless there are KeptImages.
+std::optional<std::map<std::string, Pixels>> kept_images;
 
-void check_fits_memory(const StoredImages& stored, const std::string& origin) {
-  const double memory =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  const auto needed = static_cast<double>(stored.bytes());
-  if (stored.offset || needed < memory) return;
-  refuse(
-      "{} unpacks to {}, but this node has {}; store the images in HDF5 without chunks or "
-      "compression, and they are mapped instead",
-      origin, bytes_text(needed), bytes_text(memory));
+std::string key_of(const StoredImages& stored) {
+  return fmt::format("{}\n{}\n{} {} {}", absolute_path(stored.array().file), stored.array().name,
+                     stored.layout().name, shape_text(stored.form().shape), stored.bytes());
+}
+
+Mapping map_or_decode(const Group& group, const StoredImages& stored) {
+  const StoredArray& array = stored.array();
+  Mapping memory;
+  if (stored.can_be_mapped()) {
+    group.agree([&] { memory = Mapping::of_file(array.file, *array.offset, stored.bytes()); });
+    return memory;
+  }
+  group.agree([&] {
+    check_fits_memory(stored.bytes() + stored.buffer_bytes(), array.origin,
+                      "covey pack makes a file of it that is mapped instead");
+  });
+  const Group node = group.node();
+  memory = share_on_node(group, node, stored.bytes());
+  group.agree([&] {
+    if (!node.is_chief()) return;
+    std::byte* next = memory.bytes().data();
+    stored.read([&](auto pixels) { next = std::ranges::copy(pixels, next).out; });
+  });
+  return memory;
+}
+
+/// Each rank looks at its share.
+PixelReview review_of(const Group& group, const StoredImages& stored, const Mapping& memory) {
+  const Range share = Range{0, stored.count()}.part(group.rank(), group.size());
+  const std::size_t bytes = stored.form().bytes();
+  PixelReview mine;
+  mine.add(memory.bytes().subspan(share.begin * bytes, share.size() * bytes), stored.form(),
+           share.begin);
+  const PixelReview all{
+      group.max(mine.largest),
+      -static_cast<Index>(group.max(-static_cast<double>(mine.first_not_finite)))};
+  group.agree([&] { all.check(stored.array().origin); });
+  return all;
+}
+
+Pixels pixels_of(const Group& group, const StoredImages& stored) {
+  const std::string key = key_of(stored);
+  if (kept_images && group.max(kept_images->contains(key) ? 0 : 1) == 0)
+    return kept_images->at(key);
+  const Mapping memory = map_or_decode(group, stored);
+  Pixels pixels{memory, review_of(group, stored, memory)};
+  if (kept_images) kept_images->insert_or_assign(key, pixels);
+  return pixels;
 }
 
 }  // namespace
@@ -37,10 +79,11 @@ KeptImages::KeptImages() { kept_images.emplace(); }
 
 KeptImages::~KeptImages() { kept_images.reset(); }
 
-DataFile::DataFile(Group group, std::string path, std::optional<double> pixel_scale)
-    : group_(std::move(group)), path_(std::move(path)), pixel_scale_(pixel_scale) {
+DataFile::DataFile(Group group, std::string path, const ReadOptions& options,
+                   std::optional<Shape> wanted)
+    : group_(std::move(group)), path_(std::move(path)), pixel_scale_(options.pixel_scale) {
   group_.agree([&] {
-    source_ = is_folder(path_) ? open_idx_source(path_) : open_hdf5_source(path_);
+    source_ = std::make_unique<Source>(path_, open_arrays(path_), options, wanted);
     splits_ = source_->splits();
   });
 }
@@ -60,7 +103,7 @@ std::string DataFile::require(const std::vector<std::string>& preferred) const {
 
 Shape DataFile::shape(const std::string& split) const {
   Shape result;
-  group_.agree([&] { result = source_->images(split, true).shape; });
+  group_.agree([&] { result = source_->images(split).form().shape; });
   return result;
 }
 
@@ -72,42 +115,29 @@ std::optional<Labels> DataFile::labels(const std::string& split) const {
 
 Labels DataFile::required_labels(const std::string& split) const {
   if (auto found = labels(split)) return std::move(*found);
-  throw AgreedError(Status::usage, split_name(path_, split) + " has images but no labels");
+  shape(split);  // damaged images are the graver fault
+  throw AgreedError(Status::usage,
+                    fmt::format("{} has images but no labels; --labels names them. It holds:{}",
+                                source_->origin(split), inventory(source_->arrays())));
 }
 
 Dataset DataFile::load(const std::string& split, const Classes* classes) const {
-  const std::string origin = split_name(path_, split);
   Dataset data{.name = split};
   const Labels known = classes != nullptr ? required_labels(split) : Labels{};
-  StoredImages stored;
+  std::optional<StoredImages> stored;
   group_.agree([&] {
-    stored = source_->images(split, pixel_scale_.has_value());
-    check_fits_memory(stored, origin);
-    if (classes == nullptr) return;
-    if (std::ssize(known.values) != stored.count) {
-      refuse("{} has {} images but {} labels", origin, stored.count, known.values.size());
-    }
-    data.labels = classes->indices_of(known);
+    stored = source_->images(split);
+    if (classes != nullptr) data.labels = classes->indices_of(known);
+    if (classes == nullptr && group_.is_chief()) data.files = source_->files(split);
   });
-
-  data.images = {stored.count, stored.shape, stored.type,
-                 pixel_scale_.value_or(usual_divisor(stored.type))};
-  Mapping& memory = data.images.memory;
-  const std::tuple key(absolute_path(path_), split, stored.bytes());
-  if (kept_images && group_.max(kept_images->contains(key) ? 0 : 1) == 0) {
-    memory = kept_images->at(key);
-    return data;
-  }
-  const Group node = group_.node();
-  memory = share_on_node(group_, node, stored.offset ? 0 : stored.bytes());
-  group_.agree([&] {
-    if (stored.offset) {
-      memory = Mapping::of_file(path_, *stored.offset, stored.bytes());
-    } else if (node.is_chief()) {
-      stored.read(memory.bytes());
-    }
-  });
-  if (kept_images && !stored.offset) kept_images->insert_or_assign(key, memory);
+  const auto [memory, review] = pixels_of(group_, *stored);
+  const ImageForm& form = stored->form();
+  data.images = {.count = stored->count(),
+                 .shape = form.shape,
+                 .type = form.type,
+                 .divisor = pixel_scale_.value_or(form.white()),
+                 .memory = memory,
+                 .doubts = stored->doubts(review, pixel_scale_.has_value())};
   return data;
 }
 

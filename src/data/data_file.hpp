@@ -5,6 +5,7 @@
 
 #include "cluster/group.hpp"
 #include "data/dataset.hpp"
+#include "data/read_options.hpp"
 
 namespace covey {
 
@@ -25,7 +26,9 @@ class KeptImages {
 /// errors are agreed.
 class DataFile {
  public:
-  DataFile(Group group, std::string path, std::optional<double> pixel_scale);
+  /// `wanted` is the shape that a model takes. It only settles layouts that are ambiguous.
+  DataFile(Group group, std::string path, const ReadOptions& options,
+           std::optional<Shape> wanted = {});
   ~DataFile();
 
   const std::vector<std::string>& splits() const { return splits_; }
@@ -40,7 +43,8 @@ class DataFile {
   Labels required_labels(const std::string& split) const;
 
   /// Maps the images if the file holds them as they are; otherwise one rank per node decodes them.
-  /// With `classes`, the split must have labels, and they must be among those.
+  /// With `classes`, the split must have labels, and they must be among those. Without, the
+  /// chief gets the names of the images' files if they are known.
   Dataset load(const std::string& split, const Classes* classes) const;
 
  private:

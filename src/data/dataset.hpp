@@ -20,6 +20,7 @@ struct Images {
   Type type = Type::u8;
   double divisor = 255;  ///< turns a pixel into the network's input
   Mapping memory;
+  std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
 
   std::size_t image_bytes() const { return static_cast<std::size_t>(shape.size()) * size_of(type); }
   std::span<const std::byte> image(Index row) const {
@@ -33,6 +34,7 @@ struct Dataset {
   Images images;
   std::vector<std::int32_t> labels;  ///< each image's class; empty if they are unknown
   std::vector<Index> subset;         ///< the images that belong to it; empty if all do
+  std::vector<std::string> files;    ///< each image's, on the chief, where they are of use
 
   Index size() const { return subset.empty() ? images.count : std::ssize(subset); }
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }

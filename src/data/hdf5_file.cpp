@@ -5,13 +5,6 @@
 #include <cerrno>
 
 namespace covey {
-namespace {
-
-struct NoLocking {
-  void apply(hid_t access) const { H5Pset_file_locking(access, false, true); }
-};
-
-}  // namespace
 
 HighFive::File open_hdf5(const std::string& path) {
   if (access(path.c_str(), R_OK) != 0) refuse("cannot read {}: {}", path, system_message(errno));
@@ -26,7 +19,8 @@ HighFive::File open_hdf5(const std::string& path) {
 }
 
 std::vector<std::string> read_strings(const HighFive::DataSet& dataset) {
-  auto strings = dataset.read<std::vector<std::string>>();
+  auto strings =
+      dataset.reshapeMemSpace({dataset.getElementCount()}).read<std::vector<std::string>>();
   for (std::string& text : strings) text.resize(std::min(text.size(), text.find('\0')));
   return strings;
 }

@@ -7,7 +7,12 @@
 
 namespace covey {
 
-/// Opens a file to read, without the lock that many cluster file systems refuse.
+/// A property of access: without the lock that many cluster file systems refuse.
+struct NoLocking {
+  void apply(hid_t access) const { H5Pset_file_locking(access, false, true); }
+};
+
+/// Opens a file to read, without that lock.
 HighFive::File open_hdf5(const std::string& path);
 
 /// Returns `read()`, and turns HDF5's failures into a refusal that names the file.
@@ -21,7 +26,7 @@ auto reading_hdf5(const std::string& path, const Read& read) {
   }
 }
 
-/// A one-dimensional data set of fixed or variable strings.
+/// All the values of a data set of fixed or variable strings.
 std::vector<std::string> read_strings(const HighFive::DataSet& dataset);
 
 }  // namespace covey

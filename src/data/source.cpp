@@ -1,31 +1,92 @@
 #include "data/source.hpp"
 
-#include <fmt/ranges.h>
+#include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "data/stored_labels.hpp"
 
 namespace covey {
 
-void StoredImages::set_dims(std::span<const std::size_t> dims, const std::string& origin) {
-  if (dims.size() != 3 && dims.size() != 4) {
-    refuse("{}: the images have the shape ({}), not (samples, height, width, channels)", origin,
-           fmt::join(dims, ", "));
-  }
-  double values = 1;
-  for (const std::size_t side : dims.subspan(1)) values *= static_cast<double>(side);
-  if (dims[0] == 0 || values == 0) refuse("{} holds no images", origin);
-  if (dims[0] > kMaxCount || values > kMaxValues) {
-    refuse("{}: the shape ({}) is past the limit of {} images of {} values", origin,
-           fmt::join(dims, ", "), with_commas(kMaxCount), with_commas(kMaxValues));
-  }
-  count = static_cast<Index>(dims[0]);
-  shape = {static_cast<Index>(dims[1]), static_cast<Index>(dims[2]),
-           dims.size() == 4 ? static_cast<Index>(dims[3]) : 1};
+Source::Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
+               std::optional<Shape> wanted)
+    : path_(std::move(path)),
+      arrays_(std::move(arrays)),
+      options_(std::move(options)),
+      wanted_(wanted),
+      splits_(find_splits(path_, arrays_, options_)) {}
+
+std::vector<std::string> Source::splits() const {
+  std::vector<std::string> names;
+  names.reserve(splits_.size());
+  for (const SplitArrays& split : splits_) names.push_back(split.name);
+  return names;
 }
 
-std::string split_name(const std::string& path, const std::string& split) {
-  return split == "root" ? path : fmt::format("{} ({})", path, split);
+StoredImages Source::images(const std::string& split) const {
+  const SplitArrays& found = arrays_of(split);
+  found.images->check();
+  const LayoutClues clues{options_.layout, found.labels, wanted_, found.is_canonical()};
+  return {*found.images, find_layout(*found.images, clues), options_.pixel_scale.has_value()};
+}
+
+std::optional<Labels> Source::labels(const std::string& split) const {
+  const SplitArrays& found = arrays_of(split);
+  if (found.labels == nullptr) return std::nullopt;
+  std::vector<std::string> names;
+  if (found.class_names != nullptr) names = read_class_names(*found.class_names);
+  if (found.labels->element.kind == Element::Kind::text) {
+    return Labels::of_texts(origin(split), texts(found), names.empty() ? distinct_texts() : names);
+  }
+  Labels labels{origin(split), numbers(found), names};
+  labels.first = first_label(labels);
+  return labels;
+}
+
+std::vector<std::string> Source::files(const std::string& split) const {
+  const StoredArray* array = arrays_of(split).files;
+  const Index count = images(split).count();
+  if (array == nullptr || array->element.kind != Element::Kind::text ||
+      array->dims != std::vector{static_cast<std::size_t>(count)}) {
+    return {};
+  }
+  return read_text_labels(*array, count);
+}
+
+std::string Source::origin(const std::string& split) const {
+  return split == "root" ? path_ : fmt::format("{} ({})", path_, split);
+}
+
+const SplitArrays& Source::arrays_of(const std::string& split) const {
+  return *std::ranges::find(splits_, split, &SplitArrays::name);
+}
+
+std::vector<Index> Source::numbers(const SplitArrays& split) const {
+  return read_number_labels(*split.labels, images(split.name).count());
+}
+
+std::vector<std::string> Source::texts(const SplitArrays& split) const {
+  return read_text_labels(*split.labels, images(split.name).count());
+}
+
+std::vector<std::string> Source::distinct_texts() const {
+  std::vector<std::string> all;
+  for (const SplitArrays& split : splits_) {
+    if (split.labels != nullptr) std::ranges::move(texts(split), std::back_inserter(all));
+  }
+  return class_names_among(std::move(all));
+}
+
+// Only a 0 proves that they count from 0, and only one too many for that, that they count from 1.
+std::optional<Index> Source::first_label(const Labels& labels) const {
+  if (labels.class_names.empty() || std::ranges::min(labels.values) < 1) return 0;
+  Index largest = 0;
+  for (const SplitArrays& split : splits_) {
+    if (split.labels == nullptr) continue;
+    const auto [least, most] = std::ranges::minmax(numbers(split));
+    if (least < 1 || !split.images->layout.empty()) return 0;  // formats that fix one fix both
+    largest = std::max(largest, most);
+  }
+  return largest == std::ssize(labels.class_names) ? std::optional<Index>(1) : std::nullopt;
 }
 
 }  // namespace covey

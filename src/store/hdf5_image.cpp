@@ -37,6 +37,7 @@ void write_checked(HighFive::Group& group, const std::string& name,
   HighFive::DataSetCreateProps properties;
   properties.add(HighFive::Chunking(chunk));
   properties.add(Fletcher32{});
+  properties.add(Timeless{});
   group.createDataSet(name, space, type, properties).write_raw(bytes, type);
 }
 

@@ -10,6 +10,11 @@
 /// Writing HDF5 so that every byte of it is under one of HDF5's checksums.
 namespace covey {
 
+/// A property of what is created, which keeps the time out of it: equal contents are equal bytes.
+struct Timeless {
+  void apply(hid_t creation) const { H5Pset_obj_track_times(creation, false); }
+};
+
 /// The bytes of a file that `fill` has written in memory.
 std::string hdf5_image(const std::function<void(HighFive::File&)>& fill);
 

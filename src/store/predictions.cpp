@@ -28,10 +28,18 @@ std::string prediction_fields(const Array& probabilities, const Classes& classes
   return fmt::format("{},{:.6f}", csv_field(classes.names[likeliest - row]), *likeliest);
 }
 
-std::string as_csv(const Array& probabilities, const Classes& classes) {
-  std::string text = "index,prediction,probability\n";
+/// A spreadsheet would take a path such as 007 or 2024/05 for a number or a date.
+std::string path_field(const std::string& path) {
+  const bool may_be_number = path.find_first_not_of("0123456789.,:/-+eE% ") == std::string::npos;
+  return csv_field(may_be_number && !path.starts_with('/') ? "./" + path : path);
+}
+
+std::string as_csv(const Array& probabilities, const Classes& classes,
+                   const std::vector<std::string>& files) {
+  std::string text = fmt::format("index,prediction,probability{}\n", files.empty() ? "" : ",file");
   for (std::size_t n = 0; n < probabilities.dims[0]; ++n) {
-    text += fmt::format("{},{}\n", n, prediction_fields(probabilities, classes, n));
+    text += fmt::format("{},{}{}\n", n, prediction_fields(probabilities, classes, n),
+                        files.empty() ? "" : ',' + path_field(files[n]));
   }
   return text;
 }
@@ -43,9 +51,11 @@ void write_probabilities(const HighFive::Group& root, const Array& probabilities
   write_integers(root, "class_labels", classes.labels);
 }
 
-std::string as_hdf5(const Array& probabilities, const Classes& classes) {
+std::string as_hdf5(const Array& probabilities, const Classes& classes,
+                    const std::vector<std::string>& files) {
   return hdf5_image([&](HighFive::File& file) {
     write_probabilities(file.getGroup("/"), probabilities, classes);
+    if (!files.empty()) write_strings(file.getGroup("/"), "files", files);
   });
 }
 
@@ -72,9 +82,9 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
   if (is_snapshot(path)) refuse("--out {} would overwrite a trained model", path);
 }
 
-void write_predictions(const std::string& path, const Array& probabilities,
-                       const Classes& classes) {
-  write_atomically(path, (is_csv(path) ? as_csv : as_hdf5)(probabilities, classes));
+void write_predictions(const std::string& path, const Array& probabilities, const Classes& classes,
+                       const std::vector<std::string>& files) {
+  write_atomically(path, (is_csv(path) ? as_csv : as_hdf5)(probabilities, classes, files));
 }
 
 void write_fold_predictions(const std::string& stem, const Array& probabilities,

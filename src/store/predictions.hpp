@@ -11,8 +11,10 @@ namespace covey {
 /// is one of the `inputs`.
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs);
 
-/// Writes (samples, classes) probabilities as .csv or .h5.
-void write_predictions(const std::string& path, const Array& probabilities, const Classes& classes);
+/// Writes (samples, classes) probabilities as .csv or .h5, with each sample's file if there are
+/// any.
+void write_predictions(const std::string& path, const Array& probabilities, const Classes& classes,
+                       const std::vector<std::string>& files);
 
 /// Writes `stem`.csv and `stem`.h5 likewise, with each sample's true class and the fold that held
 /// it out.

@@ -50,13 +50,18 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   };
   compare(was.data, is.data, contents(a), contents(b));
   if (!is.val.empty()) compare(was.val, is.val, a.validation_data, b.validation_data);
+  // The same samples may now lie under other names or in another layout.
+  if (was.data == is.data && was.val == is.val) {
+    was.reading = {is.reading.images, is.reading.labels, is.reading.layout,
+                   was.reading.pixel_scale};
+  }
 }
 
 }  // namespace
 
 Snapshot snapshot_heading(const Problem& problem, const TrainSettings& settings) {
   return {.description = {problem.model.file, problem.model.input(), problem.classes,
-                          settings.pixel_scale},
+                          settings.reading.pixel_scale},
           .provenance = {stored_form(settings), fingerprint(problem.train),
                          problem.validation ? fingerprint(*problem.validation) : ""}};
 }

@@ -80,18 +80,19 @@ Model load_model(const Group& group, const TrainSettings& settings, const Task& 
   return model;
 }
 
-Task task_of(const Group& group, const std::string& path) {
-  const DataFile file(group, path, std::nullopt);
+Task task_of(const Group& group, const TrainSettings& settings) {
+  const DataFile file(group, settings.data, settings.reading);
   const std::string train = training_split(file);
   return {file.shape(train), classes_of(group, file, train, std::nullopt).count()};
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings) {
-  const DataFile file(group, settings.data, settings.pixel_scale);
+  const DataFile file(group, settings.data, settings.reading);
   const std::string train =
       settings.split.empty() ? training_split(file) : file.require({settings.split});
   std::optional<DataFile> own_file;
-  if (!settings.val.empty()) own_file.emplace(group, settings.val, settings.pixel_scale);
+  if (!settings.val.empty())
+    own_file.emplace(group, settings.val, settings.reading, file.shape(train));
   const DataFile& validation_file = own_file ? *own_file : file;
   const std::optional<std::string> validation =
       own_file ? own_file->require({"val", "test", "root"}) : validation_split(file);
@@ -127,6 +128,10 @@ SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
            .seed = static_cast<std::uint64_t>(settings.seed)}};
 }
 
+void warn_of_doubts(const Dataset& data, Log& log) {
+  for (const std::string& doubt : data.images.doubts) log.warn(doubt);
+}
+
 void describe(const Problem& problem, Log& log) {
   const Index frozen = problem.layout.count() - problem.layout.trained_count();
   log.fact(
@@ -142,6 +147,10 @@ void describe(const Problem& problem, Log& log) {
                                            counted(validation->size(), validation->name + " image"))
                              : "none to score on"));
   log.fact("classes", fmt::format("{}: {}", problem.classes.count(), problem.classes.summary()));
+  warn_of_doubts(problem.train, log);
+  if (validation && validation->images.doubts != problem.train.images.doubts) {
+    warn_of_doubts(*validation, log);
+  }
 }
 
 }  // namespace covey

@@ -25,12 +25,15 @@ Problem load_problem(const Group& group, const TrainSettings& settings);
 /// The model of `settings` for this task, with its frozen layers. Collective.
 Model load_model(const Group& group, const TrainSettings& settings, const Task& task);
 
-/// What the data at `path` would ask of a model, without reading its images. Collective.
-Task task_of(const Group& group, const std::string& path);
+/// What the data of `settings` would ask of a model, without reading its images. Collective.
+Task task_of(const Group& group, const TrainSettings& settings);
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings);
 
-/// Logs the model's and the data's lines of the banner.
+/// Logs the doubts about how the samples were read.
+void warn_of_doubts(const Dataset& data, Log& log);
+
+/// Logs the model's and the data's lines of the banner, and those doubts.
 void describe(const Problem& problem, Log& log);
 
 }  // namespace covey

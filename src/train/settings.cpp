@@ -30,17 +30,9 @@ void check_folds(const TrainSettings& s) {
 
 }  // namespace
 
-Option pixel_scale_option(std::optional<double>& target) {
-  return real({"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},
-              target, {.least = 1e-30});
-}
-
 Options options_of(TrainSettings& s) {
   constexpr Interval kFraction{0, 1};
-  return {
-      text({"model", "M", "A built-in name or a .toml file"}, s.model),
-      text({"data", "PATH", "An HDF5 file or a folder of IDX files"}, s.data),
-      pixel_scale_option(s.pixel_scale),
+  const Options rest{
       whole({"epochs", "N", "Epochs to train; may be raised later"}, s.epochs, 1),
       whole({"steps-per-epoch", "N", "Steps in an epoch, instead of one pass over the data"},
             s.steps_per_epoch, 1),
@@ -75,6 +67,8 @@ Options options_of(TrainSettings& s) {
       choice("split", "Which part of the data to divide (default: train, else root)", s.split,
              {"train", "val", "test", "root"}),
   };
+  return Options{text({"model", "M", "A built-in name or a .toml file"}, s.model)} +
+         options_of(s.data, s.reading) + rest;
 }
 
 Options options_of(DeviceSettings& s) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/options.hpp"
+#include "data/read_options.hpp"
 
 namespace covey {
 
@@ -12,7 +13,7 @@ namespace covey {
 struct TrainSettings {
   std::string model;
   std::string data;
-  std::optional<double> pixel_scale;
+  ReadOptions reading;
   Index epochs = 10;
   std::optional<Index> steps_per_epoch;
   Index batch_size = 128;
@@ -60,7 +61,6 @@ struct LaunchSettings {
 Options options_of(TrainSettings& settings);
 Options options_of(DeviceSettings& settings);
 Options options_of(LaunchSettings& settings);
-Option pixel_scale_option(std::optional<double>& target);
 
 /// Fills in the defaults that depend on other options, and refuses options that do not go together.
 void complete(TrainSettings& settings);

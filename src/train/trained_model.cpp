@@ -8,15 +8,21 @@
 #include "data/data_file.hpp"
 #include "kernels/transfer.hpp"
 #include "store/run_folder.hpp"
+#include "train/problem.hpp"
 
 namespace covey {
 
 Options options_of(DataChoice& data) {
-  const std::string which =
+  const std::string help =
       fmt::format("Which part of it (default: the first of {})", fmt::join(data.preferred, ", "));
-  return {option::text({"data", "PATH", "An HDF5 file or a folder of IDX files"}, data.path),
-          option::choice("split", which, data.split, {"train", "val", "test", "root"}),
-          pixel_scale_option(data.pixel_scale)};
+  return options_of(data.path, data.reading) +
+         Options{option::choice("split", help, data.split, {"train", "val", "test", "root"})};
+}
+
+ReadOptions DataChoice::reading_for(const Description& model) const {
+  ReadOptions options = reading;
+  if (!options.pixel_scale) options.pixel_scale = model.pixel_scale;
+  return options;
 }
 
 Options options_of(Inference& inference) {
@@ -26,10 +32,8 @@ Options options_of(Inference& inference) {
 
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   bool with_labels) {
-  const DataFile file(group, choice.path,
-                      choice.pixel_scale ? choice.pixel_scale : model.pixel_scale);
-  const std::string split =
-      choice.split.empty() ? file.require(choice.preferred) : file.require({choice.split});
+  const DataFile file(group, choice.path, choice.reading_for(model), model.input);
+  const std::string split = file.require(choice.splits());
   if (const Shape shape = file.shape(split); shape != model.input) {
     throw AgreedError(Status::usage,
                       fmt::format("the images in {} are {}, but the model takes {}", choice.path,
@@ -87,6 +91,7 @@ Dataset TrainedModel::load(const DataChoice& choice, bool with_labels, Log& log)
   Dataset data = load_data(device_.group, description_, choice, with_labels);
   log.fact("data",
            fmt::format("{} in {} ({})", counted(data.size(), "image"), choice.path, data.name));
+  warn_of_doubts(data, log);
   return data;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.hpp"
+#include "data/read_options.hpp"
 #include "train/evaluator.hpp"
 
 namespace covey {
@@ -8,9 +9,13 @@ namespace covey {
 /// Which data to run a trained model on.
 struct DataChoice {
   std::string path;
-  std::string split;                  ///< empty for the first of `preferred` that the file has
-  std::optional<double> pixel_scale;  ///< else the model's
+  std::string split;    ///< empty for the first of `preferred` that the file has
+  ReadOptions reading;  ///< without a pixel scale, the model's holds
   std::vector<std::string> preferred{"test", "val", "root", "train"};
+
+  /// Those to look for, in order.
+  std::vector<std::string> splits() const { return split.empty() ? preferred : std::vector{split}; }
+  ReadOptions reading_for(const Description& model) const;
 };
 
 Options options_of(DataChoice& data);

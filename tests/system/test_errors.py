@@ -127,10 +127,12 @@ def test_divergence_names_the_step_and_spoils_no_checkpoint(train, ranks):
 )
 def test_no_relu_hides_a_nan(train, covey, tmp_path, layer):
     head = '{ type = "flatten" }, { type = "dense", units = "classes" }'
-    (tmp_path / "net.toml").write_text(f"layers = [{layer}, {head}]")
+    # NaN pixels are refused, so one is made: a pixel overflows, and SiLU multiplies it by 0.
+    silu = '{ type = "activation", activation = "silu" }'
+    (tmp_path / "net.toml").write_text(f"layers = [{silu}, {layer}, {head}]\ninput.std = [0.25]")
     images, labels = samples(34)
     images = images / 255
-    images[19, 3, 3] = np.nan
+    images[19, 3, 3] = -3e38
     write_hdf5(tmp_path / "nan.h5", Samples(images, labels))
     spoilt = train(
         "spoilt", model="net.toml", data="nan.h5", no_shuffle=True, augment=None, status=1

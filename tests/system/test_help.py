@@ -10,7 +10,8 @@ OPTIONS = {
         no-shuffle val val-fraction patience init freeze batch-norm device threads log-every
         checkpoint-every keep stop-at-step overwrite config json""",
     "eval": "data split json",
-    "predict": "data split out",
+    "predict": "data split out images layout skip-bad",
+    "pack": "out size channels skip-bad overwrite images labels layout pixel-scale",
     "crossval": "folds fold model data out epochs",
     "sweep": "out ranks-per-run dry-run",
     "hessian": "data split out top tolerance trace density full layers samples seed json",

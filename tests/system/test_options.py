@@ -54,3 +54,12 @@ def test_run_toml_repeats_the_run(covey, baseline, tmp_path):
 def test_flags_win_over_the_config_file(covey, baseline, tmp_path):
     result = covey("train", config=baseline.path / "run.toml", out="run", epochs=1)
     assert Run(tmp_path / "run", result).series("epoch", "step") == [5]
+
+
+def test_files_saved_on_windows(covey, baseline, tmp_path):
+    model = (MODELS / "smooth.toml").read_text().replace("silu", "SiLU").replace('"conv"', '"Conv"')
+    config = (baseline.path / "run.toml").read_text().replace('"sgd"', '"SGD"')
+    for name, text in {"net.toml": model, "config.toml": config}.items():
+        (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    covey("train", config="config.toml", model="net.toml", out="run", threads=1)
+    assert_identical(read_weights(tmp_path / "run" / "model.h5"), baseline.weights)

@@ -1,0 +1,256 @@
+#include "data/array_names.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+using Words = std::vector<std::string>;
+
+const Words kImageWords{"images", "image", "imgs",   "img",      "x",
+                        "data",   "input", "inputs", "features", "pixels"};
+const Words kLabelWords{"labels", "label", "lbls", "y", "targets", "target"};
+const Words kClassNameWords{"class_names", "classnames"};
+
+/// A name taken apart: "mnist/TrainX" has the split "train" and the stem "mnist_x".
+struct Name {
+  std::string split = "root";
+  std::string stem;
+
+  explicit Name(const std::string& text) {
+    std::string spaced = lowercase(text);
+    std::ranges::replace_if(
+        spaced, [](unsigned char c) { return std::ispunct(c) || c == ' '; }, ',');
+    for (const std::string& word : split_list(spaced)) add(word);
+  }
+
+ private:
+  void add(const std::string& word) {
+    if (word == "set" || take_split(word)) return;
+    stem += (stem.empty() ? "" : "_") + without_split(word);
+  }
+
+  bool take_split(const std::string& word) {
+    const std::string called = split_called(word);
+    if (!called.empty()) split = called;
+    return !called.empty();
+  }
+
+  /// Parts "xtrain" and "testlabels".
+  std::string without_split(const std::string& word) {
+    for (const Words* words : {&kImageWords, &kLabelWords}) {
+      for (const std::string& role : *words) {
+        if (word.starts_with(role) && take_split(word.substr(role.size()))) return role;
+        if (word.ends_with(role) && take_split(word.substr(0, word.size() - role.size())))
+          return role;
+      }
+    }
+    return word;
+  }
+};
+
+/// An array whose stem ends in a word that was looked for.
+struct Match {
+  const StoredArray* array;
+  std::string split;
+  std::string prefix;  ///< the rest of its stem, such as "mnist_"
+
+  auto depth() const { return std::ranges::count(prefix, '_'); }
+};
+using Matches = std::vector<Match>;
+
+Matches matching(const std::vector<StoredArray>& arrays, const Words& words) {
+  Matches matches;
+  for (const StoredArray& array : arrays) {
+    const Name name(array.name);
+    for (const std::string& word : words) {
+      if (!('_' + name.stem).ends_with('_' + word)) continue;
+      matches.push_back({&array, name.split, name.stem.substr(0, name.stem.size() - word.size())});
+    }
+  }
+  return matches;
+}
+
+/// "pics" stands for train/pics and pics_test too, but "pics_test" only for itself.
+Matches matching(const std::vector<StoredArray>& arrays, const std::string& given) {
+  const Name name(given);
+  Matches matches = matching(arrays, Words{name.stem});
+  if (name.split != "root") {
+    std::erase_if(matches, [&](const Match& match) { return match.split != name.split; });
+  }
+  return matches;
+}
+
+/// Keeps those that score least.
+template <class Score>
+void keep_best(Matches& matches, const Score& score) {
+  if (matches.empty()) return;
+  const auto best = score(*std::ranges::min_element(matches, {}, score));
+  std::erase_if(matches, [&](const Match& match) { return score(match) != best; });
+}
+
+Matches of_split(Matches matches, const std::string& split) {
+  std::erase_if(matches, [&](const Match& match) { return match.split != split; });
+  return matches;
+}
+
+std::string canonical(const std::string& split, const std::string& word) {
+  return split == "root" ? word : split + '/' + word;
+}
+
+Matches image_matches(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
+  const bool is_given = !options.images.empty();
+  Matches matches = is_given ? matching(arrays, options.images) : matching(arrays, kImageWords);
+  const auto is_canonical = [](const Match& m) {
+    return m.array->name == canonical(m.split, "images");
+  };
+  // Beside `images`, an `x` is more likely a coordinate, as is a mere list of numbers anywhere.
+  if (!is_given && std::ranges::any_of(matches, is_canonical)) {
+    matches = matching(arrays, Words{"images"});
+  } else if (!is_given) {
+    std::erase_if(matches, [](const Match& m) {
+      return m.array->dims.size() < 2 && m.array->element.kind != Element::Kind::other;
+    });
+  }
+  keep_best(matches, [](const Match& match) { return match.depth(); });
+  return matches;
+}
+
+class Finder {
+ public:
+  Finder(const std::string& path, const std::vector<StoredArray>& arrays,
+         const ReadOptions& options)
+      : path_(path),
+        arrays_(arrays),
+        options_(options),
+        images_(image_matches(arrays, options)),
+        usual_labels_(matching(arrays, kLabelWords)),
+        labels_(options.labels.empty() ? usual_labels_ : matching(arrays, options.labels)) {
+    if (images_.empty()) missing("images", options.images);
+    if (labels_.empty() && !options.labels.empty()) missing("labels", options.labels);
+  }
+
+  std::optional<SplitArrays> find(const std::string& split) const {
+    const auto images = only(of_split(images_, split), "images", options_.images);
+    if (!images) return std::nullopt;
+    SplitArrays found{split, images->array};
+    if (const auto labels = labels_of(*images)) {
+      found.labels = labels->array;
+      found.class_names = class_names_of(*labels, *images);
+    }
+    const auto files = std::ranges::find(arrays_, canonical(split, "files"), &StoredArray::name);
+    if (files != arrays_.end()) found.files = &*files;
+    // One array that is asked for by name serves any purpose, whichever split it belongs to.
+    if (Name(options_.images).split != "root") found.name = "root";
+    return found;
+  }
+
+ private:
+  /// Those that lie where the images do, or else at the top.
+  static Matches beside(Matches matches, const Match& images) {
+    std::erase_if(matches,
+                  [&](const Match& m) { return m.prefix != images.prefix && !m.prefix.empty(); });
+    keep_best(matches, [](const Match& match) { return -match.depth(); });
+    return matches;
+  }
+
+  std::optional<Match> labels_of(const Match& images) const {
+    Matches matches = of_split(labels_, images.split);
+    if (options_.labels.empty()) return only(beside(matches, images), "labels", "");
+    if (matches.empty() && images_.size() == 1 && labels_.size() == 1) return labels_.front();
+    keep_best(matches, [&](const Match& m) { return m.prefix == images.prefix ? -1 : m.depth(); });
+    return only(matches, "labels", options_.labels);
+  }
+
+  /// `coarse_class_names` go with `coarse_labels`. Plain `class_names` go with any labels, unless
+  /// those were chosen over the usual ones.
+  const StoredArray* class_names_of(const Match& labels, const Match& images) const {
+    const auto is_chosen = [&](const Match& match) { return match.array == labels.array; };
+    const Matches usual = beside(of_split(usual_labels_, labels.split), images);
+    const bool are_usual = usual.empty() || std::ranges::any_of(usual, is_chosen);
+    const auto own = std::ranges::find_if(usual_labels_, is_chosen);
+
+    Matches matches = matching(arrays_, kClassNameWords);
+    std::erase_if(matches, [&](const Match& m) {
+      const bool is_theirs =
+          !m.prefix.empty() && own != usual_labels_.end() && m.prefix == own->prefix;
+      const bool is_plain = m.prefix.empty() || m.prefix == images.prefix;
+      return (m.split != labels.split && m.split != "root") ||
+             !(is_theirs || (is_plain && are_usual));
+    });
+    keep_best(matches, [](const Match& m) { return std::pair(-m.depth(), m.split == "root"); });
+    return matches.empty() ? nullptr : matches.front().array;
+  }
+
+  /// Among several, only an exact name decides.
+  std::optional<Match> only(Matches matches, const std::string& part,
+                            const std::string& given) const {
+    keep_best(matches, [&](const Match& m) {
+      return m.array->name != given &&
+             m.array->name != canonical(m.split, given.empty() ? part : given);
+    });
+    if (matches.size() > 1) {
+      refuse("in {}, both '{}' and '{}' could be the {}; choose with --{}", path_,
+             matches[0].array->name, matches[1].array->name, part, part);
+    }
+    return matches.empty() ? std::nullopt : std::optional(matches.front());
+  }
+
+  [[noreturn]] void missing(std::string_view part, const std::string& given) const {
+    if (!given.empty()) {
+      refuse("{} has no array '{}' for --{}. It holds:{}", path_, given, part, inventory(arrays_));
+    }
+    refuse(
+        "cannot tell which array of {} is the images; say so with --images and --labels. It "
+        "holds:{}",
+        path_, inventory(arrays_));
+  }
+
+  const std::string& path_;
+  const std::vector<StoredArray>& arrays_;
+  const ReadOptions& options_;
+  Matches images_, usual_labels_, labels_;
+};
+
+}  // namespace
+
+bool SplitArrays::is_canonical() const { return images->name == canonical(name, "images"); }
+
+std::vector<SplitArrays> find_splits(const std::string& path,
+                                     const std::vector<StoredArray>& arrays,
+                                     const ReadOptions& options) {
+  const Finder finder(path, arrays, options);
+  std::vector<SplitArrays> splits;
+  for (const char* name : {"train", "val", "test", "root"}) {
+    if (auto split = finder.find(name)) splits.push_back(std::move(*split));
+  }
+  return splits;
+}
+
+bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
+  return !image_matches(arrays, options).empty();
+}
+
+std::string split_called(std::string_view word) {
+  const std::string lower = lowercase(word);
+  if (lower == "train" || lower == "training") return "train";
+  if (lower == "val" || lower == "valid" || lower == "validation" || lower == "dev") return "val";
+  if (lower == "test" || lower == "testing" || lower == "t10k") return "test";
+  return "";
+}
+
+std::string inventory(const std::vector<StoredArray>& arrays) {
+  constexpr std::size_t kShown = 30;
+  std::string text = arrays.empty() ? " no arrays" : "";
+  for (const StoredArray& array : std::span(arrays).first(std::min(kShown, arrays.size()))) {
+    text += fmt::format("\n  {}  {}", array.name,
+                        array.read || array.read_texts ? array.form() : "unreadable");
+  }
+  return arrays.size() > kShown ? text + "\n  ..." : text;
+}
+
+}  // namespace covey

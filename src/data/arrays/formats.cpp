@@ -1,0 +1,97 @@
+#include "data/arrays/formats.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "data/listing.hpp"
+
+namespace covey {
+namespace {
+
+constexpr std::string_view kAboutPictures =
+    "JPEG and PNG files become data with covey pack, from a folder for each class";
+
+std::string first_bytes(const Contents& contents) {
+  std::string bytes(16, '\0');
+  bytes.resize(contents.open()(std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
+/// The one array of an IDX or .npy file.
+StoredArray open_single(const Contents& contents) {
+  return is_npy(first_bytes(contents)) ? open_npy(contents) : open_idx(contents);
+}
+
+/// "train-images" for train-images-idx3-ubyte.gz, and "x_test" for x_test.npy.
+std::optional<std::string> array_name(const std::string& file_name) {
+  std::string lower = lowercase(file_name);
+  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
+  if (lower.ends_with(".npy")) return file_name.substr(0, lower.size() - 4);
+  const std::size_t idx = lower.rfind("idx");
+  if (idx == std::string::npos || idx == 0) return std::nullopt;
+  if (!lower.ends_with("byte") && lower.size() > idx + 4) return std::nullopt;
+  return file_name.substr(0, idx - 1);
+}
+
+/// Files that people often take for one that Covey reads.
+void refuse_lookalikes(const Contents& contents, std::string_view start) {
+  const std::string& path = contents.file;
+  if (start.empty()) refuse("{} is empty", path);
+  if (!contents.is_plain) refuse("{} is gzipped, and is no IDX or .npy file; unpack it", path);
+  if (start.starts_with("MATLAB 5")) {
+    refuse("{} is in an old format of MATLAB's; save it again with -v7.3", path);
+  }
+  if (start.starts_with('\x80')) {
+    refuse("{} is pickled, which only Python can read; save its arrays with numpy.savez", path);
+  }
+}
+
+std::vector<StoredArray> arrays_in_file(const std::string& path) {
+  if (auto arrays = open_cifar(path); !arrays.empty()) return arrays;
+  const Contents contents = Contents::of_file(path);
+  const std::string start = first_bytes(contents);
+  if (is_npy(start) || is_idx(start)) {
+    return {named_array("images", [&] { return open_single(contents); })};
+  }
+  refuse_lookalikes(contents, start);
+  if (start.starts_with("PK")) return open_npz(path);
+  // HDF5's signature may come after a block of anything, so only its library can tell.
+  try {
+    return open_hdf5_arrays(path);
+  } catch (const Error&) {
+    if (start.starts_with("\x89HDF") || start.starts_with("MATLAB")) throw;
+    refuse("{} is not an HDF5, MATLAB 7.3, .npz, .npy, IDX or CIFAR file. {}", path,
+           kAboutPictures);
+  }
+}
+
+}  // namespace
+
+std::vector<StoredArray> arrays_in_folder(const std::string& folder) {
+  std::vector<StoredArray> arrays = open_cifar(folder);
+  if (!arrays.empty()) return arrays;
+  // In this order a file comes before its gzipped twin, which is then passed over.
+  for (const std::string& file_name : visible_names(folder)) {
+    const auto name = array_name(file_name);
+    const std::string path = path_in(folder, file_name);
+    if (!name || is_folder(path) || std::ranges::count(arrays, name, &StoredArray::name) > 0) {
+      continue;
+    }
+    arrays.push_back(named_array(*name, [&] { return open_single(Contents::of_file(path)); }));
+  }
+  return arrays;
+}
+
+std::vector<StoredArray> open_arrays(const std::string& path) {
+  if (!is_folder(path)) return arrays_in_file(path);
+  std::vector<StoredArray> arrays = arrays_in_folder(path);
+  if (arrays.empty()) {
+    refuse("the folder {} has no IDX files, .npy files or CIFAR .bin files. {}", path,
+           kAboutPictures);
+  }
+  return arrays;
+}
+
+}  // namespace covey

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/shape.hpp"
+#include "data/arrays/stored_array.hpp"
+
+namespace covey {
+
+struct Axis {
+  char letter = 'n';  ///< n for samples, h for height, w for width, c for channels
+  Index size = 0;
+
+  bool operator==(const Axis&) const = default;
+};
+
+/// How an array holds images.
+struct Layout {
+  static constexpr Index kMostImages = (Index{1} << 31) - 1;
+  static constexpr Index kMostValues = Index{1} << 28;  ///< in one image
+
+  std::string name;        ///< as --layout takes it
+  std::vector<Axis> axes;  ///< those longer than 1, in stored order: the last varies fastest
+  std::string doubt;       ///< a warning, if another layout would fit as well
+
+  Index size(char letter) const;
+  Index count() const { return size('n'); }
+  Shape shape() const { return {size('h'), size('w'), size('c')}; }
+};
+
+/// What is known besides the array itself.
+struct LayoutClues {
+  std::string given;                    ///< by --layout
+  const StoredArray* labels = nullptr;  ///< which are as many as the images
+  std::optional<Shape> wanted;          ///< by a model
+  bool is_canonical = false;            ///< whether the file's names promise channels last
+};
+
+/// The value of --layout in its plain spelling. Refuses one that makes no sense.
+std::string checked_layout(const std::string& text);
+
+/// Refuses an array that holds no images, is past the limits, or could be read in several ways.
+Layout find_layout(const StoredArray& images, const LayoutClues& clues);
+
+}  // namespace covey

@@ -1,0 +1,45 @@
+#include "data/listing.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+bool is_hidden(const std::string& name) {
+  constexpr std::array kLitter{"thumbs.db", "desktop.ini", "__macosx", "icon\r"};
+  return name.starts_with('.') || std::ranges::count(kLitter, lowercase(name)) > 0;
+}
+
+}  // namespace
+
+std::vector<std::string> visible_names(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (std::string name = entry.path().filename(); !is_hidden(name)) names.push_back(name);
+  }
+  if (error) refuse("cannot read {}: {}", folder, error.message());
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string path_in(const std::string& folder, const std::string& name) {
+  return std::filesystem::path(folder) / name;
+}
+
+std::size_t file_size(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) refuse("cannot read {}: {}", path, system_message(errno));
+  if (!S_ISREG(status.st_mode)) refuse("{} is not a regular file", path);
+  return static_cast<std::size_t>(status.st_size);
+}
+
+}  // namespace covey

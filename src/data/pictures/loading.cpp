@@ -1,0 +1,79 @@
+#include "data/pictures/loading.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cluster/node_memory.hpp"
+#include "data/listing.hpp"
+#include "data/pictures/picture.hpp"
+#include "data/pictures/picture_folder.hpp"
+#include "data/stored_images.hpp"
+
+namespace covey {
+namespace {
+
+const PictureFolder::Split& chosen_split(const PictureFolder& folder, const std::string& path,
+                                         const std::vector<std::string>& preferred) {
+  for (const std::string& name : preferred) {
+    const auto found = std::ranges::find(folder.splits, name, &PictureFolder::Split::name);
+    if (found != folder.splits.end()) return *found;
+  }
+  refuse("{} has no folder for the split '{}'", path, preferred.front());
+}
+
+/// Empty if the choice is no pictures.
+std::vector<std::string> files_of(const PictureChoice& choice, std::string& split_name) {
+  const bool is_alone = choice.paths.size() == 1;
+  std::vector<std::string> files;
+  for (const std::string& path : choice.paths) {
+    if (const auto folder = PictureFolder::find(path, choice.reading, choice.output)) {
+      const PictureFolder::Split& split = chosen_split(*folder, path, choice.splits);
+      for (const PictureFolder::File& file : split.files) files.push_back(path_in(path, file.path));
+      if (is_alone) split_name = split.name;
+    } else if (is_folder(path)) {
+      if (!is_alone) refuse("the folder {} has no JPEG or PNG files", path);
+    } else if (!is_alone || is_picture(path)) {
+      refuse_array_options(choice.reading, path);
+      files.push_back(path);
+    }
+  }
+  return files;
+}
+
+}  // namespace
+
+std::optional<LoadedPictures> load_pictures(const Group& group, const PictureChoice& choice,
+                                            const Shape& input, const Observer& observer) {
+  Dataset data{.name = "root"};
+  std::vector<std::string> files;
+  group.on_chief([&] {
+    files = files_of(choice, data.name);
+    if (files.empty() || input.channels == 1 || input.channels == 3) return;
+    refuse("the model takes {}, which no image file gives", shape_text(input));
+  });
+  const Index listed = group.broadcast_value(std::ssize(files));
+  if (listed == 0) return std::nullopt;
+
+  PictureSet pictures(group, files, choice.skip_bad, observer);
+  const ImageForm form = pictures.form(Extent{input.height, input.width}, input.channels);
+  const std::size_t bytes = group.broadcast_value(pictures.readable_count()) * form.bytes();
+  group.agree([&] { check_fits_memory(bytes, choice.paths.front(), "use covey pack first"); });
+  const Group node = group.node();
+  const Mapping memory = share_on_node(group, node, bytes);
+  pictures.decode(form, [&](Index file, std::span<const std::byte> pixels) {
+    std::ranges::copy(pixels, &memory.bytes()[data.files.size() * form.bytes()]);
+    data.files.push_back(files[file]);
+  });
+
+  const Group node_chiefs = group.split(node.is_chief() ? 0 : 1);
+  if (node.is_chief()) node_chiefs.broadcast(memory.bytes());
+  node.barrier();
+  const Index count = group.broadcast_value(pictures.readable_count());
+  data.images = {count, input, form.type, choice.reading.pixel_scale.value_or(form.white()),
+                 memory};
+  return LoadedPictures{std::move(data), listed - count};
+}
+
+}  // namespace covey

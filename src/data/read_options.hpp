@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/options.hpp"
+
+namespace covey {
+
+/// What the user says about a data file. Whatever is empty is guessed.
+struct ReadOptions {
+  std::string images, labels;  ///< the names of arrays
+  std::string layout;
+  std::optional<double> pixel_scale;
+};
+
+Options options_of(ReadOptions& reading);
+
+/// --data, and then those.
+Options options_of(std::string& path, ReadOptions& reading);
+
+}  // namespace covey

@@ -1,0 +1,101 @@
+#include "data/stored_labels.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "data/classes.hpp"
+
+namespace covey {
+namespace {
+
+bool is_list(const StoredArray& array) {
+  return !array.dims.empty() && static_cast<double>(std::ranges::max(array.dims)) >= array.size();
+}
+
+void check_list(const StoredArray& array, Index count) {
+  if (!is_list(array)) {
+    refuse("{} is {}, which is neither a label nor a one-hot row for each of the {} images",
+           array.origin, array.form(), count);
+  }
+  if (array.size() != static_cast<double>(count)) {
+    refuse("{} has {} labels for {} images", array.origin, array.size(), count);
+  }
+}
+
+std::vector<Index> read_list(const StoredArray& array) {
+  std::vector<Index> labels;
+  read_numbers(array, [&](std::span<const double> numbers) {
+    for (const double number : numbers) {
+      if (number != std::floor(number) || std::abs(number) >= 0x1p53) {
+        refuse("{}: sample {} has the label {}, which is not a whole number below 2^53",
+               array.origin, labels.size(), number);
+      }
+      labels.push_back(static_cast<Index>(number));
+    }
+  });
+  return labels;
+}
+
+std::vector<Index> read_one_hot(const StoredArray& array, Index count) {
+  constexpr Index kNone = -1;
+  const bool in_rows = static_cast<Index>(array.dims[0]) == count;
+  const bool samples_vary_fastest = in_rows == array.column_major;
+  const auto classes = static_cast<Index>(array.dims[in_rows ? 1 : 0]);
+  const auto reject = [&](Index sample) {
+    refuse("{} is {} but not one-hot: sample {} must have a single 1 among zeros", array.origin,
+           array.form(), sample);
+  };
+  std::vector<Index> labels(count, kNone);
+  Index at = 0;
+  read_numbers(array, [&](std::span<const double> numbers) {
+    for (const double number : numbers) {
+      const Index i = at++;
+      if (number == 0) continue;
+      const Index sample = samples_vary_fastest ? i % count : i / classes;
+      if (number != 1 || labels[sample] != kNone) reject(sample);
+      labels[sample] = samples_vary_fastest ? i / count : i % classes;
+    }
+  });
+  if (const auto gap = std::ranges::find(labels, kNone); gap != labels.end()) {
+    reject(gap - labels.begin());
+  }
+  return labels;
+}
+
+bool may_be_one_hot(const StoredArray& array, Index count) {
+  const double classes = array.size() / static_cast<double>(count);
+  return array.dims.size() == 2 && std::ranges::count(array.dims, count) > 0 && classes > 1 &&
+         classes <= Classes::kMost;
+}
+
+}  // namespace
+
+std::vector<Index> read_number_labels(const StoredArray& array, Index count) {
+  array.check();
+  if (!array.element.is_number()) refuse("{}: labels must be numbers or strings", array.origin);
+  if (may_be_one_hot(array, count)) return read_one_hot(array, count);
+  check_list(array, count);
+  return read_list(array);
+}
+
+std::vector<std::string> read_text_labels(const StoredArray& array, Index count) {
+  array.check();
+  if (array.element.kind != Element::Kind::text) {
+    refuse("{} holds numbers, but the labels of another split are strings", array.origin);
+  }
+  check_list(array, count);
+  return array.read_texts();
+}
+
+std::vector<std::string> read_class_names(const StoredArray& array) {
+  array.check();
+  if (array.element.kind != Element::Kind::text || !is_list(array) ||
+      array.size() > Classes::kMost) {
+    refuse("{} must be a list of at most {} strings", array.origin, with_commas(Classes::kMost));
+  }
+  return array.read_texts();
+}
+
+}  // namespace covey

@@ -1,0 +1,36 @@
+# A libFuzzer target for each <name>_fuzzer.cpp; scripts/fuzz.sh builds and runs them.
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
+
+if(NOT COVEY_FUZZ)
+  # Nothing builds this. It gives the linter its compile commands.
+  add_library(covey_fuzzers OBJECT EXCLUDE_FROM_ALL harness.cpp ${fuzzers})
+  target_link_libraries(covey_fuzzers PRIVATE covey_options)
+  return()
+endif()
+
+# Only the readers and what they call, so that the fuzzers build quickly and need no MPI.
+set(readers
+    base/error base/files base/mapping base/text base/toml
+    data/array_names data/classes data/hdf5_file data/layout data/listing data/source
+    data/stored_images data/stored_labels data/arrays/*
+    data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
+    data/pictures/png
+    model/*)
+list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
+file(GLOB sources CONFIGURE_DEPENDS ${readers})
+add_library(covey_readers STATIC harness.cpp ${sources})
+covey_embed_models(covey_readers)
+target_compile_options(covey_readers PUBLIC -fsanitize=fuzzer-no-link)
+target_link_libraries(covey_readers
+                      PUBLIC covey_options
+                      PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB HighFive::HighFive HDF5::HDF5
+                              libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG)
+
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE covey_readers)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()

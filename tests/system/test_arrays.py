@@ -1,0 +1,369 @@
+"""Arrays as people save them train, and are packed, exactly as the canonical file."""
+
+import gzip
+import pickle
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+
+from harness.data import Samples, read_packed, samples, write_hdf5, write_matlab
+from harness.launch import Covey, numbers_in
+from harness.recipe import MODELS, Trainer
+from harness.runs import assert_close, assert_identical, read_probabilities
+
+COLOUR, GREY, SQUARE, SQUARE_GREY, NARROW = (8, 10, 3), (8, 10, 1), (6, 6, 3), (6, 6, 1), (3, 6, 3)
+NAMES = np.array(["ant", "bee", "çat"])
+BRIEF = {"model": MODELS / "linear.toml", "epochs": 1}
+
+
+def splits_of(shape):
+    return {"train": samples(34, 1, shape), "test": samples(13, 2, shape)}
+
+
+@pytest.fixture(scope="module")
+def canonical(tmp_path_factory):
+    """The run on the canonical file with images of a shape."""
+    folder, runs = tmp_path_factory.mktemp("canonical"), {}
+
+    def run(shape):
+        if shape not in runs:
+            data = write_hdf5(folder / "data.h5", splits_of(shape))
+            runs[shape] = Trainer(Covey(folder), data)(f"run{len(runs)}", **BRIEF)
+        return runs[shape]
+
+    return run
+
+
+def hdf5(path, arrays, **storage):
+    with h5py.File(path, "w") as file:
+        for name, array in arrays.items():
+            text = array.dtype.kind == "U"
+            file.create_dataset(name, data=array.astype(object) if text else array, **storage)
+
+
+def stored(**storage):
+    return lambda path, arrays: hdf5(path, arrays, **storage)
+
+
+def npz(path, arrays, save=np.savez):
+    with path.open("wb") as file:
+        save(file, **arrays)
+
+
+def zipped_npz(path, arrays):
+    npz(path, arrays, np.savez_compressed)
+
+
+def npy_folder(path, arrays):
+    path.mkdir()
+    for name, array in arrays.items():
+        np.save(path / f"{name}.npy", array)
+
+
+def idx_folder(path, arrays):
+    path.mkdir()
+    codes = {"u1": 0x08, "i1": 0x09, "i2": 0x0B, "i4": 0x0C, "f4": 0x0D, "f8": 0x0E}
+    for name, array in arrays.items():
+        kind = array.dtype.str[1:]
+        header = bytes([0, 0, codes[kind], array.ndim]) + np.array(array.shape, ">u4").tobytes()
+        content = header + array.astype(f">{kind}").tobytes()
+        (path / f"{name}-idx{array.ndim}-ubyte.gz").write_bytes(gzip.compress(content))
+
+
+def linked(path, arrays):
+    hdf5(path.with_name("elsewhere.h5"), {"padding": np.arange(999), **arrays})
+    with h5py.File(path, "w") as file:
+        for name in arrays:
+            file[name] = h5py.ExternalLink("elsewhere.h5", name)
+
+
+def same(array):
+    return array
+
+
+def first(images):
+    return np.ascontiguousarray(images.transpose(0, 3, 1, 2))
+
+
+def last(images):
+    return np.ascontiguousarray(images.transpose(1, 2, 3, 0))
+
+
+def flat(images):
+    return images.reshape(len(images), -1)
+
+
+def one_hot(labels):
+    return np.eye(3, dtype="f4")[labels]
+
+
+def as_type(dtype):
+    return lambda array: array.astype(dtype)
+
+
+def form(write, names="x_{} y_{}", x=same, y=same, shape=COLOUR, extra=None, **options):
+    """`names` are those of the images and labels, with {} for the split."""
+    return write, names.split(), x, y, shape, extra or {}, options
+
+
+FORMS = {
+    "keras": form(npz),
+    "medmnist": form(zipped_npz, "{}_images {}_labels", y=lambda y: y[:, None].astype("u1")),
+    "capitals": form(hdf5, "{}/X {}/Y"),
+    "glued": form(npz, "X{} {}Labels"),
+    "set": form(hdf5, "{}_set_x {}_set_y", extra={"num_images": np.array(47)}),
+    "nested": form(hdf5, "bands/data/{} bands/target/{}"),
+    "external-links": form(linked, "{}/images {}/labels"),
+    "named-by-options": form(hdf5, "{}/pics {}/tags", images="pics", labels="TAGS"),
+    "other-labels": form(npz, "x_{} kind_{}", extra={"y_train": np.ones(34)}, labels="kind"),
+    "npy-folder": form(npy_folder),
+    "idx-types": form(idx_folder, "e-{}-images e-{}-labels", as_type("i2"), as_type("f8")),
+    "channels-first": form(hdf5, "{}/images {}/labels", first),
+    "grey-first": form(npz, x=first, shape=GREY),
+    "no-channels": form(npz, x=lambda x: x[..., 0], shape=GREY),
+    "samples-last": form(hdf5, x=last),
+    "ambiguous": form(npz, x=first, shape=NARROW, layout="NCHW"),
+    "any-order": form(npz, x=lambda x: x.transpose(2, 0, 3, 1).copy(), layout="wnch"),
+    "fortran": form(npz, x=np.asfortranarray, y=lambda y: np.asfortranarray(one_hot(y))),
+    "fortran-first": form(zipped_npz, x=lambda x: np.asfortranarray(first(x))),
+    "flat": form(npz, x=flat, shape=SQUARE_GREY),
+    "flat-fortran": form(npz, x=lambda x: np.asfortranarray(flat(x)), shape=SQUARE_GREY),
+    "flat-planes": form(hdf5, x=lambda x: flat(first(x)), shape=SQUARE, layout="nchw"),
+    "flat-oblong": form(npz, x=flat, layout="nh8w10c"),
+    "big-endian-npz": form(npz, x=as_type(">i4"), y=as_type(">u2")),
+    "big-endian-hdf5": form(hdf5, x=as_type(">u8"), y=as_type(">f4")),
+    "int64": form(npy_folder, x=as_type("i8"), y=as_type("f2")),
+    "gzip": form(stored(compression="gzip", shuffle=True, fletcher32=True), x=as_type("i2")),
+    "lzf": form(stored(compression="lzf", shuffle=True), x=as_type("i8")),
+    "lzf-strings": form(stored(compression="lzf"), x=first, y=lambda y: NAMES[y]),
+    "one-hot": form(hdf5, y=one_hot),
+    "one-hot-bool": form(hdf5, y=lambda y: one_hot(y).astype(bool)),
+    "label-row": form(npz, y=lambda y: y[None, :]),
+    "unicode": form(npz, y=lambda y: NAMES[y].astype(">U9")),
+    "bytes": form(npz, y=lambda y: np.char.encode(NAMES[y])),
+    "fixed-strings": form(hdf5, y=lambda y: np.char.encode(NAMES[y])[:, None]),
+    "numerals": form(npz, y=lambda y: np.array(["2", "10", "11"])[y]),
+    "from-1": form(npz, y=lambda y: y + 1.0),
+    "from-1-named": form(hdf5, y=lambda y: y + 1, extra={"class_names": NAMES}),
+    "matlab": form(write_matlab, "X{} Y{}", last, lambda y: y[:, None] + 1.0),
+    "matlab-samples-first": form(write_matlab, y=lambda y: NAMES[y].tolist()),
+    "matlab-grey": form(
+        write_matlab, x=lambda x: last(x)[:, :, 0], y=lambda y: NAMES[y], shape=GREY
+    ),
+    "matlab-columns": form(
+        write_matlab, x=lambda x: flat(x).T, y=lambda y: one_hot(y).T == 1, shape=SQUARE_GREY
+    ),
+}
+
+
+def save(path, write, names, x, y, shape, extra):
+    arrays = dict(extra)
+    for split, (images, labels) in splits_of(shape).items():
+        arrays |= {names[0].format(split): x(images), names[1].format(split): y(labels)}
+    write(path, arrays)
+    return path
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_form(train, covey, canonical, tmp_path, name):
+    *how, options = FORMS[name]
+    shape = how[4]
+    data = save(tmp_path / "data", *how)
+    run = train(data=data, **BRIEF, **options)
+    assert_identical(run.weights, canonical(shape).weights)
+    assert run.series("epoch", "val_loss") == canonical(shape).series("epoch", "val_loss")
+    assert data.name not in run.result.stderr, "a warning names it"
+
+    covey("pack", data, out="packed.h5", **options)
+    packed = read_packed(tmp_path / "packed.h5")
+    for split, (images, labels) in splits_of(shape).items():
+        np.testing.assert_array_equal(packed[f"{split}/images"], images, strict=True)
+        assert list(np.unique(packed[f"{split}/labels"], return_inverse=True)[1]) == list(labels)
+        if "class_names" in packed:
+            assert [packed["class_names"][i] for i in packed[f"{split}/labels"]] == list(
+                NAMES[labels]
+            )
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f2", ">f4", ">f8", ">u2", "?"])
+@pytest.mark.parametrize("write", [npz, hdf5])
+def test_pixels_keep_their_values(covey, tmp_path, write, dtype):
+    values = np.random.default_rng(0).normal(size=(5, 3, 7, 6)) ** 7
+    values = {">u2": np.abs(values) % 65536, "?": values > 0}.get(dtype, values).astype(dtype)
+    write(tmp_path / "data", {"x": values})
+    covey("pack", "data", out="packed.h5")
+    assert (read_packed(tmp_path / "packed.h5")["images"] == values.transpose(0, 2, 3, 1)).all()
+
+
+@pytest.mark.parametrize("write", [zipped_npz, stored(chunks=(70, 2, 9, 64), compression="lzf")])
+def test_arrays_larger_than_a_readers_buffer(covey, tmp_path, write):
+    images = np.random.default_rng(0).integers(256, size=(301, 3, 50, 64), dtype="i2")
+    write(tmp_path / "data", {"x": images})
+    covey("pack", "data", out="packed.h5")
+    assert (read_packed(tmp_path / "packed.h5")["images"] == images.transpose(0, 2, 3, 1)).all()
+
+
+def test_floats_that_run_to_255_get_a_warning_or_a_scale(train, covey, canonical, tmp_path):
+    data = save(tmp_path / "data", *form(npz, x=as_type("f4"))[:-1])
+    warning = train("raw", data=data, lr=1e-6, ranks=2, **BRIEF).result.stderr
+    assert "--pixel-scale 255" in warning
+    assert "x_train" in warning
+    scaled = train("scaled", data=data, pixel_scale=255, **BRIEF)
+    assert "--pixel-scale" not in scaled.result.stderr
+    assert_close(scaled.weights, canonical(COLOUR).weights)
+    covey("pack", data, out="packed.h5", pixel_scale=255)
+    assert_close(train("packed", data="packed.h5", **BRIEF).weights, canonical(COLOUR).weights)
+
+
+def test_an_ambiguous_canonical_file_is_channels_last_with_a_warning(canonical):
+    assert "3x6x3" in canonical(NARROW).result.stdout
+    assert "--layout nchw" in canonical(NARROW).result.stderr
+
+
+def test_every_command_takes_the_options(covey, canonical, tmp_path):
+    images, labels = splits_of(NARROW)["test"]
+    npz(tmp_path / "d.npz", {"a": first(images), "b": labels})
+    reading = {"data": "d.npz", "images": "a", "labels": "b", "layout": "nchw", "json": True}
+    run, model = canonical(NARROW), BRIEF["model"]
+    loss = covey("eval", run.path, **reading).json["loss"]
+    assert loss == pytest.approx(run.series("epoch", "val_loss")[0], rel=1e-5)
+    assert covey("predict", run.path, out="p.h5", **reading).json["samples"] == 13
+    assert covey("hessian", run.path, out="h.h5", top=1, **reading).json["samples"] == 13
+    assert covey("summary", model=model, **reading).json["parameters"] == sum(
+        tensor.size for tensor in run.weights.values()
+    )
+    assert len(covey("crossval", folds=2, out="folds", **BRIEF, **reading).json["folds"]) == 2
+    assert 'layout = "nchw"' in next((tmp_path / "folds").glob("*/run.toml")).read_text()
+
+
+def test_a_model_settles_the_layout_and_predict_needs_no_labels(covey, canonical, tmp_path):
+    images, labels = splits_of(GREY)["test"]
+    write_hdf5(tmp_path / "plain.h5", Samples(images, labels))
+    np.save(tmp_path / "rows.npy", flat(images))
+    write_matlab(tmp_path / "bare.mat", {"X": last(images)[:, :, 0]})
+    results = []
+    for data in ("plain.h5", "rows.npy", "bare.mat"):
+        covey("predict", canonical(GREY).path, data=data, out="out.h5")
+        results.append(read_probabilities(tmp_path / "out.h5").tolist())
+    assert results[1:] == [results[0]] * 2
+
+
+def test_a_run_continues_on_the_same_samples_in_another_form(train, canonical, tmp_path):
+    data = write_hdf5(tmp_path / "plain.h5", splits_of(NARROW))
+    stopped = train(data=data, stop_at_step=2, status=75, **BRIEF)
+    assert "layout" not in (stopped.path / "run.toml").read_text()
+    other = save(tmp_path / "other", *form(npz, x=first, shape=NARROW)[:-1])
+    assert "--layout" in train(data=other, layout="ncwh", status=2, **BRIEF).result.error
+    assert_identical(train(data=other, layout="nchw", **BRIEF).weights, canonical(NARROW).weights)
+
+
+@pytest.mark.parametrize(("name", "absent"), [("unicode", 0), ("numerals", 0), ("from-1-named", 2)])
+def test_a_file_that_lacks_a_class_is_matched_to_the_model(train, covey, tmp_path, name, absent):
+    *how, _ = FORMS[name]
+    spell, extra = how[3], how[5]
+    run = train(data=save(tmp_path / "data", *how), **BRIEF)
+    images, labels = splits_of(COLOUR)["test"]
+    kept = labels != absent
+    npz(tmp_path / "some.npz", {"x": images[kept], "y": spell(labels[kept]), **extra})
+    covey("predict", run.path, data="some.npz", out="out.h5")
+    expected = -np.log(read_probabilities(tmp_path / "out.h5")[range(kept.sum()), labels[kept]])
+    score = covey("eval", run.path, data="some.npz", json=True).json
+    assert score["loss"] == pytest.approx(expected.mean(), rel=1e-4)
+
+
+X, Y = samples(34, shape=COLOUR)
+
+
+def with_value(array, place, value):
+    changed = array.astype("f4")
+    changed[place] = value
+    return changed
+
+
+def arrays(write=npz, **named):
+    return lambda path: write(path, named)
+
+
+def edited(make, edit):
+    def write(path):
+        make(path)
+        path.write_bytes(edit(path.read_bytes()))
+
+    return write
+
+
+def never_written(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("images", (2**30, 200, 200, 3), "u1", chunks=(1, 200, 200, 3))
+        file.create_dataset("labels", (2**30,), "i8", chunks=(1024,))
+
+
+def unknown_filter(path):
+    with h5py.File(path, "w") as file:
+        images = file.create_dataset("x", X.shape, "u1", compression=400, allow_unknown_filter=True)
+        images.id.write_direct_chunk((0, 0, 0, 0), b"packed")
+        file["y"] = Y
+
+
+def boastful_npz(path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (2**31, 2**31, 2**31)}
+    with zipfile.ZipFile(path, "w") as archive, archive.open("x.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+
+
+def flip_a_byte(content):
+    return content[:999] + bytes([content[999] ^ 1]) + content[1000:]
+
+
+FAULTS = {
+    "unknown-names": (arrays(arr_0=X, arr_1=Y), ["--images", "arr_0", "(34, 8, 10, 3) uint8"]),
+    "no-labels": (arrays(hdf5, x=X, kinds=Y), ["--labels", "kinds"]),
+    "two-candidates": (arrays(x=X, data=X, y=Y), ["'x'", "'data'", "--images"]),
+    "ambiguous": (arrays(x=X[:, :3], y=Y), ["--layout nhwc", "--layout nchw"]),
+    "no-channel-axis": (arrays(x=np.zeros((34, 5, 6, 7)), y=Y), ["--layout"]),
+    "flat-colour": (arrays(x=flat(X[:, :, :8]), y=Y), ["--layout nchw", "8x8x3"]),
+    "flat-oblong": (arrays(x=flat(X), y=Y), ["--layout", "240"]),
+    "nan": (arrays(hdf5, x=with_value(X, (29, 3), np.nan), y=Y), ["NaN", "image 29"]),
+    "infinity": (arrays(x=with_value(X, 7, -np.inf), y=Y), ["infinite", "image 7"]),
+    "wide-integers": (arrays(x=X.astype("i4") * 2, y=Y), ["--pixel-scale"]),
+    "complex": (arrays(x=X.astype("c8"), y=Y), ["c8"]),
+    "no-images": (arrays(x=X[:0], y=Y[:0]), ["no images"]),
+    "too-many-labels": (arrays(x=X[:30], y=one_hot(Y)), ["30", "34"]),
+    "fractions": (arrays(x=X, y=with_value(Y, 5, 0.5)), ["0.5", "sample 5"]),
+    "two-hot": (arrays(x=X, y=with_value(one_hot(Y), 6, 1)), ["one-hot", "sample 6"]),
+    "none-hot": (arrays(x=X, y=with_value(one_hot(Y), 8, 0)), ["one-hot", "sample 8"]),
+    "pickled-labels": (arrays(x=X, y=NAMES[Y].astype(object)), ["pickled", "y.npy"]),
+    "pickle": (lambda path: path.write_bytes(pickle.dumps((X, Y))), ["pickled"]),
+    "old-matlab": (lambda path: path.write_bytes(b"MATLAB 5.0 MAT-file".ljust(200)), ["-v7.3"]),
+    "empty": (lambda path: path.touch(), ["empty"]),
+    "cut-npz": (edited(arrays(x=X, y=Y), lambda content: content[:-300]), ["cut short"]),
+    "cut-hdf5": (edited(arrays(hdf5, x=X, y=Y), lambda content: content[:-300]), ["cut short"]),
+    "flipped-bit": (edited(arrays(x=X, y=Y), flip_a_byte), ["x.npy", "damaged"]),
+    "never-written": (never_written, ["written"]),
+    "unknown-filter": (unknown_filter, ["filter 400"]),
+    "boastful-header": (boastful_npz, ["promises"]),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_named_with_its_file(covey, tmp_path, name):
+    write, facts = FAULTS[name]
+    write(tmp_path / "theirs")
+    ranks = 3 if name == "nan" else 1
+    error = covey("train", data="theirs", out="run", ranks=ranks, status=2, **BRIEF).error
+    assert all(fact in error for fact in ["theirs", *facts]), error
+
+
+def test_an_option_that_does_not_fit_is_refused(covey, tmp_path):
+    npz(tmp_path / "d.npz", {"x": X, "y": Y})
+
+    def error(**options):
+        return covey("pack", "d.npz", out="packed.h5", status=2, **options).error
+
+    assert "'pics'" in error(images="pics")
+    assert "'tags'" in error(labels="tags")
+    assert "'nhhc'" in error(layout="nhhc")
+    assert "does not fit" in error(layout="nh9wc")
+    assert {3, 34} <= set(numbers_in(error(layout="hwcn")))
