@@ -20,6 +20,7 @@ ensure_environment tests/environment.yml .env-test
 COVEY_PRESET=fuzz scripts/build.sh "${names[@]/%/_fuzzer}"
 .env-test/bin/python -I tests/fuzz/seeds.py build-fuzz/corpus
 mkdir -p build-fuzz/findings
+export TMPDIR=/dev/shm  # most of them write each input to a file
 
 for name in "${names[@]}"; do
   log=build-fuzz/$name.log

@@ -1,5 +1,9 @@
 #include "base/toml.hpp"
 
+// toml++ asserts things that a malformed file makes false, just before it reports that file. With
+// NDEBUG it has clang assume them instead. These two lines make it do neither.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -64,6 +64,12 @@ def test_a_bad_model_file_gives_the_line_and_the_nearest_name(
     assert 17 in numbers_in(message)
 
 
+def test_a_table_header_without_a_name(covey):
+    """The parser's own assertions would stop a debug build here."""
+    (covey.cwd / "net.toml").write_text('[\n{ type = "flatten" }]')
+    assert "net.toml, line 1: not valid TOML" in covey("summary", model="net.toml", status=2).error
+
+
 def test_a_label_beyond_the_class_names(refusal, tmp_path):
     splits = standard_splits()
     splits["train"].labels[20] = 41

@@ -290,6 +290,7 @@ def test_predict_prepares_files_as_pack_does(covey, train, every_kind, tmp_path)
     covey("pack", every_kind, out="p.h5", size="9x12")
     run = train(model=MODELS / "linear.toml", data="p.h5", epochs=1)
     covey("predict", run.path, data="p.h5", out="packed.h5")
+    covey.env["MPIR_CVAR_NUM_CLIQUES"] = "2"  # MPICH then acts as if there were two nodes
     covey("predict", run.path, data=every_kind, out="files.h5", ranks=3)
     packed, files = read_packed(tmp_path / "packed.h5"), read_packed(tmp_path / "files.h5")
     assert files["files"] == [str(every_kind / name) for name in packed["files"]]
