@@ -20,6 +20,9 @@ find_package(cxxopts CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
+# Without it, everything but the export to ONNX works.
+find_package(ONNX CONFIG)
+
 set(HIGHFIVE_FIND_HDF5 OFF)
 find_package(HighFive CONFIG REQUIRED)
 

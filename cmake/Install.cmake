@@ -4,7 +4,8 @@
 #   bin/covey-gpu-tests  with CUDA: the kernel tests that jobs/gpu-check.sh runs
 #   include/covey/, lib/libcovey.so, lib/cmake/covey/   the C++ API and its package
 #   lib/covey/           plug-ins
-#   lib/covey/runtime/   with COVEY_BUNDLE_FROM: the libraries and the launcher, in lib/ and bin/
+#   lib/covey/runtime/   with COVEY_BUNDLE_FROM: the libraries and the launcher, in lib/ and bin/,
+#                        and their licences in licenses/
 #   share/covey/         job scripts, docs and the sample data
 set(COVEY_BUNDLE_FROM "" CACHE PATH
     "An environment whose libraries and MPICH launcher are installed too, so that it may go away")
@@ -38,6 +39,10 @@ install(DIRECTORY docs DESTINATION share/covey)
 install(FILES LICENSE README.md DESTINATION share/covey OPTIONAL)
 install(FILES data/README.md data/fashion-mnist-sample.h5 DESTINATION share/covey/data)
 install(PROGRAMS jobs/cpu.sbatch jobs/gpu.sbatch jobs/workstation.sh DESTINATION share/covey/jobs)
+
+if(ONNX_FOUND)
+  covey_install(covey_onnx lib/covey)
+endif()
 
 if(COVEY_WITH_CUDA)
   covey_install(covey_cuda lib/covey)

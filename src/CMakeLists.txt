@@ -8,7 +8,8 @@ covey_part(data FOLDER data data/arrays data/pictures USES cluster
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 covey_part(report USES base)
-covey_part(store USES data model LIBRARIES HighFive::HighFive HDF5::HDF5 Threads::Threads)
+covey_part(store USES data model
+           LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 covey_part(train USES store report cpu reference LIBRARIES Threads::Threads)
 covey_part(hessian FOLDER analysis/hessian USES train LIBRARIES Eigen3::Eigen)
 covey_part(analysis USES hessian LIBRARIES Threads::Threads)
@@ -32,6 +33,10 @@ target_link_options(covey_api PRIVATE LINKER:--version-script=${exports})
 set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey SOVERSION 1
                       VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+
+if(ONNX_FOUND)
+  add_subdirectory(store/onnx)
+endif()
 
 # The mpirun that matches our MPI. A link would not do: launchers find their helpers by their name.
 if(MPIEXEC_EXECUTABLE)

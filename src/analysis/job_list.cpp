@@ -1,5 +1,7 @@
 #include "analysis/job_list.hpp"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "analysis/hessian/hessian.hpp"
@@ -9,6 +11,7 @@
 #include "cluster/signals.hpp"
 #include "store/run_folder.hpp"
 #include "train/continuation.hpp"
+#include "train/pretrained.hpp"
 #include "train/run_report.hpp"
 
 namespace covey {
@@ -147,24 +150,29 @@ void JobList::check_start(const Job& job, const TrainSettings& settings, const S
       }
       RunFolder::require_no_strangers(job.folder);
     }
-    if (!settings.init.empty()) check_init(job, settings.init, heading.description);
+    if (!settings.init.empty()) check_init(job, settings, heading.description);
   });
 }
 
-void JobList::check_init(const Job& job, const std::string& init, const Description& model) {
-  const std::string key = fmt::format("{} {} {} {}", init, model.model.text,
-                                      shape_text(model.input), model.classes.count());
+void JobList::check_init(const Job& job, const TrainSettings& settings, const Description& model) {
+  const std::string key =
+      fmt::format("{} {} {} {} {} {}", settings.init, settings.freeze, settings.freeze_except,
+                  model.model.text, shape_text(model.input), model.classes.count());
   if (!checked_inits_.insert(key).second) return;
-  NamedArrays weights;
+  Weights weights{.file = settings.init, .may_have_more = true};
   if (job.needs) {
     const ParameterLayout theirs(model_of(products_.at(*job.needs).description));
-    weights = theirs.to_arrays(std::vector<float>(theirs.size()));
+    weights.arrays = theirs.to_arrays(std::vector<float>(theirs.size()));
   } else {
-    weights = read_weights(weights_file(init));
+    weights = read_weights(settings.init);
   }
-  const ParameterLayout ours(model_of(model));
-  std::vector<float> flat(ours.size());
-  ours.from_arrays(weights, init, flat);
+  Model ours = model_of(model);
+  freeze(ours, settings.freeze);
+  freeze_except(ours, settings.freeze_except);
+  const ParameterLayout layout(ours);
+  std::vector<float> flat(layout.size());
+  Log silent;
+  adopt_weights(std::move(weights), ours, layout, flat, silent);
 }
 
 const JobList::Source& JobList::source_of(const Job& job, const std::string& run) {

@@ -38,7 +38,7 @@ class JobList {
 
   Snapshot heading_of(const TrainSettings& settings);
   void check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading);
-  void check_init(const Job& job, const std::string& init, const Description& model);
+  void check_init(const Job& job, const TrainSettings& settings, const Description& model);
   const Source& source_of(const Job& job, const std::string& run);
 
   const Group& world_;

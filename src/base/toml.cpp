@@ -78,6 +78,17 @@ std::string Toml::quoted(const std::string& text) {
   return out.str();
 }
 
+std::string Toml::with_numbers(std::string_view text, std::string_view table, std::string_view key,
+                               const std::vector<double>& numbers) {
+  toml::table root = toml::parse(text);
+  toml::array list;
+  for (const double number : numbers) list.push_back(number);
+  root.emplace<toml::table>(table).first->second.as_table()->insert_or_assign(key, std::move(list));
+  std::ostringstream out;
+  out << root << '\n';
+  return out.str();
+}
+
 const Toml* Toml::find(std::string_view name) const {
   const auto found = std::ranges::find(items, name, &Toml::key);
   return kind != Kind::table || found == items.end() ? nullptr : &*found;

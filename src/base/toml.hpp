@@ -22,6 +22,9 @@ struct Toml {
   static Toml read(const std::string& path);
   /// `text` as a TOML string.
   static std::string quoted(const std::string& text);
+  /// The valid TOML `text`, written anew with `numbers` as the `key` of its `table`.
+  static std::string with_numbers(std::string_view text, std::string_view table,
+                                  std::string_view key, const std::vector<double>& numbers);
 
   Kind kind = Kind::table;
   std::string key;          ///< its own, or that of the array that holds it

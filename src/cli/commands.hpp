@@ -4,7 +4,7 @@
 
 namespace covey {
 
-extern const Command kTrain, kEval, kPredict, kPack, kCrossval, kSweep, kHessian, kSummary, kBench,
-    kDoctor;
+extern const Command kTrain, kEval, kPredict, kPack, kExport, kCrossval, kSweep, kHessian, kSummary,
+    kBench, kDoctor;
 
 }  // namespace covey

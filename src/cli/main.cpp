@@ -11,7 +11,7 @@ namespace {
 
 [[gnu::used, gnu::section(".preinit_array")]] constexpr auto* kBeforeLibraries = skip_ucx_hooks;
 
-constexpr std::array kCommands{&kTrain, &kEval,    &kPredict, &kPack,  &kCrossval,
+constexpr std::array kCommands{&kTrain, &kEval,    &kPredict, &kPack,  &kExport, &kCrossval,
                                &kSweep, &kHessian, &kSummary, &kBench, &kDoctor};
 
 std::string overview() {

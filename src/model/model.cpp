@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
@@ -62,6 +63,14 @@ std::vector<int> named_layers(const Model& model, const std::vector<std::string>
 void freeze(Model& model, const std::vector<std::string>& names) {
   for (const int layer : named_layers(model, names, "freeze"))
     model.layers[layer].trainable = false;
+}
+
+void freeze_except(Model& model, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  const std::vector<int> spared = named_layers(model, names, "freeze-except");
+  for (int i = 0; Layer& layer : model.layers) {
+    if (std::ranges::count(spared, i++) == 0 && layer.has_weights()) layer.trainable = false;
+  }
 }
 
 Index multiply_adds(const Model& model, const Layer& layer) {

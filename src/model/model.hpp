@@ -77,11 +77,18 @@ struct ModelFile {
   std::string text;
 };
 
+/// Each scaled pixel becomes (pixel - mean) / deviation, with the numbers of its channel.
+struct Normalization {
+  std::vector<double> mean, deviation;
+
+  bool operator==(const Normalization&) const = default;
+};
+
 /// A network with all its shapes. Layer 0 is the image, and the last one gives the logits.
 struct Model {
   ModelFile file;
   std::vector<Layer> layers;
-  std::vector<double> mean, deviation;  ///< for each channel of the image
+  Normalization normalization;
 
   const Shape& input() const { return layers.front().shape; }
   Index classes() const { return layers.back().shape.size(); }
@@ -108,6 +115,8 @@ std::vector<int> named_layers(const Model& model, const std::vector<std::string>
 
 /// Stops training the named layers.
 void freeze(Model& model, const std::vector<std::string>& names);
+/// Stops training all the others, if any are named.
+void freeze_except(Model& model, const std::vector<std::string>& names);
 
 /// Whether two files say the same, whatever their comments, spacing and order of keys.
 bool same_definition(const ModelFile& one, const ModelFile& other);

@@ -5,23 +5,10 @@
 #include "base/text.hpp"
 #include "model/layer_types.hpp"
 #include "model/model.hpp"
+#include "model/normalization.hpp"
 
 namespace covey {
 namespace {
-
-std::vector<double> per_channel(const Toml* value, Index channels, double fallback) {
-  std::vector<double> numbers;
-  if (value == nullptr) numbers.push_back(fallback);
-  for (const Toml& item : value != nullptr ? value->list() : std::vector<Toml>()) {
-    numbers.push_back(item.real());
-  }
-  if (numbers.size() == 1) numbers.resize(channels, double{numbers.front()});
-  if (std::ssize(numbers) != channels) {
-    value->reject(fmt::format("{} has {}, but the images have {}", value->key,
-                              counted(std::ssize(numbers), "value"), counted(channels, "channel")));
-  }
-  return numbers;
-}
 
 void check_size(const Toml& table, const std::string& name, const Shape& shape) {
   const double size = static_cast<double>(shape.height) * static_cast<double>(shape.width) *
@@ -69,9 +56,7 @@ class Reader {
     check_size(table, "the input", *shape);
 
     model_.layers.push_back({.name = "input", .type = "input", .shape = *shape});
-    model_.mean = per_channel(table.find("mean"), shape->channels, 0);
-    model_.deviation = per_channel(table.find("std"), shape->channels, 1);
-    if (std::ranges::min(model_.deviation) <= 0) table.find("std")->reject("std must be above 0");
+    model_.normalization = read_normalization(table, shape->channels);
   }
 
   static const LayerType& type_of(const Toml& table) {

@@ -137,20 +137,33 @@ NamedArrays ParameterLayout::to_arrays(std::span<const float> flat,
 
 void ParameterLayout::from_arrays(const NamedArrays& arrays, const std::string& source,
                                   std::span<float> flat, const std::string& suffix) const {
-  std::string problems;
+  require_fit(source, misfits(arrays, std::ssize(flat), suffix));
   for (const Parameter& parameter : parameters_) {
     if (parameter.range.end > std::ssize(flat)) continue;
+    const std::vector<float>& values = arrays.at(parameter.name + suffix).values;
+    for_each_element(parameter, [&](Index at, Index i) { flat[at] = values[i]; });
+  }
+}
+
+std::vector<std::string> ParameterLayout::misfits(const NamedArrays& arrays, Index size,
+                                                  const std::string& suffix) const {
+  std::vector<std::string> problems;
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.range.end > size) continue;
     const auto found = arrays.find(parameter.name + suffix);
     if (found == arrays.end()) {
-      problems += fmt::format("\n  {}{} is missing", parameter.name, suffix);
+      problems.push_back(fmt::format("{}{} is missing", parameter.name, suffix));
     } else if (found->second.dims != parameter.dims) {
-      problems += fmt::format("\n  {} is {}, but the model needs {}", found->first,
-                              found->second.dims, parameter.dims);
-    } else {
-      for_each_element(parameter, [&](Index at, Index i) { flat[at] = found->second.values[i]; });
+      problems.push_back(fmt::format("{} is {}, but the model needs {}", found->first,
+                                     found->second.dims, parameter.dims));
     }
   }
-  if (!problems.empty()) refuse("{} does not fit the model:{}", source, problems);
+  return problems;
+}
+
+void require_fit(const std::string& source, const std::vector<std::string>& misfits) {
+  if (misfits.empty()) return;
+  refuse("{} does not fit the model:\n  {}", source, fmt::join(misfits, "\n  "));
 }
 
 std::vector<float> initial_parameters(const Model& model, const ParameterLayout& layout,

@@ -60,11 +60,17 @@ class ParameterLayout {
   /// The reverse. Refuses, listing them, if tensors are missing from `source` or have other shapes.
   void from_arrays(const NamedArrays& arrays, const std::string& source, std::span<float> flat,
                    const std::string& suffix = "") const;
+  /// What `from_arrays` would refuse, for a flat vector of `size`.
+  std::vector<std::string> misfits(const NamedArrays& arrays, Index size,
+                                   const std::string& suffix = "") const;
 
  private:
   std::vector<Parameter> parameters_;
   Range decayed_, fixed_, statistics_;
 };
+
+/// Refuses `source` with a list of the misfits, if there are any.
+void require_fit(const std::string& source, const std::vector<std::string>& misfits);
 
 /// The flat vector that training starts from: a function of the seed alone.
 std::vector<float> initial_parameters(const Model& model, const ParameterLayout& layout,

@@ -136,7 +136,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
   });
 }
 
-NamedArrays read_weights(const std::string& path) {
+NamedArrays read_weights_group(const std::string& path) {
   return reading_hdf5(path, [&] { return read_arrays(open_hdf5(path), "weights"); });
 }
 

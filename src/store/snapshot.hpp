@@ -75,6 +75,6 @@ enum class Check : std::uint8_t { arrays, whole };
 Snapshot read_snapshot(const std::string& path, Check check);
 
 /// The arrays in /weights of any HDF5 file.
-NamedArrays read_weights(const std::string& path);
+NamedArrays read_weights_group(const std::string& path);
 
 }  // namespace covey

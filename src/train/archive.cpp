@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "train/pretrained.hpp"
 #include "train/schedule.hpp"
 
 namespace covey {
@@ -56,10 +57,10 @@ Archive::Start Archive::open(const std::string& path) {
 FlatState Archive::fresh_state() const {
   FlatState state{initial_parameters(problem_.model, problem_.layout, settings_.seed), {}};
   if (!settings_.init.empty()) {
-    const std::string file = weights_file(settings_.init);
-    if (folder_->owns(file))
-      refuse("starting again would remove {}, the --init; choose another --out", file);
-    problem_.layout.from_arrays(read_weights(file), file, state.parameters);
+    Weights weights = read_weights(settings_.init);
+    if (folder_->owns(weights.file))
+      refuse("starting again would remove {}, the --init; choose another --out", weights.file);
+    adopt_weights(std::move(weights), problem_.model, problem_.layout, state.parameters, log_);
   }
   return state;
 }

@@ -36,7 +36,9 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
       new_path += fmt::format(" ({})", new_contents);
     }
   };
-  const bool same_model = same_definition(before.description.model, now.description.model);
+  // --mean and --std are written into the model, and a change in them is named by itself.
+  const bool same_model = was.mean != is.mean || was.deviation != is.deviation ||
+                          same_definition(before.description.model, now.description.model);
   compare(was.model, is.model, "as it was", same_model ? "as it was" : "with other layers");
   if (held_out_by(was) != held_out_by(is)) {
     was.data = is.data;  // the fingerprints differ for a reason that is named already

@@ -19,8 +19,9 @@ class ForwardLayer {
 
   void operator()(const layer::Input& /*input*/) {
     const Model& model = plan_.network.model;
-    emit(op::AssembleBatch{plan_.options.samples, model.input(), plan_.ports.pixel_divisor,
-                           model.mean, model.deviation, plan_.ports.images, plan_.draws(), y()},
+    const auto& [mean, deviation] = model.normalization;
+    emit(op::AssembleBatch{plan_.options.samples, model.input(), plan_.ports.pixel_divisor, mean,
+                           deviation, plan_.ports.images, plan_.draws(), y()},
          Stage::batch);
   }
 

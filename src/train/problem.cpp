@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
+#include "model/normalization.hpp"
 
 namespace covey {
 namespace {
@@ -75,7 +76,9 @@ Model load_model(const Group& group, const TrainSettings& settings, const Task& 
   Model model;
   group.agree([&] {
     model = build_model(file, task);
+    normalize_with(model, {settings.mean, settings.deviation});
     freeze(model, settings.freeze);
+    freeze_except(model, settings.freeze_except);
   });
   return model;
 }

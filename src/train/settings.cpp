@@ -1,5 +1,7 @@
 #include "train/settings.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -15,6 +17,16 @@ using namespace option;
 namespace {
 
 constexpr Index kMostFolds = 1000;
+
+Option reals(const Label& label, std::vector<double>& target, Interval allowed) {
+  const auto set = [&target, label, allowed](const std::string& text) {
+    target.clear();
+    for (const std::string& item : split_list(text))
+      real(label, target.emplace_back(), allowed).set(item);
+  };
+  const auto get = [&target] { return fmt::format("{}", fmt::join(target, ",")); };
+  return {label.name, label.placeholder, label.help, set, get, true};
+}
 
 void check_folds(const TrainSettings& s) {
   if (!s.folds) {
@@ -33,6 +45,9 @@ void check_folds(const TrainSettings& s) {
 Options options_of(TrainSettings& s) {
   constexpr Interval kFraction{0, 1};
   const Options rest{
+      reals({"mean", "LIST", "Subtract this from each channel's scaled pixels"}, s.mean,
+            {.least = -1e30}),
+      reals({"std", "LIST", "Then divide them by this"}, s.deviation, {.least = 1e-30}),
       whole({"epochs", "N", "Epochs to train; may be raised later"}, s.epochs, 1),
       whole({"steps-per-epoch", "N", "Steps in an epoch, instead of one pass over the data"},
             s.steps_per_epoch, 1),
@@ -58,8 +73,10 @@ Options options_of(TrainSettings& s) {
            s.val_fraction, kFraction),
       whole({"patience", "N", "Stop after N epochs without a lower validation loss"}, s.patience,
             1),
-      text({"init", "WEIGHTS", "Start from a run folder or an HDF5 file with /weights"}, s.init),
+      text({"init", "WEIGHTS", "Start from a run, a .safetensors file, or HDF5 with /weights"},
+           s.init),
       list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
+      list({"freeze-except", "LAYERS", "The only layers to train"}, s.freeze_except),
       choice("batch-norm", "Normalise over the whole batch, or each rank's part", s.batch_norm,
              {"sync", "local"}),
       whole({"folds", "K", "Divide the data into K stratified folds"}, s.folds, 2, kMostFolds),

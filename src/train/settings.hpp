@@ -14,6 +14,7 @@ struct TrainSettings {
   std::string model;
   std::string data;
   ReadOptions reading;
+  std::vector<double> mean, deviation;  ///< empty for those of the model file
   Index epochs = 10;
   std::optional<Index> steps_per_epoch;
   Index batch_size = 128;
@@ -34,7 +35,7 @@ struct TrainSettings {
   double val_fraction = 0;
   std::optional<Index> patience;
   std::string init;
-  std::vector<std::string> freeze;
+  std::vector<std::string> freeze, freeze_except;
   std::string batch_norm = "sync";
   std::optional<Index> folds, fold;  ///< the fold to hold out is counted from 1
   std::string split;                 ///< the one to divide into folds; empty for the training data

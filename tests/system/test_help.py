@@ -7,13 +7,14 @@ import pytest
 OPTIONS = {
     "train": """model data out epochs steps-per-epoch batch-size accumulate optimizer lr momentum
         nesterov weight-decay clip-norm label-smoothing schedule warmup-steps augment seed
-        no-shuffle val val-fraction patience init freeze batch-norm device threads log-every
-        checkpoint-every keep stop-at-step overwrite config json""",
+        no-shuffle val val-fraction patience init freeze freeze-except mean std batch-norm device
+        threads log-every checkpoint-every keep stop-at-step overwrite config json""",
     "eval": "data split json",
     "predict": "data split out images layout skip-bad",
     "pack": "out size channels skip-bad overwrite images labels layout pixel-scale",
     "crossval": "folds fold model data out epochs",
     "sweep": "out ranks-per-run dry-run",
+    "export": "out json",
     "hessian": "data split out top tolerance trace density full layers samples seed json",
     "summary": "model json",
 }

@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import pytest
+
 from harness import ROOT
 from harness.launch import BIN, LOOPBACK, Job, flags
 from harness.runs import assert_close, read_weights
@@ -11,9 +13,9 @@ from harness.runs import assert_close, read_weights
 HIDE = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1" || exit; shift; done; shift; exec "$@"'
 
 
-def test_the_archive_trains_on_two_ranks_without_the_checkout(
-    train, baseline, tmp_path, private_mounts
-):
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("archive")
     archive, home = tmp_path / "covey.tar.xz", tmp_path / "some where"
     # The fastest compression gives a larger archive than the default does.
     env = os.environ | {"XZ_OPT": "-T0 -1", "COVEY_BUILD": str(BIN.parent)}
@@ -21,15 +23,43 @@ def test_the_archive_trains_on_two_ranks_without_the_checkout(
     assert archive.stat().st_size < 50e6
     home.mkdir()
     subprocess.run(["tar", "-xf", archive, "-C", home], check=True)
+    return home / "covey"
 
+
+@pytest.fixture
+def without_checkout(tmp_path, private_mounts):
+    """Runs a command that must succeed."""
+
+    def run(*command):
+        hidden = ["sh", "-c", HIDE, "sh", str((ROOT / ".env").resolve()), str(ROOT), "--"]
+        bare = {"PATH": "/usr/bin:/bin"} | LOOPBACK
+        with Job([*private_mounts, *hidden, *map(str, command)], tmp_path, bare) as job:
+            result = job.wait()
+        assert result.status == 0, result
+        return result
+
+    return run
+
+
+def test_it_trains_on_two_ranks(unpacked, without_checkout, train, baseline, tmp_path):
     model = tmp_path / "model.toml"
     model.write_text(train.options["model"].read_text())
-    hidden = ["sh", "-c", HIDE, "sh", str((ROOT / ".env").resolve()), str(ROOT), "--"]
-    programs = [str(home / "covey/bin/mpirun"), "-n", "2", str(home / "covey/bin/covey")]
     arguments = ["train", *flags(train.options | {"model": model, "out": "run"})]
-    bare = {"PATH": "/usr/bin:/bin"} | LOOPBACK
-    with Job([*private_mounts, *hidden, *programs, *arguments], tmp_path, bare) as job:
-        result = job.wait()
-    assert result.status == 0, result
+    result = without_checkout(unpacked / "bin/mpirun", "-n", 2, unpacked / "bin/covey", *arguments)
     assert "2 ranks" in result.stdout
     assert_close(read_weights(tmp_path / "run" / "model.h5"), baseline.weights)
+
+
+def test_it_exports_to_onnx(unpacked, without_checkout, covey, baseline, tmp_path):
+    (tmp_path / "link").symlink_to(unpacked / "bin/covey")
+    without_checkout(tmp_path / "link", "export", baseline.path, "--out", "model.onnx")
+    covey("export", baseline.path, out="expected.onnx")
+    assert (tmp_path / "model.onnx").read_bytes() == (tmp_path / "expected.onnx").read_bytes()
+
+
+def test_it_has_the_licences_of_what_it_bundles(unpacked):
+    licences = (unpacked / "lib/covey/runtime/licenses").iterdir()
+    texts = {folder.name: {f.name for f in folder.iterdir()} - {"PACKAGE"} for folder in licences}
+    assert texts.keys() >= {"mpich", "onednn", "hdf5", "libstdcxx", "libprotobuf", "eigen"}
+    assert "cmake" not in texts
+    assert all(texts.values()), texts

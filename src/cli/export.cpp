@@ -1,0 +1,36 @@
+#include "store/export.hpp"
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cluster/watchdog.hpp"
+
+namespace covey {
+namespace {
+
+Status export_command(Invocation& call) {
+  std::string run;
+  std::string out;
+  const Options options{option::text(
+      {"out", "FILE", "An .onnx of the whole network, or a .safetensors of its weights"}, out)};
+  if (!call.parse({{{"Export", options}}, {"out"}, &run})) return Status::done;
+
+  enter_phase(Phase::saving, 0);
+  call.world().on_chief([&] {
+    const auto [source, format, model, step, bytes] = export_model(run, out);
+    const Shape& image = model.input();
+    call.log().fact("model", fmt::format("{}, at step {}", source, step));
+    call.log().line("wrote {} ({}): scaled pixels (N, {}, {}, {}) in, logits (N, {}) out", out,
+                    bytes_text(static_cast<double>(bytes)), image.channels, image.height,
+                    image.width, model.classes());
+    call.answer(Json::object({{"out", out}, {"format", format}, {"step", step}, {"bytes", bytes}}));
+  });
+  return Status::done;
+}
+
+}  // namespace
+
+const Command kExport{"export", "RUN --out FILE [OPTIONS]",
+                      "Write a trained model as ONNX or safetensors",
+                      "covey export runs/first --out first.onnx", export_command};
+
+}  // namespace covey

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "base/arrays.hpp"
+
+namespace covey {
+
+/// Weights for a run to start from.
+struct Weights {
+  std::string file;
+  NamedArrays arrays;
+  std::string model;           ///< the text of their model file, if Covey wrote them
+  bool may_have_more = false;  ///< a part of them may be used
+};
+
+/// Reads a safetensors file, the /weights of an HDF5 file, a run folder, or a folder with a
+/// model.safetensors. Files are told apart by their contents.
+Weights read_weights(const std::string& path);
+
+}  // namespace covey
