@@ -1,11 +1,5 @@
 #include "base/toml.hpp"
 
-// toml++ asserts things that a malformed file makes false, just before it reports that file. With
-// NDEBUG it has clang assume them instead. These two lines make it do neither.
-#undef NDEBUG
-#define TOML_ASSERT(condition) static_assert(true)
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -14,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/toml_library.hpp"
 
 namespace covey {
 namespace {

@@ -15,7 +15,7 @@ set(readers
     data/stored_images data/stored_labels data/arrays/*
     data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
     data/pictures/png
-    model/*)
+    model/* store/safetensors)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})
@@ -24,7 +24,8 @@ target_compile_options(covey_readers PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(covey_readers
                       PUBLIC covey_options
                       PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB HighFive::HighFive HDF5::HDF5
-                              libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG)
+                              libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG hwy::hwy
+                              nlohmann_json::nlohmann_json)
 
 add_custom_target(fuzzers)
 foreach(source IN LISTS fuzzers)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -86,8 +87,19 @@ def model() -> Iterator[bytes]:
         yield path.read_bytes() + b"\n"  # the length decides whether data gives the shape
 
 
+def safetensors() -> Iterator[bytes]:
+    for dtype, size in {"F16": 2, "BF16": 2, "F32": 4, "F64": 8, "I64": 8}.items():
+        header = {
+            "__metadata__": {"format": "pt"},
+            "fc.weight": {"dtype": dtype, "shape": [2, 3], "data_offsets": [0, 6 * size]},
+            "count": {"dtype": dtype, "shape": [], "data_offsets": [6 * size, 7 * size]},
+        }
+        text = json.dumps(header).encode()
+        yield len(text).to_bytes(8, "little") + text + RANDOM.bytes(7 * size)
+
+
 def main() -> None:
-    for seeds in (idx, npy, npz, cifar, exif, picture, model):
+    for seeds in (idx, npy, npz, cifar, exif, picture, model, safetensors):
         folder = Path(sys.argv[1], seeds.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for i, content in enumerate(seeds()):

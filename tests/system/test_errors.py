@@ -64,9 +64,9 @@ def test_a_bad_model_file_gives_the_line_and_the_nearest_name(
     assert 17 in numbers_in(message)
 
 
-def test_a_table_header_without_a_name(covey):
-    """The parser's own assertions would stop a debug build here."""
-    (covey.cwd / "net.toml").write_text('[\n{ type = "flatten" }]')
+@pytest.mark.parametrize("text", ['[\n{ type = "flatten" }]', "größe = 3", "ϻ+5"])
+def test_toml_that_trips_the_parsers_own_assumptions(covey, text):
+    (covey.cwd / "net.toml").write_text(text, encoding="utf-8")
     assert "net.toml, line 1: not valid TOML" in covey("summary", model="net.toml", status=2).error
 
 
