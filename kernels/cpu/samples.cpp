@@ -21,6 +21,10 @@ Kernel per_sample(const Tensor& draws, const Tensor& values, Context& context, W
 template <class Pixel>
 void place(const Pixel* image, const Shape& shape, const Distortion& d, float* y) {
   const auto [height, width, channels] = shape;
+  if (d.flip == 0 && d.down == 0 && d.right == 0) {
+    std::copy_n(image, shape.size(), y);
+    return;
+  }
   if (d.down != 0 || d.right != 0) std::fill_n(y, shape.size(), 0.0F);
   const Range rows{std::max<Index>(0, d.down), height + std::min<Index>(0, d.down)};
   const Range columns{std::max<Index>(0, d.right), width + std::min<Index>(0, d.right)};

@@ -27,8 +27,6 @@ namespace sparse {
 inline constexpr int kBlockVectors = kLanes < 16 ? 12 : 8;
 inline constexpr Index kBlockWidth = kBlockVectors * kLanes;
 inline constexpr Index kBlockDepth = 6144 / kBlockWidth;
-/// A matrix up to this size stays in some cache from step to step.
-inline constexpr Index kCachedFloats = Index{1} << 19;
 
 inline Index passes_of(const WideProduct& p) { return divide_up(p.depth, kBlockDepth); }
 inline Range steps_of(const WideProduct& p, Index pass) {
@@ -97,7 +95,6 @@ HWY_NOINLINE void multiply_block(const WideProduct p, const Terms* terms, Index 
   const Index ahead = divide_up(next.size(), p.rows);
   const Index spread = std::max<Index>(1, p.rows / next.size());
   const float* later = pass == 0 ? p.merge.gate : nullptr;
-  const bool c_is_far = is_last && p.rows * p.columns > kCachedFloats;
   for (Index row = 0, due = 0; row < p.rows; ++row) {
     const Index offset = row * p.columns + column;
     if (row == due) {
@@ -106,7 +103,7 @@ HWY_NOINLINE void multiply_block(const WideProduct p, const Terms* terms, Index 
         prefetch_block_row(next_b + next.begin * p.columns);
     }
     if (later != nullptr) prefetch_block_row(later + offset + kBlockWidth);
-    if (c_is_far) prefetch_block_row(p.c + offset + kBlockWidth);
+    if (is_last) prefetch_block_row(p.c + offset + kBlockWidth);
 
     Vector sums[kVectors];
     unrolled<kVectors>([&](auto i) HWY_ATTR { sums[i] = zeros(); });
