@@ -5,6 +5,8 @@ set(CMAKE_FIND_USE_CMAKE_PATH OFF)
 find_package(MPI REQUIRED COMPONENTS CXX)
 unset(CMAKE_FIND_USE_CMAKE_PATH)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+# Other packages set this later, which would change the flags at the second configure.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED)
