@@ -21,6 +21,8 @@ find_package(fmt CONFIG REQUIRED)
 find_package(cxxopts CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Crc32c CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
 
 # Without it, everything but the export to ONNX works.
 find_package(ONNX CONFIG)

@@ -7,8 +7,8 @@ covey_embed_models(covey_model)
 covey_part(data FOLDER data data/arrays data/pictures USES cluster
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
-covey_part(report USES base)
-covey_part(store USES data model
+covey_part(report USES base LIBRARIES PNG::PNG Crc32c::crc32c absl::strings)
+covey_part(store USES data model report
            LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 covey_part(train USES store report cpu reference LIBRARIES Threads::Threads)
 covey_part(hessian FOLDER analysis/hessian USES train LIBRARIES Eigen3::Eigen)

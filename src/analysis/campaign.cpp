@@ -4,13 +4,17 @@
 #include <filesystem>
 #include <set>
 
+#include "analysis/comparison.hpp"
 #include "analysis/crew.hpp"
 #include "analysis/relay.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
+#include "report/page.hpp"
+#include "store/run_files.hpp"
 #include "store/run_folder.hpp"
+#include "train/pictures.hpp"
 
 namespace covey {
 namespace {
@@ -18,7 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kCsv = "/results.csv";
-constexpr const char* kJson = "/results.json";
 
 Index count_of(std::span<const JobRecord> records, Fate fate) {
   return std::ranges::count(records, fate, &JobRecord::fate);
@@ -52,14 +55,16 @@ Campaign::Campaign(const Group& world, std::span<const Job> jobs, const Campaign
 }
 
 std::vector<std::string> Campaign::summary_paths() const {
-  std::vector<std::string> paths{settings_.folder + kJson, settings_.folder + kCsv};
+  std::vector<std::string> paths{settings_.folder + kResultsJson, settings_.folder + kCsv};
   for (const std::string& name : settings_.summaries)
     paths.push_back(settings_.folder + '/' + name);
   return paths;
 }
 
+std::string Campaign::report_path() const { return settings_.folder + run_file::kReport; }
+
 std::string Campaign::published() const {
-  const std::string path = settings_.folder + kJson;
+  const std::string path = settings_.folder + kResultsJson;
   return exists(path) ? read_file(path, fs::file_size(path)) : "";
 }
 
@@ -97,6 +102,7 @@ std::vector<JobRecord> Campaign::run(const Seat& seat) {
   }
   world_.on_chief([&] {
     for (const std::string& outdated : summary_paths()) fs::remove(outdated);
+    if (page::may_replace(report_path())) fs::remove(report_path());
   });
   if (settings_.ranks_per_run > world_.size()) {
     log_.warn(fmt::format("--ranks-per-run {} is more than the {} there are",
@@ -129,7 +135,16 @@ void Campaign::publish(const std::string& csv, const Json& json) const {
   world_.on_chief([&] {
     lease_->check();
     write_atomically(settings_.folder + kCsv, csv);
-    write_atomically(settings_.folder + kJson, json.text() + '\n');
+    write_atomically(settings_.folder + kResultsJson, json.text() + '\n');
+  });
+}
+
+void Campaign::report(std::span<const JobRecord> records) const {
+  try_report(settings_.folder, log_, [&] {
+    world_.on_chief([&] {
+      lease_->check();
+      write_comparison(settings_.folder, records, report_path());
+    });
   });
 }
 

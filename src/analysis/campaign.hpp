@@ -29,6 +29,8 @@ class Campaign {
 
   /// Writes results.csv and then results.json, whose first key must be "finished".
   void publish(const std::string& csv, const Json& json) const;
+  /// Writes report.html, or warns that it cannot.
+  void report(std::span<const JobRecord> records) const;
   /// Whether the results and summaries are there, and those of these very jobs.
   bool is_published(const Json& json) const;
 
@@ -37,6 +39,7 @@ class Campaign {
   /// The text of results.json, if there is one.
   std::string published() const;
   void require_no_strangers() const;
+  std::string report_path() const;
   void discard_results() const;
 
   const Group& world_;

@@ -14,8 +14,6 @@
 namespace covey {
 namespace {
 
-std::string fold_name(Index fold) { return fmt::format("fold-{}", fold); }
-
 Run fold_of(Run run, Index fold) {
   run.settings.fold = fold;
   move_to(run.folder + '/' + fold_name(fold), run);
@@ -104,6 +102,7 @@ Verdict train_all_folds(const Group& world, const Run& run, const DeviceSettings
   const std::vector<JobRecord> records = campaign.run(seat);
   const FoldTable table(records, 1);
   log.line("\n{}\n", table.text());
+  campaign.report(records);
   if (report_stop(world, records, log)) return {Status::stopped, table.json()};
   const auto failed = std::ranges::find(records, "failed", &JobRecord::status);
   if (failed != records.end()) {

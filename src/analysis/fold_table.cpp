@@ -21,15 +21,13 @@ FoldTable::FoldTable(std::vector<JobRecord> records, Index first_fold)
       loss_(spread_of("val_loss")),
       accuracy_(spread_of("val_accuracy")) {}
 
-FoldTable::Spread FoldTable::spread_of(const std::string& key) const {
-  const auto count = static_cast<double>(records_.size());
-  double mean = 0;
+Spread FoldTable::spread_of(const std::string& key) const {
+  std::vector<double> values;
+  values.reserve(records_.size());
   for (const JobRecord& record : records_) {
-    mean += record.fate() == Fate::done ? record.number(key) / count : NAN;
+    values.push_back(record.fate() == Fate::done ? record.number(key) : NAN);
   }
-  double squares = 0;
-  for (const JobRecord& record : records_) squares += std::pow(record.number(key) - mean, 2);
-  return {mean, std::sqrt(squares / (count - 1))};
+  return covey::spread_of(values);
 }
 
 std::string FoldTable::text() const {

@@ -1,8 +1,12 @@
 #pragma once
 
 #include "analysis/job_record.hpp"
+#include "base/spread.hpp"
 
 namespace covey {
+
+/// That of its folder.
+inline std::string fold_name(Index fold) { return "fold-" + std::to_string(fold); }
 
 /// The scores of consecutive folds. They have a mean only when all are done, since one over the
 /// folds that happened to survive would flatter.
@@ -15,11 +19,6 @@ class FoldTable {
   Json json() const;
 
  private:
-  struct Spread {
-    double mean;
-    double deviation;  ///< of a sample: it divides by one less than the count
-  };
-
   Spread spread_of(const std::string& key) const;
 
   std::vector<JobRecord> records_;

@@ -28,6 +28,11 @@ Json read_stored(const std::string& path) {
   return file;
 }
 
+JobRecord record_in(const Json& file, const Job& job) {
+  return JobRecord(
+      file.at("result").with(Json::object({{"name", job.name}})));  // it may be renamed
+}
+
 }  // namespace
 
 JobRecord::JobRecord(const Job& job, Fate fate, const Json& details)
@@ -39,12 +44,16 @@ JobRecord::JobRecord(const Job& job, Fate fate, const Json& details)
 JobRecord JobRecord::read(const Job& job) {
   if (!is_stored(job)) return {job, Fate::waiting};
   const Json file = read_stored(path_of(job));
-  const JobRecord record(file.at("result").with(Json::object({{"name", job.name}})));
+  const JobRecord record = record_in(file, job);
   const bool settled =
       record.fate() == Fate::diverged ||
       (record.fate() == Fate::done && (job.product.empty() || exists(job.product)));
   return settled && file.text_at("signature") == job.signature ? record
                                                                : JobRecord(job, Fate::waiting);
+}
+
+JobRecord JobRecord::read_any(const Job& job) {
+  return is_stored(job) ? record_in(read_stored(path_of(job)), job) : JobRecord(job, Fate::waiting);
 }
 
 bool JobRecord::is_stored(const Job& job) { return exists(path_of(job)); }

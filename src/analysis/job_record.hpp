@@ -4,6 +4,9 @@
 
 namespace covey {
 
+/// The file that sums up the records of all the jobs in a folder.
+inline constexpr const char* kResultsJson = "/results.json";
+
 enum class Fate : std::uint8_t {
   waiting,  ///< it has not started
   stopped,
@@ -23,6 +26,8 @@ class JobRecord {
   /// What an earlier launch recorded, if that still stands; otherwise the job is waiting.
   /// Refuses a file that it does not understand.
   static JobRecord read(const Job& job);
+  /// The same, whether or not it stands. The job needs only its name and folder.
+  static JobRecord read_any(const Job& job);
   static bool is_stored(const Job& job);
   static void remove(const Job& job);
   void write(const Job& job) const;

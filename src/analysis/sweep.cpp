@@ -89,6 +89,7 @@ Verdict sweep(const Group& world, SweepSettings settings, Log& log) {
   const Json json = answer(ranking, !stopped && failure.empty());
   campaign.publish(ranking.csv(), json);
   log.line("the table is in {}/results.csv and results.json", settings.folder);
+  campaign.report(records);
   if (stopped) return {Status::stopped, json};
   return {failure.empty() ? Status::done : Status::failure, json, failure};
 }

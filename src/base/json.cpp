@@ -55,6 +55,16 @@ std::optional<double> Json::number() const {
   return value_->is_number() ? std::optional(value_->get<double>()) : std::nullopt;
 }
 
+std::optional<std::string> Json::string() const {
+  return value_->is_string() ? std::optional(value_->get<std::string>()) : std::nullopt;
+}
+
+std::vector<Json> Json::items() const {
+  std::vector<Json> all(value_->is_array() ? value_->size() : 0);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = at(i);
+  return all;
+}
+
 Json Json::with(const Json& more) const {
   Value all = *value_;
   all.update(*more.value_);

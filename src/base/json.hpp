@@ -40,6 +40,10 @@ class Json {
   Json at(std::size_t index) const;
   /// Nothing unless this is a number.
   std::optional<double> number() const;
+  /// Nothing unless this is a string.
+  std::optional<std::string> string() const;
+  /// None unless this is an array.
+  std::vector<Json> items() const;
 
   /// This object, with the members of the object `more` added or replaced.
   Json with(const Json& more) const;

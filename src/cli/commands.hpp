@@ -4,7 +4,7 @@
 
 namespace covey {
 
-extern const Command kTrain, kEval, kPredict, kPack, kExport, kCrossval, kSweep, kHessian, kSummary,
-    kBench, kDoctor;
+extern const Command kTrain, kEval, kPredict, kPack, kExport, kCrossval, kSweep, kHessian, kReport,
+    kSummary, kBench, kDoctor;
 
 }  // namespace covey

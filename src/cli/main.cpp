@@ -11,8 +11,8 @@ namespace {
 
 [[gnu::used, gnu::section(".preinit_array")]] constexpr auto* kBeforeLibraries = skip_ucx_hooks;
 
-constexpr std::array kCommands{&kTrain, &kEval,    &kPredict, &kPack,  &kExport, &kCrossval,
-                               &kSweep, &kHessian, &kSummary, &kBench, &kDoctor};
+constexpr std::array kCommands{&kTrain, &kEval,    &kPredict, &kPack,    &kExport, &kCrossval,
+                               &kSweep, &kHessian, &kReport,  &kSummary, &kBench,  &kDoctor};
 
 std::string overview() {
   std::string text =

@@ -37,6 +37,8 @@ std::atomic<double> stall_timeout = kDefaultStallTimeout;
 std::atomic<bool> suspicious = false;
 std::atomic<int> crash = 0;
 
+thread_local double waited = 0;
+
 std::atomic<bool> connected = false;
 std::atomic<bool> blocked = false;
 
@@ -107,7 +109,7 @@ void suspect_lost_rank() {
 
 bool heartbeats_blocked() { return blocked; }
 
-Waiting::Waiting() {
+Waiting::Waiting() : origin_(steady_seconds() - waited) {
   count_move();
   open_waits.fetch_add(1, kRelaxed);
 }
@@ -115,7 +117,10 @@ Waiting::Waiting() {
 Waiting::~Waiting() {
   count_move();
   open_waits.fetch_sub(1, kRelaxed);
+  waited = steady_seconds() - origin_;  // so that a wait within a wait counts once
 }
+
+double seconds_waited() { return waited; }
 
 class Watchdog::Watch {
  public:

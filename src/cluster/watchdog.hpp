@@ -38,7 +38,13 @@ class Waiting {
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
   ~Waiting();
+
+ private:
+  double origin_;  ///< the time at its start, less the seconds waited until then
 };
+
+/// For how long this thread has been Waiting, in all.
+double seconds_waited();
 
 /// A thread that ends the job, with a message, when a rank dies or freezes or all ranks wait for
 /// each other. It watches the world, however that is split into groups: the chief watches every

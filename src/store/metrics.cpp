@@ -30,20 +30,27 @@ off_t settled_length(const std::string& path, const Progress& progress) {
 
 }  // namespace
 
-MetricsFile::MetricsFile(std::string path, const Progress& progress)
+GrowingFile::GrowingFile(std::string path, Index length)
     : path_(std::move(path)),
       file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-  if (!file_ || ftruncate(file_.number(), settled_length(path_, progress)) != 0) {
+  if (!file_ || ftruncate(file_.number(), length) != 0) {
     refuse("cannot write {}: {}", path_, system_message(errno));
   }
 }
 
-void MetricsFile::append(const Json& event) const {
-  write_all(file_.number(), event.text() + '\n', path_);
+void GrowingFile::append(std::string_view bytes) const { write_all(file_.number(), bytes, path_); }
+
+void GrowingFile::sync() const {
+  if (fsync(file_.number()) != 0) fail("cannot write {}: {}", path_, system_message(errno));
 }
 
-void MetricsFile::sync() const {
-  if (fsync(file_.number()) != 0) fail("cannot write {}: {}", path_, system_message(errno));
+MetricsFile::MetricsFile(const std::string& path, const Progress& progress)
+    : file_(path, settled_length(path, progress)) {}
+
+void for_each_event(const std::string& path, const std::function<void(const Json&)>& visit) {
+  std::ifstream file(path);
+  if (!file && exists(path)) refuse("cannot read {}: {}", path, system_message(errno));
+  for (std::string line; std::getline(file, line);) visit(Json::parse(line));
 }
 
 }  // namespace covey

@@ -11,17 +11,16 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/toml.hpp"
+#include "report/page.hpp"
+#include "store/run_files.hpp"
 
 namespace covey {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kSettings = "/run.toml";
-constexpr const char* kMetrics = "/metrics.jsonl";
-constexpr const char* kModel = "/model.h5";
-constexpr const char* kBest = "/best.h5";
-constexpr const char* kCheckpoints = "/checkpoints";
+using namespace run_file;
+
 constexpr const char* kHeading = "# The settings of a Covey run. They work as --config.\n";
 
 std::string checkpoint_name(Index step) { return fmt::format("step-{}.h5", step); }
@@ -52,7 +51,8 @@ void remove_partial_files(const std::string& folder) {
   for (const auto& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
     const bool ours = name.starts_with("step-") || name.starts_with("model.h5.") ||
-                      name.starts_with("best.h5.") || name.starts_with("run.toml.");
+                      name.starts_with("best.h5.") || name.starts_with("run.toml.") ||
+                      name.starts_with("report.");
     if (ours && name.ends_with(kPartialEnding)) fs::remove(entry);
   }
 }
@@ -139,21 +139,38 @@ bool RunFolder::has_model() const { return exists(path_ + kModel); }
 
 void RunFolder::clear() const {
   for (const std::string& checkpoint : checkpoints_in(path_)) remove(checkpoint);
-  for (const char* name : {kModel, kBest, kMetrics, kSettings}) remove(path_ + name);
+  for (const std::string& events : event_files_in(path_)) remove(events);
+  if (page::may_replace(path_ + kReport)) remove(path_ + kReport);
+  for (const char* name : {kScores, kJournal, kModel, kBest, kMetrics, kSettings})
+    remove(path_ + name);
 }
 
 void RunFolder::begin(const std::string& settings, const Progress& progress) {
   write(kSettings, kHeading + settings);
   metrics_.emplace(path_ + kMetrics, progress);
+  journal_.emplace(path_ + kJournal, progress);
+  events_.emplace(path_, progress);
 }
 
 void RunFolder::record(const Json& event) const {
   lease_.check();
   metrics_->append(event);
+  events_->append(event);
+}
+
+void RunFolder::note(const Json& event) const {
+  lease_.check();
+  journal_->append(event);
+}
+
+const std::string& RunFolder::held_path() const {
+  lease_.check();
+  return path_;
 }
 
 void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) const {
   metrics_->sync();
+  events_->sync();
   if (targets.best || targets.model) {
     NamedArrays optimizer = std::exchange(snapshot.optimizer, {});
     const std::string bytes = encode_snapshot(snapshot);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "store/event_file.hpp"
 #include "store/lease.hpp"
 #include "store/metrics.hpp"
 #include "store/snapshot.hpp"
@@ -27,9 +28,14 @@ class RunFolder {
   /// Removes the run's files, and no others.
   void clear() const;
 
-  /// Writes run.toml, and opens the metrics to go on from `progress`.
+  /// Writes run.toml, and opens the metrics and the journal to go on from `progress`.
   void begin(const std::string& settings, const Progress& progress);
+  /// Appends to the metrics, in JSON and for TensorBoard.
   void record(const Json& event) const;
+  /// Appends to the journal.
+  void note(const Json& event) const;
+  /// For writing the report. Fails if the lease is lost.
+  const std::string& held_path() const;
 
   struct Targets {
     bool best = false;
@@ -46,7 +52,8 @@ class RunFolder {
 
   std::string path_;
   Lease lease_;
-  std::optional<MetricsFile> metrics_;
+  std::optional<MetricsFile> metrics_, journal_;
+  std::optional<EventFile> events_;
 };
 
 /// The file that RUN stands for as an input: itself, or the later of a folder's model.h5 and its

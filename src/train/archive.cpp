@@ -96,9 +96,13 @@ void Archive::begin(const Progress& progress) {
   });
 }
 
-void Archive::record(const Json& event) {
+void Archive::record(const Json& event) { append(&RunFolder::record, event); }
+
+void Archive::note(const Json& event) { append(&RunFolder::note, event); }
+
+void Archive::append(void (RunFolder::*write)(const Json&) const, const Json& event) {
   try {
-    if (folder_ && !failure_) folder_->record(event);
+    if (folder_ && !failure_) std::invoke(write, *folder_, event);
   } catch (const Error&) {
     failure_ = std::current_exception();
   }

@@ -30,6 +30,10 @@ class Archive {
 
   /// Appends to the metrics. A failure is kept for `failed` and `settle`.
   void record(const Json& event);
+  /// Likewise, to the journal.
+  void note(const Json& event);
+  /// The folder's path, on the chief. Fails if the run no longer holds it.
+  const std::string& held_folder() const { return folder_->held_path(); }
 
   /// Copies the state, and starts writing it. Refuses to save numbers that are not finite.
   /// Collective.
@@ -43,6 +47,7 @@ class Archive {
  private:
   Start read_start(const std::string& path);
   FlatState fresh_state() const;
+  void append(void (RunFolder::*write)(const Json&) const, const Json& event);
   void join();
 
   const Group& group_;

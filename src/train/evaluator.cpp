@@ -69,17 +69,32 @@ void Evaluator::for_each_sample(const Visit& visit, const std::function<bool()>&
 
 std::optional<Tally> Evaluator::score(const std::function<bool()>& interrupted) {
   Tally mine;
+  std::vector<Guess> guesses;
+  guesses.reserve(share_.size());
   for_each_sample(
       [&](Index sample, std::span<const double> log_p) {
         const Index label = data_.labels[data_.row(sample)];
-        const bool correct = std::ranges::max_element(log_p) - log_p.begin() == label;
-        mine += {-log_p[label], correct ? 1.0 : 0.0, 1};
+        const auto prediction = std::ranges::max_element(log_p) - log_p.begin();
+        mine += {-log_p[label], prediction == label ? 1.0 : 0.0, 1};
+        guesses.push_back({static_cast<std::int32_t>(prediction),
+                           static_cast<float>(std::exp(log_p[prediction])),
+                           static_cast<float>(-log_p[label])});
       },
       interrupted);
   std::array sums{mine.loss, mine.correct, mine.samples};
   group_.sum(sums);
   if (sums[2] < static_cast<double>(data_.size())) return std::nullopt;
+  if (std::isfinite(sums[0])) guesses_ = std::move(guesses);
   return Tally{sums[0], sums[1], sums[2]};
+}
+
+std::vector<Guess> Evaluator::guesses() const {
+  const auto* mine = reinterpret_cast<const char*>(guesses_.data());
+  const std::string bytes =
+      group_.gather(std::string(mine, mine + guesses_.size() * sizeof(Guess)));
+  std::vector<Guess> all(bytes.size() / sizeof(Guess));
+  std::ranges::copy(bytes, reinterpret_cast<char*>(all.data()));
+  return all;
 }
 
 Tally Evaluator::score() {

@@ -10,6 +10,13 @@
 
 namespace covey {
 
+/// What a network made of a labelled sample.
+struct Guess {
+  std::int32_t prediction = 0;
+  float probability = 0;  ///< of the prediction
+  float loss = 0;
+};
+
 /// Runs a network in evaluation mode over a data set, each sample on exactly one rank.
 /// All its calls are collective. Its arguments must outlive it.
 class Evaluator {
@@ -21,6 +28,8 @@ class Evaluator {
   std::optional<Tally> score(const std::function<bool()>& interrupted);
   /// This and `probabilities` fail on an output that is NaN, and name its sample.
   Tally score();
+  /// Those of the last score that was whole and finite, in the order of the data, on the chief.
+  std::vector<Guess> guesses() const;
 
   /// (samples, classes) in the order of the data, on the chief.
   Array probabilities();
@@ -40,6 +49,7 @@ class Evaluator {
   Program program_;
   Buffer arena_;
   Sequence sequence_;
+  std::vector<Guess> guesses_;  ///< for this rank's share
 };
 
 }  // namespace covey

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
 #include "model/normalization.hpp"
@@ -65,14 +66,17 @@ void check(const Problem& problem, const TrainSettings& settings) {
   }
 }
 
-}  // namespace
-
-Model load_model(const Group& group, const TrainSettings& settings, const Task& task) {
-  // One rank reads the file, so that an edit during start-up cannot give ranks different models.
+// One rank reads the file, so that an edit during start-up cannot give ranks different models.
+ModelFile read_model(const Group& group, const TrainSettings& settings) {
   ModelFile file;
   group.on_chief([&] { file = find_model(settings.model); });
   group.broadcast(file.name);
   group.broadcast(file.text);
+  return file;
+}
+
+Model model_for(const Group& group, const ModelFile& file, const TrainSettings& settings,
+                const Task& task) {
   Model model;
   group.agree([&] {
     model = build_model(file, task);
@@ -83,6 +87,12 @@ Model load_model(const Group& group, const TrainSettings& settings, const Task& 
   return model;
 }
 
+}  // namespace
+
+Model load_model(const Group& group, const TrainSettings& settings, const Task& task) {
+  return model_for(group, read_model(group, settings), settings, task);
+}
+
 Task task_of(const Group& group, const TrainSettings& settings) {
   const DataFile file(group, settings.data, settings.reading);
   const std::string train = training_split(file);
@@ -90,6 +100,12 @@ Task task_of(const Group& group, const TrainSettings& settings) {
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings) {
+  return load_problem(group, settings, read_model(group, settings));
+}
+
+Problem load_problem(const Group& group, const TrainSettings& settings,
+                     const ModelFile& model_file) {
+  const Stopwatch clock;
   const DataFile file(group, settings.data, settings.reading);
   const std::string train =
       settings.split.empty() ? training_split(file) : file.require({settings.split});
@@ -102,7 +118,7 @@ Problem load_problem(const Group& group, const TrainSettings& settings) {
 
   const Classes classes =
       classes_of(group, file, train, own_file ? own_file->labels(*validation) : std::nullopt);
-  const Model model = load_model(group, settings, {file.shape(train), classes.count()});
+  const Model model = model_for(group, model_file, settings, {file.shape(train), classes.count()});
   std::optional<ParameterLayout> layout;
   group.agree([&] { layout.emplace(model); });
 
@@ -116,6 +132,7 @@ Problem load_problem(const Group& group, const TrainSettings& settings) {
     if (settings.folds) hold_out_fold(problem, settings);
     check(problem, settings);
   });
+  problem.seconds_to_load = clock.seconds();
   return problem;
 }
 

@@ -17,10 +17,14 @@ struct Problem {
   Classes classes;
   Dataset train;
   std::optional<Dataset> validation;
+  double seconds_to_load = 0;
 };
 
 /// Reads and checks the model and data that `settings` name. Collective.
 Problem load_problem(const Group& group, const TrainSettings& settings);
+/// The same, with a model that all ranks have already.
+Problem load_problem(const Group& group, const TrainSettings& settings,
+                     const ModelFile& model_file);
 
 /// The model of `settings` for this task, with its frozen layers. Collective.
 Model load_model(const Group& group, const TrainSettings& settings, const Task& task);

@@ -3,11 +3,15 @@
 #include <array>
 #include <cmath>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
+#include "store/run_files.hpp"
 #include "train/archive.hpp"
 #include "train/evaluator.hpp"
+#include "train/journal.hpp"
+#include "train/pictures.hpp"
 #include "train/run_report.hpp"
 #include "train/schedule.hpp"
 #include "train/trace.hpp"
@@ -26,8 +30,11 @@ class Loop {
   Loop(const Device& device, const Problem& problem, const Run& run, Log& log, Archive& archive,
        const Archive::Start& start)
       : group_(device.group),
+        problem_(problem),
         run_(run),
+        log_(log),
         archive_(archive),
+        journal_(device, problem, archive),
         stream_(stream_of(problem, run.settings)),
         total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
         stepper_(device, problem.model, problem.layout, stream_, run.settings),
@@ -44,6 +51,25 @@ class Loop {
   Outcome run() {
     archive_.begin(progress_);
     report_.started(progress_);
+    journal_.launched(progress_.step, run_.settings.epochs, stream_.steps_per_epoch());
+    journal_.spent_on(Chore::planning);
+    try {
+      go_on();
+    } catch (const AgreedError& error) {
+      if (!is_divergence(error)) throw;
+      journal_.diverged(progress_.step, error.what());
+      write_pictures();
+      throw;
+    }
+    trace_.write();
+    report_.ended(progress_, finished(), stop_reason(group_));
+    write_pictures();
+    return {finished() ? Status::done : Status::stopped, progress_};
+  }
+
+ private:
+  /// Until the run is finished or must stop, and all is saved.
+  void go_on() {
     bool stop = false;
     do {
       RunFolder::Targets targets{.checkpoint = true};
@@ -54,12 +80,9 @@ class Loop {
       save(targets);
     } while (!stop && !finished());
     archive_.settle();
-    trace_.write();
-    report_.ended(progress_, finished(), stop_reason(group_));
-    return {finished() ? Status::done : Status::stopped, progress_};
+    journal_.spent_on(Chore::saving);
   }
 
- private:
   bool finished() const { return is_finished(progress_, run_.settings); }
   Index epoch_end() const { return (progress_.epoch + 1) * stream_.steps_per_epoch(); }
   bool at_epoch_end() const { return progress_.step == epoch_end(); }
@@ -84,6 +107,7 @@ class Loop {
     for (queue(); progress_.step < queued; settle_step(wishes)) {
       if (!must_pause_at(queued) && !wishes.stop && !wishes.save) queue();
     }
+    journal_.spent_on_steps();
     return wishes;
   }
 
@@ -98,7 +122,10 @@ class Loop {
     group_.sum(sums);
     const Tally tally{sums[0], sums[1], sums[2]};
     wishes = {wishes.stop || sums[3] > 0, wishes.save || sums[4] > 0};
-    if (!std::isfinite(tally.loss)) diverged("the loss", progress_.step + 1);
+    if (!std::isfinite(tally.loss)) {
+      journal_.spent_on_steps();
+      diverged("the loss", progress_.step + 1);
+    }
 
     const double seconds = step_clock_.lap();
     progress_.current += tally;
@@ -113,6 +140,7 @@ class Loop {
       enter_phase(Phase::evaluating, progress_.step);
       stepper_.share_statistics();
       const std::optional<Tally> score = evaluator_->score(stop_requested);
+      journal_.spent_on(Chore::validating);
       if (!score) return false;
       if (!std::isfinite(score->loss)) diverged("the validation loss", progress_.step);
       progress_.validation = *score;
@@ -130,13 +158,27 @@ class Loop {
 
   void save(const RunFolder::Targets& targets) {
     enter_phase(Phase::saving, progress_.step);
+    journal_.note_times(progress_.step);
     archive_.save(stepper_, progress_, targets);
+    journal_.spent_on(Chore::saving);
     save_clock_.lap();
   }
 
+  void write_pictures() {
+    enter_phase(Phase::saving, progress_.step);
+    journal_.note_times(progress_.step);
+    try_report(run_.folder, log_, [&] {
+      write_closing_report(group_, archive_, problem_, evaluator_ ? &*evaluator_ : nullptr,
+                           progress_.epoch * stream_.steps_per_epoch());
+    });
+  }
+
   const Group& group_;
+  const Problem& problem_;
   const Run& run_;
+  Log& log_;
   Archive& archive_;
+  Journal journal_;  ///< before the rest, whose making it times
   SampleStream stream_;
   Index total_steps_;
   Stepper stepper_;
@@ -147,6 +189,15 @@ class Loop {
   std::optional<Index> stop_step_;
   Stopwatch step_clock_, save_clock_;
 };
+
+/// A job may have been killed between saving its model and writing its report.
+void supply_missing_report(const Device& device, const Run& run, Log& log) {
+  const std::string path = run.folder + run_file::kReport;
+  if (device.group.broadcast_value(exists(path))) return;
+  const Inference request{
+      .run = run.folder, .batch_size = divide_up(run.settings.batch_size, run.settings.accumulate)};
+  try_report(run.folder, log, [&] { write_report(device, request, path, log); });
+}
 
 }  // namespace
 
@@ -176,6 +227,7 @@ Outcome train(const Device& device, const Problem& problem, const Run& run, Log&
              counted(start.progress.epoch, "epoch"),
              out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
                              : "raise --epochs to go on");
+    supply_missing_report(device, run, log);
     return {Status::done, start.progress};
   }
   Loop loop(device, problem, run, log, archive, std::exchange(start, {}));

@@ -16,6 +16,7 @@ OPTIONS = {
     "sweep": "out ranks-per-run dry-run",
     "export": "out json",
     "hessian": "data split out top tolerance trace density full layers samples seed json",
+    "report": "out data split json",
     "summary": "model json",
 }
 

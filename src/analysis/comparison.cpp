@@ -1,0 +1,145 @@
+#include "analysis/comparison.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include "analysis/fold_table.hpp"
+#include "base/files.hpp"
+#include "report/comparison_page.hpp"
+#include "report/page.hpp"
+#include "store/run_files.hpp"
+#include "train/run_story.hpp"
+
+namespace covey {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Null if there is no such file.
+Json json_in(const std::string& path) {
+  return exists(path) ? Json::parse(read_file(path, fs::file_size(path))) : Json();
+}
+
+/// In the order in which people count: fold-2 before fold-10.
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(folder)) names.push_back(entry.path().filename());
+  std::ranges::sort(names, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return names;
+}
+
+Contender from_record(const JobRecord& record) {
+  const Fate fate = record.fate();
+  return {.name = record.name(),
+          .status = fate == Fate::done       ? "finished"
+                    : fate == Fate::diverged ? "diverged"
+                                             : record.status(),
+          .error = record.error(),
+          .accuracy = record.number("accuracy"),
+          .loss = record.number("loss"),
+          .top_eigenvalue = record.json().at("eigenvalues").at(0).number().value_or(NAN),
+          .trace = record.number("trace"),
+          .seconds = record.number("seconds")};
+}
+
+/// A run folder knows better than its record, since covey train may have gone on with it.
+void add_story(Contender& run, RunStory story) {
+  History& history = story.history;
+  if (run.status != "failed" || story.finished) {
+    run.status = story.status();
+    run.error = history.divergence;
+  }
+  if (!history.epochs.empty()) {
+    run.accuracy = history.epochs.back().val_accuracy;
+    run.loss = history.epochs.back().val_loss;
+  }
+  if (history.timed_steps > 0) run.seconds = history.total_seconds();
+  // There may be thousands of runs, and their steps are not drawn.
+  history.losses = std::vector<Point>();
+  history.rates = std::vector<Point>();
+  run.story = std::move(story);
+}
+
+Contender contender(const std::string& folder, const JobRecord& record) {
+  Contender run = from_record(record);
+  const std::string its_folder = folder + '/' + run.name;
+  try {
+    if (is_run_folder(its_folder)) add_story(run, read_story(its_folder));
+  } catch (const Error& error) {
+    return {.name = run.name, .status = "failed", .error = error.what()};
+  }
+  return run;
+}
+
+/// What the folds of one cross-validation have in common.
+std::string recipe_of(const Contender& fold) {
+  std::string text;
+  for (const Setting& setting : fold.story.settings) {
+    if (setting.name != "fold") text += setting.name + '=' + setting.value + '\n';
+  }
+  return text;
+}
+
+/// All the folds, started or not, if the runs are those of one cross-validation.
+std::vector<Contender> as_folds(const std::string& folder, const std::vector<Contender>& runs) {
+  const auto started =
+      std::ranges::find_if(runs, [](auto& run) { return !recipe_of(run).empty(); });
+  const auto is_fold = [](const Contender& run) { return run.name.starts_with("fold-"); };
+  if (started == runs.end() || !std::ranges::all_of(runs, is_fold)) return {};
+  std::vector<Contender> folds(read_settings(folder + '/' + started->name).folds.value_or(0));
+  for (Index number = 1; Contender& fold : folds) {
+    const std::string name = fold_name(number++);
+    const auto found = std::ranges::find(runs, name, &Contender::name);
+    fold = found == runs.end() ? Contender{name, "waiting"} : *found;
+    if (!fold.story.settings.empty() && recipe_of(fold) != recipe_of(*started)) return {};
+  }
+  return folds;
+}
+
+/// Nothing unless each fold has a card of its last weights.
+std::optional<Scorecard> pooled(const std::string& folder, const std::vector<Contender>& folds) {
+  std::optional<Scorecard> all;
+  for (const Contender& fold : folds) {
+    const std::optional<Scorecard> card = read_scorecard(folder + '/' + fold.name);
+    if (!card || card->step != fold.story.history.step) return std::nullopt;
+    if (!all) all = {.data = card->data, .classes = card->classes};
+    if (card->classes != all->classes) return std::nullopt;
+    all->add(*card);
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<JobRecord> records_in(const std::string& folder) {
+  if (!is_folder(folder)) refuse("{} is not a run folder, nor a folder of runs", folder);
+  std::vector<JobRecord> records;
+  for (const Json& run : json_in(folder + kResultsJson).at("runs").items())
+    records.emplace_back(run);
+  if (!records.empty()) return records;
+  for (const std::string& name : names_in(folder)) {
+    const Job job{.name = name, .folder = fs::path(folder) / name};
+    if (is_run_folder(job.folder) || JobRecord::is_stored(job))
+      records.push_back(JobRecord::read_any(job));
+  }
+  if (records.empty()) refuse("{} has no run.toml, and nor has any folder in it", folder);
+  return records;
+}
+
+void write_comparison(const std::string& folder, std::span<const JobRecord> records,
+                      const std::string& out) {
+  const bool links_work = out == folder + run_file::kReport;
+  std::vector<Contender> runs;
+  for (const JobRecord& record : records) {
+    runs.push_back(contender(folder, record));
+    runs.back().story.has_report &= links_work;
+  }
+  const std::vector<Contender> folds = as_folds(folder, runs);
+  page::write(out, folds.empty() ? sweep_page(title_of(folder), runs)
+                                 : folds_page(title_of(folder), folds, pooled(folder, folds)));
+}
+
+}  // namespace covey

@@ -1,0 +1,253 @@
+#include "report/comparison_page.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+#include <map>
+#include <span>
+
+#include "base/spread.hpp"
+#include "base/text.hpp"
+#include "report/page.hpp"
+#include "report/score_sections.hpp"
+#include "report/style.hpp"
+
+namespace covey {
+namespace {
+
+using Epoch = History::Epoch;
+using Runs = std::span<const Contender>;
+
+constexpr std::size_t kMostRows = 1000;
+
+bool is_finished(const Contender& run) { return run.status == "finished"; }
+bool is_ranked(const Contender& run) {
+  return is_finished(run) && !std::isnan(run.accuracy + run.loss);
+}
+
+std::string status_of(Runs runs) {
+  const auto has_ended = [](const Contender& run) {
+    return is_finished(run) || run.status == "diverged";
+  };
+  if (std::ranges::count(runs, "failed", &Contender::status) > 0) return "failed";
+  if (!std::ranges::all_of(runs, has_ended)) return "unfinished";
+  return std::ranges::any_of(runs, is_finished) ? "finished" : "diverged";
+}
+
+/// "3 finished, 1 diverged"
+std::string census(Runs runs) {
+  std::map<std::string, Index> counts;
+  for (const Contender& run : runs) ++counts[run.status];
+  std::string text;
+  for (const auto& [status, count] : counts) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", with_commas(count), status);
+  }
+  return text;
+}
+
+std::string value_of(const Contender& run, const std::string& option) {
+  const auto found = std::ranges::find(run.story.settings, option, &Setting::name);
+  return found == run.story.settings.end() ? "" : found->value;
+}
+
+/// The settings of the runs that train, by whether all of them agree.
+struct Options {
+  std::vector<Setting> shared;
+  std::vector<std::string> varied;
+
+  explicit Options(Runs runs) {
+    std::vector<std::string> seen;
+    for (const Contender& run : runs) {
+      for (const Setting& setting : run.story.settings) {
+        if (std::ranges::count(seen, setting.name) > 0) continue;
+        seen.push_back(setting.name);
+        const auto agrees = [&](const Contender& other) {
+          return other.story.settings.empty() || value_of(other, setting.name) == setting.value;
+        };
+        if (std::ranges::all_of(runs, agrees)) {
+          shared.push_back(setting);
+        } else {
+          varied.push_back(setting.name);
+        }
+      }
+    }
+  }
+};
+
+/// The first runs that have curves. A run's place among them is its colour.
+std::vector<const Contender*> drawn_of(Runs runs) {
+  std::vector<const Contender*> drawn;
+  for (const Contender& run : runs) {
+    if (drawn.size() < kColours && !run.story.history.epochs.empty()) drawn.push_back(&run);
+  }
+  return drawn;
+}
+
+Markup link_to(const Contender& run) {
+  if (!run.story.has_report) return page::name(run.name);
+  std::string address;
+  for (const unsigned char c : run.name) {
+    const bool is_plain = std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+    address += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return markup("<a href='{}/report.html'>{}</a>", address, page::name(run.name));
+}
+
+struct Column {
+  std::string title;
+  std::function<std::string(const Contender&)> cell;  ///< empty for a run without that value
+};
+
+Column column(const std::string& title, double Contender::* value,
+              const std::function<std::string(double)>& text) {
+  return {title,
+          [=](const Contender& run) { return std::isnan(run.*value) ? "" : text(run.*value); }};
+}
+
+/// Those that some run has a value for.
+std::vector<Column> columns_of(Runs runs, const std::vector<std::string>& options) {
+  const auto curvature = [](double value) { return fmt::format("{:.5g}", value); };
+  const auto train_loss = [](const Contender& run) {
+    const auto& epochs = run.story.history.epochs;
+    return epochs.empty() ? "" : page::loss(epochs.back().train_loss);
+  };
+  std::vector<Column> columns{
+      column("accuracy", &Contender::accuracy, [](double share) { return page::percent(share); }),
+      column("loss", &Contender::loss, page::loss),
+      {"training loss", train_loss},
+      column("top eigenvalue", &Contender::top_eigenvalue, curvature),
+      column("trace", &Contender::trace, curvature),
+      column("time", &Contender::seconds, duration_text)};
+  for (const std::string& option : options) {
+    columns.push_back({option, [option](const Contender& run) {
+                         const std::string value = value_of(run, option);
+                         return value.substr(value.rfind('/') + 1);
+                       }});
+  }
+  std::erase_if(columns, [&](const Column& one) {
+    return std::ranges::all_of(runs, [&](const Contender& run) { return one.cell(run).empty(); });
+  });
+  return columns;
+}
+
+Markup run_table(Runs runs, const std::vector<std::string>& options) {
+  const std::vector<Column> columns = columns_of(runs, options);
+  const std::vector<const Contender*> drawn = drawn_of(runs);
+  Markup head = markup("<th class='left'>run");
+  for (const Column& one : columns) head += markup("<th>{}", one.title);
+  Markup rows;
+  for (const Contender& run : runs.first(std::min(runs.size(), kMostRows))) {
+    const std::size_t colour = std::ranges::find(drawn, &run) - drawn.begin();
+    rows +=
+        markup("<tr><th>{}{} {}",
+               colour < drawn.size() ? page::swatch(colour) : markup("<i class='swatch none'></i>"),
+               link_to(run), is_finished(run) ? Markup() : page::badge(run.status));
+    for (const Column& one : columns) rows += markup("<td>{}", page::name(one.cell(run)));
+    rows += markup("</tr>\n");
+  }
+  return markup("<div class='card'>{}</div>\n", page::table("runs", head, rows));
+}
+
+Markup errors(Runs runs) {
+  constexpr Index kMostErrors = 5;
+  Markup all;
+  for (Index count = 0; const Contender& run : runs) {
+    const bool needs_words = !run.error.empty() && run.status != "diverged";
+    if (needs_words && count++ < kMostErrors) all += page::notice(run.name + ": " + run.error);
+  }
+  return all;
+}
+
+Markup curves(Runs runs) {
+  const std::vector<const Contender*> drawn = drawn_of(runs);
+  const auto series = [&](double Epoch::* score) {
+    std::vector<Chart::Series> all;
+    all.reserve(drawn.size());
+    for (const Contender* run : drawn) {
+      all.push_back({run->name, run->story.history.curve(score), all.size()});
+    }
+    return all;
+  };
+  const Chart::Axis x{"epoch", Chart::Scale::whole};
+  const auto card = [](const Chart& chart) { return page::card(chart, page::Legend::hidden); };
+  const Markup charts =
+      page::cards({card({"Validation accuracy",
+                         x,
+                         {.scale = Chart::Scale::percent},
+                         series(&Epoch::val_accuracy)}),
+                   card(page::loss_chart("Validation loss", x, series(&Epoch::val_loss))),
+                   card(page::loss_chart("Training loss", x, series(&Epoch::train_loss)))});
+  if (charts.empty()) return {};
+  return markup("{}{}", page::legend(series(&Epoch::train_loss)), charts);
+}
+
+Markup table_and_curves(Runs runs, const std::string& title, const std::string& note,
+                        const std::vector<std::string>& options) {
+  const std::string cut = runs.size() > kMostRows
+                              ? fmt::format(" These are the first {}.", with_commas(kMostRows))
+                              : "";
+  Markup all = page::section(
+      "table", title, markup("<p>{}{}</p>{}{}", note, cut, run_table(runs, options), errors(runs)));
+  return all += page::section("curves", "Curves", curves(runs));
+}
+
+Markup spread_tiles(Runs folds) {
+  std::vector<double> accuracies, losses;
+  for (const Contender& fold : folds) {
+    accuracies.push_back(fold.accuracy);
+    losses.push_back(fold.loss);
+  }
+  const Spread accuracy = spread_of(accuracies), loss = spread_of(losses);
+  const auto [worst, best] = std::ranges::minmax_element(folds, {}, &Contender::accuracy);
+  Markup tiles = page::tile("Mean accuracy", page::percent(accuracy.mean),
+                            "standard deviation " + page::percent(accuracy.deviation));
+  tiles += page::tile("Mean loss", page::loss(loss.mean),
+                      "standard deviation " + page::loss(loss.deviation));
+  tiles += page::tile("Lowest accuracy", page::percent(worst->accuracy), worst->name);
+  return tiles += page::tile("Highest accuracy", page::percent(best->accuracy), best->name);
+}
+
+}  // namespace
+
+std::string sweep_page(const std::string& name, std::vector<Contender> runs) {
+  std::ranges::stable_sort(runs, {}, [](const Contender& run) {
+    return is_ranked(run) ? std::pair(-run.accuracy, run.loss) : std::pair(1.0, 0.0);
+  });
+  Markup tiles;
+  if (is_ranked(runs.front())) {
+    const Contender& surest = *std::ranges::min_element(
+        runs, {}, [](const Contender& run) { return is_ranked(run) ? run.loss : INFINITY; });
+    tiles +=
+        page::tile("Highest accuracy", page::percent(runs.front().accuracy), runs.front().name);
+    tiles += page::tile("Lowest loss", page::loss(surest.loss), surest.name);
+  }
+  tiles += page::tile("Runs", with_commas(std::ssize(runs)), census(runs));
+  const Options options(runs);
+  Markup body = markup("<dl class='tiles'>{}</dl>\n", tiles);
+  body += table_and_curves(
+      runs, "Runs",
+      "The finished ones by accuracy, on validation data after the last epoch or on the data of an "
+      "eval, with the settings in which they differ.",
+      options.varied);
+  body += page::section("settings", "Shared settings", page::settings(options.shared));
+  return page::document({"Comparison of runs", name, status_of(runs), ""}, body);
+}
+
+std::string folds_page(const std::string& name, const std::vector<Contender>& folds,
+                       const std::optional<Scorecard>& pooled) {
+  const bool complete = std::ranges::all_of(folds, is_ranked);
+  Markup body = complete ? markup("<dl class='tiles'>{}</dl>\n", spread_tiles(folds))
+                         : page::notice(
+                               "Means and scores by class are left out until every fold "
+                               "is finished, since those of the rest might flatter.");
+  body += table_and_curves(folds, "Folds", "Each is scored on the samples that it held out.", {});
+  if (complete && pooled) body += score_sections(*pooled, "the fold that never saw each");
+  body += page::section("settings", "Settings", page::settings(Options(folds).shared));
+  const std::string status = status_of(folds);
+  return page::document(
+      {"Cross-validation", name, complete || status != "finished" ? status : "failed",
+       fmt::format("{}: {}", counted(std::ssize(folds), "fold"), census(folds))},
+      body);
+}
+
+}  // namespace covey

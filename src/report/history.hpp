@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "report/chart.hpp"
+
+namespace covey {
+
+/// What the chief of a run spends its time on. Beside a GPU it feeds and waits instead of computing
+/// and exchanging.
+enum class Chore : std::uint8_t {
+  loading,
+  planning,
+  computing,
+  exchanging,
+  feeding,
+  waiting,
+  validating,
+  saving
+};
+inline constexpr std::array kChoreNames{"loading", "planning", "computing",  "exchanging",
+                                        "feeding", "waiting",  "validating", "saving"};
+using ChoreSeconds = std::array<double, kChoreNames.size()>;
+
+/// A run as the events of its metrics and its journal tell it.
+struct History {
+  struct Epoch {
+    Index number = 0;
+    Index step = 0;
+    double train_loss = 0, train_accuracy = 0;
+    double val_loss = 0, val_accuracy = 0;  ///< NaN without validation data
+    double images_per_second = 0;
+  };
+  struct Launch {
+    Index step = 0;    ///< that it went on from
+    Index epochs = 0;  ///< that it aimed for
+    std::string task;  ///< the model and the data, in words
+    std::string machine;
+  };
+
+  Index step = 0;             ///< the last that it knows of
+  Index steps_per_epoch = 0;  ///< zero if that is unknown
+  std::vector<Point> losses;  ///< of the logged steps
+  std::vector<Point> rates;
+  std::vector<Epoch> epochs;
+  std::vector<Launch> launches;
+  ChoreSeconds seconds{};
+  Index timed_steps = 0;   ///< those that `seconds` covers
+  std::string divergence;  ///< the message, if that is how the last launch ended
+
+  /// Passes over an event that it does not know.
+  void add(const Json& event);
+
+  /// One score of each epoch, over the epoch's number.
+  std::vector<Point> curve(double Epoch::* score) const;
+  /// The first with the lowest validation loss, or null.
+  const Epoch* best_epoch() const;
+  double total_seconds() const;
+};
+
+struct Setting {
+  std::string name, value;
+  bool is_default = false;
+};
+
+/// What a run folder says of its run, short of the weights.
+struct RunStory {
+  std::vector<Setting> settings;
+  History history;
+  Index epochs = 0;  ///< that it aims for
+  bool finished = false;
+  bool has_report = false;
+
+  /// "finished", "unfinished" or "diverged".
+  std::string status() const;
+};
+
+}  // namespace covey

@@ -1,0 +1,15 @@
+#pragma once
+
+/// The names in a run folder, each with the slash that joins it to the folder's path.
+namespace covey::run_file {
+
+inline constexpr const char* kSettings = "/run.toml";
+inline constexpr const char* kMetrics = "/metrics.jsonl";
+inline constexpr const char* kModel = "/model.h5";
+inline constexpr const char* kBest = "/best.h5";
+inline constexpr const char* kCheckpoints = "/checkpoints";
+inline constexpr const char* kReport = "/report.html";
+inline constexpr const char* kJournal = "/report.journal.jsonl";
+inline constexpr const char* kScores = "/report.scores.json";
+
+}  // namespace covey::run_file

@@ -1,0 +1,60 @@
+#include "train/pictures.hpp"
+
+#include "base/files.hpp"
+#include "cluster/watchdog.hpp"
+#include "report/page.hpp"
+#include "store/run_files.hpp"
+#include "train/run_story.hpp"
+#include "train/scoring.hpp"
+
+namespace covey {
+namespace {
+
+void store(const Scorecard& card, const std::string& folder) {
+  write_atomically(folder + run_file::kScores, card.json().text() + '\n');
+}
+
+}  // namespace
+
+void write_report(const Device& device, const Inference& request, const std::string& out,
+                  Log& log) {
+  const std::string& folder = request.run;
+  const bool own_data = request.data.path.empty();
+  const Scores scores = own_data ? latest_scores(device, folder, request.batch_size, log)
+                                 : scores_on(device, request, log);
+  enter_phase(Phase::saving, 0);
+  device.group.on_chief([&] {
+    RunStory story = read_story(folder);
+    // Without a journal, the last checkpoint may be past the last logged step.
+    if (scores.card) story.history.step = std::max(story.history.step, scores.card->step);
+    page::write(out, run_page(title_of(folder), story, scores));
+    // So that the next report needs no data. With another `out` the folder is only read.
+    if (own_data && scores.card && out == folder + run_file::kReport) store(*scores.card, folder);
+  });
+}
+
+void write_closing_report(const Group& group, const Archive& archive, const Problem& problem,
+                          const Evaluator* validation, Index scored_step) {
+  const std::vector<Guess> guesses =
+      validation == nullptr ? std::vector<Guess>() : validation->guesses();
+  group.on_chief([&] {
+    const std::string& folder = archive.held_folder();
+    if (!guesses.empty()) {
+      store(scorecard_of(guesses, *problem.validation, problem.classes, scored_step), folder);
+    }
+    Scores scores{read_scorecard(folder)};
+    if (!scores.card) scores.excuse = problem.validation ? kNotScored : kNoValidation;
+    page::write(folder + run_file::kReport, run_page(title_of(folder), read_story(folder), scores));
+  });
+}
+
+void try_report(const std::string& folder, Log& log, const std::function<void()>& write) {
+  try {
+    write();
+    log.line("the report is {}{}", folder, run_file::kReport);
+  } catch (const AgreedError& error) {
+    log.warn(fmt::format("no report was written: {}; covey report tries again", error.what()));
+  }
+}
+
+}  // namespace covey
