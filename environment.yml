@@ -28,6 +28,7 @@ dependencies:
   - libpng
   - libonnx
   - libprotobuf
+  - libabseil
   - libcrc32c
   # Tests
   - gtest
