@@ -59,7 +59,7 @@ void write_predictions(const Device& device, const Run& run, const Problem& prob
 
 Verdict train_one_fold(const Group& world, Run run, const DeviceSettings& settings, Log& log) {
   world.agree([&] { complete(run.settings); });
-  const Problem problem = load_problem(world, run.settings);
+  const Problem problem = load_problem(world, run.settings, run.input);
   const Device device = open_device(world, settings, log);
   describe(problem, log);
   const Job job{.name = fold_name(*run.settings.fold), .folder = run.folder};
@@ -88,7 +88,7 @@ Verdict train_all_folds(const Group& world, const Run& run, const DeviceSettings
   const bool overwrite = starts_afresh(run.launch);
   JobList list(world, overwrite);
   list_folds(world, run, device, list);
-  const Problem problem = load_problem(world, fold_of(run, 1).settings);
+  const Problem problem = load_problem(world, fold_of(run, 1).settings, run.input);
   const Seat seat = take_seat(world, device, log);
   check_devices(world, seat, list.jobs(), log);
   describe(problem, log);
@@ -122,9 +122,13 @@ Verdict train_all_folds(const Group& world, const Run& run, const DeviceSettings
 
 Verdict cross_validate(const Group& world, const Run& run, const DeviceSettings& device, Log& log) {
   enter_phase(Phase::loading, 0);
+  Run whole = run;
+  for (Index fold = 1; fold <= run.settings.folds && !whole.input; ++fold) {
+    recall_input(world, fold_of(run, fold).folder, whole);
+  }
   const auto& fold = run.settings.fold;
-  return fold ? train_one_fold(world, fold_of(run, *fold), device, log)
-              : train_all_folds(world, run, device, log);
+  return fold ? train_one_fold(world, fold_of(whole, *fold), device, log)
+              : train_all_folds(world, whole, device, log);
 }
 
 }  // namespace covey

@@ -68,7 +68,7 @@ std::optional<Json> train_job(const std::string& name, Run run, const Workplace&
                     scored ? "  val " + score_text(progress.validation) : "");
     return true;
   };
-  const Problem problem = load_problem(place.device.group, run.settings);
+  const Problem problem = load_problem(place.device.group, run.settings, run.input);
   describe(problem, place.log);
   const Outcome outcome = train(place.device, problem, run, place.log);
   return outcome.status == Status::done ? std::optional(outcome.json()) : std::nullopt;
@@ -92,7 +92,8 @@ void move_to(const std::string& folder, Run& run) {
 
 void JobList::add(Job job, Run run) {
   world_.agree([&] { complete(run.settings); });
-  const Snapshot heading = heading_of(run.settings);
+  if (!overwrite_) recall_input(world_, job.folder, run);
+  const Snapshot heading = heading_of(run);
   const Provenance& inputs = heading.provenance;
   job.signature = digest(
       {inputs.settings, heading.description.model.text, inputs.train_data, inputs.validation_data});
@@ -102,13 +103,13 @@ void JobList::add(Job job, Run run) {
   move_to(job.folder, run);
   run.launch.overwrite = false;  // the campaign sees to it
   job.work = [name = job.name, run](const Workplace& place) { return train_job(name, run, place); };
-  products_[jobs_.size()] = {heading.description, job.signature};
+  products_[jobs_.size()] = {heading.description, job.signature, inputs.settings};
   jobs_.push_back(std::move(job));
 }
 
 void JobList::add(Job job, const Inference& evaluation) {
   const Source& source = source_of(job, evaluation.run);
-  const Dataset data = load_data(world_, source.description, evaluation.data, true);
+  const Dataset data = data_for(source, evaluation.data);
   job.signature = digest({"eval", source.signature, evaluation.run, identity_of(data)});
   job.work = [evaluation](const Workplace& place) { return eval_job(evaluation, place); };
   jobs_.push_back(std::move(job));
@@ -116,7 +117,7 @@ void JobList::add(Job job, const Inference& evaluation) {
 
 void JobList::add(Job job, HessianSettings settings) {
   const Source& source = source_of(job, settings.run);
-  const Dataset data = load_data(world_, source.description, settings.data, true);
+  const Dataset data = data_for(source, settings.data);
   world_.agree([&] { check_hessian(settings, model_of(source.description), data); });
   job.signature = digest(
       {to_toml(result_options(settings)), source.signature, settings.run, identity_of(data)});
@@ -130,10 +131,11 @@ void JobList::add(Job job, HessianSettings settings) {
   jobs_.push_back(std::move(job));
 }
 
-Snapshot JobList::heading_of(const TrainSettings& settings) {
-  const std::string key = problem_key(settings);
+Snapshot JobList::heading_of(const Run& run) {
+  const TrainSettings& settings = run.settings;
+  const std::string key = problem_key(settings) + (run.input ? shape_text(*run.input) : "");
   if (!headings_.contains(key)) {
-    headings_[key] = snapshot_heading(load_problem(world_, settings), settings);
+    headings_[key] = snapshot_heading(load_problem(world_, settings, run.input), settings);
   }
   Snapshot heading = headings_[key];
   heading.provenance.settings = stored_form(settings);
@@ -175,16 +177,23 @@ void JobList::check_init(const Job& job, const TrainSettings& settings, const De
   adopt_weights(std::move(weights), ours, layout, flat, silent);
 }
 
+Dataset JobList::data_for(const Source& source, const DataChoice& choice) const {
+  Log silent;  // the job will speak
+  return load_data(world_, source.description,
+                   as_in_run(world_, source.settings, choice, true, silent), true);
+}
+
 const JobList::Source& JobList::source_of(const Job& job, const std::string& run) {
   if (job.needs) return products_.at(*job.needs);
   if (files_.contains(run)) return files_[run];
   Source source;
   world_.on_chief([&] {
     const Snapshot snapshot = read_snapshot(weights_file(run), Check::arrays);
-    source = {snapshot.description, digest(snapshot.weights)};
+    source = {snapshot.description, digest(snapshot.weights), snapshot.provenance.settings};
   });
   broadcast(world_, source.description);
   world_.broadcast(source.signature);
+  world_.broadcast(source.settings);
   return files_[run] = source;
 }
 

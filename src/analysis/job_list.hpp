@@ -34,12 +34,14 @@ class JobList {
   struct Source {
     Description description;
     std::string signature;
+    std::string settings;  ///< of the run that makes them
   };
 
-  Snapshot heading_of(const TrainSettings& settings);
+  Snapshot heading_of(const Run& run);
   void check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading);
   void check_init(const Job& job, const TrainSettings& settings, const Description& model);
   const Source& source_of(const Job& job, const std::string& run);
+  Dataset data_for(const Source& source, const DataChoice& choice) const;
 
   const Group& world_;
   bool overwrite_;

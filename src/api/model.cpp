@@ -70,12 +70,13 @@ Score Model::evaluate(const Data& data, const Options& options) const {
 Data::Data(const Model& model, const std::string& path, const Options& options)
     : state_(serve(Phase::loading, [&] {
         const covey::Group& ranks = Access::state(model).device.group;
-        const Description& description = Access::state(model).trained.description();
+        const TrainedModel& trained = Access::state(model).trained;
         DataChoice wanted;
         set_options(ranks, "Data", options, options_of(wanted));
         wanted.path = path;
+        Log log = warnings_of(ranks);
         return std::make_shared<State>(
-            State{description, load_data(ranks, description, wanted, true)});
+            State{trained.description(), trained.load(wanted, true, log)});
       })) {}
 
 Hessian::Hessian(const Model& model, const Data& data, const Options& options)

@@ -33,7 +33,8 @@ bool train(const Group& group, const Options& options,
     };
     resume_stop_polling();
     Log log = warnings_of(ranks);
-    const Problem problem = load_problem(ranks, run.settings);
+    recall_input(ranks, run.folder, run);
+    const Problem problem = load_problem(ranks, run.settings, run.input);
     const Outcome outcome = covey::train(open_device(ranks, process.seat, log), problem, run, log);
     if (outcome.status == Status::done) return true;
     if (!stop_reason(ranks).empty()) process.interrupted = true;

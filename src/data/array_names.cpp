@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -60,6 +61,8 @@ struct Match {
   std::string prefix;  ///< the rest of its stem, such as "mnist_"
 
   auto depth() const { return std::ranges::count(prefix, '_'); }
+  /// Whether it lies where the images do, or further up.
+  bool goes_with(const Match& images) const { return images.prefix.starts_with(prefix); }
 };
 using Matches = std::vector<Match>;
 
@@ -117,7 +120,25 @@ Matches image_matches(const std::vector<StoredArray>& arrays, const ReadOptions&
     });
   }
   keep_best(matches, [](const Match& match) { return match.depth(); });
+  // However much of a name was given, all but its last word says where the images lie.
+  for (Match& match : matches) {
+    const std::string stem = Name(match.array->name).stem;
+    match.prefix = stem.substr(0, stem.rfind('_') + 1);
+  }
   return matches;
+}
+
+/// `--images images_small` goes with `labels_small`, if there are such, rather than with `labels`.
+Matches label_matches(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
+  const std::string given = '_' + Name(options.images).stem;
+  for (const std::string& image_word : kImageWords) {
+    const std::size_t at = given.rfind('_' + image_word + '_');
+    if (at == std::string::npos) continue;
+    Words twins = kLabelWords;
+    for (std::string& word : twins) word += given.substr(at + 1 + image_word.size());
+    if (Matches matches = matching(arrays, twins); !matches.empty()) return matches;
+  }
+  return matching(arrays, kLabelWords);
 }
 
 class Finder {
@@ -128,7 +149,7 @@ class Finder {
         arrays_(arrays),
         options_(options),
         images_(image_matches(arrays, options)),
-        usual_labels_(matching(arrays, kLabelWords)),
+        usual_labels_(label_matches(arrays, options)),
         labels_(options.labels.empty() ? usual_labels_ : matching(arrays, options.labels)) {
     if (images_.empty()) missing("images", options.images);
     if (labels_.empty() && !options.labels.empty()) missing("labels", options.labels);
@@ -143,17 +164,16 @@ class Finder {
       found.class_names = class_names_of(*labels, *images);
     }
     const auto files = std::ranges::find(arrays_, canonical(split, "files"), &StoredArray::name);
-    if (files != arrays_.end()) found.files = &*files;
+    if (files != arrays_.end() && images->prefix.empty()) found.files = &*files;
     // One array that is asked for by name serves any purpose, whichever split it belongs to.
     if (Name(options_.images).split != "root") found.name = "root";
     return found;
   }
 
  private:
-  /// Those that lie where the images do, or else at the top.
+  /// Those that lie where the images do, or else nearest above them.
   static Matches beside(Matches matches, const Match& images) {
-    std::erase_if(matches,
-                  [&](const Match& m) { return m.prefix != images.prefix && !m.prefix.empty(); });
+    std::erase_if(matches, [&](const Match& match) { return !match.goes_with(images); });
     keep_best(matches, [](const Match& match) { return -match.depth(); });
     return matches;
   }
@@ -162,7 +182,11 @@ class Finder {
     Matches matches = of_split(labels_, images.split);
     if (options_.labels.empty()) return only(beside(matches, images), "labels", "");
     if (matches.empty() && images_.size() == 1 && labels_.size() == 1) return labels_.front();
-    keep_best(matches, [&](const Match& m) { return m.prefix == images.prefix ? -1 : m.depth(); });
+    keep_best(matches, [&](const Match& m) {
+      const bool is_near = m.goes_with(images);
+      return std::tuple(m.array->name != options_.labels, !is_near,
+                        is_near ? -m.depth() : m.depth());
+    });
     return only(matches, "labels", options_.labels);
   }
 
@@ -178,9 +202,8 @@ class Finder {
     std::erase_if(matches, [&](const Match& m) {
       const bool is_theirs =
           !m.prefix.empty() && own != usual_labels_.end() && m.prefix == own->prefix;
-      const bool is_plain = m.prefix.empty() || m.prefix == images.prefix;
       return (m.split != labels.split && m.split != "root") ||
-             !(is_theirs || (is_plain && are_usual));
+             !(is_theirs || (m.goes_with(images) && are_usual));
     });
     keep_best(matches, [](const Match& m) { return std::pair(-m.depth(), m.split == "root"); });
     return matches.empty() ? nullptr : matches.front().array;

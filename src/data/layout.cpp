@@ -82,7 +82,12 @@ bool fit_flat(Pattern& axes, const StoredArray& array, const std::optional<Shape
   for (Axis& axis : axes) {
     axis.size = size_in(sizes, axis.letter, static_cast<Index>(array.dims[in_rows ? 0 : 1]));
   }
-  if (array.column_major) std::ranges::rotate(axes, in_rows ? axes.begin() + 1 : axes.end() - 1);
+  // MATLAB flattens with the first axis fastest. NumPy does not, whatever order it then stores.
+  if (array.from_matlab) {
+    std::ranges::reverse(axes);
+  } else if (array.column_major) {
+    std::ranges::rotate(axes, in_rows ? axes.begin() + 1 : axes.end() - 1);
+  }
   return true;
 }
 

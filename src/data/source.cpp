@@ -26,7 +26,8 @@ StoredImages Source::images(const std::string& split) const {
   const SplitArrays& found = arrays_of(split);
   found.images->check();
   const LayoutClues clues{options_.layout, found.labels, wanted_, found.is_canonical()};
-  return {*found.images, find_layout(*found.images, clues), options_.pixel_scale.has_value()};
+  return {*found.images, found.labels, find_layout(*found.images, clues),
+          options_.pixel_scale.has_value()};
 }
 
 std::optional<Labels> Source::labels(const std::string& split) const {

@@ -121,8 +121,10 @@ std::span<const T> values_in(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-StoredImages::StoredImages(const StoredArray& array, Layout layout, bool any_range)
+StoredImages::StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout,
+                           bool any_range)
     : array_(&array),
+      labels_(labels),
       layout_(std::move(layout)),
       form_{layout_.shape(), pixel_type(array.element, any_range)} {}
 
@@ -147,6 +149,13 @@ void StoredImages::read(const Sink& sink) const {
 std::vector<std::string> StoredImages::doubts(const PixelReview& review, bool has_scale) const {
   constexpr double kBeyondStandardised = 32;
   std::vector<std::string> doubts;
+  for (const StoredArray* array : {array_, labels_}) {
+    if (array == nullptr || !array->has_gaps()) continue;
+    doubts.push_back(
+        fmt::format("parts of {} were never written, and are read as its fill value, usually 0. "
+                    "Did its writer stop early?",
+                    array->origin));
+  }
   if (!layout_.doubt.empty()) doubts.push_back(layout_.doubt);
   if (!has_scale && review.largest > kBeyondStandardised) {
     doubts.push_back(

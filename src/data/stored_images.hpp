@@ -20,11 +20,11 @@ struct PixelReview {
   void check(const std::string& origin) const;
 };
 
-/// An array seen as images, before any pixel is read. The array must outlive it.
+/// An array seen as images, before any pixel is read. The arrays must outlive it.
 class StoredImages {
  public:
-  /// With `any_range`, integers need not lie in 0 to 255.
-  StoredImages(const StoredArray& array, Layout layout, bool any_range);
+  /// `labels` may be null. With `any_range`, integers need not lie in 0 to 255.
+  StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout, bool any_range);
 
   const StoredArray& array() const { return *array_; }
   const Layout& layout() const { return layout_; }
@@ -39,11 +39,13 @@ class StoredImages {
   /// Gives all the images in order, channels last, some whole ones at a time.
   void read(const Sink& sink) const;
 
-  /// Warnings that the layout or, unless the user gave one, the scale may not be what was meant.
+  /// Warnings that they or their labels have gaps, and that the layout or, unless the user gave
+  /// one, the scale may not be what was meant.
   std::vector<std::string> doubts(const PixelReview& review, bool has_scale) const;
 
  private:
   const StoredArray* array_;
+  const StoredArray* labels_;
   Layout layout_;
   ImageForm form_;
 };

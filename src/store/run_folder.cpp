@@ -185,6 +185,20 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
   for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
 }
 
+std::optional<Shape> input_of_run(const std::string& run) {
+  if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
+  std::vector<std::string> paths = checkpoints_in(run);
+  paths.push_back(run + kModel);
+  for (const std::string& path : paths) {
+    try {
+      return read_input_shape(path);
+    } catch (const Error&) {
+      continue;  // `latest` reports damage
+    }
+  }
+  return std::nullopt;
+}
+
 std::string weights_file(const std::string& run) {
   if (!is_folder(run)) return run;
   const std::string model = run + kModel;

@@ -87,6 +87,14 @@ void check_version(const HighFive::File& file) {
   }
 }
 
+Snapshot read_attributes(const HighFive::File& file) {
+  check_version(file);
+  Snapshot snapshot;
+  for_each_attribute(
+      snapshot, [&](const std::string& name, auto& value) { read_attribute(file, name, value); });
+  return snapshot;
+}
+
 }  // namespace
 
 std::string encode_snapshot(const Snapshot& snapshot) {
@@ -113,10 +121,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
 Snapshot read_snapshot(const std::string& path, Check check) {
   return reading_hdf5(path, [&] {
     const HighFive::File file = open_hdf5(path);
-    check_version(file);
-    Snapshot snapshot;
-    for_each_attribute(
-        snapshot, [&](const std::string& name, auto& value) { read_attribute(file, name, value); });
+    Snapshot snapshot = read_attributes(file);
     Description& description = snapshot.description;
     if (file.hasAttribute("pixel_scale")) {
       description.pixel_scale = file.getAttribute("pixel_scale").read<double>();
@@ -134,6 +139,10 @@ Snapshot read_snapshot(const std::string& path, Check check) {
     }
     return snapshot;
   });
+}
+
+Shape read_input_shape(const std::string& path) {
+  return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)).description.input; });
 }
 
 NamedArrays read_weights_group(const std::string& path) {

@@ -74,6 +74,9 @@ std::string encode_snapshot(const Snapshot& snapshot);
 enum class Check : std::uint8_t { arrays, whole };
 Snapshot read_snapshot(const std::string& path, Check check);
 
+/// Only the shape of the images that its model takes.
+Shape read_input_shape(const std::string& path);
+
 /// The arrays in /weights of any HDF5 file.
 NamedArrays read_weights_group(const std::string& path);
 

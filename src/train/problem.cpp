@@ -99,14 +99,15 @@ Task task_of(const Group& group, const TrainSettings& settings) {
   return {file.shape(train), classes_of(group, file, train, std::nullopt).count()};
 }
 
-Problem load_problem(const Group& group, const TrainSettings& settings) {
-  return load_problem(group, settings, read_model(group, settings));
+Problem load_problem(const Group& group, const TrainSettings& settings,
+                     std::optional<Shape> input) {
+  return load_problem(group, settings, read_model(group, settings), input);
 }
 
-Problem load_problem(const Group& group, const TrainSettings& settings,
-                     const ModelFile& model_file) {
+Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
+                     std::optional<Shape> input) {
   const Stopwatch clock;
-  const DataFile file(group, settings.data, settings.reading);
+  const DataFile file(group, settings.data, settings.reading, input);
   const std::string train =
       settings.split.empty() ? training_split(file) : file.require({settings.split});
   std::optional<DataFile> own_file;

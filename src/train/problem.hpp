@@ -20,11 +20,13 @@ struct Problem {
   double seconds_to_load = 0;
 };
 
-/// Reads and checks the model and data that `settings` name. Collective.
-Problem load_problem(const Group& group, const TrainSettings& settings);
-/// The same, with a model that all ranks have already.
+/// Reads and checks the model and data that `settings` name. The images are read in the shape
+/// `input` if a usual layout gives it. Collective.
 Problem load_problem(const Group& group, const TrainSettings& settings,
-                     const ModelFile& model_file);
+                     std::optional<Shape> input = {});
+/// The same, with a model that all ranks have already.
+Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
+                     std::optional<Shape> input);
 
 /// The model of `settings` for this task, with its frozen layers. Collective.
 Model load_model(const Group& group, const TrainSettings& settings, const Task& task);

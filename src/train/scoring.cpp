@@ -51,7 +51,8 @@ std::optional<Scorecard> validate(const Device& device, const std::string& folde
   const TrainedModel model(device, latest.file, log);
   TrainSettings settings;
   device.group.agree([&] { settings = read_settings(folder); });
-  const Problem problem = load_problem(device.group, settings, model.description().model);
+  const Problem problem =
+      load_problem(device.group, settings, model.description().model, model.description().input);
   device.group.agree([&] {
     if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
         problem.classes.count() == model.classes().count()) {

@@ -201,6 +201,13 @@ void supply_missing_report(const Device& device, const Run& run, Log& log) {
 
 }  // namespace
 
+void recall_input(const Group& group, const std::string& folder, Run& run) {
+  group.on_chief([&] {
+    if (!run.input && !starts_afresh(run.launch)) run.input = input_of_run(folder);
+  });
+  run.input = group.broadcast_value(run.input);
+}
+
 Options launch_options(Run& run) {
   return options_of(run.launch) + Options{trace_option(run.trace)};
 }

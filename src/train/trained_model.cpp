@@ -3,9 +3,12 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/toml.hpp"
 #include "cluster/watchdog.hpp"
 #include "data/data_file.hpp"
+#include "data/layout.hpp"
 #include "kernels/transfer.hpp"
 #include "store/run_folder.hpp"
 #include "train/problem.hpp"
@@ -28,6 +31,36 @@ ReadOptions DataChoice::reading_for(const Description& model) const {
 Options options_of(Inference& inference) {
   const option::Label batch{"batch-size", "N", "Samples at a time, on all ranks together"};
   return options_of(inference.data) + Options{option::whole(batch, inference.batch_size, 1)};
+}
+
+DataChoice as_in_run(const Group& group, const std::string& settings, DataChoice choice,
+                     bool with_labels, Log& log) {
+  Toml run;
+  group.agree([&] { run = Toml::parse(settings, "the model's settings"); });
+  const auto stored = [&](const std::string& name) {
+    const Toml* value = run.find(name);
+    return value != nullptr ? value->spelling : std::string();
+  };
+  auto& [images, labels, layout, scale] = choice.reading;
+  const bool is_own = group.broadcast_value(
+      (is_same_file(choice.path, stored("data")) || is_same_file(choice.path, stored("val"))) &&
+      (images.empty() || images == stored("images")));
+  std::string flags;
+  for (const auto& [name, given] :
+       {std::pair{"images", &images}, {"labels", &labels}, {"layout", &layout}}) {
+    if (!given->empty() || stored(name).empty() || (given == &labels && !with_labels)) continue;
+    flags += fmt::format(" --{} {}", name, stored(name));
+    if (is_own) *given = stored(name);
+  }
+  if (flags.empty()) return choice;
+  if (is_own) {
+    group.agree([&] { choice.reading.layout = checked_layout(choice.reading.layout); });
+    log.fact("data", "read as in training, with" + flags);
+  } else {
+    log.warn(
+        fmt::format("the model was trained with{}, but {} is read without", flags, choice.path));
+  }
+  return choice;
 }
 
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
@@ -69,6 +102,8 @@ TrainedModel::TrainedModel(const Device& device, const std::string& run, Log& lo
   });
   description_ = snapshot.description;
   broadcast(group, description_);
+  settings_ = snapshot.provenance.settings;
+  group.broadcast(settings_);
 
   std::vector<float> flat;
   group.agree([&] {
@@ -88,7 +123,9 @@ Network TrainedModel::network() const {
 }
 
 Dataset TrainedModel::load(const DataChoice& choice, bool with_labels, Log& log) const {
-  Dataset data = load_data(device_.group, description_, choice, with_labels);
+  const Group& group = device_.group;
+  Dataset data = load_data(group, description_,
+                           as_in_run(group, settings_, choice, with_labels, log), with_labels);
   log.fact("data",
            fmt::format("{} in {} ({})", counted(data.size(), "image"), choice.path, data.name));
   warn_of_doubts(data, log);

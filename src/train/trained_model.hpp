@@ -30,6 +30,11 @@ struct Inference {
 /// All but `run`.
 Options options_of(Inference& inference);
 
+/// Adds the --images, --labels and --layout among a run's stored `settings` that the choice lacks,
+/// if it is of that run's own images. Otherwise it warns that they are missing. Collective.
+DataChoice as_in_run(const Group& group, const std::string& settings, DataChoice choice,
+                     bool with_labels, Log& log);
+
 /// Loads data that fits the model, with its labels as the model's classes if they are wanted.
 /// Collective.
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
@@ -52,7 +57,7 @@ class TrainedModel {
   const Description& description() const { return description_; }
   Network network() const;
 
-  /// Calls load_data, and logs what it found.
+  /// Calls as_in_run and load_data, and logs what it found.
   Dataset load(const DataChoice& choice, bool with_labels, Log& log) const;
 
   /// `batch_size` is for all ranks together.
@@ -61,6 +66,7 @@ class TrainedModel {
  private:
   const Device& device_;
   Description description_;
+  std::string settings_;  ///< of its run
   Model model_;
   std::optional<ParameterLayout> layout_;
   Buffer parameters_;

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import shutil
 import zipfile
 
 import h5py
@@ -95,6 +96,11 @@ def flat(images):
     return images.reshape(len(images), -1)
 
 
+def matlab_columns(images):
+    """reshape(images, [], N)"""
+    return last(images).reshape(-1, len(images), order="F")
+
+
 def one_hot(labels):
     return np.eye(3, dtype="f4")[labels]
 
@@ -153,8 +159,10 @@ FORMS = {
         write_matlab, x=lambda x: last(x)[:, :, 0], y=lambda y: NAMES[y], shape=GREY
     ),
     "matlab-columns": form(
-        write_matlab, x=lambda x: flat(x).T, y=lambda y: one_hot(y).T == 1, shape=SQUARE_GREY
+        write_matlab, x=matlab_columns, y=lambda y: one_hot(y).T == 1, shape=SQUARE_GREY
     ),
+    "matlab-colour-columns": form(write_matlab, x=matlab_columns, shape=SQUARE),
+    "matlab-rows": form(write_matlab, x=lambda x: matlab_columns(x).T, layout="nh8w10c"),
 }
 
 
@@ -274,6 +282,81 @@ def test_a_file_that_lacks_a_class_is_matched_to_the_model(train, covey, tmp_pat
 
 
 X, Y = samples(34, shape=COLOUR)
+
+
+def test_images_that_are_chosen_get_their_own_labels(covey, tmp_path):
+    pairs = {
+        "images": "labels",
+        "shuffled/images": "shuffled/labels",
+        "b_images": "b_labels",
+        "other/raw_pics": "other/y",
+        "images_small": "labels_small",
+    }
+    content = {"files": np.full(len(X), "a.png")}
+    for shift, (images, labels) in enumerate(pairs.items()):
+        content |= {images: np.roll(X, shift, 0), labels: np.roll(Y, shift)}
+    hdf5(tmp_path / "d.h5", content)
+    for images, labels in pairs.items():
+        covey("pack", "d.h5", images=images, out="p.h5")
+        packed = read_packed(tmp_path / "p.h5")
+        assert (packed["images"] == content[images]).all()
+        assert list(packed["labels"]) == list(content[labels])
+        assert ("files" in packed) == (images == "images")
+
+
+def test_a_runs_own_data_is_read_as_in_training(train, covey, tmp_path):
+    npz(tmp_path / "d.npz", {"x": X[:, :, :8], "y": Y, "other": (Y + 1) % 3})
+    shutil.copy(tmp_path / "d.npz", tmp_path / "copy.npz")
+    reading = {"labels": "other", "layout": "nwhc"}
+    run = train(data="d.npz", **reading, **BRIEF)
+    told = covey("eval", run.path, data="copy.npz", json=True, **reading)
+    own = covey("eval", run.path, data="./d.npz", json=True, ranks=2)
+    assert own.json == pytest.approx(told.json, rel=1e-5)
+    assert "trained with" not in own.stderr + told.stderr
+    untold = covey("eval", run.path, data="copy.npz", json=True)
+    assert untold.json["loss"] != pytest.approx(told.json["loss"], rel=1e-3)
+    assert "--labels other --layout nwhc" in untold.stderr
+
+
+def test_a_run_keeps_the_layout_that_it_began_with(train, covey, tmp_path):
+    """The first release took all canonical files as nhwc, and stored no --layout."""
+    hdf5(tmp_path / "series.h5", {"images": flat(X)[:, :96].reshape(-1, 1, 16, 6), "labels": Y})
+    options = BRIEF | {"data": "series.h5"}
+    whole = train("whole", layout="nhwc", **options)
+    stopped = train(layout="nhwc", stop_at_step=2, status=75, **options)
+    with h5py.File(stopped.checkpoints[2], "r+") as file:
+        settings = np.bytes_(file.attrs["settings"])
+        assert b'layout = "nhwc"' in settings
+        file.attrs["settings"] = np.bytes_(settings.replace(b'layout = "nhwc"', b""))
+    assert_identical(train(**options).weights, whole.weights)
+    scores = [covey("eval", r.path, data="series.h5", json=True).json for r in (stopped, whole)]
+    assert scores[0] == scores[1]
+    assert "16x6x1" in train(overwrite=True, **options).result.stdout
+
+
+def test_a_virtual_data_set_needs_its_sources(covey, tmp_path):
+    (tmp_path / "in").mkdir()
+    hdf5(tmp_path / "in/part.h5", {"x": X[:20]})
+    layout = h5py.VirtualLayout(X.shape, X.dtype)
+    layout[:20] = h5py.VirtualSource("part.h5", "x", X[:20].shape)
+    layout[20:] = h5py.VirtualSource(".", "/rest", X[20:].shape)
+    with h5py.File(tmp_path / "in/all.h5", "w") as file:
+        file["rest"], file["labels"] = X[20:], Y
+        file.create_virtual_dataset("images", layout)
+    assert "warning" not in covey("pack", "in/all.h5", out="p.h5").stderr
+    assert (read_packed(tmp_path / "p.h5")["images"] == X).all()
+    hdf5(tmp_path / "in/part.h5", {"renamed": X[:20]})
+    assert "'x' in part.h5" in covey("pack", "in/all.h5", out="p.h5", status=2).error
+    (tmp_path / "in/part.h5").unlink()
+    assert "'x' in part.h5" in covey("pack", "in/all.h5", out="p.h5", status=2).error
+
+
+def test_chunks_that_were_never_written_get_a_warning(train, tmp_path):
+    with h5py.File(tmp_path / "half.h5", "w") as file:
+        file.create_dataset("images", X.shape, X.dtype, chunks=(1, *COLOUR))[:10] = X[:10]
+        file.create_dataset("labels", Y.shape, Y.dtype, chunks=(1,))[:10] = Y[:10]
+    warnings = train(data="half.h5", **BRIEF).result.stderr
+    assert all(f"({name}) were never written" in warnings for name in ("images", "labels"))
 
 
 def with_value(array, place, value):

@@ -170,6 +170,27 @@ def test_folders_name_the_classes(covey, tmp_path, folders, labels, names):
     assert packed.get("class_names") == names
 
 
+@pytest.mark.parametrize(
+    "folders", [("training_set", "TestSet"), ("images-train", "test data/test data")]
+)
+def test_splits_as_downloads_name_them(covey, tmp_path, folders):
+    for folder in folders:
+        for name in ("cats", "dogs"):
+            put(tmp_path / "photos" / folder / name / "a.png", noise(2, 2))
+    covey("pack", "photos", out="p.h5")
+    packed = read_packed(tmp_path / "p.h5")
+    assert packed["class_names"] == ["cats", "dogs"]
+    assert list(packed["train/labels"]) == list(packed["test/labels"]) == [0, 1]
+
+
+def test_a_folder_of_both_images_and_arrays_needs_a_choice(covey, tmp_path):
+    put(tmp_path / "photos/cats/a.png", noise(2, 2))
+    np.save(tmp_path / "photos/features.npy", np.zeros((5, 16), "f4"))
+    error = covey("pack", "photos", out="p.h5", status=2).error
+    assert all(fact in error for fact in ("cats/a.png", "features", "--images"))
+    assert covey("pack", "photos", images="features", out="p.h5", json=True).json["samples"] == 5
+
+
 def test_images_of_several_sizes_need_a_size(covey, tmp_path):
     put(tmp_path / "photos/a/small.png", noise(4, 5))
     put(tmp_path / "photos/b/large.png", noise(6, 7))
@@ -315,6 +336,28 @@ def test_file_names_stay_text_in_the_csv(covey, baseline, tmp_path):
     assert "bad.png" in covey(*arguments, out="out.csv", status=2).error
     assert covey(*arguments, out="out.csv", skip_bad=True, json=True).json["skipped"] == 1
     assert [row["file"] for row in read_csv(tmp_path / "out.csv")] == list(written.values())
+
+
+def test_every_file_of_a_folder_is_predicted_or_named(covey, baseline, tmp_path):
+    for name in ("a/loose.png", "a/test/z.png", "a/train/t.png", "b/top.png", "b/old/low.png"):
+        put(tmp_path / name, noise(9, 9))
+    put(tmp_path / "b/other.bmp", noise(9, 9), "BMP")
+    (tmp_path / "b/empty.jpg").touch()
+    result = covey("predict", baseline.path, "a", "b", out="out.csv", json=True)
+    predicted = [row["file"] for row in read_csv(tmp_path / "out.csv")]
+    assert predicted == ["a/test/z.png", "b/old/low.png", "b/top.png"]
+    assert result.json["skipped"] == 3
+    for name in ("a/loose.png", "1 file of the split train", "b/other.bmp", "b/empty.jpg"):
+        assert name in result.stderr
+
+
+def test_one_pixel_scale_cannot_suit_two_depths(covey, baseline, tmp_path):
+    put(tmp_path / "scans/deep.png", Image.fromarray(np.full((8, 10), 4000, "u2")))
+    put(tmp_path / "scans/plain.png", noise(8, 10, "L"))
+    mix = "scans/plain.png has 8 bits, but scans/deep.png has 16"
+    arguments = ["predict", baseline.path, "scans"]
+    assert mix in covey(*arguments, out="out.csv", pixel_scale=4095, ranks=2, status=2).error
+    assert mix in covey("pack", "scans", out="p.h5").stderr
 
 
 def test_predictions_written_into_the_folder_are_no_input(covey, baseline, tmp_path):

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "data/arrays/formats.hpp"
+#include "data/arrays/hdf5_virtual.hpp"
 #include "data/arrays/lzf_filter.hpp"
 #include "data/hdf5_file.hpp"
 
@@ -89,14 +90,21 @@ void check_filters(hid_t creation, const std::string& origin) {
   }
 }
 
-/// HDF5 gives zeros for what was never written, so a tiny file can claim any size.
-void check_storage(const DataSet& dataset, const std::string& origin) {
-  const auto creation = dataset.getCreatePropertyList();
-  check_filters(creation.getId(), origin);
+bool is_virtual(const DataSet& dataset) {
+  return H5Pget_layout(dataset.getCreatePropertyList().getId()) == H5D_VIRTUAL;
+}
+
+bool has_gaps(const DataSet& dataset, const std::string& /*origin*/) {
   H5D_space_status_t status{};
   H5Dget_space_status(dataset.getId(), &status);
-  if (status == H5D_SPACE_STATUS_ALLOCATED || H5Pget_layout(creation.getId()) == H5D_VIRTUAL)
-    return;
+  return status != H5D_SPACE_STATUS_ALLOCATED && !is_virtual(dataset);
+}
+
+/// HDF5 gives zeros for what was never written, so a tiny file can claim any size.
+void check_storage(const DataSet& dataset, const std::string& origin) {
+  check_filters(dataset.getCreatePropertyList().getId(), origin);
+  if (is_virtual(dataset)) check_virtual_sources(dataset, file_of(dataset), origin);
+  if (!has_gaps(dataset, origin)) return;
   auto bytes = static_cast<double>(dataset.getDataType().getSize());
   for (const std::size_t dim : dataset.getDimensions()) bytes *= static_cast<double>(dim);
   const auto stored = static_cast<double>(H5Dget_storage_size(dataset.getId()));
@@ -176,6 +184,7 @@ StoredArray array_of(const DataSet& dataset, const std::string& origin) {
     array.offset = offset;
   }
   array.check = bound_to(dataset, origin, check_storage);
+  array.has_gaps = bound_to(dataset, origin, has_gaps);
   array.read =
       bound_to(dataset, origin, [](const DataSet& held, const auto& /*origin*/, const Sink& sink) {
         read_slabs(held, sink);

@@ -45,6 +45,8 @@ struct StoredArray {
   /// Refuses an array that cannot be read, or that claims more than its file holds. It must pass
   /// before `dims` is trusted. A file may hold such arrays, as long as nobody asks for them.
   std::function<void()> check = [] {};
+  /// Whether parts of it were never written, and read as a fill value.
+  std::function<bool()> has_gaps = [] { return false; };
   /// Gives all the numbers in their stored order, in pieces of whole elements.
   std::function<void(const Sink&)> read;
   /// Gives all the texts, in UTF-8.

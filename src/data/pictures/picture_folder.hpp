@@ -23,9 +23,10 @@ struct PictureFolder {
 
   std::vector<Split> splits;
   std::vector<std::string> strays;  ///< the paths of pictures beside the splits
+  std::vector<std::string> others;  ///< of what lies beside folders and is no picture, as a README
 
-  /// Nothing unless `path` is a folder with a picture in it, and without arrays of images. Files
-  /// beside folders, such as a README, count only if they are pictures. `output` never does.
+  /// Nothing unless `path` is a folder of pictures, rather than of arrays. Refuses one that could
+  /// be either. The file `output` is passed over.
   static std::optional<PictureFolder> find(const std::string& path, const ReadOptions& options,
                                            const std::string& output);
 };

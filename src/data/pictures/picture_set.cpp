@@ -68,8 +68,17 @@ ImageForm PictureSet::form(std::optional<Extent> size, std::optional<Index> chan
       found.shape.channels = channels.value_or(std::max(found.shape.channels, header.channels));
       if (header.type == Type::u8) found.type = Type::u8;
     }
+    if (const auto mix = mixed_depths()) observer_.warn(*mix + "; all are taken with 8");
   });
   return group_.broadcast_value(found);
+}
+
+std::optional<std::string> PictureSet::mixed_depths() const {
+  std::map<Type, Index> first;
+  for (const auto& [file, header] : headers_) first.try_emplace(header.type, file);
+  if (first.size() < 2) return std::nullopt;
+  return fmt::format("{} has 8 bits, but {} has 16", paths_[first.at(Type::u8)],
+                     paths_[first.at(Type::u16)]);
 }
 
 void PictureSet::decode(const ImageForm& form,

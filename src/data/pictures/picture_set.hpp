@@ -31,7 +31,10 @@ class PictureSet {
   void decode(const ImageForm& form,
               const std::function<void(Index, std::span<const std::byte>)>& take);
 
-  /// As far as is known yet. These two are for the chief alone.
+  /// Names a file of 8 bits and one of 16, if there are both. This and the next two are for the
+  /// chief alone.
+  std::optional<std::string> mixed_depths() const;
+  /// As far as is known yet.
   bool is_readable(Index file) const { return !problems_.contains(file); }
   Index readable_count() const { return std::ssize(paths_) - std::ssize(problems_); }
 
