@@ -14,7 +14,7 @@
 #include "report/page.hpp"
 #include "store/run_files.hpp"
 #include "store/run_folder.hpp"
-#include "train/pictures.hpp"
+#include "train/report_writing.hpp"
 
 namespace covey {
 namespace {

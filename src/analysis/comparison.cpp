@@ -40,7 +40,7 @@ Contender from_record(const JobRecord& record) {
           .error = record.error(),
           .accuracy = record.number("accuracy"),
           .loss = record.number("loss"),
-          .top_eigenvalue = record.json().at("eigenvalues").at(0).number().value_or(NAN),
+          .top_eigenvalue = record.top_eigenvalue(),
           .trace = record.number("trace"),
           .seconds = record.number("seconds")};
 }
@@ -74,11 +74,12 @@ Contender contender(const std::string& folder, const JobRecord& record) {
   return run;
 }
 
-/// What the folds of one cross-validation have in common.
+/// What the folds of one cross-validation have in common. Each may reach a file by its own path.
 std::string recipe_of(const Contender& fold) {
   std::string text;
   for (const Setting& setting : fold.story.settings) {
-    if (setting.name != "fold") text += setting.name + '=' + setting.value + '\n';
+    const bool is_path = setting.value.starts_with('/');
+    if (setting.name != "fold" && !is_path) text += setting.name + '=' + setting.value + '\n';
   }
   return text;
 }

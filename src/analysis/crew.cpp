@@ -2,11 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include <chrono>
 #include <filesystem>
 #include <set>
 
 #include "analysis/relay.hpp"
+#include "base/clock.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "cluster/signals.hpp"
@@ -15,10 +15,6 @@
 
 namespace covey {
 namespace {
-
-double seconds_since_1970() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 std::vector<std::string> hosts_of(const Group& group) {
   const std::vector<std::string> all = group.gather_all(host_name());

@@ -60,6 +60,17 @@ std::optional<Snapshot> peek_at(const std::string& folder) {
   }
 }
 
+/// Whether the job's folder holds its run, finished or not. Refuses one that holds anything else.
+bool has_begun(const Job& job, const Snapshot& heading) {
+  if (JobRecord::read(job).fate() != Fate::waiting) return true;
+  if (const auto before = peek_at(job.folder)) {
+    check_continuation(*before, heading, job.folder);
+    return true;
+  }
+  RunFolder::require_no_strangers(job.folder);
+  return false;
+}
+
 std::optional<Json> train_job(const std::string& name, Run run, const Workplace& place) {
   run.after_epoch = [&](const Progress& progress) {
     const bool scored = progress.validation.samples > 0;
@@ -103,7 +114,8 @@ void JobList::add(Job job, Run run) {
   move_to(job.folder, run);
   run.launch.overwrite = false;  // the campaign sees to it
   job.work = [name = job.name, run](const Workplace& place) { return train_job(name, run, place); };
-  products_[jobs_.size()] = {heading.description, job.signature, inputs.settings};
+  products_[jobs_.size()] = {heading.description, job.signature, inputs.settings,
+                             !inputs.validation_data.empty()};
   jobs_.push_back(std::move(job));
 }
 
@@ -144,15 +156,14 @@ Snapshot JobList::heading_of(const Run& run) {
 
 void JobList::check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading) {
   world_.on_chief([&] {
-    if (!overwrite_) {
-      if (JobRecord::read(job).fate() != Fate::waiting) return;
-      if (const auto before = peek_at(job.folder)) {
-        check_continuation(*before, heading, job.folder);
-        return;
-      }
-      RunFolder::require_no_strangers(job.folder);
+    if (overwrite_ || !has_begun(job, heading)) {
+      new_runs_.insert(jobs_.size());
+      if (!settings.init.empty()) check_init(job, settings, heading.description);
+    } else if (job.needs && new_runs_.contains(*job.needs)) {
+      refuse(
+          "it started from {}, which is now to be trained anew; remove {} too, or give --overwrite",
+          jobs_[*job.needs].name, job.folder);
     }
-    if (!settings.init.empty()) check_init(job, settings, heading.description);
   });
 }
 

@@ -28,6 +28,8 @@ class JobList {
   void add(Job job, HessianSettings settings);
 
   const std::vector<Job>& jobs() const { return jobs_; }
+  /// Whether a job that trains has validation data.
+  bool validates(std::size_t job) const { return products_.at(job).validated; }
 
  private:
   /// Weights that a job reads, which another job may have yet to make.
@@ -35,6 +37,7 @@ class JobList {
     Description description;
     std::string signature;
     std::string settings;  ///< of the run that makes them
+    bool validated = false;
   };
 
   Snapshot heading_of(const Run& run);
@@ -48,6 +51,7 @@ class JobList {
   KeptImages images_;
   std::vector<Job> jobs_;
   std::map<std::size_t, Source> products_;  ///< of the jobs that train
+  std::set<std::size_t> new_runs_;  ///< those of them that start from step 0; only on the chief
 
   // A grid asks for the same things again and again.
   std::map<std::string, Snapshot> headings_;

@@ -80,4 +80,8 @@ double JobRecord::number(const std::string& key) const {
   return json_.at(key).number().value_or(NAN);
 }
 
+double JobRecord::top_eigenvalue() const {
+  return json_.at("eigenvalues").at(0).number().value_or(NAN);
+}
+
 }  // namespace covey

@@ -39,6 +39,8 @@ class JobRecord {
   std::string error() const { return json_.text_at("error").value_or(""); }
   /// NaN if it has none.
   double number(const std::string& key) const;
+  /// Likewise.
+  double top_eigenvalue() const;
   const Json& json() const { return json_; }
 
  private:

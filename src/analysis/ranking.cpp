@@ -17,10 +17,6 @@ std::string cell(fmt::format_string<double&> format, double value) {
   return std::isnan(value) ? "" : fmt::format(format, value);
 }
 
-double top_eigenvalue(const JobRecord& record) {
-  return record.json().at("eigenvalues").at(0).number().value_or(NAN);
-}
-
 /// The columns that have something below their heading.
 std::vector<Row> without_empty_columns(const std::vector<Row>& rows) {
   std::vector<Row> kept(rows.size());
@@ -64,7 +60,7 @@ std::string Ranking::text() const {
     rows.push_back({rank ? std::to_string(*rank) : "", run->name, record->status(),
                     cell("{:.2f}%", 100 * accuracy), cell("{:.4f}", loss),
                     cell("{:.4f}", record->number("train_loss")),
-                    cell("{:.5g}", top_eigenvalue(*record)),
+                    cell("{:.5g}", record->top_eigenvalue()),
                     cell("{:.5g}", record->number("trace")),
                     std::isnan(seconds) ? "" : duration_text(seconds)});
   }
@@ -92,7 +88,7 @@ std::string Ranking::csv() const {
             record->status()};
     for (const double value :
          {accuracy, loss, samples, record->number("train_accuracy"), record->number("train_loss"),
-          top_eigenvalue(*record), record->number("trace"), record->number("seconds")}) {
+          record->top_eigenvalue(), record->number("trace"), record->number("seconds")}) {
       row.push_back(cell("{}", value));
     }
     row.push_back(csv_field(record->error()));

@@ -53,6 +53,20 @@ void check_required(const PlannedRun& run) {
   }
 }
 
+/// Refuses a path in the folder of a training run that is not there and that it will not write.
+void check_file(const Job& source, bool validates, const std::string& path) {
+  const std::string file = path_within(source.folder, path).value_or(path);
+  if (file == "best.h5/" && !validates) {
+    refuse("{} has no validation data, so it writes no best.h5", source.name);
+  }
+  const bool is_checkpoint = file.starts_with("checkpoints/step-") && file.ends_with(".h5/");
+  if (file.empty() || file == "model.h5/" || file == "best.h5/" || is_checkpoint) return;
+  if (!exists(path)) {
+    refuse("{} does not write {}; its weights are in model.h5, best.h5 and checkpoints/step-N.h5",
+           source.name, path);
+  }
+}
+
 /// Makes the jobs of one plan, in its order.
 class Lister {
  public:
@@ -68,7 +82,7 @@ class Lister {
     try {
       world_.agree([&] {
         check_required(run);
-        std::visit([&](auto& kind) { job.needs = link(input_of(kind), index); }, order);
+        std::visit([&](auto& kind) { job.needs = link(input_of(kind), index, list); }, order);
       });
       std::visit([&](const auto& kind) { list.add(job, kind); }, order);
     } catch (const AgreedError& error) {
@@ -80,7 +94,8 @@ class Lister {
  private:
   /// If `input` begins with the name of one of the runs, or lies in its folder, returns which, and
   /// makes `input` a path.
-  std::optional<std::size_t> link(std::string& input, std::size_t reader) const {
+  std::optional<std::size_t> link(std::string& input, std::size_t reader,
+                                  const JobList& list) const {
     if (input.empty()) return std::nullopt;
     const auto run_of = [&](const std::string& path) {
       return std::ranges::find(runs_, path.substr(0, path.find('/')), &PlannedRun::name);
@@ -95,6 +110,7 @@ class Lister {
     const auto index = static_cast<std::size_t>(source - runs_.begin());
     if (index >= reader) refuse("it reads {}, so that must come before it", source->name);
     if (source->command != "train") refuse("it reads {}, which trains no model", source->name);
+    check_file(list.jobs()[index], list.validates(index), input);
     return index;
   }
 

@@ -35,6 +35,7 @@ bool train(const Group& group, const Options& options,
     Log log = warnings_of(ranks);
     recall_input(ranks, run.folder, run);
     const Problem problem = load_problem(ranks, run.settings, run.input);
+    describe(problem, log);  // for its warnings
     const Outcome outcome = covey::train(open_device(ranks, process.seat, log), problem, run, log);
     if (outcome.status == Status::done) return true;
     if (!stop_reason(ranks).empty()) process.interrupted = true;

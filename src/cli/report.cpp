@@ -4,7 +4,7 @@
 #include "cli/inference.hpp"
 #include "cluster/watchdog.hpp"
 #include "store/run_files.hpp"
-#include "train/pictures.hpp"
+#include "train/report_writing.hpp"
 #include "train/run_story.hpp"
 
 namespace covey {

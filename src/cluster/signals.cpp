@@ -5,7 +5,8 @@
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
-#include <ctime>
+
+#include "base/clock.hpp"
 
 namespace covey {
 namespace {
@@ -13,12 +14,6 @@ namespace {
 std::atomic<int> first_signal = 0;
 std::atomic<double> first_interrupt_time = 0;
 bool allocation_ending = false;
-
-double seconds_since_1970() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
 
 // One Ctrl-C may arrive twice, from the terminal and from a launcher. A later one is a person
 // who does not want to wait.

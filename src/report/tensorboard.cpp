@@ -4,9 +4,10 @@
 
 #include <array>
 #include <bit>
-#include <chrono>
 #include <cmath>
 #include <cstring>
+
+#include "base/clock.hpp"
 
 namespace covey::tensorboard {
 namespace {
@@ -71,8 +72,7 @@ std::string framed(std::string_view payload) {
 }
 
 std::string event_at(Index step, const std::string& fields) {
-  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-  return framed(kWallTime + bytes_of(now.count()) + kStep + varint(step) + fields);
+  return framed(kWallTime + bytes_of(seconds_since_1970()) + kStep + varint(step) + fields);
 }
 
 /// Empty unless `rest` starts with a sound record.
@@ -86,9 +86,10 @@ std::string_view first_payload(std::string_view rest) {
 
 }  // namespace
 
-std::string opening(Index first_step) {
-  return event_at(0, field(kFileVersion, "brain.Event:2")) +
-         event_at(first_step, field(kSessionLog, {kStatus, kStart}));
+std::string opening() { return event_at(0, field(kFileVersion, "brain.Event:2")); }
+
+std::string restart(Index first_step) {
+  return event_at(first_step, field(kSessionLog, {kStatus, kStart}));
 }
 
 std::string record(const Json& event) {

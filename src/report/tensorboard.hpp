@@ -8,8 +8,11 @@
 /// The contents of TensorBoard's event files: records, each with one Event message.
 namespace covey::tensorboard {
 
-/// What a file begins with. It makes readers forget the steps from `first_step` on.
-std::string opening(Index first_step);
+/// What a file begins with.
+std::string opening();
+
+/// Makes readers forget the steps from `first_step` on.
+std::string restart(Index first_step);
 
 /// The scalars of a step or an epoch of the metrics.
 std::string record(const Json& event);

@@ -37,7 +37,7 @@ std::string next_path(const std::string& folder) {
   return folder + '/' + name_for(std::max(now, least));
 }
 
-// The opening of the next file tells a TensorBoard that is running to forget these events, but
+// The restart in the next file tells a TensorBoard that is running to forget these events, but
 // scripts that read the records for themselves would see them twice.
 void drop_repeats(const std::string& path, const Progress& progress) {
   const std::string bytes = read_file(path, fs::file_size(path));
@@ -62,9 +62,12 @@ EventFile::EventFile(const std::string& folder, const Progress& progress)
   std::vector<std::string> earlier = event_files_in(folder);
   earlier.pop_back();
   for (const std::string& path : earlier) drop_repeats(path, progress);
-  file_.append(tensorboard::opening(progress.step + 1));
-  if (!earlier.empty()) return;
-  for_each_event(folder + run_file::kMetrics, [this](const Json& event) { append(event); });
+  file_.append(tensorboard::opening());
+  if (earlier.empty()) {
+    for_each_event(folder + run_file::kMetrics, [this](const Json& event) { append(event); });
+  }
+  // Last, so that steps never fall within a file, which a later launch cuts at the first repeat.
+  file_.append(tensorboard::restart(progress.step + 1));
 }
 
 void EventFile::append(const Json& event) const { file_.append(tensorboard::record(event)); }

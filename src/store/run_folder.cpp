@@ -93,6 +93,10 @@ void RunFolder::remove(const std::string& file) const {
   fs::remove(file);
 }
 
+void RunFolder::remove_report() const {
+  if (page::may_replace(path_ + kReport)) remove(path_ + kReport);
+}
+
 std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
   const std::vector<std::string> paths = checkpoints_in(path_);
   std::optional<Snapshot> snapshot;
@@ -140,7 +144,7 @@ bool RunFolder::has_model() const { return exists(path_ + kModel); }
 void RunFolder::clear() const {
   for (const std::string& checkpoint : checkpoints_in(path_)) remove(checkpoint);
   for (const std::string& events : event_files_in(path_)) remove(events);
-  if (page::may_replace(path_ + kReport)) remove(path_ + kReport);
+  remove_report();
   for (const char* name : {kScores, kJournal, kModel, kBest, kMetrics, kSettings})
     remove(path_ + name);
 }
@@ -171,6 +175,8 @@ const std::string& RunFolder::held_path() const {
 void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) const {
   metrics_->sync();
   events_->sync();
+  // A finished run is given a report only if it has none, so an older one must not outlast a kill.
+  if (targets.model) remove_report();
   if (targets.best || targets.model) {
     NamedArrays optimizer = std::exchange(snapshot.optimizer, {});
     const std::string bytes = encode_snapshot(snapshot);

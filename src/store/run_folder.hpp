@@ -49,6 +49,7 @@ class RunFolder {
  private:
   void write(const std::string& name, std::string_view contents) const;
   void remove(const std::string& file) const;
+  void remove_report() const;
 
   std::string path_;
   Lease lease_;

@@ -6,7 +6,6 @@
 #include "cluster/watchdog.hpp"
 #include "report/thumbnail.hpp"
 #include "store/run_folder.hpp"
-#include "train/problem.hpp"
 #include "train/run_story.hpp"
 
 namespace covey {
@@ -46,14 +45,14 @@ std::optional<Scorecard> score(const Group& group, const TrainedModel& model, co
   return card;
 }
 
-std::optional<Scorecard> validate(const Device& device, const std::string& folder,
-                                  const Latest& latest, Index batch_size, Log& log) {
-  const TrainedModel model(device, latest.file, log);
+/// Loads the run's data again, from where its settings say.
+Problem reload(const Group& group, const std::string& folder, const Latest& latest,
+               const TrainedModel& model) {
   TrainSettings settings;
-  device.group.agree([&] { settings = read_settings(folder); });
-  const Problem problem =
-      load_problem(device.group, settings, model.description().model, model.description().input);
-  device.group.agree([&] {
+  group.agree([&] { settings = read_settings(folder); });
+  Problem problem =
+      load_problem(group, settings, model.description().model, model.description().input);
+  group.agree([&] {
     if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
         problem.classes.count() == model.classes().count()) {
       return;
@@ -61,7 +60,7 @@ std::optional<Scorecard> validate(const Device& device, const std::string& folde
     refuse("{} no longer holds the samples that the run was scored on",
            settings.val.empty() ? settings.data : settings.val);
   });
-  return score(device.group, model, *problem.validation, batch_size, latest.step);
+  return problem;
 }
 
 }  // namespace
@@ -82,7 +81,8 @@ Scorecard scorecard_of(const std::vector<Guess>& guesses, const Dataset& data,
   return card;
 }
 
-Scores latest_scores(const Device& device, const std::string& folder, Index batch_size, Log& log) {
+Scores latest_scores(const Device& device, const std::string& folder, const Problem* loaded,
+                     Index batch_size, Log& log) {
   const Group& group = device.group;
   Scores scores;
   group.on_chief([&] { scores.card = read_scorecard(folder); });
@@ -90,7 +90,9 @@ Scores latest_scores(const Device& device, const std::string& folder, Index batc
     const Latest latest = find_latest(group, folder);
     if (latest.validation_data.empty()) return {{}, kNoValidation};
     if (group.broadcast_value(scores.card && scores.card->step == latest.step)) return scores;
-    return {validate(device, folder, latest, batch_size, log), ""};
+    const TrainedModel model(device, latest.file, log);
+    const Problem problem = loaded != nullptr ? *loaded : reload(group, folder, latest, model);
+    return {score(group, model, *problem.validation, batch_size, latest.step), ""};
   } catch (const AgreedError& error) {
     log.warn(fmt::format("the latest weights cannot be scored: {}", error.what()));
     scores.excuse = error.what();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/run_page.hpp"
+#include "train/problem.hpp"
 #include "train/trained_model.hpp"
 
 /// Scorecards for a run's report.
@@ -16,8 +17,9 @@ Scorecard scorecard_of(const std::vector<Guess>& guesses, const Dataset& data,
 
 /// Scores a run's latest weights on its validation data, unless the stored card has that. If the
 /// weights or the data are gone, it falls back on the stored card, with an excuse. Collective, and
-/// only the chief gets the card.
-Scores latest_scores(const Device& device, const std::string& folder, Index batch_size, Log& log);
+/// only the chief gets the card. `loaded` is the run's problem, or null to load it if need be.
+Scores latest_scores(const Device& device, const std::string& folder, const Problem* loaded,
+                     Index batch_size, Log& log);
 
 /// Scores a run's latest weights on other data, likewise.
 Scores scores_on(const Device& device, const Inference& inference, Log& log);

@@ -3,15 +3,13 @@
 #include <array>
 #include <cmath>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
-#include "store/run_files.hpp"
 #include "train/archive.hpp"
 #include "train/evaluator.hpp"
 #include "train/journal.hpp"
-#include "train/pictures.hpp"
+#include "train/report_writing.hpp"
 #include "train/run_report.hpp"
 #include "train/schedule.hpp"
 #include "train/trace.hpp"
@@ -58,12 +56,12 @@ class Loop {
     } catch (const AgreedError& error) {
       if (!is_divergence(error)) throw;
       journal_.diverged(progress_.step, error.what());
-      write_pictures();
+      write_report();
       throw;
     }
     trace_.write();
     report_.ended(progress_, finished(), stop_reason(group_));
-    write_pictures();
+    write_report();
     return {finished() ? Status::done : Status::stopped, progress_};
   }
 
@@ -164,7 +162,7 @@ class Loop {
     save_clock_.lap();
   }
 
-  void write_pictures() {
+  void write_report() {
     enter_phase(Phase::saving, progress_.step);
     journal_.note_times(progress_.step);
     try_report(run_.folder, log_, [&] {
@@ -189,15 +187,6 @@ class Loop {
   std::optional<Index> stop_step_;
   Stopwatch step_clock_, save_clock_;
 };
-
-/// A job may have been killed between saving its model and writing its report.
-void supply_missing_report(const Device& device, const Run& run, Log& log) {
-  const std::string path = run.folder + run_file::kReport;
-  if (device.group.broadcast_value(exists(path))) return;
-  const Inference request{
-      .run = run.folder, .batch_size = divide_up(run.settings.batch_size, run.settings.accumulate)};
-  try_report(run.folder, log, [&] { write_report(device, request, path, log); });
-}
 
 }  // namespace
 
@@ -234,7 +223,8 @@ Outcome train(const Device& device, const Problem& problem, const Run& run, Log&
              counted(start.progress.epoch, "epoch"),
              out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
                              : "raise --epochs to go on");
-    supply_missing_report(device, run, log);
+    const Index at_a_time = divide_up(run.settings.batch_size, run.settings.accumulate);
+    supply_missing_report(device, problem, run.folder, at_a_time, log);
     return {Status::done, start.progress};
   }
   Loop loop(device, problem, run, log, archive, std::exchange(start, {}));

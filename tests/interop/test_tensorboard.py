@@ -103,8 +103,12 @@ def test_overwrite_leaves_only_the_new_run(train):
     assert Board(run).scalars() == in_records(run) == in_metrics(run)
 
 
-def test_a_released_run_gets_the_events_of_its_past(covey, tmp_path):
+def test_a_released_run_gets_and_keeps_the_events_of_its_past(covey, tmp_path):
     shutil.copytree(ROOT / "tests/fixtures/formats/version-1", tmp_path, dirs_exist_ok=True)
-    run = Run(tmp_path / "run", covey("train", config="run/run.toml", out="run", log_every=2))
+    options = {"config": "run/run.toml", "out": "run", "log_every": 2}
+    stopped = Run(tmp_path / "run", covey("train", stop_at_step=8, status=STOPPED, **options))
+    assert Board(stopped).scalars() == in_metrics(stopped)
+    stopped.checkpoints[8].unlink()
+    run = Run(tmp_path / "run", covey("train", **options))
     assert run.series("step", "step") == [2, 4, 6, 8, 10]
     assert Board(run).scalars() == in_metrics(run)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT
+from harness.data import Samples, samples, write_hdf5
 from harness.launch import BIN, Job, flags, numbers_in
 from harness.runs import assert_close, read_weights
 
@@ -94,6 +95,14 @@ def test_it_computes_what_the_commands_do(covey, scenario, baseline, data, tmp_p
     expected = matrix @ (np.arange(len(matrix)) % 7 - 3)
     assert np.linalg.norm(found["product"] - expected) < 1e-4 * np.linalg.norm(expected)
     assert f"0 values, but the Hessian is of {len(matrix)}" in found["length"][-1]
+
+
+def test_doubts_about_the_data_are_warnings(launch, train, tmp_path):
+    images, labels = samples(16)
+    data = write_hdf5(tmp_path / "floats.h5", {"train": Samples(images.astype("f4"), labels)})
+    options = train.options | {"data": data, "lr": 1e-6, "threads": None, "out": "run"}
+    warnings = launch("scenarios", "train", *flags(options), ranks=2).stderr
+    assert warnings.count("--pixel-scale 255") == 3  # it trains twice, and loads a covey::Data
 
 
 def test_a_group_catches_its_errors_and_goes_on(scenario, baseline, tmp_path):

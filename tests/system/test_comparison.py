@@ -49,6 +49,15 @@ def test_folds_are_averaged_and_pooled(covey, train, tmp_path):
     assert "Mean accuracy" not in page.terms()
 
 
+def test_folds_may_reach_their_files_by_different_paths(covey, train, tmp_path):
+    options = {"folds": 2, "epochs": 1}
+    train("folds/fold-1", fold=1, **options)
+    copies = {key: shutil.copy(train.options[key], tmp_path) for key in ("data", "model")}
+    train("folds/fold-2", fold=2, **options, **copies)
+    covey("report", "folds")
+    assert "Mean accuracy" in read_page(tmp_path / "folds").terms()
+
+
 def test_a_sweep_is_ranked_as_in_its_results(covey, train, data, tmp_path):
     runs = {
         "grid": {"grid": {"lr": [0.001, 0.05]}},

@@ -284,6 +284,20 @@ def test_a_report_that_cannot_be_written_costs_nothing_else(covey, train, baseli
     assert counts_in(read_page(report)) == counts_in(read_page(baseline.path))
 
 
+def test_a_run_that_ends_without_its_report_gets_it_from_the_same_command(train, data, tmp_path):
+    """A folder in the way of the scores ends the launch where a kill might: after model.h5."""
+    first = tmp_path / "first.h5"
+    shutil.copy(data, first)
+    scores = train(data=first, stop_at_step=3, status=STOPPED).path / "report.scores.json"
+    scores.mkdir()
+    assert "no report was written" in train(data=first).result.stderr
+    scores.rmdir()
+
+    page = read_page(train(data=first.rename(tmp_path / "moved.h5"), ranks=2).path)
+    assert status_of(page) == "finished"
+    assert np.sum(counts_in(page)) == 13
+
+
 def test_overwrite_clears_the_old_report_and_events(train, tmp_path):
     folder = train(epochs=1).path
     theirs = folder / "events.out.tfevents.1700000000.host"

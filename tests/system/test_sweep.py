@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
-from harness.data import standard_splits, write_hdf5
+from harness.data import samples, standard_splits, write_hdf5
 from harness.launch import Covey
 from harness.plans import by_name, write_plan
 from harness.processes import ENDLESS, last_step, ranks_in, wait_for, wait_for_step
@@ -123,6 +123,17 @@ def test_a_second_start_does_only_what_is_new(train, tmp_path):
     assert not (tmp_path / "out/first").exists()
 
 
+def test_no_run_stays_done_on_weights_that_are_trained_anew(train, tmp_path):
+    runs = {"a": {"epochs": 1}, "tuned": {"init": "a/best.h5", "epochs": 1}}
+    first = by_name(sweep(train, runs).json)
+    shutil.rmtree(tmp_path / "out/a")
+    runs["a"]["lr"] = 0.001
+    assert "remove out/tuned too" in sweep(train, runs, status=2).error
+    assert not (tmp_path / "out/a").exists()
+    shutil.rmtree(tmp_path / "out/tuned")
+    assert by_name(sweep(train, runs).json)["tuned"]["loss"] != first["tuned"]["loss"]
+
+
 def test_overwrite_leaves_no_old_result_for_a_requeue_to_find(covey, train, tmp_path):
     sweep(train, {"a": {}, "b": {}})
     (tmp_path / "out/b/notes.txt").write_text("mine")
@@ -191,6 +202,8 @@ def test_a_dry_run_lists_the_plan_and_writes_nothing(train, data, tmp_path):
         ({"data": "absent.h5"}, "absent.h5"),
         ({"model": "mlp", "init": "first"}, "dense"),
         ({"init": "last"}, "must come before"),
+        ({"init": "out/first/modle.h5"}, "does not write out/first/modle.h5"),
+        ({"command": "eval", "run": "first/bset.h5"}, "does not write out/first/bset.h5"),
         ({"freeze": "conv9"}, "conv9"),
         ({"command": "hessian", "run": "first", "samples": 35}, "only 34"),
         ({"command": "hessian", "run": "first", "layers": "conv9"}, "conv9"),
@@ -205,6 +218,15 @@ def test_a_mistake_in_the_last_run_is_refused_before_the_first(train, tmp_path, 
     assert message.startswith("plan.toml, line ")
     assert words in message
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_offers_the_files_that_it_will_write(train, tmp_path):
+    train.options["data"] = write_hdf5(tmp_path / "train.h5", samples(34))
+    paths = ["a/", "a/model.h5", "./out/a/model.h5", "a/checkpoints/step-20.h5", "held/best.h5"]
+    runs = {"a": {}, "held": {"val_fraction": 0.2}, "b": {"grid": {"init": paths}}}
+    assert len(sweep(train, runs, dry_run=True).json["runs"]) == 7
+    paths.append("a/best.h5")
+    assert "a has no validation data" in sweep(train, runs, dry_run=True, status=2).error
 
 
 def test_a_plan_knows_every_option_of_its_commands(covey, train):

@@ -12,6 +12,11 @@ namespace covey {
 /// `request.data`, or without a path there on the run's validation data.
 void write_report(const Device& device, const Inference& request, const std::string& out, Log& log);
 
+/// Gives a finished run of `problem` a report if it has none: its job may have been killed just
+/// after saving the model. A failure is only a warning.
+void supply_missing_report(const Device& device, const Problem& problem, const std::string& folder,
+                           Index batch_size, Log& log);
+
 /// Writes the report at the end of a launch, from the last scores of `validation`, which were those
 /// of `scored_step`. `validation` is null if the run has no such data.
 void write_closing_report(const Group& group, const Archive& archive, const Problem& problem,

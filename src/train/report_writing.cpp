@@ -1,4 +1,4 @@
-#include "train/pictures.hpp"
+#include "train/report_writing.hpp"
 
 #include "base/files.hpp"
 #include "cluster/watchdog.hpp"
@@ -14,22 +14,38 @@ void store(const Scorecard& card, const std::string& folder) {
   write_atomically(folder + run_file::kScores, card.json().text() + '\n');
 }
 
+/// With `keep`, the scores are stored too, so that the next report needs no data.
+void write_page(const Group& group, const std::string& folder, const Scores& scores,
+                const std::string& out, bool keep) {
+  enter_phase(Phase::saving, 0);
+  group.on_chief([&] {
+    RunStory story = read_story(folder);
+    // Without a journal, the last checkpoint may be past the last logged step.
+    if (scores.card) story.history.step = std::max(story.history.step, scores.card->step);
+    page::write(out, run_page(title_of(folder), story, scores));
+    if (keep && scores.card) store(*scores.card, folder);
+  });
+}
+
 }  // namespace
 
 void write_report(const Device& device, const Inference& request, const std::string& out,
                   Log& log) {
   const std::string& folder = request.run;
   const bool own_data = request.data.path.empty();
-  const Scores scores = own_data ? latest_scores(device, folder, request.batch_size, log)
+  const Scores scores = own_data ? latest_scores(device, folder, nullptr, request.batch_size, log)
                                  : scores_on(device, request, log);
-  enter_phase(Phase::saving, 0);
-  device.group.on_chief([&] {
-    RunStory story = read_story(folder);
-    // Without a journal, the last checkpoint may be past the last logged step.
-    if (scores.card) story.history.step = std::max(story.history.step, scores.card->step);
-    page::write(out, run_page(title_of(folder), story, scores));
-    // So that the next report needs no data. With another `out` the folder is only read.
-    if (own_data && scores.card && out == folder + run_file::kReport) store(*scores.card, folder);
+  // With another `out` the folder is only read.
+  write_page(device.group, folder, scores, out, own_data && out == folder + run_file::kReport);
+}
+
+void supply_missing_report(const Device& device, const Problem& problem, const std::string& folder,
+                           Index batch_size, Log& log) {
+  const std::string out = folder + run_file::kReport;
+  if (device.group.broadcast_value(exists(out))) return;
+  try_report(folder, log, [&] {
+    const Scores scores = latest_scores(device, folder, &problem, batch_size, log);
+    write_page(device.group, folder, scores, out, true);
   });
 }
 
