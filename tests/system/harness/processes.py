@@ -30,6 +30,11 @@ def wait_for_step(run: Path, step: int = 10) -> None:
     wait_for(lambda: last_step(run) >= step, f"step {step} in {run}")
 
 
+def wait_for_text(log: Path, text: str) -> None:
+    """A launcher passes its ranks' output on later than their files appear."""
+    wait_for(lambda: text in log.read_text(), f"{text!r} in {log}")
+
+
 def ranks_in(cwd: Path) -> dict[int, int]:
     """By rank, the process ids of the covey job started from `cwd`, a test's own folder."""
     found = {}

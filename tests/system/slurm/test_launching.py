@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness.launch import BIN, flags
-from harness.processes import ENDLESS, last_step, wait_for_step
+from harness.processes import ENDLESS, last_step, wait_for_step, wait_for_text
 from harness.recipe import Trainer
 from harness.runs import assert_close, read_weights
 
@@ -86,9 +86,9 @@ def test_two_runs_share_nodes_with_no_settings(cluster, train, tmp_path, sharers
     # Each moves on after the other has begun, so they did not take turns.
     for name in (*runs, *runs):
         wait_for_step(tmp_path / name, last_step(tmp_path / name) + 10)
-        log = (tmp_path / f"{name}.log").read_text()
-        assert "2 ranks on 2 nodes, 1 thread each" in log
-        assert "OMP_NUM_THREADS=64" in log
+    for name in runs:
+        wait_for_text(tmp_path / f"{name}.log", "2 ranks on 2 nodes, 1 thread each")
+        wait_for_text(tmp_path / f"{name}.log", "OMP_NUM_THREADS=64")
 
 
 def test_doctor_shows_the_layout(cluster, tmp_path):
