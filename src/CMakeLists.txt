@@ -5,7 +5,8 @@ covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Thread
 covey_part(model USES base)
 covey_embed_models(covey_model)
 covey_part(data FOLDER data data/arrays data/pictures USES cluster
-           LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG)
+           LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG
+                     hwy::hwy)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 covey_part(report USES base LIBRARIES PNG::PNG Crc32c::crc32c absl::strings)
 covey_part(store USES data model report

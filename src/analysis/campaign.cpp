@@ -44,6 +44,7 @@ void share(const Group& world, const Crew::Records& mine, std::vector<JobRecord>
 Campaign::Campaign(const Group& world, std::span<const Job> jobs, const CampaignSettings& settings,
                    Log& log)
     : world_(world), jobs_(jobs), settings_(settings), log_(log) {
+  if (settings.overwrite) leave_if_interrupted(world);
   world.on_chief([&] {
     std::error_code error;
     fs::create_directories(settings.folder, error);
@@ -184,12 +185,13 @@ std::string describe_failures(std::span<const JobRecord> records, const JobRecor
                      counted(std::ssize(records), "run"), example.name(), example.error());
 }
 
-bool report_stop(const Group& world, std::span<const JobRecord> records, Log& log) {
+bool report_stop(const Group& world, std::span<const JobRecord> records,
+                 const LaunchSettings& launch, Log& log) {
   const Index left = count_of(records, Fate::waiting) + count_of(records, Fate::stopped);
   if (left == 0) return false;
   const std::string reason = stop_reason(world);
-  log.line("stopped with {} unfinished{}; the same command continues", counted(left, "run"),
-           reason.empty() ? "" : " (" + reason + ")");
+  log.line("stopped with {} unfinished{}; {}", counted(left, "run"),
+           reason.empty() ? "" : " (" + reason + ")", how_to_continue(launch));
   return true;
 }
 

@@ -59,6 +59,7 @@ void check_devices(const Group& world, const Seat& seat, std::span<const Job> jo
 std::string describe_failures(std::span<const JobRecord> records, const JobRecord& example);
 
 /// If some of the jobs are stopped or waiting, logs why and returns true. Collective.
-bool report_stop(const Group& world, std::span<const JobRecord> records, Log& log);
+bool report_stop(const Group& world, std::span<const JobRecord> records,
+                 const LaunchSettings& launch, Log& log);
 
 }  // namespace covey

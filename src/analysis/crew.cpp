@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
-#include "train/archive.hpp"
+#include "train/divergence.hpp"
 
 namespace covey {
 namespace {

@@ -9,7 +9,6 @@
 #include "base/text.hpp"
 #include "cluster/watchdog.hpp"
 #include "store/predictions.hpp"
-#include "train/archive.hpp"
 
 namespace covey {
 namespace {
@@ -103,7 +102,7 @@ Verdict train_all_folds(const Group& world, const Run& run, const DeviceSettings
   const FoldTable table(records, 1);
   log.line("\n{}\n", table.text());
   campaign.report(records);
-  if (report_stop(world, records, log)) return {Status::stopped, table.json()};
+  if (report_stop(world, records, run.launch, log)) return {Status::stopped, table.json()};
   const auto failed = std::ranges::find(records, "failed", &JobRecord::status);
   if (failed != records.end()) {
     return {Status::failure, table.json(), describe_failures(records, *failed)};

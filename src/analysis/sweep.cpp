@@ -8,7 +8,6 @@
 #include "base/text.hpp"
 #include "cluster/watchdog.hpp"
 #include "report/table.hpp"
-#include "train/archive.hpp"
 
 namespace covey {
 namespace {
@@ -84,7 +83,7 @@ Verdict sweep(const Group& world, SweepSettings settings, Log& log) {
   const std::vector<JobRecord> records = campaign.run(seat);
   const Ranking ranking(runs, records);
   log.line("\n{}\n", ranking.text());
-  const bool stopped = report_stop(world, records, log);
+  const bool stopped = report_stop(world, records, settings.launch, log);
   const std::string failure = stopped ? "" : failure_of(records);
   const Json json = answer(ranking, !stopped && failure.empty());
   campaign.publish(ranking.csv(), json);

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/options.hpp"
 #include "base/text.hpp"
 
 namespace covey {
@@ -15,16 +16,6 @@ namespace {
 constexpr std::size_t kLongestName = 200;
 
 bool is_plain(char c) { return c != '/' && c != '\\' && static_cast<unsigned char>(c) >= ' '; }
-
-/// `table` with `-` for `_` in its keys.
-Toml dashed(Toml table) {
-  if (table.kind != Toml::Kind::table) table.reject(fmt::format("{} must be a table", table.key));
-  for (Toml& item : table.items) std::ranges::replace(item.key, '_', '-');
-  for (const Toml& item : table.items) {
-    if (table.find(item.key) != &item) item.reject(fmt::format("{} is given twice", item.key));
-  }
-  return table;
-}
 
 void check_is_plannable(const Toml& item) {
   if (item.key == "device" || item.key == "threads" || item.key == "overwrite") {

@@ -16,11 +16,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void cannot_write(const std::string& path) {
+}  // namespace
+
+void cannot_write(const std::string& path) {
   fail("cannot write {}: {}", path, system_message(errno));
 }
-
-}  // namespace
 
 std::string read_file(const std::string& path, std::size_t limit) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -65,6 +65,10 @@ void require_writable(const std::string& path) {
   const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
   if (access(folder.c_str(), W_OK) != 0) refuse("cannot write {}: {}", path, system_message(errno));
   if (is_folder(path)) refuse("cannot write {}: it is a folder", path);
+}
+
+void require_not_input(const std::string& out, const std::string& input) {
+  if (is_same_file(out, input)) refuse("--out {} would overwrite an input", out);
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

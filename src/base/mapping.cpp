@@ -11,6 +11,10 @@
 
 namespace covey {
 
+double physical_memory() {
+  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }

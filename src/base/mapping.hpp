@@ -22,6 +22,9 @@ class Descriptor {
   int number_;
 };
 
+/// The bytes of memory that this node has.
+double physical_memory();
+
 /// Mapped memory. Copies share it, and the last one unmaps it.
 class Mapping {
  public:

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -12,14 +11,6 @@
 
 namespace covey {
 namespace {
-
-template <class T>
-std::optional<T> parse_number(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
-                                                                  : std::nullopt;
-}
 
 double parse_real(const std::string& name, const std::string& text, Interval allowed) {
   const double value = parse_number<double>(text).value_or(NAN);
@@ -78,15 +69,22 @@ Options operator+(Options some, const Options& more) {
   return some;
 }
 
+Toml dashed(Toml table) {
+  if (table.kind != Toml::Kind::table) table.reject(fmt::format("{} must be a table", table.key));
+  for (Toml& item : table.items) std::ranges::replace(item.key, '_', '-');
+  for (const Toml& item : table.items) {
+    if (table.find(item.key) != &item) item.reject(fmt::format("{} is given twice", item.key));
+  }
+  return table;
+}
+
 void configure(const Toml& table, const Options& options) {
   std::vector<std::string_view> names;
   for (const Option& option : options) names.push_back(option.name);
-  Toml dashed = table;
-  for (Toml& item : dashed.items) std::ranges::replace(item.key, '_', '-');
-  dashed.allow_only(names);
+  const Toml given = dashed(table);
+  given.allow_only(names);
 
-  for (const Toml& item : dashed.items) {
-    if (dashed.find(item.key) != &item) item.reject(fmt::format("{} is given twice", item.key));
+  for (const Toml& item : given.items) {
     const std::string value = as_flag_value(item);
     try {
       std::ranges::find(options, item.key, &Option::name)->set(value);

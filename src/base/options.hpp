@@ -27,6 +27,9 @@ using Options = std::vector<Option>;
 
 Options operator+(Options some, const Options& more);
 
+/// `table` with `-` for `_` in its keys. Refuses a key that is then there twice.
+Toml dashed(Toml table);
+
 /// Sets options from a TOML table, whose keys may have `_` for `-` and whose lists are arrays or
 /// text with commas.
 void configure(const Toml& table, const Options& options);

@@ -1,16 +1,10 @@
 #pragma once
 
-#include <ctime>
 #include <utility>
 
-namespace covey {
+#include "base/clock.hpp"
 
-/// Seconds on a clock that never goes back. It spares its many users the weight of <chrono>.
-inline double steady_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
+namespace covey {
 
 class Stopwatch {
  public:

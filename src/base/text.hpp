@@ -1,5 +1,7 @@
 #pragma once
 
+#include <charconv>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +19,20 @@ std::string duration_text(double seconds);                 ///< "4.2s", "3m07s",
 std::string shape_text(const Shape& shape);                ///< "28x28x1", or "128" if flat
 
 std::string lowercase(std::string_view text);
+
+/// Without the NULs that pad a text of fixed length.
+inline std::string unpadded(std::string_view text) {
+  return std::string(text.substr(0, text.find('\0')));
+}
+
+/// The number that all of `text` spells, if there is one that T holds.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
 
 /// The items of a comma-separated list, without the spaces around them.
 std::vector<std::string> split_list(std::string_view list);

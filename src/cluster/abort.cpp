@@ -1,10 +1,14 @@
 #include "cluster/abort.hpp"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
 
+#include "base/stopwatch.hpp"
 #include "cluster/mpi.hpp"
 
 namespace covey {
@@ -18,6 +22,16 @@ bool mpi_is_running() {
   MPI_Initialized(&initialized);
   MPI_Finalized(&finalized);
   return initialized != 0 && finalized == 0;
+}
+
+/// Gives it time to take our message from the pipe, and then to pass it on.
+void await_launcher() {
+  const Stopwatch waited;
+  for (int unread = 0; !isatty(STDERR_FILENO) && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 &&
+                       unread > 0 && waited.seconds() < 1;) {
+    std::this_thread::sleep_for(10ms);
+  }
+  std::this_thread::sleep_for(100ms);
 }
 
 }  // namespace
@@ -38,7 +52,7 @@ void abort_job(Status status, std::string_view message) {
 
   print_error(message);
   if (!mpi_is_running()) std::_Exit(static_cast<int>(status));
-  std::this_thread::sleep_for(100ms);  // the launcher has yet to pass our message on
+  await_launcher();
   MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
   exit_soon(status);  // MPI_Abort can return, and exiting at once can lose it
 }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace covey {
 namespace {
@@ -83,6 +84,11 @@ bool stop_requested() {
 }
 
 void resume_stop_polling() { deadline().skip_gap(); }
+
+void leave_if_interrupted(const Group& group) {
+  if (group.max(first_signal == SIGINT ? 1 : 0) == 0) return;
+  throw AgreedError(Status::failure, "interrupted before --overwrite removed anything");
+}
 
 std::string stop_reason(const Group& group) {
   for (const std::string& reason : group.gather_all(own_reason())) {

@@ -29,6 +29,10 @@ bool stop_requested();
 /// the length of a step.
 void resume_stop_polling();
 
+/// Ends the command if any rank has had a Ctrl-C. It comes before whatever --overwrite removes,
+/// which is what someone who presses it at once wants to prevent. Collective.
+void leave_if_interrupted(const Group& group);
+
 /// Why some rank wants to stop: "SIGTERM", or "the allocation is about to end". Empty if none does.
 /// Collective.
 std::string stop_reason(const Group& group);

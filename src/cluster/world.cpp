@@ -99,6 +99,8 @@ Status run_launched(const Job& job, const Launch& launch) {
     return leave_unconnected({Status::usage, worlds_of_one_message(launch)}, launch.rank == 0);
   }
   const Status status = run_connected(job, watchdog);
+  // Without heartbeats, a short timeout would take another rank's slow exit for a deadlock.
+  relax_stall_timeout();
   const Waiting waiting;
   MPI_Finalize();
   return status;

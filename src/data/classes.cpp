@@ -1,7 +1,6 @@
 #include "data/classes.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <numeric>
 #include <set>
@@ -10,13 +9,24 @@
 #include "base/text.hpp"
 
 namespace covey {
+
 namespace {
 
-std::optional<Index> whole_number(const std::string& text) {
-  Index number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_whole = error == std::errc() && end == text.data() + text.size();
-  return is_whole ? std::optional(number) : std::nullopt;
+/// Refuses labels without names that could as well be names, of other classes than they number.
+void require_plain_numbers(const Labels& split, const std::map<std::string, std::int32_t>& named,
+                           const std::vector<Index>& labels) {
+  std::optional<Index> doubtful;
+  for (const Index value : std::set(split.values.begin(), split.values.end())) {
+    const auto found = named.find(std::to_string(value));
+    if (found == named.end()) return;
+    if (!doubtful && labels[found->second] != value) doubtful = value;
+  }
+  if (!doubtful) return;
+  refuse(
+      "{0}: the label {1} could mean the class with the number {1}, or the one with the name "
+      "'{1}'. "
+      "Give the data the model's class_names, or pack it with folders for all the classes",
+      split.origin, *doubtful);
 }
 
 }  // namespace
@@ -51,7 +61,7 @@ std::optional<std::vector<Index>> Labels::spelled_numbers() const {
   if (!are_text) return std::nullopt;
   std::vector<Index> numbers;
   for (const std::string& name : class_names) {
-    const auto number = whole_number(name);
+    const auto number = parse_number<Index>(name);
     if (!number || std::to_string(*number) != name) return std::nullopt;
     numbers.push_back(*number);
   }
@@ -62,7 +72,7 @@ std::vector<std::string> class_names_among(std::vector<std::string> texts) {
   std::ranges::sort(texts);
   texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
   std::ranges::stable_sort(texts, {}, [](const std::string& text) {
-    return whole_number(text).value_or(std::numeric_limits<Index>::max());
+    return parse_number<Index>(text).value_or(std::numeric_limits<Index>::max());
   });
   return texts;
 }
@@ -71,7 +81,10 @@ Classes Classes::of(std::span<const Labels> splits) {
   Classes classes{.names = splits.front().class_names};
   if (classes.names.empty()) {
     std::set<Index> distinct;
-    for (const Labels& split : splits) distinct.insert(split.values.begin(), split.values.end());
+    for (const Labels& split : splits) {
+      const std::vector<Index> numbers = split.spelled_numbers().value_or(split.values);
+      distinct.insert(numbers.begin(), numbers.end());
+    }
     classes.labels.assign(distinct.begin(), distinct.end());
     for (const Index label : distinct) classes.names.push_back(std::to_string(label));
   } else if (auto numbers = splits.front().spelled_numbers()) {
@@ -101,6 +114,8 @@ std::vector<std::int32_t> Classes::indices_of(const Labels& split) const {
     named.emplace(names[i], i);
     numbered.emplace(labels[i], i);
   }
+
+  if (split.class_names.empty() && are_named()) require_plain_numbers(split, named, labels);
 
   std::vector<std::int32_t> indices;
   indices.reserve(split.values.size());

@@ -24,7 +24,9 @@ struct Pixels {
 std::optional<std::map<std::string, Pixels>> kept_images;
 
 std::string key_of(const StoredImages& stored) {
-  return fmt::format("{}\n{}\n{} {} {}", absolute_path(stored.array().file), stored.array().name,
+  // Behind a link, the file is the target's and the name is the link's, so the origin counts too.
+  const StoredArray& array = stored.array();
+  return fmt::format("{}\n{}\n{}\n{} {} {}", absolute_path(array.file), array.name, array.origin,
                      stored.layout().name, shape_text(stored.form().shape), stored.bytes());
 }
 

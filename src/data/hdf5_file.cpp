@@ -1,4 +1,5 @@
 #include "data/hdf5_file.hpp"
+#include "base/text.hpp"
 
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ HighFive::File open_hdf5(const std::string& path) {
 std::vector<std::string> read_strings(const HighFive::DataSet& dataset) {
   auto strings =
       dataset.reshapeMemSpace({dataset.getElementCount()}).read<std::vector<std::string>>();
-  for (std::string& text : strings) text.resize(std::min(text.size(), text.find('\0')));
+  for (std::string& text : strings) text = unpadded(text);
   return strings;
 }
 

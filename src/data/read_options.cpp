@@ -21,7 +21,8 @@ Options options_of(ReadOptions& reading) {
 }
 
 Options options_of(std::string& path, ReadOptions& reading) {
-  const option::Label data{"data", "PATH", "HDF5, .npz, or a folder of IDX files"};
+  const option::Label data{"data", "PATH",
+                           "HDF5, .npz, .mat, or a folder of IDX, .npy or CIFAR files"};
   return Options{option::text(data, path)} + options_of(reading);
 }
 

@@ -1,11 +1,10 @@
 #include "data/stored_images.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/mapping.hpp"
 #include "base/text.hpp"
 
 namespace covey {
@@ -190,8 +189,7 @@ void PixelReview::check(const std::string& origin) const {
 }
 
 void check_fits_memory(std::size_t bytes, const std::string& origin, std::string_view remedy) {
-  const double memory =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  const double memory = physical_memory();
   if (static_cast<double>(bytes) < memory) return;
   refuse("{} takes {} to unpack, but this node has {}; {}", origin,
          bytes_text(static_cast<double>(bytes)), bytes_text(memory), remedy);

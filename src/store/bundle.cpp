@@ -1,6 +1,7 @@
 #include "store/bundle.hpp"
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "data/hdf5_file.hpp"
 #include "store/hdf5_image.hpp"
 
@@ -51,7 +52,7 @@ void read_data_set(const HighFive::DataSet& dataset, const std::string& name, Bu
 
 std::string read_text(const HighFive::Attribute& attribute) {
   const auto padded = attribute.read<std::string>();
-  return padded.substr(0, padded.find('\0'));
+  return unpadded(padded);
 }
 
 }  // namespace

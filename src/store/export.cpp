@@ -71,7 +71,7 @@ NamedArrays weights_of(const Model& model, const NamedArrays& stored, const std:
 Exported export_model(const std::string& run, const std::string& path) {
   const std::string format = format_of(path);
   const std::string source = weights_file(run);
-  if (is_same_file(path, source)) refuse("--out {} would overwrite an input", path);
+  require_not_input(path, source);
   require_writable(path);
 
   Snapshot snapshot = read_snapshot(source, Check::arrays);

@@ -26,13 +26,9 @@ Extent parse_size(std::string text) {
           option::parse_whole("size", sides.back(), 1, kMostSide)};
 }
 
-void refuse_to_overwrite(const std::string& out, const std::string& input) {
-  if (is_same_file(out, input)) refuse("--out {} would overwrite an input", out);
-}
-
 void check_out(const PackSettings& settings) {
   const std::string& out = settings.out;
-  refuse_to_overwrite(out, settings.source);
+  require_not_input(out, settings.source);
   if (!lowercase(out).ends_with(".h5") && !lowercase(out).ends_with(".hdf5")) {
     refuse("--out must end in .h5 or .hdf5, not '{}'", out);
   }
@@ -100,7 +96,7 @@ void copy_split(const StoredImages& images, std::size_t split, const PackSetting
 
 PackReport pack_arrays(const PackSettings& settings, const Observer& observer) {
   const Source source(settings.source, open_arrays(settings.source), settings.reading);
-  for (const StoredArray& array : source.arrays()) refuse_to_overwrite(settings.out, array.file);
+  for (const StoredArray& array : source.arrays()) require_not_input(settings.out, array.file);
   std::vector<PackedSplit> splits;
   for (const std::string& name : source.splits()) {
     const StoredImages images = source.images(name);

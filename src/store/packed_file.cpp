@@ -15,10 +15,6 @@
 namespace covey {
 namespace {
 
-[[noreturn]] void cannot_write(const std::string& path) {
-  fail("cannot write {}: {}", path, system_message(errno));
-}
-
 /// Contiguous room in the file, which HDF5 leaves as it is.
 struct SetAside {
   void apply(hid_t creation) const {

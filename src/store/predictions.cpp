@@ -13,9 +13,10 @@ namespace {
 
 bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv"); }
 
-bool is_snapshot(const std::string& path) {
+/// Such as a model or a data set.
+bool is_other_hdf5(const std::string& path) {
   try {
-    return open_hdf5(path).exist("weights");
+    return !open_hdf5(path).exist("probabilities");
   } catch (const Error&) {
     return false;
   }
@@ -72,14 +73,13 @@ std::string csv_field(const std::string& text) {
 }
 
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    if (is_same_file(path, input)) refuse("--out {} would overwrite an input", path);
-  }
+  for (const std::string& input : inputs) require_not_input(path, input);
   if (!is_csv(path) && !lowercase(path).ends_with(".h5")) {
     refuse("--out must end in .csv or .h5, not '{}'", path);
   }
   require_writable(path);
-  if (is_snapshot(path)) refuse("--out {} would overwrite a trained model", path);
+  if (is_other_hdf5(path))
+    refuse("--out {} would overwrite an HDF5 file that holds no predictions", path);
 }
 
 void write_predictions(const std::string& path, const Array& probabilities, const Classes& classes,

@@ -1,6 +1,7 @@
 #include "store/snapshot.hpp"
 
 #include "base/checksum.hpp"
+#include "base/text.hpp"
 #include "data/hdf5_file.hpp"
 #include "store/hdf5_image.hpp"
 
@@ -71,8 +72,7 @@ NamedArrays read_arrays(const HighFive::File& file, const std::string& name) {
 template <class T>
 void read_attribute(const HighFive::File& file, const std::string& name, T& value) {
   file.getAttribute(name).read(value);
-  if constexpr (std::is_same_v<T, std::string>)
-    value.resize(std::min(value.size(), value.find('\0')));
+  if constexpr (std::is_same_v<T, std::string>) value = unpadded(value);
 }
 
 void check_version(const HighFive::File& file) {

@@ -2,47 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/error.hpp"
+#include "cluster/signals.hpp"
+#include "train/divergence.hpp"
 #include "train/pretrained.hpp"
 #include "train/schedule.hpp"
 
 namespace covey {
 namespace {
 
-constexpr std::string_view kDiverged = "became NaN or infinite";
-
 bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 }  // namespace
-
-// A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
-bool starts_afresh(const LaunchSettings& launch) {
-  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
-  return launch.overwrite && (restarts == nullptr || std::string_view(restarts) == "0");
-}
-
-bool is_finished(const Progress& progress, const TrainSettings& settings) {
-  return progress.epoch >= settings.epochs ||
-         (settings.patience && progress.epoch - progress.best_epoch >= *settings.patience);
-}
-
-void diverged(const std::string& what, Index step) {
-  throw AgreedError(
-      Status::failure,
-      fmt::format("{} {} at step {}. Try a lower --lr, --warmup-steps or "
-                  "--clip-norm, in a new --out or with --overwrite, and look for NaN in the data. "
-                  "Any earlier checkpoints are sound, and work as --init.",
-                  what, kDiverged, step));
-}
-
-// An error passes from rank to rank as its text, so that is what tells.
-bool is_divergence(const Error& error) {
-  return std::string_view(error.what()).find(kDiverged) != std::string_view::npos;
-}
 
 Archive::Start Archive::open(const std::string& path) {
   Start start;
@@ -90,6 +64,7 @@ Archive::Start Archive::read_start(const std::string& path) {
 }
 
 void Archive::begin(const Progress& progress) {
+  if (starts_afresh(launch_)) leave_if_interrupted(group_);
   group_.on_chief([&] {
     if (progress.step == 0) folder_->clear();
     folder_->begin(heading_.provenance.settings, progress);

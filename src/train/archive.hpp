@@ -62,14 +62,4 @@ class Archive {
   std::future<void> saving_;  ///< last, so that it is waited for before the rest goes
 };
 
-/// Whether this launch discards what is in the run folder.
-bool starts_afresh(const LaunchSettings& launch);
-
-/// Whether a run that has come this far has nothing left to do.
-bool is_finished(const Progress& progress, const TrainSettings& settings);
-
-/// Ends a run whose numbers are no longer finite; `what` says which.
-[[noreturn]] void diverged(const std::string& what, Index step);
-bool is_divergence(const Error& error);
-
 }  // namespace covey

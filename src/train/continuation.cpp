@@ -123,4 +123,9 @@ Index check_continuation(const Snapshot& before, const Snapshot& now, const std:
   return epochs;
 }
 
+bool is_finished(const Progress& progress, const TrainSettings& settings) {
+  return progress.epoch >= settings.epochs ||
+         (settings.patience && progress.epoch - progress.best_epoch >= *settings.patience);
+}
+
 }  // namespace covey

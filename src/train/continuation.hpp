@@ -18,4 +18,7 @@ FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout,
 /// from `before`. Files count by their contents, so they may move. Returns the epochs of `before`.
 Index check_continuation(const Snapshot& before, const Snapshot& now, const std::string& folder);
 
+/// Whether a run that has come this far has nothing left to do.
+bool is_finished(const Progress& progress, const TrainSettings& settings);
+
 }  // namespace covey

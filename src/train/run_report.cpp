@@ -71,8 +71,8 @@ void RunReport::epoch_ended(const Progress& progress, double seconds) {
 
 void RunReport::ended(const Progress& progress, bool finished, const std::string& stop_reason) {
   if (!finished) {
-    log_.line("stopped at step {} of {} with a checkpoint{}; the same command continues",
-              progress.step, total_steps(), stop_reason.empty() ? "" : " (" + stop_reason + ")");
+    log_.line("stopped at step {} of {} with a checkpoint{}; {}", progress.step, total_steps(),
+              stop_reason.empty() ? "" : " (" + stop_reason + ")", how_to_continue(run_.launch));
     return;
   }
   if (progress.epoch < run_.settings.epochs) {

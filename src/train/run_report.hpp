@@ -16,7 +16,6 @@ class RunReport {
   struct Step {
     Tally tally;
     double rate = 0;
-    double seconds = 0;
   };
 
   RunReport(const Problem& problem, const Run& run, Index steps_per_epoch, Log& log,

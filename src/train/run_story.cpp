@@ -7,7 +7,7 @@
 #include "base/toml.hpp"
 #include "store/metrics.hpp"
 #include "store/run_files.hpp"
-#include "train/archive.hpp"
+#include "train/continuation.hpp"
 #include "train/schedule.hpp"
 
 namespace covey {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -143,6 +144,17 @@ void complete(TrainSettings& s) {
     refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
            s.batch_size);
   }
+}
+
+// A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
+bool starts_afresh(const LaunchSettings& launch) {
+  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
+  return launch.overwrite && (restarts == nullptr || std::string_view(restarts) == "0");
+}
+
+std::string how_to_continue(const LaunchSettings& launch) {
+  return fmt::format("the same command{} continues",
+                     launch.overwrite ? " without --overwrite" : "");
 }
 
 std::string stored_form(TrainSettings s) {

@@ -66,6 +66,12 @@ Options options_of(LaunchSettings& settings);
 /// Fills in the defaults that depend on other options, and refuses options that do not go together.
 void complete(TrainSettings& settings);
 
+/// Whether this launch discards what is in --out.
+bool starts_afresh(const LaunchSettings& launch);
+
+/// What to tell the user after an early stop.
+std::string how_to_continue(const LaunchSettings& launch);
+
 /// The text of run.toml, with paths that work from any directory.
 std::string stored_form(TrainSettings settings);
 

@@ -7,6 +7,7 @@
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
 #include "train/archive.hpp"
+#include "train/divergence.hpp"
 #include "train/evaluator.hpp"
 #include "train/journal.hpp"
 #include "train/report_writing.hpp"
@@ -125,11 +126,10 @@ class Loop {
       diverged("the loss", progress_.step + 1);
     }
 
-    const double seconds = step_clock_.lap();
     progress_.current += tally;
-    progress_.seconds += seconds;
+    progress_.seconds += step_clock_.lap();
     ++progress_.step;
-    report_.stepped(progress_, {tally, rate(progress_.step - 1), seconds});
+    report_.stepped(progress_, {tally, rate(progress_.step - 1)});
   }
 
   /// Scores and reports the epoch, unless a request to stop cuts that short. False means stop.

@@ -14,6 +14,17 @@
 #include "train/problem.hpp"
 
 namespace covey {
+namespace {
+
+/// A split without labels, such as a competition's test set, is passed over where they are needed.
+std::string split_of(const DataFile& file, const DataChoice& choice, bool with_labels) {
+  for (const std::string& split : choice.splits()) {
+    if (with_labels && file.find({split}) && file.labels(split)) return split;
+  }
+  return file.require(choice.splits());
+}
+
+}  // namespace
 
 Options options_of(DataChoice& data) {
   const std::string help =
@@ -66,7 +77,7 @@ DataChoice as_in_run(const Group& group, const std::string& settings, DataChoice
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   bool with_labels) {
   const DataFile file(group, choice.path, choice.reading_for(model), model.input);
-  const std::string split = file.require(choice.splits());
+  const std::string split = split_of(file, choice, with_labels);
   if (const Shape shape = file.shape(split); shape != model.input) {
     throw AgreedError(Status::usage,
                       fmt::format("the images in {} are {}, but the model takes {}", choice.path,

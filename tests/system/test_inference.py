@@ -2,6 +2,7 @@
 
 import csv
 
+import h5py
 import numpy as np
 import pytest
 
@@ -96,3 +97,35 @@ def test_eval_uses_the_models_classes_when_the_data_lacks_one(covey, baseline, d
     expected = -np.log(read_probabilities(tmp_path / "all.h5")[kept, labels[kept]]).mean()
     score = covey("eval", baseline.path, data=subset, json=True).json
     assert score["loss"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_eval_passes_over_a_split_without_labels(covey, baseline, tmp_path):
+    data = write_hdf5(tmp_path / "contest.h5", {"val": samples(7), "test": samples(9)})
+    with h5py.File(data, "r+") as file:
+        del file["test/labels"]
+    assert covey("eval", baseline.path, data=data, json=True).json["samples"] == 7
+    assert covey("predict", baseline.path, data=data, out="p.csv", json=True).json["samples"] == 9
+    assert "no labels" in covey("eval", baseline.path, data=data, split="test", status=2).error
+
+
+def test_predict_replaces_no_hdf5_file_but_predictions(covey, baseline, data, tmp_path):
+    other = write_hdf5(tmp_path / "other.h5", samples(5))
+    before = other.read_bytes()
+    assert "other.h5" in covey("predict", baseline.path, data=data, out=other, status=2).error
+    assert other.read_bytes() == before
+
+
+def test_labels_that_could_be_numbers_or_names_are_refused(covey, train, tmp_path):
+    run = train(data=write_hdf5(tmp_path / "named.h5", samples(34), ["1", "2", "blank"]), epochs=1)
+    images, labels = samples(9)
+    covey("eval", run.path, data=write_hdf5(tmp_path / "plain.h5", Samples(images, labels)))
+    doubtful = write_hdf5(tmp_path / "doubtful.h5", Samples(images, 1 + labels % 2))
+    assert "the name '1'" in covey("eval", run.path, data=doubtful, status=2).error
+
+
+def test_numerals_in_the_validation_file_add_no_class(train, tmp_path):
+    images, labels = samples(34)
+    data = write_hdf5(tmp_path / "numbers.h5", Samples(images, labels + 1))
+    np.savez(tmp_path / "numerals.npz", x=images, y=(labels + 1).astype(str))
+    spelled, plain = (train(n, data=data, val=v) for n, v in (("a", "numerals.npz"), ("b", data)))
+    assert spelled.series("epoch", "val_loss") == plain.series("epoch", "val_loss")

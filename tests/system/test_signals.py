@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from harness.plans import write_plan
 from harness.processes import ENDLESS, last_step, ranks_in, wait_for_step
 from harness.runs import Run, assert_identical, read_weights
 
@@ -54,7 +55,32 @@ def test_mpirun_passes_a_signal_on(train, tmp_path):
 
 
 def test_it_stops_by_itself_for_the_end_of_the_allocation(covey, train):
-    covey.env["SLURM_JOB_END_TIME"] = str(int(time.time()) + 5)
+    covey.env["SLURM_JOB_END_TIME"] = str(int(time.time()) + 10)
     run = train(ranks=2, status=STOPPED, **ENDLESS)
     assert "allocation" in run.result.stdout
     assert list(run.checkpoints) == [last_step(run.path)]
+
+
+def test_the_advice_after_a_stop_does_not_discard_the_run(train):
+    advice = train(overwrite=True, stop_at_step=3, status=STOPPED).result.stdout
+    assert "the same command without --overwrite continues" in advice
+    assert "the same command continues" in train(stop_at_step=5, status=STOPPED).result.stdout
+
+
+@pytest.mark.parametrize("command", ["train", "sweep"])
+def test_ctrl_c_while_it_loads_comes_before_overwrite(covey, train, tmp_path, command):
+    old = train("out/a")
+    weights = old.weights
+    # Loading lasts until this pipe is written.
+    os.mkfifo(pipe := tmp_path / "slow.toml")
+    if command == "train":
+        job, text = train.start("out/a", model=pipe, overwrite=True), train.options["model"]
+    else:
+        job = covey.start("sweep", pipe, out="out", overwrite=True)
+        text = write_plan(tmp_path / "plan.toml", train.options, {"a": {}})
+    with job:
+        with pipe.open("w") as slow:
+            job.process.send_signal(signal.SIGINT)
+            slow.write(text.read_text())
+        assert "interrupted" in job.wait().error
+    assert_identical(read_weights(old.path / "model.h5"), weights)

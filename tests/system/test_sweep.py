@@ -9,6 +9,7 @@ import signal
 import time
 from pathlib import Path
 
+import h5py
 import pytest
 
 from harness import ROOT
@@ -138,7 +139,7 @@ def test_overwrite_leaves_no_old_result_for_a_requeue_to_find(covey, train, tmp_
     sweep(train, {"a": {}, "b": {}})
     (tmp_path / "out/b/notes.txt").write_text("mine")
     runs = {"a": ENDLESS, "b": {"lr": 0.001}}
-    covey.env["SLURM_JOB_END_TIME"] = str(int(time.time()) + 3)
+    covey.env["SLURM_JOB_END_TIME"] = str(int(time.time()) + 10)
     assert by_name(sweep(train, runs, overwrite=True, status=STOPPED).json)["b"]["rank"] is None
     assert [path.name for path in (tmp_path / "out/b").iterdir()] == ["notes.txt"]
 
@@ -285,3 +286,14 @@ def test_a_stored_sweep_continues(covey, tmp_path):
 @pytest.mark.parametrize("name", ["../escape", "..", "", "results.csv", "x" * 300])
 def test_a_name_must_suit_a_folder(train, name):
     assert "name" in sweep(train, {name: {}}, status=2).error
+
+
+def test_links_into_one_file_keep_their_own_images(train, tmp_path):
+    write_hdf5(tmp_path / "all.h5", {"a": samples(34, 1), "b": samples(34, 2)})
+    for site in "ab":
+        with h5py.File(tmp_path / f"{site}.h5", "w") as file:
+            for name in ("images", "labels"):
+                file[name] = h5py.ExternalLink("all.h5", f"/{site}/{name}")
+    sweep(train, {site: {"data": f"{site}.h5", "epochs": 1} for site in "ab"})
+    alone = train(data="b.h5", epochs=1)
+    assert_identical(read_weights(tmp_path / "out/b/model.h5"), alone.weights)

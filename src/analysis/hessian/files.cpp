@@ -9,8 +9,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "cluster/signals.hpp"
 #include "report/density_plot.hpp"
-#include "train/archive.hpp"
+#include "store/run_folder.hpp"
 
 namespace covey {
 namespace {
@@ -27,9 +28,8 @@ std::string checked_output(const HessianSettings& settings) {
     out = folder_of(is_folder(run) && !run.ends_with('/') ? run + '/' : run) + "hessian.h5";
   }
   if (!lowercase(out).ends_with(".h5")) refuse("--out must end in .h5, not '{}'", out);
-  if (is_same_file(out, settings.data.path) || is_same_file(out, weights_file(run))) {
-    refuse("--out {} would overwrite an input", out);
-  }
+  require_not_input(out, settings.data.path);
+  require_not_input(out, weights_file(run));
   require_writable(out);
   const bool has_contents = exists(out) && !std::filesystem::is_empty(out);
   if (has_contents && !settings.launch.overwrite && peek_text(out, "job").empty()) {
@@ -82,6 +82,7 @@ std::optional<Bundle> HessianFiles::earlier_results() const {
 std::optional<Bundle> HessianFiles::checkpoint(Log& log) const {
   const std::string path = checkpoint_path();
   std::optional<Bundle> state;
+  if (overwrite_) leave_if_interrupted(group_);
   group_.on_chief([&] {
     if (overwrite_) unlink(path.c_str());
     if (!exists(path)) return;

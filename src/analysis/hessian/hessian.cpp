@@ -1,12 +1,11 @@
 #include "analysis/hessian/hessian.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "analysis/hessian/findings.hpp"
 #include "analysis/hessian/inquiry.hpp"
 #include "base/checksum.hpp"
+#include "base/mapping.hpp"
 #include "base/text.hpp"
 #include "cluster/signals.hpp"
 #include "cluster/watchdog.hpp"
@@ -32,8 +31,7 @@ void keep_samples(Dataset& data, Index count, Index seed) {
 /// must not fail only when hours of products are behind it.
 void check_memory(std::string_view option, Index count, Index size) {
   const double needed = 3 * sizeof(float) * static_cast<double>(count) * static_cast<double>(size);
-  const double memory =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  const double memory = physical_memory();
   if (needed < memory) return;
   refuse(
       "saving the vectors of --{} {} for {} takes {}, but this node has {}. Ask for fewer, or "
@@ -89,14 +87,14 @@ Bundle heading_of(const HessianProduct& hessian, const Dataset& data) {
 
 /// Computes and writes the results, unless it is stopped first.
 HessianOutcome compute(const Group& group, Inquiry& inquiry, const HessianFiles& files,
-                       const Bundle& heading, Log& log) {
+                       const Bundle& heading, const LaunchSettings& launch, Log& log) {
   Bundle results = heading;
   const bool finished = inquiry.run(results);
   const std::optional<double> each = inquiry.seconds_per_product();
   if (!finished) {
     const std::string reason = stop_reason(group);
-    log.line("stopped after {}{}; the same command continues from {}",
-             counted(inquiry.steps(), "product"), reason.empty() ? "" : " (" + reason + ")",
+    log.line("stopped after {}{}; {} from {}", counted(inquiry.steps(), "product"),
+             reason.empty() ? "" : " (" + reason + ")", how_to_continue(launch),
              files.checkpoint_path());
     return outcome_of(Status::stopped, heading, files.results_path(), each);
   }
@@ -139,7 +137,7 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
     return outcome_of(Status::done, *earlier, files.results_path(), std::nullopt);
   }
   Inquiry inquiry(group, product, settings, files, log);
-  return compute(group, inquiry, files, heading_of(product, data), log);
+  return compute(group, inquiry, files, heading_of(product, data), settings.launch, log);
 }
 
 }  // namespace covey

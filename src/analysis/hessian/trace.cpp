@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analysis/hessian/study.hpp"
+#include "base/spread.hpp"
 
 namespace covey {
 namespace {
@@ -14,11 +15,8 @@ struct Estimate {
 };
 
 Estimate estimate(const std::vector<double>& draws) {
-  const auto count = static_cast<double>(draws.size());
-  const double mean = std::reduce(draws.begin(), draws.end()) / count;
-  double squares = 0;
-  for (const double draw : draws) squares += (draw - mean) * (draw - mean);
-  return {mean, std::sqrt(squares / (count - 1) / count)};
+  const auto [mean, deviation] = spread_of(draws);
+  return {mean, deviation / std::sqrt(static_cast<double>(draws.size()))};
 }
 
 class Trace final : public Study {

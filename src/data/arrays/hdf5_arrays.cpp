@@ -117,7 +117,7 @@ void check_storage(const DataSet& dataset, const std::string& origin) {
 std::string matlab_class(const DataSet& dataset) {
   if (!dataset.hasAttribute("MATLAB_class")) return "";
   const auto name = dataset.getAttribute("MATLAB_class").read<std::string>();
-  return name.substr(0, name.find('\0'));
+  return unpadded(name);
 }
 
 /// The rows of a MATLAB char array, which is UTF-16 padded with spaces.

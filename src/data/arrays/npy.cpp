@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <memory>
@@ -55,11 +54,9 @@ class Header {
   }
 
   std::size_t number(const std::string& digits) const {
-    std::size_t value = 0;
-    const char* last = digits.data() + digits.size();
-    const auto [end, error] = std::from_chars(digits.data(), last, value);
-    if (error != std::errc() || end != last) reject();
-    return value;
+    const auto value = parse_number<std::size_t>(digits);
+    if (!value) reject();
+    return *value;
   }
 
  private:
@@ -123,7 +120,7 @@ std::vector<std::string> read_texts(const StoredArray& array, bool is_utf32) {
     for (std::size_t at = 0; at < bytes.size(); at += element.size) {
       std::string text(reinterpret_cast<const char*>(&bytes[at]), element.size);
       if (is_utf32) text = from_utf32(std::move(text), element.swapped, array.origin);
-      texts.push_back(text.substr(0, text.find('\0')));
+      texts.push_back(unpadded(text));
     }
   });
   return texts;

@@ -1,11 +1,10 @@
 #include "data/arrays/stored_array.hpp"
 
 #include <fmt/ranges.h>
+#include <hwy/base.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -15,26 +14,13 @@ namespace {
 
 using Kind = Element::Kind;
 
-/// IEEE 754's binary16.
-struct Half {
-  std::uint16_t bits;
-
-  explicit operator double() const {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
-    const double sign = bits >> 15 == 0 ? 1 : -1;
-    if (exponent == 31) return fraction == 0 ? sign * HUGE_VAL : NAN;
-    return sign * std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
-  }
-};
-
 template <class T>
 void widen(std::span<const std::byte> bytes, bool swapped, std::span<double> numbers) {
   std::array<std::byte, sizeof(T)> value{};
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     std::memcpy(value.data(), &bytes[i * sizeof(T)], sizeof(T));
     if (swapped) std::ranges::reverse(value);
-    numbers[i] = static_cast<double>(std::bit_cast<T>(value));
+    numbers[i] = hwy::ConvertScalarTo<double>(hwy::BitCastScalar<T>(value));
   }
 }
 
@@ -48,7 +34,7 @@ auto widener_among(std::size_t size) {
 }
 
 auto widener(const Element& element) {
-  if (element.kind == Kind::real) return widener_among<Half, float, double>(element.size);
+  if (element.kind == Kind::real) return widener_among<hwy::float16_t, float, double>(element.size);
   if (element.kind == Kind::integer) {
     return widener_among<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(element.size);
   }
