@@ -30,6 +30,7 @@ def test_kills_at_random_moments_lose_nothing(train, tmp_path):
             if kill % 4:
                 wait_for_step(folder, min(last_step(folder) + 1, 40 * kill + 1))
             time.sleep(moments.uniform(0, 0.02 if kill % 4 else 0.2))
+            wait_for(lambda: len(ranks_in(tmp_path)) == 2 or job.process.poll(), "both ranks")
             for rank in ranks_in(tmp_path).values():
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(rank, signal.SIGKILL)
@@ -40,7 +41,7 @@ def test_kills_at_random_moments_lose_nothing(train, tmp_path):
         torn_saves += any(folder.rglob("*.partial"))
     print(f"{torn_saves} of {KILLS} kills left a file half written")
 
-    run, whole = train(**options), train("whole", **options | {"checkpoint_every": None})
+    run, whole = (train(out, **options | {"checkpoint_every": None}) for out in ("run", "whole"))
     assert_identical(run.weights, whole.weights)
     assert run.events("step") == whole.events("step")
     assert run.series("epoch", "val_loss") == whole.series("epoch", "val_loss")

@@ -35,7 +35,7 @@ def test_log_every_spaces_the_step_events(train, log_every, steps):
 
 def test_the_log_does_not_grow_with_the_rank_count(train):
     # Both counts may exceed the cores, or only one, and that earns a single warning.
-    few, many = (train(f"on-{n}", ranks=n).result.output.splitlines() for n in (2, 4))
+    few, many = (train(f"on-{n}", ranks=n, threads=None).result.output.splitlines() for n in (2, 4))
     assert len(few) >= 20
     assert len(few) <= len(many) <= len(few) + 1
 

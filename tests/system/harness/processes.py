@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import os
+import re
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from harness.launch import DEADLINE_SECONDS
@@ -47,3 +50,21 @@ def ranks_in(cwd: Path) -> dict[int, int]:
             rank = variables.get(b"PMI_RANK") or variables.get(b"PMIX_RANK", b"0")
             found[int(rank)] = int(process.name)
     return found
+
+
+@contextlib.contextmanager
+def held_until_signalled(ranks: Collection[int]) -> Iterator[None]:
+    """Suspends the processes until a USR1 that the block sets off, however slowly, has come."""
+
+    def has_it(rank: int) -> bool:
+        masks = re.findall(r"ShdPnd:\s*(\w+)", Path(f"/proc/{rank}/status").read_text())
+        return bool(int(masks[0], 16) >> (signal.SIGUSR1 - 1) & 1)
+
+    for rank in ranks:
+        os.kill(rank, signal.SIGSTOP)
+    try:
+        yield
+        wait_for(lambda: all(map(has_it, ranks)), "USR1 to reach the ranks")
+    finally:
+        for rank in ranks:
+            os.kill(rank, signal.SIGCONT)

@@ -7,7 +7,14 @@ import pytest
 from harness import ROOT
 from harness.data import samples, write_hdf5
 from harness.launch import BIN, flags
-from harness.processes import ENDLESS, last_step, wait_for, wait_for_step
+from harness.processes import (
+    ENDLESS,
+    held_until_signalled,
+    last_step,
+    ranks_in,
+    wait_for,
+    wait_for_step,
+)
 from harness.recipe import Trainer
 from harness.runs import assert_identical, read_weights
 
@@ -25,15 +32,16 @@ def submit(cluster, train, tmp_path):
 
 
 def test_requeued_twice_it_ends_with_the_same_bits(cluster, submit, tmp_path):
-    # The run must outlast two signals. Few heavy steps do so at less cost on a busy machine than
-    # many light ones, each of which would wait for the scheduler.
+    # The run must be caught twice on its way. Few heavy steps allow that at less cost on a busy
+    # machine than many light ones, each of which would wait for the scheduler.
     data = write_hdf5(tmp_path / "large.h5", samples(128, shape=(32, 32, 3)))
     length = {"data": data, "batch_size": 128, "epochs": 4, "steps_per_epoch": 40}
     run = tmp_path / "it's a $run"
     job = submit(run.name, overwrite=True, **length)
     for restarts, target in enumerate((["--signal=USR1"], ["--signal=TERM", "--batch"]), start=1):
         wait_for_step(run, last_step(run) + 3)
-        cluster("scancel", *target, job)
+        with held_until_signalled(ranks_in(tmp_path).values()):
+            cluster("scancel", *target, job)
         wait_for(lambda n=restarts: cluster.describe(job)["Restarts"] == str(n), "a requeue", 0.1)
 
     srun = cluster.covey(tmp_path, "srun", "--mpi=pmix", *LAYOUT)

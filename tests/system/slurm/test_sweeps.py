@@ -8,7 +8,7 @@ from harness import ROOT
 from harness.data import samples, write_hdf5
 from harness.launch import BIN
 from harness.plans import by_name, write_plan
-from harness.processes import wait_for
+from harness.processes import held_until_signalled, ranks_in, wait_for
 from harness.recipe import MODELS
 from harness.runs import Run
 
@@ -33,7 +33,8 @@ def test_it_outlasts_a_diverging_run_and_a_requeue(cluster, train, tmp_path):
     command = ["sweep", "plan.toml", "--out", "out", "--ranks-per-run", "2", "--overwrite"]
     job = cluster.submit(*layout, export, ROOT / "jobs" / "cpu.sbatch", *command, cwd=tmp_path)
     wait_for(lambda: len(list(out.glob("short*/result.json"))) >= 2, "two short runs")
-    cluster("scancel", "--signal=USR1", job)
+    with held_until_signalled(ranks_in(tmp_path).values()):
+        cluster("scancel", "--signal=USR1", job)
     ended = cluster.wait(job)
     log = (tmp_path / "log").read_text()
     assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1"), log
