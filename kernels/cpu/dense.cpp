@@ -10,11 +10,31 @@ HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr Index kUnits = 4;    ///< rows of weights that stay in the first-level cache together
-constexpr Index kDepth = 896;  ///< the most inputs of one pass, whose samples fit the second level
+/// The rows of weights that stay in the first-level cache together, and the most inputs of one
+/// pass, whose samples fit the second level.
+constexpr Index kUnits = kHasAvx512 ? 8 : 4;
+constexpr Index kDepth = kHasAvx512 ? 512 : 896;
 
-/// Adds the dot products of `kSamples` rows of x with four rows of weights to the first `units` of
-/// y.
+/// Adds up the lanes of each of four vectors, into as many of `y` as there is `room` for.
+HWY_INLINE void add_totals(const Vector* four, Index room, float* y) {
+  // Two rounds of a transposition leave each vector's partial sums in every fourth lane.
+  const auto fold = [](auto a, auto b) HWY_ATTR {
+    return hn::InterleaveLower(kFloats, a, b) + hn::InterleaveUpper(kFloats, a, b);
+  };
+  float parts[kLanes];
+  hn::StoreU(fold(fold(four[0], four[2]), fold(four[1], four[3])), kFloats, parts);
+  constexpr hn::FixedTag<float, 4> kFour;
+  auto total = hn::LoadU(kFour, parts);
+  for (Index i = 4; i < kLanes; i += 4) total += hn::LoadU(kFour, parts + i);
+  if (room >= 4) {
+    hn::StoreU(total + hn::LoadU(kFour, y), kFour, y);
+  } else if (room > 0) {
+    hn::StoreN(total + hn::LoadN(kFour, y, room), kFour, y, room);
+  }
+}
+
+/// Adds the dot products of `kSamples` rows of x with kUnits rows of weights to the first `units`
+/// of y.
 template <int kSamples>
 HWY_NOINLINE void add_dots(const float* x, const float* const* weights, Range inputs,
                            const op::Product& shape, Index units, float* y) {
@@ -30,20 +50,9 @@ HWY_NOINLINE void add_dots(const float* x, const float* const* weights, Range in
       });
     });
   });
-  unrolled<kSamples>([&](auto n) HWY_ATTR {
-    // Two rounds of a transposition leave each unit's partial sums in every fourth lane.
-    const auto fold = [](auto a, auto b) HWY_ATTR {
-      return hn::InterleaveLower(kFloats, a, b) + hn::InterleaveUpper(kFloats, a, b);
-    };
-    const Vector* row = sums + n * kUnits;
-    float parts[std::max(kLanes, kUnits)];
-    hn::StoreU(fold(fold(row[0], row[2]), fold(row[1], row[3])), kFloats, parts);
-    constexpr hn::FixedTag<float, kUnits> kFour;
-    float* out = y + n * shape.out;
-    auto total = units == kUnits ? hn::LoadU(kFour, out) : hn::LoadN(kFour, out, units);
-    unrolled<kLanes / kUnits>([&](auto i)
-                                  HWY_ATTR { total += hn::LoadU(kFour, parts + i * kUnits); });
-    units == kUnits ? hn::StoreU(total, kFour, out) : hn::StoreN(total, kFour, out, units);
+  unrolled<kSamples * kUnits / 4>([&](auto i) HWY_ATTR {
+    const Index unit = 4 * i % kUnits;
+    add_totals(sums + 4 * i, units - unit, y + 4 * i / kUnits * shape.out + unit);
   });
 }
 
@@ -61,11 +70,16 @@ void add_forward(const op::Dense& o, Range units, Range inputs, float* y) {
     const Index count = std::min(kUnits, units.end - unit);
     const Index next = unit + kUnits < units.end ? kUnits * shape.in
                                                  : inputs.size() - (unit - units.begin) * shape.in;
+    // These units ask for the next ones' weights, and for their share of the next pass's samples.
+    const Range later = Range{0, inputs.size() / kLine}.part((unit - units.begin) / kUnits,
+                                                             divide_up(units.size(), kUnits));
     Index n = 0;
     for (Index asked = inputs.begin; shape.batch - n >= 3 && shape.batch - n != 4; n += 3) {
       for (const Index end = std::min(inputs.end, asked + ahead); asked < end; asked += kLine) {
         for (const float* row : rows) prefetch(row + next + asked);
       }
+      for (Index line = later.begin; line < later.end; ++line)
+        unrolled<3>([&](auto i) { prefetch(x + (n + i) * shape.in + inputs.end + line * kLine); });
       add_dots<3>(x + n * shape.in, rows, inputs, shape, count, y + n * shape.out + unit);
     }
     for (; shape.batch - n >= 2; n += 2)
@@ -94,7 +108,7 @@ Kernel dense(const op::Dense& o, Context& context) {
       sweep(units, [&](auto lanes) HWY_ATTR { lanes.store(rectified(lanes.load(row)), row); });
     }
   };
-  const int threads = context.threads_for(o.shape.batch * o.shape.in * o.shape.out / 16);
+  const int threads = threads_for(o.shape, context);
   return [=, groups = divide_up(o.shape.out, kLine), &context] {
     context.parallel(groups, threads, some_units);
   };

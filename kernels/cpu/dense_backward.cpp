@@ -10,69 +10,90 @@ HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr Index kPanelDepth = 256;  ///< so that a panel takes half of the first-level cache
+/// A tile is as wide as the registers allow, and a panel of that width fits the first-level cache.
+constexpr int kVectors = kHasAvx512 ? 4 : 2;
+constexpr Index kWidth = kVectors * kLanes;
+constexpr Index kDepth = kHasAvx512 ? 128 : 256;
 
-/// One panel of c, for the part of the sum in `steps`.
-void multiply_panel(const WideProduct& product, Index column, Range steps) {
+/// One sweep over all the panels of c, for a part of the sum.
+struct Pass {
+  Range steps;
+  /// The cache lines of the second panel, in all the wide matrices. No processor foresees a walk
+  /// down columns, so each panel asks for those of the next, one at a time amid its arithmetic.
+  std::vector<const float*> lines;
+};
+
+std::vector<Pass> passes_of(const WideProduct& p) {
+  std::vector<Pass> passes(divide_up(p.depth, kDepth));
+  for (Index i = 0; Pass& pass : passes) {
+    const auto list = [&](const float* matrix, Range rows) {
+      for (Index row = rows.begin; matrix != nullptr && row < rows.end; ++row) {
+        for (Index last = 2 * kWidth - 1; last >= kWidth; last -= kLine)
+          pass.lines.push_back(matrix + row * p.columns + last);
+      }
+    };
+    pass.steps = Range{0, p.depth}.part(i++, std::ssize(passes));
+    list(p.b, pass.steps);
+    list(p.c, {0, p.rows});
+    if (pass.steps.end == p.depth) list(p.merge.gate, {0, p.rows});
+  }
+  return passes;
+}
+
+void multiply_panel(const WideProduct& product, const Pass& pass, Index column) {
   const auto [rows, depth, columns, a, b, c, whole_merge] = product;
-  const Index width = std::min(kPanel, columns - column);
+  const Range steps = pass.steps;
+  const Index width = std::min(kWidth, columns - column);
   const Merging merge{steps.begin == 0 ? whole_merge.addend : c,
                       steps.end == depth ? whole_merge.gate : nullptr};
 
   // Rows of b lie far apart and often in the same few cache sets, so the panel is copied.
-  alignas(64) float panel[kPanelDepth * kPanel];
+  alignas(64) float panel[kDepth * kWidth];
+  if (width < kWidth) std::fill_n(panel, steps.size() * kWidth, 0.0F);
   for (Index k = 0; k < steps.size(); ++k) {
     const float* from = b + (steps.begin + k) * columns + column;
     sweep({0, width}, [&](auto lanes) HWY_ATTR {
-      Whole{lanes.at}.store(lanes.load(from), panel + k * kPanel);
+      Whole{lanes.at}.store(lanes.load(from), panel + k * kWidth);
     });
   }
 
-  // No processor foresees this walk down columns, so each tile asks for some of the next panel.
-  const Index ahead = divide_up(steps.size(), std::max<Index>(1, rows / 6));
-  Index asked = steps.begin;
-  for_each_tile({0, rows}, width, [&](auto tile, Index row) HWY_ATTR {
-    for (const Index end = std::min(steps.end, asked + ahead); asked < end; ++asked) {
-      for (Index i = kLine; i <= kPanel; i += kLine)
-        prefetch(b + asked * columns + column + kPanel + i - 1);
-    }
-    tile.add({a.first + row * a.row + steps.begin * a.step, a.row, a.step}, panel, kPanel,
-             steps.size());
+  constexpr int kFraction = 20;  // bits, of a position among the lines
+  const Index pace = ((std::ssize(pass.lines) - 1) << kFraction) / (rows * steps.size());
+  for_each_tile<kVectors>({0, rows}, width, [&](auto tile, Index row) HWY_ATTR {
+    const float* const* lines = pass.lines.data();
+    Index position = row * steps.size() * pace;
+    tile.add({a.first + row * a.row + steps.begin * a.step, a.row, a.step}, panel, kWidth,
+             steps.size(),
+             [&] { prefetch(lines[(position += tile.kHeight * pace) >> kFraction] + column); });
     tile.for_each([&](Index i, Index j, Vector value) HWY_ATTR {
+      if (j >= width) return;
       const Index offset = (row + i) * columns;
       with_lanes(column + j, columns, [&](auto lanes) HWY_ATTR {
         lanes.store(merge(value, lanes, offset), c + offset);
       });
-      if (j % kLine != 0) return;
-      const Index later = offset + column + j + kPanel + kLine - 1;
-      prefetch(c + later);
-      if (merge.gate != nullptr) prefetch(merge.gate + later);
     });
   });
 }
 
-void multiply(const WideProduct& product, int threads, const Context& context) {
-  const Index passes = divide_up(product.depth, kPanelDepth);
-  context.parallel(divide_up(product.columns, kPanel), threads, [&](Range panels, int /*thread*/) {
-    for (Index pass = 0; pass < passes; ++pass) {
-      for (Index panel = panels.begin; panel < panels.end; ++panel) {
-        multiply_panel(product, panel * kPanel, Range{0, product.depth}.part(pass, passes));
-      }
+void multiply(const WideProduct& product, const std::vector<Pass>& passes, int threads,
+              const Context& context) {
+  context.parallel(divide_up(product.columns, kWidth), threads, [&](Range panels, int /*thread*/) {
+    for (const Pass& pass : passes) {
+      for (Index panel = panels.begin; panel < panels.end; ++panel)
+        multiply_panel(product, pass, panel * kWidth);
     }
   });
 }
 
 /// Behind a ReLU, half of dy or more is zero. The choice rests on the values alone, so it repeats.
+/// With AVX-512 the memory is not much faster than the arithmetic, and there is little to skip.
 bool is_sparse(const Tensor& dy) {
+  if (kHasAvx512) return false;
   Index nonzero = 0;
   sweep({0, dy.size}, [&](auto lanes) HWY_ATTR {
     nonzero += hn::CountTrue(kFloats, lanes.load(dy.data<float>()) != zeros());
   });
   return 3 * nonzero < 2 * dy.size;
-}
-
-int threads_for(const op::Product& shape, const Context& context) {
-  return context.threads_for(shape.batch * shape.in * shape.out / 16);
 }
 
 Kernel dense_backward_data(const op::DenseBackwardData& o, Context& context) {
@@ -84,8 +105,13 @@ Kernel dense_backward_data(const op::DenseBackwardData& o, Context& context) {
                             .c = o.dx.data<float>(),
                             .merge = Merging::of(o.merge)};
   context.reserve(sparse::workspace_bytes(product));
-  return [product, dy = o.dy, threads = threads_for(o.shape, context), &context] {
-    (is_sparse(dy) ? sparse::multiply : multiply)(product, threads, context);
+  return [product, passes = passes_of(product), dy = o.dy, threads = threads_for(o.shape, context),
+          &context] {
+    if (is_sparse(dy)) {
+      sparse::multiply(product, threads, context);
+    } else {
+      multiply(product, passes, threads, context);
+    }
   };
 }
 
@@ -116,11 +142,12 @@ Kernel dense_backward_weights(const op::DenseBackwardWeights& o, Context& contex
                             .b = o.x.data<float>(),
                             .c = o.dweight.data<float>()};
   context.reserve(std::max(sparse::workspace_bytes(product), o.dy.bytes()));
-  return [o, product, threads = threads_for(o.shape, context), &context] {
+  return [o, product, passes = passes_of(product), threads = threads_for(o.shape, context),
+          &context] {
     if (is_sparse(o.dy)) {
       sparse::multiply(product, threads, context);
     } else {
-      multiply(with_rows_gathered(product, context.workspace<float>()), threads, context);
+      multiply(with_rows_gathered(product, context.workspace<float>()), passes, threads, context);
     }
     if (o.dbias) sum_bias_gradient(o);
   };

@@ -6,6 +6,11 @@
 /// The CPU backend's kernel for each operation, grouped by the file that holds it.
 namespace covey::cpu {
 
+/// How many threads pay off for a pass of a dense layer.
+inline int threads_for(const op::Product& shape, const Context& context) {
+  return context.threads_for(shape.batch * shape.in * shape.out / 16);
+}
+
 // activation.cpp
 Kernel compile(const op::Activate& o, Context& context);
 Kernel compile(const op::ActivateBackward& o, Context& context);

@@ -26,6 +26,8 @@ struct Strided {
 template <int kRows, int kVectors>
 class Tile {
  public:
+  static constexpr int kHeight = kRows;
+
   HWY_INLINE Tile() {
     unrolled<kRows * kVectors>([&](auto i) HWY_ATTR { sums_[i] = zeros(); });
   }
@@ -45,11 +47,18 @@ class Tile {
 
   /// Adds `depth` terms of a b, where b's rows are `b_step` apart.
   HWY_INLINE void add(Strided a, const float* b, Index b_step, Index depth) {
+    add(a, b, b_step, depth, [] {});
+  }
+  /// The same, with a call of `meanwhile` for each term.
+  template <class Meanwhile>
+  HWY_INLINE void add(Strided a, const float* b, Index b_step, Index depth,
+                      const Meanwhile& meanwhile) {
     // Two pointers and one stride reach all six rows, which leaves the compiler nothing to spill.
     const float* upper = a.first;
     const float* lower = a.first + 3 * a.row;
     const float* end = b + depth * b_step;
     do {
+      meanwhile();
       add([&](auto i) { return (i < 3 ? upper : lower)[i % 3 * a.row]; }, b);
       upper = stepped(upper, a.step);
       lower = stepped(lower, a.step);
@@ -87,21 +96,18 @@ class Tile {
   Vector sums_[kRows * kVectors];
 };
 
-/// Covers `rows` of a panel of `columns` with calls of `visit(an empty tile, its first row)`.
-template <class Visit>
+/// Covers `rows` of a panel of `columns`, at most `kVectors` wide, with calls of `visit(an empty
+/// tile, its first row)`.
+template <int kVectors = 2, class Visit>
 HWY_INLINE HWY_FLATTEN void for_each_tile(Range rows, Index columns, const Visit& visit) {
-  const auto cover = [&](auto vectors) HWY_ATTR {
-    Index row = rows.begin;
-    // Eight rows are better taken as four and four than as six and two.
-    for (; rows.end - row >= 6 && rows.end - row != 8; row += 6) visit(Tile<6, vectors>(), row);
-    for (; rows.end - row >= 4; row += 4) visit(Tile<4, vectors>(), row);
-    for (; row < rows.end; ++row) visit(Tile<1, vectors>(), row);
-  };
-  if (columns > kLanes) {
-    cover(std::integral_constant<int, 2>());
-  } else {
-    cover(std::integral_constant<int, 1>());
+  if constexpr (kVectors > 1) {
+    if (columns <= kVectors / 2 * kLanes) return for_each_tile<kVectors / 2>(rows, columns, visit);
   }
+  Index row = rows.begin;
+  // Eight rows are better taken as four and four than as six and two.
+  for (; rows.end - row >= 6 && rows.end - row != 8; row += 6) visit(Tile<6, kVectors>(), row);
+  for (; rows.end - row >= 4; row += 4) visit(Tile<4, kVectors>(), row);
+  for (; row < rows.end; ++row) visit(Tile<1, kVectors>(), row);
 }
 
 /// Asks for a stretch of memory a few lines at a time, so that it arrives during arithmetic.

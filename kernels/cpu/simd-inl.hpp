@@ -30,6 +30,8 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr Index kLanes = hn::MaxLanes(kFloats);
+/// Its 32 registers have room for tiles of twice the size.
+inline constexpr bool kHasAvx512 = kLanes == 16;
 
 HWY_INLINE Vector splat(double value) { return hn::Set(kFloats, static_cast<float>(value)); }
 HWY_INLINE Vector zeros() { return hn::Zero(kFloats); }
