@@ -44,7 +44,7 @@ void share(const Group& world, const Crew::Records& mine, std::vector<JobRecord>
 Campaign::Campaign(const Group& world, std::span<const Job> jobs, const CampaignSettings& settings,
                    Log& log)
     : world_(world), jobs_(jobs), settings_(settings), log_(log) {
-  if (settings.overwrite) leave_if_interrupted(world);
+  if (world.broadcast_value(settings.overwrite)) leave_if_interrupted(world);
   world.on_chief([&] {
     std::error_code error;
     fs::create_directories(settings.folder, error);

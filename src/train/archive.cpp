@@ -64,7 +64,7 @@ Archive::Start Archive::read_start(const std::string& path) {
 }
 
 void Archive::begin(const Progress& progress) {
-  if (starts_afresh(launch_)) leave_if_interrupted(group_);
+  if (group_.broadcast_value(starts_afresh(launch_))) leave_if_interrupted(group_);
   group_.on_chief([&] {
     if (progress.step == 0) folder_->clear();
     folder_->begin(heading_.provenance.settings, progress);

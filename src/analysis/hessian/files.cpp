@@ -65,7 +65,7 @@ void broadcast(const Group& group, std::map<std::string, Value>& map, Share shar
 }  // namespace
 
 HessianFiles::HessianFiles(const Group& group, const HessianSettings& settings)
-    : group_(group), overwrite_(starts_afresh(settings.launch)) {
+    : group_(group), overwrite_(group.broadcast_value(starts_afresh(settings.launch))) {
   group.on_chief([&] { results_ = checked_output(settings); });
   group.broadcast(results_);
   stem_ = results_.substr(0, results_.rfind('.'));
