@@ -31,6 +31,8 @@ class Context {
   Scratch& workspace() { return workspace_; }
   /// For one layer's weights, or their gradient, in the form that a library wants.
   Scratch& weights() { return weights_; }
+  /// The same for its input.
+  Scratch& images() { return images_; }
 
   /// Layers of one shape share a plan.
   ConvPlan plan(const ConvProblem& problem);
@@ -44,6 +46,7 @@ class Context {
   Memory memory_;
   Scratch workspace_{memory_};
   Scratch weights_{memory_};
+  Scratch images_{memory_};
   Buffer cublas_workspace_;
   Owned<cublasHandle_t, cublasDestroy> cublas_;
   Owned<cudnnHandle_t, cudnnDestroy> cudnn_;

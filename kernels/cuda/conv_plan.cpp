@@ -25,16 +25,7 @@ CudnnObject tensor(Index id, Index count, const Shape& s, const ConvProblem& pro
       .finalize();
 }
 
-/// The padding after an axis whose last window reaches `beyond` pixels past the image. Up to
-/// stride - 1 more give the same output, and more engines take equal padding on both sides.
-Index padding_after(Index beyond, Index before, Index stride) {
-  return before >= beyond && before < beyond + stride ? before : std::max<Index>(beyond, 0);
-}
-
-CudnnObject convolution(const op::Sliding& s) {
-  const Window& w = s.window;
-  const Index below = w.row(s.out.height - 1, w.kernel.height - 1) + 1 - s.in.height;
-  const Index right = w.column(s.out.width - 1, w.kernel.width - 1) + 1 - s.in.width;
+CudnnObject convolution(const Window& w) {
   return CudnnObject(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
       .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {2})
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, {CUDNN_DATA_FLOAT})
@@ -42,9 +33,7 @@ CudnnObject convolution(const op::Sliding& s) {
       .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {w.stride.height, w.stride.width})
       .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {w.dilation.height, w.dilation.width})
       .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, {w.padding.height, w.padding.width})
-      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS,
-           {padding_after(below, w.padding.height, w.stride.height),
-            padding_after(right, w.padding.width, w.stride.width)})
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, {w.padding.height, w.padding.width})
       .finalize();
 }
 
@@ -83,7 +72,7 @@ CudnnObject operation(const ConvProblem& problem) {
       .set(names.x, tensor(kX, s.batch, s.in, problem))
       .set(names.w, tensor(kW, s.out.channels, filter, problem))
       .set(names.y, tensor(kY, s.batch, s.out, problem))
-      .set(names.convolution, convolution(s))
+      .set(names.convolution, convolution(s.window))
       .set(names.alpha, CUDNN_TYPE_FLOAT, {1.0F})
       .set(names.beta, CUDNN_TYPE_FLOAT, {0.0F})
       .finalize();
@@ -178,6 +167,21 @@ CudnnObject choose_plan(const ConvProblem& problem, const Target& target) {
 }
 
 }  // namespace
+
+op::Sliding evenly_padded(op::Sliding shape) {
+  const auto mend = [&](Index& size, Index last_read, Index Extent::* axis) {
+    // Any padding after the image from `least` to `most` gives the same output.
+    const Index least = last_read + 1 - size;
+    const Index most = least + shape.window.stride.*axis - 1;
+    Index& padding = shape.window.padding.*axis;
+    size += std::abs(std::clamp(padding, least, most) - padding);
+    padding = std::min(padding, most);
+  };
+  const Window& w = shape.window;
+  mend(shape.in.height, w.row(shape.out.height - 1, w.kernel.height - 1), &Extent::height);
+  mend(shape.in.width, w.column(shape.out.width - 1, w.kernel.width - 1), &Extent::width);
+  return shape;
+}
 
 ConvPlan::ConvPlan(const ConvProblem& problem, const Target& target)
     : plan_(choose_plan(problem, target)) {}

@@ -10,10 +10,15 @@ namespace covey::cuda {
 /// Which tensor of y = conv(x, w) is computed from the other two.
 enum class Pass : std::uint8_t { forward, backward_data, backward_weights };
 
+/// The same convolution with equal padding before and after an axis, over images that have grown by
+/// the difference. cuDNN accepts unequal padding, but not all of its engines then give the right
+/// sums.
+op::Sliding evenly_padded(op::Sliding shape);
+
 /// All that the choice of an engine depends on. The three tensors are bf16 or else f32.
 struct ConvProblem {
   Pass pass = Pass::forward;
-  op::Sliding shape;
+  op::Sliding shape;  ///< evenly padded
   Precision precision = Precision::fp32;
   Index alignment = 16;  ///< of all three addresses, in bytes
 };

@@ -42,7 +42,7 @@ struct Factors {
   Tensor x, w, y;
 };
 
-Kernel multiply(Pass pass, const op::Sliding& shape, const Factors& f, Context& context) {
+Kernel convolve(Pass pass, const op::Sliding& shape, const Factors& f, Context& context) {
   const Index alignment = std::min({alignment_of(f.x), alignment_of(f.w), alignment_of(f.y)});
   const ConvPlan plan = context.plan({pass, shape, context.precision(), alignment});
   const Scratch::Lease workspace = context.workspace().lease(plan.workspace_bytes(), Type::u8);
@@ -51,6 +51,20 @@ Kernel multiply(Pass pass, const op::Sliding& shape, const Factors& f, Context& 
   return [plan, operands, used = workspace.owner, cudnn = context.cudnn()] {
     check(cudnnBackendExecute(cudnn, plan.get().get(), operands.get()));
   };
+}
+
+Kernel multiply(Pass pass, const op::Sliding& shape, const Factors& f, Context& context) {
+  const op::Sliding even = evenly_padded(shape);
+  if (even.in == shape.in) return convolve(pass, shape, f, context);
+
+  const auto [grown, owner] = context.images().lease(even.batch * even.in.size(), f.x.type);
+  const Kernel product = convolve(pass, even, {grown, f.w, f.y}, context);
+  const Index down = shape.window.padding.height - even.window.padding.height;
+  const Index right = shape.window.padding.width - even.window.padding.width;
+  const device::Reframe pad{shape.in, even.in, {down, right}, f.x, grown};
+  const device::Reframe cut{even.in, shape.in, {-down, -right}, grown, f.x};
+  return pass == Pass::backward_data ? in_turn({product, context.launcher(cut, owner)})
+                                     : in_turn({context.launcher(pad, owner), product});
 }
 
 /// A matrix as cuBLAS sees it, in column-major order: our rows are its columns.

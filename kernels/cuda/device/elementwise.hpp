@@ -82,6 +82,22 @@ struct Transpose {
   }
 };
 
+/// Moves images down and to the right into a frame of another size, which cuts them or adds zeros.
+struct Reframe {
+  Shape from, to;
+  Extent shift;
+  Values x, y;
+
+  Index threads() const { return y.size(); }
+
+  COVEY_PORTABLE void operator()(Index i) const {
+    Place source = Place::of(i, to);
+    source.row -= shift.height;
+    source.column -= shift.width;
+    y.set(i, source.inside(from) ? x[source.in(from)] : 0);
+  }
+};
+
 struct CopyChannels {
   Index pixels = 0, count = 0, x_first = 0, y_first = 0;
   Index x_channels = 0, y_channels = 0;

@@ -59,7 +59,7 @@ op::Sliding irregular(std::uint64_t seed) {
   s.out = {(s.in.height + up_to(3) - 2 - w.row(0, w.kernel.height - 1)) / w.stride.height + 1,
            (s.in.width + up_to(3) - 2 - w.column(0, w.kernel.width - 1)) / w.stride.width + 1,
            s.groups * up_to(5)};
-  return s;
+  return evenly_padded(s);
 }
 
 std::vector<cudnnBackendNumericalNote_t> notes_of(const ConvPlan& plan) {

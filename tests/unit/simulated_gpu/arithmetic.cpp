@@ -161,7 +161,18 @@ class Convolution {
         window_(operation.child(first_attribute(operation) + 2)),
         w_(operation.child(first_attribute(operation) + 3), pack),
         x_(operation.child(first_attribute(operation) + 4), pack),
-        y_(operation.child(first_attribute(operation) + 5), pack) {}
+        y_(operation.child(first_attribute(operation) + 5), pack) {
+    for (const int axis : {0, 1}) {
+      const Index reach =
+          (w_.sizes[2 + axis] - 1) * along(axis, CUDNN_ATTR_CONVOLUTION_DILATIONS) + 1;
+      const Index padded =
+          x_.sizes[2 + axis] + 2 * along(axis, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
+      if (y_.sizes[2 + axis] !=
+          (padded - reach) / along(axis, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES) + 1) {
+        misuse("unequal padding, which some of cuDNN's engines get wrong");
+      }
+    }
+  }
 
   void operator()() const {
     const Image& result = type_ == kForward ? y_ : type_ == kBackwardData ? x_ : w_;
@@ -187,14 +198,16 @@ class Convolution {
     Index x, w, y;
   };
 
+  Index along(int axis, int attribute) const { return window_.get(attribute, axis); }
+
   /// Where the filter lies on the image, along one axis.
   std::vector<Contact> contacts(int axis) const {
     std::vector<Contact> found;
     for (Index y = 0; y < y_.sizes[2 + axis]; ++y) {
       for (Index w = 0; w < w_.sizes[2 + axis]; ++w) {
-        const Index x = y * window_.get(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, axis) +
-                        w * window_.get(CUDNN_ATTR_CONVOLUTION_DILATIONS, axis) -
-                        window_.get(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, axis);
+        const Index x = y * along(axis, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES) +
+                        w * along(axis, CUDNN_ATTR_CONVOLUTION_DILATIONS) -
+                        along(axis, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
         if (x >= 0 && x < x_.sizes[2 + axis]) found.push_back({x, w, y});
       }
     }
