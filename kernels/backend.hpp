@@ -25,6 +25,9 @@ class Backend {
     Type activations = Type::f32;
     Type parameters = Type::f32;
     bool on_host = false;  ///< all its memory is the host's, and every call is done on return
+    /// A layer's weight gradient runs beside up to this many later operations, if they spare its
+    /// operands' memory.
+    Index lag = 0;
   };
 
   Backend() = default;

@@ -1,7 +1,7 @@
 // Binds our own kernels to the operations that they compute.
 #include "kernels/cuda/compile.hpp"
 
-#include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 namespace covey::cuda {
@@ -10,7 +10,7 @@ namespace {
 // ---- Element by element
 
 Kernel kernel_for(const op::Zero& o, Context& context) {
-  return [y = o.y, stream = context.queue().stream()] {
+  return [y = o.y, stream = context.stream()] {
     if (y.size > 0) check(cudaMemsetAsync(y.data<void>(), 0, y.bytes(), stream));
   };
 }
@@ -227,28 +227,21 @@ Kernel compile(const op::Op& operation, Context& context) {
 
 Kernel reduce(device::PartialSums pass, device::Total first, device::Total second,
               Context& context) {
-  constexpr Index kPixelsPerThread = 16;
-  constexpr Index kMostLanes = Index{1} << 19;  // about as many threads as a GPU runs at once
-  constexpr Index kFewRows = 64;                // not worth a pass of their own
+  constexpr Index kWidestStrip = device::kBlockSize / (2 * device::kLanes);  // a thread a sum
+  constexpr Index kPacksPerThread = 8;
+  constexpr Index kMostBlocks = 1024;  // about as many as a GPU runs at once
   const Index channels = pass.standard.channels;
-  const Index wanted = std::min(pass.terms.size() / kPixelsPerThread, kMostLanes) / channels;
-  pass.rows = round_up(std::max<Index>(wanted, 1), device::kLanes);
+  const Index period = channels / std::gcd(channels, device::kLanes);
+  pass.period = static_cast<int>(period);
+  pass.width = static_cast<int>(std::min(period, kWidestStrip));
+  const Index wanted = divide_up(pass.terms.packs(), period * pass.height() * kPacksPerThread);
+  pass.lines_left = static_cast<int>(std::min(wanted, divide_up(kMostBlocks, pass.strips())));
 
-  // With the square root, the threads of both later passes have equally much to add.
-  const Index folded_rows = pass.rows > kFewRows ? std::lround(std::sqrt(pass.rows)) : 0;
-  const Index size = 2 * channels * pass.rows;
-  const Index folded_size = 2 * channels * folded_rows;
-  const Scratch::Lease scratch = context.workspace().lease(size + folded_size, Type::f64);
+  const Scratch::Lease scratch = context.workspace().lease(2 * pass.size_of_each_sum(), Type::f64);
   pass.partial = scratch.tensor.data<double>();
-
-  device::Totals totals{pass.partial, size, channels, first, second};
-  Kernel fold;
-  if (folded_rows > 0) {
-    fold = context.launcher(device::Fold{pass.partial, size, pass.partial + size, folded_size});
-    totals.from = pass.partial + size;
-    totals.from_size = folded_size;
-  }
-  return in_turn({context.launcher(pass, scratch.owner), fold, context.launcher(totals)});
+  const device::Totals totals{pass.partial, pass.size_of_each_sum() / channels, channels, first,
+                              second};
+  return in_turn({context.launcher(pass, scratch.owner), context.launcher(totals)});
 }
 
 }  // namespace covey::cuda

@@ -15,8 +15,7 @@ Kernel kernel_for(const op::Dense& o, Context& context);
 Kernel kernel_for(const op::DenseBackwardData& o, Context& context);
 Kernel kernel_for(const op::DenseBackwardWeights& o, Context& context);
 
-/// All the passes of a reduction. `pass` says what to sum; its rows and their memory are chosen
-/// here.
+/// Both passes of a reduction. `pass` says what to sum; its layout and memory are chosen here.
 Kernel reduce(device::PartialSums pass, device::Total first, device::Total second,
               Context& context);
 

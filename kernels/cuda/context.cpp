@@ -19,14 +19,15 @@ void check(cublasStatus_t status, std::source_location where) {
   if (status != CUBLAS_STATUS_SUCCESS) call_failed("cuBLAS", cublasGetStatusString(status), where);
 }
 
-Context::Context(const GpuSettings& settings)
-    : precision_(settings.precision),
-      memory_(queue_.stream(), settings.sharers),
+Context::Context(cudaStream_t stream, Memory& memory, Precision precision)
+    : stream_(stream),
+      memory_(memory),
+      precision_(precision),
       cublas_workspace_(memory_.zeroed(kCublasWorkspace, Type::u8)) {
   cudnnHandle_t cudnn = nullptr;
   check(cudnnCreate(&cudnn));
   cudnn_.reset(cudnn);
-  check(cudnnSetStream(cudnn, queue_.stream()));
+  check(cudnnSetStream(cudnn, stream));
 
   cublasHandle_t cublas = nullptr;
   check(cublasCreate(&cublas));
@@ -34,7 +35,7 @@ Context::Context(const GpuSettings& settings)
   check(cublasSetMathMode(cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   // With a workspace of ours, cuBLAS allocates nothing inside a graph. Setting the stream resets
   // the workspace, so that comes first.
-  check(cublasSetStream(cublas, queue_.stream()));
+  check(cublasSetStream(cublas, stream));
   check(cublasSetWorkspace(cublas, cublas_workspace_.tensor().data<void>(), kCublasWorkspace));
 }
 
@@ -46,7 +47,7 @@ ConvPlan Context::plan(const ConvProblem& problem) {
 }
 
 Kernel Context::launcher(const Body& body, std::shared_ptr<const Buffer> used) const {
-  return [body, stream = queue_.stream(), used = std::move(used)] { check(launch(body, stream)); };
+  return [body, stream = stream_, used = std::move(used)] { check(launch(body, stream)); };
 }
 
 Kernel in_turn(std::vector<Kernel> kernels) {

@@ -8,21 +8,20 @@
 #include "kernels/cuda/conv_plan.hpp"
 #include "kernels/cuda/launch.hpp"
 #include "kernels/cuda/memory.hpp"
-#include "kernels/cuda/queue.hpp"
 
 namespace covey::cuda {
 
 void check(cublasStatus_t status, std::source_location where = std::source_location::current());
 
-/// What the kernels of one backend share. It lives on the thread's current GPU.
+/// What the kernels on one stream share. It lives on the thread's current GPU.
 class Context {
  public:
-  explicit Context(const GpuSettings& settings);
+  Context(cudaStream_t stream, Memory& memory, Precision precision);
 
   Precision precision() const { return precision_; }
   Type activations() const { return precision_ == Precision::bf16 ? Type::bf16 : Type::f32; }
 
-  Queue& queue() { return queue_; }
+  cudaStream_t stream() const { return stream_; }
   Memory& memory() { return memory_; }
   cudnnHandle_t cudnn() const { return cudnn_.get(); }
   cublasHandle_t cublas() const { return cublas_.get(); }
@@ -41,9 +40,9 @@ class Context {
   Kernel launcher(const Body& body, std::shared_ptr<const Buffer> used = nullptr) const;
 
  private:
+  cudaStream_t stream_;
+  Memory& memory_;
   Precision precision_;
-  Queue queue_;
-  Memory memory_;
   Scratch workspace_{memory_};
   Scratch weights_{memory_};
   Scratch images_{memory_};

@@ -18,10 +18,10 @@ namespace covey::cuda {
 using Body = std::variant<device::Combine, device::Activate, device::Transpose, device::Reframe,
                           device::CopyChannels, device::MaxPool, device::MaxPoolBackward,
                           device::AveragePool, device::Moments, device::Normalize,
-                          device::NormalizeBackwardData, device::PartialSums, device::Fold,
-                          device::Totals, device::AssembleBatch, device::Dropout,
-                          device::CrossEntropy, device::Update, device::ActivateBackwardTangent,
-                          device::MaxPoolTangent, device::CrossEntropyTangent, device::Accumulate>;
+                          device::NormalizeBackwardData, device::PartialSums, device::Totals,
+                          device::AssembleBatch, device::Dropout, device::CrossEntropy,
+                          device::Update, device::ActivateBackwardTangent, device::MaxPoolTangent,
+                          device::CrossEntropyTangent, device::Accumulate>;
 
 /// Queues all the threads of `body`, which may be none.
 cudaError_t launch(const Body& body, cudaStream_t stream);

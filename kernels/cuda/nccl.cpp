@@ -75,7 +75,7 @@ class Channel final : public Watched {
   }
 
   cudaStream_t queue_;
-  Stream stream_ = make_stream(/*urgent=*/true);
+  Stream stream_ = make_stream(Priority::high);
   Event event_ = make_event();
   Owned<ncclComm_t, close_unless_failing> communicator_;
   bool busy_ = false;
@@ -84,16 +84,18 @@ class Channel final : public Watched {
 /// Its kernels share the channel, so that it outlives every graph that they were recorded in.
 class NcclSums final : public Sums {
  public:
-  explicit NcclSums(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
+  NcclSums(std::shared_ptr<Channel> channel, Queue& queue)
+      : channel_(std::move(channel)), queue_(queue) {}
 
   Kernel sum(const Tensor& values) override {
-    return [channel = channel_, values] {
-      channel->start(values);
-      channel->finish();
+    return [begin = start(values), end = finish()] {
+      begin();
+      end();
     };
   }
   Kernel start(const Tensor& values) override {
-    return [channel = channel_, values] { channel->start(values); };
+    return queue_.in_line([channel = channel_, values] { channel->start(values); },
+                          {.writes = {values}});
   }
   Kernel finish() override {
     return [channel = channel_] { channel->finish(); };
@@ -102,6 +104,7 @@ class NcclSums final : public Sums {
 
  private:
   std::shared_ptr<Channel> channel_;
+  Queue& queue_;
 };
 
 }  // namespace
@@ -120,7 +123,7 @@ std::unique_ptr<Sums> make_nccl_sums(const std::string& invitation, int rank, in
   invitation.copy(id.internal, sizeof id.internal);
   auto channel = std::make_shared<Channel>(id, rank, ranks, queue.stream());
   queue.watch(channel);
-  return std::make_unique<NcclSums>(std::move(channel));
+  return std::make_unique<NcclSums>(std::move(channel), queue);
 }
 
 }  // namespace covey::cuda

@@ -4,58 +4,79 @@
 #include "base/error.hpp"
 #include "kernels/cuda/compile.hpp"
 #include "kernels/cuda/nccl.hpp"
+#include "kernels/cuda/queue.hpp"
 
 namespace covey::cuda {
 namespace {
 
 /// Kept free for what is taken after the plan's buffers: scratch memory, the libraries' kernels,
-/// which load on first use, and NCCL's buffers. Workspaces alone may take nearly 1 GiB, since
-/// kernels keep the ones that were outgrown.
-constexpr std::size_t kHeadroom = std::size_t{2} << 30;
+/// which load on first use, and NCCL's buffers. Each stream's workspaces alone may take nearly
+/// 1 GiB, since kernels keep the ones that were outgrown.
+constexpr std::size_t kHeadroom = std::size_t{3} << 30;
+
+/// Two layers with batch norms take this many operations to go back through.
+constexpr Index kLag = 8;
 
 class CudaBackend final : public GpuBackend {
  public:
   CudaBackend(const GpuSettings& settings, std::string name)
-      : context_(settings), name_(std::move(name)) {}
+      : memory_(queue_.stream(), settings.sharers),
+        context_(queue_.stream(), memory_, settings.precision),
+        side_context_(queue_.side_stream(), memory_, settings.precision),
+        name_(std::move(name)) {}
 
   Traits traits() const override {
     const auto precision = kPrecisionNames[static_cast<std::size_t>(context_.precision())];
-    return {fmt::format("cuda ({}, {})", name_, precision), context_.activations(), Type::f32,
-            false};
+    return {.description = fmt::format("cuda ({}, {})", name_, precision),
+            .activations = context_.activations(),
+            .lag = kLag};
   }
 
   std::optional<std::size_t> room() override {
-    return std::max(context_.memory().room(), kHeadroom) - kHeadroom;
+    return std::max(memory_.room(), kHeadroom) - kHeadroom;
   }
 
-  Buffer allocate(Index size, Type type) override { return context_.memory().zeroed(size, type); }
+  Buffer allocate(Index size, Type type) override { return memory_.zeroed(size, type); }
   Buffer allocate_staging(Index size, Type type) override { return Memory::pinned(size, type); }
 
   std::optional<Buffer> keep(std::span<const std::byte> data, Type type,
                              std::size_t reserve) override {
     // Streaming costs little, and running out of memory later ends the job: leave twice the margin.
     if (data.size() + reserve + kHeadroom > room()) return std::nullopt;
-    return context_.memory().copy_of(data, type);
+    return memory_.copy_of(data, type);
   }
 
   void copy(const Tensor& from, const Tensor& to) override {
     if (from.size == 0) return;
+    queue_.rejoin();
     check(cudaMemcpyAsync(to.data<void>(), from.data<void>(), from.bytes(), cudaMemcpyDefault,
-                          context_.queue().stream()));
+                          queue_.stream()));
   }
-  Fence fence() override { return context_.queue().fence(); }
-  void wait(Fence fence) override { context_.queue().wait(fence); }
+  Fence fence() override { return queue_.fence(); }
+  void wait(Fence fence) override { queue_.wait(fence); }
 
-  Kernel compile(const op::Op& operation) override { return cuda::compile(operation, context_); }
-  Kernel record(Kernel sequence) override { return context_.queue().record(std::move(sequence)); }
+  // Nothing needs the weights' gradients before the update, so they run beside the rest of
+  // backward.
+  Kernel compile(const op::Op& operation) override {
+    Footprint footprint =
+        std::visit([](const auto& o) { return Footprint{o.reads(), o.writes()}; }, operation);
+    if (std::holds_alternative<op::ConvBackwardWeights>(operation) ||
+        std::holds_alternative<op::DenseBackwardWeights>(operation)) {
+      return queue_.aside(cuda::compile(operation, side_context_), std::move(footprint));
+    }
+    return queue_.in_line(cuda::compile(operation, context_), std::move(footprint));
+  }
+  Kernel record(Kernel sequence) override { return queue_.record(std::move(sequence)); }
 
   std::string invite() override { return nccl_invitation(); }
   std::unique_ptr<Sums> connect(const std::string& invitation, int rank, int ranks) override {
-    return make_nccl_sums(invitation, rank, ranks, context_.queue());
+    return make_nccl_sums(invitation, rank, ranks, queue_);
   }
 
  private:
-  Context context_;
+  Queue queue_;
+  Memory memory_;
+  Context context_, side_context_;
   std::string name_;
 };
 

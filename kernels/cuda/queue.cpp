@@ -52,12 +52,13 @@ class Recording {
 
 }  // namespace
 
-Stream make_stream(bool urgent) {
+Stream make_stream(Priority priority) {
   int least = 0;
   int greatest = 0;
   check(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+  const int number = std::max(greatest, least - static_cast<int>(priority));  // lower goes first
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? greatest : least));
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, number));
   return Stream(stream);
 }
 
@@ -67,8 +68,37 @@ Event make_event() {
   return Event(event);
 }
 
-Queue::Queue() : stream_(make_stream(/*urgent=*/false)) {
+Queue::Queue() {
   for (Event& slot : events_) slot = make_event();
+}
+
+Kernel Queue::aside(Kernel kernel, Footprint footprint) {
+  aside_.reserve(++compiled_aside_);
+  const auto work = std::make_shared<const Aside>(Aside{std::move(footprint)});
+  // A wait takes the event as it is at the call, so one event serves both ends.
+  return [this, work, kernel = std::move(kernel)] {
+    check(cudaEventRecord(work->event.get(), stream()));
+    check(cudaStreamWaitEvent(side_stream(), work->event.get(), cudaEventWaitDefault));
+    kernel();
+    check(cudaEventRecord(work->event.get(), side_stream()));
+    aside_.push_back(work);
+  };
+}
+
+Kernel Queue::in_line(Kernel kernel, Footprint footprint) {
+  return [this, kernel = std::move(kernel), footprint = std::move(footprint)] {
+    const auto conflicts = [&](const auto& work) {
+      return footprint.conflicts_with(work->footprint);
+    };
+    rejoin(std::find_if(aside_.rbegin(), aside_.rend(), conflicts).base());
+    kernel();
+  };
+}
+
+void Queue::rejoin(Asides::iterator end) {
+  if (end == aside_.begin()) return;
+  check(cudaStreamWaitEvent(stream(), end[-1]->event.get(), cudaEventWaitDefault));
+  aside_.erase(aside_.begin(), end);
 }
 
 cudaEvent_t Queue::event(Fence fence) const {
@@ -76,6 +106,7 @@ cudaEvent_t Queue::event(Fence fence) const {
 }
 
 Fence Queue::fence() {
+  rejoin();
   newest_ = Fence{static_cast<std::uint64_t>(newest_) + 1};
   check(cudaEventRecord(event(newest_), stream()));
   return newest_;
@@ -95,8 +126,14 @@ void Queue::wait(Fence fence) {
   reached_ = fence;
 }
 
-Kernel Queue::record(Kernel sequence) const {
-  return [recording = std::make_shared<Recording>(std::move(sequence), stream())] {
+// A graph can neither wait for work aside that is not its own, nor leave any behind.
+Kernel Queue::record(Kernel sequence) {
+  const Kernel closed = [this, sequence = std::move(sequence)] {
+    sequence();
+    rejoin();
+  };
+  return [this, recording = std::make_shared<Recording>(closed, stream())] {
+    rejoin();
     recording->run();
   };
 }

@@ -6,3 +6,10 @@
 #else
 #define COVEY_PORTABLE
 #endif
+
+/// Has a GPU unroll the loop that follows, which keeps the arrays that it indexes in registers.
+#ifdef __CUDA_ARCH__
+#define COVEY_UNROLL _Pragma("unroll")
+#else
+#define COVEY_UNROLL
+#endif

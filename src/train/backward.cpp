@@ -201,6 +201,7 @@ class BackwardLayer {
     if (trainable()) {
       emit(ToWeights{shape, x(), dy_, gradient(Role::weight), gradient(Role::bias)},
            Stage::backward_weights);
+      plan_.program.hold({x(), dy_}, plan_.options.lag);
       buckets_.finished(index_);
     }
     if (!gradients_.wanted(input())) return;

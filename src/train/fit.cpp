@@ -12,7 +12,8 @@ namespace covey {
 
 std::size_t pass_bytes(const Backend& backend, const Model& model, const ParameterLayout& layout,
                        Index samples) {
-  PlanOptions options{.samples = samples, .activations = backend.traits().activations};
+  PlanOptions options{
+      .samples = samples, .activations = backend.traits().activations, .lag = backend.traits().lag};
   const std::size_t validation = scratch_bytes(model, layout, options);
   options.training = options.backward = true;
   return validation + scratch_bytes(model, layout, options);

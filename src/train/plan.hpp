@@ -32,6 +32,7 @@ struct PlanOptions {
   /// The samples of all ranks, if batch normalisation is to use them all.
   std::optional<Index> synchronized_samples;
   Type activations = Type::f32;
+  Index lag = 0;          ///< the backend's
   bool training = false;  ///< with dropout, and with batch statistics in layers that are trained
   bool backward = false;
   bool fuse = true;  ///< else each layer's output is stored, before and after its activation

@@ -36,12 +36,12 @@ std::vector<Instruction> Program::take_instructions() {
   return std::exchange(instructions_, {});
 }
 
-void Program::note_uses(const op::Tensors& tensors) {
+void Program::note_uses(const op::Tensors& tensors, std::size_t later) {
   for (const Tensor& tensor : tensors) {
     const auto found = index_.find(tensor.block);
     if (found == index_.end()) continue;
     found->second->first = std::min(found->second->first, instructions_.size());
-    found->second->last = instructions_.size();
+    found->second->last = std::max(found->second->last, instructions_.size() + later);
   }
 }
 

@@ -39,6 +39,11 @@ class Program {
     instructions_.push_back({ready, {"", Stage::exchange}});
   }
 
+  /// Keeps other tensors out of the memory of these for the next `count` instructions.
+  void hold(const op::Tensors& tensors, Index count) {
+    if (count > 0) note_uses(tensors, count - 1);
+  }
+
   const std::vector<Instruction>& instructions() const { return instructions_; }
 
   /// Hands over the instructions and keeps the scratch tensors, so that a pass can be rewritten.
@@ -57,7 +62,7 @@ class Program {
     std::size_t last = 0;
   };
 
-  void note_uses(const op::Tensors& tensors);
+  void note_uses(const op::Tensors& tensors, std::size_t later = 0);
   std::size_t place(std::byte* arena) const;
 
   std::map<const Block*, Scratch*> index_;

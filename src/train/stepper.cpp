@@ -48,6 +48,7 @@ PlanOptions Stepper::plan_options(Index part_size) const {
   return {.samples = my_share({0, part_size}).size(),
           .synchronized_samples = synchronized ? std::optional(part_size) : std::nullopt,
           .activations = backend_.traits().activations,
+          .lag = backend_.traits().lag,
           .training = true,
           .backward = true,
           .label_smoothing = settings_.label_smoothing,

@@ -12,7 +12,7 @@ from harness.launch import BIN, Covey, Job
 from harness.recipe import Trainer
 from harness.runs import assert_close, assert_identical, relative_difference
 
-HEADROOM_MIB = 2048 + 32  # what the backend leaves to NVIDIA's libraries, and cuBLAS's workspace
+HEADROOM_MIB = 3072 + 2 * 32  # what is left to NVIDIA's libraries, and cuBLAS's two workspaces
 
 
 def fact(result, topic):

@@ -23,7 +23,7 @@ struct Moments {
   float* running_variance = nullptr;
   float* moments = nullptr;
 
-  Index threads() const { return channels; }
+  COVEY_PORTABLE Index threads() const { return channels; }
 
   COVEY_PORTABLE void operator()(Index c) const {
     double mean = running_mean[c];
@@ -52,18 +52,19 @@ struct Normalize {
   bool relu = false;
   Values y;
 
-  Index threads() const { return y.packs(); }
+  COVEY_PORTABLE Index threads() const { return y.packs(); }
 
   COVEY_PORTABLE void operator()(Index pack) const {
-    Pack<float> values = x.load(pack);
-    const Pack<float> added = addend.load(pack);
+    const Loaded values = x.load(pack);
+    const Loaded added = addend.load(pack);
     const Pack<int> channel = channels_of(pack, standard.channels);
+    Pack<float> results{};
     for (int lane = 0; lane < kLanes; ++lane) {
       const int c = channel[lane];
       const float sum = weight[c] * standard.z(values[lane], c) + bias[c] + added[lane];
-      values[lane] = relu ? rectify(sum) : sum;
+      results[lane] = relu ? rectify(sum) : sum;
     }
-    y.store(pack, values);
+    y.store(pack, results);
   }
 };
 
@@ -74,14 +75,16 @@ struct NormalizeBackwardData {
   float inverse_count = 0;
   Values x, dy, dx;
 
-  Index threads() const { return dx.packs(); }
+  COVEY_PORTABLE Index threads() const { return dx.packs(); }
 
   COVEY_PORTABLE void operator()(Index pack) const {
-    Pack<float> gradients = dy.load(pack);
-    const Pack<float> values = x.load(pack);
+    const Loaded incoming = dy.load(pack);
+    const Loaded values = x.load(pack);
     const Pack<int> channel = channels_of(pack, standard.channels);
+    Pack<float> gradients{};
     for (int lane = 0; lane < kLanes; ++lane) {
       const int c = channel[lane];
+      gradients[lane] = incoming[lane];
       if (sums != nullptr) {
         gradients[lane] -= mean(c) + standard.z(values[lane], c) * mean(standard.channels + c);
       }

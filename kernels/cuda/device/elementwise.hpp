@@ -13,14 +13,16 @@ struct Combine {
   bool relu = false;
   Values y;
 
-  Index threads() const { return y.packs(); }
+  COVEY_PORTABLE Index threads() const { return y.packs(); }
 
   COVEY_PORTABLE void operator()(Index pack) const {
-    Pack<float> sum = x.load(pack);
-    const Pack<float> added = addend.load(pack);
-    const Pack<float> open = gate.load(pack);
+    const Loaded values = x.load(pack);
+    const Loaded added = addend.load(pack);
+    const Loaded open = gate.load(pack);
     const Pack<int> channel = bias ? channels_of(pack, bias.size()) : Pack<int>{};
+    Pack<float> sum{};
     for (int lane = 0; lane < kLanes; ++lane) {
+      sum[lane] = values[lane];
       if (bias) sum[lane] += bias[channel[lane]];
       sum[lane] += added[lane];
       if (gate && !(open[lane] > 0)) sum[lane] = 0;
@@ -57,16 +59,18 @@ struct Activate {
   Activation function = Activation::none;
   Values x, dy, y;
 
-  Index threads() const { return y.packs(); }
+  COVEY_PORTABLE Index threads() const { return y.packs(); }
 
   COVEY_PORTABLE void operator()(Index pack) const {
-    Pack<float> values = x.load(pack);
-    const Pack<float> gradients = dy.load(pack);
+    const Loaded values = x.load(pack);
+    const Loaded gradients = dy.load(pack);
+    Pack<float> results{};
+    COVEY_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
       const Tangent at = tangent(function, values[lane]);
-      values[lane] = dy ? gradients[lane] * at.slope : at.value;
+      results[lane] = dy ? gradients[lane] * at.slope : at.value;
     }
-    y.store(pack, values);
+    y.store(pack, results);
   }
 };
 
@@ -74,7 +78,7 @@ struct Transpose {
   Index rows = 0, columns = 0;
   Values x, y;
 
-  Index threads() const { return y.size(); }
+  COVEY_PORTABLE Index threads() const { return y.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const Index within = i % (rows * columns);
@@ -88,7 +92,7 @@ struct Reframe {
   Extent shift;
   Values x, y;
 
-  Index threads() const { return y.size(); }
+  COVEY_PORTABLE Index threads() const { return y.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     Place source = Place::of(i, to);
@@ -103,7 +107,7 @@ struct CopyChannels {
   Index x_channels = 0, y_channels = 0;
   Values x, y;
 
-  Index threads() const { return pixels * count; }
+  COVEY_PORTABLE Index threads() const { return pixels * count; }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const Index pixel = i / count;

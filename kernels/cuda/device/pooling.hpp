@@ -49,7 +49,7 @@ struct MaxPool {
   Values x, y;
   std::int32_t* taps = nullptr;
 
-  Index threads() const { return y.size(); }
+  COVEY_PORTABLE Index threads() const { return y.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     float largest = 0;
@@ -70,7 +70,7 @@ struct MaxPoolBackward {
   const std::int32_t* taps = nullptr;
   Values dy, gate, dx;
 
-  Index threads() const { return dx.size(); }
+  COVEY_PORTABLE Index threads() const { return dx.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     float sum = 0;
@@ -87,7 +87,7 @@ struct AveragePool {
   bool backward = false;
   Values from, to;
 
-  Index threads() const { return to.size(); }
+  COVEY_PORTABLE Index threads() const { return to.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     double sum = 0;  // a global pool may cover tens of thousands of pixels

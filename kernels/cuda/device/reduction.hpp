@@ -2,68 +2,74 @@
 
 #include "kernels/cuda/device/batch_norm.hpp"
 
-/// Two sums for each channel, in float64 and in an order that depends only on the shape. The passes
-/// hand on rows of partial sums: every channel's first sum, then every channel's second.
+/// Two sums for each channel, in float64 and in an order that depends only on the shape. Between
+/// the two passes lie partial sums: rows of every channel's first sum, and then as many of its
+/// second.
 namespace covey::cuda::device {
 
-/// The first pass. Row r of the result sums pixels r, r + rows, r + 2 rows and so on, which has
-/// neighbouring threads read neighbouring memory. The sums are of `terms`, and of `terms` times
-/// the standardised x, or without x, of their squares.
+/// The first pass. It sees its input as lines of `period` packs, after which lanes and channels
+/// meet again. A block takes a strip of `width` packs from `height()` lines at a time, and leaves
+/// one. The sums are of `terms`, and of `terms` times the standardised x, or without x, of their
+/// squares.
 struct PartialSums {
-  Index rows = 0;  ///< a multiple of kLanes, so that a thread's lanes keep their channels
+  /// The packs that a thread asks for before it waits for any.
+  static constexpr int kAhead = 4;
+
+  struct Shared {
+    double sums[2][kBlockSize * kLanes];
+  };
+
+  int period = 0, width = 0;
+  int lines_left = 0;
   Standard standard;
   Values terms, x;
   double* partial = nullptr;
 
-  COVEY_PORTABLE Index threads() const { return rows * standard.channels / kLanes; }
+  COVEY_PORTABLE int height() const { return kBlockSize / width; }
+  COVEY_PORTABLE int strips() const { return (period + width - 1) / width; }
+  COVEY_PORTABLE Index size_of_each_sum() const { return Index{lines_left} * period * kLanes; }
+  Index blocks() const { return Index{lines_left} * strips(); }
 
-  COVEY_PORTABLE void operator()(Index thread) const {
-    const Index channels = standard.channels;
-    const Pack<int> channel = channels_of(thread, channels);
+  COVEY_PORTABLE void share(int block, int thread, Shared& shared) const {
+    const int column = block % strips() * width + thread % width;
+    const int line = block / strips() * height() + thread / width;
+    if (column >= period || thread >= width * height()) return;
+
+    const Index step = Index{lines_left} * height() * period;
+    const Pack<int> channel = channels_of(column, standard.channels);
     Pack<double> first{};
     Pack<double> second{};
-    for (Index pack = thread; pack < terms.packs(); pack += threads()) {
-      const Pack<float> term = terms.load(pack);
-      const Pack<float> value = x.load(pack);
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const double factor = x ? standard.z(value[lane], channel[lane]) : term[lane];
-        first[lane] += term[lane];
-        second[lane] += term[lane] * factor;
+    for (Index pack = Index{line} * period + column; pack < terms.packs(); pack += kAhead * step) {
+      Loaded term[kAhead], value[kAhead];
+      COVEY_UNROLL
+      for (int k = 0; k < kAhead; ++k) {
+        term[k] = terms.load(pack + k * step);
+        value[k] = x.load(pack + k * step);
+      }
+      COVEY_UNROLL
+      for (int k = 0; k < kAhead; ++k) {
+        for (int lane = 0; lane < kLanes; ++lane) {
+          const double summand = term[k][lane];
+          first[lane] += summand;
+          second[lane] += summand * (x ? standard.z(value[k][lane], channel[lane]) : summand);
+        }
       }
     }
     for (int lane = 0; lane < kLanes; ++lane) {
-      double* row = partial + 2 * (thread * kLanes + lane - channel[lane]);
-      row[channel[lane]] = first[lane];
-      row[channels + channel[lane]] = second[lane];
+      shared.sums[0][thread * kLanes + lane] = first[lane];
+      shared.sums[1][thread * kLanes + lane] = second[lane];
     }
   }
-};
 
-/// Every `step`th of the `size` values, from `first` on, summed.
-COVEY_PORTABLE inline double strided_sum(const double* values, Index size, Index first,
-                                         Index step) {
-  // Few threads run these passes, so each asks for several values before it waits for any.
-  constexpr int kAhead = 8;
-  double sum = 0;
-  for (Index i = first; i < size; i += kAhead * step) {
-    double ahead[kAhead];
-    for (int k = 0; k < kAhead; ++k) ahead[k] = i + k * step < size ? values[i + k * step] : 0;
-    for (const double value : ahead) sum += value;
-  }
-  return sum;
-}
-
-/// Folds rows of partial sums into fewer.
-struct Fold {
-  const double* from = nullptr;
-  Index from_size = 0;
-  double* to = nullptr;
-  Index to_size = 0;
-
-  Index threads() const { return to_size; }
-
-  COVEY_PORTABLE void operator()(Index i) const {
-    to[i] = strided_sum(from, from_size, i, to_size);
+  COVEY_PORTABLE void finish(int block, int thread, const Shared& shared) const {
+    const int across = width * kLanes;
+    const int which = thread / across;
+    const int value = block % strips() * across + thread % across;
+    if (which >= 2 || value >= period * kLanes) return;
+    double sum = 0;
+    for (int line = 0; line < height(); ++line)
+      sum += shared.sums[which][line * across + thread % across];
+    partial[which * size_of_each_sum() + Index{block / strips()} * period * kLanes + value] = sum;
   }
 };
 
@@ -73,19 +79,43 @@ struct Total {
   float* rounded = nullptr;
 };
 
-/// The last pass, down to one row.
+/// The second pass. A block adds up the rows of `kWidth` of the 2 x `channels` sums.
 struct Totals {
-  const double* from = nullptr;
-  Index from_size = 0, channels = 0;
+  static constexpr int kWidth = 4, kHeight = kBlockSize / kWidth, kAhead = 8;
+
+  struct Shared {
+    double sums[kBlockSize];
+  };
+
+  const double* partial = nullptr;
+  Index rows = 0, channels = 0;
   Total first, second;
 
-  Index threads() const { return 2 * channels; }
+  Index blocks() const { return divide_up(2 * channels, kWidth); }
 
-  COVEY_PORTABLE void operator()(Index i) const {
-    const double sum = strided_sum(from, from_size, i, 2 * channels);
+  COVEY_PORTABLE void share(int block, int thread, Shared& shared) const {
+    const Index i = Index{block} * kWidth + thread % kWidth;
+    if (i >= 2 * channels) return;
+    const double* column = partial + (i < channels ? i : rows * channels + i - channels);
+    double sum = 0;
+    for (Index row = thread / kWidth; row < rows; row += Index{kAhead} * kHeight) {
+      double ahead[kAhead];
+      for (Index k = 0; k < kAhead; ++k)
+        ahead[k] = row + k * kHeight < rows ? column[(row + k * kHeight) * channels] : 0;
+      for (const double value : ahead) sum += value;
+    }
+    shared.sums[thread] = sum;
+  }
+
+  COVEY_PORTABLE void finish(int block, int thread, const Shared& shared) const {
+    const Index i = Index{block} * kWidth + thread;
+    if (thread >= kWidth || i >= 2 * channels) return;
+    double sum = 0;
+    for (int row = 0; row < kHeight; ++row) sum += shared.sums[row * kWidth + thread];
     const Total total = i < channels ? first : second;
-    if (total.exact != nullptr) total.exact[i % channels] = sum;
-    if (total.rounded != nullptr) total.rounded[i % channels] = static_cast<float>(sum);
+    const Index channel = i < channels ? i : i - channels;
+    if (total.exact != nullptr) total.exact[channel] = sum;
+    if (total.rounded != nullptr) total.rounded[channel] = static_cast<float>(sum);
   }
 };
 

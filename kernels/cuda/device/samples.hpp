@@ -17,7 +17,7 @@ struct AssembleBatch {
   const double* shift = nullptr;
   Values y;
 
-  Index threads() const { return y.size(); }
+  COVEY_PORTABLE Index threads() const { return y.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const Place to = Place::of(i, shape);
@@ -47,7 +47,7 @@ struct Dropout {
   const Draw* draws = nullptr;
   Values x, y;
 
-  Index threads() const { return y.size(); }
+  COVEY_PORTABLE Index threads() const { return y.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const Random stream = random.branch(draws[i / sample_size].position);
@@ -65,7 +65,7 @@ struct CrossEntropy {
   double* scores = nullptr;
   Values logits, dlogits;
 
-  Index threads() const { return batch; }
+  COVEY_PORTABLE Index threads() const { return batch; }
 
   COVEY_PORTABLE void operator()(Index n) const {
     const Index first = n * classes;

@@ -25,15 +25,17 @@ struct ActivateBackwardTangent {
   Activation function = Activation::none;
   Values x, tx, dy, tdy, tdx;
 
-  Index threads() const { return tdx.packs(); }
+  COVEY_PORTABLE Index threads() const { return tdx.packs(); }
 
   COVEY_PORTABLE void operator()(Index pack) const {
-    const Pack<float> at = x.load(pack);
-    const Pack<float> moves = tx.load(pack);
-    const Pack<float> gradients = dy.load(pack);
-    Pack<float> values = tdy.load(pack);
+    const Loaded at = x.load(pack);
+    const Loaded moves = tx.load(pack);
+    const Loaded gradients = dy.load(pack);
+    const Loaded changes = tdy.load(pack);
+    Pack<float> values{};
+    COVEY_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
-      values[lane] = values[lane] * tangent(function, at[lane]).slope +
+      values[lane] = changes[lane] * tangent(function, at[lane]).slope +
                      gradients[lane] * second_derivative(function, at[lane]) * moves[lane];
     }
     tdx.store(pack, values);
@@ -45,7 +47,7 @@ struct MaxPoolTangent {
   const std::int32_t* taps = nullptr;
   Values tx, ty;
 
-  Index threads() const { return ty.size(); }
+  COVEY_PORTABLE Index threads() const { return ty.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const Window& w = shape.window;
@@ -61,7 +63,7 @@ struct CrossEntropyTangent {
   Index batch = 0, classes = 0;
   Values logits, tlogits, tdlogits;
 
-  Index threads() const { return batch; }
+  COVEY_PORTABLE Index threads() const { return batch; }
 
   COVEY_PORTABLE void operator()(Index n) const {
     const Index first = n * classes;
@@ -87,7 +89,7 @@ struct Accumulate {
   Values x, addend;
   double* sums = nullptr;
 
-  Index threads() const { return x.size(); }
+  COVEY_PORTABLE Index threads() const { return x.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     sums[i] += static_cast<double>(x[i]) + (addend ? addend[i] : 0);

@@ -18,7 +18,7 @@ struct Update {
   float* first = nullptr;
   float* second = nullptr;
 
-  Index threads() const { return size; }
+  COVEY_PORTABLE Index threads() const { return size; }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const auto rate = static_cast<float>(state->rate);

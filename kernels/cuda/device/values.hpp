@@ -11,8 +11,14 @@
 /// timing, and a plain loop on the host computes the same.
 namespace covey::cuda::device {
 
-COVEY_PORTABLE inline float from_bf16(std::uint16_t half) {
-  const std::uint32_t bits = std::uint32_t{half} << 16;
+inline constexpr int kBlockSize = 256;
+
+/// The exception: a kernel of `blocks()` blocks, whose threads first all `share` something with
+/// their block, and then `finish` from what was shared.
+template <class Work>
+concept InBlocks = requires { typename Work::Shared; };
+
+COVEY_PORTABLE inline float from_bits(std::uint32_t bits) {
   float value = 0;
   memcpy(&value, &bits, sizeof value);
   return value;
@@ -30,12 +36,23 @@ COVEY_PORTABLE inline std::uint16_t to_bf16(float value) {
 /// The kernels that memory bounds move this many consecutive values in one access.
 inline constexpr int kLanes = 4;
 
-template <class T>
-struct alignas(kLanes * sizeof(T)) Pack {
-  T lanes[kLanes];
+template <class T, int kCount = kLanes>
+struct alignas(kCount * sizeof(T)) Pack {
+  T lanes[kCount];
 
   COVEY_PORTABLE T& operator[](int lane) { return lanes[lane]; }
   COVEY_PORTABLE T operator[](int lane) const { return lanes[lane]; }
+};
+
+/// A pack as it came from memory. A lane becomes a float only when it is read, so a thread can ask
+/// for several packs before it waits for the first.
+struct Loaded {
+  Pack<std::uint32_t> words{};
+  bool narrow = false;
+
+  COVEY_PORTABLE float operator[](int lane) const {
+    return from_bits(narrow ? words[lane / 2] >> (lane % 2 * 16) << 16 : words[lane]);
+  }
 };
 
 /// A tensor of f32 or bf16, read and written as floats. All threads take the same branch on its
@@ -53,9 +70,7 @@ class Values {
   COVEY_PORTABLE Index size() const { return size_; }
   COVEY_PORTABLE Index packs() const { return divide_up(size_, kLanes); }
 
-  COVEY_PORTABLE float operator[](Index i) const {
-    return narrow_ ? from_bf16(as<std::uint16_t>()[i]) : as<float>()[i];
-  }
+  COVEY_PORTABLE float operator[](Index i) const { return from_bits(bits(i)); }
 
   COVEY_PORTABLE void set(Index i, float value) const {
     if (narrow_) {
@@ -66,17 +81,15 @@ class Values {
   }
 
   /// The values from `pack * kLanes` on. Those beyond the end, or of an absent tensor, are zero.
-  COVEY_PORTABLE Pack<float> load(Index pack) const {
-    Pack<float> values{};
-    if (!whole(pack)) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (pack * kLanes + lane < size_) values[lane] = (*this)[pack * kLanes + lane];
-      }
-    } else if (narrow_) {
-      const Pack<std::uint16_t> halves = as<Pack<std::uint16_t>>()[pack];
-      for (int lane = 0; lane < kLanes; ++lane) values[lane] = from_bf16(halves[lane]);
-    } else {
-      values = as<Pack<float>>()[pack];
+  COVEY_PORTABLE Loaded load(Index pack) const {
+    if (whole(pack)) {
+      if (!narrow_) return {as<Pack<std::uint32_t>>()[pack]};
+      const auto pairs = as<Pack<std::uint32_t, 2>>()[pack];
+      return {{pairs[0], pairs[1]}, true};
+    }
+    Loaded values;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (pack * kLanes + lane < size_) values.words[lane] = bits(pack * kLanes + lane);
     }
     return values;
   }
@@ -99,6 +112,9 @@ class Values {
   template <class T>
   COVEY_PORTABLE T* as() const {
     return static_cast<T*>(data_);
+  }
+  COVEY_PORTABLE std::uint32_t bits(Index i) const {
+    return narrow_ ? std::uint32_t{as<std::uint16_t>()[i]} << 16 : as<std::uint32_t>()[i];
   }
   COVEY_PORTABLE bool whole(Index pack) const { return aligned_ && (pack + 1) * kLanes <= size_; }
 

@@ -13,8 +13,17 @@ using covey::Index;
 
 // The last thread goes first, since a GPU promises no order.
 cudaError_t covey::cuda::launch(const Body& body, cudaStream_t stream) {
-  const auto run = [](const auto& work) {
-    for (Index thread = work.threads(); thread-- > 0;) work(thread);
+  const auto run = []<class Work>(const Work& work) {
+    if constexpr (device::InBlocks<Work>) {
+      for (auto block = static_cast<int>(work.blocks()); block-- > 0;) {
+        typename Work::Shared shared;
+        std::memset(&shared, 0xff, sizeof shared);
+        for (int thread = device::kBlockSize; thread-- > 0;) work.share(block, thread, shared);
+        for (int thread = device::kBlockSize; thread-- > 0;) work.finish(block, thread, shared);
+      }
+    } else {
+      for (Index thread = work.threads(); thread-- > 0;) work(thread);
+    }
   };
   submit_work(stream, [=] { std::visit(run, body); });
   return cudaSuccess;
