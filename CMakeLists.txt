@@ -24,6 +24,11 @@ include(cmake/BuiltinModels.cmake)
 add_subdirectory(kernels)
 add_subdirectory(src)
 
+# covey loads the plug-in when it runs, so no link makes it part of that target.
+if(COVEY_WITH_CUDA)
+  add_dependencies(covey covey_cuda)
+endif()
+
 if(COVEY_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

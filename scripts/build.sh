@@ -2,7 +2,7 @@
 # Builds Covey in Release into build/, with the toolchain and libraries of environment.yml.
 #
 #   scripts/build.sh           the program and the unit tests
-#   scripts/build.sh covey     only build/bin/covey and build/bin/mpirun
+#   scripts/build.sh covey     only build/bin/covey, its plug-ins and build/bin/mpirun
 #
 # CMAKE_BUILD_PARALLEL_LEVEL sets the number of compile jobs. COVEY_PRESET picks another preset of
 # CMakePresets.json, which builds into build-PRESET/.
