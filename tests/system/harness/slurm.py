@@ -37,8 +37,15 @@ class Cluster:
 
     def __call__(self, *command: object, cwd: Path | None = None) -> str:
         """Runs a command on the head node, and returns its output."""
+        return self._output_of([*self.prefix, *command], cwd)
+
+    def admin(self, *command: object) -> str:
+        """The same for a command that changes the cluster's network."""
+        return self._output_of([SCRIPT, "admin", self.folder, *command])
+
+    def _output_of(self, command: list[object], cwd: Path | None = None) -> str:
         done = subprocess.run(
-            [*self.prefix, *map(str, command)],
+            list(map(str, command)),
             cwd=cwd,
             env=self.env,
             stdin=subprocess.DEVNULL,

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # A real Slurm cluster of several nodes on one Linux machine, for tests.
 #
-#   cluster.sh up   DIR [NODES]     starts the nodes n1 to nNODES (3), with 4 CPUs each
-#   cluster.sh run  DIR COMMAND...  runs srun, sbatch or anything else on the head node
-#   cluster.sh down DIR             ends everything; the logs stay in DIR/log
+#   cluster.sh up    DIR [NODES]     starts the nodes n1 to nNODES (3), with 4 CPUs each
+#   cluster.sh run   DIR COMMAND...  runs srun, sbatch or anything else on the head node
+#   cluster.sh admin DIR COMMAND...  runs a command there that may change the cluster's network
+#   cluster.sh down  DIR             ends everything; the logs stay in DIR/log
 #
 # Each node has its own host name, processes, /dev/shm and network, so MPI must use the links
-# between them: `run DIR ip link set v2 down` cuts n2 off. The cluster opens no port on the machine
+# between them: `admin DIR ip link set v2 down` cuts n2 off. The cluster opens no port on the machine
 # and has no route out. It needs root or unprivileged user namespaces, and from Debian:
 # slurmctld slurmd slurm-client munge libpmix-dev iproute2 procps
 set -euo pipefail
@@ -97,20 +98,20 @@ start_node() {
 
 # Process 1 of the cluster. When it dies, the kernel removes all that it made.
 init() {
-  unprivileged=()
-  ((EUID == 0)) || unprivileged=(setpriv --inh-caps=-all --ambient-caps=-all)
   start_head
   for ((i = 1; i <= nodes; i++)); do start_node "$i"; done
   touch "$dir/started"
   wait
 }
 
-run() {
+admin() {
   local pid user=()
   pid=$(init_pid) || die "no cluster is running in $dir"
   ((EUID == 0)) || user=(--user --preserve-credentials)
   exec nsenter --target "$pid" "${user[@]}" --net --mount --uts --ipc --pid env -C "$PWD" "$@"
 }
+
+run() { admin "${unprivileged[@]}" "$@"; }
 
 up() {
   local user=()
@@ -121,9 +122,10 @@ up() {
   mkdir -p "$dir"/{state,spool,log}
   (umask 077 && head -c 128 /dev/urandom >"$dir/munge.key")
   write_configuration
-  ((EUID == 0)) || user=(--map-current-user --keep-caps)
+  ((EUID == 0)) || user=(--map-root-user)
   setsid unshare "${user[@]}" --net --uts --ipc --pid --mount-proc --kill-child \
-    bash "$(realpath "$0")" init "$dir" "$nodes" </dev/null >"$dir/log/init.log" 2>&1 &
+    bash "$(realpath "$0")" init "$dir" "$nodes" "${unprivileged[@]}" \
+    </dev/null >"$dir/log/init.log" 2>&1 &
   echo $! >"$dir/holder.pid"
   while ((SECONDS < 60)) && sleep 0.2 && kill -0 $! 2>/dev/null; do
     if [[ -e $dir/started && $(run sinfo -h -t idle -o %D:%t 2>&1) == "$nodes:idle" ]]; then
@@ -145,12 +147,17 @@ down() {
   done
 }
 
-(($# >= 2)) || die "usage: $0 up DIR [NODES] | run DIR COMMAND... | down DIR"
+(($# >= 2)) || die "usage: $0 up DIR [NODES] | run|admin DIR COMMAND... | down DIR"
 action=$1 dir=$(realpath -m "$2") nodes=${3:-3}
 shift 2
 export SLURM_CONF=$dir/slurm.conf
+# Any other user than root is root only in the cluster's user namespace. Slurm would try to change
+# groups there, which is not allowed, so it and its clients get the user's own ids back.
+unprivileged=()
+((EUID == 0)) || unprivileged=(unshare --map-user="$EUID" --map-group="$(id -g)")
 case $action in
-  up | init | down) "$action" ;;
-  run) run "$@" ;;
+  up | down) "$action" ;;
+  init) unprivileged=("${@:2}") && init ;;
+  run | admin) "$action" "$@" ;;
   *) die "unknown action $action" ;;
 esac

@@ -102,11 +102,11 @@ def test_doctor_shows_the_layout(cluster, tmp_path):
 
 def test_a_network_without_udp_is_reported_and_still_trains(cluster, data, baseline, tmp_path):
     rule = ("ipproto", "udp", "blackhole")
-    cluster("ip", "-n", "n2", "rule", "add", *rule)
+    cluster.admin("ip", "-n", "n2", "rule", "add", *rule)
     try:
         run = Trainer(cluster.covey(tmp_path, "srun", "--mpi=pmix", "-N3"), data)()
     finally:
-        cluster("ip", "-n", "n2", "rule", "del", *rule)
+        cluster.admin("ip", "-n", "n2", "rule", "del", *rule)
     assert "UDP" in run.result.stderr
     assert_close(run.weights, baseline.weights)
 

@@ -45,7 +45,7 @@ def test_a_lost_rank_is_named_and_ends_the_job(cluster, data, tmp_path, rank, nu
 def test_a_cut_link_ends_the_ranks_on_both_sides(data, tmp_path):
     # Slurm takes long to get over a lost node, so this test spoils a cluster of its own.
     with running_cluster() as own, training(own, data, tmp_path, "--mpi=pmix") as job:
-        own("ip", "link", "set", "v3", "down")
+        own.admin("ip", "link", "set", "v3", "down")
         wait_for(lambda: not ranks_in(tmp_path), "the ranks to end", 0.1)
         result = job.wait()  # srun gives the silent node half a minute
     assert result.status not in (0, 75)
