@@ -20,6 +20,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Parts.cmake)
 include(cmake/BuiltinModels.cmake)
+include(cmake/Mpirun.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(src)

@@ -76,7 +76,10 @@ if(COVEY_BUNDLE_FROM)
                 set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])
                 set(strip [[${CMAKE_STRIP}]])")
   install(SCRIPT cmake/Bundle.cmake)
-  install(PROGRAMS cmake/bundled-mpirun.sh DESTINATION bin RENAME mpirun)
+  # This mpirun finds the launcher wherever the installation has been moved.
+  covey_write_mpirun(${PROJECT_BINARY_DIR}/bundled/mpirun
+      [["$(dirname "$(readlink -f "$0")")/../lib/covey/runtime/bin/mpiexec.hydra"]])
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bundled/mpirun DESTINATION bin)
 elseif(MPIEXEC_EXECUTABLE)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/mpirun DESTINATION bin)
 endif()

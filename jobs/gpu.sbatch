@@ -18,6 +18,9 @@
 PATH=$PATH:$PWD/build/bin
 if [[ ${1:-} == -* ]]; then set -- train "$@"; fi
 
+# Without RDMA, UCX's memory hooks only delay the start. This runs on the job's first node.
+[[ -e /dev/infiniband ]] || export UCX_MEM_EVENTS=${UCX_MEM_EVENTS-no}
+
 # srun does not inherit the CPUs per task from sbatch. Each rank picks its own GPU, and NCCL
 # needs to see the others.
 srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \

@@ -28,5 +28,6 @@ count_sockets() {
 }
 
 ranks=${RANKS:-$(count_gpus)} || ranks=$(count_sockets)
-if [[ $ranks == 1 ]]; then exec "$covey" "$@"; fi
+# One rank transfers nothing, so UCX's memory hooks would only delay its start.
+if [[ $ranks == 1 ]]; then UCX_MEM_EVENTS=${UCX_MEM_EVENTS-no} exec "$covey" "$@"; fi
 exec "${covey%/*}/mpirun" -n "$ranks" "$covey" "$@"

@@ -38,11 +38,3 @@ set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey S
 if(ONNX_FOUND)
   add_subdirectory(store/onnx)
 endif()
-
-# The mpirun that matches our MPI. A link would not do: launchers find their helpers by their name.
-if(MPIEXEC_EXECUTABLE)
-  string(REPLACE "'" "'\\''" launcher "${MPIEXEC_EXECUTABLE}")
-  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bin/mpirun
-       CONTENT "#!/bin/sh\nexec '${launcher}' \"$@\"\n"
-       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-endif()

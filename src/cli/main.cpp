@@ -2,14 +2,11 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cluster/ucx_hooks.hpp"
 #include "cluster/watchdog.hpp"
 #include "cluster/world.hpp"
 
 namespace covey {
 namespace {
-
-[[gnu::used, gnu::section(".preinit_array")]] constexpr auto* kBeforeLibraries = skip_ucx_hooks;
 
 constexpr std::array kCommands{&kTrain, &kEval,    &kPredict, &kPack,    &kExport, &kCrossval,
                                &kSweep, &kHessian, &kReport,  &kSummary, &kBench,  &kDoctor};
