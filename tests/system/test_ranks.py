@@ -1,8 +1,11 @@
 """One run, however many ranks and threads."""
 
+import re
+
 import pytest
 
 from harness.data import samples, write_hdf5
+from harness.recipe import MODELS
 from harness.runs import assert_close, assert_identical, relative_difference
 
 
@@ -13,6 +16,23 @@ def test_ranks_agree_after_twenty_steps(train, baseline, ranks):
     assert_close(run.weights, baseline.weights)
     for key in ("train_loss", "train_accuracy", "val_loss", "val_accuracy", "val_samples"):
         assert run.series("epoch", key) == pytest.approx(baseline.series("epoch", key), rel=1e-4)
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 4, 5])
+def test_ranks_agree_through_every_convolution_kernel(train, tmp_path, ranks):
+    data = write_hdf5(tmp_path / "larger.h5", samples(34, shape=(18, 14, 1)))
+    job = {"model": MODELS / "convolutions.toml", "data": data, "device": "cpu"}
+    train.covey.env["ONEDNN_VERBOSE"] = "profile_exec"
+    one, many = train("one", **job), train("many", ranks=ranks, **job)
+    assert_close(many.weights, one.weights)
+    assert many.series("step", "loss") == pytest.approx(one.series("step", "loss"), rel=1e-4)
+
+    # oneDNN names the channels of what it runs. Covey's own kernels must have had the other layers.
+    for run in (one, many):
+        assert set(re.findall(r"_ic(\d+)oc(\d+)_", run.result.stdout)) == {
+            ("32", "24"),
+            ("24", "8"),
+        }
 
 
 def test_two_threads_agree_with_one(train, baseline):
