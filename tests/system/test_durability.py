@@ -5,28 +5,61 @@ import fcntl
 import os
 import random
 import signal
+import sys
 import time
 
-from harness.launch import Launched
+from harness.launch import BIN, Launched
 from harness.processes import ENDLESS, last_step, ranks_in, wait_for, wait_for_step
 from harness.recipe import Trainer
 from harness.runs import assert_identical
 
 KILLS = int(os.environ.get("COVEY_KILLS", "12"))
 STOPPED = 75
+# Asks the kernel for a SIGKILL at the first event of a kind in a folder, and becomes the rest of
+# the command. The signal comes within the call that causes the event, however fast the machine is.
+KILLED_BY_EVENT = """import fcntl, os, signal, sys
+folder, event, *command = sys.argv[1:]
+os.makedirs(folder, exist_ok=True)
+watch = os.open(folder, os.O_RDONLY)
+os.set_inheritable(watch, True)
+fcntl.fcntl(watch, fcntl.F_SETSIG, signal.SIGKILL)
+fcntl.fcntl(watch, fcntl.F_NOTIFY, int(event))
+os.execv(command[0], command)"""
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_kills_at_random_moments_lose_nothing(train, tmp_path):
-    # With a checkpoint after every step, a save is nearly always under way. Each launch may take
-    # only its part of the run, so that none can finish it early.
+def assert_found_no_damage(output):
+    assert "covey: error" not in output
+    assert "trying the checkpoint before" not in output
+
+
+def kill_inside_a_save(data, folder, *, written, **options):
+    """Launches ranks that die once a checkpoint's file is created, or once it is written."""
+    checkpoints, event = folder / "checkpoints", fcntl.DN_MODIFY if written else fcntl.DN_CREATE
+    mpirun = [str(BIN / "mpirun"), "-n", str(options["ranks"])]
+    doomed = [*mpirun, sys.executable, "-I", "-c", KILLED_BY_EVENT, str(checkpoints), str(event)]
+    earlier = set(checkpoints.glob("*.partial"))
+    result = Trainer(Launched(folder.parent, doomed), data)(
+        folder.name, status=None, **options
+    ).result
+    assert_found_no_damage(result.output)
+    wait_for(lambda: not ranks_in(folder.parent), "the ranks to end")
+    torn = set(checkpoints.glob("*.partial")) - earlier
+    assert [file.stat().st_size > 0 for file in torn] == [written], result
+
+
+def test_kills_at_random_moments_and_inside_saves_lose_nothing(train, data, tmp_path):
+    # Each launch may take only its part of the run, so that none can finish it early.
     options = {"ranks": 2, "epochs": KILLS + 1, "steps_per_epoch": 40, "checkpoint_every": 1}
-    folder, moments, torn_saves = tmp_path / "run", random.Random(0), 0
+    folder, moments = tmp_path / "run", random.Random(0)
     for kill in range(KILLS):
-        with train.start(stop_at_step=40 * (kill + 1), **options) as job:
+        part = options | {"stop_at_step": 40 * (kill + 1)}
+        if kill % 2 == 0:
+            kill_inside_a_save(data, folder, written=kill % 4 == 2, **part)
+        with train.start(**part) as job:
             if kill % 4:
                 wait_for_step(folder, min(last_step(folder) + 1, 40 * kill + 1))
             time.sleep(moments.uniform(0, 0.02 if kill % 4 else 0.2))
@@ -34,12 +67,8 @@ def test_kills_at_random_moments_lose_nothing(train, tmp_path):
             for rank in ranks_in(tmp_path).values():
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(rank, signal.SIGKILL)
-            output = job.wait().output
-        assert "covey: error" not in output
-        assert "trying the checkpoint before" not in output
+            assert_found_no_damage(job.wait().output)
         wait_for(lambda: not ranks_in(tmp_path), "the ranks to end")
-        torn_saves += any(folder.rglob("*.partial"))
-    print(f"{torn_saves} of {KILLS} kills left a file half written")
 
     run, whole = (train(out, **options | {"checkpoint_every": None}) for out in ("run", "whole"))
     assert_identical(run.weights, whole.weights)
