@@ -5,6 +5,7 @@
 
 #include "base/activation.hpp"
 #include "base/draw.hpp"
+#include "base/image_shape.hpp"
 #include "base/random.hpp"
 #include "kernels/tensor.hpp"
 
@@ -101,7 +102,7 @@ struct CopyChannels {
 
 struct Sliding {
   Index batch = 0;
-  Shape in, out;
+  ImageShape in, out;
   Window window;
   Index groups = 1;
 };
@@ -273,7 +274,7 @@ struct StepState {
 /// (pixel / divisor - mean) / deviation for each channel, and erases.
 struct AssembleBatch {
   Index batch = 0;
-  Shape shape;
+  ImageShape shape;
   double divisor = 1;
   std::vector<double> mean, deviation;
   Tensor images, draws, y;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "base/shape.hpp"
+#include "base/index.hpp"
 #include "base/type.hpp"
 
 namespace covey {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "base/index.hpp"
 #include "base/mapping.hpp"
-#include "base/shape.hpp"
 
 namespace covey::cpu {
 

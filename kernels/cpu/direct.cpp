@@ -28,7 +28,7 @@ struct DirectCorrelation {
   Frame frame;
   std::vector<Grid> grids;
   Index batch;
-  Shape out;
+  ImageShape out;
   const float* x;
   const float* weight;
   Index weight_stride;  ///< from one output channel to the next
@@ -237,7 +237,7 @@ class DirectWeightGradient {
   Index thread_size() const { return sums_size() + 2 * frame_.size(); }
 
   void add_sample(Index n, const float* framed, float* sums) const {
-    const Shape& out = o_.shape.out;
+    const ImageShape& out = o_.shape.out;
     const Index line = out.width * out.channels;
     // As many lines of dy at a time as stay in the first-level cache for all the taps.
     const Index lines = std::max<Index>(1, 4096 / line);

@@ -12,7 +12,7 @@ namespace covey::cpu {
 class Frame {
  public:
   /// `reach` is how far windows go, counted from the image's first pixel.
-  Frame(const Shape& image, const Extent& before, const Extent& reach)
+  Frame(const ImageShape& image, const Extent& before, const Extent& reach)
       : image_(image),
         before_(before),
         line_((before.width + std::max(image.width, reach.width)) * image.channels),
@@ -51,7 +51,7 @@ class Frame {
   }
 
  private:
-  Shape image_;
+  ImageShape image_;
   Extent before_;
   Index line_, size_;
 };

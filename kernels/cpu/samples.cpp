@@ -19,7 +19,7 @@ Kernel per_sample(const Tensor& draws, const Tensor& values, Context& context, W
 
 /// Copies an image with its flip and shift, as raw pixel values.
 template <class Pixel>
-void place(const Pixel* image, const Shape& shape, const Distortion& d, float* y) {
+void place(const Pixel* image, const ImageShape& shape, const Distortion& d, float* y) {
   const auto [height, width, channels] = shape;
   if (d.flip == 0 && d.down == 0 && d.right == 0) {
     std::copy_n(image, shape.size(), y);
@@ -43,7 +43,7 @@ void place(const Pixel* image, const Shape& shape, const Distortion& d, float* y
   }
 }
 
-void erase(const Shape& shape, const Distortion& d, float* y) {
+void erase(const ImageShape& shape, const Distortion& d, float* y) {
   for (Index row = d.erase_top; row < d.erase_top + d.erase_height; ++row) {
     std::fill_n(y + (row * shape.width + d.erase_left) * shape.channels,
                 d.erase_width * shape.channels, 0.0F);

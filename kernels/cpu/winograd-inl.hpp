@@ -122,7 +122,7 @@ struct Tiling {
     Index sample, top, left;
   };
 
-  Tiling(Index batch, const Shape& shape)
+  Tiling(Index batch, const ImageShape& shape)
       : down(divide_up(shape.height, 4)),
         across(divide_up(shape.width, 4)),
         count(batch * down * across) {}
@@ -162,7 +162,7 @@ struct Points {
 /// Images, and where the squares that are cut from them start relative to the tiles.
 struct Squares {
   const float* images;
-  Shape shape;
+  ImageShape shape;
   Extent padding;
   const float* black;  ///< zeros, for a pixel outside the image
 };
@@ -173,7 +173,7 @@ HWY_NOINLINE void to_points(const Squares& squares, const Tiling& tiling, Range 
                             const Points& points) {
   constexpr int kSide = Transform::From::kSize;
   const float* images = squares.images;
-  const Shape shape = squares.shape;
+  const ImageShape shape = squares.shape;
   const Extent padding = squares.padding;
   const Index stride = points.point;
   Index offsets[kSide * kSide];

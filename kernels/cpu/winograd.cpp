@@ -14,7 +14,7 @@ namespace {
 /// Forward, or backward to data, which is the same with the filters turned round.
 struct Correlation {
   Index batch;
-  Shape in, out;
+  ImageShape in, out;
   Extent padding;
   const float* x;
   const float* first_weight;  ///< of the top left tap, and how far on the next ones are:
@@ -151,7 +151,7 @@ class WinogradCorrelation {
 
   template <class Finish>
   HWY_NOINLINE void write(Range tiles, const Points& products, const Finish finish) const {
-    const Shape out = c_.out;
+    const ImageShape out = c_.out;
     const Index line = out.width * out.channels;
     Tiling::Place place = tiling_.place(tiles.begin);
     for (Index t = 0; t < tiles.size(); ++t, tiling_.advance(place)) {

@@ -14,7 +14,7 @@ constexpr Index kX = 1, kW = 2, kY = 3;  // the tensors' ids
 // ---- The graph
 
 /// cuDNN takes dimensions in NCHW order, and learns the layout from the strides.
-CudnnObject tensor(Index id, Index count, const Shape& s, const ConvProblem& problem) {
+CudnnObject tensor(Index id, Index count, const ImageShape& s, const ConvProblem& problem) {
   const auto type = problem.precision == Precision::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
   return CudnnObject(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
@@ -66,7 +66,7 @@ constexpr std::array<Names, 3> kNames{{
 /// cuDNN infers the groups from the channels of x and of a filter.
 CudnnObject operation(const ConvProblem& problem) {
   const op::Sliding& s = problem.shape;
-  const Shape filter{s.window.kernel.height, s.window.kernel.width, s.in.channels / s.groups};
+  const ImageShape filter{s.window.kernel.height, s.window.kernel.width, s.in.channels / s.groups};
   const Names& names = kNames[static_cast<std::size_t>(problem.pass)];
   return CudnnObject(names.operation)
       .set(names.x, tensor(kX, s.batch, s.in, problem))

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "base/shape.hpp"
+#include "base/index.hpp"
 #include "kernels/cuda/check.hpp"
 
 namespace covey::cuda {

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/shape.hpp"
+#include "base/index.hpp"
 
 namespace covey {
 

@@ -17,7 +17,7 @@ Status export_command(Invocation& call) {
   enter_phase(Phase::saving, 0);
   call.world().on_chief([&] {
     const auto [source, format, model, step, bytes] = export_model(run, out);
-    const Shape& image = model.input();
+    const ImageShape& image = model.input();
     call.log().fact("model", fmt::format("{}, at step {}", source, step));
     call.log().line("wrote {} ({}): scaled pixels (N, {}, {}, {}) in, logits (N, {}) out", out,
                     bytes_text(static_cast<double>(bytes)), image.channels, image.height,

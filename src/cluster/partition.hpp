@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shape.hpp"
+#include "base/index.hpp"
 #include "cluster/group.hpp"
 
 namespace covey {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shape.hpp"
+#include "base/index.hpp"
 
 namespace covey {
 

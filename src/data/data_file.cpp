@@ -82,7 +82,7 @@ KeptImages::KeptImages() { kept_images.emplace(); }
 KeptImages::~KeptImages() { kept_images.reset(); }
 
 DataFile::DataFile(Group group, std::string path, const ReadOptions& options,
-                   std::optional<Shape> wanted)
+                   std::optional<ImageShape> wanted)
     : group_(std::move(group)), path_(std::move(path)), pixel_scale_(options.pixel_scale) {
   group_.agree([&] {
     source_ = std::make_unique<Source>(path_, open_arrays(path_), options, wanted);
@@ -103,8 +103,8 @@ std::string DataFile::require(const std::vector<std::string>& preferred) const {
                                                preferred.front(), fmt::join(splits_, ", ")));
 }
 
-Shape DataFile::shape(const std::string& split) const {
-  Shape result;
+ImageShape DataFile::shape(const std::string& split) const {
+  ImageShape result;
   group_.agree([&] { result = source_->images(split).form().shape; });
   return result;
 }

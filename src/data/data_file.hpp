@@ -28,7 +28,7 @@ class DataFile {
  public:
   /// `wanted` is the shape that a model takes. It only settles layouts that are ambiguous.
   DataFile(Group group, std::string path, const ReadOptions& options,
-           std::optional<Shape> wanted = {});
+           std::optional<ImageShape> wanted = {});
   ~DataFile();
 
   const std::vector<std::string>& splits() const { return splits_; }
@@ -37,7 +37,7 @@ class DataFile {
   /// The same, but refuses if it has none.
   std::string require(const std::vector<std::string>& preferred) const;
 
-  Shape shape(const std::string& split) const;
+  ImageShape shape(const std::string& split) const;
   /// Nothing if the split has no labels.
   std::optional<Labels> labels(const std::string& split) const;
   Labels required_labels(const std::string& split) const;

@@ -48,7 +48,7 @@ std::string fingerprint(const Dataset& data) {
                      shape_text(data.images.shape), checksum.value());
 }
 
-Dataset random_dataset(Index count, const Shape& shape, Index classes) {
+Dataset random_dataset(Index count, const ImageShape& shape, Index classes) {
   const Random random(0, Purpose::noise);
   Dataset data{"random", {count, shape, Type::u8, 255, Mapping::anonymous(count * shape.size())}};
   std::uint64_t counter = 0;

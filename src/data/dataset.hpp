@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/image_shape.hpp"
 #include "base/mapping.hpp"
 #include "base/type.hpp"
 #include "data/classes.hpp"
@@ -16,7 +17,7 @@ namespace covey {
 /// NHWC pixels in their stored type, held once per node. Copies share them.
 struct Images {
   Index count = 0;
-  Shape shape;
+  ImageShape shape;
   Type type = Type::u8;
   double divisor = 255;  ///< turns a pixel into the network's input
   Mapping memory;
@@ -53,6 +54,6 @@ std::vector<Index> stratified_folds(const Dataset& data, Index folds, std::uint6
 std::string fingerprint(const Dataset& data);
 
 /// Seeded noise, for benchmarks.
-Dataset random_dataset(Index count, const Shape& shape, Index classes);
+Dataset random_dataset(Index count, const ImageShape& shape, Index classes);
 
 }  // namespace covey

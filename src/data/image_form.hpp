@@ -1,13 +1,13 @@
 #pragma once
 
-#include "base/shape.hpp"
+#include "base/image_shape.hpp"
 #include "base/type.hpp"
 
 namespace covey {
 
 /// How one image lies in memory.
 struct ImageForm {
-  Shape shape;
+  ImageShape shape;
   Type type = Type::u8;  ///< u8, u16, f32 or f64
 
   std::size_t bytes() const { return static_cast<std::size_t>(shape.size()) * size_of(type); }

@@ -39,10 +39,10 @@ std::optional<Pattern> parse(const std::string& text) {
 }
 
 /// The shape of the image in a flat row: as the pattern or a model has it, or else square.
-std::optional<Shape> unflatten(Index values, const Pattern& axes,
-                               const std::optional<Shape>& wanted) {
-  const Shape given{size_in(axes, 'h', 1), size_in(axes, 'w', 1), size_in(axes, 'c', 1)};
-  std::vector<Shape> shapes;
+std::optional<ImageShape> unflatten(Index values, const Pattern& axes,
+                                    const std::optional<ImageShape>& wanted) {
+  const ImageShape given{size_in(axes, 'h', 1), size_in(axes, 'w', 1), size_in(axes, 'c', 1)};
+  std::vector<ImageShape> shapes;
   if (given.pixels() > 0) shapes.push_back({given.height, given.width, values / given.pixels()});
   if (wanted) shapes.push_back(*wanted);
   for (const Index channels : {std::max<Index>(given.channels, 1), Index{3}}) {
@@ -50,7 +50,7 @@ std::optional<Shape> unflatten(Index values, const Pattern& axes,
     shapes.push_back({side, side, channels});
   }
   const auto agrees = [](Index is, Index should) { return should == 0 || is == should; };
-  const auto found = std::ranges::find_if(shapes, [&](const Shape& shape) {
+  const auto found = std::ranges::find_if(shapes, [&](const ImageShape& shape) {
     return shape.size() == values && agrees(shape.height, given.height) &&
            agrees(shape.width, given.width) && agrees(shape.channels, given.channels);
   });
@@ -73,7 +73,7 @@ bool fit_axes(Pattern& axes, const StoredArray& array) {
 }
 
 /// The same for a matrix with an image in each row or column.
-bool fit_flat(Pattern& axes, const StoredArray& array, const std::optional<Shape>& wanted) {
+bool fit_flat(Pattern& axes, const StoredArray& array, const std::optional<ImageShape>& wanted) {
   const bool in_rows = axes.front().letter == 'n';
   if (!in_rows && axes.back().letter != 'n') return false;
   const auto shape = unflatten(static_cast<Index>(array.dims[in_rows ? 1 : 0]), axes, wanted);
@@ -92,7 +92,7 @@ bool fit_flat(Pattern& axes, const StoredArray& array, const std::optional<Shape
 }
 
 std::optional<Layout> try_layout(const std::string& name, const StoredArray& array,
-                                 const std::optional<Shape>& wanted) {
+                                 const std::optional<ImageShape>& wanted) {
   Pattern axes = parse(name).value();
   if (!(array.dims.size() == 2 ? fit_flat(axes, array, wanted) : fit_axes(axes, array))) {
     return std::nullopt;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shape.hpp"
+#include "base/image_shape.hpp"
 #include "data/arrays/stored_array.hpp"
 
 namespace covey {
@@ -27,14 +27,14 @@ struct Layout {
 
   Index size(char letter) const;
   Index count() const { return size('n'); }
-  Shape shape() const { return {size('h'), size('w'), size('c')}; }
+  ImageShape shape() const { return {size('h'), size('w'), size('c')}; }
 };
 
 /// What is known besides the array itself.
 struct LayoutClues {
   std::string given;                    ///< by --layout
   const StoredArray* labels = nullptr;  ///< which are as many as the images
-  std::optional<Shape> wanted;          ///< by a model
+  std::optional<ImageShape> wanted;     ///< by a model
   bool is_canonical = false;            ///< whether the file's names promise channels last
 };
 

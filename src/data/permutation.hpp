@@ -4,8 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "base/index.hpp"
 #include "base/random.hpp"
-#include "base/shape.hpp"
 
 namespace covey {
 

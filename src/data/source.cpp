@@ -8,7 +8,7 @@
 namespace covey {
 
 Source::Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
-               std::optional<Shape> wanted)
+               std::optional<ImageShape> wanted)
     : path_(std::move(path)),
       arrays_(std::move(arrays)),
       options_(std::move(options)),

@@ -11,7 +11,7 @@ class Source {
  public:
   /// `wanted` is the shape that a model takes. It only settles layouts that are ambiguous.
   Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
-         std::optional<Shape> wanted = {});
+         std::optional<ImageShape> wanted = {});
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
@@ -38,7 +38,7 @@ class Source {
   std::string path_;
   std::vector<StoredArray> arrays_;
   ReadOptions options_;
-  std::optional<Shape> wanted_;
+  std::optional<ImageShape> wanted_;
   std::vector<SplitArrays> splits_;
 };
 

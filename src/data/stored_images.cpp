@@ -40,7 +40,7 @@ class Arranger {
         in_order_(is_channels_last(layout)),
         left_(layout.count() * layout.shape().size()),
         buffer_(buffer) {
-    const Shape shape = layout.shape();
+    const ImageShape shape = layout.shape();
     for (const auto [letter, size] : layout.axes) {
       const Index stride = letter == 'n'   ? shape.size()
                            : letter == 'h' ? shape.width * shape.channels

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/shape.hpp"
+#include "base/index.hpp"
 #include "data/arrays/stored_array.hpp"
 
 /// Reading arrays of labels. Each of these refuses one that is not for exactly `count` images.

@@ -15,7 +15,7 @@ std::int32_t random_shift(Index side, const Random& random, std::uint64_t counte
 
 /// torchvision's RandomErasing with its defaults: half of the images lose a box of 2% to 33% of
 /// their area, with sides in a ratio from 0.3 to 3.3, if one of ten tries fits.
-void choose_erased_box(const Shape& shape, const Random& random, Distortion& distortion) {
+void choose_erased_box(const ImageShape& shape, const Random& random, Distortion& distortion) {
   if (random.uniform(0) >= 0.5) return;
   for (int attempt = 1; attempt <= 10; ++attempt) {
     const Random box = random.branch(attempt);
@@ -34,7 +34,8 @@ void choose_erased_box(const Shape& shape, const Random& random, Distortion& dis
 
 }  // namespace
 
-Distortion random_distortion(const Augmentation& kinds, const Shape& shape, const Random& random) {
+Distortion random_distortion(const Augmentation& kinds, const ImageShape& shape,
+                             const Random& random) {
   Distortion distortion;
   if (kinds.flip) distortion.flip = static_cast<std::int32_t>(random.below(0, 2));
   if (kinds.crop) {

@@ -15,7 +15,8 @@ struct Augmentation {
   bool erase = false;
 };
 
-Distortion random_distortion(const Augmentation& kinds, const Shape& shape, const Random& random);
+Distortion random_distortion(const Augmentation& kinds, const ImageShape& shape,
+                             const Random& random);
 
 /// The endless sequence of training samples: pass after pass over the data, each in an order of
 /// its own. Everything about a sample follows from the seed and its position.

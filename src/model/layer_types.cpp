@@ -39,8 +39,8 @@ bool has_bias(const Definition& d) {
 }
 
 /// Reads the padding into `window`, and returns the shape of the output.
-Shape slide(const Definition& d, Window& window, Index channels) {
-  const Shape& in = d.inputs.front();
+ImageShape slide(const Definition& d, Window& window, Index channels) {
+  const ImageShape& in = d.inputs.front();
   const Extent reach{(window.kernel.height - 1) * window.dilation.height + 1,
                      (window.kernel.width - 1) * window.dilation.width + 1};
   Extent both_sides{0, 0};
@@ -79,12 +79,12 @@ Defined conv(const Definition& d) {
                           "filters",
                           conv.groups, in, filters));
   }
-  const Shape shape = slide(d, conv.window, filters);
+  const ImageShape shape = slide(d, conv.window, filters);
   return {conv, shape};
 }
 
 Defined dense(const Definition& d) {
-  const Shape& in = d.inputs.front();
+  const ImageShape& in = d.inputs.front();
   if (in.pixels() > 1) {
     reject(d, fmt::format("gets a {} image; put flatten or global_avg_pool before it",
                           shape_text(in)));
@@ -110,7 +110,7 @@ template <class Pool>
 Defined pool(const Definition& d) {
   const Extent kernel = extent(required(d, "kernel"), 1);
   Window window{.kernel = kernel, .stride = extent_or(d, "stride", kernel)};
-  const Shape shape = slide(d, window, d.inputs.front().channels);
+  const ImageShape shape = slide(d, window, d.inputs.front().channels);
   if (window.padding.height > kernel.height / 2 || window.padding.width > kernel.width / 2) {
     reject(d, "is padded by more than half its kernel");
   }
@@ -118,7 +118,7 @@ Defined pool(const Definition& d) {
 }
 
 Defined global_avg_pool(const Definition& d) {
-  const Shape& in = d.inputs.front();
+  const ImageShape& in = d.inputs.front();
   return {layer::AveragePool{{.kernel = {in.height, in.width}}}, {.channels = in.channels}};
 }
 
@@ -127,7 +127,7 @@ Defined flatten(const Definition& d) {
 }
 
 Defined add(const Definition& d) {
-  for (const Shape& in : d.inputs) {
+  for (const ImageShape& in : d.inputs) {
     if (in == d.inputs.front()) continue;
     reject(d, fmt::format("cannot add {} to {}", shape_text(in), shape_text(d.inputs.front())));
   }
@@ -135,8 +135,8 @@ Defined add(const Definition& d) {
 }
 
 Defined concat(const Definition& d) {
-  Shape shape{d.inputs.front().height, d.inputs.front().width, 0};
-  for (const Shape& in : d.inputs) {
+  ImageShape shape{d.inputs.front().height, d.inputs.front().width, 0};
+  for (const ImageShape& in : d.inputs) {
     if (in.height != shape.height || in.width != shape.width) {
       reject(d, fmt::format("cannot join {} to {}: heights and widths must be equal",
                             shape_text(in), shape_text(d.inputs.front())));

@@ -16,14 +16,14 @@ inline constexpr std::size_t kMaxLayers = 4096;
 struct Definition {
   const Toml& table;
   const std::string& name;
-  std::vector<Shape> inputs;
+  std::vector<ImageShape> inputs;
   std::optional<Index> classes;
 };
 
 struct LayerType {
   struct Defined {
     layer::Kind kind;
-    Shape shape;
+    ImageShape shape;
   };
 
   std::string_view name;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/activation.hpp"
-#include "base/shape.hpp"
+#include "base/image_shape.hpp"
 
 namespace covey {
 
@@ -21,7 +21,7 @@ struct Conv {
 };
 struct Dense {
   bool bias = true;
-  Shape features;  ///< the image that its input is a view of, which orders its weights
+  ImageShape features;  ///< the image that its input is a view of, which orders its weights
 };
 struct BatchNorm {
   double epsilon = 1e-5;
@@ -57,7 +57,7 @@ struct Layer {
   std::string type;  ///< as the model file calls it
   layer::Kind kind;
   std::vector<int> inputs;  ///< earlier layers
-  Shape shape;              ///< of its output
+  ImageShape shape;         ///< of its output
   Activation activation = Activation::none;
   Initializer initializer = Initializer::pytorch;
   bool trainable = true;
@@ -90,14 +90,16 @@ struct Model {
   std::vector<Layer> layers;
   Normalization normalization;
 
-  const Shape& input() const { return layers.front().shape; }
+  const ImageShape& input() const { return layers.front().shape; }
   Index classes() const { return layers.back().shape.size(); }
-  const Shape& input_of(const Layer& layer) const { return layers[layer.inputs.front()].shape; }
+  const ImageShape& input_of(const Layer& layer) const {
+    return layers[layer.inputs.front()].shape;
+  }
 };
 
 /// What the data says about a model. The file's [input] table fills the gaps.
 struct Task {
-  std::optional<Shape> shape;
+  std::optional<ImageShape> shape;
   std::optional<Index> classes;
 };
 

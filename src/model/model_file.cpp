@@ -10,7 +10,7 @@
 namespace covey {
 namespace {
 
-void check_size(const Toml& table, const std::string& name, const Shape& shape) {
+void check_size(const Toml& table, const std::string& name, const ImageShape& shape) {
   const double size = static_cast<double>(shape.height) * static_cast<double>(shape.width) *
                       static_cast<double>(shape.channels);
   if (size > kMaxValues) {
@@ -42,12 +42,12 @@ class Reader {
   const Model& model() const { return model_; }
 
  private:
-  void read_input(const Toml& table, std::optional<Shape> shape) {
+  void read_input(const Toml& table, std::optional<ImageShape> shape) {
     table.allow_only({"shape", "classes", "mean", "std"});
     if (const Toml* sides = table.find("shape")) {
       if (sides->items.size() != 3) sides->reject("shape must be [height, width, channels]");
       const auto side = [&](int i) { return sides->items[i].integer(1, kMaxLength); };
-      shape = shape.value_or(Shape{side(0), side(1), side(2)});
+      shape = shape.value_or(ImageShape{side(0), side(1), side(2)});
     }
     if (const Toml* count = table.find("classes")) {
       classes_ = classes_.value_or(count->integer(1, kMaxLength));
@@ -145,7 +145,7 @@ class Reader {
       if (read[i]) continue;
       tables[i - 1].reject(fmt::format("no later layer reads {}", model_.layers[i].name));
     }
-    const Shape& logits = model_.layers.back().shape;
+    const ImageShape& logits = model_.layers.back().shape;
     if (logits.pixels() > 1 || logits.channels != classes_.value_or(logits.channels)) {
       tables.back().reject(fmt::format(
           "the last layer gives {} values, not one for each {}; end with a dense layer with "
@@ -179,7 +179,7 @@ void flatten_by_views(Model& model) {
   for (int i = 0; i < std::ssize(model.layers); ++i) {
     auto* flatten = std::get_if<layer::Flatten>(&model.layers[i].kind);
     if (flatten == nullptr) continue;
-    const Shape& image = model.input_of(model.layers[i]);
+    const ImageShape& image = model.input_of(model.layers[i]);
     flatten->is_view = image.pixels() == 1 || image.channels == 1;
     std::vector<layer::Dense*> readers;
     if (flatten->is_view || !only_dense_readers(model, i, readers)) continue;

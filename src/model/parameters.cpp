@@ -28,7 +28,8 @@ Section section_of(const Model& model, const Parameter& parameter) {
 
 void declare(const Model& model, int index, std::vector<Parameter>& parameters) {
   const Layer& layer = model.layers[index];
-  const auto add = [&](Role role, const std::vector<Index>& more_dims = {}, Shape filter = {}) {
+  const auto add = [&](Role role, const std::vector<Index>& more_dims = {},
+                       ImageShape filter = {}) {
     Parameter parameter{fmt::format("{}.{}", layer.name, kRoleNames[static_cast<int>(role)]),
                         index,
                         role,

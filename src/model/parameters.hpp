@@ -15,7 +15,7 @@ struct Parameter {
   int layer = 0;
   Role role = Role::weight;
   std::vector<std::size_t> dims;  ///< PyTorch's
-  Shape filter;                   ///< what one output reads; inside Covey its channels come last
+  ImageShape filter;              ///< what one output reads; inside Covey its channels come last
   Range range;
 };
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shape.hpp"
+#include "base/image_shape.hpp"
 #include "report/markup.hpp"
 
 namespace covey {

@@ -34,7 +34,7 @@ std::vector<double> brightnesses(std::span<const std::byte> pixels, Type type) {
 }
 
 /// A thin strip is made thick enough to see.
-Shape reduced(const Shape& shape) {
+ImageShape reduced(const ImageShape& shape) {
   const Index longer = std::max(shape.height, shape.width);
   const Index target = std::min(longer, kLongestSide);
   const auto side = [&](Index length) {
@@ -48,8 +48,8 @@ Range cover(Index i, Index to, Index from) {
   return {i * from / to, divide_up((i + 1) * from, to)};
 }
 
-std::vector<png_byte> resized(const std::vector<double>& values, const Shape& from,
-                              const Shape& to) {
+std::vector<png_byte> resized(const std::vector<double>& values, const ImageShape& from,
+                              const ImageShape& to) {
   std::vector<png_byte> bytes(to.size());
   for (Index i = 0; i < to.size(); ++i) {
     const Range rows = cover(i / to.channels / to.width, to.height, from.height);
@@ -68,7 +68,7 @@ std::vector<png_byte> resized(const std::vector<double>& values, const Shape& fr
   return bytes;
 }
 
-std::string png_of(const std::vector<png_byte>& pixels, const Shape& shape) {
+std::string png_of(const std::vector<png_byte>& pixels, const ImageShape& shape) {
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(shape.width),
                   .height = static_cast<png_uint_32>(shape.height),
@@ -83,10 +83,10 @@ std::string png_of(const std::vector<png_byte>& pixels, const Shape& shape) {
 
 }  // namespace
 
-std::string thumbnail(std::span<const std::byte> pixels, Shape shape, Type type) {
+std::string thumbnail(std::span<const std::byte> pixels, ImageShape shape, Type type) {
   const bool is_flat = shape.pixels() == 1;
   if (is_flat) shape = {1, shape.channels, 1};
-  const Shape small = reduced(shape);
+  const ImageShape small = reduced(shape);
   return absl::Base64Escape(png_of(resized(brightnesses(pixels, type), shape, small), small));
 }
 

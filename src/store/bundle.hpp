@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/arrays.hpp"
-#include "base/shape.hpp"
+#include "base/index.hpp"
 
 namespace covey {
 

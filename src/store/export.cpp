@@ -28,7 +28,7 @@ Metadata metadata_of(const Description& description) {
 }
 
 std::string as_safetensors(const Model& model, const NamedArrays& weights, Metadata metadata) {
-  const Shape& image = model.input();
+  const ImageShape& image = model.input();
   metadata["format"] = "pt";
   metadata["input_shape"] = json_list<Index>({image.channels, image.height, image.width});
   metadata["mean"] = json_list(model.normalization.mean);

@@ -191,7 +191,7 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
   for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
 }
 
-std::optional<Shape> input_of_run(const std::string& run) {
+std::optional<ImageShape> input_of_run(const std::string& run) {
   if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
   std::vector<std::string> paths = checkpoints_in(run);
   paths.push_back(run + kModel);

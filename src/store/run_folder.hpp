@@ -62,6 +62,6 @@ class RunFolder {
 std::string weights_file(const std::string& run);
 
 /// The shape of the images that the run in this folder has trained on, if it has saved anything.
-std::optional<Shape> input_of_run(const std::string& run);
+std::optional<ImageShape> input_of_run(const std::string& run);
 
 }  // namespace covey

@@ -141,7 +141,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
   });
 }
 
-Shape read_input_shape(const std::string& path) {
+ImageShape read_input_shape(const std::string& path) {
   return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)).description.input; });
 }
 

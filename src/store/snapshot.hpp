@@ -38,7 +38,7 @@ struct Progress {
 /// What it takes to use a set of weights.
 struct Description {
   ModelFile model;
-  Shape input;
+  ImageShape input;
   Classes classes;
   std::optional<double> pixel_scale;
 };
@@ -75,7 +75,7 @@ enum class Check : std::uint8_t { arrays, whole };
 Snapshot read_snapshot(const std::string& path, Check check);
 
 /// Only the shape of the images that its model takes.
-Shape read_input_shape(const std::string& path);
+ImageShape read_input_shape(const std::string& path);
 
 /// The arrays in /weights of any HDF5 file.
 NamedArrays read_weights_group(const std::string& path);

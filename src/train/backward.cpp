@@ -141,7 +141,7 @@ class BackwardLayer {
 
   void operator()(const layer::Flatten& flatten) {
     if (flatten.is_view) return (*this)(layer::Identity{});
-    const Shape& image = plan_.network.model.input_of(plan_.layer(index_));
+    const ImageShape& image = plan_.network.model.input_of(plan_.layer(index_));
     pass_back(op::Transpose{plan_.options.samples, image.channels, image.pixels(), dy_, dx()});
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/shape.hpp"
+#include "base/index.hpp"
 
 namespace covey {
 

@@ -37,7 +37,7 @@ class ForwardLayer {
 
   void operator()(const layer::BatchNorm& norm) {
     const PlanOptions& options = plan_.options;
-    const Shape& shape = plan_.layer(index_).shape;
+    const ImageShape& shape = plan_.layer(index_).shape;
     Tensor sums;
     if (options.training && plan_.layer(index_).trainable) {
       node_.statistics_count =
@@ -65,7 +65,7 @@ class ForwardLayer {
 
   void operator()(const layer::Flatten& flatten) {
     if (flatten.is_view) return (*this)(layer::Identity{});
-    const Shape& image = plan_.network.model.input_of(plan_.layer(index_));
+    const ImageShape& image = plan_.network.model.input_of(plan_.layer(index_));
     emit(op::Transpose{plan_.options.samples, image.pixels(), image.channels, x(), y()});
   }
 

@@ -23,7 +23,7 @@ constexpr auto kNetwork = R"(layers = [
 /// How the trained weights change in the first step.
 std::vector<double> first_step(const Device& device) {
   const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {"flip", "crop"}};
-  const Model model = build_model({"the doctor's network", kNetwork}, {Shape{12, 12, 3}, 10});
+  const Model model = build_model({"the doctor's network", kNetwork}, {ImageShape{12, 12, 3}, 10});
   const Problem problem{model,
                         ParameterLayout(model),
                         {},

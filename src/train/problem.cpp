@@ -100,12 +100,12 @@ Task task_of(const Group& group, const TrainSettings& settings) {
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings,
-                     std::optional<Shape> input) {
+                     std::optional<ImageShape> input) {
   return load_problem(group, settings, read_model(group, settings), input);
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
-                     std::optional<Shape> input) {
+                     std::optional<ImageShape> input) {
   const Stopwatch clock;
   const DataFile file(group, settings.data, settings.reading, input);
   const std::string train =

@@ -23,10 +23,10 @@ struct Problem {
 /// Reads and checks the model and data that `settings` name. The images are read in the shape
 /// `input` if a usual layout gives it. Collective.
 Problem load_problem(const Group& group, const TrainSettings& settings,
-                     std::optional<Shape> input = {});
+                     std::optional<ImageShape> input = {});
 /// The same, with a model that all ranks have already.
 Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
-                     std::optional<Shape> input);
+                     std::optional<ImageShape> input);
 
 /// The model of `settings` for this task, with its frozen layers. Collective.
 Model load_model(const Group& group, const TrainSettings& settings, const Task& task);

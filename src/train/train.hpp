@@ -18,7 +18,8 @@ struct Run {
   std::string trace;  ///< a file for a timeline of the steps, if one is wanted
   /// Called on every rank after each epoch. False, which all ranks must then say, stops the run.
   std::function<bool(const Progress&)> after_epoch;
-  std::optional<Shape> input;  ///< the shape of its images, where an earlier launch has settled it
+  std::optional<ImageShape>
+      input;  ///< the shape of its images, where an earlier launch has settled it
 };
 
 /// Gives the run the input of the one in `folder`, unless it has one or starts afresh. A run must

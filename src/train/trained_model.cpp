@@ -78,7 +78,7 @@ Dataset load_data(const Group& group, const Description& model, const DataChoice
                   bool with_labels) {
   const DataFile file(group, choice.path, choice.reading_for(model), model.input);
   const std::string split = split_of(file, choice, with_labels);
-  if (const Shape shape = file.shape(split); shape != model.input) {
+  if (const ImageShape shape = file.shape(split); shape != model.input) {
     throw AgreedError(Status::usage,
                       fmt::format("the images in {} are {}, but the model takes {}", choice.path,
                                   shape_text(shape), shape_text(model.input)));

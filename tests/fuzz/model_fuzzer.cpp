@@ -4,7 +4,7 @@
 void covey::fuzz::try_input(std::span<const std::uint8_t> input) {
   const ModelFile file{"model.toml", {input.begin(), input.end()}};
   const Model model =
-      build_model(file, input.size() % 2 == 0 ? Task{} : Task{Shape{32, 32, 3}, 10});
+      build_model(file, input.size() % 2 == 0 ? Task{} : Task{ImageShape{32, 32, 3}, 10});
   require(same_definition(file, file));
   require(ParameterLayout(model).size() >= 0);
   for (const Layer& layer : model.layers)

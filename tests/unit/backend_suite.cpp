@@ -50,7 +50,7 @@ op::Sliding some_three_by_three(Trial& t) {
   const Index padding = t.between(0, 3) == 0 ? t.between(0, 2) : 1;
   const auto side = [&] { return t.between(is_large ? 10 : 3, 21); };
   const auto channels = [&] { return std::max<Index>(some_channels(t), is_large ? 8 : 1); };
-  const Shape in{side(), side(), channels()};
+  const ImageShape in{side(), side(), channels()};
   return {some_batch(t) + (is_large ? 1 : 0),
           in,
           {in.height + 2 * padding - 2, in.width + 2 * padding - 2, channels()},
@@ -133,7 +133,7 @@ op::MaxPool some_max_pool(Trial& t) {
 }
 
 std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, Index classes,
-                             const Shape& shape = {}) {
+                             const ImageShape& shape = {}) {
   std::vector<Draw> draws(batch);
   const auto up_to = [&](Index most) { return static_cast<std::int32_t>(t.between(0, most)); };
   const auto shift = [&](Index most) { return static_cast<std::int32_t>(t.between(-most, most)); };

@@ -58,7 +58,7 @@ TEST(SampleStream, WithStepsPerEpochBatchesRunAcrossPasses) {
 
 TEST(Augmentation, StaysWithinItsStatedRanges) {
   constexpr int kDraws = 4000;
-  const Shape shape{32, 24, 3};
+  const ImageShape shape{32, 24, 3};
   std::set<int> downs;
   std::set<int> rights;
   int flipped = 0;

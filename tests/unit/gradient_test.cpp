@@ -181,7 +181,7 @@ class Gradient : public testing::TestWithParam<Body> {
            R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
                               {{type="flatten"}}, {{type="dense", units="classes"}}])",
            GetParam().layers)},
-      {Shape{4, 5, 2}, 3});
+      {ImageShape{4, 5, 2}, 3});
 };
 
 TEST_P(Gradient, MatchesFiniteDifferences) {

@@ -13,7 +13,7 @@ namespace {
 Model with_head(const std::string& layers) {
   return build_model({"net.toml", "layers = [\n" + layers +
                                       ",\n{type='flatten'}, {type='dense', units='classes'}]"},
-                     {Shape{8, 6, 4}, 3});
+                     {ImageShape{8, 6, 4}, 3});
 }
 
 std::string refusal(const std::string& layers) {
@@ -59,14 +59,14 @@ TEST(ModelFile, NamesTheLineAndTheCause) {
 TEST(ModelFile, SamePaddingPutsTheOddPixelLastAsKerasDoes) {
   const Layer conv =
       with_head("{type='conv', filters=1, kernel=[3, 4], stride=[2, 1], padding='same'}").layers[1];
-  EXPECT_EQ(conv.shape, (Shape{4, 6, 1}));
+  EXPECT_EQ(conv.shape, (ImageShape{4, 6, 1}));
   EXPECT_EQ(conv.as<layer::Conv>()->window.padding, (Extent{0, 1}));
 }
 
 TEST(ModelFile, ReadsWindowsFilesAndAnyLetterCase) {
   const Model model = build_model(
       {"net.toml", "\xEF\xBB\xBF[[layers]]\r\ntype = 'Global_Avg_Pool'\r\nactivation = 'ReLU'\r\n"},
-      {Shape{2, 2, 3}, 3});
+      {ImageShape{2, 2, 3}, 3});
   EXPECT_EQ(model.layers[1].name, "global_avg_pool1");
   EXPECT_EQ(model.layers[1].activation, Activation::relu);
 }

@@ -88,7 +88,7 @@ struct Transpose {
 
 /// Moves images down and to the right into a frame of another size, which cuts them or adds zeros.
 struct Reframe {
-  Shape from, to;
+  ImageShape from, to;
   Extent shift;
   Values x, y;
 

@@ -9,7 +9,7 @@
 namespace covey::cuda::device {
 
 struct AssembleBatch {
-  Shape shape;
+  ImageShape shape;
   Type pixel_type = Type::u8;
   const void* images = nullptr;
   const Draw* draws = nullptr;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "base/portable.hpp"
+#include "base/image_shape.hpp"
 #include "kernels/tensor.hpp"
 
 /// Covey's own GPU kernels. Each is a struct of operands whose call operator is the work of one
@@ -138,16 +138,16 @@ COVEY_PORTABLE inline Pack<int> channels_of(Index pack, Index channels) {
 struct Place {
   Index sample = 0, row = 0, column = 0, channel = 0;
 
-  COVEY_PORTABLE static Place of(Index i, const Shape& shape) {
+  COVEY_PORTABLE static Place of(Index i, const ImageShape& shape) {
     const Index pixel = i / shape.channels;
     const Index line = pixel / shape.width;
     return {line / shape.height, line % shape.height, pixel % shape.width, i % shape.channels};
   }
 
-  COVEY_PORTABLE bool inside(const Shape& shape) const {
+  COVEY_PORTABLE bool inside(const ImageShape& shape) const {
     return row >= 0 && row < shape.height && column >= 0 && column < shape.width;
   }
-  COVEY_PORTABLE Index in(const Shape& shape) const {
+  COVEY_PORTABLE Index in(const ImageShape& shape) const {
     return ((sample * shape.height + row) * shape.width + column) * shape.channels + channel;
   }
 };

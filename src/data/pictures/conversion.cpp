@@ -71,7 +71,7 @@ void store(std::span<const float> pixel, const Conversion& conversion, Index pla
 }
 
 /// Where the pixel at row `y` and column `x` of the file lies in the upright image.
-Index upright_place(Index y, Index x, int orientation, const Shape& upright) {
+Index upright_place(Index y, Index x, int orientation, const ImageShape& upright) {
   if (is_sideways(orientation)) std::swap(y, x);
   const int turn = (orientation - 1) % 4;
   if (turn >= 2) y = upright.height - 1 - y;

@@ -47,12 +47,13 @@ class JpegReader {
       jpeg_read_header(&jpeg_, TRUE);
     });
     if (jpeg_.out_color_space == JCS_UNKNOWN) refuse("{} is a JPEG of unknown colours", path_);
-    const Shape shape{jpeg_.image_height, jpeg_.image_width, jpeg_.num_components == 1 ? 1 : 3};
+    const ImageShape shape{jpeg_.image_height, jpeg_.image_width,
+                           jpeg_.num_components == 1 ? 1 : 3};
     return {{shape, Type::u8}, orientation()};
   }
 
   void read_pixels(Picture& picture) {
-    const Shape& shape = picture.form.shape;
+    const ImageShape& shape = picture.form.shape;
     const Index row_bytes = shape.width * jpeg_.num_components;
     picture.pixels = std::make_unique_for_overwrite<std::byte[]>(shape.height * row_bytes);
     guarded([&] {

@@ -75,7 +75,7 @@ void check_scale(const PictureSet& pictures, std::optional<double> scale) {
 }  // namespace
 
 std::optional<LoadedPictures> load_pictures(const Group& group, const PictureChoice& choice,
-                                            const Shape& input, const Observer& observer) {
+                                            const ImageShape& input, const Observer& observer) {
   Selection selection;
   const std::vector<std::string>& files = selection.files;
   group.on_chief([&] {

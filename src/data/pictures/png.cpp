@@ -36,8 +36,8 @@ class PngReader {
     png_uint_32 exif_bytes = 0;
     png_byte* exif = nullptr;
     png_get_eXIf_1(png_, info_, &exif_bytes, &exif);
-    const Shape shape{png_get_image_height(png_, info_), png_get_image_width(png_, info_),
-                      png_get_channels(png_, info_)};
+    const ImageShape shape{png_get_image_height(png_, info_), png_get_image_width(png_, info_),
+                           png_get_channels(png_, info_)};
     return {{shape, png_get_bit_depth(png_, info_) == 16 ? Type::u16 : Type::u8},
             exif_orientation({exif, exif_bytes})};
   }

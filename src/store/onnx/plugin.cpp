@@ -68,7 +68,7 @@ class Graph {
   }
 
   /// Declares the image, and the last node's value as the logits.
-  void finish(const Shape& image, Index classes) {
+  void finish(const ImageShape& image, Index classes) {
     proto_.set_name("model");
     proto_.mutable_node()->rbegin()->set_output(0, kOutput);
     declare(*proto_.add_input(), kInput, {image.channels, image.height, image.width});
@@ -117,7 +117,7 @@ struct Value {
 std::vector<Index> pair(const Extent& extent) { return {extent.height, extent.width}; }
 
 /// Above, left, below and right. The last two are a pixel more where "same" needs that.
-std::vector<Index> pads(const Window& window, const Shape& in, const Shape& out) {
+std::vector<Index> pads(const Window& window, const ImageShape& in, const ImageShape& out) {
   const Index last_row = window.row(out.height - 1, window.kernel.height - 1);
   const Index last_column = window.column(out.width - 1, window.kernel.width - 1);
   return {window.padding.height, window.padding.width,
@@ -193,7 +193,7 @@ class Translator {
   }
 
   Value operator()(const layer::AveragePool& pool) {
-    const Shape& in = model_.input_of(current());
+    const ImageShape& in = model_.input_of(current());
     if (pool.window == Window{.kernel = {in.height, in.width}}) {
       return {graph_.node("GlobalAveragePool", {as_image(x())})};
     }

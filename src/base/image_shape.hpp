@@ -1,33 +1,8 @@
 #pragma once
 
-#include <cstdint>
-
-#include "base/portable.hpp"
+#include "base/index.hpp"
 
 namespace covey {
-
-using Index = std::int64_t;
-
-COVEY_PORTABLE constexpr Index divide_up(Index n, Index by) { return (n + by - 1) / by; }
-COVEY_PORTABLE constexpr Index round_up(Index n, Index to) { return divide_up(n, to) * to; }
-
-/// The indices from `begin` up to but not including `end`.
-struct Range {
-  Index begin = 0;
-  Index end = 0;
-
-  constexpr Index size() const { return end - begin; }
-
-  /// One of `count` consecutive parts whose sizes differ by at most one, the larger ones first.
-  constexpr Range part(Index which, Index count) const {
-    const Index base = size() / count;
-    const Index larger = size() % count;
-    const Index first = begin + which * base + (which < larger ? which : larger);
-    return {first, first + base + (which < larger ? 1 : 0)};
-  }
-
-  bool operator==(const Range&) const = default;
-};
 
 /// A pair of vertical and horizontal lengths.
 struct Extent {
@@ -38,15 +13,15 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-/// The shape of one sample. Channels vary fastest in memory; a flat vector is 1 x 1 x n.
-struct Shape {
+/// The shape of one picture. Channels vary fastest in memory.
+struct ImageShape {
   Index height = 1;
   Index width = 1;
   Index channels = 1;
 
   COVEY_PORTABLE constexpr Index pixels() const { return height * width; }
   COVEY_PORTABLE constexpr Index size() const { return pixels() * channels; }
-  bool operator==(const Shape&) const = default;
+  bool operator==(const ImageShape&) const = default;
 };
 
 /// How a filter or a pool slides over an image. Whatever it reads outside the image is padding, so
