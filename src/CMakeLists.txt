@@ -1,23 +1,21 @@
 # Each part uses only parts above it.
 covey_part(base LIBRARIES tomlplusplus::tomlplusplus)
 target_link_libraries(covey_base PUBLIC nlohmann_json::nlohmann_json ZLIB::ZLIB)
-covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads rt ${CMAKE_DL_LIBS})
-covey_part(model USES base)
-covey_embed_models(covey_model)
-covey_part(data FOLDER data data/arrays data/pictures USES cluster
+covey_part(cluster FOLDER cluster cluster/launch cluster/watchdog USES base
+           LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads rt ${CMAKE_DL_LIBS})
+covey_part(core USES cluster cpu reference
+           FOLDER model hdf5 page runtime exchange data data/arrays data/packing data/pictures objective
+                  objective/classification formats run inference train report hessian jobs
+                  jobs/crossval jobs/sweep
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG
-                     hwy::hwy)
+                     hwy::hwy Crc32c::crc32c absl::strings Eigen3::Eigen Threads::Threads
+                     ${CMAKE_DL_LIBS})
+covey_embed_models(covey_core)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
-covey_part(report USES base LIBRARIES PNG::PNG Crc32c::crc32c absl::strings)
-covey_part(store USES data model report
-           LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
-covey_part(train USES store report cpu reference LIBRARIES Threads::Threads)
-covey_part(hessian FOLDER analysis/hessian USES train LIBRARIES Eigen3::Eigen)
-covey_part(analysis USES hessian LIBRARIES Threads::Threads)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(covey ${cli_sources})
-target_link_libraries(covey PRIVATE covey_analysis cxxopts::cxxopts)
+target_link_libraries(covey PRIVATE covey_core cxxopts::cxxopts)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
 set_target_properties(covey PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -28,7 +26,7 @@ target_include_directories(covey_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
                                             $<INSTALL_INTERFACE:include>)
 target_compile_features(covey_api PUBLIC cxx_std_20)
 target_compile_definitions(covey_api PRIVATE COVEY_BUILDING_LIBRARY)
-target_link_libraries(covey_api PRIVATE covey_hessian)
+target_link_libraries(covey_api PRIVATE covey_core)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_link_options(covey_api PRIVATE LINKER:--version-script=${exports})
 set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey SOVERSION 1
@@ -36,5 +34,5 @@ set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey S
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 
 if(ONNX_FOUND)
-  add_subdirectory(store/onnx)
+  add_subdirectory(formats/onnx)
 endif()

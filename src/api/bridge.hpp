@@ -3,9 +3,9 @@
 #include <covey/covey.hpp>
 
 #include "base/error.hpp"
-#include "cluster/watchdog.hpp"
-#include "store/snapshot.hpp"
-#include "train/device.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "formats/snapshot.hpp"
+#include "runtime/device.hpp"
 
 namespace covey {
 
@@ -23,7 +23,7 @@ namespace covey::v1 {
 
 /// What all the groups of one process share.
 struct Process {
-  Seat seat;
+  RankResources resources;
   bool interrupted = false;  ///< whether a request to stop has cut some training short
 };
 

@@ -1,6 +1,6 @@
 #include "api/bridge.hpp"
-#include "cluster/signals.hpp"
-#include "cluster/world.hpp"
+#include "cluster/launch/signals.hpp"
+#include "cluster/launch/world.hpp"
 
 namespace covey::v1 {
 namespace {
@@ -14,7 +14,7 @@ std::shared_ptr<Process> start(const covey::Group& world, const Options& options
   set_stall_timeout(stall_timeout);
   catch_stop_signals();
   Log log = warnings_of(world);
-  return std::make_shared<Process>(Process{take_seat(world, device, log)});
+  return std::make_shared<Process>(Process{claim_resources(world, device, log)});
 }
 
 Status run_program(const covey::Group& world, const std::function<void(const Group&)>& program,

@@ -1,17 +1,17 @@
 #include <algorithm>
 
-#include "analysis/hessian/product.hpp"
-#include "analysis/hessian/settings.hpp"
 #include "api/bridge.hpp"
-#include "train/trained_model.hpp"
+#include "hessian/product.hpp"
+#include "hessian/settings.hpp"
+#include "inference/trained_model.hpp"
 
 namespace covey::v1 {
 
 using detail::Access;
 
 struct Model::State {
-  State(const covey::Group& ranks, const Seat& seat, const std::string& run, Log& log)
-      : device(open_device(ranks, seat, log)), trained(device, run, log) {}
+  State(const covey::Group& ranks, const RankResources& resources, const std::string& run, Log& log)
+      : device(open_device(ranks, resources, log)), trained(device, run, log) {}
 
   Device device;
   TrainedModel trained;
@@ -55,7 +55,7 @@ Model::Model(const Group& group, const std::string& run)
     : state_(serve(Phase::loading, [&] {
         const auto& state = Access::state(group);
         Log log = warnings_of(state.ranks);
-        return std::make_shared<State>(state.ranks, state.process->seat, run, log);
+        return std::make_shared<State>(state.ranks, state.process->resources, run, log);
       })) {}
 
 Score Model::evaluate(const Data& data, const Options& options) const {

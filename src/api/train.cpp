@@ -1,7 +1,7 @@
 #include "train/train.hpp"
 
 #include "api/bridge.hpp"
-#include "cluster/signals.hpp"
+#include "cluster/launch/signals.hpp"
 
 namespace covey::v1 {
 namespace {
@@ -36,7 +36,8 @@ bool train(const Group& group, const Options& options,
     recall_input(ranks, run.folder, run);
     const Problem problem = load_problem(ranks, run.settings, run.input);
     describe(problem, log);  // for its warnings
-    const Outcome outcome = covey::train(open_device(ranks, process.seat, log), problem, run, log);
+    const Outcome outcome =
+        covey::train(open_device(ranks, process.resources, log), problem, run, log);
     if (outcome.status == Status::done) return true;
     if (!stop_reason(ranks).empty()) process.interrupted = true;
     return false;

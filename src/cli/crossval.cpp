@@ -1,7 +1,7 @@
-#include "analysis/crossval.hpp"
+#include "jobs/crossval/crossval.hpp"
 
 #include "cli/commands.hpp"
-#include "cluster/signals.hpp"
+#include "cluster/launch/signals.hpp"
 
 namespace covey {
 namespace {
@@ -18,9 +18,9 @@ Status crossval_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
-  const Verdict verdict = cross_validate(call.world(), run, device, call.log());
-  call.answer(verdict.json);
-  return verdict.conclude();
+  const JobsOutcome outcome = cross_validate(call.world(), run, device, call.log());
+  call.answer(outcome.json);
+  return outcome.conclude();
 }
 
 }  // namespace

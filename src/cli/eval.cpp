@@ -1,7 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
-#include "cluster/watchdog.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
 namespace {

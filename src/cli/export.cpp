@@ -1,8 +1,8 @@
-#include "store/export.hpp"
+#include "formats/export.hpp"
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cluster/watchdog.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
 namespace {

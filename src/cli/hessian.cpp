@@ -1,7 +1,7 @@
-#include "analysis/hessian/hessian.hpp"
+#include "hessian/hessian.hpp"
 
 #include "cli/commands.hpp"
-#include "cluster/signals.hpp"
+#include "cluster/launch/signals.hpp"
 
 namespace covey {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/invocation.hpp"
-#include "train/trained_model.hpp"
+#include "inference/trained_model.hpp"
 
 namespace covey {
 

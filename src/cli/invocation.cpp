@@ -3,9 +3,9 @@
 #define CXXOPTS_NO_REGEX
 #include <cxxopts.hpp>
 
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
-#include "report/terminal.hpp"
 
 namespace covey {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/log.hpp"
 #include "base/options.hpp"
 #include "cluster/group.hpp"
-#include "cluster/watchdog.hpp"
-#include "report/log.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
 

@@ -2,8 +2,8 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cluster/watchdog.hpp"
-#include "cluster/world.hpp"
+#include "cluster/launch/world.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
 namespace {

@@ -1,9 +1,9 @@
-#include "store/pack.hpp"
+#include "data/packing/pack.hpp"
 
 #include <fmt/ranges.h>
 
 #include "cli/commands.hpp"
-#include "cli/observer.hpp"
+#include "cli/reading_progress.hpp"
 
 namespace covey {
 namespace {
@@ -36,7 +36,7 @@ Status pack_command(Invocation& call) {
   }
   catch_stop_signals();
   enter_phase(Phase::loading, 0);
-  const PackReport report = pack(call.world(), settings, observer_for(call.log()));
+  const PackReport report = pack(call.world(), settings, reading_progress_in(call.log()));
 
   Index samples = 0;
   for (const auto& [name, count] : report.splits) samples += count;

@@ -1,11 +1,11 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
-#include "cli/observer.hpp"
-#include "cluster/watchdog.hpp"
+#include "cli/reading_progress.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 #include "data/pictures/loading.hpp"
-#include "store/predictions.hpp"
-#include "store/run_folder.hpp"
+#include "objective/predictions.hpp"
+#include "run/run_folder.hpp"
 
 namespace covey {
 namespace {
@@ -48,7 +48,7 @@ LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model
   auto pictures = load_pictures(call.world(),
                                 {arguments.paths, choice.splits(), choice.reading_for(description),
                                  arguments.out, arguments.skip_bad},
-                                description.input, observer_for(call.log()));
+                                description.input, reading_progress_in(call.log()));
   if (!pictures) return {model.load(choice, false, call.log())};
   const Dataset& data = pictures->data;
   call.log().fact("data", fmt::format("{}{}, as {}", counted(data.size(), "image file"),

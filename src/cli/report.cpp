@@ -1,11 +1,11 @@
-#include "analysis/comparison.hpp"
 #include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
-#include "cluster/watchdog.hpp"
-#include "store/run_files.hpp"
-#include "train/report_writing.hpp"
-#include "train/run_story.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "jobs/comparison.hpp"
+#include "report/report_writing.hpp"
+#include "report/run_record.hpp"
+#include "run/run_files.hpp"
 
 namespace covey {
 namespace {

@@ -1,7 +1,7 @@
-#include "analysis/sweep.hpp"
+#include "jobs/sweep/sweep.hpp"
 
 #include "cli/commands.hpp"
-#include "cluster/signals.hpp"
+#include "cluster/launch/signals.hpp"
 
 namespace covey {
 namespace {
@@ -15,9 +15,9 @@ Status sweep_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
-  const Verdict verdict = sweep(call.world(), settings, call.log());
-  call.answer(verdict.json);
-  return verdict.conclude();
+  const JobsOutcome outcome = sweep(call.world(), settings, call.log());
+  call.answer(outcome.json);
+  return outcome.conclude();
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "train/train.hpp"
 
 #include "cli/commands.hpp"
-#include "cluster/signals.hpp"
-#include "cluster/watchdog.hpp"
+#include "cluster/launch/signals.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
 #include "cluster/mpi.hpp"
-#include "cluster/watchdog.hpp"
+#include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
 namespace {

@@ -8,28 +8,28 @@
 
 #include "base/spread.hpp"
 #include "base/text.hpp"
-#include "report/page.hpp"
-#include "report/score_sections.hpp"
-#include "report/style.hpp"
+#include "objective/classification/class_sections.hpp"
+#include "page/page.hpp"
+#include "page/style.hpp"
 
 namespace covey {
 namespace {
 
 using Epoch = History::Epoch;
-using Runs = std::span<const Contender>;
+using Runs = std::span<const ComparedRun>;
 
 constexpr std::size_t kMostRows = 1000;
 
-bool is_finished(const Contender& run) { return run.status == "finished"; }
-bool is_ranked(const Contender& run) {
+bool is_finished(const ComparedRun& run) { return run.status == "finished"; }
+bool is_ranked(const ComparedRun& run) {
   return is_finished(run) && !std::isnan(run.accuracy + run.loss);
 }
 
 std::string status_of(Runs runs) {
-  const auto has_ended = [](const Contender& run) {
+  const auto has_ended = [](const ComparedRun& run) {
     return is_finished(run) || run.status == "diverged";
   };
-  if (std::ranges::count(runs, "failed", &Contender::status) > 0) return "failed";
+  if (std::ranges::count(runs, "failed", &ComparedRun::status) > 0) return "failed";
   if (!std::ranges::all_of(runs, has_ended)) return "unfinished";
   return std::ranges::any_of(runs, is_finished) ? "finished" : "diverged";
 }
@@ -37,7 +37,7 @@ std::string status_of(Runs runs) {
 /// "3 finished, 1 diverged"
 std::string census(Runs runs) {
   std::map<std::string, Index> counts;
-  for (const Contender& run : runs) ++counts[run.status];
+  for (const ComparedRun& run : runs) ++counts[run.status];
   std::string text;
   for (const auto& [status, count] : counts) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", with_commas(count), status);
@@ -45,9 +45,9 @@ std::string census(Runs runs) {
   return text;
 }
 
-std::string value_of(const Contender& run, const std::string& option) {
-  const auto found = std::ranges::find(run.story.settings, option, &Setting::name);
-  return found == run.story.settings.end() ? "" : found->value;
+std::string value_of(const ComparedRun& run, const std::string& option) {
+  const auto found = std::ranges::find(run.training.settings, option, &Setting::name);
+  return found == run.training.settings.end() ? "" : found->value;
 }
 
 /// The settings of the runs that train, by whether all of them agree.
@@ -57,12 +57,12 @@ struct Options {
 
   explicit Options(Runs runs) {
     std::vector<std::string> seen;
-    for (const Contender& run : runs) {
-      for (const Setting& setting : run.story.settings) {
+    for (const ComparedRun& run : runs) {
+      for (const Setting& setting : run.training.settings) {
         if (std::ranges::count(seen, setting.name) > 0) continue;
         seen.push_back(setting.name);
-        const auto agrees = [&](const Contender& other) {
-          return other.story.settings.empty() || value_of(other, setting.name) == setting.value;
+        const auto agrees = [&](const ComparedRun& other) {
+          return other.training.settings.empty() || value_of(other, setting.name) == setting.value;
         };
         if (std::ranges::all_of(runs, agrees)) {
           shared.push_back(setting);
@@ -75,16 +75,16 @@ struct Options {
 };
 
 /// The first runs that have curves. A run's place among them is its colour.
-std::vector<const Contender*> drawn_of(Runs runs) {
-  std::vector<const Contender*> drawn;
-  for (const Contender& run : runs) {
-    if (drawn.size() < kColours && !run.story.history.epochs.empty()) drawn.push_back(&run);
+std::vector<const ComparedRun*> drawn_of(Runs runs) {
+  std::vector<const ComparedRun*> drawn;
+  for (const ComparedRun& run : runs) {
+    if (drawn.size() < kColours && !run.training.history.epochs.empty()) drawn.push_back(&run);
   }
   return drawn;
 }
 
-Markup link_to(const Contender& run) {
-  if (!run.story.has_report) return page::name(run.name);
+Markup link_to(const ComparedRun& run) {
+  if (!run.training.has_report) return page::name(run.name);
   std::string address;
   for (const unsigned char c : run.name) {
     const bool is_plain = std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
@@ -95,48 +95,48 @@ Markup link_to(const Contender& run) {
 
 struct Column {
   std::string title;
-  std::function<std::string(const Contender&)> cell;  ///< empty for a run without that value
+  std::function<std::string(const ComparedRun&)> cell;  ///< empty for a run without that value
 };
 
-Column column(const std::string& title, double Contender::* value,
+Column column(const std::string& title, double ComparedRun::* value,
               const std::function<std::string(double)>& text) {
   return {title,
-          [=](const Contender& run) { return std::isnan(run.*value) ? "" : text(run.*value); }};
+          [=](const ComparedRun& run) { return std::isnan(run.*value) ? "" : text(run.*value); }};
 }
 
 /// Those that some run has a value for.
 std::vector<Column> columns_of(Runs runs, const std::vector<std::string>& options) {
   const auto curvature = [](double value) { return fmt::format("{:.5g}", value); };
-  const auto train_loss = [](const Contender& run) {
-    const auto& epochs = run.story.history.epochs;
+  const auto train_loss = [](const ComparedRun& run) {
+    const auto& epochs = run.training.history.epochs;
     return epochs.empty() ? "" : page::loss(epochs.back().train_loss);
   };
   std::vector<Column> columns{
-      column("accuracy", &Contender::accuracy, [](double share) { return page::percent(share); }),
-      column("loss", &Contender::loss, page::loss),
+      column("accuracy", &ComparedRun::accuracy, [](double share) { return page::percent(share); }),
+      column("loss", &ComparedRun::loss, page::loss),
       {"training loss", train_loss},
-      column("top eigenvalue", &Contender::top_eigenvalue, curvature),
-      column("trace", &Contender::trace, curvature),
-      column("time", &Contender::seconds, duration_text)};
+      column("top eigenvalue", &ComparedRun::top_eigenvalue, curvature),
+      column("trace", &ComparedRun::trace, curvature),
+      column("time", &ComparedRun::seconds, duration_text)};
   for (const std::string& option : options) {
-    columns.push_back({option, [option](const Contender& run) {
+    columns.push_back({option, [option](const ComparedRun& run) {
                          const std::string value = value_of(run, option);
                          return value.substr(value.rfind('/') + 1);
                        }});
   }
   std::erase_if(columns, [&](const Column& one) {
-    return std::ranges::all_of(runs, [&](const Contender& run) { return one.cell(run).empty(); });
+    return std::ranges::all_of(runs, [&](const ComparedRun& run) { return one.cell(run).empty(); });
   });
   return columns;
 }
 
 Markup run_table(Runs runs, const std::vector<std::string>& options) {
   const std::vector<Column> columns = columns_of(runs, options);
-  const std::vector<const Contender*> drawn = drawn_of(runs);
+  const std::vector<const ComparedRun*> drawn = drawn_of(runs);
   Markup head = markup("<th class='left'>run");
   for (const Column& one : columns) head += markup("<th>{}", one.title);
   Markup rows;
-  for (const Contender& run : runs.first(std::min(runs.size(), kMostRows))) {
+  for (const ComparedRun& run : runs.first(std::min(runs.size(), kMostRows))) {
     const std::size_t colour = std::ranges::find(drawn, &run) - drawn.begin();
     rows +=
         markup("<tr><th>{}{} {}",
@@ -151,7 +151,7 @@ Markup run_table(Runs runs, const std::vector<std::string>& options) {
 Markup errors(Runs runs) {
   constexpr Index kMostErrors = 5;
   Markup all;
-  for (Index count = 0; const Contender& run : runs) {
+  for (Index count = 0; const ComparedRun& run : runs) {
     const bool needs_words = !run.error.empty() && run.status != "diverged";
     if (needs_words && count++ < kMostErrors) all += page::notice(run.name + ": " + run.error);
   }
@@ -159,12 +159,12 @@ Markup errors(Runs runs) {
 }
 
 Markup curves(Runs runs) {
-  const std::vector<const Contender*> drawn = drawn_of(runs);
+  const std::vector<const ComparedRun*> drawn = drawn_of(runs);
   const auto series = [&](double Epoch::* score) {
     std::vector<Chart::Series> all;
     all.reserve(drawn.size());
-    for (const Contender* run : drawn) {
-      all.push_back({run->name, run->story.history.curve(score), all.size()});
+    for (const ComparedRun* run : drawn) {
+      all.push_back({run->name, run->training.history.curve(score), all.size()});
     }
     return all;
   };
@@ -193,12 +193,12 @@ Markup table_and_curves(Runs runs, const std::string& title, const std::string& 
 
 Markup spread_tiles(Runs folds) {
   std::vector<double> accuracies, losses;
-  for (const Contender& fold : folds) {
+  for (const ComparedRun& fold : folds) {
     accuracies.push_back(fold.accuracy);
     losses.push_back(fold.loss);
   }
   const Spread accuracy = spread_of(accuracies), loss = spread_of(losses);
-  const auto [worst, best] = std::ranges::minmax_element(folds, {}, &Contender::accuracy);
+  const auto [worst, best] = std::ranges::minmax_element(folds, {}, &ComparedRun::accuracy);
   Markup tiles = page::tile("Mean accuracy", page::percent(accuracy.mean),
                             "standard deviation " + page::percent(accuracy.deviation));
   tiles += page::tile("Mean loss", page::loss(loss.mean),
@@ -209,14 +209,14 @@ Markup spread_tiles(Runs folds) {
 
 }  // namespace
 
-std::string sweep_page(const std::string& name, std::vector<Contender> runs) {
-  std::ranges::stable_sort(runs, {}, [](const Contender& run) {
+std::string sweep_page(const std::string& name, std::vector<ComparedRun> runs) {
+  std::ranges::stable_sort(runs, {}, [](const ComparedRun& run) {
     return is_ranked(run) ? std::pair(-run.accuracy, run.loss) : std::pair(1.0, 0.0);
   });
   Markup tiles;
   if (is_ranked(runs.front())) {
-    const Contender& surest = *std::ranges::min_element(
-        runs, {}, [](const Contender& run) { return is_ranked(run) ? run.loss : INFINITY; });
+    const ComparedRun& surest = *std::ranges::min_element(
+        runs, {}, [](const ComparedRun& run) { return is_ranked(run) ? run.loss : INFINITY; });
     tiles +=
         page::tile("Highest accuracy", page::percent(runs.front().accuracy), runs.front().name);
     tiles += page::tile("Lowest loss", page::loss(surest.loss), surest.name);
@@ -233,7 +233,7 @@ std::string sweep_page(const std::string& name, std::vector<Contender> runs) {
   return page::document({"Comparison of runs", name, status_of(runs), ""}, body);
 }
 
-std::string folds_page(const std::string& name, const std::vector<Contender>& folds,
+std::string folds_page(const std::string& name, const std::vector<ComparedRun>& folds,
                        const std::optional<Scorecard>& pooled) {
   const bool complete = std::ranges::all_of(folds, is_ranked);
   Markup body = complete ? markup("<dl class='tiles'>{}</dl>\n", spread_tiles(folds))

@@ -5,27 +5,27 @@
 #include <string>
 #include <vector>
 
+#include "objective/classification/class_scorecard.hpp"
 #include "report/history.hpp"
-#include "report/scorecard.hpp"
 
 namespace covey {
 
 /// One of the runs in a folder. Its numbers are NaN where it has none.
-struct Contender {
+struct ComparedRun {
   std::string name;  ///< that of its folder
   std::string status;
   std::string error;
   double accuracy = NAN, loss = NAN;  ///< on the data that it was scored on
   double top_eigenvalue = NAN, trace = NAN;
   double seconds = NAN;
-  RunStory story;  ///< empty unless it trains
+  RunRecord training;  ///< empty unless it trains
 };
 
 /// A report that ranks runs, as an HTML file.
-std::string sweep_page(const std::string& name, std::vector<Contender> runs);
+std::string sweep_page(const std::string& name, std::vector<ComparedRun> runs);
 
 /// The report of a cross-validation. `pooled` holds the samples of all the folds.
-std::string folds_page(const std::string& name, const std::vector<Contender>& folds,
+std::string folds_page(const std::string& name, const std::vector<ComparedRun>& folds,
                        const std::optional<Scorecard>& pooled);
 
 }  // namespace covey

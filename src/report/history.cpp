@@ -26,7 +26,7 @@ void History::add(const Json& event) {
   } else if (kind == "time") {
     timed_steps += whole("steps");
     for (std::size_t i = 0; i < seconds.size(); ++i) {
-      seconds[i] += event.at(kChoreNames[i]).number().value_or(0);
+      seconds[i] += event.at(kTimeUseNames[i]).number().value_or(0);
     }
   } else if (kind == "divergence") {
     divergence = text("message");
@@ -50,7 +50,7 @@ const History::Epoch* History::best_epoch() const {
 
 double History::total_seconds() const { return std::reduce(seconds.begin(), seconds.end()); }
 
-std::string RunStory::status() const {
+std::string RunRecord::status() const {
   return finished ? "finished" : history.divergence.empty() ? "unfinished" : "diverged";
 }
 

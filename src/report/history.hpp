@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "base/json.hpp"
-#include "report/chart.hpp"
+#include "page/chart.hpp"
 
 namespace covey {
 
 /// What the chief of a run spends its time on. Beside a GPU it feeds and waits instead of computing
 /// and exchanging.
-enum class Chore : std::uint8_t {
+enum class TimeUse : std::uint8_t {
   loading,
   planning,
   computing,
@@ -22,9 +22,9 @@ enum class Chore : std::uint8_t {
   validating,
   saving
 };
-inline constexpr std::array kChoreNames{"loading", "planning", "computing",  "exchanging",
-                                        "feeding", "waiting",  "validating", "saving"};
-using ChoreSeconds = std::array<double, kChoreNames.size()>;
+inline constexpr std::array kTimeUseNames{"loading", "planning", "computing",  "exchanging",
+                                          "feeding", "waiting",  "validating", "saving"};
+using SecondsByUse = std::array<double, kTimeUseNames.size()>;
 
 /// A run as the events of its metrics and its journal tell it.
 struct History {
@@ -48,7 +48,7 @@ struct History {
   std::vector<Point> rates;
   std::vector<Epoch> epochs;
   std::vector<Launch> launches;
-  ChoreSeconds seconds{};
+  SecondsByUse seconds{};
   Index timed_steps = 0;   ///< those that `seconds` covers
   std::string divergence;  ///< the message, if that is how the last launch ended
 
@@ -68,7 +68,7 @@ struct Setting {
 };
 
 /// What a run folder says of its run, short of the weights.
-struct RunStory {
+struct RunRecord {
   std::vector<Setting> settings;
   History history;
   Index epochs = 0;  ///< that it aims for

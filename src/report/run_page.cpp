@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "report/page.hpp"
-#include "report/score_sections.hpp"
+#include "objective/classification/class_sections.hpp"
+#include "page/page.hpp"
 
 namespace covey {
 namespace {
@@ -14,41 +14,42 @@ using Epoch = History::Epoch;
 using Scale = Chart::Scale;
 
 constexpr std::size_t kTraining = 0, kValidation = 1, kOther = 2;  // colours
-constexpr std::array<const char*, kChoreNames.size()> kChoreTitles{
+constexpr std::array<const char*, kTimeUseNames.size()> kTimeUseTitles{
     "Loading the data", "Planning the steps",  "Computing the steps", "Exchanging between ranks",
     "Feeding the GPU",  "Waiting for the GPU", "Validating",          "Saving"};
 
-Markup progress_tile(const RunStory& story) {
-  const History& history = story.history;
+Markup progress_tile(const RunRecord& record) {
+  const History& history = record.history;
   const Index done = std::ssize(history.epochs);
   const std::string steps = counted(history.step, "step");
-  if (done == story.epochs) return page::tile("Epochs", with_commas(done), steps);
-  return page::tile("Epochs", fmt::format("{} of {}", with_commas(done), with_commas(story.epochs)),
-                    story.finished ? "stopped early, after " + steps : steps);
+  if (done == record.epochs) return page::tile("Epochs", with_commas(done), steps);
+  return page::tile("Epochs",
+                    fmt::format("{} of {}", with_commas(done), with_commas(record.epochs)),
+                    record.finished ? "stopped early, after " + steps : steps);
 }
 
-Markup tiles(const RunStory& story) {
-  const History& history = story.history;
+Markup tiles(const RunRecord& record) {
+  const History& history = record.history;
   Markup all;
   if (const Epoch* best = history.best_epoch()) {
     const Epoch& last = history.epochs.back();
     const Epoch& sharpest = *std::ranges::max_element(history.epochs, {}, &Epoch::val_accuracy);
-    const auto record = [&](const Epoch& epoch, const std::string& value) {
+    const auto best_text = [&](const Epoch& epoch, const std::string& value) {
       if (&epoch == &last)
         return std::string(last.number > 1 ? "best of all epochs" : "after one epoch");
       return fmt::format("best: {}, epoch {}", value, with_commas(epoch.number));
     };
     all += page::tile("Validation accuracy", page::percent(last.val_accuracy),
-                      record(sharpest, page::percent(sharpest.val_accuracy)));
+                      best_text(sharpest, page::percent(sharpest.val_accuracy)));
     all += page::tile("Validation loss", page::loss(last.val_loss),
-                      record(*best, page::loss(best->val_loss)));
+                      best_text(*best, page::loss(best->val_loss)));
   }
   if (!history.epochs.empty()) {
     const Epoch& last = history.epochs.back();
     all += page::tile("Training accuracy", page::percent(last.train_accuracy), "in the last epoch");
     all += page::tile("Training loss", page::loss(last.train_loss), "in the last epoch");
   }
-  all += progress_tile(story);
+  all += progress_tile(record);
   if (history.timed_steps > 0 && history.timed_steps >= history.step) {
     all +=
         page::tile("Time", duration_text(history.total_seconds()),
@@ -169,7 +170,7 @@ std::string seconds_text(double seconds) {
   return seconds < 0.9995 ? fmt::format("{:.0f}ms", 1e3 * seconds) : duration_text(seconds);
 }
 
-Markup chores(const History& history) {
+Markup time_by_use(const History& history) {
   const double total = history.total_seconds();
   if (total == 0) {
     return page::card("Time by part", "", page::notice("This run has recorded no times."));
@@ -178,7 +179,7 @@ Markup chores(const History& history) {
   for (std::size_t i = 0; i < history.seconds.size(); ++i) {
     const double seconds = history.seconds[i];
     if (seconds == 0) continue;
-    rows += markup("<tr><th>{}<td>{}<td>{}<td class='wide'>{}</tr>\n", kChoreTitles[i],
+    rows += markup("<tr><th>{}<td>{}<td>{}<td class='wide'>{}</tr>\n", kTimeUseTitles[i],
                    seconds_text(seconds), page::percent(seconds / total, 1),
                    page::bar(seconds / total));
   }
@@ -219,23 +220,23 @@ Markup time_spent(const History& history) {
                     {{"", course.of_epochs(&Epoch::images_per_second), kTraining}},
                     {170, 380}};
   Markup all =
-      page::cards({chores(history), history.epochs.size() > 1 ? page::card(speed) : Markup()});
+      page::cards({time_by_use(history), history.epochs.size() > 1 ? page::card(speed) : Markup()});
   return all += launches(history);
 }
 
 }  // namespace
 
-std::string run_page(const std::string& name, const RunStory& story, const Scores& scores) {
-  const History& history = story.history;
+std::string run_page(const std::string& name, const RunRecord& record, const Scores& scores) {
+  const History& history = record.history;
   Markup body;
   if (!history.divergence.empty()) body += page::notice("Diverged: " + history.divergence);
-  body += tiles(story);
+  body += tiles(record);
   body += page::section("curves", "Curves", curves(history));
   body += classes(scores);
   body += page::section("time", "Where the time went", time_spent(history));
-  body += page::section("settings", "Settings", page::settings(story.settings));
+  body += page::section("settings", "Settings", page::settings(record.settings));
   const std::string task = history.launches.empty() ? "" : history.launches.back().task;
-  return page::document({"Training run", name, story.status(), task}, body);
+  return page::document({"Training run", name, record.status(), task}, body);
 }
 
 }  // namespace covey

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "objective/classification/class_scorecard.hpp"
 #include "report/history.hpp"
-#include "report/scorecard.hpp"
 
 namespace covey {
 
@@ -15,6 +15,6 @@ struct Scores {
 };
 
 /// The report of one run, as an HTML file.
-std::string run_page(const std::string& name, const RunStory& story, const Scores& scores);
+std::string run_page(const std::string& name, const RunRecord& record, const Scores& scores);
 
 }  // namespace covey

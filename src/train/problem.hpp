@@ -2,11 +2,11 @@
 
 #include <optional>
 
+#include "base/log.hpp"
 #include "cluster/group.hpp"
 #include "data/stream.hpp"
 #include "model/parameters.hpp"
-#include "report/log.hpp"
-#include "train/settings.hpp"
+#include "run/settings.hpp"
 
 namespace covey {
 

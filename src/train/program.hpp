@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/timeline.hpp"
 #include "kernels/ops.hpp"
-#include "report/timeline.hpp"
 
 namespace covey {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/ops.hpp"
-#include "train/settings.hpp"
+#include "run/settings.hpp"
 
 namespace covey {
 

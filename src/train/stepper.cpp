@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/transfer.hpp"
-#include "train/fit.hpp"
+#include "train/memory_check.hpp"
 #include "train/schedule.hpp"
 
 namespace covey {
@@ -16,7 +16,7 @@ std::unique_ptr<Exchange> exchange_if_it_fits(const Device& device, const Model&
                                               const ParameterLayout& layout,
                                               const SampleStream& stream,
                                               const TrainSettings& settings) {
-  require_fit(device, model, layout, stream, settings);
+  require_memory(device, model, layout, stream, settings);
   return make_exchange(device, layout, update_rule(settings));
 }
 

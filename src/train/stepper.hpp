@@ -4,9 +4,9 @@
 #include <map>
 
 #include "data/stream.hpp"
-#include "store/snapshot.hpp"
-#include "train/exchange.hpp"
-#include "train/feeder.hpp"
+#include "exchange/exchange.hpp"
+#include "formats/snapshot.hpp"
+#include "runtime/feeder.hpp"
 
 namespace covey {
 

@@ -4,16 +4,16 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "cluster/signals.hpp"
-#include "cluster/watchdog.hpp"
-#include "train/archive.hpp"
+#include "cluster/launch/signals.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "inference/evaluator.hpp"
+#include "report/journal.hpp"
+#include "report/report_writing.hpp"
+#include "report/training_log.hpp"
+#include "run/checkpointer.hpp"
+#include "runtime/trace.hpp"
 #include "train/divergence.hpp"
-#include "train/evaluator.hpp"
-#include "train/journal.hpp"
-#include "train/report_writing.hpp"
-#include "train/run_report.hpp"
 #include "train/schedule.hpp"
-#include "train/trace.hpp"
 
 namespace covey {
 namespace {
@@ -26,18 +26,18 @@ struct Wishes {
 
 class Loop {
  public:
-  Loop(const Device& device, const Problem& problem, const Run& run, Log& log, Archive& archive,
-       const Archive::Start& start)
+  Loop(const Device& device, const Problem& problem, const Run& run, Log& log,
+       Checkpointer& checkpointer, const Checkpointer::Start& start)
       : group_(device.group),
         problem_(problem),
         run_(run),
         log_(log),
-        archive_(archive),
-        journal_(device, problem, archive),
+        checkpointer_(checkpointer),
+        journal_(device, problem, checkpointer),
         stream_(stream_of(problem, run.settings)),
         total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
         stepper_(device, problem.model, problem.layout, stream_, run.settings),
-        report_(problem, run, stream_.steps_per_epoch(), log, archive),
+        report_(problem, run, stream_.steps_per_epoch(), log, checkpointer),
         trace_(group_, run.trace),
         progress_(start.progress) {
     stepper_.load(start.state);
@@ -48,10 +48,10 @@ class Loop {
   }
 
   Outcome run() {
-    archive_.begin(progress_);
+    checkpointer_.begin(progress_);
     report_.started(progress_);
     journal_.launched(progress_.step, run_.settings.epochs, stream_.steps_per_epoch());
-    journal_.spent_on(Chore::planning);
+    journal_.spent_on(TimeUse::planning);
     try {
       go_on();
     } catch (const AgreedError& error) {
@@ -78,8 +78,8 @@ class Loop {
       targets.model = finished();
       save(targets);
     } while (!stop && !finished());
-    archive_.settle();
-    journal_.spent_on(Chore::saving);
+    checkpointer_.settle();
+    journal_.spent_on(TimeUse::saving);
   }
 
   bool finished() const { return is_finished(progress_, run_.settings); }
@@ -117,7 +117,7 @@ class Loop {
     const Tally mine = stepper_.collect();
     // A failed write asks for a save, which is where it is thrown on all ranks.
     std::array sums{mine.loss, mine.correct, mine.samples, stop_requested() ? 1.0 : 0.0,
-                    save_due || archive_.failed() ? 1.0 : 0.0};
+                    save_due || checkpointer_.failed() ? 1.0 : 0.0};
     group_.sum(sums);
     const Tally tally{sums[0], sums[1], sums[2]};
     wishes = {wishes.stop || sums[3] > 0, wishes.save || sums[4] > 0};
@@ -138,7 +138,7 @@ class Loop {
       enter_phase(Phase::evaluating, progress_.step);
       stepper_.share_statistics();
       const std::optional<Tally> score = evaluator_->score(stop_requested);
-      journal_.spent_on(Chore::validating);
+      journal_.spent_on(TimeUse::validating);
       if (!score) return false;
       if (!std::isfinite(score->loss)) diverged("the validation loss", progress_.step);
       progress_.validation = *score;
@@ -157,8 +157,8 @@ class Loop {
   void save(const RunFolder::Targets& targets) {
     enter_phase(Phase::saving, progress_.step);
     journal_.note_times(progress_.step);
-    archive_.save(stepper_, progress_, targets);
-    journal_.spent_on(Chore::saving);
+    checkpointer_.save(stepper_, progress_, targets);
+    journal_.spent_on(TimeUse::saving);
     save_clock_.lap();
   }
 
@@ -166,7 +166,7 @@ class Loop {
     enter_phase(Phase::saving, progress_.step);
     journal_.note_times(progress_.step);
     try_report(run_.folder, log_, [&] {
-      write_closing_report(group_, archive_, problem_, evaluator_ ? &*evaluator_ : nullptr,
+      write_closing_report(group_, checkpointer_, problem_, evaluator_ ? &*evaluator_ : nullptr,
                            progress_.epoch * stream_.steps_per_epoch());
     });
   }
@@ -175,13 +175,13 @@ class Loop {
   const Problem& problem_;
   const Run& run_;
   Log& log_;
-  Archive& archive_;
+  Checkpointer& checkpointer_;
   Journal journal_;  ///< before the rest, whose making it times
   SampleStream stream_;
   Index total_steps_;
   Stepper stepper_;
   std::optional<Evaluator> evaluator_;
-  RunReport report_;
+  TrainingLog report_;
   Trace trace_;
   Progress progress_;
   std::optional<Index> stop_step_;
@@ -215,8 +215,8 @@ Json Outcome::json() const {
 }
 
 Outcome train(const Device& device, const Problem& problem, const Run& run, Log& log) {
-  Archive archive(device.group, problem, run.settings, run.launch, log);
-  Archive::Start start = archive.open(run.folder);
+  Checkpointer checkpointer(device.group, problem, run.settings, run.launch, log);
+  Checkpointer::Start start = checkpointer.open(run.folder);
   if (start.state.parameters.empty()) {
     const bool out_of_patience = start.progress.epoch < run.settings.epochs;
     log.line("{} is already finished, after {}; {}", run.folder,
@@ -227,7 +227,7 @@ Outcome train(const Device& device, const Problem& problem, const Run& run, Log&
     supply_missing_report(device, problem, run.folder, at_a_time, log);
     return {Status::done, start.progress};
   }
-  Loop loop(device, problem, run, log, archive, std::exchange(start, {}));
+  Loop loop(device, problem, run, log, checkpointer, std::exchange(start, {}));
   return loop.run();
 }
 

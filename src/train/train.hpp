@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "store/snapshot.hpp"
-#include "train/device.hpp"
+#include "formats/snapshot.hpp"
+#include "runtime/device.hpp"
 #include "train/problem.hpp"
 
 namespace covey {

@@ -11,11 +11,11 @@ endif()
 # Only the readers and what they call, so that the fuzzers build quickly and need no MPI.
 set(readers
     base/error base/files base/mapping base/text base/toml
-    data/array_names data/classes data/hdf5_file data/layout data/listing data/source
+    data/array_names data/classes hdf5/reading data/layout data/listing data/source
     data/stored_images data/stored_labels data/arrays/*
     data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
     data/pictures/png
-    model/* store/safetensors)
+    model/* formats/safetensors)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})

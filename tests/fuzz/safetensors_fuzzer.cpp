@@ -1,4 +1,4 @@
-#include "store/safetensors.hpp"
+#include "formats/safetensors.hpp"
 #include "tests/fuzz/harness.hpp"
 
 void covey::fuzz::try_input(std::span<const std::uint8_t> input) {

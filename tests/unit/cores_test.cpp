@@ -1,4 +1,4 @@
-#include "cluster/cores.hpp"
+#include "cluster/launch/cores.hpp"
 
 #include <gtest/gtest.h>
 

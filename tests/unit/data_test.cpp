@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "data/permutation.hpp"
 #include "data/stream.hpp"
-#include "store/predictions.hpp"
+#include "objective/predictions.hpp"
 
 namespace covey::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "analysis/hessian/product.hpp"
 #include "data/dataset.hpp"
+#include "hessian/product.hpp"
 #include "kernels/cpu/cpu.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/transfer.hpp"

@@ -1,4 +1,4 @@
-#include "cluster/launch.hpp"
+#include "cluster/launch/launcher.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <sstream>
 #include <vector>
 
-#include "cluster/signals.hpp"
+#include "cluster/launch/signals.hpp"
 
 namespace covey::test {
 namespace {

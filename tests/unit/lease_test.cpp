@@ -1,4 +1,4 @@
-#include "store/lease.hpp"
+#include "run/lease.hpp"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <latch>
 
 #include "base/error.hpp"
-#include "store/process_mark.hpp"
+#include "run/process_mark.hpp"
 
 namespace covey::test {
 namespace {

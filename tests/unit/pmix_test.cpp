@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "base/error.hpp"
-#include "cluster/pmi_server.hpp"
-#include "cluster/pmix_abi.hpp"
+#include "cluster/launch/pmi_server.hpp"
+#include "cluster/launch/pmix_abi.hpp"
 
 #if __has_include(<pmix.h>)
 #include <pmix.h>

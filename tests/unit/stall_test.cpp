@@ -1,4 +1,4 @@
-#include "cluster/stall.hpp"
+#include "cluster/watchdog/stall.hpp"
 
 #include <gmock/gmock.h>
 

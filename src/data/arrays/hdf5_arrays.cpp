@@ -11,7 +11,7 @@
 #include "data/arrays/formats.hpp"
 #include "data/arrays/hdf5_virtual.hpp"
 #include "data/arrays/lzf_filter.hpp"
-#include "data/hdf5_file.hpp"
+#include "hdf5/reading.hpp"
 
 namespace covey {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/hdf5_file.hpp"
+#include "hdf5/reading.hpp"
 
 namespace covey {
 

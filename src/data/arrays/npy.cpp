@@ -126,9 +126,9 @@ std::vector<std::string> read_texts(const StoredArray& array, bool is_utf32) {
   return texts;
 }
 
-using Archive = std::shared_ptr<zip_t>;
+using Checkpointer = std::shared_ptr<zip_t>;
 
-Contents::Reader member_reader(const Archive& archive, zip_uint64_t index,
+Contents::Reader member_reader(const Checkpointer& archive, zip_uint64_t index,
                                const std::string& origin) {
   zip_file_t* opened = zip_fopen_index(archive.get(), index, 0);
   if (opened == nullptr) refuse("cannot unpack {}: {}", origin, zip_strerror(archive.get()));
@@ -140,7 +140,7 @@ Contents::Reader member_reader(const Archive& archive, zip_uint64_t index,
   };
 }
 
-Contents member_contents(const Archive& archive, const zip_stat_t& member,
+Contents member_contents(const Checkpointer& archive, const zip_stat_t& member,
                          const std::string& path) {
   const std::string origin = fmt::format("{} ({})", path, member.name);
   const double most = static_cast<double>(file_size(path)) *
@@ -149,7 +149,7 @@ Contents member_contents(const Archive& archive, const zip_stat_t& member,
           [=, index = member.index] { return member_reader(archive, index, origin); }};
 }
 
-Archive open_archive(const std::string& path) {
+Checkpointer open_archive(const std::string& path) {
   zip_t* archive = zip_open(path.c_str(), ZIP_RDONLY, nullptr);
   if (archive == nullptr) refuse("{} is a ZIP archive that is cut short or damaged", path);
   return {archive, zip_discard};
@@ -173,7 +173,7 @@ StoredArray open_npy(const Contents& contents) {
 }
 
 std::vector<StoredArray> open_npz(const std::string& path) {
-  const Archive archive = open_archive(path);
+  const Checkpointer archive = open_archive(path);
   std::vector<StoredArray> arrays;
   zip_stat_t member{};
   for (zip_uint64_t i = 0; zip_stat_index(archive.get(), i, 0, &member) == 0; ++i) {

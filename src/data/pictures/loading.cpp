@@ -31,22 +31,22 @@ struct Selection {
 
 /// Names all that the folder holds besides the chosen split.
 void warn_of_the_rest(const PictureFolder& folder, const std::string& path,
-                      const PictureFolder::Split& chosen, const Observer& observer) {
+                      const PictureFolder::Split& chosen, const ReadingListener& listener) {
   for (const auto& [name, files] : folder.splits) {
     if (name == chosen.name) continue;
-    observer.warn(fmt::format("left out the {} of the split {} in {}; --split chooses",
+    listener.warn(fmt::format("left out the {} of the split {} in {}; --split chooses",
                               counted(std::ssize(files), "file"), name, path));
   }
   for (const std::string& file : folder.strays) {
-    observer.warn(fmt::format("skipped: {} is outside the split {}; give it by its own name",
+    listener.warn(fmt::format("skipped: {} is outside the split {}; give it by its own name",
                               path_in(path, file), chosen.name));
   }
   for (const std::string& file : folder.others) {
-    observer.warn(fmt::format("skipped: {} is not a JPEG or PNG image", path_in(path, file)));
+    listener.warn(fmt::format("skipped: {} is not a JPEG or PNG image", path_in(path, file)));
   }
 }
 
-Selection select_files(const PictureChoice& choice, const Observer& observer) {
+Selection select_files(const PictureChoice& choice, const ReadingListener& listener) {
   const bool is_alone = choice.paths.size() == 1;
   Selection selection;
   for (const std::string& path : choice.paths) {
@@ -54,7 +54,7 @@ Selection select_files(const PictureChoice& choice, const Observer& observer) {
       const PictureFolder::Split& split = chosen_split(*folder, path, choice.splits);
       for (const auto& file : split.files) selection.files.push_back(path_in(path, file.path));
       if (is_alone) selection.split = split.name;
-      warn_of_the_rest(*folder, path, split, observer);
+      warn_of_the_rest(*folder, path, split, listener);
       selection.left_out += std::ssize(folder->strays) + std::ssize(folder->others);
     } else if (is_folder(path)) {
       if (!is_alone) refuse("the folder {} has no JPEG or PNG files", path);
@@ -75,18 +75,19 @@ void check_scale(const PictureSet& pictures, std::optional<double> scale) {
 }  // namespace
 
 std::optional<LoadedPictures> load_pictures(const Group& group, const PictureChoice& choice,
-                                            const ImageShape& input, const Observer& observer) {
+                                            const ImageShape& input,
+                                            const ReadingListener& listener) {
   Selection selection;
   const std::vector<std::string>& files = selection.files;
   group.on_chief([&] {
-    selection = select_files(choice, observer);
+    selection = select_files(choice, listener);
     if (files.empty() || input.channels == 1 || input.channels == 3) return;
     refuse("the model takes {}, which no image file gives", shape_text(input));
   });
   const Index listed = group.broadcast_value(std::ssize(files));
   if (listed == 0) return std::nullopt;
 
-  PictureSet pictures(group, files, choice.skip_bad, observer);
+  PictureSet pictures(group, files, choice.skip_bad, listener);
   group.on_chief([&] { check_scale(pictures, choice.reading.pixel_scale); });
   const ImageForm form = pictures.form(Extent{input.height, input.width}, input.channels);
   const std::size_t bytes = group.broadcast_value(pictures.readable_count()) * form.bytes();

@@ -41,11 +41,11 @@ std::string attempt(const std::function<std::string()>& work) {
 }  // namespace
 
 PictureSet::PictureSet(Group group, std::vector<std::string> paths, bool skip_bad,
-                       Observer observer)
+                       ReadingListener listener)
     : group_(std::move(group)),
       paths_(std::move(paths)),
       skip_bad_(skip_bad),
-      observer_(std::move(observer)) {
+      listener_(std::move(listener)) {
   group_.broadcast(paths_);
   const auto read = [](const std::string& path) {
     const Picture picture = read_picture(path, Reading::header);
@@ -68,7 +68,7 @@ ImageForm PictureSet::form(std::optional<Extent> size, std::optional<Index> chan
       found.shape.channels = channels.value_or(std::max(found.shape.channels, header.channels));
       if (header.type == Type::u8) found.type = Type::u8;
     }
-    if (const auto mix = mixed_depths()) observer_.warn(*mix + "; all are taken with 8");
+    if (const auto mix = mixed_depths()) listener_.warn(*mix + "; all are taken with 8");
   });
   return group_.broadcast_value(found);
 }
@@ -120,7 +120,7 @@ void PictureSet::share_out(std::string_view activity, std::size_t result_bytes, 
         if (is_problem) problems_.emplace(file, contents);
         if (is_readable(file)) take(file, contents);
       }
-      observer_.progress(activity, round.end, total);
+      listener_.progress(activity, round.end, total);
     });
   }
 }
@@ -139,7 +139,7 @@ Extent PictureSet::common_extent() const {
 void PictureSet::check_readable() const {
   const bool can_go_on = readable_count() > 0;
   if (can_go_on && (skip_bad_ || problems_.empty())) {
-    for (const auto& [file, problem] : problems_) observer_.warn("skipped: " + problem);
+    for (const auto& [file, problem] : problems_) listener_.warn("skipped: " + problem);
     return;
   }
   std::string list;

@@ -10,7 +10,7 @@
 namespace covey {
 
 /// Hears, on the chief, how a long job goes. If it throws, the job ends.
-struct Observer {
+struct ReadingListener {
   std::function<void(std::string_view activity, Index done, Index total)> progress;
   std::function<void(std::string_view)> warn;
 };
@@ -20,7 +20,7 @@ struct Observer {
 class PictureSet {
  public:
   /// Reads the headers of the chief's `paths`.
-  PictureSet(Group group, std::vector<std::string> paths, bool skip_bad, Observer observer);
+  PictureSet(Group group, std::vector<std::string> paths, bool skip_bad, ReadingListener listener);
 
   /// With what is not given, as they all are: of their one size, grey if all are grey, and of 16
   /// bits if all have 16.
@@ -55,7 +55,7 @@ class PictureSet {
   Group group_;
   std::vector<std::string> paths_;
   bool skip_bad_;
-  Observer observer_;
+  ReadingListener listener_;
   std::map<Index, Header> headers_;        ///< on the chief
   std::map<Index, std::string> problems_;  ///< likewise
 };

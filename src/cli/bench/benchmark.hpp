@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/summary/summary.hpp"
+#include "runtime/device.hpp"
+#include "train/problem.hpp"
+
+namespace covey {
+
+/// The model of `settings` with a few batches of noise to train on. Collective.
+Problem random_problem(const Group& group, const TrainSettings& settings, const Task& task);
+
+/// Takes real training steps for about `seconds`, then some more with every kernel timed.
+/// Those go to `trace_path` too, if there is one. The result is the chief's. Collective.
+Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds,
+              const std::string& trace_path);
+
+}  // namespace covey

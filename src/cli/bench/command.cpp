@@ -1,0 +1,46 @@
+#include "cli/bench/benchmark.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/task.hpp"
+#include "runtime/trace.hpp"
+
+namespace covey {
+namespace {
+
+Status bench_command(Invocation& call) {
+  TrainSettings settings;
+  DeviceSettings device_settings;
+  Task task;
+  double seconds = 3;
+  std::string trace;
+  Options own = options_of(task);
+  own.push_back(option::duration({"seconds", "TIME", "How long to measure"}, seconds));
+  own.push_back(trace_option(trace));
+  if (!call.parse({.groups = {{"Benchmark", own},
+                              {"Training", options_of(settings)},
+                              {"Device", options_of(device_settings)}},
+                   .required = {"model"}})) {
+    return Status::done;
+  }
+  call.world().agree([&] { complete(settings); });
+
+  const Problem problem = settings.data.empty() ? random_problem(call.world(), settings, task)
+                                                : load_problem(call.world(), settings);
+  const Device device = open_device(call.world(), device_settings, call.log());
+  call.log().fact("model", fmt::format("{} on {} images of {}, batch {}", problem.model.file.name,
+                                       problem.train.name, shape_text(problem.model.input()),
+                                       settings.batch_size));
+  warn_of_doubts(problem.train, call.log());
+  const auto [text, json] = bench(device, problem, settings, seconds, trace);
+  call.log().line("{}", text);
+  call.answer(json);
+  return Status::done;
+}
+
+}  // namespace
+
+const Command kBench{"bench", "--model M [OPTIONS]",
+                     "Measure the training step, and where its time goes",
+                     "mpirun -n 2 covey bench --model resnet20 --momentum 0.9", bench_command};
+
+}  // namespace covey

@@ -1,0 +1,73 @@
+#include "cli/doctor/gpu_trial.hpp"
+
+#include <cmath>
+
+#include "train/problem.hpp"
+#include "train/stepper.hpp"
+
+namespace covey {
+namespace {
+
+// It is smooth, because at the kink of a ReLU or a max pool, rounding decides where a gradient
+// goes.
+constexpr auto kNetwork = R"(layers = [
+  { type = "conv", filters = 8, kernel = 3, padding = 1, bias = false },
+  { type = "batch_norm", activation = "silu" },
+  { type = "conv", filters = 16, kernel = 3, stride = 2, padding = "same", activation = "tanh" },
+  { type = "avg_pool", kernel = 2 },
+  { type = "flatten" },
+  { type = "dropout", rate = 0.1 },
+  { type = "dense", units = "classes" },
+])";
+
+/// How the trained weights change in the first step.
+std::vector<double> first_step(const Device& device) {
+  const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {"flip", "crop"}};
+  const Model model = build_model({"the doctor's network", kNetwork}, {ImageShape{12, 12, 3}, 10});
+  const Problem problem{model,
+                        ParameterLayout(model),
+                        {},
+                        random_dataset(settings.batch_size, model.input(), model.classes())};
+  const SampleStream stream = stream_of(problem, settings);
+  const std::vector<float> before = initial_parameters(model, problem.layout, settings.seed);
+
+  Stepper stepper(device, model, problem.layout, stream, settings);
+  // The second time, a backend that records its steps replays the recording.
+  for (int time = 0; time < 2; ++time) {
+    stepper.load({before, {}});
+    stepper.queue(0, *settings.lr);
+    stepper.collect();
+  }
+  const std::vector<float> after = stepper.state().parameters;
+  std::vector<double> change(problem.layout.trained().size());
+  for (std::size_t i = 0; i < change.size(); ++i) change[i] = after[i] - before[i];
+  return change;
+}
+
+/// Infinite rather than NaN, so that it survives taking the largest.
+double relative_distance(const std::vector<double>& actual, const std::vector<double>& expected) {
+  double distance = 0;
+  double length = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    distance = std::hypot(distance, actual[i] - expected[i]);
+    length = std::hypot(length, expected[i]);
+  }
+  return std::isnan(distance) ? INFINITY : distance / length;
+}
+
+}  // namespace
+
+GpuTrial try_gpus(const Group& world, const RankResources& resources) {
+  Log silent;
+  const Device gpu = open_device(world, resources, silent);
+  const Device cpu =
+      open_device(Group(), RankResources{{.device = "cpu"}, resources.placement}, silent);
+  const std::string& precision = resources.settings.precision;
+  return {.backend = gpu.backend->traits().description,
+          .difference = world.max(relative_distance(first_step(gpu), first_step(cpu))),
+          .limit = precision == "fp32"   ? 1e-4
+                   : precision == "tf32" ? 1e-2
+                                         : 5e-2};
+}
+
+}  // namespace covey

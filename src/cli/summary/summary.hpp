@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "model/model.hpp"
+#include "run/settings.hpp"
+
+namespace covey {
+
+/// A model's layers, sizes and costs, for people and for scripts.
+struct Summary {
+  std::string text;
+  Json json;
+};
+
+/// The memory is that of training in float32 with these settings on one rank.
+Summary summarize(const Model& model, const TrainSettings& settings);
+
+}  // namespace covey

@@ -1,0 +1,205 @@
+#include "exchange/shared_exchange.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+#include "cluster/node_memory.hpp"
+#include "kernels/host_backend.hpp"
+#include "kernels/transfer.hpp"
+
+namespace covey {
+namespace {
+
+class SharedExchange final : public Exchange {
+ public:
+  SharedExchange(const Device& device, const ParameterLayout& layout, const op::UpdateRule& rule)
+      : backend_(*device.backend),
+        group_(device.group),
+        node_(group_.node()),
+        // Every slice needs an owner on every node, so the smallest node decides how many there
+        // are.
+        owners_(-static_cast<int>(group_.max(-node_.size()))),
+        counterparts_(group_.split(node_.rank())),
+        spans_nodes_(node_.size() < group_.size()),
+        layout_(layout),
+        rule_(rule),
+        stride_(round_up(layout.trained().size(), 1024)),
+        squared_norm_(backend_.allocate(1, Type::f64)) {
+    const Type type = backend_.traits().parameters;
+    const Index vectors = 1 + rule.slots() + node_.size();
+    memory_ = buffer_of(share_on_node(group_, node_, vectors * stride_ * size_of(type)), type);
+  }
+
+  Tensor weights() const override { return vector(0); }
+  Tensor slot(int index) const override {
+    return index < rule_.slots() ? vector(1 + index) : Tensor{};
+  }
+  Tensor gradients() const override { return gradients_of(node_.rank()); }
+
+  void assign(const Tensor& tensor, std::span<const float> values) override {
+    if (node_.is_chief()) upload(backend_, values, tensor);
+    meet();
+  }
+
+  void plan_bucket(Range bucket, Sequence& sequence) override {
+    if (!spans_nodes_) return;  // then there is nothing to overlap, and the update does the sum
+    Slice& slice = slice_of(bucket);
+    sequence.add(
+        [this, &slice] {
+          std::atomic_thread_fence(std::memory_order_release);
+          slice.request = node_.start_barrier();
+          started_.push_back(&slice);
+        },
+        kExchanging);
+  }
+
+  void progress() override {
+    // In order, because all nodes must start their sums in the same one.
+    while (sent_ < started_.size() && started_[sent_]->request.done()) send_next();
+    for (std::size_t i = 0; i < sent_; ++i) started_[i]->request.done();
+  }
+
+  void plan_update(const Tensor& step_state, Sequence& sequence) override {
+    const bool clips = rule_.clip_norm > 0;
+    op::Update whole{rule_,       step_state, clips ? squared_norm_.tensor() : Tensor{},
+                     gradients(), weights(),  slot(0),
+                     slot(1)};
+    if (spans_nodes_) {
+      sequence.add([this] { finish_sums(); }, kExchanging);
+    } else {
+      sequence.add([this] { meet(); }, kExchanging);
+      const Slice& slice = slice_of(layout_.trained());
+      if (clips) {
+        sequence.add(slice.sum_on_node, kUpdating);
+      } else {
+        whole.more_gradients =
+            other_gradients();  // nobody needs the sum itself, so it is not stored
+      }
+    }
+    if (clips) plan_norm(sequence);
+    for (const auto& [begin, slice] : slices_) {
+      for (const op::Update& update : updates_of(whole, slice.range, layout_.decayed())) {
+        sequence.add(backend_.compile(update), kUpdating);
+      }
+    }
+    sequence.add([this] { meet(); }, kExchanging);
+  }
+
+ private:
+  static inline const Activity kExchanging{"", Stage::exchange};
+  static inline const Activity kUpdating{"", Stage::update};
+
+  /// This rank's part of a bucket.
+  struct Slice {
+    Range range;
+    Kernel sum_on_node;  ///< into this rank's own gradients
+    Request request;  ///< first for the node's ranks to finish the bucket, then for the other nodes
+  };
+
+  Tensor vector(Index index) const {
+    return memory_.tensor().slice({index * stride_, index * stride_ + layout_.trained().size()});
+  }
+  Tensor gradients_of(int rank) const { return vector(1 + rule_.slots() + rank); }
+
+  op::Tensors other_gradients() const {
+    op::Tensors others;
+    for (int i = 1; i < node_.size(); ++i)
+      others.push_back(gradients_of((node_.rank() + i) % node_.size()));
+    return others;
+  }
+
+  Slice& slice_of(Range bucket) {
+    constexpr Index kLine = 16;  // no two ranks write to one cache line
+    const auto [entry, is_new] = slices_.try_emplace(bucket.begin);
+    Slice& slice = entry->second;
+    if (!is_new) return slice;
+    if (node_.rank() < owners_) {
+      const Range lines =
+          Range{bucket.begin / kLine, bucket.end / kLine}.part(node_.rank(), owners_);
+      slice.range = {lines.begin * kLine, lines.end * kLine};
+    }
+    std::vector<Kernel> additions;
+    const Tensor mine = gradients().slice(slice.range);
+    for (const Tensor& other : mine.size > 0 ? other_gradients() : op::Tensors()) {
+      additions.push_back(backend_.compile(
+          op::Combine{.x = mine, .merge = {.addend = other.slice(slice.range)}, .y = mine}));
+    }
+    slice.sum_on_node = [additions] {
+      for (const Kernel& add : additions) add();
+    };
+    started_.reserve(slices_.size());
+    return slice;
+  }
+
+  void send_next() {
+    Slice& slice = *started_[sent_++];
+    if (slice.range.size() == 0) return;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    slice.sum_on_node();
+    const Tensor mine = gradients().slice(slice.range);
+    slice.request = counterparts_.start_sum(mine.data<std::byte>(), mine.size, mine.type);
+  }
+
+  void finish_sums() {
+    while (sent_ < started_.size()) {
+      started_[sent_]->request.wait();
+      send_next();
+    }
+    for (Slice* slice : started_) slice->request.wait();
+    started_.clear();
+    sent_ = 0;
+  }
+
+  /// The whole gradient's squared length, from the slices of this node's ranks.
+  void plan_norm(Sequence& sequence) {
+    std::vector<Kernel> parts;
+    for (const auto& [begin, slice] : slices_) {
+      if (slice.range.size() == 0) continue;
+      parts.push_back(backend_.compile(
+          op::SumOfSquares{gradients().slice(slice.range), squared_norm_.tensor()}));
+    }
+    sequence.add(
+        [this, parts, result = squared_norm_.tensor().data<double>()] {
+          double mine = 0;
+          for (const Kernel& part : parts) {
+            part();
+            mine += *result;
+          }
+          // Nodes of different sizes may round differently, and their weights must stay equal.
+          const double on_node = node_.sum(mine);
+          *result = spans_nodes_ ? group_.max(on_node) : on_node;
+        },
+        kUpdating);
+  }
+
+  /// Waits for the node's ranks, and sees what they wrote.
+  void meet() const {
+    std::atomic_thread_fence(std::memory_order_release);
+    node_.barrier();
+    std::atomic_thread_fence(std::memory_order_acquire);
+  }
+
+  Backend& backend_;
+  Group group_, node_;
+  int owners_;
+  Group counterparts_;  ///< the ranks that have this one's slices on the other nodes
+  bool spans_nodes_;
+  const ParameterLayout& layout_;
+  op::UpdateRule rule_;
+  Index stride_;
+  Buffer memory_;  ///< the weights, the optimiser's slots, and each rank's gradients
+  Buffer squared_norm_;
+  std::map<Index, Slice> slices_;  ///< by the start of the bucket
+  std::vector<Slice*> started_;    ///< in this step
+  std::size_t sent_ = 0;           ///< how many of those are on their way to other nodes
+};
+
+}  // namespace
+
+std::unique_ptr<Exchange> make_shared_exchange(const Device& device, const ParameterLayout& layout,
+                                               const op::UpdateRule& rule) {
+  return std::make_unique<SharedExchange>(device, layout, rule);
+}
+
+}  // namespace covey

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "formats/safetensors.hpp"
+#include "model/model.hpp"
+
+/// The one entry of libcovey-onnx.so. It is a plug-in because Protobuf and Abseil come as some
+/// sixty libraries, which every rank of every job would otherwise load.
+///
+/// Sets `bytes` to an ONNX file of the model as it is evaluated: scaled pixels (N, C, H, W) in,
+/// logits (N, classes) out. `weights` must fit the model. False if the file would be too large.
+extern "C" [[gnu::visibility("default")]] bool covey_encode_onnx(const covey::Model& model,
+                                                                 const covey::NamedArrays& weights,
+                                                                 const covey::Metadata& metadata,
+                                                                 std::string& bytes);

@@ -1,0 +1,128 @@
+#include "formats/pretrained.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <utility>
+
+#include "base/error.hpp"
+#include "model/normalization.hpp"
+
+namespace covey {
+namespace {
+
+/// The weights of the last conv or dense layer, which gives the logits. Null if there is none.
+const Parameter* last_filters(const ParameterLayout& layout) {
+  const Parameter* last = nullptr;
+  for (const Parameter& parameter : layout.parameters()) {
+    if (parameter.dims.size() > 1) last = &parameter;
+  }
+  return last;
+}
+
+/// Takes off what a wrapper put before every name: "module." from DistributedDataParallel,
+/// "_orig_mod." from torch.compile, or the attribute that held the network.
+void strip_wrapper(NamedArrays& arrays, const ParameterLayout& layout) {
+  constexpr std::size_t kLongestPrefix = 256;
+  if (arrays.empty()) return;
+  const std::string& wanted = layout.parameters().front().name;
+  // The names are sorted, so what the first and the last begin with, all do.
+  const std::string first = arrays.begin()->first.substr(0, kLongestPrefix);
+  std::size_t length = 0;
+  while (!arrays.contains(first.substr(0, length) + wanted)) {
+    length = first.find('.', length) + 1;
+    if (length == 0 || !arrays.rbegin()->first.starts_with(first.substr(0, length))) return;
+  }
+  for (auto& [name, array] : std::exchange(arrays, {})) {
+    arrays[name.substr(length)] = std::move(array);
+  }
+}
+
+bool has_imagenets_shapes(const Weights& weights, const Model& model, const Parameter* head) {
+  const auto found = head != nullptr ? weights.arrays.find(head->name) : weights.arrays.end();
+  return model.input().channels == 3 && found != weights.arrays.end() &&
+         found->second.dims.size() == 2 && found->second.dims.front() == 1000;
+}
+
+/// Pixels other than the weights were trained on are the usual cause of a poor fine-tuning.
+void check_normalization(const Weights& weights, const Model& model, bool from_imagenet, Log& log) {
+  const Normalization& used = model.normalization;
+  const auto warn = [&](std::string_view reason, const Normalization& wanted) {
+    log.warn(fmt::format("{} {} with --mean {} --std {}, but this run has {} and {}", weights.file,
+                         reason, fmt::join(wanted.mean, ","), fmt::join(wanted.deviation, ","),
+                         fmt::join(used.mean, ","), fmt::join(used.deviation, ",")));
+  };
+  if (const auto known = normalization_in(weights.model, model.input().channels)) {
+    if (*known != used) warn("was trained", *known);
+  } else if (from_imagenet && used == Normalization{{0, 0, 0}, {1, 1, 1}}) {
+    warn("looks like an ImageNet model, and most are trained",
+         {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}});
+  }
+}
+
+/// If the last filters have another size, swaps them and what follows for the fresh ones. Returns
+/// what to say about it.
+std::string renew_head(NamedArrays& arrays, const Model& model, const ParameterLayout& layout,
+                       std::span<const float> fresh) {
+  const Parameter* head = last_filters(layout);
+  const auto found = head != nullptr ? arrays.find(head->name) : arrays.end();
+  if (found == arrays.end() || found->second.dims == head->dims) return "";
+  const Layer& layer = model.layers[head->layer];
+  const std::string change =
+      fmt::format("{} is {} in the file and {} here", head->name, found->second.dims, head->dims);
+  if (!layer.trainable) refuse("{}, so {} must be trained, but it is frozen", change, layer.name);
+
+  NamedArrays all = layout.to_arrays(fresh);
+  for (const Parameter& parameter : layout.parameters()) {
+    if (parameter.layer >= head->layer) arrays[parameter.name] = std::move(all[parameter.name]);
+  }
+  return fmt::format("{} is re-initialised: {}", layer.name, change);
+}
+
+std::vector<std::string> not_in_model(const NamedArrays& arrays, const ParameterLayout& layout) {
+  std::set<std::string_view> known;
+  for (const Parameter& parameter : layout.parameters()) known.insert(parameter.name);
+  std::vector<std::string> names;
+  for (const auto& [name, array] : arrays) {
+    // PyTorch's count of batches only matters to a batch norm without momentum.
+    if (!known.contains(name) && !name.ends_with(".num_batches_tracked")) names.push_back(name);
+  }
+  return names;
+}
+
+void check_fit(const Weights& weights, const ParameterLayout& layout, Log& log) {
+  std::vector<std::string> problems = layout.misfits(weights.arrays, layout.size());
+  const std::vector<std::string> unused = not_in_model(weights.arrays, layout);
+  if (!weights.may_have_more) {
+    for (const std::string& name : unused) {
+      problems.push_back(fmt::format("{:?} is not in the model", name));
+    }
+  }
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  for (const Parameter& parameter : layout.parameters()) {
+    const auto found = weights.arrays.find(parameter.name);
+    if (found == weights.arrays.end() || std::ranges::all_of(found->second.values, is_finite))
+      continue;
+    problems.push_back(parameter.name + " holds NaN or infinity");
+  }
+  require_fit(weights.file, problems);
+  if (!unused.empty()) log.warn(fmt::format("the model has no use for {}", unused));
+}
+
+}  // namespace
+
+void adopt_weights(Weights weights, const Model& model, const ParameterLayout& layout,
+                   std::span<float> flat, Log& log) {
+  strip_wrapper(weights.arrays, layout);
+  const bool from_imagenet = has_imagenets_shapes(weights, model, last_filters(layout));
+  const std::string notice = renew_head(weights.arrays, model, layout, flat);
+  check_fit(weights, layout, log);
+  layout.from_arrays(weights.arrays, weights.file, flat);
+  log.fact("init", weights.file);
+  if (!notice.empty()) log.fact("", notice);
+  check_normalization(weights, model, from_imagenet, log);
+}
+
+}  // namespace covey

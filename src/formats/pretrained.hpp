@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "formats/weights.hpp"
+#include "model/parameters.hpp"
+
+namespace covey {
+
+/// Puts `weights` over the fresh parameters in `flat`. A last layer of another size stays fresh,
+/// with a notice. Refuses any other mismatch, listing the tensors.
+void adopt_weights(Weights weights, const Model& model, const ParameterLayout& layout,
+                   std::span<float> flat, Log& log);
+
+}  // namespace covey

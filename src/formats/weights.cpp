@@ -1,0 +1,65 @@
+#include "formats/weights.hpp"
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/mapping.hpp"
+#include "base/text.hpp"
+#include "formats/export.hpp"
+#include "formats/safetensors.hpp"
+#include "hdf5/bundle.hpp"
+#include "run/run_folder.hpp"
+
+namespace covey {
+namespace {
+
+std::string file_in(const std::string& path) {
+  const std::string published = std::filesystem::path(path) / "model.safetensors";
+  return exists(published) && !exists(path + "/run.toml") ? published : weights_file(path);
+}
+
+Mapping map_whole(const std::string& file) {
+  std::error_code error;
+  const std::size_t size = std::filesystem::file_size(file, error);
+  if (error) refuse("cannot read {}: {}", file, error.message());
+  if (size == 0) refuse("{} is empty", file);
+  return Mapping::of_file(file, 0, size);
+}
+
+/// Refuses, with the remedy, the files that are most often given in place of weights.
+void refuse_other_formats(const std::string& file, std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  if (text.starts_with("PK\3\4") || text.starts_with('\x80')) {
+    refuse(
+        "{} is a zip archive or a pickle, as torch.save writes, which only Python can read. "
+        "Convert the state dict there:\n"
+        "  import torch, safetensors.torch\n"
+        "  state = torch.load({:?}, map_location=\"cpu\", weights_only=True)\n"
+        "  state = {{name: tensor.contiguous() for name, tensor in state.items()}}\n"
+        "  safetensors.torch.save_file(state, \"weights.safetensors\")",
+        file, file);
+  }
+  if (text.starts_with("version https://git-lfs")) {
+    refuse("{} is only a pointer to the weights; fetch them with git lfs pull", file);
+  }
+  if (lowercase(file).ends_with(".onnx")) {
+    refuse("{}: Covey writes ONNX but does not read it; give the weights as safetensors", file);
+  }
+}
+
+}  // namespace
+
+Weights read_weights(const std::string& path) {
+  const std::string file = file_in(path);
+  const Mapping mapping = map_whole(file);
+  const bool is_safetensors = looks_like_safetensors(mapping.bytes());
+  if (!is_safetensors) refuse_other_formats(file, mapping.bytes());
+  if (is_safetensors || lowercase(file).ends_with(".safetensors")) {
+    Safetensors contents = decode_safetensors(mapping.bytes(), file);
+    return {file, std::move(contents.arrays), contents.metadata[kModelKey]};
+  }
+  return {file, read_weights_group(file), peek_text(file, "model"), true};
+}
+
+}  // namespace covey

@@ -1,0 +1,144 @@
+#include "hessian/files.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cluster/launch/signals.hpp"
+#include "hessian/density_plot.hpp"
+#include "run/run_folder.hpp"
+
+namespace covey {
+namespace {
+
+constexpr Index kFormatVersion = 1;
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string checked_output(const HessianSettings& settings) {
+  const std::string& run = settings.run;
+  if (!exists(run)) refuse("cannot read {}: {}", run, system_message(errno));
+  std::string out = settings.out;
+  if (out.empty()) {
+    out = folder_of(is_folder(run) && !run.ends_with('/') ? run + '/' : run) + "hessian.h5";
+  }
+  if (!lowercase(out).ends_with(".h5")) refuse("--out must end in .h5, not '{}'", out);
+  require_not_input(out, settings.data.path);
+  require_not_input(out, weights_file(run));
+  require_writable(out);
+  const bool has_contents = exists(out) && !std::filesystem::is_empty(out);
+  if (has_contents && !settings.launch.overwrite && peek_text(out, "job").empty()) {
+    refuse(
+        "{} is not a Hessian's results and would be replaced; choose another --out, or give "
+        "--overwrite",
+        out);
+  }
+  return out;
+}
+
+/// The lines of `text` that `other` lacks, each after a line break and `mark`.
+std::string lines_only_in(const std::string& text, const std::string& other, const char* mark) {
+  std::istringstream lines(text);
+  std::string only;
+  for (std::string line; std::getline(lines, line);) {
+    if (('\n' + other).find('\n' + line + '\n') != std::string::npos) continue;
+    only += fmt::format("\n  {} {}", mark, line);
+  }
+  return only;
+}
+
+/// Broadcasts a map whose values `share_value` broadcasts.
+template <class Value, class Share>
+void broadcast(const Group& group, std::map<std::string, Value>& map, Share share_value) {
+  std::vector<std::string> names;
+  names.reserve(map.size());
+  for (const auto& entry : map) names.push_back(entry.first);
+  group.broadcast(names);
+  for (const std::string& name : names) share_value(map[name]);
+}
+
+}  // namespace
+
+HessianFiles::HessianFiles(const Group& group, const HessianSettings& settings)
+    : group_(group), overwrite_(group.broadcast_value(starts_afresh(settings.launch))) {
+  group.on_chief([&] { results_ = checked_output(settings); });
+  group.broadcast(results_);
+  stem_ = results_.substr(0, results_.rfind('.'));
+}
+
+std::optional<Bundle> HessianFiles::earlier_results() const {
+  std::optional<Bundle> results;
+  group_.on_chief([&] {
+    if (!overwrite_ && peek_text(results_, "job") == job_) results = read_bundle(results_);
+  });
+  return share(std::move(results));
+}
+
+std::optional<Bundle> HessianFiles::checkpoint(Log& log) const {
+  const std::string path = checkpoint_path();
+  std::optional<Bundle> state;
+  if (overwrite_) leave_if_interrupted(group_);
+  group_.on_chief([&] {
+    if (overwrite_) unlink(path.c_str());
+    if (!exists(path)) return;
+    try {
+      state = read_bundle(path);
+    } catch (const Error& error) {
+      log.warn(fmt::format("{}; starting again", error.what()));
+      return;
+    }
+    if (state->counts["format_version"] > kFormatVersion) {
+      refuse("{} is from a later release of Covey; upgrade, or use --overwrite", path);
+    }
+    const std::string& saved = state->texts["job"];
+    if (saved == job_) return;
+    refuse("{} holds unfinished work on another job. Choose another --out, or --overwrite it.{}{}",
+           path, lines_only_in(saved, job_, "there:"), lines_only_in(job_, saved, "here: "));
+  });
+  return share(std::move(state));
+}
+
+std::optional<Bundle> HessianFiles::share(std::optional<Bundle> bundle) const {
+  if (!group_.broadcast_value(bundle.has_value())) return std::nullopt;
+  if (!bundle) bundle.emplace();
+  broadcast(group_, bundle->counts, [&](Index& count) { count = group_.broadcast_value(count); });
+  broadcast(group_, bundle->integers, [&](auto& values) { group_.broadcast(values); });
+  broadcast(group_, bundle->strings, [&](auto& texts) { group_.broadcast(texts); });
+  broadcast(group_, bundle->numbers, [&](Numbers& numbers) {
+    group_.broadcast(numbers.dims);
+    group_.broadcast(numbers.values);
+  });
+  return bundle;
+}
+
+void HessianFiles::write(const std::string& path, Bundle& bundle) const {
+  bundle.counts["format_version"] = kFormatVersion;
+  bundle.texts["job"] = job_;
+  write_bundle(path, bundle);
+}
+
+void HessianFiles::save_checkpoint(Bundle& state) const {
+  group_.on_chief([&] { write(checkpoint_path(), state); });
+}
+
+// The plot goes first, since the results vouch for the whole job.
+void HessianFiles::save_results(Bundle& results) const {
+  group_.on_chief([&] {
+    if (results.numbers.contains("density")) {
+      const std::string title = fmt::format("Eigenvalues of the Hessian: {}, {}",
+                                            counted(results.counts.at("parameters"), "parameter"),
+                                            counted(results.counts.at("samples"), "sample"));
+      write_atomically(plot_path(), density_plot(title, results.values("density_grid"),
+                                                 results.values("density")));
+    }
+    write(results_, results);
+    unlink(checkpoint_path().c_str());
+  });
+}
+
+}  // namespace covey

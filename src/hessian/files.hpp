@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "hdf5/bundle.hpp"
+#include "hessian/settings.hpp"
+
+namespace covey {
+
+/// The files of one Hessian job: the results, their plot, and a checkpoint while it is unfinished.
+/// The chief reads and writes them, and all ranks learn the outcome. The calls are collective.
+class HessianFiles {
+ public:
+  /// Refuses an output that cannot be written or is one of the inputs.
+  HessianFiles(const Group& group, const HessianSettings& settings);
+
+  const std::string& results_path() const { return results_; }
+  std::string plot_path() const { return stem_ + ".svg"; }
+  std::string checkpoint_path() const { return stem_ + ".checkpoint.h5"; }
+
+  /// Says which job this is, by all that shapes its results, one fact to a line.
+  void identify(std::string job) { job_ = std::move(job); }
+
+  /// What this very job has left before. Other ranks than the chief get no float32 arrays.
+  std::optional<Bundle> earlier_results() const;
+  /// Likewise. Refuses the checkpoint of another job, and passes over a damaged one.
+  std::optional<Bundle> checkpoint(Log& log) const;
+
+  void save_checkpoint(Bundle& state) const;
+  /// Also removes the checkpoint.
+  void save_results(Bundle& results) const;
+
+ private:
+  void write(const std::string& path, Bundle& bundle) const;
+  std::optional<Bundle> share(std::optional<Bundle> bundle) const;
+
+  const Group& group_;
+  bool overwrite_;
+  std::string results_, stem_, job_;
+};
+
+}  // namespace covey

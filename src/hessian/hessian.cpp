@@ -1,0 +1,143 @@
+#include "hessian/hessian.hpp"
+
+#include <algorithm>
+
+#include "base/checksum.hpp"
+#include "base/mapping.hpp"
+#include "base/text.hpp"
+#include "cluster/launch/signals.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "data/permutation.hpp"
+#include "hessian/findings.hpp"
+#include "hessian/study_runner.hpp"
+#include "kernels/transfer.hpp"
+
+namespace covey {
+namespace {
+
+void keep_samples(Dataset& data, Index count, Index seed) {
+  if (count > data.size()) {
+    refuse("--samples is {}, but the data has only {}", count, counted(data.size(), "image"));
+  }
+  if (count == data.size()) return;
+  const Permutation order(data.size(), Subject::random(seed, Subject::samples));
+  std::vector<Index> rows(count);
+  for (Index i = 0; i < count; ++i) rows[i] = data.row(order(i));
+  std::ranges::sort(rows);
+  data.subset = std::move(rows);
+}
+
+/// The chief gathers `count` vectors to save them, and holds three copies while it writes. That
+/// must not fail only when hours of products are behind it.
+void check_memory(std::string_view option, Index count, Index size) {
+  const double needed = 3 * sizeof(float) * static_cast<double>(count) * static_cast<double>(size);
+  const double memory = physical_memory();
+  if (needed < memory) return;
+  refuse(
+      "saving the vectors of --{} {} for {} takes {}, but this node has {}. Ask for fewer, or "
+      "choose fewer parameters with --layers.",
+      option, count, counted(size, "parameter"), bytes_text(needed), bytes_text(memory));
+}
+
+/// Fills in the default question, and refuses those that a matrix of this size cannot answer.
+void fit_to_size(HessianSettings& settings, Index size) {
+  constexpr Index kDefaultTop = 5;
+  constexpr Index kMostForFull = 16384;
+  if (!settings.top && !settings.trace && !settings.density && !settings.full) {
+    settings.top = std::min(kDefaultTop, size);
+  }
+  if (settings.top > size) {
+    refuse("--top is {}, but the Hessian of {} has no more eigenvalues than that", *settings.top,
+           counted(size, "parameter"));
+  }
+  if (settings.top) check_memory("top", *settings.top, size);
+  if (settings.density) check_memory("density-steps", settings.density_steps, size);
+  if (settings.full && size > kMostForFull) {
+    const auto side = static_cast<double>(size);
+    refuse(
+        "--full is limited to {} parameters, and these {} would take {}. Choose fewer with "
+        "--layers (covey summary lists their sizes), or use --top, --trace or --density.",
+        with_commas(kMostForFull), with_commas(size), bytes_text(side * side * sizeof(float)));
+  }
+}
+
+/// All that shapes the results, in a form that does not depend on paths, ranks or the device.
+std::string identity(HessianSettings settings, Backend& backend, const Network& network,
+                     const Dataset& data) {
+  Checksum model;
+  model.add(std::span<const char>(network.model.file.text));
+  for (const Tensor& values : {network.weights, network.fixed}) {
+    model.add(std::span<const float>(download<float>(backend, values)));
+  }
+  return fmt::format("{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
+                     to_toml(result_options(settings)), model.value(), fingerprint(data),
+                     data.images.divisor);
+}
+
+/// What the results say about the matrix itself.
+Bundle heading_of(const HessianProduct& hessian, const Dataset& data) {
+  Bundle bundle{.counts = {{"parameters", hessian.size()}, {"samples", data.size()}},
+                .integers = {{"sample_rows", data.subset}, {"parameter_offsets", {0}}}};
+  for (const HessianProduct::Segment& segment : hessian.segments()) {
+    bundle.strings["parameter_names"].push_back(segment.name);
+    bundle.integers["parameter_offsets"].push_back(segment.range.end);
+  }
+  return bundle;
+}
+
+/// Computes and writes the results, unless it is stopped first.
+HessianOutcome compute(const Group& group, StudyRunner& runner, const HessianFiles& files,
+                       const Bundle& heading, const LaunchSettings& launch, Log& log) {
+  Bundle results = heading;
+  const bool finished = runner.run(results);
+  const std::optional<double> each = runner.seconds_per_product();
+  if (!finished) {
+    const std::string reason = stop_reason(group);
+    log.line("stopped after {}{}; {} from {}", counted(runner.steps(), "product"),
+             reason.empty() ? "" : " (" + reason + ")", how_to_continue(launch),
+             files.checkpoint_path());
+    return outcome_of(Status::stopped, heading, files.results_path(), each);
+  }
+  enter_phase(Phase::saving, runner.steps());
+  results.counts["products"] = runner.steps();
+  files.save_results(results);
+  log.line("wrote {}{} after {}{}", files.results_path(),
+           results.numbers.contains("density") ? " and " + files.plot_path() : "",
+           counted(runner.steps(), "product"), each ? fmt::format(" of {:.3g} s", *each) : "");
+  log_findings(results, log);
+  return outcome_of(Status::done, results, files.results_path(), each);
+}
+
+}  // namespace
+
+void check_hessian(HessianSettings settings, Model model, Dataset data) {
+  keep_samples(data, settings.samples.value_or(data.size()), settings.seed);
+  train_only(model, settings.layers);
+  fit_to_size(settings, ParameterLayout(model).trained_count());
+}
+
+HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log) {
+  const Group& group = device.group;
+  enter_phase(Phase::loading, 0);
+  HessianFiles files(group, settings);
+  const TrainedModel model(device, settings.run, log);
+  Dataset data = model.load(settings.data, true, log);
+  group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
+
+  HessianProduct product(device, model.network(), data, {settings.layers, settings.batch_size});
+  group.agree([&] { fit_to_size(settings, product.size()); });
+  group.on_chief(
+      [&] { files.identify(identity(settings, *device.backend, model.network(), data)); });
+  log.fact("hessian", fmt::format("{}, over {}", counted(product.size(), "parameter"),
+                                  counted(data.size(), "sample")));
+
+  if (const std::optional<Bundle> earlier = files.earlier_results()) {
+    log.line("{} is already finished; use --overwrite to compute it again", files.results_path());
+    log_findings(*earlier, log);
+    return outcome_of(Status::done, *earlier, files.results_path(), std::nullopt);
+  }
+  StudyRunner runner(group, product, settings, files, log);
+  return compute(group, runner, files, heading_of(product, data), settings.launch, log);
+}
+
+}  // namespace covey

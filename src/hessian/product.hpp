@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "runtime/device.hpp"
+#include "runtime/feeder.hpp"
+#include "runtime/sequence.hpp"
+
+namespace covey {
+
+/// Makes just these layers trainable, if any are named. Refuses a model that then has none.
+void train_only(Model& model, const std::vector<std::string>& layers);
+
+/// Multiplies vectors by the Hessian of a network's mean cross-entropy over a data set, in
+/// evaluation mode. The products are exact up to rounding. Each sample is on exactly one rank, and
+/// the sums over batches and ranks are float64.
+///
+/// A vector holds the chosen layers in the model's order, each as its weight and then its bias, in
+/// PyTorch's layouts and without gaps. All calls that are not const are collective. The device and
+/// the data must outlive it; of the network it keeps a copy.
+class HessianProduct {
+ public:
+  struct Scope {
+    std::vector<std::string> layers;  ///< empty for all that are trainable
+    Index batch = 128;                ///< how many samples a rank takes at a time
+  };
+
+  /// One tensor's place in a vector.
+  struct Segment {
+    std::string name;  ///< "conv1.weight"
+    std::string layer;
+    Range range;
+  };
+
+  HessianProduct(const Device& device, const Network& network, const Dataset& data,
+                 const Scope& scope);
+  HessianProduct(const HessianProduct&) = delete;
+  HessianProduct& operator=(const HessianProduct&) = delete;
+
+  Index size() const { return segments_.back().range.end; }
+  const std::vector<Segment>& segments() const { return segments_; }
+
+  /// Sets `product` on every rank from `vector`, which must be the same on all; both have size().
+  /// Before each batch it asks `interrupted(the fraction of this rank's samples that is done)`,
+  /// and if that comes true on any rank, all return false and leave `product` alone.
+  bool multiply(std::span<const double> vector, std::span<double> product,
+                const std::function<bool(double)>& interrupted);
+  std::vector<double> multiply(std::span<const double> vector);
+
+ private:
+  struct Pass {
+    Index samples = 0;
+    Program program;
+    Sequence sequence;
+  };
+
+  void choose_layers(const std::vector<std::string>& names);
+  void copy_parameters(const Network& from);
+  void compile(bool record);
+  Network network() const;
+  /// Returns how many of this rank's samples it has queued.
+  Index queue_share(const std::function<bool(double)>& interrupted);
+
+  /// Calls `visit(index in the backend's layout, index in a vector)` for each chosen parameter.
+  template <class Visit>
+  void for_each_value(Visit visit) const;
+
+  const Group& group_;
+  Backend& backend_;
+  const Dataset& data_;
+  Range share_;
+  Index batch_;
+  Model model_;  ///< in which the chosen layers are the trainable ones
+  std::optional<ParameterLayout> layout_;
+  std::vector<Segment> segments_;
+
+  Buffer weights_, fixed_, direction_, sums_, state_, scores_, arena_;
+  std::optional<Feeder> feeder_;
+  std::vector<Pass> passes_;  ///< for whole batches, and for a short last one
+  Kernel zero_sums_;
+  std::vector<double> values_;  ///< the direction or the sums on the host, and a count of samples
+};
+
+}  // namespace covey

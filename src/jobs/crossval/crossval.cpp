@@ -1,0 +1,134 @@
+#include "jobs/crossval/crossval.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "jobs/crossval/fold_table.hpp"
+#include "jobs/job_folder.hpp"
+#include "jobs/job_list.hpp"
+#include "objective/predictions.hpp"
+
+namespace covey {
+namespace {
+
+Run fold_of(Run run, Index fold) {
+  run.settings.fold = fold;
+  move_to(run.folder + '/' + fold_name(fold), run);
+  return run;
+}
+
+void warn_of_rare_classes(const Problem& problem, Index folds, Log& log) {
+  std::vector<Index> counts(problem.classes.count());
+  for (const std::int32_t label : problem.train.labels) ++counts[label];
+  const auto rare = std::ranges::find_if(counts, [&](Index n) { return n > 0 && n < folds; });
+  if (rare == counts.end()) return;
+  log.warn(fmt::format("class {} has only {}, so some of the {} folds hold none of it",
+                       problem.classes.names[rare - counts.begin()], counted(*rare, "sample"),
+                       folds));
+}
+
+/// Has each fold's model predict the samples that it never saw.
+void write_predictions(const Device& device, const Run& run, const Problem& problem) {
+  Dataset all = problem.train;
+  all.subset.clear();
+  const std::vector<Index> folds = stratified_folds(all, *run.settings.folds, run.settings.seed);
+  const std::size_t classes = problem.classes.count();
+  Array probabilities{{folds.size(), classes}, {}};
+  device.group.on_chief([&] { probabilities.values.resize(folds.size() * classes); });
+  Log silent;
+  for (Index fold = 1; fold <= run.settings.folds; ++fold) {
+    enter_phase(Phase::loading, 0);
+    const TrainedModel model(device, fold_of(run, fold).folder, silent);
+    const Dataset held = hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
+    enter_phase(Phase::evaluating, 0);
+    const Index batch = divide_up(run.settings.batch_size, run.settings.accumulate);
+    const Array part = model.evaluator(held, batch).probabilities();
+    for (Index n = 0; device.group.is_chief() && n < held.size(); ++n) {
+      std::copy_n(&part.values[n * classes], classes, &probabilities.values[held.row(n) * classes]);
+    }
+  }
+  enter_phase(Phase::saving, 0);
+  device.group.on_chief([&] {
+    write_fold_predictions(run.folder + "/predictions", probabilities, problem.classes, all.labels,
+                           folds);
+  });
+}
+
+JobsOutcome train_one_fold(const Group& world, Run run, const DeviceSettings& settings, Log& log) {
+  world.agree([&] { complete(run.settings); });
+  const Problem problem = load_problem(world, run.settings, run.input);
+  const Device device = open_device(world, settings, log);
+  describe(problem, log);
+  const Job job{.name = fold_name(*run.settings.fold), .folder = run.folder};
+  world.on_chief([&] { JobRecord::remove(job); });  // it may be about to describe another model
+  const Outcome outcome = train(device, problem, run, log);
+  const JobState state = outcome.status == Status::done ? JobState::done : JobState::stopped;
+  const FoldTable table({JobRecord(job, state, outcome.json())}, *run.settings.fold);
+  if (state == JobState::done) log.line("\n{}", table.text());
+  return {outcome.status, table.json()};
+}
+
+void list_folds(const Group& world, const Run& run, const DeviceSettings& device, JobList& list) {
+  const std::string& init = run.settings.init;
+  for (Index fold = 1; fold <= run.settings.folds; ++fold) {
+    const Run one = fold_of(run, fold);
+    world.on_chief([&] {
+      if (init.empty() || !path_within(one.folder, init)) return;
+      refuse("--init {} is one of these folds, and has seen the samples of the others", init);
+    });
+    list.add({.name = fold_name(fold), .folder = one.folder, .device = device}, one);
+  }
+}
+
+JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSettings& device,
+                            Log& log) {
+  const bool overwrite = starts_afresh(run.launch);
+  JobList list(world, overwrite);
+  list_folds(world, run, device, list);
+  const Problem problem = load_problem(world, fold_of(run, 1).settings, run.input);
+  const RankResources resources = claim_resources(world, device, log);
+  check_devices(world, resources, list.jobs(), log);
+  describe(problem, log);
+  warn_of_rare_classes(problem, *run.settings.folds, log);
+
+  JobFolder jobs(world, list.jobs(),
+                 {.folder = run.folder,
+                  .summaries = {"predictions.csv", "predictions.h5"},
+                  .overwrite = overwrite},
+                 log);
+  const std::vector<JobRecord> records = jobs.run(resources);
+  const FoldTable table(records, 1);
+  log.line("\n{}\n", table.text());
+  jobs.report(records);
+  if (report_stop(world, records, run.launch, log)) return {Status::stopped, table.json()};
+  const auto failed = std::ranges::find(records, "failed", &JobRecord::status);
+  if (failed != records.end()) {
+    return {Status::failure, table.json(), describe_failures(records, *failed)};
+  }
+  if (!jobs.is_published(table.json())) {
+    Log silent;
+    write_predictions(open_device(world, resources, silent), run, problem);
+    jobs.publish(table.csv(), table.json());
+  }
+  log.line("the scores are in {0}/results.csv, and the predictions in {0}/predictions.csv",
+           run.folder);
+  return {Status::done, table.json()};
+}
+
+}  // namespace
+
+JobsOutcome cross_validate(const Group& world, const Run& run, const DeviceSettings& device,
+                           Log& log) {
+  enter_phase(Phase::loading, 0);
+  Run whole = run;
+  for (Index fold = 1; fold <= run.settings.folds && !whole.input; ++fold) {
+    recall_input(world, fold_of(run, fold).folder, whole);
+  }
+  const auto& fold = run.settings.fold;
+  return fold ? train_one_fold(world, fold_of(whole, *fold), device, log)
+              : train_all_folds(world, whole, device, log);
+}
+
+}  // namespace covey

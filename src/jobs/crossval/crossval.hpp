@@ -1,0 +1,13 @@
+#pragma once
+
+#include "jobs/job.hpp"
+#include "train/train.hpp"
+
+namespace covey {
+
+/// Trains all of the run's folds on groups of ranks, or its one `fold` on the whole world, each in
+/// a folder within the run's. Logs the table of scores. Collective.
+JobsOutcome cross_validate(const Group& world, const Run& run, const DeviceSettings& device,
+                           Log& log);
+
+}  // namespace covey

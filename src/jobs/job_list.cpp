@@ -1,0 +1,213 @@
+#include "jobs/job_list.hpp"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "base/checksum.hpp"
+#include "base/text.hpp"
+#include "cluster/launch/signals.hpp"
+#include "formats/pretrained.hpp"
+#include "hessian/hessian.hpp"
+#include "jobs/job_record.hpp"
+#include "report/training_log.hpp"
+#include "run/continuation.hpp"
+#include "run/run_folder.hpp"
+
+namespace covey {
+namespace {
+
+std::string digest(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) {
+    Checksum checksum;
+    checksum.add(std::span(part));
+    text += fmt::format("{:08x}", checksum.value());
+  }
+  return text;
+}
+
+std::string digest(const NamedArrays& weights) {
+  Checksum checksum;
+  for (const auto& [name, array] : weights) checksum.add(std::span(array.values));
+  return std::to_string(checksum.value());
+}
+
+/// The same text for settings that differ only in how they step, and so pose the same problem.
+std::string problem_key(TrainSettings s) {
+  s.lr = s.momentum = s.weight_decay = s.clip_norm = s.label_smoothing = 0;
+  s.epochs = s.batch_size = s.warmup_steps = 0;
+  s.optimizer = s.schedule = "";
+  s.augment = {};
+  if (s.val_fraction == 0 && !s.folds) s.seed = 0;
+  return stored_form(s);
+}
+
+std::string identity_of(const Dataset& data) {
+  return fmt::format("{} / {}", fingerprint(data), data.images.divisor);
+}
+
+Model model_of(const Description& description) {
+  return build_model(description.model, {description.input, description.classes.count()});
+}
+
+/// How far the run in `folder` has come, if that is easy to tell. Training looks more closely.
+std::optional<Snapshot> peek_at(const std::string& folder) {
+  try {
+    return read_snapshot(weights_file(folder), Check::arrays);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// Whether the job's folder holds its run, finished or not. Refuses one that holds anything else.
+bool has_begun(const Job& job, const Snapshot& heading) {
+  if (JobRecord::read(job).state() != JobState::waiting) return true;
+  if (const auto before = peek_at(job.folder)) {
+    check_continuation(*before, heading, job.folder);
+    return true;
+  }
+  RunFolder::require_no_strangers(job.folder);
+  return false;
+}
+
+std::optional<Json> train_job(const std::string& name, Run run, const JobContext& place) {
+  run.after_epoch = [&](const Progress& progress) {
+    const bool scored = progress.validation.samples > 0;
+    place.news.line("{}  epoch {}/{}  train {}{}", name, progress.epoch, run.settings.epochs,
+                    score_text(progress.train),
+                    scored ? "  val " + score_text(progress.validation) : "");
+    return true;
+  };
+  const Problem problem = load_problem(place.device.group, run.settings, run.input);
+  describe(problem, place.log);
+  const Outcome outcome = train(place.device, problem, run, place.log);
+  return outcome.status == Status::done ? std::optional(outcome.json()) : std::nullopt;
+}
+
+std::optional<Json> eval_job(const Inference& evaluation, const JobContext& place) {
+  LoadedInference loaded(place.device, evaluation, true, place.log);
+  const auto score = loaded.evaluator.score(stop_requested);
+  if (!score) return std::nullopt;
+  if (!std::isfinite(score->loss)) loaded.evaluator.probabilities();  // which names the sample
+  place.log.line("{}", score_text(*score));
+  return score_json(*score);
+}
+
+}  // namespace
+
+void move_to(const std::string& folder, Run& run) {
+  run.folder = folder;
+  if (!run.trace.empty()) run.trace = folder + '/' + run.trace.substr(run.trace.rfind('/') + 1);
+}
+
+void JobList::add(Job job, Run run) {
+  world_.agree([&] { complete(run.settings); });
+  if (!overwrite_) recall_input(world_, job.folder, run);
+  const Snapshot heading = heading_of(run);
+  const Provenance& inputs = heading.provenance;
+  job.signature = digest(
+      {inputs.settings, heading.description.model.text, inputs.train_data, inputs.validation_data});
+  job.product = job.folder + "/model.h5";
+  check_start(job, run.settings, heading);
+
+  move_to(job.folder, run);
+  run.launch.overwrite = false;  // the JobFolder sees to it
+  job.work = [name = job.name, run](const JobContext& place) {
+    return train_job(name, run, place);
+  };
+  products_[jobs_.size()] = {heading.description, job.signature, inputs.settings,
+                             !inputs.validation_data.empty()};
+  jobs_.push_back(std::move(job));
+}
+
+void JobList::add(Job job, const Inference& evaluation) {
+  const Source& source = source_of(job, evaluation.run);
+  const Dataset data = data_for(source, evaluation.data);
+  job.signature = digest({"eval", source.signature, evaluation.run, identity_of(data)});
+  job.work = [evaluation](const JobContext& place) { return eval_job(evaluation, place); };
+  jobs_.push_back(std::move(job));
+}
+
+void JobList::add(Job job, HessianSettings settings) {
+  const Source& source = source_of(job, settings.run);
+  const Dataset data = data_for(source, settings.data);
+  world_.agree([&] { check_hessian(settings, model_of(source.description), data); });
+  job.signature = digest(
+      {to_toml(result_options(settings)), source.signature, settings.run, identity_of(data)});
+  job.product = settings.out = job.folder + "/hessian.h5";
+  job.byproducts = {"hessian.checkpoint.h5", "hessian.svg"};
+  settings.launch.overwrite = false;
+  job.work = [settings](const JobContext& place) {
+    const HessianOutcome outcome = hessian(place.device, settings, place.log);
+    return outcome.status == Status::done ? std::optional(outcome.summary) : std::nullopt;
+  };
+  jobs_.push_back(std::move(job));
+}
+
+Snapshot JobList::heading_of(const Run& run) {
+  const TrainSettings& settings = run.settings;
+  const std::string key = problem_key(settings) + (run.input ? shape_text(*run.input) : "");
+  if (!headings_.contains(key)) {
+    headings_[key] = snapshot_heading(load_problem(world_, settings, run.input), settings);
+  }
+  Snapshot heading = headings_[key];
+  heading.provenance.settings = stored_form(settings);
+  return heading;
+}
+
+void JobList::check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading) {
+  world_.on_chief([&] {
+    if (overwrite_ || !has_begun(job, heading)) {
+      new_runs_.insert(jobs_.size());
+      if (!settings.init.empty()) check_init(job, settings, heading.description);
+    } else if (job.needs && new_runs_.contains(*job.needs)) {
+      refuse(
+          "it started from {}, which is now to be trained anew; remove {} too, or give --overwrite",
+          jobs_[*job.needs].name, job.folder);
+    }
+  });
+}
+
+void JobList::check_init(const Job& job, const TrainSettings& settings, const Description& model) {
+  const std::string key =
+      fmt::format("{} {} {} {} {} {}", settings.init, settings.freeze, settings.freeze_except,
+                  model.model.text, shape_text(model.input), model.classes.count());
+  if (!checked_inits_.insert(key).second) return;
+  Weights weights{.file = settings.init, .may_have_more = true};
+  if (job.needs) {
+    const ParameterLayout theirs(model_of(products_.at(*job.needs).description));
+    weights.arrays = theirs.to_arrays(std::vector<float>(theirs.size()));
+  } else {
+    weights = read_weights(settings.init);
+  }
+  Model ours = model_of(model);
+  freeze(ours, settings.freeze);
+  freeze_except(ours, settings.freeze_except);
+  const ParameterLayout layout(ours);
+  std::vector<float> flat(layout.size());
+  Log silent;
+  adopt_weights(std::move(weights), ours, layout, flat, silent);
+}
+
+Dataset JobList::data_for(const Source& source, const DataChoice& choice) const {
+  Log silent;  // the job will speak
+  return load_data(world_, source.description,
+                   as_in_run(world_, source.settings, choice, true, silent), true);
+}
+
+const JobList::Source& JobList::source_of(const Job& job, const std::string& run) {
+  if (job.needs) return products_.at(*job.needs);
+  if (files_.contains(run)) return files_[run];
+  Source source;
+  world_.on_chief([&] {
+    const Snapshot snapshot = read_snapshot(weights_file(run), Check::arrays);
+    source = {snapshot.description, digest(snapshot.weights), snapshot.provenance.settings};
+  });
+  broadcast(world_, source.description);
+  world_.broadcast(source.signature);
+  world_.broadcast(source.settings);
+  return files_[run] = source;
+}
+
+}  // namespace covey

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "jobs/job.hpp"
+
+namespace covey {
+
+/// The file that sums up the records of all the jobs in a folder.
+inline constexpr const char* kResultsJson = "/results.json";
+
+enum class JobState : std::uint8_t {
+  waiting,  ///< it has not started
+  stopped,
+  done,
+  diverged,  ///< a failure that the same options would only repeat
+  failed,
+  skipped,  ///< the job that it needs is not done
+};
+
+/// What became of a job, as in its result.json.
+class JobRecord {
+ public:
+  /// `details` is an object.
+  JobRecord(const Job& job, JobState state, const Json& details = Json::object({}));
+  explicit JobRecord(const Json& json) : json_(json) {}
+
+  /// What an earlier launch recorded, if that still stands; otherwise the job is waiting.
+  /// Refuses a file that it does not understand.
+  static JobRecord read(const Job& job);
+  /// The same, whether or not it stands. The job needs only its name and folder.
+  static JobRecord read_any(const Job& job);
+  static bool is_stored(const Job& job);
+  static void remove(const Job& job);
+  void write(const Job& job) const;
+
+  std::string name() const { return json_.text_at("name").value_or(""); }
+  JobState state() const;
+  /// "done", "failed", and so on. A run that diverged has failed.
+  std::string status() const { return json_.text_at("status").value_or(""); }
+  std::string error() const { return json_.text_at("error").value_or(""); }
+  /// NaN if it has none.
+  double number(const std::string& key) const;
+  /// Likewise.
+  double top_eigenvalue() const;
+  const Json& json() const { return json_; }
+
+ private:
+  Json json_;
+};
+
+}  // namespace covey

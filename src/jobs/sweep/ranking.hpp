@@ -1,0 +1,34 @@
+#pragma once
+
+#include "jobs/job_record.hpp"
+#include "jobs/sweep/sweep_plan.hpp"
+
+namespace covey {
+
+/// A sweep's runs, best first: by accuracy on the data that they were scored on, and then by loss.
+/// Those without a score follow in the order of the plan.
+class Ranking {
+ public:
+  /// A record for each run. Both must outlive it.
+  Ranking(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records);
+
+  std::string text() const;
+  std::string csv() const;
+  /// An array.
+  Json json() const;
+
+ private:
+  struct Entry {
+    const PlannedRun* run;
+    const JobRecord* record;
+    double accuracy, loss, samples;  ///< NaN without a score
+    std::optional<Index> rank;
+  };
+
+  static Entry entry_of(const PlannedRun& run, const JobRecord& record);
+  std::vector<std::string> grid_keys() const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace covey

@@ -1,0 +1,77 @@
+#include "report/report_writing.hpp"
+
+#include "base/files.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "page/page.hpp"
+#include "report/run_record.hpp"
+#include "report/scoring.hpp"
+#include "run/run_files.hpp"
+
+namespace covey {
+namespace {
+
+void store(const Scorecard& card, const std::string& folder) {
+  write_atomically(folder + run_file::kScores, card.json().text() + '\n');
+}
+
+/// With `keep`, the scores are stored too, so that the next report needs no data.
+void write_page(const Group& group, const std::string& folder, const Scores& scores,
+                const std::string& out, bool keep) {
+  enter_phase(Phase::saving, 0);
+  group.on_chief([&] {
+    RunRecord record = read_run_record(folder);
+    // Without a journal, the last checkpoint may be past the last logged step.
+    if (scores.card) record.history.step = std::max(record.history.step, scores.card->step);
+    page::write(out, run_page(title_of(folder), record, scores));
+    if (keep && scores.card) store(*scores.card, folder);
+  });
+}
+
+}  // namespace
+
+void write_report(const Device& device, const Inference& request, const std::string& out,
+                  Log& log) {
+  const std::string& folder = request.run;
+  const bool own_data = request.data.path.empty();
+  const Scores scores = own_data ? latest_scores(device, folder, nullptr, request.batch_size, log)
+                                 : scores_on(device, request, log);
+  // With another `out` the folder is only read.
+  write_page(device.group, folder, scores, out, own_data && out == folder + run_file::kReport);
+}
+
+void supply_missing_report(const Device& device, const Problem& problem, const std::string& folder,
+                           Index batch_size, Log& log) {
+  const std::string out = folder + run_file::kReport;
+  if (device.group.broadcast_value(exists(out))) return;
+  try_report(folder, log, [&] {
+    const Scores scores = latest_scores(device, folder, &problem, batch_size, log);
+    write_page(device.group, folder, scores, out, true);
+  });
+}
+
+void write_closing_report(const Group& group, const Checkpointer& checkpointer,
+                          const Problem& problem, const Evaluator* validation, Index scored_step) {
+  const std::vector<Guess> guesses =
+      validation == nullptr ? std::vector<Guess>() : validation->guesses();
+  group.on_chief([&] {
+    const std::string& folder = checkpointer.held_folder();
+    if (!guesses.empty()) {
+      store(scorecard_of(guesses, *problem.validation, problem.classes, scored_step), folder);
+    }
+    Scores scores{read_scorecard(folder)};
+    if (!scores.card) scores.excuse = problem.validation ? kNotScored : kNoValidation;
+    page::write(folder + run_file::kReport,
+                run_page(title_of(folder), read_run_record(folder), scores));
+  });
+}
+
+void try_report(const std::string& folder, Log& log, const std::function<void()>& write) {
+  try {
+    write();
+    log.line("the report is {}{}", folder, run_file::kReport);
+  } catch (const AgreedError& error) {
+    log.warn(fmt::format("no report was written: {}; covey report tries again", error.what()));
+  }
+}
+
+}  // namespace covey

@@ -1,0 +1,111 @@
+#include "report/scoring.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "page/thumbnail.hpp"
+#include "report/run_record.hpp"
+#include "run/run_folder.hpp"
+
+namespace covey {
+namespace {
+
+/// A run's latest weights.
+struct Latest {
+  std::string file;  ///< which stays the same while the run goes on
+  Index step = 0;
+  std::string validation_data;  ///< a fingerprint; empty if it has none
+};
+
+Latest find_latest(const Group& group, const std::string& folder) {
+  Latest latest;
+  group.on_chief([&] {
+    const std::string file = weights_file(folder);
+    const Snapshot snapshot = read_snapshot(file, Check::arrays);
+    latest = {file, snapshot.progress.step, snapshot.provenance.validation_data};
+  });
+  group.broadcast(latest.file);
+  group.broadcast(latest.validation_data);
+  latest.step = group.broadcast_value(latest.step);
+  return latest;
+}
+
+std::optional<Scorecard> score(const Group& group, const TrainedModel& model, const Dataset& data,
+                               Index batch_size, Index step) {
+  enter_phase(Phase::evaluating, 0);
+  Evaluator evaluator = model.evaluator(data, batch_size);
+  evaluator.score();
+  const std::vector<Guess> guesses = evaluator.guesses();
+  std::optional<Scorecard> card;
+  group.on_chief([&] {
+    if (guesses.empty()) fail("the model's loss on the {} images is infinite", data.name);
+    card = scorecard_of(guesses, data, model.classes(), step);
+  });
+  return card;
+}
+
+/// Loads the run's data again, from where its settings say.
+Problem reload(const Group& group, const std::string& folder, const Latest& latest,
+               const TrainedModel& model) {
+  TrainSettings settings;
+  group.agree([&] { settings = read_settings(folder); });
+  Problem problem =
+      load_problem(group, settings, model.description().model, model.description().input);
+  group.agree([&] {
+    if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
+        problem.classes.count() == model.classes().count()) {
+      return;
+    }
+    refuse("{} no longer holds the samples that the run was scored on",
+           settings.val.empty() ? settings.data : settings.val);
+  });
+  return problem;
+}
+
+}  // namespace
+
+Scorecard scorecard_of(const std::vector<Guess>& guesses, const Dataset& data,
+                       const Classes& classes, Index step) {
+  Scorecard card{.step = step, .data = data.name, .classes = classes.names};
+  for (Index sample = 0; const auto& [prediction, probability, loss] : guesses) {
+    const Index row = data.row(sample++);
+    const Index label = data.labels[row];
+    ++card.confusion[{label, prediction}];
+    if (prediction != label) card.mistakes.push_back({row, label, prediction, probability, loss});
+  }
+  card.keep_worst_mistakes();
+  for (Scorecard::Mistake& mistake : card.mistakes) {
+    mistake.png = thumbnail(data.images.image(mistake.index), data.images.shape, data.images.type);
+  }
+  return card;
+}
+
+Scores latest_scores(const Device& device, const std::string& folder, const Problem* loaded,
+                     Index batch_size, Log& log) {
+  const Group& group = device.group;
+  Scores scores;
+  group.on_chief([&] { scores.card = read_scorecard(folder); });
+  try {
+    const Latest latest = find_latest(group, folder);
+    if (latest.validation_data.empty()) return {{}, kNoValidation};
+    if (group.broadcast_value(scores.card && scores.card->step == latest.step)) return scores;
+    const TrainedModel model(device, latest.file, log);
+    const Problem problem = loaded != nullptr ? *loaded : reload(group, folder, latest, model);
+    return {score(group, model, *problem.validation, batch_size, latest.step), ""};
+  } catch (const AgreedError& error) {
+    log.warn(fmt::format("the latest weights cannot be scored: {}", error.what()));
+    scores.excuse = error.what();
+    return scores;
+  }
+}
+
+Scores scores_on(const Device& device, const Inference& inference, Log& log) {
+  const Latest latest = find_latest(device.group, inference.run);
+  const TrainedModel model(device, latest.file, log);
+  Dataset data = model.load(inference.data, true, log);
+  data.name = fmt::format("{} {}", title_of(inference.data.path), data.name);
+  return {score(device.group, model, data, inference.batch_size, latest.step), ""};
+}
+
+}  // namespace covey

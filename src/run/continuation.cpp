@@ -1,0 +1,131 @@
+#include "run/continuation.hpp"
+
+#include "base/error.hpp"
+#include "base/toml.hpp"
+
+namespace covey {
+namespace {
+
+/// After PyTorch's names for the optimisers' state.
+const char* slot_suffix(std::size_t slot, std::size_t slots) {
+  return slots == 1 ? ".momentum_buffer" : slot == 0 ? ".exp_avg" : ".exp_avg_sq";
+}
+
+TrainSettings settings_in(const Snapshot& snapshot) {
+  TrainSettings settings;
+  configure(Toml::parse(snapshot.provenance.settings, "the checkpoint's settings"),
+            options_of(settings));
+  return settings;
+}
+
+/// The options that decide which of the samples are trained on and which are scored.
+auto held_out_by(const TrainSettings& s) {
+  const Index seed = s.val_fraction > 0 || s.folds ? s.seed : 0;
+  return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed);
+}
+
+/// Makes the options that name files equal exactly when the files' contents are.
+void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSettings& was,
+                         TrainSettings& is) {
+  const auto compare = [](std::string& old_path, std::string& new_path,
+                          const std::string& old_contents, const std::string& new_contents) {
+    if (old_contents == new_contents) {
+      old_path = new_path;
+    } else {
+      old_path += fmt::format(" ({})", old_contents);
+      new_path += fmt::format(" ({})", new_contents);
+    }
+  };
+  // --mean and --std are written into the model, and a change in them is named by itself.
+  const bool same_model = was.mean != is.mean || was.deviation != is.deviation ||
+                          same_definition(before.description.model, now.description.model);
+  compare(was.model, is.model, "as it was", same_model ? "as it was" : "with other layers");
+  if (held_out_by(was) != held_out_by(is)) {
+    was.data = is.data;  // the fingerprints differ for a reason that is named already
+    return;
+  }
+  const Provenance& a = before.provenance;
+  const Provenance& b = now.provenance;
+  const auto contents = [&](const Provenance& p) {
+    return is.val.empty() && !p.validation_data.empty() ? p.train_data + "; " + p.validation_data
+                                                        : p.train_data;
+  };
+  compare(was.data, is.data, contents(a), contents(b));
+  if (!is.val.empty()) compare(was.val, is.val, a.validation_data, b.validation_data);
+  // The same samples may now lie under other names or in another layout.
+  if (was.data == is.data && was.val == is.val) {
+    was.reading = {is.reading.images, is.reading.labels, is.reading.layout,
+                   was.reading.pixel_scale};
+  }
+}
+
+}  // namespace
+
+Snapshot snapshot_heading(const Problem& problem, const TrainSettings& settings) {
+  return {.description = {problem.model.file, problem.model.input(), problem.classes,
+                          settings.reading.pixel_scale},
+          .provenance = {stored_form(settings), fingerprint(problem.train),
+                         problem.validation ? fingerprint(*problem.validation) : ""}};
+}
+
+Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
+                     FlatState state) {
+  heading.progress = progress;
+  // Each vector is released as soon as it is copied, to keep the peak low.
+  heading.weights = layout.to_arrays(std::exchange(state.parameters, {}));
+  for (std::size_t i = 0; i < state.slots.size(); ++i) {
+    heading.optimizer.merge(
+        layout.to_arrays(std::exchange(state.slots[i], {}), slot_suffix(i, state.slots.size())));
+  }
+  return heading;
+}
+
+FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout, int slots) {
+  if (slots > 0 && snapshot.optimizer.empty()) {
+    refuse(
+        "the run's checkpoints are gone, and with them the optimiser's state; to go on from its "
+        "weights, give it as --init to a new --out");
+  }
+  FlatState state{std::vector<float>(layout.size()), {}};
+  layout.from_arrays(snapshot.weights, "the checkpoint", state.parameters);
+  for (int i = 0; i < slots; ++i) {
+    layout.from_arrays(snapshot.optimizer, "the checkpoint",
+                       state.slots.emplace_back(layout.trained().size()), slot_suffix(i, slots));
+  }
+  return state;
+}
+
+Index check_continuation(const Snapshot& before, const Snapshot& now, const std::string& folder) {
+  TrainSettings was = settings_in(before);
+  TrainSettings is = settings_in(now);
+  const Index epochs = was.epochs;
+  was.epochs = std::max(was.epochs, is.epochs);
+  compare_by_contents(before, now, was, is);
+
+  const Options old_options = options_of(was);
+  const Options new_options = options_of(is);
+  const auto shown = [](const Option& option) {
+    return option.get().empty() ? "not given" : option.get();
+  };
+  std::string changes;
+  for (std::size_t i = 0; i < old_options.size(); ++i) {
+    if (old_options[i].get() == new_options[i].get()) continue;
+    changes += fmt::format("\n  --{} was {} and is now {}", old_options[i].name,
+                           shown(old_options[i]), shown(new_options[i]));
+  }
+  if (!changes.empty()) {
+    refuse(
+        "{} holds a run with other settings:{}\nRestore them to continue it, choose another --out, "
+        "or "
+        "discard it with --overwrite.",
+        folder, changes);
+  }
+  return epochs;
+}
+
+bool is_finished(const Progress& progress, const TrainSettings& settings) {
+  return progress.epoch >= settings.epochs ||
+         (settings.patience && progress.epoch - progress.best_epoch >= *settings.patience);
+}
+
+}  // namespace covey

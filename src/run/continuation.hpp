@@ -1,0 +1,24 @@
+#pragma once
+
+#include "formats/snapshot.hpp"
+#include "train/problem.hpp"
+#include "train/stepper.hpp"
+
+/// Between a run in memory and its snapshots.
+namespace covey {
+
+/// A snapshot's fixed parts for this run: all but its progress and its arrays.
+Snapshot snapshot_heading(const Problem& problem, const TrainSettings& settings);
+
+Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
+                     FlatState state);
+FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout, int slots);
+
+/// Refuses, naming each option and both its values, unless the run described by `now` may go on
+/// from `before`. Files count by their contents, so they may move. Returns the epochs of `before`.
+Index check_continuation(const Snapshot& before, const Snapshot& now, const std::string& folder);
+
+/// Whether a run that has come this far has nothing left to do.
+bool is_finished(const Progress& progress, const TrainSettings& settings);
+
+}  // namespace covey

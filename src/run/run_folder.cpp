@@ -1,0 +1,221 @@
+#include "run/run_folder.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/toml.hpp"
+#include "page/page.hpp"
+#include "run/run_files.hpp"
+
+namespace covey {
+namespace {
+
+namespace fs = std::filesystem;
+
+using namespace run_file;
+
+constexpr const char* kHeading = "# The settings of a Covey run. They work as --config.\n";
+
+std::string checkpoint_name(Index step) { return fmt::format("step-{}.h5", step); }
+
+Index step_of(const std::string& checkpoint) {
+  Index step = 0;
+  std::from_chars(checkpoint.data() + checkpoint.rfind('-') + 1,
+                  checkpoint.data() + checkpoint.size(), step);
+  return step;
+}
+
+/// The paths of a run's checkpoints, the newest first.
+std::vector<std::string> checkpoints_in(const std::string& run) {
+  std::map<Index, std::string, std::greater<>> by_step;
+  if (!is_folder(run + kCheckpoints)) return {};
+  for (const auto& entry : fs::directory_iterator(run + kCheckpoints)) {
+    const Index step = step_of(entry.path());
+    if (entry.path().filename() == checkpoint_name(step)) by_step[step] = entry.path();
+  }
+  std::vector<std::string> paths;
+  paths.reserve(by_step.size());
+  for (const auto& [step, path] : by_step) paths.push_back(path);
+  return paths;
+}
+
+/// Removes what a killed job left half written.
+void remove_partial_files(const std::string& folder) {
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    const bool ours = name.starts_with("step-") || name.starts_with("model.h5.") ||
+                      name.starts_with("best.h5.") || name.starts_with("run.toml.") ||
+                      name.starts_with("report.");
+    if (ours && name.ends_with(kPartialEnding)) fs::remove(entry);
+  }
+}
+
+std::string make_folders(std::string run) {
+  std::error_code error;
+  fs::create_directories(run + kCheckpoints, error);
+  if (error) refuse("cannot make the run folder {}: {}", run, error.message());
+  for (const std::string& folder : {run, run + kCheckpoints}) {
+    if (access(folder.c_str(), W_OK) != 0) {
+      refuse("cannot write in {}: {}", folder, system_message(errno));
+    }
+  }
+  return run;
+}
+
+}  // namespace
+
+RunFolder::RunFolder(std::string path, const Warn& warn)
+    : path_(make_folders(std::move(path))), lease_(path_, warn) {
+  // First of all, so that an earlier owner that wakes in the middle of a save cannot finish it.
+  remove_partial_files(path_);
+  remove_partial_files(path_ + kCheckpoints);
+}
+
+void RunFolder::write(const std::string& name, std::string_view contents) const {
+  lease_.check();
+  try {
+    write_atomically(path_ + name, contents);
+  } catch (const Error&) {
+    lease_.check();  // if it was lost meanwhile, that is the cause
+    throw;
+  }
+}
+
+void RunFolder::remove(const std::string& file) const {
+  lease_.check();
+  fs::remove(file);
+}
+
+void RunFolder::remove_report() const {
+  if (page::may_replace(path_ + kReport)) remove(path_ + kReport);
+}
+
+std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
+  const std::vector<std::string> paths = checkpoints_in(path_);
+  std::optional<Snapshot> snapshot;
+  auto sound = paths.begin();
+  for (; sound != paths.end(); ++sound) {
+    if (access(sound->c_str(), R_OK) != 0)
+      refuse("cannot read {}: {}", *sound, system_message(errno));
+    try {
+      snapshot = read_snapshot(*sound, Check::whole);
+      break;
+    } catch (const Error& error) {
+      warn(fmt::format("{}; trying the checkpoint before it", error.what()));
+    }
+  }
+  if (!snapshot && has_model()) snapshot = read_snapshot(path_ + kModel, Check::arrays);
+  if (!snapshot && !paths.empty()) {
+    refuse("no checkpoint in {} is sound; restore one, or start again with --overwrite", path_);
+  }
+  // Left in place, the damaged ones would count among the newest and push sound ones out.
+  for (auto bad = paths.begin(); bad != sound; ++bad) fs::rename(*bad, *bad + ".damaged");
+  return snapshot;
+}
+
+bool RunFolder::owns(const std::string& file) const {
+  std::vector<std::string> paths = checkpoints_in(path_);
+  paths.insert(paths.end(), {path_ + kModel, path_ + kBest});
+  return std::ranges::any_of(paths, [&](const auto& path) { return is_same_file(path, file); });
+}
+
+void RunFolder::require_no_strangers(const std::string& path) {
+  if (exists(path + kSettings) &&
+      read_file(path + kSettings, Toml::kMaxBytes).starts_with(kHeading))
+    return;
+  for (const char* name : {kBest, kMetrics, kSettings}) {
+    if (!exists(path + name)) continue;
+    refuse(
+        "{}{} is not from a run of Covey's and would be replaced; choose another --out, or give "
+        "--overwrite",
+        path, name);
+  }
+}
+
+bool RunFolder::has_model() const { return exists(path_ + kModel); }
+
+void RunFolder::clear() const {
+  for (const std::string& checkpoint : checkpoints_in(path_)) remove(checkpoint);
+  for (const std::string& events : event_files_in(path_)) remove(events);
+  remove_report();
+  for (const char* name : {kScores, kJournal, kModel, kBest, kMetrics, kSettings})
+    remove(path_ + name);
+}
+
+void RunFolder::begin(const std::string& settings, const Progress& progress) {
+  write(kSettings, kHeading + settings);
+  metrics_.emplace(path_ + kMetrics, progress);
+  journal_.emplace(path_ + kJournal, progress);
+  events_.emplace(path_, progress);
+}
+
+void RunFolder::record(const Json& event) const {
+  lease_.check();
+  metrics_->append(event);
+  events_->append(event);
+}
+
+void RunFolder::note(const Json& event) const {
+  lease_.check();
+  journal_->append(event);
+}
+
+const std::string& RunFolder::held_path() const {
+  lease_.check();
+  return path_;
+}
+
+void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) const {
+  metrics_->sync();
+  events_->sync();
+  // A finished run is given a report only if it has none, so an older one must not outlast a kill.
+  if (targets.model) remove_report();
+  if (targets.best || targets.model) {
+    NamedArrays optimizer = std::exchange(snapshot.optimizer, {});
+    const std::string bytes = encode_snapshot(snapshot);
+    if (targets.best) write(kBest, bytes);
+    if (targets.model) write(kModel, bytes);
+    snapshot.optimizer = std::move(optimizer);
+  }
+  if (!targets.checkpoint) return;
+  write(fmt::format("{}/{}", kCheckpoints, checkpoint_name(snapshot.progress.step)),
+        encode_snapshot(snapshot));
+  const std::vector<std::string> paths = checkpoints_in(path_);
+  for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
+}
+
+std::optional<ImageShape> input_of_run(const std::string& run) {
+  if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
+  std::vector<std::string> paths = checkpoints_in(run);
+  paths.push_back(run + kModel);
+  for (const std::string& path : paths) {
+    try {
+      return read_input_shape(path);
+    } catch (const Error&) {
+      continue;  // `latest` reports damage
+    }
+  }
+  return std::nullopt;
+}
+
+std::string weights_file(const std::string& run) {
+  if (!is_folder(run)) return run;
+  const std::string model = run + kModel;
+  const std::vector<std::string> paths = checkpoints_in(run);
+  if (!exists(model) && paths.empty())
+    refuse("the folder {} has no model.h5 and no checkpoint", run);
+  if (!exists(model)) return paths.front();
+  // A run whose epochs were raised keeps its earlier model until it ends again.
+  const bool went_on =
+      !paths.empty() && step_of(paths.front()) > read_snapshot(model, Check::arrays).progress.step;
+  return went_on ? paths.front() : model;
+}
+
+}  // namespace covey

@@ -1,0 +1,95 @@
+#include "runtime/device.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cluster/watchdog/watchdog.hpp"
+#include "kernels/cpu/cpu.hpp"
+#include "kernels/reference/reference.hpp"
+
+namespace covey {
+namespace {
+
+std::string layout_text(const Group& group, const Placement& placement) {
+  const bool even = placement.fewest_threads == placement.most_threads;
+  return fmt::format("{} on {}, {}{}{}", counted(group.size(), "rank"),
+                     counted(placement.nodes, "node"),
+                     even ? "" : fmt::format("{} to ", placement.fewest_threads),
+                     counted(placement.most_threads, "thread"), group.size() > 1 ? " each" : "");
+}
+
+/// `no_gpu` is the reason, if one was looked for.
+void open_cpu(Device& device, const DeviceSettings& settings, const std::string& no_gpu) {
+  const std::string but = no_gpu.empty() ? "" : ", but " + no_gpu;
+  device.group.agree([&] {
+    if (settings.device == "cuda") refuse("{}", no_gpu);
+    if (settings.precision != "fp32")
+      refuse("--precision {} needs a GPU{}", settings.precision, but);
+    if (settings.exchange == "nccl") refuse("--exchange nccl needs a GPU for each rank{}", but);
+    device.backend = settings.device == "reference" ? make_reference_backend()
+                                                    : make_cpu_backend(device.threads);
+  });
+  device.sums = make_mpi_sums(*device.backend, device.group);
+  if (settings.exchange != "allreduce" && device.group.max(device.group.node().size()) > 1) {
+    device.exchange = "shared";
+  }
+}
+
+std::unique_ptr<Sums> connect_nccl(GpuBackend& backend, const Group& group) {
+  std::string invitation;
+  group.on_chief([&] { invitation = backend.invite(); });
+  group.broadcast(invitation);
+  // If this fails on one rank the others stay in it, so there is nothing to agree on.
+  const Waiting waiting;
+  return backend.connect(invitation, group.rank(), group.size());
+}
+
+void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement& gpus) {
+  const Group& group = device.group;
+  std::unique_ptr<GpuBackend> backend;
+  group.agree([&] {
+    if (settings.exchange == "shared")
+      refuse("--exchange shared is for --device cpu, not for GPUs");
+    if (settings.exchange == "nccl" && gpus.any_shared) {
+      refuse(
+          "ranks share a GPU, which NCCL does not allow; start one rank for each GPU, or leave "
+          "out --exchange nccl");
+    }
+    const auto precision = Precision(choose(settings.precision, kPrecisionNames, "precision"));
+    backend = gpus.plugin->open({gpus.ordinal, gpus.sharers, precision});
+  });
+  const bool nccl = group.size() > 1 && !gpus.any_shared && settings.exchange != "allreduce";
+  device.exchange = nccl ? "nccl" : "allreduce";
+  device.sums = nccl ? connect_nccl(*backend, group) : make_mpi_sums(*backend, group);
+  device.records = nccl || group.size() == 1;
+  device.backend = std::move(backend);
+}
+
+}  // namespace
+
+RankResources claim_resources(const Group& world, const DeviceSettings& settings, Log& log) {
+  RankResources resources{settings, place_ranks(world, settings.threads)};
+  if (settings.device == "auto" || settings.device == "cuda") resources.gpus = place_on_gpus(world);
+  for (const std::string& warning : resources.placement.warnings) log.warn(warning);
+  for (const std::string& warning : resources.gpus.warnings) log.warn(warning);
+  log.fact("ranks", layout_text(world, resources.placement));
+  return resources;
+}
+
+Device open_device(const Group& group, const RankResources& resources, Log& log) {
+  Device device{.group = group, .threads = resources.placement.threads};
+  std::string remark = resources.gpus.missing;
+  if (resources.gpus.plugin != nullptr) {
+    open_gpu(device, resources.settings, resources.gpus);
+    if (group.size() > 1) remark = device.records ? "sums by NCCL" : "sums through the host";
+  } else {
+    open_cpu(device, resources.settings, resources.gpus.missing);
+  }
+  log.fact("device", device.backend->traits().description + (remark.empty() ? "" : "; " + remark));
+  return device;
+}
+
+Device open_device(const Group& group, const DeviceSettings& settings, Log& log) {
+  return open_device(group, claim_resources(group, settings, log), log);
+}
+
+}  // namespace covey

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/log.hpp"
+#include "cluster/launch/cores.hpp"
+#include "run/settings.hpp"
+#include "runtime/gpu_choice.hpp"
+#include "runtime/mpi_sums.hpp"
+
+namespace covey {
+
+/// What a group computes on: each rank's backend, and the way that they add up their tensors.
+struct Device {
+  Group group;
+  std::unique_ptr<Backend> backend;
+  std::unique_ptr<Sums> sums;
+  int threads = 1;
+  std::string exchange = "allreduce";  ///< the one that --exchange comes to
+  bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
+};
+
+/// A rank's share of its node. It is settled once for the whole world, because groups that placed
+/// themselves would each take the same cores and GPUs.
+struct RankResources {
+  DeviceSettings settings;
+  Placement placement;
+  GpuPlacement gpus;  ///< none unless the settings allow a GPU
+};
+
+/// Places the ranks, and logs where. Collective.
+RankResources claim_resources(const Group& world, const DeviceSettings& settings, Log& log);
+/// Opens the backend for a part of the world that claimed the resources, and logs it. Collective
+/// over `group` alone.
+Device open_device(const Group& group, const RankResources& resources, Log& log);
+/// Both, for a world that stays together.
+Device open_device(const Group& group, const DeviceSettings& settings, Log& log);
+
+}  // namespace covey
