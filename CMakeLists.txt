@@ -21,6 +21,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Parts.cmake)
 include(cmake/BuiltinModels.cmake)
 include(cmake/Mpirun.cmake)
+include(cmake/Operations.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(src)

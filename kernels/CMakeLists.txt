@@ -1,8 +1,9 @@
-covey_part(kernels FOLDER . USES base LIBRARIES ${CMAKE_DL_LIBS})
+covey_part(kernels FILES *.cpp USES base LIBRARIES ${CMAKE_DL_LIBS})
 covey_part(reference USES kernels LIBRARIES Eigen3::Eigen)
 
 covey_part(cpu USES kernels LIBRARIES DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX)
 target_compile_options(covey_cpu PRIVATE $<$<CONFIG:Release>:-O3>)
+set_target_properties(covey_cpu PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # they know no OpenMP
 # Versions for AVX-512, AVX2, NEON and the baseline; the others would add only compile time.
 set(skipped_targets
     HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2

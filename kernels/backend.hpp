@@ -6,9 +6,13 @@
 #include <span>
 #include <string>
 
-#include "kernels/ops.hpp"
+#include "kernels/tensor.hpp"
 
 namespace covey {
+
+namespace op {
+struct Op;
+}
 
 /// Queues one compiled operation on its backend. It allocates nothing.
 using Kernel = std::function<void()>;

@@ -3,11 +3,11 @@
 #include <variant>
 #include <vector>
 
-#include "base/activation.hpp"
 #include "base/draw.hpp"
 #include "base/image_shape.hpp"
 #include "base/random.hpp"
 #include "kernels/tensor.hpp"
+#include "kernels/update_rule.hpp"
 
 /// Everything that a backend computes. An operation has fixed shapes and is bound to its tensors.
 ///
@@ -16,8 +16,6 @@
 /// have its parameter type. Sums are f64. Outputs are overwritten, never added to, and overlap no
 /// input unless that is stated. A backend is never given an empty batch.
 namespace covey::op {
-
-using Tensors = std::vector<Tensor>;
 
 // ---- Element by element
 
@@ -46,9 +44,18 @@ struct Combine {
   Tensors writes() const { return {y}; }
 };
 
+/// Defined, with its formulas, in kernels/pointwise.hpp.
+enum class Function : std::uint8_t;
+
+/// A function of one number.
+struct Pointwise {
+  Function kind{};
+  double parameter = 0;  ///< for the kinds that have one
+};
+
 /// y = function(x)
 struct Activate {
-  Activation function = Activation::relu;
+  Pointwise function;
   Tensor x, y;
 
   Tensors reads() const { return {x}; }
@@ -57,7 +64,7 @@ struct Activate {
 
 /// dx = dy function'(x)
 struct ActivateBackward {
-  Activation function = Activation::relu;
+  Pointwise function;
   Tensor x, dy, dx;
 
   Tensors reads() const { return {x, dy}; }
@@ -261,15 +268,6 @@ struct NormalizeBackwardData {
 
 // ---- The two ends of a step
 
-/// What changes from one step to the next. It lives in backend memory, so that a step can be
-/// recorded once and replayed.
-struct StepState {
-  double rate = 0;
-  double loss_scale = 1;         ///< 1 / the samples in the global batch
-  double first_correction = 1;   ///< Adam's 1 - beta1^step
-  double second_correction = 1;  ///< Adam's 1 - beta2^step
-};
-
 /// Gathers the drawn rows of `images` (u8, u16, f32 or f64), flips and shifts them, computes
 /// (pixel / divisor - mean) / deviation for each channel, and erases.
 struct AssembleBatch {
@@ -283,15 +281,15 @@ struct AssembleBatch {
   Tensors writes() const { return {y}; }
 };
 
-/// Softmax cross-entropy against the draws' smoothed labels. `scores` (f64) gets two values a
-/// sample: its loss, and 1 if its first largest logit is its label. `dlogits` is the gradient of
-/// the summed loss times the state's loss scale.
+/// Softmax cross-entropy against the smoothed `labels` (i32) of the drawn rows. `scores` (f64) gets
+/// two values a sample: its loss, and 1 if its first largest logit is its label. `dlogits` is the
+/// gradient of the summed loss times the state's loss scale.
 struct CrossEntropy {
   Index batch = 0;
   double smoothing = 0;
-  Tensor logits, draws, state, scores, dlogits;
+  Tensor logits, labels, draws, state, scores, dlogits;
 
-  Tensors reads() const { return {logits, draws, state}; }
+  Tensors reads() const { return {logits, labels, draws, state}; }
   Tensors writes() const { return {scores, dlogits}; }
 };
 
@@ -301,21 +299,6 @@ struct SumOfSquares {
 
   Tensors reads() const { return {x}; }
   Tensors writes() const { return {sum}; }
-};
-
-enum class Optimizer : std::uint8_t { sgd, adam, adamw };
-
-struct UpdateRule {
-  static constexpr double kBeta1 = 0.9, kBeta2 = 0.999, kEpsilon = 1e-8;
-
-  Optimizer optimizer = Optimizer::sgd;
-  double momentum = 0;
-  bool nesterov = false;
-  double weight_decay = 0;
-  double clip_norm = 0;  ///< 0 is off
-
-  /// How many values the optimiser keeps for each weight.
-  int slots() const { return optimizer != Optimizer::sgd ? 2 : momentum > 0 ? 1 : 0; }
 };
 
 /// One step of PyTorch's optimiser of that name. With clipping, gradients are first multiplied by
@@ -338,13 +321,15 @@ struct Update {
 // ---- Second derivatives. `tx` is the tangent of x: its rate of change as the weights move in some
 // direction. The tangents of all other operations are sums of the operations above.
 
-/// The tangent of ActivateBackward: tdx = tdy function'(x) + dy function''(x) tx.
-struct ActivateBackwardTangent {
-  Activation function = Activation::relu;
-  Tensor x, tx, dy, tdy, tdx;
+/// dx = dy function''(x) tx, merged.
+struct ActivateCurvature {
+  Pointwise function;
+  Tensor x, tx, dy;
+  Merge merge;
+  Tensor dx;
 
-  Tensors reads() const { return {x, tx, dy, tdy}; }
-  Tensors writes() const { return {tdx}; }
+  Tensors reads() const { return {x, tx, dy, merge.addend, merge.gate}; }
+  Tensors writes() const { return {dx}; }
 };
 
 /// ty = the elements of tx at the `taps` that MaxPool chose.
@@ -374,12 +359,20 @@ struct Accumulate {
   Tensors writes() const { return {sums}; }
 };
 
-using Op =
+using AnyOp =
     std::variant<Zero, Combine, Activate, ActivateBackward, Dropout, Transpose, CopyChannels, Conv,
                  ConvBackwardData, ConvBackwardWeights, Dense, DenseBackwardData,
                  DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
                  ChannelSums, Moments, Normalize, NormalizeBackwardWeights, NormalizeBackwardData,
-                 AssembleBatch, CrossEntropy, SumOfSquares, Update, ActivateBackwardTangent,
+                 AssembleBatch, CrossEntropy, SumOfSquares, Update, ActivateCurvature,
                  MaxPoolTangent, CrossEntropyTangent, Accumulate>;
+
+/// A class, so that headers can name it without including this one.
+struct Op : AnyOp {
+  using AnyOp::AnyOp;
+
+  Tensors reads() const;
+  Tensors writes() const;
+};
 
 }  // namespace covey::op

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "base/index.hpp"
 #include "base/type.hpp"
@@ -39,6 +40,8 @@ struct Tensor {
             type};
   }
 };
+
+using Tensors = std::vector<Tensor>;
 
 /// Owns memory that holds one tensor. Moving it leaves the tensor valid.
 class Buffer {

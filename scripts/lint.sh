@@ -49,10 +49,13 @@ tidy() {
   if ((${#built[@]} == 0)); then return; fi
   # The compile commands leave out the paths that are built into g++. Only omp.h is clang's own.
   # Programs that use the installed API have no command, and borrow one that may lack its header.
+  # Clang cannot read the headers that g++ has precompiled.
+  mkdir -p build/tidy
+  sed -E 's/ -include [^ ]*cmake_pch\.hxx//' build/compile_commands.json >build/tidy/compile_commands.json
   local target
   target=$(.env/bin/g++ -dumpmachine)
   printf '%s\0' "${built[@]}" | xargs -0 -n 1 -P "$(env -u OMP_NUM_THREADS nproc)" \
-    clang-tidy -p build --quiet \
+    clang-tidy -p build/tidy --quiet \
     --extra-arg="--target=$target" \
     --extra-arg="--gcc-toolchain=$COVEY_ROOT/.env" \
     --extra-arg="--sysroot=$COVEY_ROOT/.env/$target/sysroot" \

@@ -1,21 +1,32 @@
-# Each part uses only parts above it.
+# Each part uses only those above it; docs/architecture.md says what they are for.
 covey_part(base LIBRARIES tomlplusplus::tomlplusplus)
 target_link_libraries(covey_base PUBLIC nlohmann_json::nlohmann_json ZLIB::ZLIB)
-covey_part(cluster FOLDER cluster cluster/launch cluster/watchdog USES base
-           LIBRARIES MPI::MPI_CXX hwloc::hwloc Threads::Threads rt ${CMAKE_DL_LIBS})
-covey_part(core USES cluster cpu reference
-           FOLDER model hdf5 page runtime exchange data data/arrays data/packing data/pictures objective
-                  objective/classification formats run inference train report hessian jobs
-                  jobs/crossval jobs/sweep
+covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc rt ${CMAKE_DL_LIBS})
+covey_part(graph USES kernels)
+covey_list_operations(covey_graph)
+covey_part(compile USES graph)
+covey_part(runtime USES compile cluster cpu reference)
+covey_part(exchange USES runtime)
+covey_part(hdf5 USES base LIBRARIES HighFive::HighFive HDF5::HDF5)
+covey_part(page USES base LIBRARIES PNG::PNG absl::strings)
+covey_part(data USES cluster hdf5
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG
-                     hwy::hwy Crc32c::crc32c absl::strings Eigen3::Eigen Threads::Threads
-                     ${CMAKE_DL_LIBS})
-covey_embed_models(covey_core)
+                     hwy::hwy)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+covey_part(objective USES data graph page LIBRARIES HighFive::HighFive HDF5::HDF5)
+covey_part(formats FILES formats/*.cpp USES objective compile
+           LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy ${CMAKE_DL_LIBS})
+covey_embed_models(covey_formats)
+covey_part(run USES formats)
+covey_part(inference USES run runtime)
+covey_part(train USES inference exchange)
+covey_part(report USES train LIBRARIES Crc32c::crc32c)
+covey_part(hessian USES inference LIBRARIES Eigen3::Eigen)
+covey_part(jobs USES hessian report)
+covey_part(cli USES jobs LIBRARIES cxxopts::cxxopts)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(covey ${cli_sources})
-target_link_libraries(covey PRIVATE covey_core cxxopts::cxxopts)
+add_executable(covey $<TARGET_OBJECTS:covey_cli>)
+target_link_libraries(covey PRIVATE covey_jobs)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
 set_target_properties(covey PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -26,7 +37,7 @@ target_include_directories(covey_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
                                             $<INSTALL_INTERFACE:include>)
 target_compile_features(covey_api PUBLIC cxx_std_20)
 target_compile_definitions(covey_api PRIVATE COVEY_BUILDING_LIBRARY)
-target_link_libraries(covey_api PRIVATE covey_core)
+target_link_libraries(covey_api PRIVATE covey_hessian covey_report)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_link_options(covey_api PRIVATE LINKER:--version-script=${exports})
 set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey SOVERSION 1

@@ -1,57 +1,71 @@
-#include "kernels/cpu/kernels.hpp"
-#include "kernels/cpu/onednn.hpp"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/activation.cpp"
+#include <hwy/foreach_target.h>
 
-namespace covey::cpu {
+#include "kernels/cpu/number-inl.hpp"
+#include "kernels/pointwise.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
-/// An activation in oneDNN's terms, where SiLU is swish with a factor of one.
-struct Description {
-  Description(Activation function, Index size)
-      : values(floats({size}, dnnl::memory::format_tag::x)),
-        factor(function == Activation::silu ? 1 : 0) {
-    switch (function) {
-      case Activation::gelu: algorithm = dnnl::algorithm::eltwise_gelu_erf; break;
-      case Activation::silu: algorithm = dnnl::algorithm::eltwise_swish; break;
-      case Activation::tanh: algorithm = dnnl::algorithm::eltwise_tanh; break;
-      case Activation::sigmoid: algorithm = dnnl::algorithm::eltwise_logistic; break;
-      case Activation::relu: algorithm = dnnl::algorithm::eltwise_relu; break;
-      case Activation::none: break;
-    }
-  }
+using Derivatives = op::formula::Derivatives<Number>;
 
-  dnnl::eltwise_forward::primitive_desc forward() const {
-    constexpr auto kTraining = dnnl::prop_kind::forward_training;
-    return {engine(), kTraining, algorithm, values, values, factor, 0.0F, attributes()};
-  }
+/// Flattened, since a formula can take in a Number's operations only once it is inlined here.
+template <class Formula, class Finish>
+HWY_FLATTEN void apply(const float* x, double parameter, Range part, const Finish finish) {
+  const Number constant = parameter;
+  sweep(part,
+        [&](auto lanes) HWY_ATTR { finish(Formula::at(Number(lanes.load(x)), constant), lanes); });
+}
 
-  dnnl::memory::desc values;
-  float factor;
-  dnnl::algorithm algorithm = dnnl::algorithm::undef;
-};
+/// A kernel that calls `finish(the function's derivatives, lanes)` all over x.
+template <class Finish>
+Kernel applying(op::Pointwise function, const Tensor& x, Context& context, Finish finish) {
+  void (*loop)(const float*, double, Range, Finish) = nullptr;
+  op::with_formula(function.kind, [&]<class Formula>(Formula) { loop = apply<Formula, Finish>; });
+  return [=, &context] {
+    context.parallel(x.size, context.threads_for(x.size), [&](Range part, int) {
+      loop(x.data<float>(), function.parameter, part, finish);
+    });
+  };
+}
+
+Kernel activate(const op::Activate& o, Context& context) {
+  auto* y = o.y.data<float>();
+  return applying(o.function, o.x, context, [=](const Derivatives& f, auto lanes) HWY_ATTR {
+    lanes.store(f.value.vector, y);
+  });
+}
+
+Kernel activate_backward(const op::ActivateBackward& o, Context& context) {
+  const float* dy = o.dy.data<float>();
+  auto* dx = o.dx.data<float>();
+  return applying(o.function, o.x, context, [=](const Derivatives& f, auto lanes) HWY_ATTR {
+    lanes.store(lanes.load(dy) * f.slope.vector, dx);
+  });
+}
+
+Kernel activate_curvature(const op::ActivateCurvature& o, Context& context) {
+  const float* tx = o.tx.data<float>();
+  const float* dy = o.dy.data<float>();
+  const Merging merge = Merging::of(o.merge);
+  auto* dx = o.dx.data<float>();
+  return applying(o.function, o.x, context, [=](const Derivatives& f, auto lanes) HWY_ATTR {
+    lanes.store(merge(lanes.load(dy) * f.curvature.vector * lanes.load(tx), lanes, 0), dx);
+  });
+}
 
 }  // namespace
+}  // namespace covey::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
 
-Kernel compile(const op::Activate& o, Context& context) {
-  // Ours lets NaN through.
-  if (o.function == Activation::relu)
-    return compile(op::Combine{.x = o.x, .relu = true, .y = o.y}, context);
-  const Description d(o.function, o.x.size);
-  Primitives kernel(context);
-  kernel.add(d.forward(), {{DNNL_ARG_SRC, Primitives::bind(d.values, o.x)},
-                           {DNNL_ARG_DST, Primitives::bind(d.values, o.y)}});
-  return kernel;
-}
+#if HWY_ONCE
+namespace covey::cpu {
 
-Kernel compile(const op::ActivateBackward& o, Context& context) {
-  const Description d(o.function, o.x.size);
-  const dnnl::eltwise_backward::primitive_desc primitive(engine(), d.algorithm, d.values, d.values,
-                                                         d.values, d.factor, 0.0F, d.forward(),
-                                                         attributes());
-  Primitives kernel(context);
-  kernel.add(primitive, {{DNNL_ARG_SRC, Primitives::bind(d.values, o.x)},
-                         {DNNL_ARG_DIFF_DST, Primitives::bind(d.values, o.dy)},
-                         {DNNL_ARG_DIFF_SRC, Primitives::bind(d.values, o.dx)}});
-  return kernel;
-}
+COVEY_DISPATCH(op::Activate, activate)
+COVEY_DISPATCH(op::ActivateBackward, activate_backward)
+COVEY_DISPATCH(op::ActivateCurvature, activate_curvature)
 
 }  // namespace covey::cpu
+#endif

@@ -200,6 +200,7 @@ COVEY_DISPATCH(op::Normalize, normalize)
 COVEY_DISPATCH(op::NormalizeBackwardWeights, normalize_backward_weights)
 COVEY_DISPATCH(op::NormalizeBackwardData, normalize_backward_data)
 
+template <>
 Kernel compile(const op::Moments& o, Context& /*context*/) {
   return [o] {
     const Index channels = o.running_mean.size;

@@ -37,8 +37,17 @@ Kernel best_for(const Op& o, Context& context) {
 
 }  // namespace
 
-Kernel compile(const op::Conv& o, Context& context) { return best_for(o, context); }
-Kernel compile(const op::ConvBackwardData& o, Context& context) { return best_for(o, context); }
-Kernel compile(const op::ConvBackwardWeights& o, Context& context) { return best_for(o, context); }
+template <>
+Kernel compile(const op::Conv& o, Context& context) {
+  return best_for(o, context);
+}
+template <>
+Kernel compile(const op::ConvBackwardData& o, Context& context) {
+  return best_for(o, context);
+}
+template <>
+Kernel compile(const op::ConvBackwardWeights& o, Context& context) {
+  return best_for(o, context);
+}
 
 }  // namespace covey::cpu

@@ -4,10 +4,12 @@
 
 namespace covey::cpu {
 
+template <>
 Kernel compile(const op::Zero& o, Context& /*context*/) {
   return [o] { std::memset(o.y.data<std::byte>(), 0, o.y.bytes()); };
 }
 
+template <>
 Kernel compile(const op::Transpose& o, Context& context) {
   return [o, &context] {
     context.parallel(o.batch * o.columns, context.threads_for(o.x.size), [&](Range part, int) {
@@ -21,6 +23,7 @@ Kernel compile(const op::Transpose& o, Context& context) {
   };
 }
 
+template <>
 Kernel compile(const op::CopyChannels& o, Context& context) {
   return [o, &context] {
     const Index x_channels = o.x.size / o.pixels;

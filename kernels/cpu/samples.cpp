@@ -52,6 +52,7 @@ void erase(const ImageShape& shape, const Distortion& d, float* y) {
 
 }  // namespace
 
+template <>
 Kernel compile(const op::AssembleBatch& o, Context& context) {
   // The channels' constants are repeated for a whole row, which makes one long loop of it.
   const Index line = o.shape.width * o.shape.channels;
@@ -74,6 +75,7 @@ Kernel compile(const op::AssembleBatch& o, Context& context) {
   });
 }
 
+template <>
 Kernel compile(const op::Dropout& o, Context& context) {
   const Index size = o.x.size / o.batch;
   const auto gain = static_cast<float>(1 / (1 - o.rate));
@@ -88,27 +90,29 @@ Kernel compile(const op::Dropout& o, Context& context) {
   });
 }
 
+template <>
 Kernel compile(const op::CrossEntropy& o, Context& context) {
   const Index classes = o.logits.size / o.batch;
   const double spread = o.smoothing / static_cast<double>(classes);
   return per_sample(o.draws, o.logits, context, [=](Index n, const Draw& draw) {
+    const Index label = o.labels.data<std::int32_t>()[draw.row];
     const float* logits = o.logits.data<float>() + n * classes;
     float* dlogits = o.dlogits.data<float>() + n * classes;
     const float* largest = std::max_element(logits, logits + classes);
     double total = 0;
-    double target_logit = (1 - o.smoothing) * (logits[draw.label] - *largest);
+    double target_logit = (1 - o.smoothing) * (logits[label] - *largest);
     for (Index c = 0; c < classes; ++c) {
       dlogits[c] = std::exp(logits[c] - *largest);
       total += dlogits[c];
       target_logit += spread * (logits[c] - *largest);
     }
     o.scores.data<double>()[2 * n] = std::log(total) - target_logit;
-    o.scores.data<double>()[2 * n + 1] = largest - logits == draw.label ? 1 : 0;
+    o.scores.data<double>()[2 * n + 1] = largest - logits == label ? 1 : 0;
 
     const double scale = o.state.data<op::StepState>()->loss_scale;
     const double share = 1 / total;
     for (Index c = 0; c < classes; ++c) {
-      const double target = spread + (c == draw.label ? 1 - o.smoothing : 0);
+      const double target = spread + (c == label ? 1 - o.smoothing : 0);
       dlogits[c] = static_cast<float>((dlogits[c] * share - target) * scale);
     }
   });

@@ -14,12 +14,14 @@
 #include "kernels/cpu/kernels.hpp"
 
 /// Defines `name` for an operation as the best version of `function` that this processor runs.
-#define COVEY_DISPATCH_AS(name, Operation, function)   \
-  HWY_EXPORT(function);                                \
-  Kernel name(const Operation& o, Context& context) {  \
-    return HWY_DYNAMIC_DISPATCH(function)(o, context); \
+#define COVEY_DISPATCH_AS(name, Operation, function)     \
+  Kernel name(const Operation& o, Context& context) {    \
+    HWY_EXPORT_T(versions, function);                    \
+    return HWY_DYNAMIC_DISPATCH_T(versions)(o, context); \
   }
-#define COVEY_DISPATCH(Operation, function) COVEY_DISPATCH_AS(compile, Operation, function)
+#define COVEY_DISPATCH(Operation, function) \
+  template <>                               \
+  COVEY_DISPATCH_AS(compile, Operation, function)
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {

@@ -1,62 +1,15 @@
 // The kernels that only Hessian-vector products need.
 #include <cmath>
-#include <numbers>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/tangents.cpp"
 #include <hwy/foreach_target.h>
-
-#include <hwy/contrib/math/math-inl.h>
 
 #include "kernels/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
-
-/// The logistic function s, as what its derivatives are made of.
-struct Logistic {
-  Vector slope;  ///< s (1 - s)
-  Vector tilt;   ///< 1 - 2 s
-};
-
-/// From exp(-|x|), which cannot overflow and keeps the tails accurate.
-HWY_INLINE Logistic logistic(Vector x) {
-  const Vector e = hn::Exp(kFloats, hn::Neg(hn::Abs(x)));
-  const Vector larger = splat(1) / (splat(1) + e);
-  return {e * larger * larger, hn::CopySign((splat(1) - e) * larger, hn::Neg(x))};
-}
-
-HWY_INLINE Vector second_derivative(Activation function, Vector x) {
-  if (function == Activation::gelu) {
-    const Vector density = splat(std::numbers::inv_sqrtpi / std::numbers::sqrt2) *
-                           hn::Exp(kFloats, splat(-0.5) * x * x);
-    return density * (splat(2) - x * x);
-  }
-  const auto [slope, tilt] = logistic(function == Activation::tanh ? x + x : x);
-  switch (function) {
-    case Activation::silu: return slope * hn::MulAdd(x, tilt, splat(2));
-    case Activation::tanh: return splat(8) * slope * tilt;
-    case Activation::sigmoid: return slope * tilt;
-    default: return zeros();
-  }
-}
-
-Kernel activate_backward_tangent(const op::ActivateBackwardTangent& o, Context& context) {
-  const Kernel first_term = compile(op::ActivateBackward{o.function, o.x, o.tdy, o.tdx}, context);
-  return [o, first_term, &context] {
-    first_term();
-    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int) HWY_ATTR {
-      const float* x = o.x.data<float>();
-      const float* tx = o.tx.data<float>();
-      const float* dy = o.dy.data<float>();
-      sweep(part, [=, function = o.function, tdx = o.tdx.data<float>()](auto lanes) HWY_ATTR {
-        const Vector bend = second_derivative(function, lanes.load(x));
-        lanes.store(hn::MulAdd(bend, lanes.load(dy) * lanes.load(tx), lanes.load(tdx)), tdx);
-      });
-    });
-  };
-}
 
 /// Follows the taps of output pixel `pixel`, counted through the whole batch.
 HWY_INLINE void follow_taps(const op::MaxPoolTangent& o, const std::int32_t* steps, Index pixel) {
@@ -128,10 +81,10 @@ void softmax_tangent(std::span<const float> logits, const float* tangent, float*
 
 }  // namespace
 
-COVEY_DISPATCH(op::ActivateBackwardTangent, activate_backward_tangent)
 COVEY_DISPATCH(op::MaxPoolTangent, max_pool_tangent)
 COVEY_DISPATCH(op::Accumulate, accumulate)
 
+template <>
 Kernel compile(const op::CrossEntropyTangent& o, Context& context) {
   return [o, classes = o.logits.size / o.batch, &context] {
     context.parallel(o.batch, context.threads_for(o.logits.size), [&](Range part, int) {

@@ -1,7 +1,7 @@
 # The host code is compiled once, for the plug-in and for its twin on the tests' simulated GPU.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(covey_cuda_host OBJECT ${sources})
-target_link_libraries(covey_cuda_host PUBLIC covey_base)
+target_link_libraries(covey_cuda_host PUBLIC covey_kernels)
 target_include_directories(covey_cuda_host SYSTEM
                            PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 set_target_properties(covey_cuda_host PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -162,8 +162,8 @@ CudnnObject choose_plan(const ConvProblem& problem, const Target& target) {
   fail(
       "cuDNN has no deterministic engine for a {}x{} convolution of {} from {} to {}; try another "
       "--precision, or fewer samples at a time with --accumulate",
-      s.window.kernel.height, s.window.kernel.width, counted(s.batch, "sample"), shape_text(s.in),
-      shape_text(s.out));
+      s.window.kernel.height, s.window.kernel.width, counted(s.batch, "sample"),
+      shape_text(shape_of(s.in)), shape_text(shape_of(s.out)));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/cudnn.hpp"
 #include "kernels/gpu.hpp"
+#include "kernels/ops.hpp"
 
 namespace covey::cuda {
 

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
-#include "kernels/ops.hpp"
+#include "kernels/tensor.hpp"
 
 namespace covey::cuda {
 
 /// The memory that some work touches.
 struct Footprint {
-  op::Tensors reads, writes;
+  Tensors reads, writes;
 
   /// Whether the order of the two pieces of work matters.
   bool conflicts_with(const Footprint& other) const {
@@ -17,7 +18,7 @@ struct Footprint {
   }
 
  private:
-  static bool overlap(const op::Tensors& some, const op::Tensors& others) {
+  static bool overlap(const Tensors& some, const Tensors& others) {
     const auto start = [](const Tensor& t) {
       return reinterpret_cast<std::uintptr_t>(t.data<void>());
     };

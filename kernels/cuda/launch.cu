@@ -1,7 +1,7 @@
 // The only file that nvcc compiles.
 #include <cuda_runtime.h>
 
-#include "kernels/cuda/launch.hpp"
+#include "kernels/cuda/work.hpp"
 
 namespace covey::cuda {
 namespace {
@@ -60,7 +60,7 @@ cudaError_t launch_work(const Work& work, cudaStream_t stream) {
 }  // namespace
 
 cudaError_t launch(const Body& body, cudaStream_t stream) {
-  return std::visit([stream](const auto& work) { return launch_work(work, stream); }, body);
+  return with_work(body, [stream](const auto& work) { return launch_work(work, stream); });
 }
 
 }  // namespace covey::cuda

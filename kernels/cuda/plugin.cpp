@@ -58,8 +58,7 @@ class CudaBackend final : public GpuBackend {
   // Nothing needs the weights' gradients before the update, so they run beside the rest of
   // backward.
   Kernel compile(const op::Op& operation) override {
-    Footprint footprint =
-        std::visit([](const auto& o) { return Footprint{o.reads(), o.writes()}; }, operation);
+    Footprint footprint{operation.reads(), operation.writes()};
     if (std::holds_alternative<op::ConvBackwardWeights>(operation) ||
         std::holds_alternative<op::DenseBackwardWeights>(operation)) {
       return queue_.aside(cuda::compile(operation, side_context_), std::move(footprint));

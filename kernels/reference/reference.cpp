@@ -2,9 +2,10 @@
 
 #include <Eigen/Core>
 #include <cmath>
-#include <numbers>
 
 #include "kernels/host_backend.hpp"
+#include "kernels/ops.hpp"
+#include "kernels/pointwise.hpp"
 
 namespace covey {
 namespace {
@@ -24,50 +25,31 @@ Tensor second_half(const Tensor& t) { return t.slice({t.size / 2, t.size}); }
 
 // ---- Element by element
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double normal_cdf(double x) { return (1 + std::erf(x / std::numbers::sqrt2)) / 2; }
-double normal_pdf(double x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi); }
-
-double activate(Activation function, double x) {
-  switch (function) {
-    case Activation::relu: return x < 0 ? 0 : x;
-    case Activation::gelu: return x * normal_cdf(x);
-    case Activation::silu: return x * sigmoid(x);
-    case Activation::tanh: return std::tanh(x);
-    case Activation::sigmoid: return sigmoid(x);
-    case Activation::none: break;
-  }
-  return x;
-}
-
-double slope(Activation function, double x) {
-  switch (function) {
-    case Activation::relu: return x > 0 ? 1 : 0;
-    case Activation::gelu: return normal_cdf(x) + x * normal_pdf(x);
-    case Activation::silu: return sigmoid(x) * (1 + x * (1 - sigmoid(x)));
-    case Activation::tanh: return 1 - std::tanh(x) * std::tanh(x);
-    case Activation::sigmoid: return sigmoid(x) * (1 - sigmoid(x));
-    case Activation::none: break;
-  }
-  return 1;
+op::formula::Derivatives<double> at(const op::Pointwise& function, double x) {
+  return op::evaluate(function.kind, x, function.parameter);
 }
 
 void run(const op::Zero& o) { std::memset(o.y.data<std::byte>(), 0, o.y.bytes()); }
 
+double merged(double value, const op::Merge& merge, Index i) {
+  if (merge.gate && !(array(merge.gate)[i] > 0)) return 0;
+  return value + (merge.addend ? array(merge.addend)[i] : 0);
+}
+
 void run(const op::Combine& o) {
   for (Index i = 0; i < o.y.size; ++i) {
-    double value = array(o.x)[i] + (o.merge.addend ? array(o.merge.addend)[i] : 0);
-    if (o.merge.gate && !(array(o.merge.gate)[i] > 0)) value = 0;
-    array(o.y)[i] = o.relu ? activate(Activation::relu, value) : value;
+    const double value = merged(array(o.x)[i], o.merge, i);
+    array(o.y)[i] = o.relu && value < 0 ? 0 : value;
   }
 }
 
 void run(const op::Activate& o) {
-  array(o.y) = array(o.x).unaryExpr([&](double x) { return activate(o.function, x); });
+  array(o.y) = array(o.x).unaryExpr([&](double x) { return at(o.function, x).value; });
 }
 
 void run(const op::ActivateBackward& o) {
-  array(o.dx) = array(o.dy) * array(o.x).unaryExpr([&](double x) { return slope(o.function, x); });
+  array(o.dx) =
+      array(o.dy) * array(o.x).unaryExpr([&](double x) { return at(o.function, x).slope; });
 }
 
 void run(const op::Dropout& o) {
@@ -310,7 +292,7 @@ void run(const op::AssembleBatch& o) {
 void run(const op::CrossEntropy& o) {
   const Index classes = o.logits.size / o.batch;
   for (Index n = 0; n < o.batch; ++n) {
-    const Index label = o.draws.data<Draw>()[n].label;
+    const Index label = o.labels.data<std::int32_t>()[o.draws.data<Draw>()[n].row];
     Array target = Array::Constant(classes, o.smoothing / static_cast<double>(classes));
     target[label] += 1 - o.smoothing;
 
@@ -360,24 +342,10 @@ void run(const op::Update& o) {
 
 // ---- Second derivatives
 
-double curvature(Activation function, double x) {
-  const double s = sigmoid(x);
-  switch (function) {
-    case Activation::gelu: return normal_pdf(x) * (2 - x * x);
-    case Activation::silu: return s * (1 - s) * (2 + x * (1 - 2 * s));
-    case Activation::tanh: return -2 * std::tanh(x) * slope(function, x);
-    case Activation::sigmoid: return s * (1 - s) * (1 - 2 * s);
-    case Activation::relu:
-    case Activation::none: break;
-  }
-  return 0;
-}
-
-void run(const op::ActivateBackwardTangent& o) {
+void run(const op::ActivateCurvature& o) {
   for (Index i = 0; i < o.x.size; ++i) {
-    const double x = array(o.x)[i];
-    array(o.tdx)[i] = array(o.tdy)[i] * slope(o.function, x) +
-                      array(o.dy)[i] * curvature(o.function, x) * array(o.tx)[i];
+    const double term = array(o.dy)[i] * at(o.function, array(o.x)[i]).curvature * array(o.tx)[i];
+    array(o.dx)[i] = merged(term, o.merge, i);
   }
 }
 

@@ -8,9 +8,9 @@ Error::~Error() = default;
 
 void set_options(const covey::Group& ranks, const std::string& function, const Options& given,
                  const covey::Options& known) {
-  Toml table;
+  Property table;
   for (const auto& [name, value] : given) {
-    table.items.push_back({Toml::Kind::text, name, "covey::" + function, value});
+    table.items.push_back({Property::Kind::text, name, "covey::" + function, value});
   }
   ranks.agree([&] { configure(table, known); });
 }

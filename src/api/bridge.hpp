@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "cluster/watchdog/watchdog.hpp"
-#include "formats/snapshot.hpp"
+#include "objective/scores.hpp"
 #include "runtime/device.hpp"
 
 namespace covey {
@@ -61,7 +61,7 @@ void set_options(const covey::Group& ranks, const std::string& function, const O
                  const covey::Options& known);
 
 inline Score score_of(const Tally& tally) {
-  return {tally.mean_loss(), tally.accuracy(), static_cast<Index>(tally.samples)};
+  return {tally.mean(kLoss), tally.mean(kAccuracy), static_cast<Index>(tally.samples)};
 }
 
 /// A log that has only the chief's warnings.

@@ -42,7 +42,7 @@ const Dataset& samples_for(const Model& model, const Data& data) {
   const Description& was = Access::state(data).model;
   Access::state(model).device.group.agree([&] {
     if (is.input != was.input || is.pixel_scale != was.pixel_scale ||
-        is.classes.labels != was.classes.labels || is.classes.names != was.classes.names) {
+        is.objective->legend() != was.objective->legend()) {
       refuse("this covey::Data was loaded for a model with other images or classes");
     }
   });
@@ -63,7 +63,8 @@ Score Model::evaluate(const Data& data, const Options& options) const {
     Inference wanted;
     set_options(state_->device.group, "Model::evaluate", options,
                 only(options_of(wanted), {"batch-size"}));
-    return score_of(state_->trained.evaluator(samples_for(*this, data), wanted.batch_size).score());
+    return score_of(
+        state_->trained.evaluator(samples_for(*this, data), wanted.batch_size).score().tally);
   });
 }
 
@@ -76,7 +77,7 @@ Data::Data(const Model& model, const std::string& path, const Options& options)
         wanted.path = path;
         Log log = warnings_of(ranks);
         return std::make_shared<State>(
-            State{trained.description(), trained.load(wanted, true, log)});
+            State{trained.description(), trained.load(wanted, Wanted::inputs_and_targets, log)});
       })) {}
 
 Hessian::Hessian(const Model& model, const Data& data, const Options& options)
@@ -86,7 +87,8 @@ Hessian::Hessian(const Model& model, const Data& data, const Options& options)
     HessianSettings wanted;
     set_options(device.group, "Hessian", options,
                 only(options_of(wanted), {"layers", "batch-size"}));
-    state_->product.emplace(device, trained.network(), samples_for(model, data),
+    state_->product.emplace(device, trained.network(), trained.objective(),
+                            samples_for(model, data),
                             HessianProduct::Scope{wanted.layers, wanted.batch_size});
   });
 }

@@ -1,7 +1,6 @@
-#include "train/train.hpp"
-
 #include "api/bridge.hpp"
 #include "cluster/launch/signals.hpp"
+#include "report/reported_training.hpp"
 
 namespace covey::v1 {
 namespace {
@@ -37,7 +36,7 @@ bool train(const Group& group, const Options& options,
     const Problem problem = load_problem(ranks, run.settings, run.input);
     describe(problem, log);  // for its warnings
     const Outcome outcome =
-        covey::train(open_device(ranks, process.resources, log), problem, run, log);
+        train_with_reports(open_device(ranks, process.resources, log), problem, run, log);
     if (outcome.status == Status::done) return true;
     if (!stop_reason(ranks).empty()) process.interrupted = true;
     return false;

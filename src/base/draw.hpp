@@ -17,9 +17,8 @@ struct Distortion {
 
 /// One sample of a batch: all that a backend needs to know to assemble and score it.
 struct Draw {
-  std::int64_t row = 0;       ///< which of the stored images
+  std::int64_t row = 0;       ///< which of the stored samples
   std::int64_t position = 0;  ///< in the stream of samples; dropout is a function of it
-  std::int32_t label = 0;     ///< the index of its class
   Distortion distortion;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "base/index.hpp"
+#include <stdexcept>
+
+#include "base/shape.hpp"
 
 namespace covey {
 
@@ -23,6 +25,17 @@ struct ImageShape {
   COVEY_PORTABLE constexpr Index size() const { return pixels() * channels; }
   bool operator==(const ImageShape&) const = default;
 };
+
+inline Shape shape_of(const ImageShape& image) {
+  return Shape{image.height, image.width, image.channels};
+}
+
+/// A shape of up to two spatial axes, as a picture: a series is one row, and a vector one pixel.
+inline ImageShape as_image(const Shape& shape) {
+  if (shape.rank() > 3) throw std::logic_error("a volume was taken for an image");
+  const Shape sides = shape.widened(3);
+  return {sides[0], sides[1], sides[2]};
+}
 
 /// How a filter or a pool slides over an image. Whatever it reads outside the image is padding, so
 /// the padding below and to the right follows from the size of the output.

@@ -51,10 +51,10 @@ auto real_parser(Interval allowed) {
   return [=](const auto& name, const auto& text) { return parse_real(name, text, allowed); };
 }
 
-std::string as_flag_value(const Toml& value) {
+std::string as_flag_value(const Property& value) {
   std::vector<std::string> words;
-  for (const Toml& item : value.list()) {
-    if (item.kind >= Toml::Kind::array) {
+  for (const Property& item : value.list()) {
+    if (item.kind >= Property::Kind::array) {
       item.reject(fmt::format("{} must be text, a number, true or false", item.key));
     }
     words.push_back(item.spelling);
@@ -69,22 +69,23 @@ Options operator+(Options some, const Options& more) {
   return some;
 }
 
-Toml dashed(Toml table) {
-  if (table.kind != Toml::Kind::table) table.reject(fmt::format("{} must be a table", table.key));
-  for (Toml& item : table.items) std::ranges::replace(item.key, '_', '-');
-  for (const Toml& item : table.items) {
+Property dashed(Property table) {
+  if (table.kind != Property::Kind::table)
+    table.reject(fmt::format("{} must be a table", table.key));
+  for (Property& item : table.items) std::ranges::replace(item.key, '_', '-');
+  for (const Property& item : table.items) {
     if (table.find(item.key) != &item) item.reject(fmt::format("{} is given twice", item.key));
   }
   return table;
 }
 
-void configure(const Toml& table, const Options& options) {
+void configure(const Property& table, const Options& options) {
   std::vector<std::string_view> names;
   for (const Option& option : options) names.push_back(option.name);
-  const Toml given = dashed(table);
+  const Property given = dashed(table);
   given.allow_only(names);
 
-  for (const Toml& item : given.items) {
+  for (const Property& item : given.items) {
     const std::string value = as_flag_value(item);
     try {
       std::ranges::find(options, item.key, &Option::name)->set(value);
@@ -99,7 +100,7 @@ std::string to_toml(const Options& options) {
   for (const Option& option : options) {
     const std::string value = option.get();
     if (value.empty()) continue;
-    text += fmt::format("{} = {}\n", option.name, option.is_text ? Toml::quoted(value) : value);
+    text += fmt::format("{} = {}\n", option.name, option.is_text ? toml_quoted(value) : value);
   }
   return text;
 }
@@ -122,6 +123,10 @@ double parse_duration(const std::string& name, const std::string& text) {
     refuse("--{} must be a time such as 30s, 10m or 2h, not '{}'", name, text);
   }
   return *count * unit;
+}
+
+std::string alternatives(std::span<const std::string_view> names) {
+  return fmt::format("{}", fmt::join(names, "|"));
 }
 
 Option toggle(const std::string& name, const std::string& help, bool& target) {
@@ -161,11 +166,21 @@ Option real(const Label& label, std::optional<double>& target, Interval allowed)
   return bound(label, target, real_parser(allowed));
 }
 
+Option reals(const Label& label, std::vector<double>& target, Interval allowed) {
+  const auto set = [&target, label, allowed](const std::string& text) {
+    target.clear();
+    for (const std::string& item : split_list(text))
+      real(label, target.emplace_back(), allowed).set(item);
+  };
+  const auto get = [&target] { return fmt::format("{}", fmt::join(target, ",")); };
+  return {label.name, label.placeholder, label.help, set, get, true};
+}
+
 Option duration(const Label& label, double& target) { return bound(label, target, parse_duration); }
 
 Option choice(const std::string& name, const std::string& help, std::string& target,
               const std::vector<std::string_view>& names) {
-  return bound({name, fmt::format("{}", fmt::join(names, "|")), help}, target,
+  return bound({name, alternatives(names), help}, target,
                [names](const std::string& flag, const std::string& text) {
                  return std::string(names[choose(text, names, "--" + flag)]);
                });

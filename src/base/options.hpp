@@ -3,14 +3,15 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "base/index.hpp"
+#include "base/text.hpp"
 
 namespace covey {
 
-struct Toml;
+struct Property;
 
 /// One option, tied to the variable that it sets. The same list of them serves flags, help,
 /// configuration files, run.toml and the check that a run continues unchanged.
@@ -28,11 +29,11 @@ using Options = std::vector<Option>;
 Options operator+(Options some, const Options& more);
 
 /// `table` with `-` for `_` in its keys. Refuses a key that is then there twice.
-Toml dashed(Toml table);
+Property dashed(Property table);
 
 /// Sets options from a TOML table, whose keys may have `_` for `-` and whose lists are arrays or
 /// text with commas.
-void configure(const Toml& table, const Options& options);
+void configure(const Property& table, const Options& options);
 /// The options that have a value, as TOML that `configure` reads.
 std::string to_toml(const Options& options);
 
@@ -51,6 +52,9 @@ struct Label {
 
 inline constexpr Index kMostWhole = std::numeric_limits<std::int32_t>::max();
 
+/// "sgd|adam|adamw"
+std::string alternatives(std::span<const std::string_view> names);
+
 Option toggle(const std::string& name, const std::string& help, bool& target);
 Option text(const Label& label, std::string& target);
 Option list(const Label& label, std::vector<std::string>& target);
@@ -59,11 +63,25 @@ Option whole(const Label& label, std::optional<Index>& target, Index least,
              Index most = kMostWhole);
 Option real(const Label& label, double& target, Interval allowed = {});
 Option real(const Label& label, std::optional<double>& target, Interval allowed = {});
+Option reals(const Label& label, std::vector<double>& target, Interval allowed);
 /// Seconds, written as "90", "90s", "10m" or "1.5h".
 Option duration(const Label& label, double& target);
 /// One of `names`, in any letter case.
 Option choice(const std::string& name, const std::string& help, std::string& target,
               const std::vector<std::string_view>& names);
+/// The same for a mode, whose `names` are constants in the order of its values.
+template <class Mode>
+  requires std::is_enum_v<Mode>
+Option choice(const std::string& name, const std::string& help, Mode& target,
+              std::span<const std::string_view> names) {
+  return {
+      name,
+      alternatives(names),
+      help,
+      [=, &target](const std::string& text) { target = Mode(choose(text, names, "--" + name)); },
+      [=, &target] { return std::string(name_of(target, names)); },
+      true};
+}
 
 Index parse_whole(const std::string& name, const std::string& text, Index least, Index most);
 double parse_duration(const std::string& name, const std::string& text);

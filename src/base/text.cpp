@@ -49,9 +49,9 @@ std::string duration_text(double seconds) {
   return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
 }
 
-std::string shape_text(const ImageShape& shape) {
-  if (shape.pixels() == 1) return std::to_string(shape.channels);
-  return fmt::format("{}x{}x{}", shape.height, shape.width, shape.channels);
+std::string shape_text(const Shape& shape) {
+  if (shape.pixels() == 1) return std::to_string(shape.channels());
+  return fmt::format("{}", fmt::join(shape, "x"));
 }
 
 std::string lowercase(std::string_view text) {

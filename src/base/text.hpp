@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/image_shape.hpp"
+#include "base/shape.hpp"
 
 /// Words and numbers as they appear in messages.
 namespace covey {
@@ -16,7 +16,7 @@ std::string with_commas(Index number);                     ///< "60,000"
 std::string counted(Index number, std::string_view noun);  ///< "1 rank", "2 ranks"
 std::string bytes_text(double bytes);                      ///< "11.2 MiB"
 std::string duration_text(double seconds);                 ///< "4.2s", "3m07s", "2h05m"
-std::string shape_text(const ImageShape& shape);           ///< "28x28x1", or "128" if flat
+std::string shape_text(const Shape& shape);                ///< "28x28x1", or "128" if flat
 
 std::string lowercase(std::string_view text);
 
@@ -44,5 +44,11 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
 /// with the nearest name.
 std::size_t choose(std::string_view word, std::span<const std::string_view> names,
                    std::string_view what);
+
+/// The name of a mode, given the names of all in the order of their values.
+template <class Mode>
+std::string_view name_of(Mode mode, std::span<const std::string_view> names) {
+  return names[static_cast<std::size_t>(mode)];
+}
 
 }  // namespace covey

@@ -1,37 +1,37 @@
 #include "base/toml.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <sstream>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/toml_library.hpp"
 
 namespace covey {
 namespace {
 
-Toml convert(const toml::node& node, std::string_view key, const std::string& source, int depth) {
-  Toml value{.kind = Toml::Kind::other,
-             .key = std::string(key),
-             .place = fmt::format("{}, line {}", source, node.source().begin.line)};
-  if (depth > Toml::kMaxDepth) value.reject(fmt::format("nested over {} deep", Toml::kMaxDepth));
-  const auto scalar = [&](Toml::Kind kind, const auto& held) {
+constexpr int kMostDepth = 16;
+
+Property convert(const toml::node& node, std::string_view key, const std::string& source,
+                 int depth) {
+  Property value{.kind = Property::Kind::other,
+                 .key = std::string(key),
+                 .place = fmt::format("{}, line {}", source, node.source().begin.line)};
+  if (depth > kMostDepth) value.reject(fmt::format("nested over {} deep", kMostDepth));
+  const auto scalar = [&](Property::Kind kind, const auto& held) {
     value.kind = kind;
     value.spelling = fmt::format("{}", held.get());
   };
-  if (node.is_string()) scalar(Toml::Kind::text, *node.as_string());
-  if (node.is_integer()) scalar(Toml::Kind::integer, *node.as_integer());
-  if (node.is_floating_point()) scalar(Toml::Kind::real, *node.as_floating_point());
-  if (node.is_boolean()) scalar(Toml::Kind::boolean, *node.as_boolean());
+  if (node.is_string()) scalar(Property::Kind::text, *node.as_string());
+  if (node.is_integer()) scalar(Property::Kind::integer, *node.as_integer());
+  if (node.is_floating_point()) scalar(Property::Kind::real, *node.as_floating_point());
+  if (node.is_boolean()) scalar(Property::Kind::boolean, *node.as_boolean());
   if (const auto* array = node.as_array()) {
-    value.kind = Toml::Kind::array;
+    value.kind = Property::Kind::array;
     for (const auto& item : *array) value.items.push_back(convert(item, key, source, depth + 1));
   }
   if (const auto* table = node.as_table()) {
-    value.kind = Toml::Kind::table;
+    value.kind = Property::Kind::table;
     std::vector<const toml::key*> names;
     for (const auto& [name, item] : *table) names.push_back(&name);
     std::ranges::sort(names, {}, [](const toml::key* name) {
@@ -55,7 +55,7 @@ void limit_dotted_keys(std::string_view text, const std::string& source) {
 
 }  // namespace
 
-Toml Toml::parse(std::string_view text, const std::string& source) {
+Property parse_toml(std::string_view text, const std::string& source) {
   limit_dotted_keys(text, source);
   try {
     return convert(toml::parse(text), "the file", source, 0);
@@ -65,16 +65,18 @@ Toml Toml::parse(std::string_view text, const std::string& source) {
   }
 }
 
-Toml Toml::read(const std::string& path) { return parse(read_file(path, kMaxBytes), path); }
+Property read_toml(const std::string& path) {
+  return parse_toml(read_file(path, kMostTomlBytes), path);
+}
 
-std::string Toml::quoted(const std::string& text) {
+std::string toml_quoted(const std::string& text) {
   std::ostringstream out;
   out << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
   return out.str();
 }
 
-std::string Toml::with_numbers(std::string_view text, std::string_view table, std::string_view key,
-                               const std::vector<double>& numbers) {
+std::string toml_with_numbers(std::string_view text, std::string_view table, std::string_view key,
+                              const std::vector<double>& numbers) {
   toml::table root = toml::parse(text);
   toml::array list;
   for (const double number : numbers) list.push_back(number);
@@ -83,60 +85,5 @@ std::string Toml::with_numbers(std::string_view text, std::string_view table, st
   out << root << '\n';
   return out.str();
 }
-
-const Toml* Toml::find(std::string_view name) const {
-  const auto found = std::ranges::find(items, name, &Toml::key);
-  return kind != Kind::table || found == items.end() ? nullptr : &*found;
-}
-
-void Toml::allow_only(const std::vector<std::string_view>& names) const {
-  if (kind != Kind::table) reject(fmt::format("{} must be a table", key));
-  for (const Toml& item : items) {
-    if (std::ranges::find(names, item.key) != names.end()) continue;
-    item.reject(
-        fmt::format("unknown key '{}'; did you mean '{}'?", item.key, nearest(item.key, names)));
-  }
-}
-
-const std::string& Toml::text() const {
-  if (kind != Kind::text) reject(fmt::format("{} must be text in quotes", key));
-  return spelling;
-}
-
-Index Toml::integer(Index least, Index most) const {
-  const Index value = kind == Kind::integer ? std::stoll(spelling) : 0;
-  if (kind != Kind::integer || value < least || value > most) {
-    reject(fmt::format("{} must be a whole number from {} to {}{}", key, least, most,
-                       kind == Kind::integer ? ", not " + spelling : ""));
-  }
-  return value;
-}
-
-double Toml::real() const {
-  double value = NAN;
-  if (kind == Kind::integer || kind == Kind::real) {
-    std::from_chars(spelling.data(), spelling.data() + spelling.size(), value);
-  }
-  if (!std::isfinite(value)) reject(fmt::format("{} must be a number", key));
-  return value;
-}
-
-bool Toml::boolean() const {
-  if (kind != Kind::boolean) reject(fmt::format("{} must be true or false", key));
-  return spelling == "true";
-}
-
-std::size_t Toml::choice(const std::vector<std::string_view>& names) const {
-  const std::string& word = text();
-  try {
-    return choose(word, names, key);
-  } catch (const Error& error) {
-    reject(error.what());
-  }
-}
-
-std::vector<Toml> Toml::list() const { return kind == Kind::array ? items : std::vector{*this}; }
-
-void Toml::reject(const std::string& problem) const { refuse("{}: {}", place, problem); }
 
 }  // namespace covey

@@ -12,12 +12,10 @@ Status eval_command(Invocation& call) {
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());
-  LoadedInference loaded(device, arguments, true, call.log());
-  const Tally score = loaded.evaluator.score();
-
-  call.log().line("loss {:.4f}, accuracy {:.2f}% on {}", score.mean_loss(), 100 * score.accuracy(),
-                  counted(loaded.data.size(), "sample"));
-  call.answer(score_json(score));
+  const Tally tally = *evaluate(device, arguments, [] { return false; }, call.log());
+  call.log().line("{} on {}", tally.means().text(),
+                  counted(static_cast<Index>(tally.samples), "sample"));
+  call.answer(tally.json());
   return Status::done;
 }
 

@@ -1,8 +1,11 @@
 #include "formats/export.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "run/run_folder.hpp"
 
 namespace covey {
 namespace {
@@ -16,13 +19,17 @@ Status export_command(Invocation& call) {
 
   enter_phase(Phase::saving, 0);
   call.world().on_chief([&] {
-    const auto [source, format, model, step, bytes] = export_model(run, out);
-    const ImageShape& image = model.input();
+    const ExportFormat format = export_format_of(out);
+    const std::string source = weights_file(run);
+    const auto [input, output, step, bytes] = export_model(source, format, out);
     call.log().fact("model", fmt::format("{}, at step {}", source, step));
-    call.log().line("wrote {} ({}): scaled pixels (N, {}, {}, {}) in, logits (N, {}) out", out,
-                    bytes_text(static_cast<double>(bytes)), image.channels, image.height,
-                    image.width, model.classes());
-    call.answer(Json::object({{"out", out}, {"format", format}, {"step", step}, {"bytes", bytes}}));
+    call.log().line("wrote {} ({}): scaled pixels (N, {}) in, logits (N, {}) out", out,
+                    bytes_text(static_cast<double>(bytes)), fmt::join(input.channels_first(), ", "),
+                    output.size());
+    call.answer(Json::object({{"out", out},
+                              {"format", std::string(name_of(format, kExportFormatNames))},
+                              {"step", step},
+                              {"bytes", bytes}}));
   });
   return Status::done;
 }

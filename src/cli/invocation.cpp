@@ -10,6 +10,8 @@
 namespace covey {
 namespace {
 
+constexpr std::array<std::string_view, 3> kProgressStyles{"auto", "bar", "plain"};
+
 cxxopts::Options make_parser(const Command& command, const Interface& interface) {
   cxxopts::Options parser(fmt::format("covey {}", command.name),
                           fmt::format("{}.\n", command.purpose));
@@ -71,7 +73,7 @@ void set_options(const Command& command, const Interface& interface, const Optio
     refuse("{}; see covey {} --help", error.what(), command.name);
   }
   take_leftovers(command, flags.unmatched(), options, interface);
-  if (flags.count("config") > 0) configure(Toml::read(flags["config"].as<std::string>()), options);
+  if (flags.count("config") > 0) configure(read_toml(flags["config"].as<std::string>()), options);
   for (const cxxopts::KeyValue& flag : flags.arguments()) {
     if (flag.value().starts_with("--"))
       refuse("--{} needs a value before {}", flag.key(), flag.value());
@@ -98,7 +100,7 @@ Options Invocation::common_options() {
       option::text({"config", "FILE", "Read options from TOML; flags win"}, config_),
       option::toggle("json", "Print one JSON object, and send the log to standard error", json_),
       option::choice("progress", "A bar, or plain lines; auto is a bar on a terminal", progress_,
-                     {"auto", "bar", "plain"}),
+                     kProgressStyles),
       option::duration(
           {"stall-timeout", "TIME", "End the job this soon after a rank is lost; 0 is never"},
           stall_timeout_),
@@ -122,8 +124,8 @@ bool Invocation::parse(Interface interface) {
 
   std::FILE* stream = json_ ? stderr : stdout;
   if (world_.is_chief()) {
-    log_.emplace(stream,
-                 progress_ == "auto" ? reaches_terminal(fileno(stream)) : progress_ == "bar");
+    log_.emplace(stream, progress_ == ProgressStyle::automatic ? reaches_terminal(fileno(stream))
+                                                               : progress_ == ProgressStyle::bar);
   } else {
     log_.emplace();
   }

@@ -55,6 +55,8 @@ class Invocation {
   void answer(const Json& result) const;
 
  private:
+  enum class ProgressStyle : std::uint8_t { automatic, bar, plain };
+
   Options common_options();
 
   const Command& command_;
@@ -64,7 +66,7 @@ class Invocation {
   bool json_ = false;
   bool help_ = false;
   std::string config_;
-  std::string progress_ = "auto";
+  ProgressStyle progress_ = ProgressStyle::automatic;
   double stall_timeout_ = kDefaultStallTimeout;
 };
 

@@ -15,8 +15,9 @@ void describe(const PackReport& report, Log& log) {
   for (const auto& [name, count] : report.splits) {
     parts.push_back(counted(count, name == "root" ? "image" : name + " image"));
   }
-  log.fact("data", fmt::format("{} of {}, {} bits", fmt::join(parts, ", "),
-                               shape_text(report.form.shape), 8 * size_of(report.form.type)));
+  log.fact("data",
+           fmt::format("{} of {}, {} bits", fmt::join(parts, ", "),
+                       shape_text(shape_of(report.form.shape)), 8 * size_of(report.form.type)));
   const std::span classes(report.classes);
   log.fact("classes",
            classes.empty()

@@ -48,8 +48,8 @@ LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model
   auto pictures = load_pictures(call.world(),
                                 {arguments.paths, choice.splits(), choice.reading_for(description),
                                  arguments.out, arguments.skip_bad},
-                                description.input, reading_progress_in(call.log()));
-  if (!pictures) return {model.load(choice, false, call.log())};
+                                as_image(description.input), reading_progress_in(call.log()));
+  if (!pictures) return {model.load(choice, Wanted::inputs, call.log())};
   const Dataset& data = pictures->data;
   call.log().fact("data", fmt::format("{}{}, as {}", counted(data.size(), "image file"),
                                       data.name == "root" ? "" : " in the split " + data.name,
@@ -68,11 +68,11 @@ Status predict_command(Invocation& call) {
   const LoadedPictures input = load(arguments, model, call);
   const Dataset& data = input.data;
   enter_phase(Phase::evaluating, 0);
-  const Array probabilities = model.evaluator(data, arguments.batch_size).probabilities();
+  const Predictions predictions{model.evaluator(data, arguments.batch_size).predictions(),
+                                data.files};
   enter_phase(Phase::saving, 0);
   const std::string& out = arguments.out;
-  call.world().on_chief(
-      [&] { write_predictions(out, probabilities, model.classes(), data.files); });
+  call.world().on_chief([&] { write_predictions(out, model.objective(), predictions); });
 
   call.log().line("wrote {} to {}{}", counted(data.size(), "prediction"), out,
                   skipped_text(input.skipped));

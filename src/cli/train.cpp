@@ -1,8 +1,7 @@
-#include "train/train.hpp"
-
 #include "cli/commands.hpp"
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "report/reported_training.hpp"
 
 namespace covey {
 namespace {
@@ -25,7 +24,7 @@ Status train_command(Invocation& call) {
   const Problem problem = load_problem(call.world(), run.settings, run.input);
   const Device device = open_device(call.world(), device_settings, call.log());
   describe(problem, call.log());
-  const Outcome outcome = train(device, problem, run, call.log());
+  const Outcome outcome = train_with_reports(device, problem, run, call.log());
   call.answer(outcome.json());
   return outcome.status;
 }

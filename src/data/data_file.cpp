@@ -27,7 +27,8 @@ std::string key_of(const StoredImages& stored) {
   // Behind a link, the file is the target's and the name is the link's, so the origin counts too.
   const StoredArray& array = stored.array();
   return fmt::format("{}\n{}\n{}\n{} {} {}", absolute_path(array.file), array.name, array.origin,
-                     stored.layout().name, shape_text(stored.form().shape), stored.bytes());
+                     stored.layout().name, shape_text(shape_of(stored.form().shape)),
+                     stored.bytes());
 }
 
 Mapping map_or_decode(const Group& group, const StoredImages& stored) {
@@ -82,10 +83,11 @@ KeptImages::KeptImages() { kept_images.emplace(); }
 KeptImages::~KeptImages() { kept_images.reset(); }
 
 DataFile::DataFile(Group group, std::string path, const ReadOptions& options,
-                   std::optional<ImageShape> wanted)
+                   std::optional<Shape> wanted)
     : group_(std::move(group)), path_(std::move(path)), pixel_scale_(options.pixel_scale) {
   group_.agree([&] {
-    source_ = std::make_unique<Source>(path_, open_arrays(path_), options, wanted);
+    source_ = std::make_unique<Source>(path_, open_arrays(path_), options,
+                                       wanted ? std::optional(as_image(*wanted)) : std::nullopt);
     splits_ = source_->splits();
   });
 }
@@ -103,9 +105,9 @@ std::string DataFile::require(const std::vector<std::string>& preferred) const {
                                                preferred.front(), fmt::join(splits_, ", ")));
 }
 
-ImageShape DataFile::shape(const std::string& split) const {
-  ImageShape result;
-  group_.agree([&] { result = source_->images(split).form().shape; });
+Shape DataFile::shape(const std::string& split) const {
+  Shape result;
+  group_.agree([&] { result = shape_of(source_->images(split).form().shape); });
   return result;
 }
 
@@ -123,23 +125,18 @@ Labels DataFile::required_labels(const std::string& split) const {
                                 source_->origin(split), inventory(source_->arrays())));
 }
 
-Dataset DataFile::load(const std::string& split, const Classes* classes) const {
-  Dataset data{.name = split};
-  const Labels known = classes != nullptr ? required_labels(split) : Labels{};
+Dataset DataFile::load(const std::string& split, const Field& targets) const {
+  Dataset data{.name = split, .targets = targets};
   std::optional<StoredImages> stored;
   group_.agree([&] {
     stored = source_->images(split);
-    if (classes != nullptr) data.labels = classes->indices_of(known);
-    if (classes == nullptr && group_.is_chief()) data.files = source_->files(split);
+    if (!targets && group_.is_chief()) data.files = source_->files(split);
   });
   const auto [memory, review] = pixels_of(group_, *stored);
   const ImageForm& form = stored->form();
-  data.images = {.count = stored->count(),
-                 .shape = form.shape,
-                 .type = form.type,
-                 .divisor = pixel_scale_.value_or(form.white()),
-                 .memory = memory,
-                 .doubts = stored->doubts(review, pixel_scale_.has_value())};
+  data.inputs = {stored->count(), shape_of(form.shape), form.type,
+                 pixel_scale_.value_or(form.white()), memory};
+  data.doubts = stored->doubts(review, pixel_scale_.has_value());
   return data;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cluster/group.hpp"
+#include "data/classes.hpp"
 #include "data/dataset.hpp"
 #include "data/read_options.hpp"
 
@@ -28,7 +29,7 @@ class DataFile {
  public:
   /// `wanted` is the shape that a model takes. It only settles layouts that are ambiguous.
   DataFile(Group group, std::string path, const ReadOptions& options,
-           std::optional<ImageShape> wanted = {});
+           std::optional<Shape> wanted = {});
   ~DataFile();
 
   const std::vector<std::string>& splits() const { return splits_; }
@@ -37,15 +38,15 @@ class DataFile {
   /// The same, but refuses if it has none.
   std::string require(const std::vector<std::string>& preferred) const;
 
-  ImageShape shape(const std::string& split) const;
+  Shape shape(const std::string& split) const;
   /// Nothing if the split has no labels.
   std::optional<Labels> labels(const std::string& split) const;
   Labels required_labels(const std::string& split) const;
 
   /// Maps the images if the file holds them as they are; otherwise one rank per node decodes them.
-  /// With `classes`, the split must have labels, and they must be among those. Without, the
-  /// chief gets the names of the images' files if they are known.
-  Dataset load(const std::string& split, const Classes* classes) const;
+  /// Where the targets are unknown, the chief gets the names of the images' files, if there are
+  /// any.
+  Dataset load(const std::string& split, const Field& targets) const;
 
  private:
   Group group_;

@@ -1,43 +1,26 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/image_shape.hpp"
-#include "base/mapping.hpp"
-#include "base/type.hpp"
-#include "data/classes.hpp"
+#include "base/field.hpp"
 
 namespace covey {
 
-/// NHWC pixels in their stored type, held once per node. Copies share them.
-struct Images {
-  Index count = 0;
-  ImageShape shape;
-  Type type = Type::u8;
-  double divisor = 255;  ///< turns a pixel into the network's input
-  Mapping memory;
-  std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
+class Log;
 
-  std::size_t image_bytes() const { return static_cast<std::size_t>(shape.size()) * size_of(type); }
-  std::span<const std::byte> image(Index row) const {
-    return memory.bytes().subspan(static_cast<std::size_t>(row) * image_bytes(), image_bytes());
-  }
-};
-
-/// Samples to train or score on: some or all of a set of images.
+/// Samples to train or score on: some or all of the rows of their fields.
 struct Dataset {
-  std::string name;  ///< for the log: "train", "test", ...
-  Images images;
-  std::vector<std::int32_t> labels;  ///< each image's class; empty if they are unknown
-  std::vector<Index> subset;         ///< the images that belong to it; empty if all do
-  std::vector<std::string> files;    ///< each image's, on the chief, where they are of use
+  std::string name;                 ///< for the log: "train", "test", ...
+  Field inputs;                     ///< in their stored type, held once per node
+  Field targets;                    ///< as an objective reads them, if they are known
+  std::vector<std::string> files;   ///< each row's, on the chief, where they are of use
+  std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
+  std::vector<Index> subset;        ///< the rows that belong to it; empty if all do
 
-  Index size() const { return subset.empty() ? images.count : std::ssize(subset); }
+  Index size() const { return subset.empty() ? inputs.count : std::ssize(subset); }
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }
 };
 
@@ -47,13 +30,16 @@ std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bo
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, Index count, std::uint64_t seed);
 
 /// Each sample's fold, from 1 to `folds`. The folds' sizes differ by at most one, and so do their
-/// shares of each class.
-std::vector<Index> stratified_folds(const Dataset& data, Index folds, std::uint64_t seed);
+/// shares of the rows of each `stratum(row)`.
+std::vector<Index> stratified_folds(const Dataset& data, const std::function<Index(Index)>& stratum,
+                                    Index folds, std::uint64_t seed);
 
-/// Recognises the same samples wherever their file has moved, from all labels and some images.
+/// Recognises the same samples wherever their file has moved, from all targets and some inputs.
 std::string fingerprint(const Dataset& data);
 
-/// Seeded noise, for benchmarks.
-Dataset random_dataset(Index count, const ImageShape& shape, Index classes);
+void warn_of_doubts(const Dataset& data, Log& log);
+
+/// Seeded noise as the inputs for these targets, for benchmarks.
+Dataset random_dataset(const Shape& shape, const Field& targets);
 
 }  // namespace covey

@@ -131,7 +131,8 @@ std::string choices(const std::vector<Layout>& layouts) {
   texts.reserve(layouts.size());
   for (const Layout& layout : layouts) {
     texts.push_back(fmt::format("--layout {} for {} of {}", layout.name,
-                                counted(layout.count(), "image"), shape_text(layout.shape())));
+                                counted(layout.count(), "image"),
+                                shape_text(shape_of(layout.shape()))));
   }
   return fmt::format("{}", fmt::join(texts, ", or "));
 }

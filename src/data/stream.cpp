@@ -69,8 +69,8 @@ Draw SampleStream::draw(Index position) const {
   const Permutation order(size, Random(recipe_.seed, Purpose::order).branch(position / size));
   const Index row = data_->row(recipe_.shuffle ? order(position % size) : position % size);
   const Random random = Random(recipe_.seed, Purpose::augmentation).branch(position);
-  return {row, position, data_->labels[row],
-          random_distortion(recipe_.augmentation, data_->images.shape, random)};
+  return {row, position,
+          random_distortion(recipe_.augmentation, as_image(data_->inputs.shape), random)};
 }
 
 }  // namespace covey

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/draw.hpp"
+#include "base/image_shape.hpp"
 #include "base/random.hpp"
 #include "data/dataset.hpp"
 

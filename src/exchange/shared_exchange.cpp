@@ -1,11 +1,11 @@
-#include "exchange/shared_exchange.hpp"
-
 #include <algorithm>
 #include <atomic>
 #include <map>
 
 #include "cluster/node_memory.hpp"
+#include "exchange/exchange.hpp"
 #include "kernels/host_backend.hpp"
+#include "kernels/ops.hpp"
 #include "kernels/transfer.hpp"
 
 namespace covey {
@@ -13,7 +13,7 @@ namespace {
 
 class SharedExchange final : public Exchange {
  public:
-  SharedExchange(const Device& device, const ParameterLayout& layout, const op::UpdateRule& rule)
+  SharedExchange(const Device& device, Index size, int slots)
       : backend_(*device.backend),
         group_(device.group),
         node_(group_.node()),
@@ -22,19 +22,16 @@ class SharedExchange final : public Exchange {
         owners_(-static_cast<int>(group_.max(-node_.size()))),
         counterparts_(group_.split(node_.rank())),
         spans_nodes_(node_.size() < group_.size()),
-        layout_(layout),
-        rule_(rule),
-        stride_(round_up(layout.trained().size(), 1024)),
-        squared_norm_(backend_.allocate(1, Type::f64)) {
+        size_(size),
+        slots_(slots),
+        stride_(round_up(size, 1024)) {
     const Type type = backend_.traits().parameters;
-    const Index vectors = 1 + rule.slots() + node_.size();
+    const Index vectors = 1 + slots + node_.size();
     memory_ = buffer_of(share_on_node(group_, node_, vectors * stride_ * size_of(type)), type);
   }
 
   Tensor weights() const override { return vector(0); }
-  Tensor slot(int index) const override {
-    return index < rule_.slots() ? vector(1 + index) : Tensor{};
-  }
+  Tensor slot(int index) const override { return index < slots_ ? vector(1 + index) : Tensor{}; }
   Tensor gradients() const override { return gradients_of(node_.rank()); }
 
   void assign(const Tensor& tensor, std::span<const float> values) override {
@@ -60,36 +57,47 @@ class SharedExchange final : public Exchange {
     for (std::size_t i = 0; i < sent_; ++i) started_[i]->request.done();
   }
 
-  void plan_update(const Tensor& step_state, Sequence& sequence) override {
-    const bool clips = rule_.clip_norm > 0;
-    op::Update whole{rule_,       step_state, clips ? squared_norm_.tensor() : Tensor{},
-                     gradients(), weights(),  slot(0),
-                     slot(1)};
+  Share plan_sums(bool stored, Sequence& sequence) override {
+    Share share;
     if (spans_nodes_) {
       sequence.add([this] { finish_sums(); }, kExchanging);
     } else {
       sequence.add([this] { meet(); }, kExchanging);
-      const Slice& slice = slice_of(layout_.trained());
-      if (clips) {
-        sequence.add(slice.sum_on_node, kUpdating);
-      } else {
-        whole.more_gradients =
-            other_gradients();  // nobody needs the sum itself, so it is not stored
-      }
+      const Slice& slice = slice_of({0, size_});
+      if (stored) sequence.add(slice.sum_on_node, kUpdating);
+      if (!stored) share.more_gradients = other_gradients();
     }
-    if (clips) plan_norm(sequence);
+    for (const auto& [begin, slice] : slices_) share.ranges.push_back(slice.range);
+    return share;
+  }
+
+  // The slices of this node's ranks cover the whole gradient.
+  void plan_norm(const Tensor& squared_norm, Sequence& sequence) override {
+    std::vector<Kernel> parts;
     for (const auto& [begin, slice] : slices_) {
-      for (const op::Update& update : updates_of(whole, slice.range, layout_.decayed())) {
-        sequence.add(backend_.compile(update), kUpdating);
-      }
+      if (slice.range.size() == 0) continue;
+      parts.push_back(
+          backend_.compile(op::SumOfSquares{gradients().slice(slice.range), squared_norm}));
     }
+    sequence.add(
+        [this, parts, result = squared_norm.data<double>()] {
+          double mine = 0;
+          for (const Kernel& part : parts) {
+            part();
+            mine += *result;
+          }
+          // Nodes of different sizes may round differently, and their weights must stay equal.
+          const double on_node = node_.sum(mine);
+          *result = spans_nodes_ ? group_.max(on_node) : on_node;
+        },
+        kUpdating);
+  }
+
+  void plan_end(Sequence& sequence) override {
     sequence.add([this] { meet(); }, kExchanging);
   }
 
  private:
-  static inline const Activity kExchanging{"", Stage::exchange};
-  static inline const Activity kUpdating{"", Stage::update};
-
   /// This rank's part of a bucket.
   struct Slice {
     Range range;
@@ -98,12 +106,12 @@ class SharedExchange final : public Exchange {
   };
 
   Tensor vector(Index index) const {
-    return memory_.tensor().slice({index * stride_, index * stride_ + layout_.trained().size()});
+    return memory_.tensor().slice({index * stride_, index * stride_ + size_});
   }
-  Tensor gradients_of(int rank) const { return vector(1 + rule_.slots() + rank); }
+  Tensor gradients_of(int rank) const { return vector(1 + slots_ + rank); }
 
-  op::Tensors other_gradients() const {
-    op::Tensors others;
+  Tensors other_gradients() const {
+    Tensors others;
     for (int i = 1; i < node_.size(); ++i)
       others.push_back(gradients_of((node_.rank() + i) % node_.size()));
     return others;
@@ -121,7 +129,7 @@ class SharedExchange final : public Exchange {
     }
     std::vector<Kernel> additions;
     const Tensor mine = gradients().slice(slice.range);
-    for (const Tensor& other : mine.size > 0 ? other_gradients() : op::Tensors()) {
+    for (const Tensor& other : mine.size > 0 ? other_gradients() : Tensors()) {
       additions.push_back(backend_.compile(
           op::Combine{.x = mine, .merge = {.addend = other.slice(slice.range)}, .y = mine}));
     }
@@ -151,28 +159,6 @@ class SharedExchange final : public Exchange {
     sent_ = 0;
   }
 
-  /// The whole gradient's squared length, from the slices of this node's ranks.
-  void plan_norm(Sequence& sequence) {
-    std::vector<Kernel> parts;
-    for (const auto& [begin, slice] : slices_) {
-      if (slice.range.size() == 0) continue;
-      parts.push_back(backend_.compile(
-          op::SumOfSquares{gradients().slice(slice.range), squared_norm_.tensor()}));
-    }
-    sequence.add(
-        [this, parts, result = squared_norm_.tensor().data<double>()] {
-          double mine = 0;
-          for (const Kernel& part : parts) {
-            part();
-            mine += *result;
-          }
-          // Nodes of different sizes may round differently, and their weights must stay equal.
-          const double on_node = node_.sum(mine);
-          *result = spans_nodes_ ? group_.max(on_node) : on_node;
-        },
-        kUpdating);
-  }
-
   /// Waits for the node's ranks, and sees what they wrote.
   void meet() const {
     std::atomic_thread_fence(std::memory_order_release);
@@ -185,11 +171,10 @@ class SharedExchange final : public Exchange {
   int owners_;
   Group counterparts_;  ///< the ranks that have this one's slices on the other nodes
   bool spans_nodes_;
-  const ParameterLayout& layout_;
-  op::UpdateRule rule_;
+  Index size_;
+  int slots_;
   Index stride_;
   Buffer memory_;  ///< the weights, the optimiser's slots, and each rank's gradients
-  Buffer squared_norm_;
   std::map<Index, Slice> slices_;  ///< by the start of the bucket
   std::vector<Slice*> started_;    ///< in this step
   std::size_t sent_ = 0;           ///< how many of those are on their way to other nodes
@@ -197,9 +182,8 @@ class SharedExchange final : public Exchange {
 
 }  // namespace
 
-std::unique_ptr<Exchange> make_shared_exchange(const Device& device, const ParameterLayout& layout,
-                                               const op::UpdateRule& rule) {
-  return std::make_unique<SharedExchange>(device, layout, rule);
+std::unique_ptr<Exchange> make_shared_exchange(const Device& device, Index size, int slots) {
+  return std::make_unique<SharedExchange>(device, size, slots);
 }
 
 }  // namespace covey

@@ -1,24 +1,29 @@
 #pragma once
 
+#include <array>
 #include <string>
 
-#include "model/model.hpp"
+#include "base/shape.hpp"
 
 namespace covey {
 
 /// The key of the model file's text in the metadata of an export.
 inline constexpr const char* kModelKey = "covey_model";
 
+enum class ExportFormat : std::uint8_t { onnx, safetensors };
+inline constexpr std::array<std::string_view, 2> kExportFormatNames{"onnx", "safetensors"};
+
+/// The one that the ending of --out names.
+ExportFormat export_format_of(const std::string& path);
+
 /// What `export_model` wrote.
 struct Exported {
-  std::string source;  ///< the model or checkpoint file
-  std::string format;  ///< "onnx" or "safetensors"
-  Model model;
+  Shape input, output;  ///< of a sample
   Index step = 0;
   std::size_t bytes = 0;
 };
 
-/// Writes the model of a run folder or a file to `path`, in the format that its ending names.
-Exported export_model(const std::string& run, const std::string& path);
+/// Writes the model of the file `source` to `path`.
+Exported export_model(const std::string& source, ExportFormat format, const std::string& path);
 
 }  // namespace covey

@@ -8,16 +8,16 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "model/normalization.hpp"
+#include "formats/model_file.hpp"
 
 namespace covey {
 namespace {
 
 /// The weights of the last conv or dense layer, which gives the logits. Null if there is none.
-const Parameter* last_filters(const ParameterLayout& layout) {
-  const Parameter* last = nullptr;
-  for (const Parameter& parameter : layout.parameters()) {
-    if (parameter.dims.size() > 1) last = &parameter;
+const PlacedParameter* last_filters(const ParameterLayout& layout) {
+  const PlacedParameter* last = nullptr;
+  for (const PlacedParameter& parameter : layout.parameters()) {
+    if (parameter.dims.rank() > 1) last = &parameter;
   }
   return last;
 }
@@ -40,21 +40,22 @@ void strip_wrapper(NamedArrays& arrays, const ParameterLayout& layout) {
   }
 }
 
-bool has_imagenets_shapes(const Weights& weights, const Model& model, const Parameter* head) {
+bool has_imagenets_shapes(const Weights& weights, const Graph& graph, const PlacedParameter* head) {
   const auto found = head != nullptr ? weights.arrays.find(head->name) : weights.arrays.end();
-  return model.input().channels == 3 && found != weights.arrays.end() &&
+  return graph.input().channels() == 3 && found != weights.arrays.end() &&
          found->second.dims.size() == 2 && found->second.dims.front() == 1000;
 }
 
 /// Pixels other than the weights were trained on are the usual cause of a poor fine-tuning.
-void check_normalization(const Weights& weights, const Model& model, bool from_imagenet, Log& log) {
-  const Normalization& used = model.normalization;
+void check_normalization(const Weights& weights, const Graph& graph, bool from_imagenet, Log& log) {
+  const Normalization used =
+      read_normalization(graph.nodes().front().attributes, graph.input().channels());
   const auto warn = [&](std::string_view reason, const Normalization& wanted) {
     log.warn(fmt::format("{} {} with --mean {} --std {}, but this run has {} and {}", weights.file,
                          reason, fmt::join(wanted.mean, ","), fmt::join(wanted.deviation, ","),
                          fmt::join(used.mean, ","), fmt::join(used.deviation, ",")));
   };
-  if (const auto known = normalization_in(weights.model, model.input().channels)) {
+  if (const auto known = normalization_in(weights.model, graph.input().channels())) {
     if (*known != used) warn("was trained", *known);
   } else if (from_imagenet && used == Normalization{{0, 0, 0}, {1, 1, 1}}) {
     warn("looks like an ImageNet model, and most are trained",
@@ -64,18 +65,18 @@ void check_normalization(const Weights& weights, const Model& model, bool from_i
 
 /// If the last filters have another size, swaps them and what follows for the fresh ones. Returns
 /// what to say about it.
-std::string renew_head(NamedArrays& arrays, const Model& model, const ParameterLayout& layout,
+std::string renew_head(NamedArrays& arrays, const Graph& graph, const ParameterLayout& layout,
                        std::span<const float> fresh) {
-  const Parameter* head = last_filters(layout);
+  const PlacedParameter* head = last_filters(layout);
   const auto found = head != nullptr ? arrays.find(head->name) : arrays.end();
-  if (found == arrays.end() || found->second.dims == head->dims) return "";
-  const Layer& layer = model.layers[head->layer];
-  const std::string change =
-      fmt::format("{} is {} in the file and {} here", head->name, found->second.dims, head->dims);
+  if (found == arrays.end() || found->second.dims == head->array_dims()) return "";
+  const Layer& layer = graph.layers()[head->layer];
+  const std::string change = fmt::format("{} is {} in the file and {} here", head->name,
+                                         found->second.dims, head->array_dims());
   if (!layer.trainable) refuse("{}, so {} must be trained, but it is frozen", change, layer.name);
 
   NamedArrays all = layout.to_arrays(fresh);
-  for (const Parameter& parameter : layout.parameters()) {
+  for (const PlacedParameter& parameter : layout.parameters()) {
     if (parameter.layer >= head->layer) arrays[parameter.name] = std::move(all[parameter.name]);
   }
   return fmt::format("{} is re-initialised: {}", layer.name, change);
@@ -83,7 +84,7 @@ std::string renew_head(NamedArrays& arrays, const Model& model, const ParameterL
 
 std::vector<std::string> not_in_model(const NamedArrays& arrays, const ParameterLayout& layout) {
   std::set<std::string_view> known;
-  for (const Parameter& parameter : layout.parameters()) known.insert(parameter.name);
+  for (const PlacedParameter& parameter : layout.parameters()) known.insert(parameter.name);
   std::vector<std::string> names;
   for (const auto& [name, array] : arrays) {
     // PyTorch's count of batches only matters to a batch norm without momentum.
@@ -101,7 +102,7 @@ void check_fit(const Weights& weights, const ParameterLayout& layout, Log& log) 
     }
   }
   const auto is_finite = [](float value) { return std::isfinite(value); };
-  for (const Parameter& parameter : layout.parameters()) {
+  for (const PlacedParameter& parameter : layout.parameters()) {
     const auto found = weights.arrays.find(parameter.name);
     if (found == weights.arrays.end() || std::ranges::all_of(found->second.values, is_finite))
       continue;
@@ -113,16 +114,16 @@ void check_fit(const Weights& weights, const ParameterLayout& layout, Log& log) 
 
 }  // namespace
 
-void adopt_weights(Weights weights, const Model& model, const ParameterLayout& layout,
+void adopt_weights(Weights weights, const Graph& graph, const ParameterLayout& layout,
                    std::span<float> flat, Log& log) {
   strip_wrapper(weights.arrays, layout);
-  const bool from_imagenet = has_imagenets_shapes(weights, model, last_filters(layout));
-  const std::string notice = renew_head(weights.arrays, model, layout, flat);
+  const bool from_imagenet = has_imagenets_shapes(weights, graph, last_filters(layout));
+  const std::string notice = renew_head(weights.arrays, graph, layout, flat);
   check_fit(weights, layout, log);
   layout.from_arrays(weights.arrays, weights.file, flat);
   log.fact("init", weights.file);
   if (!notice.empty()) log.fact("", notice);
-  check_normalization(weights, model, from_imagenet, log);
+  check_normalization(weights, graph, from_imagenet, log);
 }
 
 }  // namespace covey

@@ -1,6 +1,7 @@
 #include "formats/snapshot.hpp"
 
 #include "base/checksum.hpp"
+#include "base/image_shape.hpp"
 #include "base/text.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
@@ -10,13 +11,13 @@ namespace {
 
 /// Calls `visit(name, field)` for each field that is stored as an attribute of the root.
 template <class SnapshotRef, class Visit>
-void for_each_attribute(SnapshotRef& snapshot, Visit visit) {
+void for_each_attribute(SnapshotRef& snapshot, ImageShape& input, Visit visit) {
   auto& [description, provenance, progress, weights, optimizer] = snapshot;
   visit("model", description.model.text);
   visit("model_name", description.model.name);
-  visit("height", description.input.height);
-  visit("width", description.input.width);
-  visit("channels", description.input.channels);
+  visit("height", input.height);
+  visit("width", input.width);
+  visit("channels", input.channels);
   visit("settings", provenance.settings);
   visit("train_data", provenance.train_data);
   visit("val_data", provenance.validation_data);
@@ -26,8 +27,9 @@ void for_each_attribute(SnapshotRef& snapshot, Visit visit) {
   visit("best_epoch", progress.best_epoch);
   visit("best_val_loss", progress.best_loss);
   const auto visit_tally = [&](const std::string& name, auto& tally) {
-    visit(name + "_loss_sum", tally.loss);
-    visit(name + "_correct", tally.correct);
+    for (const ScoreKind& kind : kScores) {
+      visit(fmt::format("{}_{}", name, kind.total_name), tally.totals[kind.index]);
+    }
     visit(name + "_samples", tally.samples);
   };
   visit_tally("epoch", progress.current);
@@ -87,11 +89,23 @@ void check_version(const HighFive::File& file) {
   }
 }
 
+Legend read_legend(const HighFive::File& file) {
+  const auto labels = file.getDataSet("class_labels").read<std::vector<Index>>();
+  const std::vector<std::string> names = read_strings(file.getDataSet("class_names"));
+  if (labels.size() != names.size()) {
+    refuse("{} is damaged: class_labels and class_names differ in length", file.getName());
+  }
+  return {{{"class_names", names}}, {{"class_labels", labels}}};
+}
+
 Snapshot read_attributes(const HighFive::File& file) {
   check_version(file);
   Snapshot snapshot;
-  for_each_attribute(
-      snapshot, [&](const std::string& name, auto& value) { read_attribute(file, name, value); });
+  ImageShape input;
+  for_each_attribute(snapshot, input, [&](const std::string& name, auto& value) {
+    read_attribute(file, name, value);
+  });
+  snapshot.description.input = shape_of(input);
   return snapshot;
 }
 
@@ -102,7 +116,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     const HighFive::Group root = file.getGroup("/");
     file.createAttribute("format_version", Snapshot::kFormatVersion);
     file.createAttribute("checksum", checksum_of(snapshot));
-    for_each_attribute(snapshot, [&]<class T>(const std::string& name, const T& value) {
+    ImageShape input = as_image(snapshot.description.input);
+    for_each_attribute(snapshot, input, [&]<class T>(const std::string& name, const T& value) {
       if constexpr (std::is_same_v<T, std::string>) {
         write_text_attribute(root, name, value);
       } else {
@@ -111,8 +126,9 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     });
     const Description& description = snapshot.description;
     if (description.pixel_scale) file.createAttribute("pixel_scale", *description.pixel_scale);
-    write_strings(root, "class_names", description.classes.names);
-    write_integers(root, "class_labels", description.classes.labels);
+    const Legend legend = description.objective->legend();
+    for (const auto& [name, texts] : legend.texts) write_strings(root, name, texts);
+    for (const auto& [name, numbers] : legend.numbers) write_integers(root, name, numbers);
     write_arrays(file, "weights", snapshot.weights);
     if (!snapshot.optimizer.empty()) write_arrays(file, "optimizer", snapshot.optimizer);
   });
@@ -126,11 +142,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
     if (file.hasAttribute("pixel_scale")) {
       description.pixel_scale = file.getAttribute("pixel_scale").read<double>();
     }
-    description.classes = {file.getDataSet("class_labels").read<std::vector<Index>>(),
-                           read_strings(file.getDataSet("class_names"))};
-    if (description.classes.labels.size() != description.classes.names.size()) {
-      refuse("{} is damaged: class_labels and class_names differ in length", path);
-    }
+    description.objective = stored_objective(read_legend(file));
     snapshot.weights = read_arrays(file, "weights");
     if (file.exist("optimizer")) snapshot.optimizer = read_arrays(file, "optimizer");
     if (check == Check::whole &&
@@ -141,7 +153,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
   });
 }
 
-ImageShape read_input_shape(const std::string& path) {
+Shape read_input_shape(const std::string& path) {
   return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)).description.input; });
 }
 

@@ -6,23 +6,9 @@
 #include <string>
 
 #include "base/arrays.hpp"
-#include "data/classes.hpp"
-#include "model/model.hpp"
+#include "formats/description.hpp"
 
 namespace covey {
-
-/// Losses and hits, summed over samples.
-struct Tally {
-  double loss = 0;
-  double correct = 0;
-  double samples = 0;
-
-  double mean_loss() const { return loss / samples; }
-  double accuracy() const { return correct / samples; }
-  Tally& operator+=(const Tally& more) {
-    return *this = {loss + more.loss, correct + more.correct, samples + more.samples};
-  }
-};
 
 /// How far a run has come. With the weights and the optimiser's state it is all of a run's state.
 struct Progress {
@@ -33,14 +19,9 @@ struct Progress {
   Tally train, validation;  ///< of the last finished epoch
   Index best_epoch = 0;
   double best_loss = std::numeric_limits<double>::infinity();
-};
 
-/// What it takes to use a set of weights.
-struct Description {
-  ModelFile model;
-  ImageShape input;
-  Classes classes;
-  std::optional<double> pixel_scale;
+  /// The last epoch's scores, as `train_NAME` and `val_NAME`. Without validation those are null.
+  Json scores_json() const { return train.means().json("train_").with(validation.json("val_")); }
 };
 
 /// What a run must share with a checkpoint to continue from it.
@@ -75,7 +56,7 @@ enum class Check : std::uint8_t { arrays, whole };
 Snapshot read_snapshot(const std::string& path, Check check);
 
 /// Only the shape of the images that its model takes.
-ImageShape read_input_shape(const std::string& path);
+Shape read_input_shape(const std::string& path);
 
 /// The arrays in /weights of any HDF5 file.
 NamedArrays read_weights_group(const std::string& path);

@@ -8,16 +8,11 @@
 #include "base/text.hpp"
 #include "formats/export.hpp"
 #include "formats/safetensors.hpp"
+#include "formats/snapshot.hpp"
 #include "hdf5/bundle.hpp"
-#include "run/run_folder.hpp"
 
 namespace covey {
 namespace {
-
-std::string file_in(const std::string& path) {
-  const std::string published = std::filesystem::path(path) / "model.safetensors";
-  return exists(published) && !exists(path + "/run.toml") ? published : weights_file(path);
-}
 
 Mapping map_whole(const std::string& file) {
   std::error_code error;
@@ -50,8 +45,7 @@ void refuse_other_formats(const std::string& file, std::span<const std::byte> by
 
 }  // namespace
 
-Weights read_weights(const std::string& path) {
-  const std::string file = file_in(path);
+Weights read_weights(const std::string& file) {
   const Mapping mapping = map_whole(file);
   const bool is_safetensors = looks_like_safetensors(mapping.bytes());
   if (!is_safetensors) refuse_other_formats(file, mapping.bytes());

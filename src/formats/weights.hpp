@@ -14,8 +14,7 @@ struct Weights {
   bool may_have_more = false;  ///< a part of them may be used
 };
 
-/// Reads a safetensors file, the /weights of an HDF5 file, a run folder, or a folder with a
-/// model.safetensors. Files are told apart by their contents.
-Weights read_weights(const std::string& path);
+/// Reads a safetensors file or the /weights of an HDF5 file, which are told by their contents.
+Weights read_weights(const std::string& file);
 
 }  // namespace covey

@@ -62,14 +62,17 @@ std::vector<double> Bundle::values(const std::string& name) const {
   return found == numbers.end() ? std::vector<double>{} : found->second.values;
 }
 
-void write_bundle(const std::string& path, const Bundle& bundle) {
-  const auto fill = [&](HighFive::File& file) {
+std::string encode_bundle(const Bundle& bundle) {
+  return hdf5_image([&](HighFive::File& file) {
     const HighFive::Group root = file.getGroup("/");
     for (const auto& [name, text] : bundle.texts) write_text_attribute(root, name, text);
     for (const auto& [name, count] : bundle.counts) file.createAttribute(name, count);
     write_data_sets(root, bundle);
-  };
-  write_atomically(path, hdf5_image(fill));
+  });
+}
+
+void write_bundle(const std::string& path, const Bundle& bundle) {
+  write_atomically(path, encode_bundle(bundle));
 }
 
 Bundle read_bundle(const std::string& path) {

@@ -28,7 +28,9 @@ struct Bundle {
   std::vector<double> values(const std::string& name) const;
 };
 
-/// Writes atomically. Empty data sets are left out.
+/// The bytes of the file. Empty data sets are left out.
+std::string encode_bundle(const Bundle& bundle);
+/// Writes those atomically.
 void write_bundle(const std::string& path, const Bundle& bundle);
 Bundle read_bundle(const std::string& path);
 

@@ -8,6 +8,7 @@
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "data/permutation.hpp"
+#include "graph/freezing.hpp"
 #include "hessian/findings.hpp"
 #include "hessian/study_runner.hpp"
 #include "kernels/transfer.hpp"
@@ -62,16 +63,17 @@ void fit_to_size(HessianSettings& settings, Index size) {
 }
 
 /// All that shapes the results, in a form that does not depend on paths, ranks or the device.
-std::string identity(HessianSettings settings, Backend& backend, const Network& network,
+std::string identity(HessianSettings settings, Backend& backend, const TrainedModel& trained,
                      const Dataset& data) {
+  const Network network = trained.network();
   Checksum model;
-  model.add(std::span<const char>(network.model.file.text));
+  model.add(std::span<const char>(trained.description().model.text));
   for (const Tensor& values : {network.weights, network.fixed}) {
     model.add(std::span<const float>(download<float>(backend, values)));
   }
   return fmt::format("{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
                      to_toml(result_options(settings)), model.value(), fingerprint(data),
-                     data.images.divisor);
+                     data.inputs.divisor);
 }
 
 /// What the results say about the matrix itself.
@@ -110,10 +112,10 @@ HessianOutcome compute(const Group& group, StudyRunner& runner, const HessianFil
 
 }  // namespace
 
-void check_hessian(HessianSettings settings, Model model, Dataset data) {
+void check_hessian(HessianSettings settings, Graph graph, Dataset data) {
   keep_samples(data, settings.samples.value_or(data.size()), settings.seed);
-  train_only(model, settings.layers);
-  fit_to_size(settings, ParameterLayout(model).trained_count());
+  train_only(graph, settings.layers);
+  fit_to_size(settings, ParameterLayout(graph).trained_count());
 }
 
 HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log) {
@@ -121,13 +123,13 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
   enter_phase(Phase::loading, 0);
   HessianFiles files(group, settings);
   const TrainedModel model(device, settings.run, log);
-  Dataset data = model.load(settings.data, true, log);
+  Dataset data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 
-  HessianProduct product(device, model.network(), data, {settings.layers, settings.batch_size});
+  HessianProduct product(device, model.network(), model.objective(), data,
+                         {settings.layers, settings.batch_size});
   group.agree([&] { fit_to_size(settings, product.size()); });
-  group.on_chief(
-      [&] { files.identify(identity(settings, *device.backend, model.network(), data)); });
+  group.on_chief([&] { files.identify(identity(settings, *device.backend, model, data)); });
   log.fact("hessian", fmt::format("{}, over {}", counted(product.size(), "parameter"),
                                   counted(data.size(), "sample")));
 

@@ -4,45 +4,35 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "hessian/tangent.hpp"
+#include "compile/compile.hpp"
+#include "graph/freezing.hpp"
 #include "kernels/transfer.hpp"
 
 namespace covey {
 
-void train_only(Model& model, const std::vector<std::string>& layers) {
-  if (!layers.empty()) {
-    for (Layer& layer : model.layers) layer.trainable = false;
-    for (const int i : named_layers(model, layers, "layers")) model.layers[i].trainable = true;
-  }
-  const auto is_trained = [](const Layer& layer) { return layer.trainable && layer.has_weights(); };
-  if (std::ranges::none_of(model.layers, is_trained)) {
-    refuse("the model has no trainable layer; choose some with --layers");
-  }
-}
-
-HessianProduct::HessianProduct(const Device& device, const Network& network, const Dataset& data,
-                               const Scope& scope)
+HessianProduct::HessianProduct(const Device& device, const Network& network,
+                               const Objective& objective, const Dataset& data, const Scope& scope)
     : group_(device.group),
       backend_(*device.backend),
       data_(data),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
       batch_(std::max<Index>(1, std::min(scope.batch, share_.size()))),
-      model_(network.model) {
+      graph_(network.graph) {
   group_.agree([&] {
-    if (data.labels.empty()) refuse("a Hessian needs data with labels");
+    if (!data.targets) refuse("a Hessian needs data with labels");
     choose_layers(scope.layers);
     copy_parameters(network);
-    compile(device.records);
+    compile(device, objective);
   });
 }
 
 void HessianProduct::choose_layers(const std::vector<std::string>& names) {
-  train_only(model_, names);
+  train_only(graph_, names);
   Index end = 0;
-  for (const Parameter& parameter : layout_.emplace(model_).parameters()) {
-    if (parameter.range.end > layout_->trained().end) continue;
+  for (const PlacedParameter& parameter : layout_.emplace(graph_).parameters()) {
+    if (!layout_->is_trained(parameter)) continue;
     const Index begin = std::exchange(end, end + parameter.range.size());
-    segments_.push_back({parameter.name, model_.layers[parameter.layer].name, {begin, end}});
+    segments_.push_back({parameter.name, graph_.layers()[parameter.layer].name, {begin, end}});
   }
   values_.resize(layout_->trained().size() + 1);
 }
@@ -53,54 +43,45 @@ void HessianProduct::copy_parameters(const Network& from) {
   direction_ = backend_.allocate(layout_->trained().size(), type);
   sums_ = backend_.allocate(layout_->trained().size(), Type::f64);
   fixed_ = backend_.allocate(layout_->fixed().size(), type);
-  for (const Parameter& p : layout_->parameters()) {
-    backend_.copy(from.parameter(p.layer, p.role), network().parameter(p.layer, p.role));
+  // Both layouts list the same parameters in the same order.
+  for (std::size_t i = 0; const PlacedParameter& mine : layout_->parameters()) {
+    backend_.copy(from.tensor_of(from.layout.parameters()[i++]), network().tensor_of(mine));
   }
   wait_for(backend_, backend_.fence());
 }
 
 Network HessianProduct::network() const {
-  return {model_, *layout_, weights_.tensor(), fixed_.tensor(), sums_.tensor()};
+  return {graph_, *layout_, weights_.tensor(), fixed_.tensor(), sums_.tensor()};
 }
 
-void HessianProduct::compile(bool record) {
+void HessianProduct::compile(const Device& device, const Objective& objective) {
   const op::StepState state;
   state_ = backend_.allocate(sizeof(state), Type::u8);
   upload_bytes(backend_, std::as_bytes(std::span(&state, 1)), state_.tensor());
-  scores_ = backend_.allocate(2 * batch_, Type::f64);
+  scores_ = backend_.allocate(batch_ * std::ssize(objective.training_scores()), Type::f64);
 
-  // A product keeps what a backward pass keeps, the tangents of that, and two terms of each sum.
-  const Type type = backend_.traits().activations;
-  const PlanOptions backward{.samples = batch_, .activations = type, .backward = true};
-  feeder_.emplace(backend_, data_.images, batch_,
-                  3 * scratch_bytes(model_, *layout_, backward) + sums_.tensor().bytes());
-  Ports ports = feeder_->ports();
-  ports.state = state_.tensor();
-  ports.scores = scores_.tensor();
-
-  std::size_t bytes = 0;
+  const std::unique_ptr<Loss> loss = objective.loss(/*label_smoothing=*/0);
+  const auto program_for = [&](Batch batch) {
+    batch.state = state_.tensor();
+    batch.scores = scores_.tensor();
+    return std::make_shared<Program>(compile_hessian_product(network(), direction_.tensor(), batch,
+                                                             *loss, CompileOptions::of(backend_)));
+  };
+  feeder_.emplace(backend_, data_.inputs, data_.targets, batch_,
+                  program_for({batch_})->arena_bytes);
+  std::vector<Executable::Variant> variants;
   for (const Index samples : {batch_, share_.size() % batch_}) {
-    if (samples == 0) continue;
-    passes_.push_back(
-        {samples, plan_hessian_product(network(), direction_.tensor(), ports, samples, type)});
-    bytes = std::max(bytes, passes_.back().program.arena_bytes());
+    if (samples > 0) variants.push_back({program_for(feeder_->batch_of(samples))});
   }
-  arena_ = backend_.allocate(static_cast<Index>(bytes), Type::u8);
-  for (Pass& pass : passes_) {
-    pass.program.bind(arena_.tensor());
-    for (const auto& [action, activity] : pass.program.instructions()) {
-      pass.sequence.add(backend_.compile(std::get<op::Op>(action)), activity);
-    }
-    if (record) pass.sequence.record(backend_);
-  }
+  executable_ = Executable(device, variants);
   zero_sums_ = backend_.compile(op::Zero{sums_.tensor()});
 }
 
 template <class Visit>
 void HessianProduct::for_each_value(Visit visit) const {
   auto segment = segments_.begin();
-  for (const Parameter& parameter : layout_->parameters()) {
-    if (parameter.range.end > layout_->trained().end) continue;
+  for (const PlacedParameter& parameter : layout_->parameters()) {
+    if (!layout_->is_trained(parameter)) continue;
     const Index begin = (segment++)->range.begin;
     for_each_element(parameter, [&](Index at, Index i) { visit(at, begin + i); });
   }
@@ -111,13 +92,11 @@ Index HessianProduct::queue_share(const std::function<bool(double)>& interrupted
   Index done = 0;
   while (done < share_.size() &&
          !interrupted(static_cast<double>(done) / static_cast<double>(share_.size()))) {
-    const Pass& pass = share_.size() - done >= batch_ ? passes_.front() : passes_.back();
-    feeder_->feed({done, done + pass.samples}, [this](Index sample) {
-      const Index row = data_.row(share_.begin + sample);
-      return Draw{.row = row, .label = data_.labels[row]};
-    });
-    pass.sequence.run();
-    done += pass.samples;
+    const Index samples = std::min(batch_, share_.size() - done);
+    feeder_->feed({done, done + samples},
+                  [this](Index sample) { return Draw{.row = data_.row(share_.begin + sample)}; });
+    executable_.run(samples == batch_ ? 0 : 1);
+    done += samples;
   }
   return done;
 }

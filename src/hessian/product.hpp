@@ -3,16 +3,14 @@
 #include <functional>
 #include <optional>
 
-#include "runtime/device.hpp"
+#include "compile/network.hpp"
+#include "objective/objective.hpp"
+#include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
-#include "runtime/sequence.hpp"
 
 namespace covey {
 
-/// Makes just these layers trainable, if any are named. Refuses a model that then has none.
-void train_only(Model& model, const std::vector<std::string>& layers);
-
-/// Multiplies vectors by the Hessian of a network's mean cross-entropy over a data set, in
+/// Multiplies vectors by the Hessian of a network's mean loss over a data set, in
 /// evaluation mode. The products are exact up to rounding. Each sample is on exactly one rank, and
 /// the sums over batches and ranks are float64.
 ///
@@ -33,8 +31,8 @@ class HessianProduct {
     Range range;
   };
 
-  HessianProduct(const Device& device, const Network& network, const Dataset& data,
-                 const Scope& scope);
+  HessianProduct(const Device& device, const Network& network, const Objective& objective,
+                 const Dataset& data, const Scope& scope);
   HessianProduct(const HessianProduct&) = delete;
   HessianProduct& operator=(const HessianProduct&) = delete;
 
@@ -49,15 +47,9 @@ class HessianProduct {
   std::vector<double> multiply(std::span<const double> vector);
 
  private:
-  struct Pass {
-    Index samples = 0;
-    Program program;
-    Sequence sequence;
-  };
-
   void choose_layers(const std::vector<std::string>& names);
   void copy_parameters(const Network& from);
-  void compile(bool record);
+  void compile(const Device& device, const Objective& objective);
   Network network() const;
   /// Returns how many of this rank's samples it has queued.
   Index queue_share(const std::function<bool(double)>& interrupted);
@@ -71,13 +63,13 @@ class HessianProduct {
   const Dataset& data_;
   Range share_;
   Index batch_;
-  Model model_;  ///< in which the chosen layers are the trainable ones
+  Graph graph_;  ///< in which the chosen layers are the trainable ones
   std::optional<ParameterLayout> layout_;
   std::vector<Segment> segments_;
 
-  Buffer weights_, fixed_, direction_, sums_, state_, scores_, arena_;
+  Buffer weights_, fixed_, direction_, sums_, state_, scores_;
   std::optional<Feeder> feeder_;
-  std::vector<Pass> passes_;  ///< for whole batches, and for a short last one
+  Executable executable_;  ///< for whole batches, and for a short last one
   Kernel zero_sums_;
   std::vector<double> values_;  ///< the direction or the sums on the host, and a count of samples
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inference/trained_model.hpp"
+#include "run/settings.hpp"
 
 namespace covey {
 

@@ -31,15 +31,23 @@ std::vector<std::string> names_in(const std::string& folder) {
   return names;
 }
 
+RunStatus status_of(JobState state) {
+  switch (state) {
+    case JobState::done: return RunStatus::finished;
+    case JobState::diverged: return RunStatus::diverged;
+    case JobState::failed: return RunStatus::failed;
+    case JobState::stopped: return RunStatus::stopped;
+    case JobState::skipped: return RunStatus::skipped;
+    case JobState::waiting: break;
+  }
+  return RunStatus::waiting;
+}
+
 ComparedRun from_record(const JobRecord& record) {
-  const JobState state = record.state();
   return {.name = record.name(),
-          .status = state == JobState::done       ? "finished"
-                    : state == JobState::diverged ? "diverged"
-                                                  : record.status(),
+          .status = status_of(record.state()),
           .error = record.error(),
-          .accuracy = record.number("accuracy"),
-          .loss = record.number("loss"),
+          .scores = Scores(record.json(), ""),
           .top_eigenvalue = record.top_eigenvalue(),
           .trace = record.number("trace"),
           .seconds = record.number("seconds")};
@@ -48,14 +56,11 @@ ComparedRun from_record(const JobRecord& record) {
 /// A run folder knows better than its record, since covey train may have gone on with it.
 void add_training(ComparedRun& run, RunRecord training) {
   History& history = training.history;
-  if (run.status != "failed" || training.finished) {
+  if (run.status != RunStatus::failed || training.finished) {
     run.status = training.status();
     run.error = history.divergence;
   }
-  if (!history.epochs.empty()) {
-    run.accuracy = history.epochs.back().val_accuracy;
-    run.loss = history.epochs.back().val_loss;
-  }
+  if (!history.epochs.empty()) run.scores = history.epochs.back().validation;
   if (history.timed_steps > 0) run.seconds = history.total_seconds();
   // There may be thousands of runs, and their steps are not drawn.
   history.losses = std::vector<Point>();
@@ -69,7 +74,7 @@ ComparedRun compared_run(const std::string& folder, const JobRecord& record) {
   try {
     if (is_run_folder(its_folder)) add_training(run, read_run_record(its_folder));
   } catch (const Error& error) {
-    return {.name = run.name, .status = "failed", .error = error.what()};
+    return {.name = run.name, .status = RunStatus::failed, .error = error.what()};
   }
   return run;
 }
@@ -77,7 +82,7 @@ ComparedRun compared_run(const std::string& folder, const JobRecord& record) {
 /// What the folds of one cross-validation have in common. Each may reach a file by its own path.
 std::string recipe_of(const ComparedRun& fold) {
   std::string text;
-  for (const Setting& setting : fold.training.settings) {
+  for (const page::Setting& setting : fold.training.settings) {
     const bool is_path = setting.value.starts_with('/');
     if (setting.name != "fold" && !is_path) text += setting.name + '=' + setting.value + '\n';
   }
@@ -94,21 +99,21 @@ std::vector<ComparedRun> as_folds(const std::string& folder, const std::vector<C
   for (Index number = 1; ComparedRun& fold : folds) {
     const std::string name = fold_name(number++);
     const auto found = std::ranges::find(runs, name, &ComparedRun::name);
-    fold = found == runs.end() ? ComparedRun{name, "waiting"} : *found;
+    fold = found == runs.end() ? ComparedRun{name} : *found;
     if (!fold.training.settings.empty() && recipe_of(fold) != recipe_of(*started)) return {};
   }
   return folds;
 }
 
-/// Nothing unless each fold has a card of its last weights.
-std::optional<Scorecard> pooled(const std::string& folder, const std::vector<ComparedRun>& folds) {
-  std::optional<Scorecard> all;
+/// Null unless each fold has a card of its last weights.
+std::unique_ptr<Scorecard> pooled(const std::string& folder,
+                                  const std::vector<ComparedRun>& folds) {
+  std::unique_ptr<Scorecard> all;
   for (const ComparedRun& fold : folds) {
-    const std::optional<Scorecard> card = read_scorecard(folder + '/' + fold.name);
-    if (!card || card->step != fold.training.history.step) return std::nullopt;
-    if (!all) all = {.data = card->data, .classes = card->classes};
-    if (card->classes != all->classes) return std::nullopt;
-    all->add(*card);
+    std::unique_ptr<Scorecard> card = read_scorecard(folder + '/' + fold.name);
+    if (!card || card->step != fold.training.history.step) return nullptr;
+    if (all && !all->add(*card)) return nullptr;
+    if (!all) all = std::move(card);
   }
   return all;
 }
@@ -139,8 +144,9 @@ void write_comparison(const std::string& folder, std::span<const JobRecord> reco
     runs.back().training.has_report &= links_work;
   }
   const std::vector<ComparedRun> folds = as_folds(folder, runs);
-  page::write(out, folds.empty() ? sweep_page(title_of(folder), runs)
-                                 : folds_page(title_of(folder), folds, pooled(folder, folds)));
+  page::write(out, folds.empty()
+                       ? sweep_page(title_of(folder), runs)
+                       : folds_page(title_of(folder), folds, pooled(folder, folds).get()));
 }
 
 }  // namespace covey

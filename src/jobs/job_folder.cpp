@@ -182,7 +182,7 @@ void check_devices(const Group& world, const RankResources& resources, std::span
 
 std::string describe_failures(std::span<const JobRecord> records, const JobRecord& example) {
   return fmt::format("{} of {} failed. In {}: {}",
-                     std::ranges::count(records, "failed", &JobRecord::status),
+                     std::ranges::count_if(records, &JobRecord::has_failed),
                      counted(std::ssize(records), "run"), example.name(), example.error());
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "jobs/job_record.hpp"
 #include "run/lease.hpp"
+#include "run/settings.hpp"
 
 namespace covey {
 

@@ -2,15 +2,14 @@
 
 #include <fmt/ranges.h>
 
-#include <cmath>
-
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
 #include "formats/pretrained.hpp"
+#include "graph/freezing.hpp"
 #include "hessian/hessian.hpp"
 #include "jobs/job_record.hpp"
-#include "report/training_log.hpp"
+#include "report/reported_training.hpp"
 #include "run/continuation.hpp"
 #include "run/run_folder.hpp"
 
@@ -37,18 +36,15 @@ std::string digest(const NamedArrays& weights) {
 std::string problem_key(TrainSettings s) {
   s.lr = s.momentum = s.weight_decay = s.clip_norm = s.label_smoothing = 0;
   s.epochs = s.batch_size = s.warmup_steps = 0;
-  s.optimizer = s.schedule = "";
+  s.optimizer = {};
+  s.schedule = {};
   s.augment = {};
   if (s.val_fraction == 0 && !s.folds) s.seed = 0;
   return stored_form(s);
 }
 
 std::string identity_of(const Dataset& data) {
-  return fmt::format("{} / {}", fingerprint(data), data.images.divisor);
-}
-
-Model model_of(const Description& description) {
-  return build_model(description.model, {description.input, description.classes.count()});
+  return fmt::format("{} / {}", fingerprint(data), data.inputs.divisor);
 }
 
 /// How far the run in `folder` has come, if that is easy to tell. Training looks more closely.
@@ -75,23 +71,21 @@ std::optional<Json> train_job(const std::string& name, Run run, const JobContext
   run.after_epoch = [&](const Progress& progress) {
     const bool scored = progress.validation.samples > 0;
     place.news.line("{}  epoch {}/{}  train {}{}", name, progress.epoch, run.settings.epochs,
-                    score_text(progress.train),
-                    scored ? "  val " + score_text(progress.validation) : "");
+                    progress.train.means().text(),
+                    scored ? "  val " + progress.validation.means().text() : "");
     return true;
   };
   const Problem problem = load_problem(place.device.group, run.settings, run.input);
   describe(problem, place.log);
-  const Outcome outcome = train(place.device, problem, run, place.log);
+  const Outcome outcome = train_with_reports(place.device, problem, run, place.log);
   return outcome.status == Status::done ? std::optional(outcome.json()) : std::nullopt;
 }
 
 std::optional<Json> eval_job(const Inference& evaluation, const JobContext& place) {
-  LoadedInference loaded(place.device, evaluation, true, place.log);
-  const auto score = loaded.evaluator.score(stop_requested);
-  if (!score) return std::nullopt;
-  if (!std::isfinite(score->loss)) loaded.evaluator.probabilities();  // which names the sample
-  place.log.line("{}", score_text(*score));
-  return score_json(*score);
+  const std::optional<Tally> tally = evaluate(place.device, evaluation, stop_requested, place.log);
+  if (!tally) return std::nullopt;
+  place.log.line("{}", tally->means().text());
+  return tally->json();
 }
 
 }  // namespace
@@ -132,7 +126,7 @@ void JobList::add(Job job, const Inference& evaluation) {
 void JobList::add(Job job, HessianSettings settings) {
   const Source& source = source_of(job, settings.run);
   const Dataset data = data_for(source, settings.data);
-  world_.agree([&] { check_hessian(settings, model_of(source.description), data); });
+  world_.agree([&] { check_hessian(settings, source.description.graph(), data); });
   job.signature = digest(
       {to_toml(result_options(settings)), source.signature, settings.run, identity_of(data)});
   job.product = settings.out = job.folder + "/hessian.h5";
@@ -149,7 +143,8 @@ Snapshot JobList::heading_of(const Run& run) {
   const TrainSettings& settings = run.settings;
   const std::string key = problem_key(settings) + (run.input ? shape_text(*run.input) : "");
   if (!headings_.contains(key)) {
-    headings_[key] = snapshot_heading(load_problem(world_, settings, run.input), settings);
+    const Problem problem = load_problem(world_, settings, run.input);
+    headings_[key] = {problem.description, provenance_of(problem, settings)};
   }
   Snapshot heading = headings_[key];
   heading.provenance.settings = stored_form(settings);
@@ -172,18 +167,17 @@ void JobList::check_start(const Job& job, const TrainSettings& settings, const S
 void JobList::check_init(const Job& job, const TrainSettings& settings, const Description& model) {
   const std::string key =
       fmt::format("{} {} {} {} {} {}", settings.init, settings.freeze, settings.freeze_except,
-                  model.model.text, shape_text(model.input), model.classes.count());
+                  model.model.text, shape_text(model.input), model.objective->outputs());
   if (!checked_inits_.insert(key).second) return;
   Weights weights{.file = settings.init, .may_have_more = true};
   if (job.needs) {
-    const ParameterLayout theirs(model_of(products_.at(*job.needs).description));
+    const ParameterLayout theirs(products_.at(*job.needs).description.graph());
     weights.arrays = theirs.to_arrays(std::vector<float>(theirs.size()));
   } else {
-    weights = read_weights(settings.init);
+    weights = read_weights(initial_weights_file(settings.init));
   }
-  Model ours = model_of(model);
-  freeze(ours, settings.freeze);
-  freeze_except(ours, settings.freeze_except);
+  Graph ours = model.graph();
+  freeze(ours, settings.freeze, settings.freeze_except);
   const ParameterLayout layout(ours);
   std::vector<float> flat(layout.size());
   Log silent;
@@ -191,9 +185,10 @@ void JobList::check_init(const Job& job, const TrainSettings& settings, const De
 }
 
 Dataset JobList::data_for(const Source& source, const DataChoice& choice) const {
+  constexpr Wanted kWanted = Wanted::inputs_and_targets;
   Log silent;  // the job will speak
   return load_data(world_, source.description,
-                   as_in_run(world_, source.settings, choice, true, silent), true);
+                   as_in_run(world_, source.settings, choice, kWanted, silent), kWanted);
 }
 
 const JobList::Source& JobList::source_of(const Job& job, const std::string& run) {

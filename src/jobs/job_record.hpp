@@ -36,6 +36,7 @@ class JobRecord {
   JobState state() const;
   /// "done", "failed", and so on. A run that diverged has failed.
   std::string status() const { return json_.text_at("status").value_or(""); }
+  bool has_failed() const { return state() == JobState::failed || state() == JobState::diverged; }
   std::string error() const { return json_.text_at("error").value_or(""); }
   /// NaN if it has none.
   double number(const std::string& key) const;

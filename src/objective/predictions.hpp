@@ -1,9 +1,6 @@
 #pragma once
 
-#include <string>
-
-#include "base/arrays.hpp"
-#include "data/classes.hpp"
+#include "objective/objective.hpp"
 
 namespace covey {
 
@@ -11,18 +8,8 @@ namespace covey {
 /// is one of the `inputs`.
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs);
 
-/// Writes (samples, classes) probabilities as .csv or .h5, with each sample's file if there are
-/// any.
-void write_predictions(const std::string& path, const Array& probabilities, const Classes& classes,
-                       const std::vector<std::string>& files);
-
-/// Writes `stem`.csv and `stem`.h5 likewise, with each sample's true class and the fold that held
-/// it out.
-void write_fold_predictions(const std::string& stem, const Array& probabilities,
-                            const Classes& classes, const std::vector<std::int32_t>& truth,
-                            const std::vector<Index>& folds);
-
-/// A CSV field that spreadsheets show as this text and never run as a formula.
-std::string csv_field(const std::string& text);
+/// As .csv or .h5.
+void write_predictions(const std::string& path, const Objective& objective,
+                       const Predictions& predictions);
 
 }  // namespace covey

@@ -137,7 +137,7 @@ std::string percent(double share, int decimals) {
   return std::isnan(share) ? kNone : fmt::format("{:.{}f}%", 100 * share, decimals);
 }
 
-std::string loss(double value) {
+std::string decimal(double value) {
   if (std::isnan(value)) return kNone;
   const bool is_plain = value == 0 || (value >= 1e-3 && value < 1e3);
   return is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.2e}", value);
@@ -147,8 +147,8 @@ std::string whole(double value) {
   return std::isfinite(value) ? with_commas(std::llround(value)) : kNone;
 }
 
-Chart loss_chart(const std::string& title, const Chart::Axis& x,
-                 std::vector<Chart::Series> series) {
+Chart error_chart(const std::string& title, const Chart::Axis& x,
+                  std::vector<Chart::Series> series) {
   constexpr double kWidestRatio = 100;
   double least = INFINITY, most = 0;
   for (const Chart::Series& one : series) {

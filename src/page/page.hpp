@@ -4,10 +4,14 @@
 #include <vector>
 
 #include "page/chart.hpp"
-#include "report/history.hpp"
 
 /// The parts that every report is made of.
 namespace covey::page {
+
+struct Setting {
+  std::string name, value;
+  bool is_default = false;
+};
 
 struct Heading {
   std::string kind;  ///< "Training run"
@@ -52,10 +56,12 @@ Markup swatch(std::size_t colour);
 
 /// Each gives a dash for NaN.
 std::string percent(double share, int decimals = 2);
-std::string loss(double value);
+std::string decimal(double value);
 std::string whole(double value);
 
-/// A chart of losses, on a logarithmic scale if they span orders of magnitude.
-Chart loss_chart(const std::string& title, const Chart::Axis& x, std::vector<Chart::Series> series);
+/// A chart of values that fall towards zero, on a logarithmic scale if they span orders of
+/// magnitude.
+Chart error_chart(const std::string& title, const Chart::Axis& x,
+                  std::vector<Chart::Series> series);
 
 }  // namespace covey::page

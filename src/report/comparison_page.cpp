@@ -8,9 +8,9 @@
 
 #include "base/spread.hpp"
 #include "base/text.hpp"
-#include "objective/classification/class_sections.hpp"
 #include "page/page.hpp"
 #include "page/style.hpp"
+#include "report/score_display.hpp"
 
 namespace covey {
 namespace {
@@ -20,24 +20,23 @@ using Runs = std::span<const ComparedRun>;
 
 constexpr std::size_t kMostRows = 1000;
 
-bool is_finished(const ComparedRun& run) { return run.status == "finished"; }
-bool is_ranked(const ComparedRun& run) {
-  return is_finished(run) && !std::isnan(run.accuracy + run.loss);
-}
+bool is_finished(const ComparedRun& run) { return run.status == RunStatus::finished; }
+bool is_ranked(const ComparedRun& run) { return is_finished(run) && run.scores.exist(); }
 
-std::string status_of(Runs runs) {
+RunStatus status_of(Runs runs) {
   const auto has_ended = [](const ComparedRun& run) {
-    return is_finished(run) || run.status == "diverged";
+    return is_finished(run) || run.status == RunStatus::diverged;
   };
-  if (std::ranges::count(runs, "failed", &ComparedRun::status) > 0) return "failed";
-  if (!std::ranges::all_of(runs, has_ended)) return "unfinished";
-  return std::ranges::any_of(runs, is_finished) ? "finished" : "diverged";
+  if (std::ranges::count(runs, RunStatus::failed, &ComparedRun::status) > 0)
+    return RunStatus::failed;
+  if (!std::ranges::all_of(runs, has_ended)) return RunStatus::unfinished;
+  return std::ranges::any_of(runs, is_finished) ? RunStatus::finished : RunStatus::diverged;
 }
 
 /// "3 finished, 1 diverged"
 std::string census(Runs runs) {
   std::map<std::string, Index> counts;
-  for (const ComparedRun& run : runs) ++counts[run.status];
+  for (const ComparedRun& run : runs) ++counts[status_text(run.status)];
   std::string text;
   for (const auto& [status, count] : counts) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", with_commas(count), status);
@@ -46,19 +45,19 @@ std::string census(Runs runs) {
 }
 
 std::string value_of(const ComparedRun& run, const std::string& option) {
-  const auto found = std::ranges::find(run.training.settings, option, &Setting::name);
+  const auto found = std::ranges::find(run.training.settings, option, &page::Setting::name);
   return found == run.training.settings.end() ? "" : found->value;
 }
 
 /// The settings of the runs that train, by whether all of them agree.
 struct Options {
-  std::vector<Setting> shared;
+  std::vector<page::Setting> shared;
   std::vector<std::string> varied;
 
   explicit Options(Runs runs) {
     std::vector<std::string> seen;
     for (const ComparedRun& run : runs) {
-      for (const Setting& setting : run.training.settings) {
+      for (const page::Setting& setting : run.training.settings) {
         if (std::ranges::count(seen, setting.name) > 0) continue;
         seen.push_back(setting.name);
         const auto agrees = [&](const ComparedRun& other) {
@@ -109,15 +108,18 @@ std::vector<Column> columns_of(Runs runs, const std::vector<std::string>& option
   const auto curvature = [](double value) { return fmt::format("{:.5g}", value); };
   const auto train_loss = [](const ComparedRun& run) {
     const auto& epochs = run.training.history.epochs;
-    return epochs.empty() ? "" : page::loss(epochs.back().train_loss);
+    return epochs.empty() ? "" : shown(kLoss, epochs.back().train[kLoss]);
   };
-  std::vector<Column> columns{
-      column("accuracy", &ComparedRun::accuracy, [](double share) { return page::percent(share); }),
-      column("loss", &ComparedRun::loss, page::loss),
-      {"training loss", train_loss},
-      column("top eigenvalue", &ComparedRun::top_eigenvalue, curvature),
-      column("trace", &ComparedRun::trace, curvature),
-      column("time", &ComparedRun::seconds, duration_text)};
+  std::vector<Column> columns;
+  for (const ScoreKind& kind : kRankedScores) {
+    columns.push_back({kind.key(), [kind](const ComparedRun& run) {
+                         return std::isnan(run.scores[kind]) ? "" : shown(kind, run.scores[kind]);
+                       }});
+  }
+  columns.insert(columns.end(), {{"training loss", train_loss},
+                                 column("top eigenvalue", &ComparedRun::top_eigenvalue, curvature),
+                                 column("trace", &ComparedRun::trace, curvature),
+                                 column("time", &ComparedRun::seconds, duration_text)});
   for (const std::string& option : options) {
     columns.push_back({option, [option](const ComparedRun& run) {
                          const std::string value = value_of(run, option);
@@ -141,7 +143,7 @@ Markup run_table(Runs runs, const std::vector<std::string>& options) {
     rows +=
         markup("<tr><th>{}{} {}",
                colour < drawn.size() ? page::swatch(colour) : markup("<i class='swatch none'></i>"),
-               link_to(run), is_finished(run) ? Markup() : page::badge(run.status));
+               link_to(run), is_finished(run) ? Markup() : page::badge(status_text(run.status)));
     for (const Column& one : columns) rows += markup("<td>{}", page::name(one.cell(run)));
     rows += markup("</tr>\n");
   }
@@ -152,7 +154,7 @@ Markup errors(Runs runs) {
   constexpr Index kMostErrors = 5;
   Markup all;
   for (Index count = 0; const ComparedRun& run : runs) {
-    const bool needs_words = !run.error.empty() && run.status != "diverged";
+    const bool needs_words = !run.error.empty() && run.status != RunStatus::diverged;
     if (needs_words && count++ < kMostErrors) all += page::notice(run.name + ": " + run.error);
   }
   return all;
@@ -160,25 +162,25 @@ Markup errors(Runs runs) {
 
 Markup curves(Runs runs) {
   const std::vector<const ComparedRun*> drawn = drawn_of(runs);
-  const auto series = [&](double Epoch::* score) {
+  const auto series = [&](Scores Epoch::* split, const ScoreKind& kind) {
     std::vector<Chart::Series> all;
     all.reserve(drawn.size());
     for (const ComparedRun* run : drawn) {
-      all.push_back({run->name, run->training.history.curve(score), all.size()});
+      all.push_back({run->name, run->training.history.curve(split, kind), all.size()});
     }
     return all;
   };
-  const Chart::Axis x{"epoch", Chart::Scale::whole};
-  const auto card = [](const Chart& chart) { return page::card(chart, page::Legend::hidden); };
-  const Markup charts =
-      page::cards({card({"Validation accuracy",
-                         x,
-                         {.scale = Chart::Scale::percent},
-                         series(&Epoch::val_accuracy)}),
-                   card(page::loss_chart("Validation loss", x, series(&Epoch::val_loss))),
-                   card(page::loss_chart("Training loss", x, series(&Epoch::train_loss)))});
+  std::vector<Markup> cards;
+  const auto add = [&](const std::string& title, Scores Epoch::* split, const ScoreKind& kind) {
+    const Chart::Axis x{"epoch", Chart::Scale::whole};
+    cards.push_back(page::card(score_chart(kind, title_of(kind, title), x, series(split, kind)),
+                               page::Legend::hidden));
+  };
+  for (const ScoreKind& kind : kRankedScores) add("Validation", &Epoch::validation, kind);
+  add("Training", &Epoch::train, kLoss);
+  const Markup charts = page::cards(cards);
   if (charts.empty()) return {};
-  return markup("{}{}", page::legend(series(&Epoch::train_loss)), charts);
+  return markup("{}{}", page::legend(series(&Epoch::train, kLoss)), charts);
 }
 
 Markup table_and_curves(Runs runs, const std::string& title, const std::string& note,
@@ -191,61 +193,78 @@ Markup table_and_curves(Runs runs, const std::string& title, const std::string& 
   return all += page::section("curves", "Curves", curves(runs));
 }
 
+enum class Extreme : bool { lowest, highest };
+
+Markup extreme_tile(Runs runs, const ScoreKind& kind, Extreme extreme) {
+  const ComparedRun& run = *std::ranges::min_element(runs, {}, [&](const ComparedRun& each) {
+    return (extreme == Extreme::highest ? -1 : 1) * each.scores[kind];
+  });
+  return page::tile(title_of(kind, extreme == Extreme::highest ? "Highest" : "Lowest"),
+                    shown(kind, run.scores[kind]), run.name);
+}
+
+/// The scores that a run has, the weightiest first.
+std::vector<ScoreKind> kinds_in(const ComparedRun& run) {
+  std::vector<ScoreKind> kinds;
+  std::ranges::copy_if(kRankedScores, std::back_inserter(kinds),
+                       [&](const ScoreKind& kind) { return !std::isnan(run.scores[kind]); });
+  return kinds;
+}
+
 Markup spread_tiles(Runs folds) {
-  std::vector<double> accuracies, losses;
-  for (const ComparedRun& fold : folds) {
-    accuracies.push_back(fold.accuracy);
-    losses.push_back(fold.loss);
+  const std::vector<ScoreKind> kinds = kinds_in(folds.front());
+  Markup tiles;
+  for (const ScoreKind& kind : kinds) {
+    std::vector<double> values;
+    for (const ComparedRun& fold : folds) values.push_back(fold.scores[kind]);
+    const Spread spread = spread_of(values);
+    tiles += page::tile(title_of(kind, "Mean"), shown(kind, spread.mean),
+                        "standard deviation " + shown(kind, spread.deviation));
   }
-  const Spread accuracy = spread_of(accuracies), loss = spread_of(losses);
-  const auto [worst, best] = std::ranges::minmax_element(folds, {}, &ComparedRun::accuracy);
-  Markup tiles = page::tile("Mean accuracy", page::percent(accuracy.mean),
-                            "standard deviation " + page::percent(accuracy.deviation));
-  tiles += page::tile("Mean loss", page::loss(loss.mean),
-                      "standard deviation " + page::loss(loss.deviation));
-  tiles += page::tile("Lowest accuracy", page::percent(worst->accuracy), worst->name);
-  return tiles += page::tile("Highest accuracy", page::percent(best->accuracy), best->name);
+  tiles += extreme_tile(folds, kinds.front(), Extreme::lowest);
+  return tiles += extreme_tile(folds, kinds.front(), Extreme::highest);
 }
 
 }  // namespace
 
 std::string sweep_page(const std::string& name, std::vector<ComparedRun> runs) {
   std::ranges::stable_sort(runs, {}, [](const ComparedRun& run) {
-    return is_ranked(run) ? std::pair(-run.accuracy, run.loss) : std::pair(1.0, 0.0);
+    return (is_ranked(run) ? run.scores : Scores()).rank_key();
   });
+  const Runs ranked = Runs(runs).first(std::ranges::count_if(runs, is_ranked));
+  const std::vector<ScoreKind> kinds =
+      ranked.empty() ? std::vector<ScoreKind>() : kinds_in(runs[0]);
   Markup tiles;
-  if (is_ranked(runs.front())) {
-    const ComparedRun& surest = *std::ranges::min_element(
-        runs, {}, [](const ComparedRun& run) { return is_ranked(run) ? run.loss : INFINITY; });
-    tiles +=
-        page::tile("Highest accuracy", page::percent(runs.front().accuracy), runs.front().name);
-    tiles += page::tile("Lowest loss", page::loss(surest.loss), surest.name);
+  for (const ScoreKind& kind : kinds) {
+    tiles += extreme_tile(ranked, kind, kind.higher_is_better ? Extreme::highest : Extreme::lowest);
   }
   tiles += page::tile("Runs", with_commas(std::ssize(runs)), census(runs));
   const Options options(runs);
   Markup body = markup("<dl class='tiles'>{}</dl>\n", tiles);
   body += table_and_curves(
       runs, "Runs",
-      "The finished ones by accuracy, on validation data after the last epoch or on the data of an "
-      "eval, with the settings in which they differ.",
+      fmt::format("The finished ones by {}, on validation data after the last epoch or on the data "
+                  "of an eval, with the settings in which they differ.",
+                  (kinds.empty() ? kRankedScores.front() : kinds.front()).name),
       options.varied);
   body += page::section("settings", "Shared settings", page::settings(options.shared));
-  return page::document({"Comparison of runs", name, status_of(runs), ""}, body);
+  return page::document({"Comparison of runs", name, status_text(status_of(runs)), ""}, body);
 }
 
 std::string folds_page(const std::string& name, const std::vector<ComparedRun>& folds,
-                       const std::optional<Scorecard>& pooled) {
+                       const Scorecard* pooled) {
   const bool complete = std::ranges::all_of(folds, is_ranked);
   Markup body = complete ? markup("<dl class='tiles'>{}</dl>\n", spread_tiles(folds))
                          : page::notice(
-                               "Means and scores by class are left out until every fold "
+                               "Means and detailed scores are left out until every fold "
                                "is finished, since those of the rest might flatter.");
   body += table_and_curves(folds, "Folds", "Each is scored on the samples that it held out.", {});
-  if (complete && pooled) body += score_sections(*pooled, "the fold that never saw each");
+  if (complete && pooled != nullptr) body += pooled->sections("the fold that never saw each");
   body += page::section("settings", "Settings", page::settings(Options(folds).shared));
-  const std::string status = status_of(folds);
+  const RunStatus status = status_of(folds);
   return page::document(
-      {"Cross-validation", name, complete || status != "finished" ? status : "failed",
+      {"Cross-validation", name,
+       status_text(complete || status != RunStatus::finished ? status : RunStatus::failed),
        fmt::format("{}: {}", counted(std::ssize(folds), "fold"), census(folds))},
       body);
 }

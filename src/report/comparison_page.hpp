@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cmath>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "objective/classification/class_scorecard.hpp"
+#include "objective/scorecard.hpp"
 #include "report/history.hpp"
 
 namespace covey {
@@ -13,9 +12,9 @@ namespace covey {
 /// One of the runs in a folder. Its numbers are NaN where it has none.
 struct ComparedRun {
   std::string name;  ///< that of its folder
-  std::string status;
+  RunStatus status = RunStatus::waiting;
   std::string error;
-  double accuracy = NAN, loss = NAN;  ///< on the data that it was scored on
+  Scores scores;  ///< on the data that it was scored on
   double top_eigenvalue = NAN, trace = NAN;
   double seconds = NAN;
   RunRecord training;  ///< empty unless it trains
@@ -24,8 +23,8 @@ struct ComparedRun {
 /// A report that ranks runs, as an HTML file.
 std::string sweep_page(const std::string& name, std::vector<ComparedRun> runs);
 
-/// The report of a cross-validation. `pooled` holds the samples of all the folds.
+/// The report of a cross-validation. `pooled` holds the samples of all the folds, or is null.
 std::string folds_page(const std::string& name, const std::vector<ComparedRun>& folds,
-                       const std::optional<Scorecard>& pooled);
+                       const Scorecard* pooled);
 
 }  // namespace covey

@@ -16,8 +16,8 @@ void History::add(const Json& event) {
     losses.push_back({number("step"), number("loss")});
     rates.push_back({number("step"), number("lr")});
   } else if (kind == "epoch" && whole("epoch") > 0) {
-    epochs.push_back({whole("epoch"), whole("step"), number("train_loss"), number("train_accuracy"),
-                      number("val_loss"), number("val_accuracy"), number("images_per_second")});
+    epochs.push_back({whole("epoch"), whole("step"), Scores(event, "train_"), Scores(event, "val_"),
+                      number("images_per_second")});
     steps_per_epoch = whole("step") / whole("epoch");
   } else if (kind == "launch") {
     launches.push_back({whole("step"), whole("epochs"), text("task"), text("machine")});
@@ -33,25 +33,37 @@ void History::add(const Json& event) {
   }
 }
 
-std::vector<Point> History::curve(double Epoch::* score) const {
+std::vector<Point> History::curve(const std::function<double(const Epoch&)>& value) const {
   constexpr Index kMostPoints = 300;
   std::vector<Point> points;
   for (const Epoch& epoch : epochs) {
-    if (!std::isnan(epoch.*score))
-      points.push_back({static_cast<double>(epoch.number), epoch.*score});
+    if (!std::isnan(value(epoch)))
+      points.push_back({static_cast<double>(epoch.number), value(epoch)});
   }
   return averaged(points, kMostPoints);
 }
 
-const History::Epoch* History::best_epoch() const {
-  const auto best = std::ranges::min_element(epochs, {}, &Epoch::val_loss);
-  return best == epochs.end() || std::isnan(best->val_loss) ? nullptr : &*best;
+std::vector<Point> History::curve(Scores Epoch::* split, const ScoreKind& kind) const {
+  return curve([&](const Epoch& epoch) { return (epoch.*split)[kind]; });
+}
+
+const History::Epoch* History::best_epoch(const ScoreKind& kind) const {
+  const auto best = std::ranges::min_element(
+      epochs, {}, [&](const Epoch& epoch) { return kind.badness(epoch.validation[kind]); });
+  return best == epochs.end() || std::isnan(best->validation[kind]) ? nullptr : &*best;
 }
 
 double History::total_seconds() const { return std::reduce(seconds.begin(), seconds.end()); }
 
-std::string RunRecord::status() const {
-  return finished ? "finished" : history.divergence.empty() ? "unfinished" : "diverged";
+std::string status_text(RunStatus status) {
+  constexpr std::array kNames{"finished", "unfinished", "diverged", "failed",
+                              "waiting",  "stopped",    "skipped"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+RunStatus RunRecord::status() const {
+  if (finished) return RunStatus::finished;
+  return history.divergence.empty() ? RunStatus::unfinished : RunStatus::diverged;
 }
 
 }  // namespace covey

@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "base/json.hpp"
-#include "page/chart.hpp"
+#include "objective/scores.hpp"
+#include "page/page.hpp"
 
 namespace covey {
 
@@ -31,8 +33,7 @@ struct History {
   struct Epoch {
     Index number = 0;
     Index step = 0;
-    double train_loss = 0, train_accuracy = 0;
-    double val_loss = 0, val_accuracy = 0;  ///< NaN without validation data
+    Scores train, validation;
     double images_per_second = 0;
   };
   struct Launch {
@@ -55,28 +56,35 @@ struct History {
   /// Passes over an event that it does not know.
   void add(const Json& event);
 
-  /// One score of each epoch, over the epoch's number.
-  std::vector<Point> curve(double Epoch::* score) const;
-  /// The first with the lowest validation loss, or null.
-  const Epoch* best_epoch() const;
+  /// One value of each epoch, over the epoch's number.
+  std::vector<Point> curve(const std::function<double(const Epoch&)>& value) const;
+  std::vector<Point> curve(Scores Epoch::* split, const ScoreKind& kind) const;
+  /// The first with the best of this score in validation, or null.
+  const Epoch* best_epoch(const ScoreKind& kind = kLoss) const;
   double total_seconds() const;
 };
 
-struct Setting {
-  std::string name, value;
-  bool is_default = false;
+enum class RunStatus : std::uint8_t {
+  finished,
+  unfinished,
+  diverged,
+  failed,
+  waiting,
+  stopped,
+  skipped
 };
+std::string status_text(RunStatus status);
 
 /// What a run folder says of its run, short of the weights.
 struct RunRecord {
-  std::vector<Setting> settings;
+  std::vector<page::Setting> settings;
   History history;
   Index epochs = 0;  ///< that it aims for
   bool finished = false;
   bool has_report = false;
 
-  /// "finished", "unfinished" or "diverged".
-  std::string status() const;
+  /// One of the first three.
+  RunStatus status() const;
 };
 
 }  // namespace covey

@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "report/event_log.hpp"
+#include "run/run_files.hpp"
 
 namespace covey {
 namespace {
@@ -9,11 +11,11 @@ namespace {
 constexpr Index kFormatVersion = 1;
 
 std::string task_text(const Problem& problem) {
-  const std::string& model = problem.model.file.name;
+  const std::string& model = problem.graph.name();
   return fmt::format("{} with {}, on {} of {} in {}", model.substr(model.rfind('/') + 1),
                      counted(problem.layout.count(), "parameter"),
-                     counted(problem.train.size(), "image"), shape_text(problem.model.input()),
-                     counted(problem.classes.count(), "class"));
+                     counted(problem.train.size(), "image"), shape_text(problem.graph.input()),
+                     problem.objective().summary());
 }
 
 std::string machine_text(const Device& device) {
@@ -23,24 +25,43 @@ std::string machine_text(const Device& device) {
 
 }  // namespace
 
-Journal::Journal(const Device& device, const Problem& problem, Checkpointer& checkpointer)
-    : device_(device), problem_(problem), checkpointer_(checkpointer), waited_(seconds_waited()) {
+Journal::Journal(const Device& device, const Problem& problem, const TrainSettings& settings,
+                 Checkpointer& checkpointer)
+    : device_(device),
+      problem_(problem),
+      settings_(settings),
+      checkpointer_(checkpointer),
+      waited_(seconds_waited()) {
   seconds(TimeUse::loading) = problem.seconds_to_load;
 }
 
-void Journal::launched(Index step, Index epochs, Index steps_per_epoch) {
-  noted_step_ = step;
-  checkpointer_.note(Json::object({{"event", "launch"},
-                                   {"format_version", kFormatVersion},
-                                   {"step", step},
-                                   {"epochs", epochs},
-                                   {"steps_per_epoch", steps_per_epoch},
-                                   {"task", task_text(problem_)},
-                                   {"machine", machine_text(device_)}}));
+void Journal::started(const Progress& progress) {
+  checkpointer_.with_folder(
+      [&](RunFolder& folder) { file_ = &open_event_log(folder, run_file::kJournal, progress); });
+  noted_step_ = progress.step;
+  note(Json::object({{"event", "launch"},
+                     {"format_version", kFormatVersion},
+                     {"step", progress.step},
+                     {"epochs", settings_.epochs},
+                     {"steps_per_epoch", stream_of(problem_, settings_).steps_per_epoch()},
+                     {"task", task_text(problem_)},
+                     {"machine", machine_text(device_)}}));
+  spent_on(TimeUse::planning);
 }
 
-void Journal::diverged(Index step, const std::string& message) {
-  checkpointer_.note(Json::object({{"event", "divergence"}, {"step", step}, {"message", message}}));
+void Journal::validated(const Progress& /*progress*/, const Evaluation* /*evaluation*/) {
+  spent_on(TimeUse::validating);
+}
+
+void Journal::saving(const Progress& progress) { note_times(progress.step); }
+
+void Journal::saved() { spent_on(TimeUse::saving); }
+
+void Journal::ended(const Progress& progress, bool /*finished*/) { note_times(progress.step); }
+
+void Journal::diverged(const Progress& progress, const std::string& message) {
+  note(Json::object({{"event", "divergence"}, {"step", progress.step}, {"message", message}}));
+  note_times(progress.step);
 }
 
 void Journal::spent_on(TimeUse use) {
@@ -48,7 +69,7 @@ void Journal::spent_on(TimeUse use) {
   waited_ = seconds_waited();
 }
 
-void Journal::spent_on_steps() {
+void Journal::paused() {
   const bool on_host = device_.backend->traits().on_host;
   const bool can_wait = !on_host || device_.group.size() > 1;
   const double waited = can_wait ? seconds_waited() - waited_ : 0;
@@ -65,7 +86,7 @@ void Journal::note_times(Index step) {
     if (seconds_[i] > 0) event = event.with(Json::object({{kTimeUseNames[i], seconds_[i]}}));
   }
   seconds_ = {};
-  checkpointer_.note(event);
+  note(event);
 }
 
 }  // namespace covey

@@ -11,11 +11,11 @@ namespace covey {
 namespace {
 
 void store(const Scorecard& card, const std::string& folder) {
-  write_atomically(folder + run_file::kScores, card.json().text() + '\n');
+  write_atomically(folder + run_file::kScorecard, card.json().text() + '\n');
 }
 
 /// With `keep`, the scores are stored too, so that the next report needs no data.
-void write_page(const Group& group, const std::string& folder, const Scores& scores,
+void write_page(const Group& group, const std::string& folder, const CardOrExcuse& scores,
                 const std::string& out, bool keep) {
   enter_phase(Phase::saving, 0);
   group.on_chief([&] {
@@ -33,8 +33,9 @@ void write_report(const Device& device, const Inference& request, const std::str
                   Log& log) {
   const std::string& folder = request.run;
   const bool own_data = request.data.path.empty();
-  const Scores scores = own_data ? latest_scores(device, folder, nullptr, request.batch_size, log)
-                                 : scores_on(device, request, log);
+  const CardOrExcuse scores = own_data
+                                  ? latest_card(device, folder, nullptr, request.batch_size, log)
+                                  : card_on(device, request, log);
   // With another `out` the folder is only read.
   write_page(device.group, folder, scores, out, own_data && out == folder + run_file::kReport);
 }
@@ -44,24 +45,32 @@ void supply_missing_report(const Device& device, const Problem& problem, const s
   const std::string out = folder + run_file::kReport;
   if (device.group.broadcast_value(exists(out))) return;
   try_report(folder, log, [&] {
-    const Scores scores = latest_scores(device, folder, &problem, batch_size, log);
+    const CardOrExcuse scores = latest_card(device, folder, &problem, batch_size, log);
     write_page(device.group, folder, scores, out, true);
   });
 }
 
-void write_closing_report(const Group& group, const Checkpointer& checkpointer,
-                          const Problem& problem, const Evaluator* validation, Index scored_step) {
-  const std::vector<Guess> guesses =
-      validation == nullptr ? std::vector<Guess>() : validation->guesses();
-  group.on_chief([&] {
-    const std::string& folder = checkpointer.held_folder();
-    if (!guesses.empty()) {
-      store(scorecard_of(guesses, *problem.validation, problem.classes, scored_step), folder);
-    }
-    Scores scores{read_scorecard(folder)};
-    if (!scores.card) scores.excuse = problem.validation ? kNotScored : kNoValidation;
-    page::write(folder + run_file::kReport,
-                run_page(title_of(folder), read_run_record(folder), scores));
+void ClosingReport::validated(const Progress& progress, const Evaluation* evaluation) {
+  if (evaluation == nullptr) return;
+  scorer_ = evaluation->scorer;
+  scored_step_ = progress.step;
+}
+
+void ClosingReport::write(const Progress& progress) {
+  enter_phase(Phase::saving, progress.step);
+  try_report(folder_, log_, [&] {
+    const std::unique_ptr<Scorecard> card = scorer_ ? scorer_->card(group_) : nullptr;
+    checkpointer_.with_folder([&](const RunFolder& run) {
+      const std::string& folder = run.held_path();
+      if (card) {
+        card->step = scored_step_;
+        store(*card, folder);
+      }
+      CardOrExcuse scores{read_scorecard(folder)};
+      if (!scores.card) scores.excuse = problem_.validation ? kNotScored : kNoValidation;
+      page::write(folder + run_file::kReport,
+                  run_page(title_of(folder), read_run_record(folder), scores));
+    });
   });
 }
 

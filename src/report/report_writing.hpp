@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "inference/trained_model.hpp"
-#include "run/checkpointer.hpp"
+#include "train/train.hpp"
 
 /// Writing report.html for one run. These calls are collective.
 namespace covey {
@@ -17,10 +17,31 @@ void write_report(const Device& device, const Inference& request, const std::str
 void supply_missing_report(const Device& device, const Problem& problem, const std::string& folder,
                            Index batch_size, Log& log);
 
-/// Writes the report at the end of a launch, from the last scores of `validation`, which were those
-/// of `scored_step`. `validation` is null if the run has no such data.
-void write_closing_report(const Group& group, const Checkpointer& checkpointer,
-                          const Problem& problem, const Evaluator* validation, Index scored_step);
+/// Writes the report at the end of a launch, with the last validation's scorecard. Its arguments
+/// must outlive it.
+class ClosingReport final : public TrainingObserver {
+ public:
+  ClosingReport(const Group& group, const Problem& problem, const std::string& folder,
+                Checkpointer& checkpointer, Log& log)
+      : group_(group), problem_(problem), folder_(folder), checkpointer_(checkpointer), log_(log) {}
+
+  void validated(const Progress& progress, const Evaluation* evaluation) override;
+  void ended(const Progress& progress, bool /*finished*/) override { write(progress); }
+  void diverged(const Progress& progress, const std::string& /*message*/) override {
+    write(progress);
+  }
+
+ private:
+  void write(const Progress& progress);
+
+  const Group& group_;
+  const Problem& problem_;
+  const std::string& folder_;
+  Checkpointer& checkpointer_;
+  Log& log_;
+  std::shared_ptr<const Scorer> scorer_;
+  Index scored_step_ = 0;
+};
 
 /// Runs `write`, and says where the report of `folder` is. The work that it reports on is done and
 /// safe, so a failure is only a warning.

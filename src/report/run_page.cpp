@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "objective/classification/class_sections.hpp"
 #include "page/page.hpp"
+#include "report/score_display.hpp"
 
 namespace covey {
 namespace {
@@ -28,27 +28,30 @@ Markup progress_tile(const RunRecord& record) {
                     record.finished ? "stopped early, after " + steps : steps);
 }
 
+Markup score_tiles(const History& history) {
+  if (history.epochs.empty()) return {};
+  const Epoch& last = history.epochs.back();
+  Markup validation, training;
+  for (const ScoreKind& kind : kRankedScores) {
+    if (const Epoch* best = history.best_epoch(kind)) {
+      const std::string note =
+          best != &last     ? fmt::format("best: {}, epoch {}", shown(kind, best->validation[kind]),
+                                          with_commas(best->number))
+          : last.number > 1 ? "best of all epochs"
+                            : "after one epoch";
+      validation +=
+          page::tile(title_of(kind, "Validation"), shown(kind, last.validation[kind]), note);
+    }
+    if (std::isnan(last.train[kind])) continue;
+    training +=
+        page::tile(title_of(kind, "Training"), shown(kind, last.train[kind]), "in the last epoch");
+  }
+  return validation += training;
+}
+
 Markup tiles(const RunRecord& record) {
   const History& history = record.history;
-  Markup all;
-  if (const Epoch* best = history.best_epoch()) {
-    const Epoch& last = history.epochs.back();
-    const Epoch& sharpest = *std::ranges::max_element(history.epochs, {}, &Epoch::val_accuracy);
-    const auto best_text = [&](const Epoch& epoch, const std::string& value) {
-      if (&epoch == &last)
-        return std::string(last.number > 1 ? "best of all epochs" : "after one epoch");
-      return fmt::format("best: {}, epoch {}", value, with_commas(epoch.number));
-    };
-    all += page::tile("Validation accuracy", page::percent(last.val_accuracy),
-                      best_text(sharpest, page::percent(sharpest.val_accuracy)));
-    all += page::tile("Validation loss", page::loss(last.val_loss),
-                      best_text(*best, page::loss(best->val_loss)));
-  }
-  if (!history.epochs.empty()) {
-    const Epoch& last = history.epochs.back();
-    all += page::tile("Training accuracy", page::percent(last.train_accuracy), "in the last epoch");
-    all += page::tile("Training loss", page::loss(last.train_loss), "in the last epoch");
-  }
+  Markup all = score_tiles(history);
   all += progress_tile(record);
   if (history.timed_steps > 0 && history.timed_steps >= history.step) {
     all +=
@@ -76,8 +79,8 @@ class Course {
     constexpr Index kMostPoints = 300;
     return scaled(averaged(points, kMostPoints), by_epoch_ ? 1 / epoch_length() : 1);
   }
-  std::vector<Point> of_epochs(double Epoch::* score) const {
-    return scaled(history_.curve(score), by_epoch_ ? 1 : epoch_length());
+  std::vector<Point> of_epochs(const std::vector<Point>& points) const {
+    return scaled(points, by_epoch_ ? 1 : epoch_length());
   }
 
  private:
@@ -91,6 +94,21 @@ class Course {
   bool by_epoch_;
 };
 
+Markup score_cells(const Scores& scores) {
+  Markup cells;
+  for (const ScoreKind& kind : kScores) cells += markup("<td>{}", shown(kind, scores[kind]));
+  return cells;
+}
+
+/// Only the first names the split.
+Markup score_headings(const std::string& split) {
+  Markup cells;
+  for (const ScoreKind& kind : kScores) {
+    cells += markup("<th>{}", kind.key(cells.empty() ? split + ' ' : ""));
+  }
+  return cells;
+}
+
 Markup epoch_table(const History& history) {
   constexpr Index kMostRows = 200;
   if (history.epochs.empty()) return {};
@@ -100,68 +118,56 @@ Markup epoch_table(const History& history) {
   Markup rows;
   for (const Epoch& epoch : history.epochs) {
     if (epoch.number % stride != 0 && &epoch != best && &epoch != &history.epochs.back()) continue;
-    rows += markup("<tr class='{}'><th>{}<td>{}<td>{}<td>{}<td>{}<td>{}<td>{}</tr>\n",
-                   &epoch == best ? "best" : "", with_commas(epoch.number), with_commas(epoch.step),
-                   page::loss(epoch.train_loss), page::percent(epoch.train_accuracy),
-                   page::loss(epoch.val_loss), page::percent(epoch.val_accuracy),
-                   page::whole(epoch.images_per_second));
+    rows += markup("<tr class='{}'><th>{}<td>{}{}{}<td>{}</tr>\n", &epoch == best ? "best" : "",
+                   with_commas(epoch.number), with_commas(epoch.step), score_cells(epoch.train),
+                   score_cells(epoch.validation), page::whole(epoch.images_per_second));
   }
-  const Markup head = markup(
-      "<th class='left'>epoch<th>step<th>training loss<th>accuracy<th>validation loss<th>accuracy"
-      "<th>images a second");
+  const Markup head = markup("<th class='left'>epoch<th>step{}{}<th>images a second",
+                             score_headings("training"), score_headings("validation"));
   return markup("<details class='card'><summary>The numbers of {}</summary>{}</details>\n",
                 stride == 1 ? "each epoch" : fmt::format("one epoch in {}", stride),
                 page::table("epochs", head, rows));
 }
 
-Chart loss_chart(const History& history) {
+Chart chart_of(const ScoreKind& kind, const History& history) {
   const Course course(history);
-  // Fewer batches than epochs would add only noise.
-  const bool with_batches = history.losses.size() > history.epochs.size();
-  Chart chart = page::loss_chart(
-      "Loss", course.axis(),
-      {{"batches", with_batches ? course.of_steps(history.losses) : std::vector<Point>(), kTraining,
-        history.epochs.empty() ? Chart::Style::line : Chart::Style::faint},
-       {"training", course.of_epochs(&Epoch::train_loss), kTraining},
-       {"validation", course.of_epochs(&Epoch::val_loss), kValidation}});
-  if (history.epochs.size() == 1 && chart.y.scale == Scale::linear) chart.y.least = 0;
+  std::vector<Chart::Series> series{
+      {"training", course.of_epochs(history.curve(&Epoch::train, kind)), kTraining},
+      {"validation", course.of_epochs(history.curve(&Epoch::validation, kind)), kValidation}};
+  // Only the loss is logged for batches, and fewer of those than epochs would add only noise.
+  if (kind.index == kLoss.index && history.losses.size() > history.epochs.size()) {
+    series.insert(series.begin(),
+                  {"batches", course.of_steps(history.losses), kTraining,
+                   history.epochs.empty() ? Chart::Style::line : Chart::Style::faint});
+  }
+  Chart chart = score_chart(kind, title_of(kind), course.axis(), series);
+  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic) {
+    chart.y.least = 0;
+    if (kind.is_share) chart.y.most = 1;
+  }
   return chart;
-}
-
-Chart accuracy_chart(const History& history) {
-  const Course course(history);
-  const Chart::Axis fitted{.scale = Scale::percent}, whole{"", Scale::percent, 0, 1};
-  return {"Accuracy",
-          course.axis(),
-          history.epochs.size() > 1 ? fitted : whole,
-          {{"training", course.of_epochs(&Epoch::train_accuracy), kTraining},
-           {"validation", course.of_epochs(&Epoch::val_accuracy), kValidation}}};
 }
 
 Markup curves(const History& history) {
   const Course course(history);
   const Chart rate{
       "Learning rate", course.axis(), {.least = 0}, {{"", course.of_steps(history.rates), kOther}}};
+  std::vector<Markup> charts;
+  charts.reserve(kScores.size() + 1);
+  for (const ScoreKind& kind : kScores) charts.push_back(page::card(chart_of(kind, history)));
+  charts.push_back(page::card(rate));
   Markup all;
   if (history.losses.size() < 2 && history.epochs.size() < 2) {
     all = markup(
         "<p>Too few steps were logged for a curve of the loss; a lower --log-every gives one.</p>");
   }
-  all += page::cards(
-      {page::card(loss_chart(history)), page::card(accuracy_chart(history)), page::card(rate)});
+  all += page::cards(charts);
   return all += epoch_table(history);
 }
 
-Markup classes(const Scores& scores) {
-  if (!scores.card) {
-    return page::section(
-        "classes", "Classes",
-        page::notice("The confusion matrix, the scores by class and the worst mistakes are left "
-                     "out: " +
-                     scores.excuse));
-  }
-  Markup all =
-      score_sections(*scores.card, "the weights of step " + with_commas(scores.card->step));
+Markup details(const CardOrExcuse& scores) {
+  if (!scores.card) return missing_scorecard(scores.excuse);
+  Markup all = scores.card->sections("the weights of step " + with_commas(scores.card->step));
   if (!scores.excuse.empty()) all += page::notice("Later weights are not scored: " + scores.excuse);
   return all;
 }
@@ -217,7 +223,7 @@ Markup time_spent(const History& history) {
   const Chart speed{"Images a second",
                     course.axis(),
                     {.least = 0},
-                    {{"", course.of_epochs(&Epoch::images_per_second), kTraining}},
+                    {{"", course.of_epochs(history.curve(&Epoch::images_per_second)), kTraining}},
                     {170, 380}};
   Markup all =
       page::cards({time_by_use(history), history.epochs.size() > 1 ? page::card(speed) : Markup()});
@@ -226,17 +232,17 @@ Markup time_spent(const History& history) {
 
 }  // namespace
 
-std::string run_page(const std::string& name, const RunRecord& record, const Scores& scores) {
+std::string run_page(const std::string& name, const RunRecord& record, const CardOrExcuse& scores) {
   const History& history = record.history;
   Markup body;
   if (!history.divergence.empty()) body += page::notice("Diverged: " + history.divergence);
   body += tiles(record);
   body += page::section("curves", "Curves", curves(history));
-  body += classes(scores);
+  body += details(scores);
   body += page::section("time", "Where the time went", time_spent(history));
   body += page::section("settings", "Settings", page::settings(record.settings));
   const std::string task = history.launches.empty() ? "" : history.launches.back().task;
-  return page::document({"Training run", name, record.status(), task}, body);
+  return page::document({"Training run", name, status_text(record.status()), task}, body);
 }
 
 }  // namespace covey

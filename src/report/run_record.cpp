@@ -5,18 +5,18 @@
 
 #include "base/files.hpp"
 #include "base/toml.hpp"
+#include "report/event_log.hpp"
 #include "run/continuation.hpp"
-#include "run/event_log.hpp"
 #include "run/run_files.hpp"
 #include "train/schedule.hpp"
 
 namespace covey {
 namespace {
 
-std::vector<Setting> listed(TrainSettings settings) {
+std::vector<page::Setting> listed(TrainSettings settings) {
   TrainSettings defaults;
   const Options chosen = options_of(settings), usual = options_of(defaults);
-  std::vector<Setting> all;
+  std::vector<page::Setting> all;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const std::string value = chosen[i].get();
     if (!value.empty()) all.push_back({chosen[i].name, value, value == usual[i].get()});
@@ -52,7 +52,7 @@ bool is_run_folder(const std::string& path) { return exists(path + run_file::kSe
 
 TrainSettings read_settings(const std::string& folder) {
   TrainSettings settings;
-  configure(Toml::read(folder + run_file::kSettings), options_of(settings));
+  configure(read_toml(folder + run_file::kSettings), options_of(settings));
   return settings;
 }
 
@@ -74,10 +74,10 @@ RunRecord read_run_record(const std::string& folder) {
   return record;
 }
 
-std::optional<Scorecard> read_scorecard(const std::string& folder) {
+std::unique_ptr<Scorecard> read_scorecard(const std::string& folder) {
   constexpr std::size_t kMostBytes = 1 << 30;
-  const std::string path = folder + run_file::kScores;
-  return exists(path) ? Scorecard::from(Json::parse(read_file(path, kMostBytes))) : std::nullopt;
+  const std::string path = folder + run_file::kScorecard;
+  return exists(path) ? stored_scorecard(Json::parse(read_file(path, kMostBytes))) : nullptr;
 }
 
 std::string title_of(const std::string& folder) {

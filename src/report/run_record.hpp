@@ -1,9 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "objective/classification/class_scorecard.hpp"
+#include "objective/scorecard.hpp"
 #include "report/history.hpp"
 #include "run/settings.hpp"
 
@@ -14,8 +13,8 @@ bool is_run_folder(const std::string& path);
 
 TrainSettings read_settings(const std::string& folder);
 RunRecord read_run_record(const std::string& folder);
-/// Nothing if there is none that this Covey can read.
-std::optional<Scorecard> read_scorecard(const std::string& folder);
+/// Null if there is none that this Covey can read.
+std::unique_ptr<Scorecard> read_scorecard(const std::string& folder);
 
 /// What a report calls a folder: the last part of its path.
 std::string title_of(const std::string& folder);

@@ -1,10 +1,9 @@
 #include "report/scoring.hpp"
 
-#include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "cluster/watchdog/watchdog.hpp"
-#include "page/thumbnail.hpp"
 #include "report/run_record.hpp"
 #include "run/run_folder.hpp"
 
@@ -31,17 +30,16 @@ Latest find_latest(const Group& group, const std::string& folder) {
   return latest;
 }
 
-std::optional<Scorecard> score(const Group& group, const TrainedModel& model, const Dataset& data,
-                               Index batch_size, Index step) {
+std::unique_ptr<Scorecard> score(const Group& group, const TrainedModel& model, const Dataset& data,
+                                 Index batch_size, Index step) {
   enter_phase(Phase::evaluating, 0);
-  Evaluator evaluator = model.evaluator(data, batch_size);
-  evaluator.score();
-  const std::vector<Guess> guesses = evaluator.guesses();
-  std::optional<Scorecard> card;
-  group.on_chief([&] {
-    if (guesses.empty()) fail("the model's loss on the {} images is infinite", data.name);
-    card = scorecard_of(guesses, data, model.classes(), step);
+  const Evaluation evaluation = model.evaluator(data, batch_size).score();
+  group.agree([&] {
+    if (std::isfinite(evaluation.tally.total(kLoss))) return;
+    fail("the model's loss on the {} images is infinite", data.name);
   });
+  std::unique_ptr<Scorecard> card = evaluation.scorer->card(group);
+  if (card) card->step = step;
   return card;
 }
 
@@ -54,7 +52,7 @@ Problem reload(const Group& group, const std::string& folder, const Latest& late
       load_problem(group, settings, model.description().model, model.description().input);
   group.agree([&] {
     if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
-        problem.classes.count() == model.classes().count()) {
+        problem.objective().outputs() == model.objective().outputs()) {
       return;
     }
     refuse("{} no longer holds the samples that the run was scored on",
@@ -65,26 +63,10 @@ Problem reload(const Group& group, const std::string& folder, const Latest& late
 
 }  // namespace
 
-Scorecard scorecard_of(const std::vector<Guess>& guesses, const Dataset& data,
-                       const Classes& classes, Index step) {
-  Scorecard card{.step = step, .data = data.name, .classes = classes.names};
-  for (Index sample = 0; const auto& [prediction, probability, loss] : guesses) {
-    const Index row = data.row(sample++);
-    const Index label = data.labels[row];
-    ++card.confusion[{label, prediction}];
-    if (prediction != label) card.mistakes.push_back({row, label, prediction, probability, loss});
-  }
-  card.keep_worst_mistakes();
-  for (Scorecard::Mistake& mistake : card.mistakes) {
-    mistake.png = thumbnail(data.images.image(mistake.index), data.images.shape, data.images.type);
-  }
-  return card;
-}
-
-Scores latest_scores(const Device& device, const std::string& folder, const Problem* loaded,
-                     Index batch_size, Log& log) {
+CardOrExcuse latest_card(const Device& device, const std::string& folder, const Problem* loaded,
+                         Index batch_size, Log& log) {
   const Group& group = device.group;
-  Scores scores;
+  CardOrExcuse scores;
   group.on_chief([&] { scores.card = read_scorecard(folder); });
   try {
     const Latest latest = find_latest(group, folder);
@@ -100,10 +82,10 @@ Scores latest_scores(const Device& device, const std::string& folder, const Prob
   }
 }
 
-Scores scores_on(const Device& device, const Inference& inference, Log& log) {
+CardOrExcuse card_on(const Device& device, const Inference& inference, Log& log) {
   const Latest latest = find_latest(device.group, inference.run);
   const TrainedModel model(device, latest.file, log);
-  Dataset data = model.load(inference.data, true, log);
+  Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
   data.name = fmt::format("{} {}", title_of(inference.data.path), data.name);
   return {score(device.group, model, data, inference.batch_size, latest.step), ""};
 }

@@ -11,17 +11,13 @@ inline constexpr const char* kNotScored = "no epoch has been scored yet.";
 inline constexpr const char* kNoValidation =
     "the run has no validation data. With --data PATH, covey report scores it on other samples.";
 
-/// From a guess at each sample of `data`, made with the weights of `step`.
-Scorecard scorecard_of(const std::vector<Guess>& guesses, const Dataset& data,
-                       const Classes& classes, Index step);
-
 /// Scores a run's latest weights on its validation data, unless the stored card has that. If the
 /// weights or the data are gone, it falls back on the stored card, with an excuse. Collective, and
 /// only the chief gets the card. `loaded` is the run's problem, or null to load it if need be.
-Scores latest_scores(const Device& device, const std::string& folder, const Problem* loaded,
-                     Index batch_size, Log& log);
+CardOrExcuse latest_card(const Device& device, const std::string& folder, const Problem* loaded,
+                         Index batch_size, Log& log);
 
 /// Scores a run's latest weights on other data, likewise.
-Scores scores_on(const Device& device, const Inference& inference, Log& log);
+CardOrExcuse card_on(const Device& device, const Inference& inference, Log& log);
 
 }  // namespace covey

@@ -1,29 +1,29 @@
 #include "report/tensorboard.hpp"
 
 #include <crc32c/crc32c.h>
+#include <fmt/format.h>
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "base/clock.hpp"
+#include "objective/scores.hpp"
 
 namespace covey::tensorboard {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// The keys of the metrics, and their tags. TensorBoard groups tags by what precedes the slash.
-constexpr std::array<std::pair<const char*, const char*>, 7> kTags{{
-    {"loss", "step/loss"},
-    {"lr", "step/lr"},
-    {"train_loss", "epoch/train_loss"},
-    {"train_accuracy", "epoch/train_accuracy"},
-    {"val_loss", "epoch/val_loss"},
-    {"val_accuracy", "epoch/val_accuracy"},
-    {"images_per_second", "epoch/images_per_second"},
-}};
+/// The keys of the metrics, each after its group. TensorBoard groups tags by what precedes a slash.
+std::vector<std::pair<std::string, std::string>> scalars() {
+  std::vector<std::pair<std::string, std::string>> all{{"step", "loss"}, {"step", "lr"}};
+  for (const char* split : {"train_", "val_"}) {
+    for (const ScoreKind& kind : kScores) all.emplace_back("epoch", kind.key(split));
+  }
+  all.emplace_back("epoch", "images_per_second");
+  return all;
+}
 
 // The keys of the fields that we write, from event.proto and summary.proto: eight times the
 // field's number, plus its wire type.
@@ -94,11 +94,12 @@ std::string restart(Index first_step) {
 
 std::string record(const Json& event) {
   std::string values;
-  for (const auto& [key, tag] : kTags) {
+  for (const auto& [group, key] : scalars()) {
     // A mean over no samples is NaN here, and null once it has been read from a file.
     const double value = event.at(key).number().value_or(NAN);
     if (std::isnan(value)) continue;
-    values += field(kValue, field(kTag, tag) + kSimpleValue + bytes_of(static_cast<float>(value)));
+    values += field(kValue, field(kTag, fmt::format("{}/{}", group, key)) + kSimpleValue +
+                                bytes_of(static_cast<float>(value)));
   }
   return event_at(event.integer_at("step").value_or(0), field(kSummary, values));
 }

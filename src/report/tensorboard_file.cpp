@@ -1,12 +1,9 @@
 #include "report/tensorboard_file.hpp"
 
-#include <algorithm>
-#include <charconv>
-#include <chrono>
 #include <filesystem>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
+#include "report/event_log.hpp"
 #include "report/tensorboard.hpp"
 #include "run/run_files.hpp"
 
@@ -14,28 +11,6 @@ namespace covey {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kPrefix = "events.out.tfevents.";
-
-std::string name_for(Index time) { return fmt::format("{}{:016}.covey", kPrefix, time); }
-
-Index time_in(const fs::path& path) {
-  const std::string name = path.filename();
-  Index time = 0;
-  if (name.starts_with(kPrefix))
-    std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), time);
-  return time;
-}
-
-// TensorBoard reads files in the order of their names, so these rise whatever the clocks say. They
-// count microseconds, so that a run that is overwritten at once does not get the same name again.
-std::string next_path(const std::string& folder) {
-  const std::vector<std::string> earlier = event_files_in(folder);
-  const Index least = earlier.empty() ? 0 : time_in(earlier.back()) + 1;
-  const Index now =
-      std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-  return folder + '/' + name_for(std::max(now, least));
-}
 
 // The restart in the next file tells a TensorBoard that is running to forget these events, but
 // scripts that read the records for themselves would see them twice.
@@ -48,28 +23,19 @@ void drop_repeats(const std::string& path, const Progress& progress) {
 
 }  // namespace
 
-std::vector<std::string> event_files_in(const std::string& folder) {
-  std::vector<std::string> paths;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.path().filename() == name_for(time_in(entry))) paths.push_back(entry.path());
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
-TensorBoardFile::TensorBoardFile(const std::string& folder, const Progress& progress)
-    : file_(next_path(folder), 0) {
-  std::vector<std::string> earlier = event_files_in(folder);
-  earlier.pop_back();
-  for (const std::string& path : earlier) drop_repeats(path, progress);
-  file_.append(tensorboard::opening());
+const GrowingFile& open_tensorboard_file(RunFolder& folder, const Progress& progress) {
+  const std::string& path = folder.held_path();
+  const std::vector<std::string> earlier = run_file::tensorboard_files_in(path);
+  const GrowingFile& file = folder.open_growing(run_file::next_tensorboard_file(path), 0);
+  for (const std::string& other : earlier) drop_repeats(other, progress);
+  file.append(tensorboard::opening());
   if (earlier.empty()) {
-    for_each_event(folder + run_file::kMetrics, [this](const Json& event) { append(event); });
+    for_each_event(path + run_file::kMetrics,
+                   [&](const Json& event) { file.append(tensorboard::record(event)); });
   }
   // Last, so that steps never fall within a file, which a later launch cuts at the first repeat.
-  file_.append(tensorboard::restart(progress.step + 1));
+  file.append(tensorboard::restart(progress.step + 1));
+  return file;
 }
-
-void TensorBoardFile::append(const Json& event) const { file_.append(tensorboard::record(event)); }
 
 }  // namespace covey

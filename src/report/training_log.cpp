@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "run/checkpointer.hpp"
+#include "cluster/launch/signals.hpp"
 
 namespace covey {
 namespace {
@@ -14,15 +14,12 @@ std::string rate_text(double samples, double seconds) {
 
 }  // namespace
 
-std::string score_text(const Tally& tally) {
-  return fmt::format("loss {:.4f}, accuracy {:.2f}%", tally.mean_loss(), 100 * tally.accuracy());
-}
-
 void TrainingLog::started(const Progress& progress) {
   const TrainSettings& settings = run_.settings;
   log_.fact("run", fmt::format("{}: {} of {}, batch {}, {} at {}", run_.folder,
                                counted(settings.epochs, "epoch"), counted(steps_per_epoch_, "step"),
-                               settings.batch_size, settings.optimizer, *settings.lr));
+                               settings.batch_size, name_of(settings.optimizer, kOptimizerNames),
+                               *settings.lr));
   if (progress.step > 0) log_.line("continuing from step {} of {}", progress.step, total_steps());
   first_step_ = progress.step;
   clock_.lap();
@@ -30,13 +27,6 @@ void TrainingLog::started(const Progress& progress) {
 
 void TrainingLog::stepped(const Progress& progress, const Step& step) {
   const bool milestone = progress.step % run_.launch.log_every == 0;
-  if (milestone) {
-    checkpointer_.record(Json::object({{"event", "step"},
-                                       {"step", progress.step},
-                                       {"epoch", progress.epoch + 1},
-                                       {"loss", step.tally.mean_loss()},
-                                       {"lr", step.rate}}));
-  }
   if (!log_.wants_progress(milestone)) return;
   const auto in_epoch = static_cast<double>(progress.step - progress.epoch * steps_per_epoch_);
   const double step_seconds = clock_.seconds() / static_cast<double>(progress.step - first_step_);
@@ -45,34 +35,26 @@ void TrainingLog::stepped(const Progress& progress, const Step& step) {
        in_epoch / static_cast<double>(steps_per_epoch_),
        fmt::format(
            "step {}/{}  loss {:.4f}  {}  {} left", progress.step, total_steps(),
-           step.tally.mean_loss(), rate_text(progress.current.samples, progress.seconds),
+           step.tally.mean(kLoss), rate_text(progress.current.samples, progress.seconds),
            duration_text(step_seconds * static_cast<double>(total_steps() - progress.step)))});
 }
 
 void TrainingLog::epoch_ended(const Progress& progress, double seconds) {
   const Tally& train = progress.train;
   const Tally& validation = progress.validation;
-  // Without validation its means are NaN, which JSON writes as null.
-  checkpointer_.record(Json::object({{"event", "epoch"},
-                                     {"epoch", progress.epoch},
-                                     {"step", progress.step},
-                                     {"train_loss", train.mean_loss()},
-                                     {"train_accuracy", train.accuracy()},
-                                     {"val_loss", validation.mean_loss()},
-                                     {"val_accuracy", validation.accuracy()},
-                                     {"val_samples", static_cast<Index>(validation.samples)},
-                                     {"images_per_second", train.samples / seconds}}));
-  log_.line("epoch {}/{}  train {}{}  {}", progress.epoch, run_.settings.epochs, score_text(train),
+  log_.line("epoch {}/{}  train {}{}  {}", progress.epoch, run_.settings.epochs,
+            train.means().text(),
             problem_.validation
-                ? fmt::format("  {} {}", problem_.validation->name, score_text(validation))
+                ? fmt::format("  {} {}", problem_.validation->name, validation.means().text())
                 : "",
             rate_text(train.samples, seconds));
 }
 
-void TrainingLog::ended(const Progress& progress, bool finished, const std::string& stop_reason) {
+void TrainingLog::ended(const Progress& progress, bool finished) {
   if (!finished) {
+    const std::string reason = stop_reason(group_);
     log_.line("stopped at step {} of {} with a checkpoint{}; {}", progress.step, total_steps(),
-              stop_reason.empty() ? "" : " (" + stop_reason + ")", how_to_continue(run_.launch));
+              reason.empty() ? "" : " (" + reason + ")", how_to_continue(run_.launch));
     return;
   }
   if (progress.epoch < run_.settings.epochs) {

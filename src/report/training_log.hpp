@@ -5,40 +5,29 @@
 
 namespace covey {
 
-class Checkpointer;
-
-/// "loss 0.3127, accuracy 88.60%"
-std::string score_text(const Tally& tally);
-
-/// Tells the log and the metrics what the training loop does. Its arguments must outlive it.
-class TrainingLog {
+/// Tells the user how training goes. Its arguments must outlive it.
+class TrainingLog final : public TrainingObserver {
  public:
-  struct Step {
-    Tally tally;
-    double rate = 0;
-  };
-
-  TrainingLog(const Problem& problem, const Run& run, Index steps_per_epoch, Log& log,
-              Checkpointer& checkpointer)
-      : problem_(problem),
+  TrainingLog(const Group& group, const Problem& problem, const Run& run, Log& log)
+      : group_(group),
+        problem_(problem),
         run_(run),
-        steps_per_epoch_(steps_per_epoch),
-        log_(log),
-        checkpointer_(checkpointer) {}
+        steps_per_epoch_(stream_of(problem, run.settings).steps_per_epoch()),
+        log_(log) {}
 
-  void started(const Progress& progress);
-  void stepped(const Progress& progress, const Step& step);
-  void epoch_ended(const Progress& progress, double seconds);
-  void ended(const Progress& progress, bool finished, const std::string& stop_reason);
+  void started(const Progress& progress) override;
+  void stepped(const Progress& progress, const Step& step) override;
+  void epoch_ended(const Progress& progress, double seconds) override;
+  void ended(const Progress& progress, bool finished) override;
 
  private:
   Index total_steps() const { return steps_per_epoch_ * run_.settings.epochs; }
 
+  const Group& group_;
   const Problem& problem_;
   const Run& run_;
   Index steps_per_epoch_;
   Log& log_;
-  Checkpointer& checkpointer_;
   Stopwatch clock_;  ///< since this launch's first step
   Index first_step_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <future>
 #include <optional>
 
@@ -18,9 +19,21 @@ class Checkpointer {
     FlatState state;  ///< empty if the run is finished and its model is written
   };
 
-  Checkpointer(const Group& group, const Problem& problem, const TrainSettings& settings,
+  /// What is being trained.
+  struct Subject {
+    const Description& description;
+    Provenance provenance;  ///< only the chief's counts
+    const Graph& graph;
+    const ParameterLayout& layout;
+  };
+
+  Checkpointer(const Group& group, Subject subject, const TrainSettings& settings,
                const LaunchSettings& launch, Log& log)
-      : group_(group), problem_(problem), settings_(settings), launch_(launch), log_(log) {}
+      : group_(group),
+        subject_(std::move(subject)),
+        settings_(settings),
+        launch_(launch),
+        log_(log) {}
 
   /// Opens the folder and finds where the run starts. Collective.
   Start open(const std::string& path);
@@ -28,16 +41,15 @@ class Checkpointer {
   /// that a run that cannot start loses nothing. Collective.
   void begin(const Progress& progress);
 
-  /// Appends to the metrics. A failure is kept for `failed` and `settle`.
-  void record(const Json& event);
-  /// Likewise, to the journal.
-  void note(const Json& event);
-  /// The folder's path, on the chief. Fails if the run no longer holds it.
-  const std::string& held_folder() const { return folder_->held_path(); }
+  /// Has the chief do `work` on the folder. Collective.
+  void with_folder(const std::function<void(RunFolder&)>& work);
+  /// Appends to a file of the folder's, which is null on all but the chief. A failure is kept for
+  /// `failed` and `settle`.
+  void append(const GrowingFile* file, std::string_view bytes);
 
-  /// Copies the state, and starts writing it. Refuses to save numbers that are not finite.
-  /// Collective.
-  void save(const Stepper& stepper, const Progress& progress, const RunFolder::Targets& targets);
+  /// Has the chief take a copy of the state, and starts writing it. Collective.
+  void save(const std::function<FlatState()>& copy_state, const Progress& progress,
+            const RunFolder::Targets& targets);
 
   /// Whether, as far as this rank knows, some write has failed.
   bool failed();
@@ -45,18 +57,17 @@ class Checkpointer {
   void settle();
 
  private:
+  Snapshot heading() const { return {subject_.description, subject_.provenance}; }
   Start read_start(const std::string& path);
   FlatState fresh_state() const;
-  void append(void (RunFolder::*write)(const Json&) const, const Json& event);
   void join();
 
   const Group& group_;
-  const Problem& problem_;
+  Subject subject_;
   const TrainSettings& settings_;
   const LaunchSettings& launch_;
   Log& log_;
 
-  Snapshot heading_;
   std::optional<RunFolder> folder_;
   std::exception_ptr failure_;
   std::future<void> saving_;  ///< last, so that it is waited for before the rest goes

@@ -13,7 +13,7 @@ const char* slot_suffix(std::size_t slot, std::size_t slots) {
 
 TrainSettings settings_in(const Snapshot& snapshot) {
   TrainSettings settings;
-  configure(Toml::parse(snapshot.provenance.settings, "the checkpoint's settings"),
+  configure(parse_toml(snapshot.provenance.settings, "the checkpoint's settings"),
             options_of(settings));
   return settings;
 }
@@ -60,13 +60,6 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
 }
 
 }  // namespace
-
-Snapshot snapshot_heading(const Problem& problem, const TrainSettings& settings) {
-  return {.description = {problem.model.file, problem.model.input(), problem.classes,
-                          settings.reading.pixel_scale},
-          .provenance = {stored_form(settings), fingerprint(problem.train),
-                         problem.validation ? fingerprint(*problem.validation) : ""}};
-}
 
 Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
                      FlatState state) {

@@ -1,15 +1,19 @@
 #pragma once
 
 #include "formats/snapshot.hpp"
-#include "train/problem.hpp"
-#include "train/stepper.hpp"
+#include "graph/parameter_layout.hpp"
+#include "run/settings.hpp"
 
 /// Between a run in memory and its snapshots.
 namespace covey {
 
-/// A snapshot's fixed parts for this run: all but its progress and its arrays.
-Snapshot snapshot_heading(const Problem& problem, const TrainSettings& settings);
+/// The numbers that training changes, as flat vectors in the order of a ParameterLayout.
+struct FlatState {
+  std::vector<float> parameters;
+  std::vector<std::vector<float>> slots;  ///< the optimiser's; none stands for zeros
+};
 
+/// `heading` has the parts that stay the same throughout a run.
 Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
                      FlatState state);
 FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout, int slots);

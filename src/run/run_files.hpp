@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 /// The names in a run folder, each with the slash that joins it to the folder's path.
 namespace covey::run_file {
 
@@ -10,6 +13,11 @@ inline constexpr const char* kBest = "/best.h5";
 inline constexpr const char* kCheckpoints = "/checkpoints";
 inline constexpr const char* kReport = "/report.html";
 inline constexpr const char* kJournal = "/report.journal.jsonl";
-inline constexpr const char* kScores = "/report.scores.json";
+inline constexpr const char* kScorecard = "/report.scores.json";
+
+/// The paths of Covey's event files for TensorBoard in a folder, the oldest first.
+std::vector<std::string> tensorboard_files_in(const std::string& folder);
+/// The name for a new one.
+std::string next_tensorboard_file(const std::string& folder);
 
 }  // namespace covey::run_file

@@ -127,8 +127,7 @@ bool RunFolder::owns(const std::string& file) const {
 }
 
 void RunFolder::require_no_strangers(const std::string& path) {
-  if (exists(path + kSettings) &&
-      read_file(path + kSettings, Toml::kMaxBytes).starts_with(kHeading))
+  if (exists(path + kSettings) && read_file(path + kSettings, kMostTomlBytes).starts_with(kHeading))
     return;
   for (const char* name : {kBest, kMetrics, kSettings}) {
     if (!exists(path + name)) continue;
@@ -143,28 +142,21 @@ bool RunFolder::has_model() const { return exists(path_ + kModel); }
 
 void RunFolder::clear() const {
   for (const std::string& checkpoint : checkpoints_in(path_)) remove(checkpoint);
-  for (const std::string& events : event_files_in(path_)) remove(events);
+  for (const std::string& events : tensorboard_files_in(path_)) remove(events);
   remove_report();
-  for (const char* name : {kScores, kJournal, kModel, kBest, kMetrics, kSettings})
+  for (const char* name : {kScorecard, kJournal, kModel, kBest, kMetrics, kSettings})
     remove(path_ + name);
 }
 
-void RunFolder::begin(const std::string& settings, const Progress& progress) {
-  write(kSettings, kHeading + settings);
-  metrics_.emplace(path_ + kMetrics, progress);
-  journal_.emplace(path_ + kJournal, progress);
-  events_.emplace(path_, progress);
+void RunFolder::begin(const std::string& settings) const { write(kSettings, kHeading + settings); }
+
+const GrowingFile& RunFolder::open_growing(const std::string& name, Index length) {
+  return growing_.emplace_back(held_path() + name, length);
 }
 
-void RunFolder::record(const Json& event) const {
+void RunFolder::append(const GrowingFile& file, std::string_view bytes) const {
   lease_.check();
-  metrics_->append(event);
-  events_->append(event);
-}
-
-void RunFolder::note(const Json& event) const {
-  lease_.check();
-  journal_->append(event);
+  file.append(bytes);
 }
 
 const std::string& RunFolder::held_path() const {
@@ -173,8 +165,7 @@ const std::string& RunFolder::held_path() const {
 }
 
 void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) const {
-  metrics_->sync();
-  events_->sync();
+  for (const GrowingFile& file : growing_) file.sync();
   // A finished run is given a report only if it has none, so an older one must not outlast a kill.
   if (targets.model) remove_report();
   if (targets.best || targets.model) {
@@ -191,7 +182,7 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
   for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
 }
 
-std::optional<ImageShape> input_of_run(const std::string& run) {
+std::optional<Shape> input_of_run(const std::string& run) {
   if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
   std::vector<std::string> paths = checkpoints_in(run);
   paths.push_back(run + kModel);
@@ -216,6 +207,11 @@ std::string weights_file(const std::string& run) {
   const bool went_on =
       !paths.empty() && step_of(paths.front()) > read_snapshot(model, Check::arrays).progress.step;
   return went_on ? paths.front() : model;
+}
+
+std::string initial_weights_file(const std::string& path) {
+  const std::string published = fs::path(path) / "model.safetensors";
+  return exists(published) && !exists(path + kSettings) ? published : weights_file(path);
 }
 
 }  // namespace covey

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 
 #include "formats/snapshot.hpp"
-#include "report/tensorboard_file.hpp"
-#include "run/event_log.hpp"
+#include "run/growing_file.hpp"
 #include "run/lease.hpp"
 
 namespace covey {
@@ -28,12 +28,12 @@ class RunFolder {
   /// Removes the run's files, and no others.
   void clear() const;
 
-  /// Writes run.toml, and opens the metrics and the journal to go on from `progress`.
-  void begin(const std::string& settings, const Progress& progress);
-  /// Appends to the metrics, in JSON and for TensorBoard.
-  void record(const Json& event) const;
-  /// Appends to the journal.
-  void note(const Json& event) const;
+  /// Writes run.toml.
+  void begin(const std::string& settings) const;
+  /// Opens one of the files that grow as the run goes on, cut to `length`. No save may be under
+  /// way.
+  const GrowingFile& open_growing(const std::string& name, Index length);
+  void append(const GrowingFile& file, std::string_view bytes) const;
   /// For writing the report. Fails if the lease is lost.
   const std::string& held_path() const;
 
@@ -42,8 +42,8 @@ class RunFolder {
     bool model = false;
     bool checkpoint = false;
   };
-  /// Writes the metrics out and then the files, the checkpoint last, since it vouches for the rest.
-  /// Leaves the newest `keep` checkpoints. It may run on another thread beside `record`.
+  /// Syncs the growing files and then writes these, the checkpoint last, since it vouches for the
+  /// rest. Leaves the newest `keep` checkpoints. It may run on another thread beside `append`.
   void save(Snapshot snapshot, const Targets& targets, Index keep) const;
 
  private:
@@ -53,15 +53,17 @@ class RunFolder {
 
   std::string path_;
   Lease lease_;
-  std::optional<EventLog> metrics_, journal_;
-  std::optional<TensorBoardFile> events_;
+  std::deque<GrowingFile> growing_;
 };
 
 /// The file that RUN stands for as an input: itself, or the later of a folder's model.h5 and its
 /// newest checkpoint.
 std::string weights_file(const std::string& run);
 
+/// The same for --init, which may also be a published folder with a model.safetensors.
+std::string initial_weights_file(const std::string& path);
+
 /// The shape of the images that the run in this folder has trained on, if it has saved anything.
-std::optional<ImageShape> input_of_run(const std::string& run);
+std::optional<Shape> input_of_run(const std::string& run);
 
 }  // namespace covey

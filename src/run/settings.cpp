@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "model/model.hpp"
+#include "formats/model_file.hpp"
 
 namespace covey {
 
@@ -18,15 +19,28 @@ using namespace option;
 namespace {
 
 constexpr Index kMostFolds = 1000;
+constexpr std::array<std::string_view, 3> kScheduleNames{"constant", "cosine", "step"};
+constexpr std::array<std::string_view, 2> kBatchNormNames{"sync", "local"};
 
-Option reals(const Label& label, std::vector<double>& target, Interval allowed) {
-  const auto set = [&target, label, allowed](const std::string& text) {
-    target.clear();
-    for (const std::string& item : split_list(text))
-      real(label, target.emplace_back(), allowed).set(item);
+/// It is spelled in the order of the alphabet, so that equal choices are stored alike.
+Option augment_option(Augmentation& target) {
+  constexpr std::array<std::string_view, 4> kNames{"flip", "crop", "erase", "none"};
+  constexpr std::array kKinds{&Augmentation::flip, &Augmentation::crop, &Augmentation::erase};
+  const auto set = [=, &target](const std::string& text) {
+    target = {};
+    for (const std::string& word : split_list(text)) {
+      const std::size_t kind = choose(word, kNames, "--augment");
+      if (kind < kKinds.size()) target.*kKinds[kind] = true;
+    }
   };
-  const auto get = [&target] { return fmt::format("{}", fmt::join(target, ",")); };
-  return {label.name, label.placeholder, label.help, set, get, true};
+  const auto get = [=, &target] {
+    std::set<std::string_view> chosen;
+    for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {
+      if (target.*kKinds[kind]) chosen.insert(kNames[kind]);
+    }
+    return fmt::format("{}", fmt::join(chosen, ","));
+  };
+  return {"augment", "LIST", "Any of flip,crop,erase", set, get, true};
 }
 
 void check_folds(const TrainSettings& s) {
@@ -55,7 +69,7 @@ Options options_of(TrainSettings& s) {
       whole({"batch-size", "N", "Samples in a step, on all ranks together"}, s.batch_size, 1,
             1 << 24),
       whole({"accumulate", "K", "Take each batch in K parts, to save memory"}, s.accumulate, 1),
-      choice("optimizer", "The optimiser", s.optimizer, {"sgd", "adam", "adamw"}),
+      choice("optimizer", "The optimiser", s.optimizer, kOptimizerNames),
       real({"lr", "X", "Learning rate (default: 0.01; 0.001 for Adam)"}, s.lr),
       real({"momentum", "X", "Momentum of SGD"}, s.momentum, kFraction),
       toggle("nesterov", "Nesterov momentum", s.nesterov),
@@ -63,9 +77,9 @@ Options options_of(TrainSettings& s) {
       real({"clip-norm", "X", "Longest gradient allowed; 0 is off"}, s.clip_norm),
       real({"label-smoothing", "X", "Share of each target spread over all classes"},
            s.label_smoothing, kFraction),
-      choice("schedule", "How the rate falls", s.schedule, {"constant", "cosine", "step"}),
+      choice("schedule", "How the rate falls", s.schedule, kScheduleNames),
       whole({"warmup-steps", "N", "Steps over which the rate first rises"}, s.warmup_steps, 0),
-      list({"augment", "LIST", "Any of flip,crop,erase"}, s.augment),
+      augment_option(s.augment),
       whole({"seed", "N", "Decides weights, order, augmentation and dropout"}, s.seed, 0,
             std::numeric_limits<Index>::max()),
       toggle("no-shuffle", "Keep the samples in the file's order", s.no_shuffle),
@@ -79,7 +93,7 @@ Options options_of(TrainSettings& s) {
       list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
       list({"freeze-except", "LAYERS", "The only layers to train"}, s.freeze_except),
       choice("batch-norm", "Normalise over the whole batch, or each rank's part", s.batch_norm,
-             {"sync", "local"}),
+             kBatchNormNames),
       whole({"folds", "K", "Divide the data into K stratified folds"}, s.folds, 2, kMostFolds),
       whole({"fold", "I", "Hold out this one of them, from 1, to score on"}, s.fold, 1, kMostFolds),
       choice("split", "Which part of the data to divide (default: train, else root)", s.split,
@@ -87,18 +101,6 @@ Options options_of(TrainSettings& s) {
   };
   return Options{text({"model", "M", "A built-in name or a .toml file"}, s.model)} +
          options_of(s.data, s.reading) + rest;
-}
-
-Options options_of(DeviceSettings& s) {
-  return {
-      choice("device", "Where to compute; reference is slow float64", s.device,
-             {"auto", "cpu", "cuda", "reference"}),
-      choice("precision", "Arithmetic on a GPU", s.precision, {"fp32", "tf32", "bf16"}),
-      choice("exchange", "How ranks combine gradients", s.exchange,
-             {"auto", "allreduce", "shared", "nccl"}),
-      whole({"threads", "N", "Threads per rank (default: its share of the cores)"}, s.threads, 1,
-            4096),
-  };
 }
 
 Options options_of(LaunchSettings& s) {
@@ -126,16 +128,11 @@ Options options_of(LaunchSettings& s) {
 }
 
 void complete(TrainSettings& s) {
-  constexpr std::array<std::string_view, 4> kAugmentations{"flip", "crop", "erase", "none"};
   if (s.model.empty()) refuse("--model is missing; try --model small-vgg");
-  if (!s.lr) s.lr = s.optimizer == "sgd" ? 0.01 : 0.001;
-  for (std::string& name : s.augment)
-    name = kAugmentations[choose(name, kAugmentations, "--augment")];
-  std::erase(s.augment, "none");
-  std::ranges::sort(s.augment);
-
-  if (s.optimizer != "sgd" && (s.momentum > 0 || s.nesterov)) {
-    refuse("--momentum and --nesterov are for --optimizer sgd, not {}", s.optimizer);
+  if (!s.lr) s.lr = s.optimizer == op::Optimizer::sgd ? 0.01 : 0.001;
+  if (s.optimizer != op::Optimizer::sgd && (s.momentum > 0 || s.nesterov)) {
+    refuse("--momentum and --nesterov are for --optimizer sgd, not {}",
+           name_of(s.optimizer, kOptimizerNames));
   }
   if (s.nesterov && s.momentum == 0) refuse("--nesterov needs a --momentum above 0");
   if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
@@ -144,6 +141,10 @@ void complete(TrainSettings& s) {
     refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
            s.batch_size);
   }
+}
+
+op::UpdateRule update_rule(const TrainSettings& s) {
+  return {s.optimizer, s.momentum, s.nesterov, s.weight_decay, s.clip_norm};
 }
 
 // A requeued job runs its script again, --overwrite and all, and must continue nevertheless.

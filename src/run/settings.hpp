@@ -6,8 +6,15 @@
 
 #include "base/options.hpp"
 #include "data/read_options.hpp"
+#include "data/stream.hpp"
+#include "kernels/update_rule.hpp"
 
 namespace covey {
+
+inline constexpr std::array<std::string_view, 3> kOptimizerNames{"sgd", "adam", "adamw"};
+
+enum class Schedule : std::uint8_t { constant, cosine, step };
+enum class BatchNormMode : std::uint8_t { sync, local };
 
 /// The options that shape a run's result. They are stored with it and must not change.
 struct TrainSettings {
@@ -19,16 +26,16 @@ struct TrainSettings {
   std::optional<Index> steps_per_epoch;
   Index batch_size = 128;
   Index accumulate = 1;
-  std::string optimizer = "sgd";
+  op::Optimizer optimizer = op::Optimizer::sgd;
   std::optional<double> lr;
   double momentum = 0;
   bool nesterov = false;
   double weight_decay = 0;
   double clip_norm = 0;
   double label_smoothing = 0;
-  std::string schedule = "constant";
+  Schedule schedule = Schedule::constant;
   Index warmup_steps = 0;
-  std::vector<std::string> augment;
+  Augmentation augment;
   Index seed = 0;
   bool no_shuffle = false;
   std::string val;
@@ -36,20 +43,12 @@ struct TrainSettings {
   std::optional<Index> patience;
   std::string init;
   std::vector<std::string> freeze, freeze_except;
-  std::string batch_norm = "sync";
+  BatchNormMode batch_norm = BatchNormMode::sync;
   std::optional<Index> folds, fold;  ///< the fold to hold out is counted from 1
   std::string split;                 ///< the one to divide into folds; empty for the training data
 };
 
-/// Where to compute. Free to change from launch to launch, as are the options below.
-struct DeviceSettings {
-  std::string device = "auto";
-  std::string precision = "fp32";
-  std::string exchange = "auto";
-  std::optional<Index> threads;
-};
-
-/// How one launch of a run logs, saves and stops.
+/// How one launch of a run logs, saves and stops. It is free to change from launch to launch.
 struct LaunchSettings {
   Index log_every = 50;
   std::optional<Index> checkpoint_steps;
@@ -60,11 +59,12 @@ struct LaunchSettings {
 };
 
 Options options_of(TrainSettings& settings);
-Options options_of(DeviceSettings& settings);
 Options options_of(LaunchSettings& settings);
 
 /// Fills in the defaults that depend on other options, and refuses options that do not go together.
 void complete(TrainSettings& settings);
+
+op::UpdateRule update_rule(const TrainSettings& settings);
 
 /// Whether this launch discards what is in --out.
 bool starts_afresh(const LaunchSettings& launch);

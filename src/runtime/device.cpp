@@ -21,16 +21,18 @@ std::string layout_text(const Group& group, const Placement& placement) {
 void open_cpu(Device& device, const DeviceSettings& settings, const std::string& no_gpu) {
   const std::string but = no_gpu.empty() ? "" : ", but " + no_gpu;
   device.group.agree([&] {
-    if (settings.device == "cuda") refuse("{}", no_gpu);
-    if (settings.precision != "fp32")
-      refuse("--precision {} needs a GPU{}", settings.precision, but);
-    if (settings.exchange == "nccl") refuse("--exchange nccl needs a GPU for each rank{}", but);
-    device.backend = settings.device == "reference" ? make_reference_backend()
-                                                    : make_cpu_backend(device.threads);
+    if (settings.device == DeviceKind::cuda) refuse("{}", no_gpu);
+    if (settings.precision != Precision::fp32)
+      refuse("--precision {} needs a GPU{}", name_of(settings.precision, kPrecisionNames), but);
+    if (settings.exchange == ExchangeKind::nccl)
+      refuse("--exchange nccl needs a GPU for each rank{}", but);
+    device.backend = settings.device == DeviceKind::reference ? make_reference_backend()
+                                                              : make_cpu_backend(device.threads);
   });
   device.sums = make_mpi_sums(*device.backend, device.group);
-  if (settings.exchange != "allreduce" && device.group.max(device.group.node().size()) > 1) {
-    device.exchange = "shared";
+  if (settings.exchange != ExchangeKind::allreduce &&
+      device.group.max(device.group.node().size()) > 1) {
+    device.exchange = ExchangeKind::shared;
   }
 }
 
@@ -47,18 +49,18 @@ void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement
   const Group& group = device.group;
   std::unique_ptr<GpuBackend> backend;
   group.agree([&] {
-    if (settings.exchange == "shared")
+    if (settings.exchange == ExchangeKind::shared)
       refuse("--exchange shared is for --device cpu, not for GPUs");
-    if (settings.exchange == "nccl" && gpus.any_shared) {
+    if (settings.exchange == ExchangeKind::nccl && gpus.any_shared) {
       refuse(
           "ranks share a GPU, which NCCL does not allow; start one rank for each GPU, or leave "
           "out --exchange nccl");
     }
-    const auto precision = Precision(choose(settings.precision, kPrecisionNames, "precision"));
-    backend = gpus.plugin->open({gpus.ordinal, gpus.sharers, precision});
+    backend = gpus.plugin->open({gpus.ordinal, gpus.sharers, settings.precision});
   });
-  const bool nccl = group.size() > 1 && !gpus.any_shared && settings.exchange != "allreduce";
-  device.exchange = nccl ? "nccl" : "allreduce";
+  const bool nccl =
+      group.size() > 1 && !gpus.any_shared && settings.exchange != ExchangeKind::allreduce;
+  device.exchange = nccl ? ExchangeKind::nccl : ExchangeKind::allreduce;
   device.sums = nccl ? connect_nccl(*backend, group) : make_mpi_sums(*backend, group);
   device.records = nccl || group.size() == 1;
   device.backend = std::move(backend);
@@ -68,7 +70,8 @@ void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement
 
 RankResources claim_resources(const Group& world, const DeviceSettings& settings, Log& log) {
   RankResources resources{settings, place_ranks(world, settings.threads)};
-  if (settings.device == "auto" || settings.device == "cuda") resources.gpus = place_on_gpus(world);
+  if (settings.device == DeviceKind::automatic || settings.device == DeviceKind::cuda)
+    resources.gpus = place_on_gpus(world);
   for (const std::string& warning : resources.placement.warnings) log.warn(warning);
   for (const std::string& warning : resources.gpus.warnings) log.warn(warning);
   log.fact("ranks", layout_text(world, resources.placement));

@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "cluster/launch/cores.hpp"
-#include "run/settings.hpp"
+#include "runtime/device_settings.hpp"
 #include "runtime/gpu_choice.hpp"
 #include "runtime/mpi_sums.hpp"
 
@@ -17,7 +17,7 @@ struct Device {
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Sums> sums;
   int threads = 1;
-  std::string exchange = "allreduce";  ///< the one that --exchange comes to
+  ExchangeKind exchange = ExchangeKind::allreduce;  ///< the one that --exchange comes to
   bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
 };
 

@@ -9,36 +9,53 @@ constexpr Index kDrawBytes = sizeof(Draw);
 
 }  // namespace
 
-Feeder::Feeder(Backend& backend, const Images& images, Index capacity, std::size_t reserve)
-    : source_(images),
-      draws_(backend.allocate(capacity * kDrawBytes, Type::u8)),
+Feeder::Feeder(Backend& backend, const Field& inputs, const Field& targets, Index capacity,
+               std::size_t reserve)
+    : draws_(backend.allocate(capacity * kDrawBytes, Type::u8)),
       draws_outbox_(backend, capacity * kDrawBytes, Type::u8) {
-  if (auto kept = backend.keep(images.memory.bytes(), images.type, reserve)) {
-    images_ = std::move(*kept);
-  } else {
-    images_ = backend.allocate(capacity * images.shape.size(), images.type);
-    images_outbox_.emplace(backend, capacity * images.shape.size(), images.type);
+  routes_.push_back({inputs});
+  if (targets) routes_.push_back({targets});
+  if (keep_all(backend, reserve)) return;
+  for (auto& [source, rows, outbox] : routes_) {
+    rows = {};  // first, to make room
+    rows = backend.allocate(capacity * source.shape.size(), source.type);
+    outbox.emplace(backend, capacity * source.shape.size(), source.type);
   }
 }
 
-Ports Feeder::ports() const {
-  return {.images = images_.tensor(), .pixel_divisor = source_.divisor, .draws = draws_.tensor()};
+bool Feeder::keep_all(Backend& backend, std::size_t reserve) {
+  return std::ranges::all_of(routes_, [&](Route& route) {
+    auto kept = backend.keep(route.source.memory.bytes(), route.source.type, reserve);
+    if (kept) route.rows = std::move(*kept);
+    return kept.has_value();
+  });
+}
+
+Batch Feeder::batch_of(Index samples) const {
+  return {.samples = samples,
+          .draws = draws_.tensor().slice({0, samples * kDrawBytes}),
+          .inputs = routes_.front().rows.tensor(),
+          .targets = routes_.size() > 1 ? routes_.back().rows.tensor() : Tensor{},
+          .divisor = routes_.front().source.divisor};
+}
+
+void Feeder::send_rows(Route& route, std::span<const Draw> draws) {
+  const Tensor rows = route.rows.tensor().slice({0, std::ssize(draws) * route.source.shape.size()});
+  route.outbox->send(rows, [&](const Tensor& staged) {
+    auto* next = staged.data<std::byte>();
+    for (const Draw& draw : draws) next = std::ranges::copy(route.source.row(draw.row), next).out;
+  });
 }
 
 void Feeder::feed(Range samples, const std::function<Draw(Index)>& draw) {
   const Index count = samples.size();
   if (count == 0) return;
-  draws_outbox_.send(draws_.tensor().slice({0, count * kDrawBytes}), [&](const Tensor& staged) {
-    auto* draws = staged.data<Draw>();
+  draws_outbox_.send(batch_of(count).draws, [&](const Tensor& staged) {
+    const std::span draws(staged.data<Draw>(), count);
     for (Index n = 0; n < count; ++n) draws[n] = draw(samples.begin + n);
-    if (!images_outbox_) return;
-    images_outbox_->send(
-        images_.tensor().slice({0, count * source_.shape.size()}), [&](const Tensor& pixels) {
-          auto* next = pixels.data<std::byte>();
-          for (Index n = 0; n < count; ++n) {
-            next = std::ranges::copy(source_.image(std::exchange(draws[n].row, n)), next).out;
-          }
-        });
+    if (!routes_.front().outbox) return;
+    for (Route& route : routes_) send_rows(route, draws);
+    for (Index n = 0; n < count; ++n) draws[n].row = n;
   });
 }
 

@@ -3,28 +3,41 @@
 #include <functional>
 #include <optional>
 
-#include "data/dataset.hpp"
+#include "base/draw.hpp"
+#include "base/field.hpp"
+#include "graph/batch.hpp"
 #include "runtime/staging.hpp"
-#include "train/plan.hpp"
 
 namespace covey {
 
-/// Brings batches to a backend. If it can keep all the images, only the draws travel.
+/// Brings batches to a backend. If it can keep all the samples, only the draws travel.
 class Feeder {
  public:
   /// For batches of up to `capacity` samples. `reserve` is the memory that the backend still needs.
-  Feeder(Backend& backend, const Images& images, Index capacity, std::size_t reserve);
+  /// The targets may be unknown.
+  Feeder(Backend& backend, const Field& inputs, const Field& targets, Index capacity,
+         std::size_t reserve);
 
-  Ports ports() const;
+  /// Where a program finds a batch of so many.
+  Batch batch_of(Index samples) const;
 
   /// Queues the batch `draw(i)`, for i in `samples`.
   void feed(Range samples, const std::function<Draw(Index)>& draw);
 
  private:
-  Images source_;
-  Buffer images_, draws_;
+  /// A field on its way to the backend.
+  struct Route {
+    Field source;
+    Buffer rows;
+    std::optional<Outbox> outbox;  ///< unless the backend keeps all the rows
+  };
+
+  bool keep_all(Backend& backend, std::size_t reserve);
+  static void send_rows(Route& route, std::span<const Draw> draws);
+
+  std::vector<Route> routes_;  ///< for the inputs, and for the targets if there are any
+  Buffer draws_;
   Outbox draws_outbox_;
-  std::optional<Outbox> images_outbox_;
 };
 
 }  // namespace covey

@@ -5,22 +5,21 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "train/plan.hpp"
-#include "train/schedule.hpp"
+#include "compile/compile.hpp"
+#include "exchange/updater.hpp"
 
 namespace covey {
 
-std::size_t pass_bytes(const Backend& backend, const Model& model, const ParameterLayout& layout,
-                       Index samples) {
-  PlanOptions options{
-      .samples = samples, .activations = backend.traits().activations, .lag = backend.traits().lag};
-  const std::size_t validation = scratch_bytes(model, layout, options);
-  options.training = options.backward = true;
-  return validation + scratch_bytes(model, layout, options);
+std::size_t scratch_bytes(const Backend& backend, const Problem& problem, Index samples) {
+  const Network network = Network::unallocated(problem.graph, problem.layout);
+  const CompileOptions options = CompileOptions::of(backend);
+  const Batch training{.samples = samples, .training = true};
+  return compile_forward(network, {samples}, options).arena_bytes +
+         compile_gradient(network, training, *problem.objective().loss(0), options).arena_bytes;
 }
 
-void require_memory(const Device& device, const Model& model, const ParameterLayout& layout,
-                    const SampleStream& stream, const TrainSettings& settings) {
+void require_memory(const Device& device, const Problem& problem, const SampleStream& stream,
+                    const TrainSettings& settings) {
   Backend& backend = *device.backend;
   const std::optional<std::size_t> my_room = backend.room();
   if (!my_room) return;
@@ -29,13 +28,12 @@ void require_memory(const Device& device, const Model& model, const ParameterLay
   const Index batch = stream.batch(0).size();
   const auto needed = [&](Index parts) {
     const Index samples = divide_up(divide_up(batch, parts), device.group.size());
-    // Beside each trained weight: its gradient, the optimiser's state, and the sum over the parts.
-    const Index companions = 1 + update_rule(settings).slots() + (parts > 1 ? 1 : 0);
-    const Index parameters = layout.size() + companions * layout.trained().size();
-    const Index streamed_pixels = 2 * samples * model.input().size();
-    return static_cast<double>(pass_bytes(backend, model, layout, samples) +
-                               parameters * size_of(backend.traits().parameters) +
-                               streamed_pixels * size_of(stream.data().images.type));
+    const Index numbers = Updater::numbers_kept(problem.layout, update_rule(settings), parts > 1);
+    const std::size_t streamed =
+        problem.train.inputs.row_bytes() + problem.train.targets.row_bytes();
+    return static_cast<double>(scratch_bytes(backend, problem, samples) +
+                               numbers * size_of(backend.traits().parameters) +
+                               2 * samples * streamed);
   };
   if (needed(settings.accumulate) <= room) return;
 

@@ -1,6 +1,5 @@
 #include "train/problem.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <tuple>
 
@@ -8,24 +7,10 @@
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
-#include "model/normalization.hpp"
+#include "graph/freezing.hpp"
 
 namespace covey {
 namespace {
-
-/// The classes of all the splits of `file`, and of `others`.
-Classes classes_of(const Group& group, const DataFile& file, const std::string& train,
-                   const std::optional<Labels>& others) {
-  std::vector<Labels> all{file.required_labels(train)};
-  for (const std::string& split : file.splits()) {
-    if (auto labels = split == train ? std::nullopt : file.labels(split))
-      all.push_back(std::move(*labels));
-  }
-  if (others) all.push_back(*others);
-  Classes classes;
-  group.agree([&] { classes = Classes::of(all); });
-  return classes;
-}
 
 std::string training_split(const DataFile& file) { return file.require({"train", "root"}); }
 
@@ -50,7 +35,7 @@ void hold_out_fold(Problem& problem, const TrainSettings& settings) {
     refuse("--folds {} is more than the {}", *settings.folds,
            counted(problem.train.size(), "sample"));
   }
-  const std::vector<Index> folds = stratified_folds(problem.train, *settings.folds, settings.seed);
+  const std::vector<Index> folds = folds_of(problem.train, problem.objective(), settings);
   std::tie(problem.train, problem.validation) =
       hold_out(problem.train, [&](Index sample) { return folds[sample] == settings.fold; });
 }
@@ -60,9 +45,9 @@ void check(const Problem& problem, const TrainSettings& settings) {
   if (settings.patience && !problem.validation) {
     refuse("--patience needs data to score on; add --val or --val-fraction");
   }
-  if (problem.validation && problem.validation->images.shape != problem.model.input()) {
+  if (problem.validation && problem.validation->inputs.shape != problem.graph.input()) {
     refuse("the {} images are {}, but the training images are {}", problem.validation->name,
-           shape_text(problem.validation->images.shape), shape_text(problem.model.input()));
+           shape_text(problem.validation->inputs.shape), shape_text(problem.graph.input()));
   }
 }
 
@@ -75,37 +60,39 @@ ModelFile read_model(const Group& group, const TrainSettings& settings) {
   return file;
 }
 
-Model model_for(const Group& group, const ModelFile& file, const TrainSettings& settings,
-                const Task& task) {
-  Model model;
-  group.agree([&] {
-    model = build_model(file, task);
-    normalize_with(model, {settings.mean, settings.deviation});
-    freeze(model, settings.freeze);
-    freeze_except(model, settings.freeze_except);
-  });
-  return model;
+/// --mean and --std go into the file's text, since that is what a saved model is made from.
+Graph graph_for(ModelFile& file, const TrainSettings& settings, const ModelEnds& ends) {
+  Graph graph = read_graph(file, ends);
+  if (!settings.mean.empty() || !settings.deviation.empty()) {
+    file = with_normalization(file, {settings.mean, settings.deviation}, graph.input().channels());
+    graph = read_graph(file, ends);
+  }
+  freeze(graph, settings.freeze, settings.freeze_except);
+  return graph;
 }
 
 }  // namespace
 
-Model load_model(const Group& group, const TrainSettings& settings, const Task& task) {
-  return model_for(group, read_model(group, settings), settings, task);
+Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends) {
+  ModelFile file = read_model(group, settings);
+  Graph graph;
+  group.agree([&] { graph = graph_for(file, settings, ends); });
+  return graph;
 }
 
-Task task_of(const Group& group, const TrainSettings& settings) {
+ModelEnds ends_for_data(const Group& group, const TrainSettings& settings) {
   const DataFile file(group, settings.data, settings.reading);
   const std::string train = training_split(file);
-  return {file.shape(train), classes_of(group, file, train, std::nullopt).count()};
+  return {file.shape(train), infer_objective(group, {file, train}, std::nullopt)->outputs()};
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings,
-                     std::optional<ImageShape> input) {
+                     std::optional<Shape> input) {
   return load_problem(group, settings, read_model(group, settings), input);
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
-                     std::optional<ImageShape> input) {
+                     std::optional<Shape> input) {
   const Stopwatch clock;
   const DataFile file(group, settings.data, settings.reading, input);
   const std::string train =
@@ -117,15 +104,22 @@ Problem load_problem(const Group& group, const TrainSettings& settings, const Mo
   const std::optional<std::string> validation =
       own_file ? own_file->require({"val", "test", "root"}) : validation_split(file);
 
-  const Classes classes =
-      classes_of(group, file, train, own_file ? own_file->labels(*validation) : std::nullopt);
-  const Model model = model_for(group, model_file, settings, {file.shape(train), classes.count()});
+  const auto objective = infer_objective(
+      group, {file, train}, own_file ? std::optional(Split{*own_file, *validation}) : std::nullopt);
+  Description description{model_file, file.shape(train), objective, settings.reading.pixel_scale};
+  Graph graph;
   std::optional<ParameterLayout> layout;
-  group.agree([&] { layout.emplace(model); });
+  group.agree([&] {
+    graph = graph_for(description.model, settings, {description.input, objective->outputs()});
+    layout.emplace(graph);
+  });
 
-  Problem problem{model, *layout, classes, file.load(train, &classes), {}};
+  const auto load = [&](const DataFile& from, const std::string& split) {
+    return from.load(split, objective->read_targets(group, from, split));
+  };
+  Problem problem{description, graph, *layout, load(file, train), {}};
   if (validation && settings.val_fraction == 0 && !settings.folds)
-    problem.validation = validation_file.load(*validation, &classes);
+    problem.validation = load(validation_file, *validation);
   if (own_file) problem.validation->name = "val";
   group.agree([&] {
     if (settings.val_fraction > 0)
@@ -137,39 +131,51 @@ Problem load_problem(const Group& group, const TrainSettings& settings, const Mo
   return problem;
 }
 
+Problem random_problem(const Graph& graph, Index samples) {
+  const auto objective = default_objective(graph.output().size());
+  return {{{graph.name()}, graph.input(), objective},
+          graph,
+          ParameterLayout(graph),
+          random_dataset(graph.input(), objective->random_targets(samples))};
+}
+
+std::vector<Index> folds_of(const Dataset& data, const Objective& objective,
+                            const TrainSettings& settings) {
+  const auto stratum = [&](Index row) { return objective.stratum(data.targets, row); };
+  return stratified_folds(data, stratum, *settings.folds, settings.seed);
+}
+
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
-  const auto has = [&](std::string_view kind) {
-    return std::ranges::count(settings.augment, kind) > 0;
-  };
   return {problem.train,
           {.batch_size = settings.batch_size,
            .steps_per_epoch = settings.steps_per_epoch,
            .shuffle = !settings.no_shuffle,
-           .augmentation = {has("flip"), has("crop"), has("erase")},
+           .augmentation = settings.augment,
            .seed = static_cast<std::uint64_t>(settings.seed)}};
 }
 
-void warn_of_doubts(const Dataset& data, Log& log) {
-  for (const std::string& doubt : data.images.doubts) log.warn(doubt);
+Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {
+  return {stored_form(settings), fingerprint(problem.train),
+          problem.validation ? fingerprint(*problem.validation) : ""};
 }
 
 void describe(const Problem& problem, Log& log) {
   const Index frozen = problem.layout.count() - problem.layout.trained_count();
   log.fact(
       "model",
-      fmt::format("{}, {}{}", problem.model.file.name, counted(problem.layout.count(), "parameter"),
+      fmt::format("{}, {}{}", problem.graph.name(), counted(problem.layout.count(), "parameter"),
                   frozen > 0 ? fmt::format(" ({} frozen)", with_commas(frozen)) : ""));
   const auto& validation = problem.validation;
   log.fact(
       "data",
       fmt::format("{} of {}; {}", counted(problem.train.size(), "image"),
-                  shape_text(problem.model.input()),
+                  shape_text(problem.graph.input()),
                   validation ? fmt::format("scored on {}",
                                            counted(validation->size(), validation->name + " image"))
                              : "none to score on"));
-  log.fact("classes", fmt::format("{}: {}", problem.classes.count(), problem.classes.summary()));
+  problem.objective().describe(log);
   warn_of_doubts(problem.train, log);
-  if (validation && validation->images.doubts != problem.train.images.doubts) {
+  if (validation && validation->doubts != problem.train.doubts) {
     warn_of_doubts(*validation, log);
   }
 }

@@ -2,44 +2,50 @@
 
 #include <optional>
 
-#include "base/log.hpp"
-#include "cluster/group.hpp"
 #include "data/stream.hpp"
-#include "model/parameters.hpp"
+#include "formats/snapshot.hpp"
+#include "graph/parameter_layout.hpp"
 #include "run/settings.hpp"
 
 namespace covey {
 
 /// A model and the samples to fit it to.
 struct Problem {
-  Model model;
+  Description description;
+  Graph graph;
   ParameterLayout layout;
-  Classes classes;
   Dataset train;
   std::optional<Dataset> validation;
   double seconds_to_load = 0;
+
+  const Objective& objective() const { return *description.objective; }
 };
 
 /// Reads and checks the model and data that `settings` name. The images are read in the shape
 /// `input` if a usual layout gives it. Collective.
 Problem load_problem(const Group& group, const TrainSettings& settings,
-                     std::optional<ImageShape> input = {});
+                     std::optional<Shape> input = {});
 /// The same, with a model that all ranks have already.
 Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
-                     std::optional<ImageShape> input);
+                     std::optional<Shape> input);
 
-/// The model of `settings` for this task, with its frozen layers. Collective.
-Model load_model(const Group& group, const TrainSettings& settings, const Task& task);
+/// A graph with `samples` of noise to train on.
+Problem random_problem(const Graph& graph, Index samples);
+
+/// The graph of `settings`, with its frozen layers. Collective.
+Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends);
 
 /// What the data of `settings` would ask of a model, without reading its images. Collective.
-Task task_of(const Group& group, const TrainSettings& settings);
+ModelEnds ends_for_data(const Group& group, const TrainSettings& settings);
+
+/// Each sample's fold, as `settings` divide `data`.
+std::vector<Index> folds_of(const Dataset& data, const Objective& objective,
+                            const TrainSettings& settings);
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings);
+Provenance provenance_of(const Problem& problem, const TrainSettings& settings);
 
-/// Logs the doubts about how the samples were read.
-void warn_of_doubts(const Dataset& data, Log& log);
-
-/// Logs the model's and the data's lines of the banner, and those doubts.
+/// Logs the model's and the data's lines of the banner, and any doubts about the data.
 void describe(const Problem& problem, Log& log);
 
 }  // namespace covey

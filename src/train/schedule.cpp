@@ -12,23 +12,13 @@ double learning_rate(const TrainSettings& settings, Index step, Index total) {
   const double peak = *settings.lr;
   const Index warmup = settings.warmup_steps;
   if (step < warmup) return peak * ratio(step + 1, warmup);
-  if (settings.schedule == "cosine") {
+  if (settings.schedule == Schedule::cosine) {
     return peak * (1 + std::cos(std::numbers::pi * ratio(step - warmup, total - warmup))) / 2;
   }
-  if (settings.schedule == "step") {
+  if (settings.schedule == Schedule::step) {
     return ratio(step, total) >= 0.75 ? peak / 100 : ratio(step, total) >= 0.5 ? peak / 10 : peak;
   }
   return peak;
-}
-
-op::UpdateRule update_rule(const TrainSettings& settings) {
-  return {.optimizer = settings.optimizer == "sgd"    ? op::Optimizer::sgd
-                       : settings.optimizer == "adam" ? op::Optimizer::adam
-                                                      : op::Optimizer::adamw,
-          .momentum = settings.momentum,
-          .nesterov = settings.nesterov,
-          .weight_decay = settings.weight_decay,
-          .clip_norm = settings.clip_norm};
 }
 
 }  // namespace covey

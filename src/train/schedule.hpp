@@ -1,13 +1,10 @@
 #pragma once
 
-#include "kernels/ops.hpp"
 #include "run/settings.hpp"
 
 namespace covey {
 
 /// The learning rate of a step, counted from 0, in a run of `total` steps.
 double learning_rate(const TrainSettings& settings, Index step, Index total);
-
-op::UpdateRule update_rule(const TrainSettings& settings);
 
 }  // namespace covey

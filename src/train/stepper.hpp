@@ -1,27 +1,21 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 
-#include "data/stream.hpp"
-#include "exchange/exchange.hpp"
-#include "formats/snapshot.hpp"
+#include "compile/network.hpp"
+#include "exchange/updater.hpp"
+#include "run/continuation.hpp"
 #include "runtime/feeder.hpp"
+#include "train/problem.hpp"
 
 namespace covey {
-
-/// The numbers that training changes, as flat vectors in the order of a ParameterLayout.
-struct FlatState {
-  std::vector<float> parameters;
-  std::vector<std::vector<float>> slots;  ///< the optimiser's; none stands for zeros
-};
 
 /// Takes training steps. All its memory and kernels are made by the constructor, which is
 /// collective, as is each step. Its arguments must outlive it.
 class Stepper {
  public:
-  Stepper(const Device& device, const Model& model, const ParameterLayout& layout,
-          const SampleStream& stream, const TrainSettings& settings);
+  Stepper(const Device& device, const Problem& problem, const SampleStream& stream,
+          const TrainSettings& settings);
   Stepper(const Stepper&) = delete;
   Stepper& operator=(const Stepper&) = delete;
 
@@ -49,25 +43,25 @@ class Stepper {
   Index part_count(Range batch) const { return std::min(settings_.accumulate, batch.size()); }
   Range part_of(Range batch, Index i) const { return batch.part(i, settings_.accumulate); }
   Range my_share(Range part) const { return part.part(device_.group.rank(), device_.group.size()); }
-  PlanOptions plan_options(Index part_size) const;
-  void plan();
-  Sequence compile(const Program& program, bool is_last);
-  void accumulate(Range bucket, bool is_last, Sequence& sequence);
+  Index score_count(Index samples) const { return samples * std::ssize(score_kinds_); }
+  Batch batch_of(Index part_size) const;
+  void compile(const Loss& loss);
 
   const Device& device_;
   Backend& backend_;
   const SampleStream& stream_;
   const TrainSettings& settings_;
+  std::span<const ScoreKind> score_kinds_;
   Index capacity_;
 
-  std::unique_ptr<Exchange> exchange_;
-  Buffer fixed_, accumulated_, step_state_, scores_, arena_;
+  Updater updater_;
+  Buffer fixed_, scores_;
   Network network_;
   Feeder feeder_;
   Outbox step_state_outbox_;
   Inbox scores_inbox_;
-  std::map<Index, Program> programs_;  ///< by the size of the part
-  std::map<PartKind, Sequence> sequences_;
+  std::map<PartKind, std::size_t> variants_;
+  Executable executable_;
 };
 
 }  // namespace covey

@@ -1,19 +1,15 @@
 #include "train/train.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
-#include "inference/evaluator.hpp"
-#include "report/journal.hpp"
-#include "report/report_writing.hpp"
-#include "report/training_log.hpp"
-#include "run/checkpointer.hpp"
 #include "runtime/trace.hpp"
 #include "train/divergence.hpp"
 #include "train/schedule.hpp"
+#include "train/stepper.hpp"
 
 namespace covey {
 namespace {
@@ -24,49 +20,54 @@ struct Wishes {
   bool save = false;
 };
 
+bool all_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 class Loop {
  public:
-  Loop(const Device& device, const Problem& problem, const Run& run, Log& log,
-       Checkpointer& checkpointer, const Checkpointer::Start& start)
+  Loop(const Device& device, const Problem& problem, const Run& run, Checkpointer& checkpointer,
+       const Checkpointer::Start& start, const std::vector<TrainingObserver*>& observers)
       : group_(device.group),
-        problem_(problem),
         run_(run),
-        log_(log),
         checkpointer_(checkpointer),
-        journal_(device, problem, checkpointer),
+        observers_(observers),
         stream_(stream_of(problem, run.settings)),
         total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
-        stepper_(device, problem.model, problem.layout, stream_, run.settings),
-        report_(problem, run, stream_.steps_per_epoch(), log, checkpointer),
+        stepper_(device, problem, stream_, run.settings),
         trace_(group_, run.trace),
         progress_(start.progress) {
     stepper_.load(start.state);
-    if (problem.validation)
-      evaluator_.emplace(device, stepper_.network(), *problem.validation, stepper_.capacity());
+    if (problem.validation) {
+      evaluator_.emplace(device, stepper_.network(), problem.objective(), *problem.validation,
+                         stepper_.capacity());
+    }
     // The same command again must continue, not stop where it stands.
     if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
   }
 
   Outcome run() {
     checkpointer_.begin(progress_);
-    report_.started(progress_);
-    journal_.launched(progress_.step, run_.settings.epochs, stream_.steps_per_epoch());
-    journal_.spent_on(TimeUse::planning);
+    tell(&Observer::started, progress_);
     try {
       go_on();
     } catch (const AgreedError& error) {
-      if (!is_divergence(error)) throw;
-      journal_.diverged(progress_.step, error.what());
-      write_report();
+      if (is_divergence(error)) tell(&Observer::diverged, progress_, error.what());
       throw;
     }
     trace_.write();
-    report_.ended(progress_, finished(), stop_reason(group_));
-    write_report();
+    tell(&Observer::ended, progress_, finished());
     return {finished() ? Status::done : Status::stopped, progress_};
   }
 
  private:
+  using Observer = TrainingObserver;
+
+  template <class Event, class... Arguments>
+  void tell(Event event, const Arguments&... arguments) const {
+    for (Observer* observer : observers_) (observer->*event)(arguments...);
+  }
+
   /// Until the run is finished or must stop, and all is saved.
   void go_on() {
     bool stop = false;
@@ -79,7 +80,7 @@ class Loop {
       save(targets);
     } while (!stop && !finished());
     checkpointer_.settle();
-    journal_.spent_on(TimeUse::saving);
+    tell(&Observer::saved);
   }
 
   bool finished() const { return is_finished(progress_, run_.settings); }
@@ -106,7 +107,7 @@ class Loop {
     for (queue(); progress_.step < queued; settle_step(wishes)) {
       if (!must_pause_at(queued) && !wishes.stop && !wishes.save) queue();
     }
-    journal_.spent_on_steps();
+    tell(&Observer::paused);
     return wishes;
   }
 
@@ -114,74 +115,72 @@ class Loop {
     const LaunchSettings& launch = run_.launch;
     const bool save_due =
         !launch.checkpoint_steps && save_clock_.seconds() > launch.checkpoint_seconds;
-    const Tally mine = stepper_.collect();
+    Tally tally = stepper_.collect();
     // A failed write asks for a save, which is where it is thrown on all ranks.
-    std::array sums{mine.loss, mine.correct, mine.samples, stop_requested() ? 1.0 : 0.0,
-                    save_due || checkpointer_.failed() ? 1.0 : 0.0};
-    group_.sum(sums);
-    const Tally tally{sums[0], sums[1], sums[2]};
-    wishes = {wishes.stop || sums[3] > 0, wishes.save || sums[4] > 0};
-    if (!std::isfinite(tally.loss)) {
-      journal_.spent_on_steps();
+    std::array votes{stop_requested() ? 1.0 : 0.0, save_due || checkpointer_.failed() ? 1.0 : 0.0};
+    tally.sum_over(group_, votes);
+    wishes = {wishes.stop || votes[0] > 0, wishes.save || votes[1] > 0};
+    if (!std::isfinite(tally.total(kLoss))) {
+      tell(&Observer::paused);
       diverged("the loss", progress_.step + 1);
     }
 
     progress_.current += tally;
     progress_.seconds += step_clock_.lap();
     ++progress_.step;
-    report_.stepped(progress_, {tally, rate(progress_.step - 1)});
+    tell(&Observer::stepped, progress_, Observer::Step{tally, rate(progress_.step - 1)});
   }
 
-  /// Scores and reports the epoch, unless a request to stop cuts that short. False means stop.
+  /// False if a request to stop cut it short.
+  bool validate() {
+    enter_phase(Phase::evaluating, progress_.step);
+    stepper_.share_statistics();
+    const std::optional<Evaluation> result = evaluator_->try_to_score(stop_requested);
+    const bool is_sound = result && std::isfinite(result->tally.total(kLoss));
+    tell(&Observer::validated, progress_, is_sound ? &*result : nullptr);
+    if (result && !is_sound) diverged("the validation loss", progress_.step);
+    if (is_sound) progress_.validation = result->tally;
+    return is_sound;
+  }
+
+  /// False means stop.
   bool end_epoch(RunFolder::Targets& targets) {
-    if (evaluator_) {
-      enter_phase(Phase::evaluating, progress_.step);
-      stepper_.share_statistics();
-      const std::optional<Tally> score = evaluator_->score(stop_requested);
-      journal_.spent_on(TimeUse::validating);
-      if (!score) return false;
-      if (!std::isfinite(score->loss)) diverged("the validation loss", progress_.step);
-      progress_.validation = *score;
-      targets.best = score->mean_loss() < progress_.best_loss;
-    }
+    if (evaluator_ && !validate()) return false;
+    targets.best = evaluator_ && progress_.validation.mean(kLoss) < progress_.best_loss;
     ++progress_.epoch;
     if (targets.best) {
       progress_.best_epoch = progress_.epoch;
-      progress_.best_loss = progress_.validation.mean_loss();
+      progress_.best_loss = progress_.validation.mean(kLoss);
     }
     progress_.train = std::exchange(progress_.current, {});
-    report_.epoch_ended(progress_, std::exchange(progress_.seconds, 0));
+    tell(&Observer::epoch_ended, progress_, std::exchange(progress_.seconds, 0));
     return !run_.after_epoch || run_.after_epoch(progress_);
   }
 
   void save(const RunFolder::Targets& targets) {
     enter_phase(Phase::saving, progress_.step);
-    journal_.note_times(progress_.step);
-    checkpointer_.save(stepper_, progress_, targets);
-    journal_.spent_on(TimeUse::saving);
+    tell(&Observer::saving, progress_);
+    checkpointer_.save([this] { return finite_state(); }, progress_, targets);
+    tell(&Observer::saved);
     save_clock_.lap();
   }
 
-  void write_report() {
-    enter_phase(Phase::saving, progress_.step);
-    journal_.note_times(progress_.step);
-    try_report(run_.folder, log_, [&] {
-      write_closing_report(group_, checkpointer_, problem_, evaluator_ ? &*evaluator_ : nullptr,
-                           progress_.epoch * stream_.steps_per_epoch());
-    });
+  FlatState finite_state() const {
+    FlatState state = stepper_.state();
+    if (!all_finite(state.parameters) || !std::ranges::all_of(state.slots, all_finite)) {
+      diverged("the weights", progress_.step);
+    }
+    return state;
   }
 
   const Group& group_;
-  const Problem& problem_;
   const Run& run_;
-  Log& log_;
   Checkpointer& checkpointer_;
-  Journal journal_;  ///< before the rest, whose making it times
+  const std::vector<Observer*>& observers_;
   SampleStream stream_;
   Index total_steps_;
   Stepper stepper_;
   std::optional<Evaluator> evaluator_;
-  TrainingLog report_;
   Trace trace_;
   Progress progress_;
   std::optional<Index> stop_step_;
@@ -206,28 +205,15 @@ Options options_of(Run& run) { return options_of(run.settings) + launch_options(
 Json Outcome::json() const {
   return Json::object({{"finished", Json::boolean(status == Status::done)},
                        {"step", progress.step},
-                       {"epoch", progress.epoch},
-                       {"train_loss", progress.train.mean_loss()},
-                       {"train_accuracy", progress.train.accuracy()},
-                       {"val_loss", progress.validation.mean_loss()},
-                       {"val_accuracy", progress.validation.accuracy()},
-                       {"val_samples", static_cast<Index>(progress.validation.samples)}});
+                       {"epoch", progress.epoch}})
+      .with(progress.scores_json());
 }
 
-Outcome train(const Device& device, const Problem& problem, const Run& run, Log& log) {
-  Checkpointer checkpointer(device.group, problem, run.settings, run.launch, log);
-  Checkpointer::Start start = checkpointer.open(run.folder);
-  if (start.state.parameters.empty()) {
-    const bool out_of_patience = start.progress.epoch < run.settings.epochs;
-    log.line("{} is already finished, after {}; {}", run.folder,
-             counted(start.progress.epoch, "epoch"),
-             out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
-                             : "raise --epochs to go on");
-    const Index at_a_time = divide_up(run.settings.batch_size, run.settings.accumulate);
-    supply_missing_report(device, problem, run.folder, at_a_time, log);
-    return {Status::done, start.progress};
-  }
-  Loop loop(device, problem, run, log, checkpointer, std::exchange(start, {}));
+Outcome train(const Device& device, const Problem& problem, const Run& run,
+              Checkpointer& checkpointer, Checkpointer::Start start,
+              const std::vector<TrainingObserver*>& observers) {
+  // The loop copies the state to the backend, and the host's copy is then let go.
+  Loop loop(device, problem, run, checkpointer, std::exchange(start, {}), observers);
   return loop.run();
 }
 

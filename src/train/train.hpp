@@ -4,8 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "formats/snapshot.hpp"
+#include "run/checkpointer.hpp"
 #include "runtime/device.hpp"
+#include "train/observer.hpp"
 #include "train/problem.hpp"
 
 namespace covey {
@@ -18,8 +19,7 @@ struct Run {
   std::string trace;  ///< a file for a timeline of the steps, if one is wanted
   /// Called on every rank after each epoch. False, which all ranks must then say, stops the run.
   std::function<bool(const Progress&)> after_epoch;
-  std::optional<ImageShape>
-      input;  ///< the shape of its images, where an earlier launch has settled it
+  std::optional<Shape> input;  ///< the shape of its images, where an earlier launch has settled it
 };
 
 /// Gives the run the input of the one in `folder`, unless it has one or starts afresh. A run must
@@ -39,7 +39,10 @@ struct Outcome {
   Json json() const;
 };
 
-/// Trains the run, or continues it, on the device's group. All ranks return or throw alike.
-Outcome train(const Device& device, const Problem& problem, const Run& run, Log& log);
+/// Trains the run on the device's group from `start`, which is what the checkpointer found, until
+/// it is finished or must stop. All ranks return or throw alike.
+Outcome train(const Device& device, const Problem& problem, const Run& run,
+              Checkpointer& checkpointer, Checkpointer::Start start,
+              const std::vector<TrainingObserver*>& observers);
 
 }  // namespace covey

@@ -10,16 +10,18 @@ endif()
 
 # Only the readers and what they call, so that the fuzzers build quickly and need no MPI.
 set(readers
-    base/error base/files base/mapping base/text base/toml
+    base/error base/files base/mapping base/property base/text base/toml
     data/array_names data/classes hdf5/reading data/layout data/listing data/source
     data/stored_images data/stored_labels data/arrays/*
     data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
     data/pictures/png
-    model/* formats/safetensors)
+    graph/* graph/ops/* compile/choose_layouts formats/model_file formats/model_reader
+    formats/safetensors)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})
 covey_embed_models(covey_readers)
+covey_list_operations(covey_readers)
 target_compile_options(covey_readers PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(covey_readers
                       PUBLIC covey_options

@@ -6,7 +6,7 @@ target_link_libraries(covey_backend_suite PUBLIC covey_reference GTest::gtest)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE covey_backend_suite covey_core hwy::hwy GTest::gtest_main GTest::gmock)
+target_link_libraries(unit_tests PRIVATE covey_backend_suite covey_hessian hwy::hwy GTest::gtest_main GTest::gmock)
 
 # Where PMIx is installed, one test compares our declarations with its headers.
 file(GLOB debian_pmix /usr/lib/*/pmix2/include)

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "kernels/pointwise.hpp"
+#include "kernels/transfer.hpp"
 #include "tests/unit/trial.hpp"
 
 namespace covey::test {
@@ -16,6 +19,11 @@ Index some_size(Trial& t) { return t.coin() ? t.between(1, 70) : t.between(1, 40
 
 op::Merge some_merge(Trial& t, Index size) {
   return {t.maybe(t.activations(size)), t.maybe(t.activations(size))};
+}
+
+op::Pointwise some_function(Trial& t) {
+  return {op::Function(t.between(0, op::function_count() - 1)),
+          static_cast<double>(t.between(1, 12)) / 8};
 }
 
 /// As often as not from behind a ReLU, which leaves zeros that a kernel may skip.
@@ -132,13 +140,12 @@ op::MaxPool some_max_pool(Trial& t) {
   return {s, t.activations(n.x), t.activations(n.y), t.noise(n.y, Type::i32)};
 }
 
-std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, Index classes,
-                             const ImageShape& shape = {}) {
+std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, const ImageShape& shape = {}) {
   std::vector<Draw> draws(batch);
   const auto up_to = [&](Index most) { return static_cast<std::int32_t>(t.between(0, most)); };
   const auto shift = [&](Index most) { return static_cast<std::int32_t>(t.between(-most, most)); };
   for (Draw& draw : draws) {
-    draw = {t.between(0, rows - 1), t.between(0, Index{1} << 40), up_to(classes - 1)};
+    draw = {t.between(0, rows - 1), t.between(0, Index{1} << 40)};
     Distortion& d = draw.distortion;
     d.flip = up_to(1);
     if (t.coin()) continue;
@@ -211,17 +218,56 @@ COVEY_OPERATION(Combine, 40, [](Trial& t) {
   return op::Combine{x, some_merge(t, size), t.coin(), t.coin() ? x : t.activations(size)};
 })
 
-COVEY_OPERATION(Activate, 30, [](Trial& t) {
+COVEY_OPERATION(Activate, 6 * op::function_count(), [](Trial& t) {
   const Index size = some_size(t) + 8;
-  return op::Activate{Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
+  return op::Activate{some_function(t), t.activations(size, t.coin() ? -2 : 0),
                       t.activations(size)};
 })
 
-COVEY_OPERATION(ActivateBackward, 30, [](Trial& t) {
+COVEY_OPERATION(ActivateBackward, 6 * op::function_count(), [](Trial& t) {
   const Index size = some_size(t) + 8;
-  return op::ActivateBackward{Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
+  return op::ActivateBackward{some_function(t), t.activations(size, t.coin() ? -2 : 0),
                               t.activations(size), t.activations(size)};
 })
+
+// Element by element, since a vector's length would hide its small values.
+TEST_P(BackendSuite, ActivationsAreAccurateInTheTails) {
+  std::vector<double> points;
+  for (const double x : {0x1p-20, 0.0, 4.0, 6.0, 8.0, 12.0, 20.0, 40.0, 100.0, 0x1p20, 0x1p100})
+    points.insert(points.end(), {x, -x});
+  Trial t(*backend, 0);
+  const Tensor x = t.numbers(points, backend->traits().activations);
+  const Tensor ones = t.numbers(std::vector(points.size(), 1.0), x.type);
+  const Tensor y = t.activations(x.size);
+  using Exact = op::formula::Derivatives<double>;
+  for (int kind = 0; kind < op::function_count(); ++kind) {
+    const op::Pointwise f{op::Function(kind), 0.25};
+    const auto expect = [&](const op::Op& operation, double Exact::* part, double slack_at_zero) {
+      t.prepare(operation);
+      const std::vector<double> actual = download<double>(*backend, y);
+      for (std::size_t i = 0; i < points.size(); ++i) {
+        const double exact = op::evaluate(f.kind, points[i], f.parameter).*part;
+        const double slack = std::abs(points[i]) < 1 ? slack_at_zero : 1e-36;
+        EXPECT_NEAR(actual[i], exact, GetParam().tolerance * std::abs(exact) + slack)
+            << "function " << kind << " at " << points[i];
+      }
+    };
+    expect(op::Activate{f, x, y}, &Exact::value, 0);
+    expect(op::ActivateBackward{f, x, ones, y}, &Exact::slope, 0);
+    expect(op::ActivateCurvature{f, x, ones, ones, {}, y}, &Exact::curvature, 1e-6);
+  }
+}
+
+TEST_P(BackendSuite, ActivationsLetNaNThroughSoThatDivergenceShows) {
+  Trial t(*backend, 0);
+  const Tensor x = t.numbers({NAN, -NAN}, backend->traits().activations);
+  const Tensor y = t.activations(x.size);
+  for (int kind = 0; kind < op::function_count(); ++kind) {
+    t.prepare(op::Activate{{op::Function(kind), 0.25}, x, y});
+    for (const double value : download<double>(*backend, y))
+      EXPECT_TRUE(std::isnan(value)) << "function " << kind;
+  }
+}
 
 COVEY_OPERATION(Dropout, 20, [](Trial& t) {
   const Index batch = some_batch(t);
@@ -229,7 +275,7 @@ COVEY_OPERATION(Dropout, 20, [](Trial& t) {
   return op::Dropout{batch,
                      static_cast<double>(t.between(1, 9)) / 10,
                      Random(t.between(0, 99), Purpose::dropout),
-                     t.records(some_draws(t, batch, 1, 1)),
+                     t.records(some_draws(t, batch, 1)),
                      t.activations(size),
                      t.activations(size)};
 })
@@ -307,7 +353,7 @@ COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
       pixel = static_cast<Pixel>(t.between(0, type == Type::u8 ? 255 : 60000));
     o.images = t.records(pixels, type);
   });
-  o.draws = t.records(some_draws(t, o.batch, kRows, 1, o.shape));
+  o.draws = t.records(some_draws(t, o.batch, kRows, o.shape));
   o.y = t.activations(o.batch * o.shape.size());
   return o;
 })
@@ -315,10 +361,13 @@ COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
 COVEY_OPERATION(CrossEntropy, 30, [](Trial& t) {
   const Index batch = some_batch(t);
   const Index classes = t.between(2, t.coin() ? 12 : 1200);
+  std::vector<std::int32_t> labels(t.between(1, 50));
+  for (std::int32_t& label : labels) label = static_cast<std::int32_t>(t.between(0, classes - 1));
   return op::CrossEntropy{batch,
                           t.coin() ? 0.1 : 0,
                           t.activations(batch * classes),
-                          t.records(some_draws(t, batch, 1, classes)),
+                          t.records(labels, Type::i32),
+                          t.records(some_draws(t, batch, std::ssize(labels))),
                           t.records<op::StepState>({{.loss_scale = 0.125}}),
                           t.noise(2 * batch, Type::f64),
                           t.activations(batch * classes)};
@@ -341,12 +390,11 @@ COVEY_OPERATION(Update, 60, [](Trial& t) {
                     rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
 })
 
-COVEY_OPERATION(ActivateBackwardTangent, 20, [](Trial& t) {
+COVEY_OPERATION(ActivateCurvature, 6 * op::function_count(), [](Trial& t) {
   const Index size = some_size(t) + 8;
-  return op::ActivateBackwardTangent{
-      Activation(t.between(1, 5)), t.activations(size, t.coin() ? -2 : 0),
-      t.activations(size),         t.activations(size),
-      t.activations(size),         t.activations(size)};
+  return op::ActivateCurvature{some_function(t),    t.activations(size, t.coin() ? -2 : 0),
+                               t.activations(size), t.activations(size),
+                               some_merge(t, size), t.activations(size)};
 })
 
 COVEY_OPERATION(MaxPoolTangent, 15, [](Trial& t) {

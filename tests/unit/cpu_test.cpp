@@ -2,6 +2,7 @@
 
 #include <hwy/targets.h>
 
+#include "kernels/reference/reference.hpp"
 #include "kernels/transfer.hpp"
 #include "tests/unit/backend_suite.hpp"
 #include "tests/unit/trial.hpp"
@@ -9,24 +10,103 @@
 namespace covey::test {
 namespace {
 
+/// Asked before any test narrows the answer. The best comes first.
+const std::vector<std::int64_t> kTargets = hwy::SupportedAndGeneratedTargets();
+
+Candidate on(std::int64_t target, int threads) {
+  return {hwy::TargetName(target) + ("_on_" + std::to_string(threads)), [=] {
+            hwy::SetSupportedTargetsForTest(target);
+            return make_cpu_backend(threads);
+          }};
+}
+
 /// Each instruction set that this machine runs on one thread, and the best on three.
 std::vector<Candidate> cpu_candidates() {
-  const auto on = [](std::int64_t target, int threads) {
-    return Candidate{hwy::TargetName(target) + ("_on_" + std::to_string(threads)), [=] {
-                       hwy::SetSupportedTargetsForTest(target);
-                       return make_cpu_backend(threads);
-                     }};
-  };
-  const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
   std::vector<Candidate> candidates;
-  for (auto target = targets.rbegin(); target != targets.rend(); ++target)
+  for (auto target = kTargets.rbegin(); target != kTargets.rend(); ++target)
     candidates.push_back(on(*target, 1));
-  candidates.push_back(on(targets.front(), 3));
+  candidates.push_back(on(kTargets.front(), 3));
   return candidates;
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, BackendSuite, testing::ValuesIn(cpu_candidates()),
                          testing::PrintToStringParamName());
+
+/// A shape beyond the suite's, named for the blocking that it reaches.
+struct LargeShape {
+  const char* name;
+  Index batch;
+  ImageShape in;
+  Index filters, kernel, stride;
+
+  op::Sliding sliding() const {
+    return {batch,
+            in,
+            {divide_up(in.height, stride), divide_up(in.width, stride), filters},
+            {.kernel = {kernel, kernel},
+             .stride = {stride, stride},
+             .padding = {kernel / 2, kernel / 2}}};
+  }
+};
+
+void PrintTo(const LargeShape& shape, std::ostream* out) { *out << shape.name; }
+
+// The first two give each of three threads a whole block and a part of one.
+constexpr LargeShape kLargeShapes[] = {
+    {"winograd_with_middling_blocks", 11, {14, 13, 56}, 72, 3, 1},
+    {"winograd_with_the_largest_blocks", 50, {6, 6, 67}, 125, 3, 1},
+    {"winograd_with_filters_beyond_the_cache", 3, {12, 12, 128}, 136, 3, 1},
+    {"direct_with_a_few_lines_at_a_time", 4, {41, 40, 3}, 80, 7, 2},
+    {"direct_with_lines_beyond_the_cache", 4, {3, 70, 3}, 64, 3, 1},
+    {"direct_with_many_panels_each_way", 4, {17, 14, 40}, 80, 3, 2},
+    {"direct_for_the_weight_gradient_alone", 4, {24, 21, 72}, 96, 3, 2},
+};
+
+class LargeConvolution : public testing::TestWithParam<LargeShape> {
+ protected:
+  /// The reference takes most of the time, so it runs once.
+  static void expect_everywhere(const std::function<op::Op(Trial&)>& make) {
+    const Outputs expected = outputs(*make_reference_backend(), 0, make);
+    for (auto target = kTargets.rbegin(); target != kTargets.rend(); ++target) {
+      for (const Candidate& candidate : {on(*target, 1), on(*target, 3)}) {
+        SCOPED_TRACE(candidate.name);
+        expect_close(outputs(*candidate.open(), 0, make), expected, candidate.tolerance);
+      }
+    }
+  }
+
+  const op::Sliding s = GetParam().sliding();
+  const Index x = s.batch * s.in.size();
+  const Index y = s.batch * s.out.size();
+  const Index weights = s.out.channels * s.window.kernel.area() * s.in.channels;
+};
+
+INSTANTIATE_TEST_SUITE_P(Cpu, LargeConvolution, testing::ValuesIn(kLargeShapes),
+                         testing::PrintToStringParamName());
+
+TEST_P(LargeConvolution, Forward) {
+  expect_everywhere([&](Trial& t) {
+    return op::Conv{s,    t.activations(x), t.parameters(weights), t.parameters(s.out.channels),
+                    true, t.activations(y)};
+  });
+}
+
+TEST_P(LargeConvolution, BackwardData) {
+  expect_everywhere([&](Trial& t) {
+    return op::ConvBackwardData{s,
+                                t.activations(y),
+                                t.parameters(weights),
+                                {t.activations(x), t.activations(x)},
+                                t.activations(x)};
+  });
+}
+
+TEST_P(LargeConvolution, BackwardWeights) {
+  expect_everywhere([&](Trial& t) {
+    return op::ConvBackwardWeights{s, t.activations(x), t.activations(y), t.parameters(weights),
+                                   t.parameters(s.out.channels)};
+  });
+}
 
 TEST(CpuBatchNorm, KeepsASmallVarianceBesideALargeMean) {
   const auto backend = make_cpu_backend(1);

@@ -2,13 +2,16 @@
 
 #include <set>
 
+#include "base/csv.hpp"
 #include "base/error.hpp"
+#include "data/classes.hpp"
 #include "data/permutation.hpp"
 #include "data/stream.hpp"
-#include "objective/predictions.hpp"
 
 namespace covey::test {
 namespace {
+
+Dataset blank_dataset(Index count) { return {"blank", Field::blank(count, {}, Type::u8)}; }
 
 std::vector<Index> rows_of(const SampleStream& stream, Range positions) {
   std::vector<Index> rows;
@@ -40,7 +43,7 @@ TEST(Permutation, FavoursNoPair) {
 }
 
 TEST(SampleStream, EachEpochIsOnePassInANewOrder) {
-  const Dataset data = random_dataset(21, {}, 2);
+  const Dataset data = blank_dataset(21);
   const SampleStream stream(data, {.batch_size = 8});
   EXPECT_EQ(stream.batch(2), (Range{16, 21}));
   EXPECT_EQ(stream.batch(3), (Range{21, 29}));
@@ -51,7 +54,7 @@ TEST(SampleStream, EachEpochIsOnePassInANewOrder) {
 }
 
 TEST(SampleStream, WithStepsPerEpochBatchesRunAcrossPasses) {
-  const Dataset data = random_dataset(5, {}, 2);
+  const Dataset data = blank_dataset(5);
   const SampleStream stream(data, {.batch_size = 3, .steps_per_epoch = 1, .shuffle = false});
   EXPECT_EQ(rows_of(stream, stream.batch(1)), (std::vector<Index>{3, 4, 0}));
 }
@@ -81,7 +84,7 @@ TEST(Augmentation, StaysWithinItsStatedRanges) {
 }
 
 TEST(HoldOut, PartsTheSamples) {
-  const auto [rest, held] = hold_out(random_dataset(50, {}, 2), 7, 1);
+  const auto [rest, held] = hold_out(blank_dataset(50), 7, 1);
   std::set<Index> all(rest.subset.begin(), rest.subset.end());
   all.insert(held.subset.begin(), held.subset.end());
   EXPECT_EQ(held.size(), 7);

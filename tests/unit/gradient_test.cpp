@@ -4,26 +4,38 @@
 
 #include <fmt/format.h>
 
-#include "data/dataset.hpp"
+#include "compile/compile.hpp"
+#include "formats/model_file.hpp"
 #include "hessian/product.hpp"
 #include "kernels/cpu/cpu.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/transfer.hpp"
 #include "tests/unit/trial.hpp"
-#include "train/plan.hpp"
 
 namespace covey::test {
 namespace {
 
 constexpr Index kSamples = 3;
-constexpr PlanOptions kTraining{.training = true, .label_smoothing = 0.1};
+
+struct Mode {
+  bool training = false;
+  double label_smoothing = 0;
+  bool fuse = true;
+};
+constexpr Mode kTraining{.training = true, .label_smoothing = 0.1};
+
+Dataset samples_for(const Graph& graph) {
+  const Field labels = Field::blank(kSamples, {}, Type::i32);
+  std::ranges::copy(std::array{2, 0, 1}, labels.values<std::int32_t>().begin());
+  return random_dataset(graph.input(), labels);
+}
 
 /// One pass, forward and backward, over a fixed batch.
 class Pass {
  public:
-  Pass(std::unique_ptr<Backend> backend, const Model& model, PlanOptions options)
-      : backend_(std::move(backend)), layout_(model), trial_(*backend_, 1) {
-    const std::vector<float> initial = initial_parameters(model, layout_, 0);
+  Pass(std::unique_ptr<Backend> backend, const Graph& graph, Mode mode)
+      : device_{.backend = std::move(backend)}, layout_(graph), trial_(*device_.backend, 1) {
+    const std::vector<float> initial = initial_parameters(layout_, 0);
     values_.assign(initial.begin(), initial.end());
     // Batch norms start at one and zero, where many a mistake would not show.
     for (double& value : values_) value += static_cast<double>(trial_.between(-32, 32)) / 256;
@@ -31,34 +43,34 @@ class Pass {
     gradients_ = trial_.numbers(std::vector<double>(layout_.trained().size()), parameters_.type);
     scores_ = trial_.noise(2 * kSamples, Type::f64);
 
-    const Dataset data = random_dataset(kSamples, model.input(), 2);
-    const auto pixels = data.images.memory.bytes();
-    const Ports ports{trial_.records(std::vector(pixels.begin(), pixels.end())), 255,
-                      trial_.records<Draw>({{0, 10, 2}, {1, 11, 0}, {2, 12, 1}}),
-                      trial_.records<op::StepState>({{}}), scores_};
-    options.samples = kSamples;
-    options.activations = backend_->traits().activations;
-    options.backward = true;
-    program_ = plan_pass({model, layout_, parameters_.slice(layout_.trained()),
-                          parameters_.slice(layout_.fixed()), gradients_},
-                         ports, options);
-    arena_ = backend_->allocate(static_cast<Index>(program_.arena_bytes()), Type::u8);
-    program_.bind(arena_.tensor());
-    for (const Instruction& instruction : program_.instructions()) {
-      if (const auto* o = std::get_if<op::Op>(&instruction.action))
-        kernels_.push_back(backend_->compile(*o));
-    }
+    const auto pixels = samples_for(graph).inputs;
+    const auto bytes = pixels.memory.bytes();
+    const Batch batch{.samples = kSamples,
+                      .training = mode.training,
+                      .draws = trial_.records<Draw>({{0, 10}, {1, 11}, {2, 12}}),
+                      .inputs = trial_.records(std::vector(bytes.begin(), bytes.end())),
+                      .targets = trial_.numbers({2, 0, 1}, Type::i32),
+                      .divisor = 255,
+                      .state = trial_.records<op::StepState>({{}}),
+                      .scores = scores_};
+    const Network network{graph, layout_, parameters_.slice(layout_.trained()),
+                          parameters_.slice(layout_.fixed()), gradients_};
+    CompileOptions options = CompileOptions::of(*device_.backend);
+    options.fuse = mode.fuse;
+    const auto loss = objective_->loss(mode.label_smoothing);
+    executable_ = Executable(
+        device_, {{std::make_shared<Program>(compile_gradient(network, batch, *loss, options))}});
   }
 
   std::vector<double> gradients() {
     loss();
-    return download<double>(*backend_, gradients_);
+    return download<double>(*device_.backend, gradients_);
   }
 
   std::vector<double> central_differences() {
     constexpr double kStep = 1e-6;
     std::vector<double> slopes(gradients_.size);
-    for (const Parameter& parameter : layout_.parameters()) {
+    for (const PlacedParameter& parameter : layout_.parameters()) {
       for (Index i = parameter.range.begin; i < std::min(parameter.range.end, gradients_.size);
            ++i) {
         const double value = std::exchange(values_[i], values_[i] + kStep);
@@ -74,17 +86,16 @@ class Pass {
   /// The Hessian of the mean loss in `layers`, times a direction: as Covey computes it on
   /// `backend`, and by central differences of the gradient. Steps this short cross no kink.
   std::pair<std::vector<double>, std::vector<double>> hessian_products(
-      std::unique_ptr<Backend> backend, const Model& model,
+      std::unique_ptr<Backend> backend, const Graph& graph,
       const std::vector<std::string>& layers) {
     constexpr double kStep = 1e-6;
     const Device device{.backend = std::move(backend)};
     Trial there(*device.backend, 0);
     const Tensor all = there.numbers(values_, device.backend->traits().parameters);
-    Dataset data = random_dataset(kSamples, model.input(), 2);
-    data.labels = {2, 0, 1};
+    const Dataset data = samples_for(graph);
     HessianProduct hessian(
-        device, {model, layout_, all.slice(layout_.trained()), all.slice(layout_.fixed())}, data,
-        {layers, 2});
+        device, {graph, layout_, all.slice(layout_.trained()), all.slice(layout_.fixed())},
+        *objective_, data, {layers, 2});
 
     const std::vector<Index> places = places_of(hessian);
     std::vector<double> direction(places.size());
@@ -107,27 +118,27 @@ class Pass {
   std::vector<Index> places_of(const HessianProduct& hessian) const {
     std::vector<Index> places(hessian.size());
     for (const HessianProduct::Segment& segment : hessian.segments()) {
-      for_each_element(*std::ranges::find(layout_.parameters(), segment.name, &Parameter::name),
-                       [&](Index at, Index i) { places[segment.range.begin + i] = at; });
+      for_each_element(
+          *std::ranges::find(layout_.parameters(), segment.name, &PlacedParameter::name),
+          [&](Index at, Index i) { places[segment.range.begin + i] = at; });
     }
     return places;
   }
 
   double loss() {
-    upload<double>(*backend_, values_, parameters_);
-    for (const Kernel& kernel : kernels_) kernel();
-    const std::vector<double> scores = download<double>(*backend_, scores_);
+    upload<double>(*device_.backend, values_, parameters_);
+    executable_.run(0);
+    const std::vector<double> scores = download<double>(*device_.backend, scores_);
     return scores[0] + scores[2] + scores[4];
   }
 
-  std::unique_ptr<Backend> backend_;
+  Device device_;
+  std::shared_ptr<const Objective> objective_ = default_objective(3);
   ParameterLayout layout_;
   Trial trial_;
   std::vector<double> values_;
   Tensor parameters_, gradients_, scores_;
-  Program program_;
-  Buffer arena_;
-  std::vector<Kernel> kernels_;
+  Executable executable_;
 };
 
 /// Layers that go between a convolution called "stem" and a dense head.
@@ -169,56 +180,62 @@ const Body kBodies[] = {
                             {type="add", from=["a", "stem", "b"], activation="relu"})"},
     {"concat",
      R"({type="conv", name="a", filters=3, kernel=1, activation="relu"}, {type="concat", from=["a", "input", "stem", "a"]})"},
+    {"two_relus_of_one_value",
+     R"({type="activation", name="a", activation="relu"}, {type="activation", name="b", from="stem", activation="relu"},
+        {type="max_pool", name="c", kernel=1, activation="relu"}, {type="concat", from=["a", "b", "c"], activation="none"})"},
+    {"vectors_and_pixels",
+     R"({type="global_avg_pool", name="a"}, {type="dense", name="b", units=4}, {type="conv", name="c", filters=4, kernel=1},
+        {type="add", name="d", from=["a", "b", "c"], activation="tanh"}, {type="concat", from=["a", "d"]})"},
     {"activation_on_one_branch",
      R"({type="activation", name="a", activation="relu"}, {type="add", from=["a", "stem"]})"},
 };
 
 class Gradient : public testing::TestWithParam<Body> {
  protected:
-  Model model = build_model(
+  Graph graph = read_graph(
       {"test",
        fmt::format(
            R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
                               {{type="flatten"}}, {{type="dense", units="classes"}}])",
            GetParam().layers)},
-      {ImageShape{4, 5, 2}, 3});
+      {Shape{4, 5, 2}, 3});
 };
 
 TEST_P(Gradient, MatchesFiniteDifferences) {
   for (const bool training : {true, false}) {
-    Pass pass(make_reference_backend(), model, {.training = training, .label_smoothing = 0.1});
+    Pass pass(make_reference_backend(), graph, {.training = training, .label_smoothing = 0.1});
     EXPECT_LT(relative_error(pass.gradients(), pass.central_differences()), 1e-7)
         << "training: " << training;
   }
 }
 
 TEST_P(Gradient, DoesNotDependOnFusion) {
-  Pass fused(make_reference_backend(), model, kTraining);
-  Pass plain(make_reference_backend(), model,
-             {.training = true, .fuse = false, .label_smoothing = 0.1});
+  Pass fused(make_reference_backend(), graph, kTraining);
+  Pass plain(make_reference_backend(), graph,
+             {.training = true, .label_smoothing = 0.1, .fuse = false});
   EXPECT_LT(relative_error(fused.gradients(), plain.gradients()), 1e-13);
 }
 
 TEST_P(Gradient, IsTheSameOnTheCpu) {
-  Pass cpu(make_cpu_backend(1), model, kTraining);
-  Pass reference(make_reference_backend(), model, kTraining);
+  Pass cpu(make_cpu_backend(1), graph, kTraining);
+  Pass reference(make_reference_backend(), graph, kTraining);
   EXPECT_LT(relative_error(cpu.gradients(), reference.gradients()), 2e-5);
 }
 
 TEST_P(Gradient, HasTheHessianAsItsDerivative) {
   // Each layer alone and with the head leaves other tangents zero.
   std::vector<std::vector<std::string>> choices{{}};
-  for (const Layer& layer : model.layers) {
-    if (!layer.has_weights() || !layer.trainable) continue;
+  for (const Layer& layer : graph.layers()) {
+    if (!graph.has_parameters(layer) || !layer.trainable) continue;
     choices.push_back({layer.name});
-    choices.push_back({layer.name, model.layers.back().name});
+    choices.push_back({layer.name, graph.layers().back().name});
   }
-  Pass pass(make_reference_backend(), model, {});
+  Pass pass(make_reference_backend(), graph, {});
   for (const std::vector<std::string>& layers : choices) {
     SCOPED_TRACE(testing::PrintToString(layers));
-    const auto [exact, expected] = pass.hessian_products(make_reference_backend(), model, layers);
+    const auto [exact, expected] = pass.hessian_products(make_reference_backend(), graph, layers);
     EXPECT_LT(relative_error(exact, expected), 1e-6);
-    const auto [on_cpu, likewise] = pass.hessian_products(make_cpu_backend(1), model, layers);
+    const auto [on_cpu, likewise] = pass.hessian_products(make_cpu_backend(1), graph, layers);
     EXPECT_LT(relative_error(on_cpu, likewise), 2e-5);
   }
 }

@@ -4,16 +4,19 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "model/parameters.hpp"
-#include "train/plan.hpp"
+#include "base/toml.hpp"
+#include "formats/model_file.hpp"
+#include "graph/freezing.hpp"
+#include "graph/parameter_layout.hpp"
+#include "graph/sliding_window.hpp"
 
 namespace covey::test {
 namespace {
 
-Model with_head(const std::string& layers) {
-  return build_model({"net.toml", "layers = [\n" + layers +
-                                      ",\n{type='flatten'}, {type='dense', units='classes'}]"},
-                     {ImageShape{8, 6, 4}, 3});
+Graph with_head(const std::string& layers) {
+  return read_graph({"net.toml", "layers = [\n" + layers +
+                                     ",\n{type='flatten'}, {type='dense', units='classes'}]"},
+                    {Shape{8, 6, 4}, 3});
 }
 
 std::string refusal(const std::string& layers) {
@@ -57,18 +60,19 @@ TEST(ModelFile, NamesTheLineAndTheCause) {
 }
 
 TEST(ModelFile, SamePaddingPutsTheOddPixelLastAsKerasDoes) {
-  const Layer conv =
-      with_head("{type='conv', filters=1, kernel=[3, 4], stride=[2, 1], padding='same'}").layers[1];
-  EXPECT_EQ(conv.shape, (ImageShape{4, 6, 1}));
-  EXPECT_EQ(conv.as<layer::Conv>()->window.padding, (Extent{0, 1}));
+  const Property attributes = parse_toml("kernel = [3, 4]\nstride = [2, 1]\npadding = 'same'", "");
+  const auto window = SlidingWindow::of_filters({"conv", attributes, {Shape{8, 6, 4}}}, 1);
+  EXPECT_EQ(window.out, (Shape{4, 6, 1}));
+  EXPECT_EQ(window.before, (Shape{0, 1}));
+  EXPECT_EQ(window.after, (Shape{1, 2}));
 }
 
 TEST(ModelFile, ReadsWindowsFilesAndAnyLetterCase) {
-  const Model model = build_model(
+  const Graph graph = read_graph(
       {"net.toml", "\xEF\xBB\xBF[[layers]]\r\ntype = 'Global_Avg_Pool'\r\nactivation = 'ReLU'\r\n"},
-      {ImageShape{2, 2, 3}, 3});
-  EXPECT_EQ(model.layers[1].name, "global_avg_pool1");
-  EXPECT_EQ(model.layers[1].activation, Activation::relu);
+      {Shape{2, 2, 3}, 3});
+  EXPECT_EQ(graph.layers()[1].name, "global_avg_pool1");
+  EXPECT_EQ(graph.layers()[1].activation, "relu");
 }
 
 TEST(ModelFile, CommentsAndKeyOrderDoNotMakeAnotherModel) {
@@ -79,9 +83,9 @@ TEST(ModelFile, CommentsAndKeyOrderDoNotMakeAnotherModel) {
 }
 
 TEST(Freezing, ANameCoversTheLayersUnderIt) {
-  Model model = build_model(find_model("resnet20"), {});
-  freeze(model, {"layer1", "conv1"});
-  const ParameterLayout layout(model);
+  Graph graph = read_graph(find_model("resnet20"), {});
+  freeze(graph, {"layer1", "conv1"}, {});
+  const ParameterLayout layout(graph);
   EXPECT_EQ(layout.count() - layout.trained_count(), 3 * 16 * 9 + 6 * (16 * 16 * 9 + 2 * 16));
 }
 
@@ -89,9 +93,9 @@ TEST(Initialization, HasTheVarianceOfItsRule) {
   const std::pair<std::string, double> rules[] = {
       {"", 1.0 / (3 * 36)}, {", init='he'", 2.0 / 36}, {", init='glorot'", 2.0 / (36 + 4500)}};
   for (const auto& [key, variance] : rules) {
-    const Model model = with_head("{type='conv', filters=500, kernel=3" + key + "}");
-    const ParameterLayout layout(model);
-    const auto w = layout.to_arrays(initial_parameters(model, layout, 0)).at("conv1.weight").values;
+    const Graph graph = with_head("{type='conv', filters=500, kernel=3" + key + "}");
+    const ParameterLayout layout(graph);
+    const auto w = layout.to_arrays(initial_parameters(layout, 0)).at("conv1.weight").values;
     const auto n = static_cast<double>(w.size());
     EXPECT_NEAR(std::accumulate(w.begin(), w.end(), 0.0) / n / std::sqrt(variance), 0, 0.03) << key;
     EXPECT_NEAR(std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / n / variance, 1, 0.03)
@@ -99,30 +103,38 @@ TEST(Initialization, HasTheVarianceOfItsRule) {
   }
 }
 
-TEST(Plan, GoingOnlyForwardReusesItsMemory) {
-  const Model model = build_model(find_model("resnet20"), {});
-  constexpr std::size_t kLargestTensor = sizeof(float) * 8 * 32 * 32 * 16;
-  EXPECT_LT(scratch_bytes(model, ParameterLayout(model), {.samples = 8}), 5 * kLargestTensor);
-}
-
-TEST(Plan, BucketsCoverTheGradientsAndStartDuringBackward) {
-  const Model model = build_model(find_model("resnet18"), {});
-  const ParameterLayout layout(model);
-  const Block nowhere;
-  const Tensor any{&nowhere, 0, 1};
-  const Program program = plan_pass({model, layout, any, any, any}, {any, 1, any, any, any},
-                                    {.samples = 2, .training = true, .backward = true});
-  Index end = layout.trained().end;
-  Index left_at_last_operation = end;
-  for (const Instruction& instruction : program.instructions()) {
-    if (const auto* ready = std::get_if<GradientsReady>(&instruction.action)) {
-      EXPECT_EQ(ready->bucket.end, std::exchange(end, ready->bucket.begin));
-    } else {
-      left_at_last_operation = end;
+TEST(Graph, IsMadeAgainFromItsLayersAndTheTypesAttributesAndInputsOfItsNodes) {
+  const Graph graph = read_graph(find_model("resnet20"), {});
+  Graph again("again");
+  for (const Layer& layer : graph.layers()) {
+    again.begin_layer(layer);
+    for (Index i = layer.nodes.begin; i < layer.nodes.end; ++i) {
+      const Node& node = graph.nodes()[i];
+      EXPECT_EQ(again.add(node.type, node.attributes, node.inputs), i);
+      EXPECT_EQ(again.output(), node.shape);
     }
   }
-  EXPECT_EQ(end, 0);
-  EXPECT_LT(left_at_last_operation, layout.trained().end / 20);
+  EXPECT_EQ(initial_parameters(ParameterLayout(again), 3),
+            initial_parameters(ParameterLayout(graph), 3));
+}
+
+/// One convolution of an input that no model file gives yet.
+Graph convolution_of(const std::string& shape, const std::string& attributes) {
+  Graph graph("by hand");
+  graph.begin_layer({"input"});
+  graph.add("input", parse_toml("shape = " + shape, ""), {});
+  graph.begin_layer({"c"});
+  graph.add("conv", parse_toml("filters = 5\n" + attributes, ""), {0});
+  return graph;
+}
+
+TEST(Graph, HasShapesAndParametersOfAnyRank) {
+  const Graph series = convolution_of("[20, 3]", "kernel = 4\nstride = 2");
+  EXPECT_EQ(series.output(), (Shape{9, 5}));
+  EXPECT_EQ(series.nodes()[1].parameters[0].dims, (Shape{5, 3, 4}));
+  const Graph volume = convolution_of("[6, 7, 8, 2]", "kernel = [1, 2, 3]\npadding = [0, 0, 1]");
+  EXPECT_EQ(volume.output(), (Shape{6, 6, 8, 5}));
+  EXPECT_EQ(volume.nodes()[1].parameters[0].dims, (Shape{5, 2, 1, 2, 3}));
 }
 
 }  // namespace

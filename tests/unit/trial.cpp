@@ -8,21 +8,17 @@
 #include "kernels/transfer.hpp"
 
 namespace covey::test {
-namespace {
 
-std::vector<std::vector<double>> outputs(Backend& backend, int seed,
-                                         const std::function<op::Op(Trial&)>& make) {
+Outputs outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make) {
   Trial trial(backend, seed);
   const op::Op operation = make(trial);
   trial.prepare(operation);
-  std::vector<std::vector<double>> values;
-  for (const Tensor& tensor : std::visit([](const auto& o) { return o.writes(); }, operation)) {
+  Outputs values;
+  for (const Tensor& tensor : operation.writes()) {
     if (tensor) values.push_back(download<double>(backend, tensor));
   }
   return values;
 }
-
-}  // namespace
 
 Tensor Trial::noise(Index size, Type type, double least) {
   std::vector<double> values(size);
@@ -54,17 +50,18 @@ double relative_error(std::span<const double> actual, std::span<const double> ex
   return error == 0 ? 0 : std::sqrt(error / length);
 }
 
+void expect_close(const Outputs& actual, const Outputs& expected, double tolerance) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (std::size_t i = 0; i < actual.size(); ++i)
+    EXPECT_LE(relative_error(actual[i], expected[i]), tolerance) << "output " << i;
+}
+
 void expect_as_reference(Backend& backend, double tolerance, int count,
                          const std::function<op::Op(Trial&)>& make) {
   const auto reference = make_reference_backend();
-  for (int seed = 0; seed < count; ++seed) {
-    const auto expected = outputs(*reference, seed, make);
-    const auto actual = outputs(backend, seed, make);
-    ASSERT_EQ(actual.size(), expected.size());
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-      ASSERT_LE(relative_error(actual[i], expected[i]), tolerance)
-          << "output " << i << " of seed " << seed;
-    }
+  for (int seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    expect_close(outputs(backend, seed, make), outputs(*reference, seed, make), tolerance);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/backend.hpp"
+#include "kernels/ops.hpp"
 
 namespace covey::test {
 
@@ -47,6 +48,12 @@ class Trial {
   std::vector<Buffer> buffers_;
   std::vector<Kernel> kernels_;
 };
+
+using Outputs = std::vector<std::vector<double>>;
+
+/// All that is written by the operation that `make` gives for a seed.
+Outputs outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make);
+void expect_close(const Outputs& actual, const Outputs& expected, double tolerance);
 
 /// Expects the reference's outputs from the operations that `make` gives for `count` seeds.
 void expect_as_reference(Backend& backend, double tolerance, int count,

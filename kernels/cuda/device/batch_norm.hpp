@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/cuda/device/values.hpp"
+#include "kernels/ops.hpp"
 
 namespace covey::cuda::device {
 
@@ -10,6 +11,8 @@ namespace covey::cuda::device {
 struct Standard {
   const float* moments = nullptr;
   Index channels = 0;
+
+  static Standard of(const Tensor& moments) { return {moments.data<float>(), moments.size / 2}; }
 
   COVEY_PORTABLE float inverse_deviation(Index c) const { return moments[channels + c]; }
   COVEY_PORTABLE float z(float x, Index c) const { return (x - moments[c]) * inverse_deviation(c); }
@@ -44,6 +47,17 @@ struct Moments {
   }
 };
 
+inline Moments work_for(const op::Moments& o) {
+  return {.channels = o.moments.size / 2,
+          .count = static_cast<double>(o.count),
+          .epsilon = o.epsilon,
+          .momentum = o.momentum,
+          .sums = o.sums.data<double>(),
+          .running_mean = o.running_mean.data<float>(),
+          .running_variance = o.running_variance.data<float>(),
+          .moments = o.moments.data<float>()};
+}
+
 struct Normalize {
   Standard standard;
   const float* weight = nullptr;
@@ -67,6 +81,16 @@ struct Normalize {
     y.store(pack, results);
   }
 };
+
+inline Normalize work_for(const op::Normalize& o) {
+  return {.standard = Standard::of(o.moments),
+          .weight = o.weight.data<float>(),
+          .bias = o.bias.data<float>(),
+          .x = o.x,
+          .addend = o.addend,
+          .relu = o.relu,
+          .y = o.y};
+}
 
 struct NormalizeBackwardData {
   Standard standard;
@@ -95,5 +119,15 @@ struct NormalizeBackwardData {
 
   COVEY_PORTABLE float mean(Index i) const { return static_cast<float>(sums[i]) * inverse_count; }
 };
+
+inline NormalizeBackwardData work_for(const op::NormalizeBackwardData& o) {
+  return {.standard = Standard::of(o.moments),
+          .weight = o.weight.data<float>(),
+          .sums = o.sums.data<double>(),
+          .inverse_count = o.sums ? 1 / static_cast<float>(o.count) : 0,
+          .x = o.x,
+          .dy = o.dy,
+          .dx = o.dx};
+}
 
 }  // namespace covey::cuda::device

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cmath>
-
-#include "base/activation.hpp"
 #include "kernels/cuda/device/values.hpp"
+#include "kernels/ops.hpp"
 
 namespace covey::cuda::device {
 
@@ -32,47 +30,9 @@ struct Combine {
   }
 };
 
-/// A function's value and derivative at one point.
-struct Tangent {
-  float value = 0, slope = 0;
-};
-
-COVEY_PORTABLE inline Tangent tangent(Activation function, float x) {
-  if (function == Activation::relu) return {rectify(x), x > 0 ? 1.0F : 0.0F};
-  if (function == Activation::gelu) {
-    constexpr float kInverseRoot2 = 0.70710678F, kInverseRoot2Pi = 0.39894228F;
-    const float cdf = erfcf(-x * kInverseRoot2) / 2;
-    return {x * cdf, cdf + x * kInverseRoot2Pi * expf(-x * x / 2)};
-  }
-  if (function == Activation::tanh) {
-    const float t = tanhf(x);
-    return {t, 1 - t * t};
-  }
-  const float s = 1 / (1 + expf(-x));
-  if (function == Activation::sigmoid) return {s, s * (1 - s)};
-  if (function == Activation::silu) return {x * s, s * (1 + x * (1 - s))};
-  return {x, 1};
+inline Combine work_for(const op::Combine& o) {
+  return {.x = o.x, .addend = o.merge.addend, .gate = o.merge.gate, .relu = o.relu, .y = o.y};
 }
-
-/// y = function(x), or with `dy`, y = dy function'(x).
-struct Activate {
-  Activation function = Activation::none;
-  Values x, dy, y;
-
-  COVEY_PORTABLE Index threads() const { return y.packs(); }
-
-  COVEY_PORTABLE void operator()(Index pack) const {
-    const Loaded values = x.load(pack);
-    const Loaded gradients = dy.load(pack);
-    Pack<float> results{};
-    COVEY_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const Tangent at = tangent(function, values[lane]);
-      results[lane] = dy ? gradients[lane] * at.slope : at.value;
-    }
-    y.store(pack, results);
-  }
-};
 
 struct Transpose {
   Index rows = 0, columns = 0;
@@ -85,6 +45,10 @@ struct Transpose {
     y.set(i, x[i - within + within % rows * columns + within / rows]);
   }
 };
+
+inline Transpose work_for(const op::Transpose& o) {
+  return {.rows = o.rows, .columns = o.columns, .x = o.x, .y = o.y};
+}
 
 /// Moves images down and to the right into a frame of another size, which cuts them or adds zeros.
 struct Reframe {
@@ -115,5 +79,16 @@ struct CopyChannels {
     y.set(pixel * y_channels + y_first + c, x[pixel * x_channels + x_first + c]);
   }
 };
+
+inline CopyChannels work_for(const op::CopyChannels& o) {
+  return {.pixels = o.pixels,
+          .count = o.count,
+          .x_first = o.x_first,
+          .y_first = o.y_first,
+          .x_channels = o.x.size / o.pixels,
+          .y_channels = o.y.size / o.pixels,
+          .x = o.x,
+          .y = o.y};
+}
 
 }  // namespace covey::cuda::device

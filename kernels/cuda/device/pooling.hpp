@@ -65,6 +65,10 @@ struct MaxPool {
   }
 };
 
+inline MaxPool work_for(const op::MaxPool& o) {
+  return {.shape = o.shape, .x = o.x, .y = o.y, .taps = o.taps.data<std::int32_t>()};
+}
+
 struct MaxPoolBackward {
   op::Sliding shape;
   const std::int32_t* taps = nullptr;
@@ -80,6 +84,14 @@ struct MaxPoolBackward {
     dx.set(i, sum);
   }
 };
+
+inline MaxPoolBackward work_for(const op::MaxPoolBackward& o) {
+  return {.shape = o.shape,
+          .taps = o.taps.data<std::int32_t>(),
+          .dy = o.dy,
+          .gate = o.gate,
+          .dx = o.dx};
+}
 
 /// Forward from x to y, or backward from dy to dx.
 struct AveragePool {
@@ -100,5 +112,13 @@ struct AveragePool {
     to.set(i, static_cast<float>(sum) / static_cast<float>(shape.window.kernel.area()));
   }
 };
+
+inline AveragePool work_for(const op::AveragePool& o) {
+  return {.shape = o.shape, .from = o.x, .to = o.y};
+}
+
+inline AveragePool work_for(const op::AveragePoolBackward& o) {
+  return {.shape = o.shape, .backward = true, .from = o.dy, .to = o.dx};
+}
 
 }  // namespace covey::cuda::device

@@ -56,10 +56,20 @@ struct Dropout {
   }
 };
 
+inline Dropout work_for(const op::Dropout& o) {
+  return {.sample_size = o.x.size / o.batch,
+          .rate = o.rate,
+          .random = o.random,
+          .draws = o.draws.data<Draw>(),
+          .x = o.x,
+          .y = o.y};
+}
+
 /// A thread for each sample: beside the layers before it, the loss is little work.
 struct CrossEntropy {
   Index batch = 0, classes = 0;
   double smoothing = 0;
+  const std::int32_t* labels = nullptr;
   const Draw* draws = nullptr;
   const op::StepState* state = nullptr;
   double* scores = nullptr;
@@ -69,7 +79,7 @@ struct CrossEntropy {
 
   COVEY_PORTABLE void operator()(Index n) const {
     const Index first = n * classes;
-    const Index label = first + draws[n].label;
+    const Index label = first + labels[draws[n].row];
     Index predicted = first;
     for (Index i = first; i < first + classes; ++i) {
       if (logits[i] > logits[predicted]) predicted = i;
@@ -94,5 +104,17 @@ struct CrossEntropy {
     }
   }
 };
+
+inline CrossEntropy work_for(const op::CrossEntropy& o) {
+  return {.batch = o.batch,
+          .classes = o.logits.size / o.batch,
+          .smoothing = o.smoothing,
+          .labels = o.labels.data<std::int32_t>(),
+          .draws = o.draws.data<Draw>(),
+          .state = o.state.data<op::StepState>(),
+          .scores = o.scores.data<double>(),
+          .logits = o.logits,
+          .dlogits = o.dlogits};
+}
 
 }  // namespace covey::cuda::device

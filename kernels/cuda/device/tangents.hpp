@@ -1,46 +1,12 @@
 #pragma once
 
-#include "kernels/cuda/device/elementwise.hpp"
+#include <cmath>
+
+#include "kernels/cuda/device/values.hpp"
 #include "kernels/ops.hpp"
 
 /// The kernels that only Hessian-vector products need.
 namespace covey::cuda::device {
-
-COVEY_PORTABLE inline float second_derivative(Activation function, float x) {
-  if (function == Activation::gelu) {
-    constexpr float kInverseRoot2Pi = 0.39894228F;
-    return kInverseRoot2Pi * expf(-x * x / 2) * (2 - x * x);
-  }
-  if (function == Activation::tanh) {
-    const Tangent t = tangent(function, x);
-    return -2 * t.value * t.slope;
-  }
-  const Tangent s = tangent(Activation::sigmoid, x);
-  if (function == Activation::sigmoid) return s.slope * (1 - 2 * s.value);
-  if (function == Activation::silu) return s.slope * (2 + x * (1 - 2 * s.value));
-  return 0;
-}
-
-struct ActivateBackwardTangent {
-  Activation function = Activation::none;
-  Values x, tx, dy, tdy, tdx;
-
-  COVEY_PORTABLE Index threads() const { return tdx.packs(); }
-
-  COVEY_PORTABLE void operator()(Index pack) const {
-    const Loaded at = x.load(pack);
-    const Loaded moves = tx.load(pack);
-    const Loaded gradients = dy.load(pack);
-    const Loaded changes = tdy.load(pack);
-    Pack<float> values{};
-    COVEY_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) {
-      values[lane] = changes[lane] * tangent(function, at[lane]).slope +
-                     gradients[lane] * second_derivative(function, at[lane]) * moves[lane];
-    }
-    tdx.store(pack, values);
-  }
-};
 
 struct MaxPoolTangent {
   op::Sliding shape;
@@ -57,6 +23,10 @@ struct MaxPoolTangent {
     ty.set(i, tx[in.in(shape.in)]);
   }
 };
+
+inline MaxPoolTangent work_for(const op::MaxPoolTangent& o) {
+  return {.shape = o.shape, .taps = o.taps.data<std::int32_t>(), .tx = o.tx, .ty = o.ty};
+}
 
 /// A thread for each sample, like CrossEntropy.
 struct CrossEntropyTangent {
@@ -85,6 +55,14 @@ struct CrossEntropyTangent {
   }
 };
 
+inline CrossEntropyTangent work_for(const op::CrossEntropyTangent& o) {
+  return {.batch = o.batch,
+          .classes = o.logits.size / o.batch,
+          .logits = o.logits,
+          .tlogits = o.tlogits,
+          .tdlogits = o.tdlogits};
+}
+
 struct Accumulate {
   Values x, addend;
   double* sums = nullptr;
@@ -95,5 +73,9 @@ struct Accumulate {
     sums[i] += static_cast<double>(x[i]) + (addend ? addend[i] : 0);
   }
 };
+
+inline Accumulate work_for(const op::Accumulate& o) {
+  return {.x = o.x, .addend = o.addend, .sums = o.sums.data<double>()};
+}
 
 }  // namespace covey::cuda::device

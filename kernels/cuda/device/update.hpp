@@ -55,4 +55,15 @@ struct Update {
   }
 };
 
+inline Update work_for(const op::Update& o) {
+  return {.rule = o.rule,
+          .size = o.weights.size,
+          .state = o.state.data<op::StepState>(),
+          .squared_norm = o.squared_norm.data<double>(),
+          .gradients = o.gradients.data<float>(),
+          .weights = o.weights.data<float>(),
+          .first = o.first.data<float>(),
+          .second = o.second.data<float>()};
+}
+
 }  // namespace covey::cuda::device

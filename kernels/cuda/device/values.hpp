@@ -8,7 +8,8 @@
 
 /// Covey's own GPU kernels. Each is a struct of operands whose call operator is the work of one
 /// thread, from 0 to `threads()`. No thread reads what another writes, so results do not depend on
-/// timing, and a plain loop on the host computes the same.
+/// timing, and a plain loop on the host computes the same. An operation that is just one of
+/// them has a `work_for` beside it, and needs nothing else.
 namespace covey::cuda::device {
 
 inline constexpr int kBlockSize = 256;

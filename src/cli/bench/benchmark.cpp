@@ -54,11 +54,11 @@ class Runner {
 };
 
 /// Milliseconds a step for each layer that takes any, in the model's order, and then in total.
-std::vector<std::pair<std::string, StageTimes>> by_layer(const Model& model,
+std::vector<std::pair<std::string, StageTimes>> by_layer(const Graph& graph,
                                                          const Timeline& timeline, Index steps) {
   std::vector<std::pair<std::string, StageTimes>> rows;
-  rows.reserve(model.layers.size() + 3);
-  for (const Layer& layer : model.layers) rows.push_back({layer.name, {}});
+  rows.reserve(graph.layers().size() + 3);
+  for (const Layer& layer : graph.layers()) rows.push_back({layer.name, {}});
   for (const char* name : {"loss", "", "total"}) rows.push_back({name, {}});
   for (const auto& [activity, seconds] : timeline.totals()) {
     const auto row = std::ranges::find(rows, activity.layer, [](const auto& r) { return r.first; });
@@ -89,12 +89,11 @@ double peak_rss_mib() {
 
 }  // namespace
 
-Problem random_problem(const Group& group, const TrainSettings& settings, const Task& task) {
+Problem benchmark_problem(const Group& group, const TrainSettings& settings,
+                          const ModelEnds& ends) {
   constexpr Index kMostPixels = Index{1} << 22;
-  const Model model = load_model(group, settings, task);
-  const Index count = std::clamp<Index>(kMostPixels / model.input().size(), 16, 4096);
-  return {
-      model, ParameterLayout(model), {}, random_dataset(count, model.input(), model.classes()), {}};
+  const Graph graph = load_graph(group, settings, ends);
+  return random_problem(graph, std::clamp<Index>(kMostPixels / graph.input().size(), 16, 4096));
 }
 
 Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds,
@@ -102,15 +101,15 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
   const Group& group = device.group;
   settings.steps_per_epoch = 1;  // so that every batch is full
   const SampleStream stream = stream_of(problem, settings);
-  Stepper stepper(device, problem.model, problem.layout, stream, settings);
-  stepper.load({initial_parameters(problem.model, problem.layout, settings.seed), {}});
+  Stepper stepper(device, problem, stream, settings);
+  stepper.load({initial_parameters(problem.layout, settings.seed), {}});
 
   Trace trace(group, trace_path);
   Runner runner(group, stepper);
   runner.run_for(seconds / 10);
   const double step_ms = runner.run_for(seconds).step_ms();
   Timeline& timeline = trace.timeline();
-  const auto rows = by_layer(problem.model, timeline, runner.run_for(seconds / 5, &timeline).steps);
+  const auto rows = by_layer(problem.graph, timeline, runner.run_for(seconds / 5, &timeline).steps);
   trace.write();
 
   std::vector<Row> table{{"ms per step"}};
@@ -135,7 +134,7 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
           Json::object({{"images_per_second", images_per_second},
                         {"ranks", group.size()},
                         {"threads", device.threads},
-                        {"exchange", device.exchange},
+                        {"exchange", std::string(name_of(device.exchange, kExchangeNames))},
                         {"step_ms", step_ms},
                         {"exchange_ms", exchange_ms},
                         {"peak_rss_mib", memory},

@@ -7,7 +7,7 @@
 namespace covey {
 
 /// The model of `settings` with a few batches of noise to train on. Collective.
-Problem random_problem(const Group& group, const TrainSettings& settings, const Task& task);
+Problem benchmark_problem(const Group& group, const TrainSettings& settings, const ModelEnds& ends);
 
 /// Takes real training steps for about `seconds`, then some more with every kernel timed.
 /// Those go to `trace_path` too, if there is one. The result is the chief's. Collective.

@@ -1,7 +1,7 @@
 #include "cli/bench/benchmark.hpp"
 
 #include "cli/commands.hpp"
-#include "cli/task.hpp"
+#include "cli/model_ends.hpp"
 #include "runtime/trace.hpp"
 
 namespace covey {
@@ -10,10 +10,10 @@ namespace {
 Status bench_command(Invocation& call) {
   TrainSettings settings;
   DeviceSettings device_settings;
-  Task task;
+  ModelEnds ends;
   double seconds = 3;
   std::string trace;
-  Options own = options_of(task);
+  Options own = options_of(ends);
   own.push_back(option::duration({"seconds", "TIME", "How long to measure"}, seconds));
   own.push_back(trace_option(trace));
   if (!call.parse({.groups = {{"Benchmark", own},
@@ -24,11 +24,11 @@ Status bench_command(Invocation& call) {
   }
   call.world().agree([&] { complete(settings); });
 
-  const Problem problem = settings.data.empty() ? random_problem(call.world(), settings, task)
+  const Problem problem = settings.data.empty() ? benchmark_problem(call.world(), settings, ends)
                                                 : load_problem(call.world(), settings);
   const Device device = open_device(call.world(), device_settings, call.log());
-  call.log().fact("model", fmt::format("{} on {} images of {}, batch {}", problem.model.file.name,
-                                       problem.train.name, shape_text(problem.model.input()),
+  call.log().fact("model", fmt::format("{} on {} images of {}, batch {}", problem.graph.name(),
+                                       problem.train.name, shape_text(problem.graph.input()),
                                        settings.batch_size));
   warn_of_doubts(problem.train, call.log());
   const auto [text, json] = bench(device, problem, settings, seconds, trace);

@@ -58,7 +58,7 @@ void examine_gpus(const Group& world, const RankResources& resources, Diagnosis&
   problems.insert(problems.end(), resources.gpus.warnings.begin(), resources.gpus.warnings.end());
   diagnosis.gpu = resources.gpus.missing;
   if (resources.gpus.plugin == nullptr) {
-    if (resources.settings.device == "cuda") problems.push_back(resources.gpus.missing);
+    if (resources.settings.device == DeviceKind::cuda) problems.push_back(resources.gpus.missing);
     return;
   }
   try {

@@ -7,7 +7,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "cluster/network.hpp"
-#include "run/settings.hpp"
+#include "runtime/device_settings.hpp"
 
 namespace covey {
 

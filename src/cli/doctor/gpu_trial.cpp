@@ -22,16 +22,13 @@ constexpr auto kNetwork = R"(layers = [
 
 /// How the trained weights change in the first step.
 std::vector<double> first_step(const Device& device) {
-  const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {"flip", "crop"}};
-  const Model model = build_model({"the doctor's network", kNetwork}, {ImageShape{12, 12, 3}, 10});
-  const Problem problem{model,
-                        ParameterLayout(model),
-                        {},
-                        random_dataset(settings.batch_size, model.input(), model.classes())};
+  const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {.flip = true, .crop = true}};
+  const Problem problem = random_problem(
+      read_graph({"the doctor's network", kNetwork}, {Shape{12, 12, 3}, 10}), settings.batch_size);
   const SampleStream stream = stream_of(problem, settings);
-  const std::vector<float> before = initial_parameters(model, problem.layout, settings.seed);
+  const std::vector<float> before = initial_parameters(problem.layout, settings.seed);
 
-  Stepper stepper(device, model, problem.layout, stream, settings);
+  Stepper stepper(device, problem, stream, settings);
   // The second time, a backend that records its steps replays the recording.
   for (int time = 0; time < 2; ++time) {
     stepper.load({before, {}});
@@ -61,13 +58,13 @@ GpuTrial try_gpus(const Group& world, const RankResources& resources) {
   Log silent;
   const Device gpu = open_device(world, resources, silent);
   const Device cpu =
-      open_device(Group(), RankResources{{.device = "cpu"}, resources.placement}, silent);
-  const std::string& precision = resources.settings.precision;
+      open_device(Group(), RankResources{{.device = DeviceKind::cpu}, resources.placement}, silent);
+  const Precision precision = resources.settings.precision;
   return {.backend = gpu.backend->traits().description,
           .difference = world.max(relative_distance(first_step(gpu), first_step(cpu))),
-          .limit = precision == "fp32"   ? 1e-4
-                   : precision == "tf32" ? 1e-2
-                                         : 5e-2};
+          .limit = precision == Precision::fp32   ? 1e-4
+                   : precision == Precision::tf32 ? 1e-2
+                                                  : 5e-2};
 }
 
 }  // namespace covey

@@ -1,7 +1,7 @@
 #include "cli/summary/summary.hpp"
 
 #include "cli/commands.hpp"
-#include "cli/task.hpp"
+#include "cli/model_ends.hpp"
 #include "train/problem.hpp"
 
 namespace covey {
@@ -9,14 +9,14 @@ namespace {
 
 Status summary_command(Invocation& call) {
   TrainSettings settings;
-  Task task;
-  if (!call.parse({.groups = {{"Shape", options_of(task)}, {"Training", options_of(settings)}},
+  ModelEnds ends;
+  if (!call.parse({.groups = {{"Shape", options_of(ends)}, {"Training", options_of(settings)}},
                    .required = {"model"}})) {
     return Status::done;
   }
   call.world().agree([&] { complete(settings); });
-  if (!settings.data.empty()) task = task_of(call.world(), settings);
-  const auto [text, json] = summarize(load_model(call.world(), settings, task), settings);
+  if (!settings.data.empty()) ends = ends_for_data(call.world(), settings);
+  const auto [text, json] = summarize(load_graph(call.world(), settings, ends), settings);
   call.log().line("{}", text);
   call.answer(json);
   return Status::done;

@@ -4,48 +4,52 @@
 
 #include "base/table.hpp"
 #include "base/text.hpp"
-#include "train/plan.hpp"
-#include "train/schedule.hpp"
+#include "compile/compile.hpp"
+#include "exchange/updater.hpp"
+#include "objective/objective.hpp"
 
 namespace covey {
 
-Summary summarize(const Model& model, const TrainSettings& settings) {
-  const ParameterLayout layout(model);
+Summary summarize(const Graph& graph, const TrainSettings& settings) {
+  const ParameterLayout layout(graph);
   std::vector<Row> rows{{"layer", "type", "output", "parameters", "multiply-adds"}};
   std::vector<Json> layers;
   Index operations = 0;
   const auto blank_if_zero = [](Index count) { return count == 0 ? "" : with_commas(count); };
-  for (int i = 0; i < std::ssize(model.layers); ++i) {
-    const Layer& layer = model.layers[i];
-    const Index cost = multiply_adds(model, layer);
+  for (int i = 0; i < std::ssize(graph.layers()); ++i) {
+    const Layer& layer = graph.layers()[i];
+    const Shape& shape = graph.nodes()[layer.output()].shape;
+    const Shape sides = shape.widened(graph.input().rank());
+    const Index cost = graph.multiply_adds(layer);
     operations += cost;
     std::string type = layer.type;
-    if (layer.activation != Activation::none)
-      type += fmt::format(", {}", kActivationNames[static_cast<int>(layer.activation)]);
+    if (layer.activation != "none") type += ", " + layer.activation;
     if (!layer.trainable) type += ", frozen";
-    rows.push_back({layer.name, type, shape_text(layer.shape), blank_if_zero(layout.count(i)),
-                    blank_if_zero(cost)});
+    rows.push_back(
+        {layer.name, type, shape_text(shape), blank_if_zero(layout.count(i)), blank_if_zero(cost)});
     if (i == 0) continue;
-    layers.push_back(Json::object(
-        {{"name", layer.name},
-         {"type", layer.type},
-         {"shape", Json::array({layer.shape.height, layer.shape.width, layer.shape.channels})},
-         {"parameters", layout.count(i)},
-         {"multiply_adds", cost}}));
+    layers.push_back(Json::object({{"name", layer.name},
+                                   {"type", layer.type},
+                                   {"shape", Json::array({sides.begin(), sides.end()})},
+                                   {"parameters", layout.count(i)},
+                                   {"multiply_adds", cost}}));
   }
   rows.push_back({"total", "", "", with_commas(layout.count()), with_commas(operations)});
 
   const Index samples = divide_up(settings.batch_size, settings.accumulate);
+  const auto loss = default_objective(graph.output().size())->loss(settings.label_smoothing);
   const std::size_t activations =
-      scratch_bytes(model, layout, {.samples = samples, .training = true, .backward = true});
-  const Index copies = 1 + update_rule(settings).slots() + (settings.accumulate > 1 ? 1 : 0);
-  const std::size_t state = (layout.size() + copies * layout.trained().size()) * sizeof(float);
+      compile_gradient(Network::unallocated(graph, layout), {.samples = samples, .training = true},
+                       *loss, {})
+          .arena_bytes;
+  const std::size_t state =
+      Updater::numbers_kept(layout, update_rule(settings), settings.accumulate > 1) * sizeof(float);
   return {
       fmt::format("{}\n\nTraining takes {} for weights, gradients and the optimiser on each rank,\n"
                   "and {} for the activations of {}, divided among the ranks.",
                   table_text(rows, 3), bytes_text(static_cast<double>(state)),
                   bytes_text(static_cast<double>(activations)), counted(samples, "sample")),
-      Json::object({{"model", model.file.name},
+      Json::object({{"model", graph.name()},
                     {"parameters", layout.count()},
                     {"trainable_parameters", layout.trained_count()},
                     {"multiply_adds", operations},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.hpp"
-#include "model/model.hpp"
+#include "graph/graph.hpp"
 #include "run/settings.hpp"
 
 namespace covey {
@@ -13,6 +13,6 @@ struct Summary {
 };
 
 /// The memory is that of training in float32 with these settings on one rank.
-Summary summarize(const Model& model, const TrainSettings& settings);
+Summary summarize(const Graph& graph, const TrainSettings& settings);
 
 }  // namespace covey

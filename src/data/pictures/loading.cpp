@@ -82,7 +82,7 @@ std::optional<LoadedPictures> load_pictures(const Group& group, const PictureCho
   group.on_chief([&] {
     selection = select_files(choice, listener);
     if (files.empty() || input.channels == 1 || input.channels == 3) return;
-    refuse("the model takes {}, which no image file gives", shape_text(input));
+    refuse("the model takes {}, which no image file gives", shape_text(shape_of(input)));
   });
   const Index listed = group.broadcast_value(std::ssize(files));
   if (listed == 0) return std::nullopt;
@@ -104,8 +104,8 @@ std::optional<LoadedPictures> load_pictures(const Group& group, const PictureCho
   if (node.is_chief()) node_chiefs.broadcast(memory.bytes());
   node.barrier();
   const Index count = group.broadcast_value(pictures.readable_count());
-  data.images = {count, input, form.type, choice.reading.pixel_scale.value_or(form.white()),
-                 memory};
+  data.inputs = {count, shape_of(input), form.type,
+                 choice.reading.pixel_scale.value_or(form.white()), memory};
   return LoadedPictures{std::move(data), listed - count + selection.left_out};
 }
 

@@ -32,7 +32,7 @@ auto reader_for(std::FILE* file) {
 
 void Picture::check_size(const std::string& path) const {
   if (form.shape.pixels() <= kMostPixels) return;
-  refuse("{} is {}, which is past the limit of {} pixels", path, shape_text(form.shape),
+  refuse("{} is {}, which is past the limit of {} pixels", path, shape_text(shape_of(form.shape)),
          with_commas(kMostPixels));
 }
 

@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
 
-#include <algorithm>
 #include <limits>
-#include <numbers>
+#include <numeric>
+
+#include "graph/onnx_writer.hpp"
 
 namespace covey {
 namespace {
@@ -15,9 +16,6 @@ constexpr int kOperatorSet = 13;
 constexpr int kFileVersion = 7;
 constexpr const char* kInput = "input";
 constexpr const char* kOutput = "logits";
-
-using Names = std::vector<std::string>;
-using Attributes = std::map<std::string, std::variant<Index, float, std::vector<Index>>>;
 
 void set(onnx::AttributeProto& attribute, Index value) {
   attribute.set_type(onnx::AttributeProto::INT);
@@ -34,52 +32,79 @@ void set(onnx::AttributeProto& attribute, const std::vector<Index>& values) {
   for (const Index value : values) attribute.add_ints(value);
 }
 
-/// Adds to a graph. Its calls return the name of the value that they made.
-class Graph {
+/// Has a graph's nodes write themselves, in order.
+class Writer final : public OnnxWriter {
  public:
-  explicit Graph(onnx::GraphProto& proto) : proto_(proto) {}
+  Writer(const Graph& graph, const NamedArrays& weights, onnx::GraphProto& proto)
+      : graph_(graph), weights_(weights), proto_(proto) {}
 
-  /// What is made from now on is called "layer/Operator". No layer's or weight's name has a slash.
-  void enter(const std::string& layer) { layer_ = layer; }
+  void write() {
+    for (const Node& each : graph_.nodes()) {
+      node_ = &each;
+      values_.push_back(each.operation->to_onnx(*this));
+    }
+    with_rank(values_.back(), graph_.output().rank(), 1);
+    proto_.set_name("model");
+    proto_.mutable_node()->rbegin()->set_output(0, kOutput);
+    declare(*proto_.add_input(), kInput, graph_.input().channels_first());
+    declare(*proto_.add_output(), kOutput, Shape{graph_.output().size()});
+  }
 
-  std::string node(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
-    onnx::NodeProto& node = *proto_.add_node();
-    node.set_op_type(op);
-    node.set_name(new_name(op));
-    node.add_output(node.name());
-    for (const std::string& input : inputs) node.add_input(input);
+  std::string input(std::size_t which) override {
+    return node_->inputs.empty() ? kInput : values_[node_->inputs[which]];
+  }
+
+  std::string input(std::size_t which, int rank) override {
+    return with_rank(input(which), graph_.nodes()[node_->inputs[which]].shape.rank(), rank);
+  }
+
+  Names with_parameters(const std::string& first) override {
+    Names names{first};
+    for (const Parameter& parameter : node_->parameters) {
+      names.push_back(floats(parameter.name, weights_.at(parameter.name)));
+    }
+    return names;
+  }
+
+  std::string constant(const std::string& what, const Array& array) override {
+    return floats(new_name(what), array);
+  }
+
+  std::string node(const std::string& type, const Names& inputs,
+                   const Attributes& attributes) override {
+    onnx::NodeProto& added = *proto_.add_node();
+    added.set_op_type(type);
+    added.set_name(new_name(type));
+    added.add_output(added.name());
+    for (const std::string& name : inputs) added.add_input(name);
     for (const auto& [name, value] : attributes) {
-      onnx::AttributeProto& attribute = *node.add_attribute();
+      onnx::AttributeProto& attribute = *added.add_attribute();
       attribute.set_name(name);
       std::visit([&](const auto& held) { set(attribute, held); }, value);
     }
-    return node.name();
-  }
-
-  std::string weight(const std::string& name, const Array& array) {
-    return initializer(name, onnx::TensorProto::FLOAT, array.dims, array.values);
-  }
-  std::string scalar(float value) { return weight(new_name("constant"), {{}, {value}}); }
-  std::string per_channel(const std::string& what, const std::vector<double>& values) {
-    return weight(new_name(what), {{values.size(), 1, 1}, {values.begin(), values.end()}});
-  }
-  std::string axes(const std::vector<Index>& values) {
-    return initializer(new_name("axes"), onnx::TensorProto::INT64, {values.size()}, values);
-  }
-
-  /// Declares the image, and the last node's value as the logits.
-  void finish(const ImageShape& image, Index classes) {
-    proto_.set_name("model");
-    proto_.mutable_node()->rbegin()->set_output(0, kOutput);
-    declare(*proto_.add_input(), kInput, {image.channels, image.height, image.width});
-    declare(*proto_.add_output(), kOutput, {classes});
+    return added.name();
   }
 
  private:
+  std::string with_rank(const std::string& value, int has, int wanted) {
+    if (has == wanted) return value;
+    if (wanted == 1) return node("Flatten", {value}, {});
+    std::vector<Index> axes(wanted - has);
+    std::iota(axes.begin(), axes.end(), 2);  // after the batch and the channels
+    const std::string name = new_name("axes");
+    return node("Unsqueeze",
+                {value, initializer(name, onnx::TensorProto::INT64, {axes.size()}, axes)}, {});
+  }
+
+  /// "layer/what". No layer's or weight's name has a slash.
   std::string new_name(const std::string& what) {
-    const std::string name = fmt::format("{}/{}", layer_, what);
+    const std::string name = fmt::format("{}/{}", graph_.layer_of(*node_).name, what);
     const int count = ++uses_[name];
     return count == 1 ? name : fmt::format("{}_{}", name, count);
+  }
+
+  std::string floats(const std::string& name, const Array& array) {
+    return initializer(name, onnx::TensorProto::FLOAT, array.dims, array.values);
   }
 
   template <class T>
@@ -94,8 +119,7 @@ class Graph {
     return name;
   }
 
-  static void declare(onnx::ValueInfoProto& value, const std::string& name,
-                      const std::vector<Index>& sample) {
+  static void declare(onnx::ValueInfoProto& value, const std::string& name, const Shape& sample) {
     value.set_name(name);
     auto& tensor = *value.mutable_type()->mutable_tensor_type();
     tensor.set_elem_type(onnx::TensorProto::FLOAT);
@@ -103,168 +127,18 @@ class Graph {
     for (const Index dim : sample) tensor.mutable_shape()->add_dim()->set_dim_value(dim);
   }
 
-  onnx::GraphProto& proto_;
-  std::string layer_;
-  std::map<std::string, int> uses_;
-};
-
-/// A layer's output. To Covey a vector is an image of one pixel, but ONNX tells the two apart.
-struct Value {
-  std::string name;
-  bool is_flat = false;
-};
-
-std::vector<Index> pair(const Extent& extent) { return {extent.height, extent.width}; }
-
-/// Above, left, below and right. The last two are a pixel more where "same" needs that.
-std::vector<Index> pads(const Window& window, const ImageShape& in, const ImageShape& out) {
-  const Index last_row = window.row(out.height - 1, window.kernel.height - 1);
-  const Index last_column = window.column(out.width - 1, window.kernel.width - 1);
-  return {window.padding.height, window.padding.width,
-          std::max(window.padding.height, last_row + 1 - in.height),
-          std::max(window.padding.width, last_column + 1 - in.width)};
-}
-
-std::string activate(Graph& graph, Activation activation, const std::string& x) {
-  switch (activation) {
-    case Activation::none: break;
-    case Activation::relu: return graph.node("Relu", {x});
-    case Activation::tanh: return graph.node("Tanh", {x});
-    case Activation::sigmoid: return graph.node("Sigmoid", {x});
-    case Activation::silu: return graph.node("Mul", {x, graph.node("Sigmoid", {x})});
-    case Activation::gelu: {
-      // In this order, runtimes recognise it and fuse it.
-      const std::string scaled = graph.node("Div", {x, graph.scalar(std::numbers::sqrt2_v<float>)});
-      const std::string gate = graph.node("Add", {graph.node("Erf", {scaled}), graph.scalar(1)});
-      return graph.node("Mul", {graph.node("Mul", {x, gate}), graph.scalar(0.5)});
-    }
-  }
-  return x;
-}
-
-/// Writes a model's layers into a graph, in order.
-class Translator {
- public:
-  Translator(const Model& model, const NamedArrays& weights, onnx::GraphProto& proto)
-      : model_(model), weights_(weights), graph_(proto) {}
-
-  void translate() {
-    for (const Layer& each : model_.layers) {
-      graph_.enter(each.name);
-      Value value = std::visit(*this, each.kind);
-      value.name = activate(graph_, each.activation, value.name);
-      values_.push_back(value);
-    }
-    as_flat(values_.back());
-    graph_.finish(model_.input(), model_.classes());
-  }
-
-  Value operator()(const layer::Input& /*input*/) {
-    const auto& [mean, deviation] = model_.normalization;
-    std::string image = kInput;
-    if (mean != std::vector(mean.size(), 0.0)) {
-      image = graph_.node("Sub", {image, graph_.per_channel("mean", mean)});
-    }
-    if (deviation != std::vector(deviation.size(), 1.0)) {
-      image = graph_.node("Div", {image, graph_.per_channel("std", deviation)});
-    }
-    return {image};
-  }
-
-  Value operator()(const layer::Conv& conv) {
-    return slide("Conv", with_weights(as_image(x()), conv.bias), conv.window,
-                 {{"dilations", pair(conv.window.dilation)}, {"group", conv.groups}});
-  }
-
-  Value operator()(const layer::Dense& dense) {
-    const Names inputs = with_weights(as_flat(x()), dense.bias);
-    return {graph_.node("Gemm", inputs, {{"transB", Index{1}}}), true};
-  }
-
-  Value operator()(const layer::BatchNorm& norm) {
-    Names inputs = with_weights(x().name, true);
-    inputs.insert(inputs.end(), {parameter("running_mean"), parameter("running_var")});
-    const Attributes attributes{{"epsilon", static_cast<float>(norm.epsilon)}};
-    return {graph_.node("BatchNormalization", inputs, attributes), x().is_flat};
-  }
-
-  Value operator()(const layer::MaxPool& pool) {
-    return slide("MaxPool", {as_image(x())}, pool.window, {});
-  }
-
-  Value operator()(const layer::AveragePool& pool) {
-    const ImageShape& in = model_.input_of(current());
-    if (pool.window == Window{.kernel = {in.height, in.width}}) {
-      return {graph_.node("GlobalAveragePool", {as_image(x())})};
-    }
-    return slide("AveragePool", {as_image(x())}, pool.window, {{"count_include_pad", Index{1}}});
-  }
-
-  Value operator()(const layer::Flatten& /*flatten*/) { return {as_flat(x()), true}; }
-
-  Value operator()(const layer::Add& /*add*/) {
-    const auto [terms, are_flat] = joined_inputs();
-    std::string sum = terms.front();
-    for (std::size_t i = 1; i < terms.size(); ++i) sum = graph_.node("Add", {sum, terms[i]});
-    return {sum, are_flat};
-  }
-
-  Value operator()(const layer::Concat& /*concat*/) {
-    const auto [parts, are_flat] = joined_inputs();
-    return {graph_.node("Concat", parts, {{"axis", Index{1}}}), are_flat};
-  }
-
-  Value operator()(const layer::Identity& /*identity*/) { return x(); }
-  Value operator()(const layer::Dropout& /*dropout*/) { return x(); }
-
- private:
-  const Layer& current() const { return model_.layers[values_.size()]; }
-  const Value& x() const { return values_[current().inputs.front()]; }
-
-  std::string as_flat(const Value& value) {
-    return value.is_flat ? value.name : graph_.node("Flatten", {value.name});
-  }
-  std::string as_image(const Value& value) {
-    return value.is_flat ? graph_.node("Unsqueeze", {value.name, graph_.axes({2, 3})}) : value.name;
-  }
-
-  /// All the layer's inputs, and whether they are flat: if one is, all are made so.
-  std::pair<Names, bool> joined_inputs() {
-    const std::vector<int>& inputs = current().inputs;
-    const bool are_flat = std::ranges::any_of(inputs, [&](int i) { return values_[i].is_flat; });
-    Names names;
-    for (const int i : inputs) names.push_back(are_flat ? as_flat(values_[i]) : values_[i].name);
-    return {names, are_flat};
-  }
-
-  std::string parameter(std::string_view role) {
-    const std::string name = fmt::format("{}.{}", current().name, role);
-    return graph_.weight(name, weights_.at(name));
-  }
-
-  Names with_weights(const std::string& input, bool has_bias) {
-    Names names{input, parameter("weight")};
-    if (has_bias) names.push_back(parameter("bias"));
-    return names;
-  }
-
-  Value slide(const std::string& op, const Names& inputs, const Window& window, Attributes more) {
-    more["kernel_shape"] = pair(window.kernel);
-    more["strides"] = pair(window.stride);
-    more["pads"] = pads(window, model_.input_of(current()), current().shape);
-    return {graph_.node(op, inputs, more)};
-  }
-
-  const Model& model_;
+  const Graph& graph_;
   const NamedArrays& weights_;
-  Graph graph_;
-  std::vector<Value> values_;  ///< of the layers done so far
+  onnx::GraphProto& proto_;
+  const Node* node_ = nullptr;  ///< that is being written
+  Names values_;                ///< of those before it
+  std::map<std::string, int> uses_;
 };
 
 }  // namespace
 }  // namespace covey
 
-bool covey_encode_onnx(const covey::Model& model, const covey::NamedArrays& weights,
+bool covey_encode_onnx(const covey::Graph& graph, const covey::NamedArrays& weights,
                        const covey::Metadata& metadata, std::string& bytes) {
   onnx::ModelProto file;
   file.set_ir_version(covey::kFileVersion);
@@ -276,6 +150,6 @@ bool covey_encode_onnx(const covey::Model& model, const covey::NamedArrays& weig
     entry.set_key(key);
     entry.set_value(value);
   }
-  covey::Translator(model, weights, *file.mutable_graph()).translate();
+  covey::Writer(graph, weights, *file.mutable_graph()).write();
   return file.ByteSizeLong() <= std::numeric_limits<int>::max() && file.SerializeToString(&bytes);
 }

@@ -9,6 +9,7 @@
 #include "jobs/job_folder.hpp"
 #include "jobs/job_list.hpp"
 #include "objective/predictions.hpp"
+#include "report/reported_training.hpp"
 
 namespace covey {
 namespace {
@@ -19,24 +20,15 @@ Run fold_of(Run run, Index fold) {
   return run;
 }
 
-void warn_of_rare_classes(const Problem& problem, Index folds, Log& log) {
-  std::vector<Index> counts(problem.classes.count());
-  for (const std::int32_t label : problem.train.labels) ++counts[label];
-  const auto rare = std::ranges::find_if(counts, [&](Index n) { return n > 0 && n < folds; });
-  if (rare == counts.end()) return;
-  log.warn(fmt::format("class {} has only {}, so some of the {} folds hold none of it",
-                       problem.classes.names[rare - counts.begin()], counted(*rare, "sample"),
-                       folds));
-}
-
 /// Has each fold's model predict the samples that it never saw.
-void write_predictions(const Device& device, const Run& run, const Problem& problem) {
+void write_fold_predictions(const Device& device, const Run& run, const Problem& problem) {
   Dataset all = problem.train;
   all.subset.clear();
-  const std::vector<Index> folds = stratified_folds(all, *run.settings.folds, run.settings.seed);
-  const std::size_t classes = problem.classes.count();
-  Array probabilities{{folds.size(), classes}, {}};
-  device.group.on_chief([&] { probabilities.values.resize(folds.size() * classes); });
+  const std::vector<Index> folds = folds_of(all, problem.objective(), run.settings);
+  const std::size_t width = problem.objective().outputs();
+  Predictions predictions{{{folds.size(), width}, {}}, {}, all.targets, folds};
+  std::vector<float>& values = predictions.values.values;
+  device.group.on_chief([&] { values.resize(folds.size() * width); });
   Log silent;
   for (Index fold = 1; fold <= run.settings.folds; ++fold) {
     enter_phase(Phase::loading, 0);
@@ -44,15 +36,16 @@ void write_predictions(const Device& device, const Run& run, const Problem& prob
     const Dataset held = hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
     enter_phase(Phase::evaluating, 0);
     const Index batch = divide_up(run.settings.batch_size, run.settings.accumulate);
-    const Array part = model.evaluator(held, batch).probabilities();
+    const Array part = model.evaluator(held, batch).predictions();
     for (Index n = 0; device.group.is_chief() && n < held.size(); ++n) {
-      std::copy_n(&part.values[n * classes], classes, &probabilities.values[held.row(n) * classes]);
+      std::copy_n(&part.values[n * width], width, &values[held.row(n) * width]);
     }
   }
   enter_phase(Phase::saving, 0);
   device.group.on_chief([&] {
-    write_fold_predictions(run.folder + "/predictions", probabilities, problem.classes, all.labels,
-                           folds);
+    for (const char* name : {"/predictions.csv", "/predictions.h5"}) {
+      write_predictions(run.folder + name, problem.objective(), predictions);
+    }
   });
 }
 
@@ -63,7 +56,7 @@ JobsOutcome train_one_fold(const Group& world, Run run, const DeviceSettings& se
   describe(problem, log);
   const Job job{.name = fold_name(*run.settings.fold), .folder = run.folder};
   world.on_chief([&] { JobRecord::remove(job); });  // it may be about to describe another model
-  const Outcome outcome = train(device, problem, run, log);
+  const Outcome outcome = train_with_reports(device, problem, run, log);
   const JobState state = outcome.status == Status::done ? JobState::done : JobState::stopped;
   const FoldTable table({JobRecord(job, state, outcome.json())}, *run.settings.fold);
   if (state == JobState::done) log.line("\n{}", table.text());
@@ -91,7 +84,7 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
   const RankResources resources = claim_resources(world, device, log);
   check_devices(world, resources, list.jobs(), log);
   describe(problem, log);
-  warn_of_rare_classes(problem, *run.settings.folds, log);
+  problem.objective().check_folds(problem.train.targets, *run.settings.folds, log);
 
   JobFolder jobs(world, list.jobs(),
                  {.folder = run.folder,
@@ -103,13 +96,13 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
   log.line("\n{}\n", table.text());
   jobs.report(records);
   if (report_stop(world, records, run.launch, log)) return {Status::stopped, table.json()};
-  const auto failed = std::ranges::find(records, "failed", &JobRecord::status);
+  const auto failed = std::ranges::find_if(records, &JobRecord::has_failed);
   if (failed != records.end()) {
     return {Status::failure, table.json(), describe_failures(records, *failed)};
   }
   if (!jobs.is_published(table.json())) {
     Log silent;
-    write_predictions(open_device(world, resources, silent), run, problem);
+    write_fold_predictions(open_device(world, resources, silent), run, problem);
     jobs.publish(table.csv(), table.json());
   }
   log.line("the scores are in {0}/results.csv, and the predictions in {0}/predictions.csv",

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/spread.hpp"
 #include "jobs/job_record.hpp"
+#include "objective/scores.hpp"
 
 namespace covey {
 
@@ -19,11 +19,9 @@ class FoldTable {
   Json json() const;
 
  private:
-  Spread spread_of(const std::string& key) const;
-
   std::vector<JobRecord> records_;
   Index first_fold_;
-  Spread loss_, accuracy_;
+  Scores mean_, deviation_;
 };
 
 }  // namespace covey

@@ -2,11 +2,12 @@
 
 #include "jobs/job_record.hpp"
 #include "jobs/sweep/sweep_plan.hpp"
+#include "objective/scores.hpp"
 
 namespace covey {
 
-/// A sweep's runs, best first: by accuracy on the data that they were scored on, and then by loss.
-/// Those without a score follow in the order of the plan.
+/// A sweep's runs, best first: by kRankedScores, on the data that they were scored on.
+/// Those without scores follow in the order of the plan.
 class Ranking {
  public:
   /// A record for each run. Both must outlive it.
@@ -21,7 +22,8 @@ class Ranking {
   struct Entry {
     const PlannedRun* run;
     const JobRecord* record;
-    double accuracy, loss, samples;  ///< NaN without a score
+    Scores scores;
+    double samples;  ///< NaN without scores
     std::optional<Index> rank;
   };
 

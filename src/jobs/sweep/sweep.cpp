@@ -20,10 +20,10 @@ std::string listing(const std::vector<PlannedRun>& runs, const std::vector<JobRe
   std::vector<Row> rows{{"run", "command", "status", "options"}};
   for (std::size_t i = 0; i < runs.size(); ++i) {
     std::string options;
-    for (const Toml& value : runs[i].options.items) {
+    for (const Property& value : runs[i].options.items) {
       options += fmt::format("{}={} ", value.key, spelling_of(value));
     }
-    rows.push_back({runs[i].name, runs[i].command, records[i].status(), options});
+    rows.push_back({runs[i].name, command_text(runs[i].command), records[i].status(), options});
   }
   return table_text(rows, 4);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/job.hpp"
+#include "run/settings.hpp"
 
 namespace covey {
 

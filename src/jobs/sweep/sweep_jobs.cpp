@@ -4,17 +4,17 @@
 #include <variant>
 
 #include "base/files.hpp"
+#include "base/toml.hpp"
 
 namespace covey {
 namespace {
 
-/// What a run asks for: a type for each command, in the order of kCommands.
+/// What a run asks for: a type for each command.
 using Order = std::variant<Run, Inference, HessianSettings>;
-constexpr std::array<std::string_view, 3> kCommands{"train", "eval", "hessian"};
 
-Order blank_order(std::string_view command, const LaunchSettings& launch) {
-  if (command == "eval") return Inference{};
-  if (command == "hessian") return HessianSettings{.launch = launch};
+Order blank_order(JobCommand command, const LaunchSettings& launch) {
+  if (command == JobCommand::eval) return Inference{};
+  if (command == JobCommand::hessian) return HessianSettings{.launch = launch};
   return Run{.launch = launch};
 }
 
@@ -36,19 +36,18 @@ Options options_of(Order& order, DeviceSettings& device) {
 
 PlanCommands plan_commands() {
   PlanCommands commands;
-  for (const std::string_view command : kCommands) {
+  for (std::size_t i = 0; i < kJobCommandNames.size(); ++i) {
+    const auto command = JobCommand(i);
     Order order = blank_order(command, {});
     DeviceSettings device;
-    std::vector<std::string> keys;
-    for (const Option& option : options_of(order, device)) keys.push_back(option.name);
-    commands.emplace_back(command, keys);
+    for (const Option& option : options_of(order, device)) commands[command].push_back(option.name);
   }
   return commands;
 }
 
 void check_required(const PlannedRun& run) {
-  for (const char* key : {run.command == "train" ? "model" : "run", "data"}) {
-    const Toml* value = run.options.find(key);
+  for (const char* key : {run.command == JobCommand::train ? "model" : "run", "data"}) {
+    const Property* value = run.options.find(key);
     if (value == nullptr || spelling_of(*value).empty()) refuse("{} is missing", key);
   }
 }
@@ -109,7 +108,8 @@ class Lister {
     if (source == runs_.end()) return std::nullopt;
     const auto index = static_cast<std::size_t>(source - runs_.begin());
     if (index >= reader) refuse("it reads {}, so that must come before it", source->name);
-    if (source->command != "train") refuse("it reads {}, which trains no model", source->name);
+    if (source->command != JobCommand::train)
+      refuse("it reads {}, which trains no model", source->name);
     check_file(list.jobs()[index], list.validates(index), input);
     return index;
   }
@@ -124,10 +124,10 @@ class Lister {
 // One rank reads the file, so that an edit during start-up cannot give ranks different plans.
 std::vector<PlannedRun> read_plan(const Group& world, const std::string& path) {
   std::string text;
-  world.on_chief([&] { text = read_file(path, Toml::kMaxBytes); });
+  world.on_chief([&] { text = read_file(path, kMostTomlBytes); });
   world.broadcast(text);
   std::vector<PlannedRun> runs;
-  world.agree([&] { runs = expand_plan(Toml::parse(text, path), plan_commands()); });
+  world.agree([&] { runs = expand_plan(parse_toml(text, path), plan_commands()); });
   return runs;
 }
 

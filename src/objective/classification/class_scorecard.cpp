@@ -11,7 +11,7 @@ Index whole(const Json& json) {
   return value >= 0 && value < 0x1p40 ? static_cast<Index>(value) : -1;
 }
 
-Json json_of(const Scorecard::Mistake& mistake) {
+Json json_of(const ClassScorecard::Mistake& mistake) {
   return Json::object({{"index", mistake.index},
                        {"label", mistake.label},
                        {"prediction", mistake.prediction},
@@ -20,7 +20,7 @@ Json json_of(const Scorecard::Mistake& mistake) {
                        {"png", mistake.png}});
 }
 
-Scorecard::Mistake mistake_in(const Json& json) {
+ClassScorecard::Mistake mistake_in(const Json& json) {
   return {.index = whole(json.at("index")),
           .label = whole(json.at("label")),
           .prediction = whole(json.at("prediction")),
@@ -29,7 +29,7 @@ Scorecard::Mistake mistake_in(const Json& json) {
           .png = json.text_at("png").value_or("")};
 }
 
-bool is_sound(const Scorecard& card) {
+bool is_sound(const ClassScorecard& card) {
   const auto is_class = [&](Index i) { return i >= 0 && i < std::ssize(card.classes); };
   for (const auto& [cell, count] : card.confusion) {
     if (!is_class(cell.first) || !is_class(cell.second) || count <= 0) return false;
@@ -41,30 +41,33 @@ bool is_sound(const Scorecard& card) {
 
 }  // namespace
 
-Index Scorecard::samples() const {
+Index ClassScorecard::samples() const {
   Index samples = 0;
   for (const auto& [cell, count] : confusion) samples += count;
   return samples;
 }
 
-double Scorecard::accuracy() const {
+double ClassScorecard::accuracy() const {
   Index correct = 0;
   for (const auto& [cell, count] : confusion) correct += cell.first == cell.second ? count : 0;
   return static_cast<double>(correct) / static_cast<double>(samples());
 }
 
-void Scorecard::keep_worst_mistakes() {
+void ClassScorecard::keep_worst_mistakes() {
   std::ranges::sort(mistakes, {}, [](const Mistake& m) { return std::pair(-m.loss, m.index); });
   mistakes.resize(std::min(mistakes.size(), kMostMistakes));
 }
 
-void Scorecard::add(const Scorecard& other) {
-  for (const auto& [cell, count] : other.confusion) confusion[cell] += count;
-  mistakes.insert(mistakes.end(), other.mistakes.begin(), other.mistakes.end());
+bool ClassScorecard::add(const Scorecard& other) {
+  const auto* more = dynamic_cast<const ClassScorecard*>(&other);
+  if (more == nullptr || more->classes != classes) return false;
+  for (const auto& [cell, count] : more->confusion) confusion[cell] += count;
+  mistakes.insert(mistakes.end(), more->mistakes.begin(), more->mistakes.end());
   keep_worst_mistakes();
+  return true;
 }
 
-Json Scorecard::json() const {
+Json ClassScorecard::json() const {
   std::vector<Json> cells, worst;
   cells.reserve(confusion.size());
   for (const auto& [cell, count] : confusion) {
@@ -79,9 +82,11 @@ Json Scorecard::json() const {
                        {"mistakes", Json::array(worst)}});
 }
 
-std::optional<Scorecard> Scorecard::from(const Json& json) {
-  if (json.integer_at("format_version") != kFormatVersion) return std::nullopt;
-  Scorecard card{.step = whole(json.at("step")), .data = json.text_at("data").value_or("")};
+std::unique_ptr<ClassScorecard> ClassScorecard::from(const Json& json) {
+  if (json.integer_at("format_version") != kFormatVersion) return nullptr;
+  ClassScorecard card;
+  card.step = whole(json.at("step"));
+  card.data = json.text_at("data").value_or("");
   for (const Json& name : json.at("classes").items()) {
     card.classes.push_back(name.string().value_or(""));
   }
@@ -89,7 +94,7 @@ std::optional<Scorecard> Scorecard::from(const Json& json) {
     card.confusion[{whole(cell.at(0)), whole(cell.at(1))}] = whole(cell.at(2));
   }
   for (const Json& item : json.at("mistakes").items()) card.mistakes.push_back(mistake_in(item));
-  return is_sound(card) ? std::optional(card) : std::nullopt;
+  return is_sound(card) ? std::make_unique<ClassScorecard>(std::move(card)) : nullptr;
 }
 
 }  // namespace covey

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/json.hpp"
+#include "objective/scorecard.hpp"
 
 namespace covey {
 
-/// How a model did on some samples, class by class. It is all that a report needs of the data.
-struct Scorecard {
+/// How a model did on some samples, class by class.
+struct ClassScorecard final : Scorecard {
   static constexpr Index kFormatVersion = 1;
   static constexpr std::size_t kMostMistakes = 18;
 
@@ -24,8 +23,6 @@ struct Scorecard {
     std::string png;  ///< in base64
   };
 
-  Index step = 0;    ///< of the weights
-  std::string data;  ///< a name for the samples: "test", "held-out", ...
   std::vector<std::string> classes;
   std::map<std::pair<Index, Index>, Index> confusion;  ///< samples by label and prediction
   std::vector<Mistake> mistakes;                       ///< the highest losses first
@@ -35,12 +32,15 @@ struct Scorecard {
 
   /// Sorts the mistakes, and drops all but the worst.
   void keep_worst_mistakes();
-  /// Adds other samples of the same classes.
-  void add(const Scorecard& other);
 
-  Json json() const;
-  /// Nothing if it is damaged, or of a later format.
-  static std::optional<Scorecard> from(const Json& json);
+  bool add(const Scorecard& other) override;
+  Json json() const override;
+  /// The confusion matrix, the scores of each class, and the worst mistakes. Of many classes it
+  /// shows those that do worst.
+  Markup sections(const std::string& scorer) const override;
+
+  static std::unique_ptr<ClassScorecard> from(const Json& json);
+  static Markup missing(const std::string& excuse);
 };
 
 }  // namespace covey

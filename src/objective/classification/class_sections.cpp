@@ -1,11 +1,11 @@
-#include "objective/classification/class_sections.hpp"
-
+// How a scorecard of classes is shown in a report.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
 
 #include "base/text.hpp"
+#include "objective/classification/class_scorecard.hpp"
 #include "page/page.hpp"
 
 namespace covey {
@@ -30,7 +30,7 @@ struct ClassScore {
 
 class Sections {
  public:
-  explicit Sections(const Scorecard& card) : card_(card), scores_(card.classes.size()) {
+  explicit Sections(const ClassScorecard& card) : card_(card), scores_(card.classes.size()) {
     for (const auto& [cell, count] : card.confusion) {
       const auto [label, prediction] = cell;
       scores_[label].samples += count;
@@ -77,7 +77,7 @@ class Sections {
   Markup mistakes() const {
     if (card_.mistakes.empty()) return markup("<p>There are none: every sample is right.</p>");
     Markup figures;
-    for (const Scorecard::Mistake& mistake : card_.mistakes) figures += figure(mistake);
+    for (const ClassScorecard::Mistake& mistake : card_.mistakes) figures += figure(mistake);
     return markup(
         "<p>The wrong answers with the highest loss. Each has its label, what the model said and "
         "how sure it was, and its index in the data.</p>"
@@ -173,7 +173,7 @@ class Sections {
     return sum / count;
   }
 
-  Markup figure(const Scorecard::Mistake& mistake) const {
+  Markup figure(const ClassScorecard::Mistake& mistake) const {
     return markup(
         "<figure><img alt='Sample {0}' src='data:image/png;base64,{1}'><figcaption><b>{2}</b>"
         "<span class='wrong'>→{3}</span><span class='note'>{4} · #{0}</span></figcaption>"
@@ -182,20 +182,27 @@ class Sections {
         page::percent(mistake.probability, 1));
   }
 
-  const Scorecard& card_;
+  const ClassScorecard& card_;
   std::vector<ClassScore> scores_;
 };
 
 }  // namespace
 
-Markup score_sections(const Scorecard& card, const std::string& scorer) {
-  const Sections sections(card);
+Markup ClassScorecard::sections(const std::string& scorer) const {
+  const Sections parts(*this);
   Markup all = page::section(
       "classes", "Classes",
-      markup("<p>{}, as scored by {}: {} are right.</p>{}",
-             counted(card.samples(), card.data + " image"), scorer, page::percent(card.accuracy()),
-             page::cards({sections.matrix(), sections.classes()})));
-  return all += page::section("mistakes", "Worst mistakes", sections.mistakes());
+      markup("<p>{}, as scored by {}: {} are right.</p>{}", counted(samples(), data + " image"),
+             scorer, page::percent(accuracy()), page::cards({parts.matrix(), parts.classes()})));
+  return all += page::section("mistakes", "Worst mistakes", parts.mistakes());
+}
+
+Markup ClassScorecard::missing(const std::string& excuse) {
+  return page::section(
+      "classes", "Classes",
+      page::notice(
+          "The confusion matrix, the scores by class and the worst mistakes are left out: " +
+          excuse));
 }
 
 }  // namespace covey

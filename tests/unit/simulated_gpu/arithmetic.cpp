@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "kernels/cuda/launch.hpp"
+#include "kernels/cuda/work.hpp"
 #include "tests/unit/simulated_gpu/machine.hpp"
 
 using namespace covey::simulated;
@@ -25,8 +25,10 @@ cudaError_t covey::cuda::launch(const Body& body, cudaStream_t stream) {
       for (Index thread = work.threads(); thread-- > 0;) work(thread);
     }
   };
-  submit_work(stream, [=] { std::visit(run, body); });
-  return cudaSuccess;
+  return with_work(body, [&](const auto& work) {
+    submit_work(stream, [=] { run(work); });
+    return cudaSuccess;
+  });
 }
 
 namespace {

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "base/portable.hpp"
+
+/// The functions of one number, each defined once for all backends. A new one needs a name in
+/// `Function`, a formula, and a case in `with_formula`; kernels and tests follow from those.
+namespace covey::op {
+
+enum class Function : std::uint8_t { relu, gelu, silu, tanh, sigmoid };
+
+/// A `Number` is a double in the reference, a float on a GPU, and a vector of floats on a CPU. It
+/// has arithmetic, <, >, `where`, and the functions named below. A formula's value must be NaN if x
+/// is, so that a run that diverges is noticed, and nothing may overflow for a large x.
+namespace formula {
+
+using std::abs, std::erfc, std::exp, std::expm1, std::log1p, std::tanh;
+
+/// The ?: of formulas.
+template <class Yes, class No>
+COVEY_PORTABLE auto where(bool condition, Yes yes, No no) {
+  return condition ? yes : no;
+}
+
+/// f(x), f'(x) and f''(x). A kernel pays only for the one that it reads.
+template <class Number>
+struct Derivatives {
+  Number value, slope, curvature;
+};
+
+/// s = 1 / (1 + exp(-x)) and 1 - s, both accurate however small.
+template <class Number>
+struct Logistic {
+  Number s, rest;
+};
+
+template <class Number>
+COVEY_PORTABLE Logistic<Number> logistic(const Number& x) {
+  const Number odds = exp(-abs(x));
+  const Number larger = 1 / (1 + odds);
+  const Number smaller = odds * larger;
+  return {where(x < 0, smaller, larger), where(x < 0, larger, smaller)};
+}
+
+struct Relu {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return {where(x < 0, 0, x), where(x > 0, Number(1), 0), 0};
+  }
+};
+
+/// x times the normal distribution function.
+struct Gelu {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number z = x * Number(-1 / std::numbers::sqrt2);
+    const Number cdf = erfc(z) / 2;
+    const Number pdf = exp(-z * z) * Number(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return {x * cdf, cdf + x * pdf, 2 * pdf - x * (x * pdf)};
+  }
+};
+
+struct Silu {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const auto [s, rest] = logistic(x);
+    return {x * s, s * (1 + x * rest), s * rest * (2 + x * (rest - s))};
+  }
+};
+
+struct Tanh {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const auto [s, rest] = logistic(2 * x);
+    return {tanh(x), 4 * s * rest, 8 * s * rest * (rest - s)};
+  }
+};
+
+struct Sigmoid {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const auto [s, rest] = logistic(x);
+    return {s, s * rest, s * rest * (rest - s)};
+  }
+};
+
+}  // namespace formula
+
+/// Calls `use` with the formula of a function.
+template <class Use>
+COVEY_PORTABLE constexpr void with_formula(Function kind, const Use& use) {
+  switch (kind) {
+    case Function::relu: return use(formula::Relu{});
+    case Function::gelu: return use(formula::Gelu{});
+    case Function::silu: return use(formula::Silu{});
+    case Function::tanh: return use(formula::Tanh{});
+    case Function::sigmoid: return use(formula::Sigmoid{});
+  }
+}
+
+/// The functions are Function(0) to Function(function_count() - 1).
+COVEY_PORTABLE constexpr int function_count() {
+  int count = 0;
+  for (int i = 0; i == count; ++i) with_formula(Function(i), [&](auto /*formula*/) { ++count; });
+  return count;
+}
+
+/// For floats and doubles, one at a time.
+template <class Number>
+COVEY_PORTABLE formula::Derivatives<Number> evaluate(Function kind, Number x, Number parameter) {
+  formula::Derivatives<Number> result{};
+  with_formula(kind, [&](auto formula) { result = formula.at(x, parameter); });
+  return result;
+}
+
+}  // namespace covey::op

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
+#include "base/options.hpp"
+#include "base/text.hpp"
+#include "formats/model_file.hpp"
+
+namespace covey {
+
+/// The options that stand in for data, in the commands that can do without.
+inline Options options_of(ModelEnds& ends) {
+  const auto set_shape = [&ends](const std::string& text) {
+    const std::vector<std::string> sides = split_list(text);
+    if (sides.size() != 3) refuse("--shape must be height,width,channels, not '{}'", text);
+    const auto side = [&](int i) { return option::parse_whole("shape", sides[i], 1, 1 << 20); };
+    ends.input = Shape{side(0), side(1), side(2)};
+  };
+  const auto get_shape = [&ends] {
+    return ends.input ? fmt::format("{}", fmt::join(*ends.input, ",")) : "";
+  };
+  return {{"shape", "H,W,C", "The images' shape, without --data (default: the model's)", set_shape,
+           get_shape, true},
+          option::whole({"classes", "N", "The class count, likewise"}, ends.outputs, 1, 1 << 20)};
+}
+
+}  // namespace covey

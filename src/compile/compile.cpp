@@ -1,0 +1,39 @@
+#include "compile/compile.hpp"
+
+#include "compile/differentiate.hpp"
+#include "compile/passes.hpp"
+
+namespace covey {
+namespace {
+
+/// `gradients` are announced as they become final, if they are present.
+Program optimized(Program program, const Batch& batch, const Tensor& gradients,
+                  const CompileOptions& options) {
+  drop_unread(program);
+  if (options.fuse) fuse(program);
+  if (batch.shared_samples) place_batch_sums(program);
+  if (gradients) place_buckets(program, gradients);
+  skip_empty_work(program);
+  plan_memory(program, options.lag);
+  return program;
+}
+
+}  // namespace
+
+Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options) {
+  return optimized(lower_forward(network, batch, options.activations), batch, {}, options);
+}
+
+Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,
+                         const CompileOptions& options) {
+  return optimized(differentiate(network, batch, loss, options.activations), batch,
+                   network.gradients.slice(network.layout.trained()), options);
+}
+
+Program compile_hessian_product(const Network& network, const Tensor& direction, const Batch& batch,
+                                const Loss& loss, const CompileOptions& options) {
+  return optimized(differentiate_twice(network, direction, batch, loss, options.activations), batch,
+                   {}, options);
+}
+
+}  // namespace covey

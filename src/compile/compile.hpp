@@ -1,0 +1,33 @@
+#pragma once
+
+#include "compile/network.hpp"
+#include "compile/program.hpp"
+#include "graph/loss.hpp"
+#include "kernels/backend.hpp"
+
+/// From a network to a program that is ready to be bound and run.
+namespace covey {
+
+struct CompileOptions {
+  Type activations = Type::f32;
+  Index lag = 0;  ///< see Backend::Traits
+  bool fuse = true;
+
+  static CompileOptions of(const Backend& backend) {
+    return {backend.traits().activations, backend.traits().lag};
+  }
+};
+
+/// Leaves the graph's output in the program's.
+Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options);
+
+/// Scores the batch, and sets the network's gradients.
+Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,
+                         const CompileOptions& options);
+
+/// Adds the Hessian of the batch's summed loss, times `direction`, to the network's gradients,
+/// which are f64 here. The batch is not for training, and the loss scale must be 1.
+Program compile_hessian_product(const Network& network, const Tensor& direction, const Batch& batch,
+                                const Loss& loss, const CompileOptions& options);
+
+}  // namespace covey

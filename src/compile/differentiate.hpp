@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compile/network.hpp"
+#include "compile/program.hpp"
+#include "graph/loss.hpp"
+
+/// The first pass: a walk over the graph that has each node's rules write their kernels. These are
+/// the plain programs of compile.hpp's functions, with all that might be wanted and nothing fused.
+namespace covey {
+
+Program lower_forward(const Network& network, const Batch& batch, Type activations);
+
+/// Forward, the loss, and backward.
+Program differentiate(const Network& network, const Batch& batch, const Loss& loss,
+                      Type activations);
+
+/// The same with a tangent beside each value and each gradient, as the weights move along
+/// `direction`. The tangent of the weights' gradient is the Hessian times that direction.
+Program differentiate_twice(const Network& network, const Tensor& direction, const Batch& batch,
+                            const Loss& loss, Type activations);
+
+}  // namespace covey

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "compile/program.hpp"
+
+/// What turns a plain program into a fast one, in the order in which it is done.
+namespace covey {
+
+/// Leaves out the instructions that nothing depends on, such as the gradients of frozen layers.
+/// What matters is the output, and whatever is written outside the scratch memory.
+void drop_unread(Program& program);
+
+/// Joins kernels wherever one can do the work of two.
+void fuse(Program& program);
+
+/// Sums each tensor of batch sums over the ranks, just before it is first read.
+void place_batch_sums(Program& program);
+
+/// Announces `gradients` in buckets, as they are completed from the end to the start.
+void place_buckets(Program& program, const Tensor& gradients);
+
+/// Turns an operation on no samples into the zeroing of whatever it would sum into. So a rank
+/// without samples takes part in the same sums as the others.
+void skip_empty_work(Program& program);
+
+/// Lays the scratch tensors out in an arena, where two share a place if they are never needed at
+/// the same time. A weight gradient keeps its operands for `lag` more instructions.
+void plan_memory(Program& program, Index lag);
+
+}  // namespace covey

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "base/timeline.hpp"
+#include "kernels/ops.hpp"
+
+namespace covey {
+
+/// Replaces `values` by their sums over the ranks.
+struct SumOverRanks {
+  Tensor values;
+};
+
+/// This rank's gradients in `bucket` are final.
+struct GradientsReady {
+  Range bucket;
+};
+
+struct Instruction {
+  std::variant<op::Op, SumOverRanks, GradientsReady> action;
+  Activity activity;
+
+  /// Without the absent ones.
+  Tensors reads() const;
+  Tensors writes() const;
+};
+
+/// Memory that only one program uses, and only for a while.
+struct Scratch : Block {
+  bool holds_batch_sums = false;
+  std::size_t offset = 0;  ///< in the arena, once memory is planned
+};
+
+/// One pass of a network over a fixed number of samples, as a list of instructions.
+class Program {
+ public:
+  std::vector<Instruction> instructions;
+  Tensor output;  ///< a scratch tensor that is to stay valid afterwards, if any
+  std::size_t arena_bytes = 0;
+
+  Tensor new_scratch(Index size, Type type);
+  /// Null if the tensor is absent, or lies in memory that outlives the program.
+  Scratch* scratch_of(const Tensor& tensor) const;
+
+  /// Gives the scratch tensors their addresses in an arena of at least `arena_bytes`.
+  void bind(const Tensor& arena) const;
+
+ private:
+  std::map<const Block*, std::unique_ptr<Scratch>> scratch_;
+};
+
+}  // namespace covey

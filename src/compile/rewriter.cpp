@@ -1,0 +1,63 @@
+#include "compile/rewriter.hpp"
+
+namespace covey {
+
+Rewriter::Rewriter(Program& program) : program_(program), removed_(program.instructions.size()) {
+  for (Place place = 0; place < size(); ++place) enter(place);
+}
+
+const op::Op* Rewriter::at(Place place) const {
+  return removed_[place] ? nullptr : &std::get<op::Op>(program_.instructions[place].action);
+}
+
+std::vector<Rewriter::Place> Rewriter::readers_of(const Tensor& tensor) const {
+  const auto found = users_.find(tensor.block);
+  return found == users_.end() ? std::vector<Place>() : found->second.readers;
+}
+
+std::optional<Rewriter::Place> Rewriter::writer_of(const Tensor& tensor) const {
+  const auto found = users_.find(tensor.block);
+  if (found == users_.end() || found->second.writers.size() != 1) return std::nullopt;
+  return found->second.writers.front();
+}
+
+std::optional<Rewriter::Place> Rewriter::private_writer_of(const Tensor& tensor) const {
+  const bool is_private = tensor.block != program_.output.block && readers_of(tensor).size() == 1;
+  return is_private ? writer_of(tensor) : std::nullopt;
+}
+
+void Rewriter::replace(Place place, const op::Op& operation) {
+  forget(place);
+  program_.instructions[place].action = operation;
+  enter(place);
+}
+
+void Rewriter::join(Place first, Place second, const op::Op& both) {
+  forget(first);
+  removed_[first] = true;
+  replace(second, both);
+  program_.instructions[second].activity = program_.instructions[first].activity;
+}
+
+void Rewriter::finish() {
+  for (Place place = 0; Instruction& instruction : std::exchange(program_.instructions, {})) {
+    if (!removed_[place++]) program_.instructions.push_back(std::move(instruction));
+  }
+}
+
+void Rewriter::enter(Place place) {
+  for (const Tensor& tensor : program_.instructions[place].reads()) {
+    if (program_.scratch_of(tensor) != nullptr) users_[tensor.block].readers.push_back(place);
+  }
+  for (const Tensor& tensor : program_.instructions[place].writes()) {
+    if (program_.scratch_of(tensor) != nullptr) users_[tensor.block].writers.push_back(place);
+  }
+}
+
+void Rewriter::forget(Place place) {
+  const Instruction& instruction = program_.instructions[place];
+  for (const Tensor& tensor : instruction.reads()) std::erase(users_[tensor.block].readers, place);
+  for (const Tensor& tensor : instruction.writes()) std::erase(users_[tensor.block].writers, place);
+}
+
+}  // namespace covey

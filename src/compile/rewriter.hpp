@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "compile/program.hpp"
+
+namespace covey {
+
+/// Changes a program of operations, and keeps track of who writes and reads each scratch tensor.
+/// An instruction keeps its place until `finish`.
+class Rewriter {
+ public:
+  using Place = std::size_t;
+
+  explicit Rewriter(Program& program);
+
+  Place size() const { return removed_.size(); }
+  /// Null if the instruction was removed.
+  const op::Op* at(Place place) const;
+  /// A copy of the operation, if there is one of this type.
+  template <class Op>
+  std::optional<Op> get(std::optional<Place> place) const {
+    const Op* operation = place && at(*place) != nullptr ? std::get_if<Op>(at(*place)) : nullptr;
+    return operation != nullptr ? std::optional(*operation) : std::nullopt;
+  }
+
+  std::vector<Place> readers_of(const Tensor& tensor) const;
+  /// The instruction that writes the tensor, if just one does.
+  std::optional<Place> writer_of(const Tensor& tensor) const;
+  /// The same, if the tensor is also read just once, and so need not exist.
+  std::optional<Place> private_writer_of(const Tensor& tensor) const;
+
+  void replace(Place place, const op::Op& operation);
+  /// Replaces two instructions by one, in the place of the second and on the account of the first.
+  /// Nothing in between can have changed what the first reads, since rules never write twice.
+  void join(Place first, Place second, const op::Op& both);
+
+  void finish();
+
+ private:
+  struct Users {
+    std::vector<Place> readers, writers;
+  };
+
+  void enter(Place place);
+  void forget(Place place);
+
+  Program& program_;
+  std::vector<bool> removed_;
+  std::map<const Block*, Users> users_;
+};
+
+}  // namespace covey

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "exchange/exchange.hpp"
+#include "graph/parameter_layout.hpp"
+#include "kernels/update_rule.hpp"
+#include "runtime/executable.hpp"
+
+namespace covey {
+
+/// Turns the gradients of all the parts of a batch, on all ranks, into one step of the optimiser.
+/// Its arguments must outlive it.
+class Updater {
+ public:
+  /// `accumulates` if a batch may have several parts. Collective.
+  Updater(const Device& device, const ParameterLayout& layout, const op::UpdateRule& rule,
+          bool accumulates);
+
+  /// The numbers that a rank keeps for a layout: the parameters, their gradients, the optimiser's
+  /// state, and the sum over the parts.
+  static Index numbers_kept(const ParameterLayout& layout, const op::UpdateRule& rule,
+                            bool accumulates) {
+    return layout.size() + (1 + rule.slots() + (accumulates ? 1 : 0)) * layout.trained().size();
+  }
+
+  Exchange& exchange() const { return *exchange_; }
+  /// The op::StepState that the update reads.
+  const Tensor& step_state() const { return step_state_.tensor(); }
+
+  /// For the program of a part. After the last one come the sums over the ranks and the update.
+  std::unique_ptr<GradientSink> sink(bool is_last_part) const;
+
+ private:
+  class Sink;
+
+  void plan_accumulation(Range bucket, bool is_last_part, Sequence& sequence) const;
+  void plan_update(Sequence& sequence) const;
+
+  const Device& device_;
+  Backend& backend_;
+  const ParameterLayout& layout_;
+  op::UpdateRule rule_;
+  std::unique_ptr<Exchange> exchange_;
+  Buffer step_state_, accumulated_, squared_norm_;
+};
+
+}  // namespace covey

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/operation.hpp"
+
+namespace covey {
+
+/// An operation applied to earlier nodes. It has one value, which goes by the node's index.
+struct Node {
+  // A graph is made again from just these four, and its layers.
+  int layer = 0;
+  std::string_view type;
+  Property attributes;
+  std::vector<int> inputs;
+
+  std::shared_ptr<const Operation> operation;
+  Shape shape;  ///< of one sample's value
+  std::vector<Parameter> parameters;
+  /// It flattens an image by leaving it as it lies in memory, with the channels last.
+  bool memory_order = false;
+};
+
+/// Consecutive nodes that the user knows by one name. Its index chooses their random streams.
+struct Layer {
+  std::string name;
+  std::string type;                 ///< as its file calls it
+  std::string activation = "none";  ///< likewise
+  bool trainable = true;
+  Range nodes;
+
+  int output() const { return static_cast<int>(nodes.end) - 1; }
+};
+
+/// A network, with all its shapes. The first node is the input, and the last one the output.
+class Graph {
+ public:
+  Graph() = default;
+  /// The name is for messages.
+  explicit Graph(std::string name) : name_(std::move(name)) {}
+
+  /// The nodes that are added from now on belong to this layer.
+  void begin_layer(Layer layer);
+  /// Returns the new node, or refuses its attributes or the shapes of its inputs.
+  int add(std::string_view type, const Property& attributes, const std::vector<int>& inputs);
+
+  const std::string& name() const { return name_; }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<Layer>& layers() const { return layers_; }
+  const Layer& layer_of(const Node& node) const { return layers_[node.layer]; }
+  const Shape& input() const { return nodes_.front().shape; }
+  const Shape& output() const { return nodes_.back().shape; }
+
+  bool has_parameters(const Layer& layer) const;
+  /// Of a layer's forward pass on one sample.
+  Index multiply_adds(const Layer& layer) const;
+
+  void set_trainable(int layer, bool trainable) { layers_[layer].trainable = trainable; }
+  /// Has the node `flatten` keep the order of memory, and the weights of `readers` follow it.
+  void keep_memory_order(int flatten, const std::vector<int>& readers);
+
+ private:
+  std::string name_;
+  std::vector<Node> nodes_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace covey

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/arrays.hpp"
+#include "base/index.hpp"
+
+namespace covey {
+
+/// Takes down one node in the terms of ONNX's operator set 13, where channels come first. Its calls
+/// return the names of values.
+class OnnxWriter {
+ public:
+  using Names = std::vector<std::string>;
+  using Attributes = std::map<std::string, std::variant<Index, float, std::vector<Index>>>;
+
+  virtual ~OnnxWriter() = default;
+
+  /// The node's input as it is.
+  virtual std::string input(std::size_t which) = 0;
+  /// The same with `rank` axes a sample: flattened to one, or a flat one made a single pixel.
+  virtual std::string input(std::size_t which, int rank) = 0;
+  /// `first`, and then the node's parameters.
+  virtual Names with_parameters(const std::string& first) = 0;
+
+  virtual std::string constant(const std::string& what, const Array& array) = 0;
+  std::string scalar(float value) { return constant("constant", {{}, {value}}); }
+
+  virtual std::string node(const std::string& type, const Names& inputs,
+                           const Attributes& attributes) = 0;
+  std::string node(const std::string& type, const Names& inputs) { return node(type, inputs, {}); }
+};
+
+}  // namespace covey

@@ -1,0 +1,92 @@
+// The functions of kernels/pointwise.hpp, under the names that model files and ONNX give them.
+#include <algorithm>
+#include <numbers>
+
+#include "graph/call.hpp"
+#include "graph/onnx_writer.hpp"
+#include "graph/operation.hpp"
+#include "kernels/pointwise.hpp"
+
+namespace covey::ops {
+namespace {
+
+using op::Function;
+
+struct Kind {
+  std::string_view name;
+  std::optional<Function> function;
+  bool curves = true;  ///< unless it is straight between its kinks
+};
+
+constexpr std::array kKinds{
+    Kind{"none", {}, false},      Kind{"relu", Function::relu, false},
+    Kind{"gelu", Function::gelu}, Kind{"silu", Function::silu},
+    Kind{"tanh", Function::tanh}, Kind{"sigmoid", Function::sigmoid},
+};
+
+std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::string& x) {
+  switch (function.kind) {
+    case Function::relu: return onnx.node("Relu", {x});
+    case Function::tanh: return onnx.node("Tanh", {x});
+    case Function::sigmoid: return onnx.node("Sigmoid", {x});
+    case Function::silu: return onnx.node("Mul", {x, onnx.node("Sigmoid", {x})});
+    case Function::gelu: break;
+  }
+  // In this order, runtimes recognise it and fuse it.
+  const std::string scaled = onnx.node("Div", {x, onnx.scalar(std::numbers::sqrt2_v<float>)});
+  const std::string gate = onnx.node("Add", {onnx.node("Erf", {scaled}), onnx.scalar(1)});
+  return onnx.node("Mul", {onnx.node("Mul", {x, gate}), onnx.scalar(0.5)});
+}
+
+const Kind& kind_of(const Declaration& d) {
+  std::array<std::string_view, kKinds.size()> names;
+  std::ranges::transform(kKinds, names.begin(), &Kind::name);
+  return kKinds.at(d.required("activation").choice(names));
+}
+
+class Activation final : public Operation {
+ public:
+  explicit Activation(const Declaration& d) : shape_(d.inputs.front()) {
+    const Kind& kind = kind_of(d);
+    if (kind.function) function_ = {*kind.function};
+    curves_ = kind.curves;
+  }
+
+  Shape shape() const override { return shape_; }
+  Reordering reordering() const override { return Reordering::passes; }
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    return function_ ? call.emit(op::Activate{*function_, x[0], call.output()}) : x[0];
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    return {function_ ? call.emit(op::ActivateBackward{*function_, x[0], dy, call.output()}) : dy};
+  }
+
+  Tensor tangent(Call& call, const Tensors& x, const Tensors& tx) const override {
+    return backward(call, x, tx[0])[0];
+  }
+
+  Tensors curvature(const Call& call, const Tensors& x, const Tensors& tx,
+                    const Tensor& dy) const override {
+    if (!curves_) return {};
+    return {call.emit(op::ActivateCurvature{*function_, x[0], tx[0], dy, {}, call.output()})};
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return function_ ? onnx_of(*function_, onnx, onnx.input(0)) : onnx.input(0);
+  }
+
+ private:
+  Shape shape_;
+  std::optional<op::Pointwise> function_;  ///< none leaves its input as it is
+  bool curves_ = false;
+};
+
+}  // namespace
+
+std::vector<OperationType> activation() {
+  return {{"activation", Arity::one, {"activation"}, make_operation<Activation>}};
+}
+
+}  // namespace covey::ops

@@ -1,0 +1,41 @@
+#include "graph/call.hpp"
+#include "graph/onnx_writer.hpp"
+#include "graph/operation.hpp"
+
+namespace covey::ops {
+namespace {
+
+/// In PyTorch's order, where the channel varies slowest.
+class Flatten final : public LinearOperation {
+ public:
+  explicit Flatten(const Declaration& d) : in_(d.inputs.front()) {}
+
+  Shape shape() const override { return Shape{in_.size()}; }
+  Reordering reordering() const override { return Reordering::caused; }
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    return transposed(call, x[0], in_.pixels(), in_.channels());
+  }
+
+  Tensors backward(const Call& call, const Tensors& /*x*/, const Tensor& dy) const override {
+    return {transposed(call, dy, in_.channels(), in_.pixels())};
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override { return onnx.input(0, 1); }
+
+ private:
+  static Tensor transposed(const Call& call, const Tensor& x, Index rows, Index columns) {
+    if (call.memory_order || rows == 1 || columns == 1) return x;
+    return call.emit(op::Transpose{call.batch.samples, rows, columns, x, call.output()});
+  }
+
+  Shape in_;
+};
+
+}  // namespace
+
+std::vector<OperationType> flatten() {
+  return {{"flatten", Arity::one, {}, make_operation<Flatten>}};
+}
+
+}  // namespace covey::ops

@@ -1,0 +1,50 @@
+#include "graph/call.hpp"
+#include "graph/operation.hpp"
+#include "graph/sliding_window.hpp"
+
+namespace covey::ops {
+namespace {
+
+/// It saves the taps that it chose, which are constant between kinks.
+class MaxPool final : public Operation {
+ public:
+  explicit MaxPool(const Declaration& d) : window_(SlidingWindow::of_pool(d)) {}
+
+  Shape shape() const override { return window_.out; }
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    const Tensor y = call.output();
+    call.saved = call.scratch(y.size, Type::i32);
+    return call.emit(op::MaxPool{sliding(call), x[0], y, call.saved});
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    return {call.emit(op::MaxPoolBackward{sliding(call), dy, call.saved, {}, call.like(x[0])})};
+  }
+
+  Tensor tangent(Call& call, const Tensors& /*x*/, const Tensors& tx) const override {
+    return call.emit(op::MaxPoolTangent{sliding(call), tx[0], call.saved, call.output()});
+  }
+
+  Tensors curvature(const Call& /*call*/, const Tensors& /*x*/, const Tensors& /*tx*/,
+                    const Tensor& /*dy*/) const override {
+    return {};
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return onnx.node("MaxPool", {onnx.input(0, shape().rank())}, window_.onnx_attributes());
+  }
+
+ private:
+  op::Sliding sliding(const Call& call) const { return window_.lowered(call.batch.samples); }
+
+  SlidingWindow window_;
+};
+
+}  // namespace
+
+std::vector<OperationType> max_pool() {
+  return {{"max_pool", Arity::one, {"kernel", "stride", "padding"}, make_operation<MaxPool>}};
+}
+
+}  // namespace covey::ops

@@ -1,0 +1,112 @@
+#include "graph/parameter_layout.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+constexpr Index kAlignment = 16;
+
+enum class Section : std::uint8_t { undecayed, decayed, frozen, statistics };
+
+Section section_of(const Graph& graph, const PlacedParameter& parameter) {
+  if (parameter.is_statistic) return Section::statistics;
+  if (!graph.layers()[parameter.layer].trainable) return Section::frozen;
+  return parameter.dims.rank() > 1 ? Section::decayed : Section::undecayed;
+}
+
+}  // namespace
+
+ParameterLayout::ParameterLayout(const Graph& graph) {
+  for (int i = 0; const Node& node : graph.nodes()) {
+    for (const Parameter& p : node.parameters) parameters_.push_back({p, i, node.layer});
+    ++i;
+  }
+  Index end = 0;
+  const auto place = [&](Section section) {
+    const Index begin = end;
+    for (PlacedParameter& parameter : parameters_) {
+      if (section_of(graph, parameter) != section) continue;
+      if (static_cast<double>(end) + parameter.dims.size<double>() >= kMaxValues) {
+        refuse("{}: with {} the model passes the limit of {} parameters", graph.name(),
+               parameter.name, with_commas(kMaxValues));
+      }
+      parameter.range = {end, end + parameter.dims.size()};
+      end = round_up(parameter.range.end, kAlignment);
+    }
+    return Range{begin, end};
+  };
+  place(Section::undecayed);
+  decayed_ = place(Section::decayed);
+  place(Section::frozen);
+  statistics_ = place(Section::statistics);
+  fixed_ = {decayed_.end, end};
+}
+
+std::span<const PlacedParameter> ParameterLayout::of_node(int node) const {
+  return std::ranges::equal_range(parameters_, node, {}, &PlacedParameter::node);
+}
+
+Index ParameterLayout::count(std::optional<int> layer) const {
+  Index total = 0;
+  for (const PlacedParameter& p : parameters_) {
+    if (!p.is_statistic && p.layer == layer.value_or(p.layer)) total += p.range.size();
+  }
+  return total;
+}
+
+Index ParameterLayout::trained_count() const {
+  Index total = 0;
+  for (const PlacedParameter& p : parameters_) total += is_trained(p) ? p.range.size() : 0;
+  return total;
+}
+
+NamedArrays ParameterLayout::to_arrays(std::span<const float> flat,
+                                       const std::string& suffix) const {
+  NamedArrays arrays;
+  for (const PlacedParameter& parameter : parameters_) {
+    if (parameter.range.end > std::ssize(flat)) continue;
+    Array& array = arrays[parameter.name + suffix];
+    array = {parameter.array_dims(), std::vector<float>(parameter.range.size())};
+    for_each_element(parameter, [&](Index at, Index i) { array.values[i] = flat[at]; });
+  }
+  return arrays;
+}
+
+void ParameterLayout::from_arrays(const NamedArrays& arrays, const std::string& source,
+                                  std::span<float> flat, const std::string& suffix) const {
+  require_fit(source, misfits(arrays, std::ssize(flat), suffix));
+  for (const PlacedParameter& parameter : parameters_) {
+    if (parameter.range.end > std::ssize(flat)) continue;
+    const std::vector<float>& values = arrays.at(parameter.name + suffix).values;
+    for_each_element(parameter, [&](Index at, Index i) { flat[at] = values[i]; });
+  }
+}
+
+std::vector<std::string> ParameterLayout::misfits(const NamedArrays& arrays, Index size,
+                                                  const std::string& suffix) const {
+  std::vector<std::string> problems;
+  for (const PlacedParameter& parameter : parameters_) {
+    if (parameter.range.end > size) continue;
+    const auto found = arrays.find(parameter.name + suffix);
+    if (found == arrays.end()) {
+      problems.push_back(fmt::format("{}{} is missing", parameter.name, suffix));
+    } else if (found->second.dims != parameter.array_dims()) {
+      problems.push_back(fmt::format("{} is {}, but the model needs {}", found->first,
+                                     found->second.dims, parameter.array_dims()));
+    }
+  }
+  return problems;
+}
+
+void require_fit(const std::string& source, const std::vector<std::string>& misfits) {
+  if (misfits.empty()) return;
+  refuse("{} does not fit the model:\n  {}", source, fmt::join(misfits, "\n  "));
+}
+
+}  // namespace covey

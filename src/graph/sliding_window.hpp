@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/declaration.hpp"
+#include "graph/onnx_writer.hpp"
+
+namespace covey {
+
+namespace op {
+struct Sliding;
+}
+
+/// How a filter or a pool moves over its input, along any number of spatial axes.
+struct SlidingWindow {
+  Shape in, out;                   ///< of one sample
+  Shape kernel, stride, dilation;  ///< a length for each spatial axis
+  Shape before, after;             ///< the padding at the two ends of each
+
+  /// Reads `kernel`, `stride`, `dilation` and `padding`. The output has `channels`.
+  static SlidingWindow of_filters(const Declaration& declaration, Index channels);
+  /// The same, with the input's channels, the kernel as the usual stride, and little padding.
+  static SlidingWindow of_pool(const Declaration& declaration);
+  /// The one window that covers all of the input.
+  static SlidingWindow whole(const Declaration& declaration);
+
+  /// For the kernels, which know two spatial axes.
+  op::Sliding lowered(Index samples, Index groups = 1) const;
+  /// Those that ONNX's convolutions and pools share, added to `more`.
+  OnnxWriter::Attributes onnx_attributes(OnnxWriter::Attributes more = {}) const;
+};
+
+}  // namespace covey

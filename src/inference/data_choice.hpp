@@ -1,0 +1,34 @@
+#pragma once
+
+#include "data/read_options.hpp"
+#include "formats/description.hpp"
+
+/// Choosing and loading the data that a trained model is run on.
+namespace covey {
+
+struct DataChoice {
+  std::string path;
+  std::string split;    ///< empty for the first of `preferred` that the file has
+  ReadOptions reading;  ///< without a pixel scale, the model's holds
+  std::vector<std::string> preferred{"test", "val", "root", "train"};
+
+  /// Those to look for, in order.
+  std::vector<std::string> splits() const { return split.empty() ? preferred : std::vector{split}; }
+  ReadOptions reading_for(const Description& model) const;
+};
+
+Options options_of(DataChoice& data);
+
+/// Which fields of the samples are wanted.
+enum class Wanted : std::uint8_t { inputs, inputs_and_targets };
+
+/// Adds the --images, --labels and --layout among a run's stored `settings` that the choice lacks,
+/// if it is of that run's own images. Otherwise it warns that they are missing. Collective.
+DataChoice as_in_run(const Group& group, const std::string& settings, DataChoice choice,
+                     Wanted wanted, Log& log);
+
+/// Refuses data that does not fit the model. Collective.
+Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
+                  Wanted wanted);
+
+}  // namespace covey

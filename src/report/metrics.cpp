@@ -1,0 +1,37 @@
+#include "report/metrics.hpp"
+
+#include "report/event_log.hpp"
+#include "report/tensorboard.hpp"
+#include "report/tensorboard_file.hpp"
+#include "run/run_files.hpp"
+
+namespace covey {
+
+void Metrics::started(const Progress& progress) {
+  checkpointer_.with_folder([&](RunFolder& folder) {
+    events_ = &open_event_log(folder, run_file::kMetrics, progress);
+    tensorboard_ = &open_tensorboard_file(folder, progress);
+  });
+}
+
+void Metrics::stepped(const Progress& progress, const Step& step) {
+  if (progress.step % log_every_ != 0) return;
+  record(Json::object({{"event", "step"},
+                       {"step", progress.step},
+                       {"epoch", progress.epoch + 1},
+                       {"loss", step.tally.mean(kLoss)},
+                       {"lr", step.rate}}));
+}
+
+void Metrics::epoch_ended(const Progress& progress, double seconds) {
+  record(Json::object({{"event", "epoch"}, {"epoch", progress.epoch}, {"step", progress.step}})
+             .with(progress.scores_json())
+             .with(Json::object({{"images_per_second", progress.train.samples / seconds}})));
+}
+
+void Metrics::record(const Json& event) {
+  checkpointer_.append(events_, event.text() + '\n');
+  checkpointer_.append(tensorboard_, tensorboard::record(event));
+}
+
+}  // namespace covey

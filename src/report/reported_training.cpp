@@ -1,0 +1,44 @@
+#include "report/reported_training.hpp"
+
+#include "base/text.hpp"
+#include "report/journal.hpp"
+#include "report/metrics.hpp"
+#include "report/report_writing.hpp"
+#include "report/training_log.hpp"
+
+namespace covey {
+namespace {
+
+Outcome already_finished(const Device& device, const Problem& problem, const Run& run,
+                         const Progress& progress, Log& log) {
+  const bool out_of_patience = progress.epoch < run.settings.epochs;
+  log.line("{} is already finished, after {}; {}", run.folder, counted(progress.epoch, "epoch"),
+           out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
+                           : "raise --epochs to go on");
+  const Index at_a_time = divide_up(run.settings.batch_size, run.settings.accumulate);
+  supply_missing_report(device, problem, run.folder, at_a_time, log);
+  return {Status::done, progress};
+}
+
+}  // namespace
+
+Outcome train_with_reports(const Device& device, const Problem& problem, const Run& run, Log& log) {
+  const Group& group = device.group;
+  Provenance provenance;
+  group.on_chief([&] { provenance = provenance_of(problem, run.settings); });
+  Checkpointer checkpointer(group, {problem.description, provenance, problem.graph, problem.layout},
+                            run.settings, run.launch, log);
+  Checkpointer::Start start = checkpointer.open(run.folder);
+  if (start.state.parameters.empty()) {
+    return already_finished(device, problem, run, start.progress, log);
+  }
+
+  Journal journal(device, problem, run.settings, checkpointer);
+  Metrics metrics(checkpointer, run.launch.log_every);
+  TrainingLog training_log(group, problem, run, log);
+  ClosingReport report(group, problem, run.folder, checkpointer, log);
+  return train(device, problem, run, checkpointer, std::move(start),
+               {&metrics, &journal, &training_log, &report});
+}
+
+}  // namespace covey

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "base/options.hpp"
+#include "kernels/gpu.hpp"
+
+namespace covey {
+
+enum class DeviceKind : std::uint8_t { automatic, cpu, cuda, reference };
+inline constexpr std::array<std::string_view, 4> kDeviceNames{"auto", "cpu", "cuda", "reference"};
+
+enum class ExchangeKind : std::uint8_t { automatic, allreduce, shared, nccl };
+inline constexpr std::array<std::string_view, 4> kExchangeNames{"auto", "allreduce", "shared",
+                                                                "nccl"};
+
+/// Where to compute. It is free to change from one launch of a run to the next.
+struct DeviceSettings {
+  DeviceKind device = DeviceKind::automatic;
+  Precision precision = Precision::fp32;
+  ExchangeKind exchange = ExchangeKind::automatic;
+  std::optional<Index> threads;
+};
+
+inline Options options_of(DeviceSettings& s) {
+  using namespace option;
+  return {
+      choice("device", "Where to compute; reference is slow float64", s.device, kDeviceNames),
+      choice("precision", "Arithmetic on a GPU", s.precision, kPrecisionNames),
+      choice("exchange", "How ranks combine gradients", s.exchange, kExchangeNames),
+      whole({"threads", "N", "Threads per rank (default: its share of the cores)"}, s.threads, 1,
+            4096),
+  };
+}
+
+}  // namespace covey

@@ -1,0 +1,48 @@
+#include "runtime/executable.hpp"
+
+#include <algorithm>
+
+#include "compile/program.hpp"
+
+namespace covey {
+namespace {
+
+Sequence compile(const Device& device, const Program& program, GradientSink* sink) {
+  Sequence sequence;
+  bool has_announced = false;
+  for (const auto& [action, activity] : program.instructions) {
+    if (const auto* operation = std::get_if<op::Op>(&action)) {
+      sequence.add(device.backend->compile(*operation), activity);
+      if (has_announced) sink->after_kernel(sequence);
+    } else if (const auto* sum = std::get_if<SumOverRanks>(&action)) {
+      sequence.add(device.sums->sum(sum->values), activity);
+    } else if (sink != nullptr) {
+      sink->after_bucket(std::get<GradientsReady>(action).bucket, sequence);
+      has_announced = true;
+    }
+  }
+  if (sink != nullptr) sink->after_all(sequence);
+  if (device.records) sequence.record(*device.backend);
+  return sequence;
+}
+
+}  // namespace
+
+Executable::Executable(const Device& device, const std::vector<Variant>& variants)
+    : backend_(device.backend.get()) {
+  std::size_t bytes = 0;
+  for (const auto& [program, sink] : variants) bytes = std::max(bytes, program->arena_bytes);
+  arena_ = backend_->allocate(static_cast<Index>(bytes), Type::u8);
+  for (const auto& [program, sink] : variants) {
+    program->bind(arena_.tensor());
+    programs_.push_back(program);
+    sequences_.push_back(compile(device, *program, sink));
+  }
+}
+
+void Executable::run(std::size_t variant, Timeline* timeline) const {
+  if (timeline != nullptr) return sequences_[variant].run(*backend_, *timeline);
+  sequences_[variant].run();
+}
+
+}  // namespace covey

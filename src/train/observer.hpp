@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "formats/snapshot.hpp"
+#include "inference/evaluator.hpp"
+
+namespace covey {
+
+/// Hears what the training loop does, on every rank and in this order. So it may make collective
+/// calls, though none belongs in `stepped`.
+class TrainingObserver {
+ public:
+  struct Step {
+    Tally tally;
+    double rate = 0;
+  };
+
+  virtual ~TrainingObserver() = default;
+
+  /// All is planned, and the run folder is ready to be written.
+  virtual void started(const Progress& /*progress*/) {}
+  virtual void stepped(const Progress& /*progress*/, const Step& /*step*/) {}
+  /// No more steps are under way.
+  virtual void paused() {}
+  /// The evaluation is null if a request to stop cut it short, or if its loss is not finite.
+  virtual void validated(const Progress& /*progress*/, const Evaluation* /*evaluation*/) {}
+  virtual void epoch_ended(const Progress& /*progress*/, double /*seconds*/) {}
+  virtual void saving(const Progress& /*progress*/) {}
+  /// The loop has done its part of a save. The files may still be on their way.
+  virtual void saved() {}
+
+  /// One of these two comes last, unless there is some other failure.
+  virtual void ended(const Progress& /*progress*/, bool /*finished*/) {}
+  virtual void diverged(const Progress& /*progress*/, const std::string& /*message*/) {}
+};
+
+}  // namespace covey

@@ -1,0 +1,174 @@
+// What each pass makes of a program. That the programs compute the right numbers is
+// gradient_test.cpp's business.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "compile/compile.hpp"
+#include "compile/passes.hpp"
+#include "formats/model_file.hpp"
+#include "graph/freezing.hpp"
+#include "objective/objective.hpp"
+
+namespace covey::test {
+namespace {
+
+using testing::ElementsAre;
+
+Graph with_head(const std::string& layers) {
+  return read_graph(
+      {"test", "layers = [" + layers + ", {type='flatten'}, {type='dense', units='classes'}]"},
+      {Shape{8, 8, 4}, 3});
+}
+
+Program training_of(const Graph& graph, Batch batch = {.samples = 2}, CompileOptions options = {}) {
+  static const Block elsewhere;
+  const ParameterLayout layout(graph);
+  batch.training = true;
+  batch.draws = {&elsewhere, 0, batch.samples};
+  return compile_gradient(Network::unallocated(graph, layout), batch,
+                          *default_objective(graph.output().size())->loss(0), options);
+}
+
+/// The operations of one type, in their order.
+template <class Op>
+std::vector<Op> all(const Program& program) {
+  std::vector<Op> found;
+  for (const Instruction& instruction : program.instructions) {
+    const auto* operation = std::get_if<op::Op>(&instruction.action);
+    if (const Op* one = operation != nullptr ? std::get_if<Op>(operation) : nullptr) {
+      found.push_back(*one);
+    }
+  }
+  return found;
+}
+
+/// The size of each sum over the ranks, be it of batch sums or of a bucket.
+std::vector<Index> sums_in(const Program& program) {
+  std::vector<Index> sizes;
+  for (const auto& [action, activity] : program.instructions) {
+    if (const auto* sum = std::get_if<SumOverRanks>(&action)) sizes.push_back(sum->values.size);
+    if (const auto* ready = std::get_if<GradientsReady>(&action)) {
+      sizes.push_back(ready->bucket.size());
+    }
+  }
+  return sizes;
+}
+
+TEST(ChooseLayouts, AFlattenMovesNothingUnlessSomeReaderMindsTheOrder) {
+  const auto transposes = [](const std::string& after) {
+    return all<op::Transpose>(training_of(with_head("{type='flatten'}, " + after))).size();
+  };
+  EXPECT_EQ(transposes("{type='dropout', rate=0.5, activation='tanh'}, {type='dense', units=2}"),
+            0);
+  EXPECT_EQ(transposes("{type='batch_norm'}"), 1);
+}
+
+TEST(DropUnread, NoGradientIsComputedForTheInputOrBeforeTheFirstTrainedLayer) {
+  Graph graph = with_head(
+      "{type='conv', filters=2, kernel=1}, {type='batch_norm'}, {type='conv', filters=2, "
+      "kernel=1}");
+  EXPECT_EQ(all<op::ConvBackwardData>(training_of(graph)).size(), 1);
+  freeze(graph, {"conv1", "batch_norm1"}, {});
+  const Program program = training_of(graph);
+  EXPECT_EQ(all<op::ConvBackwardWeights>(program).size(), 1);
+  EXPECT_EQ(all<op::ConvBackwardData>(program).size(), 0);
+  EXPECT_EQ(all<op::NormalizeBackwardWeights>(program).size(), 0);
+}
+
+TEST(Fuse, AResNetHasNoKernelsOfItsOwnForReluOrShortcuts) {
+  const Graph graph = read_graph(find_model("resnet20"), {});
+  const Program program = training_of(graph);
+  EXPECT_TRUE(all<op::Activate>(program).empty());
+  EXPECT_TRUE(all<op::ActivateBackward>(program).empty());
+  // The one that is left is the gate after the average pool's gradient.
+  EXPECT_EQ(all<op::Combine>(program).size(), 1);
+  const auto adds = [](const op::Normalize& norm) { return bool(norm.addend); };
+  EXPECT_EQ(std::ranges::count_if(all<op::Normalize>(program), adds), 9);
+  EXPECT_EQ(all<op::Activate>(training_of(graph, {.samples = 2}, {.fuse = false})).size(), 19);
+}
+
+TEST(Fuse, TheReluBeforeAMaxPoolIsGatedByTheMaxima) {
+  const Program program = training_of(with_head(
+      "{type='conv', filters=2, kernel=1, activation='relu'}, {type='max_pool', kernel=2}"));
+  EXPECT_EQ(all<op::MaxPoolBackward>(program).at(0).gate.block,
+            all<op::MaxPool>(program).at(0).y.block);
+  EXPECT_TRUE(all<op::Combine>(program).empty());
+}
+
+TEST(Fuse, AValueThatTwoLayersReadIsKept) {
+  const Program program = training_of(
+      with_head("{type='conv', filters=2, kernel=1}, {type='activation', activation='relu'},"
+                "{type='add', from=['conv1', 'activation1']}"));
+  EXPECT_FALSE(all<op::Conv>(program).at(0).relu);
+}
+
+TEST(PlaceSums, BatchSumsAreSharedOnlyIfTheBatchIsAndSomeoneReadsThem) {
+  // The first norm's backward sums are only its own weights' gradients.
+  const Graph graph =
+      with_head("{type='batch_norm'}, {type='conv', filters=5, kernel=1}, {type='batch_norm'}");
+  const Index gradients = ParameterLayout(graph).trained().size();
+  EXPECT_THAT(sums_in(training_of(graph)), ElementsAre(gradients));
+  EXPECT_THAT(sums_in(training_of(graph, {.samples = 2, .shared_samples = 4})),
+              ElementsAre(2 * 4, 2 * 5, 2 * 5, gradients));
+}
+
+TEST(PlaceSums, BucketsCoverTheGradientsAndStartDuringBackward) {
+  const Graph graph = read_graph(find_model("resnet18"), {});
+  const Index size = ParameterLayout(graph).trained().size();
+  Index end = size;
+  Index left_at_last_operation = end;
+  for (const Instruction& instruction : training_of(graph).instructions) {
+    if (const auto* ready = std::get_if<GradientsReady>(&instruction.action)) {
+      EXPECT_EQ(ready->bucket.end, std::exchange(end, ready->bucket.begin));
+      continue;
+    }
+    left_at_last_operation = end;
+    if (instruction.activity.stage != Stage::backward_weights) continue;
+    const Tensor gradient = instruction.writes().back();
+    EXPECT_LE(gradient.offset + gradient.bytes(), end * sizeof(float)) << "it has been announced";
+  }
+  EXPECT_EQ(end, 0);
+  EXPECT_LT(left_at_last_operation, size / 20);
+}
+
+TEST(SkipEmptyWork, ARankWithoutSamplesOnlyZeroesWhatTheOthersSum) {
+  const Graph graph = read_graph(find_model("resnet18"), {});
+  const Program idle = training_of(graph, {.samples = 0, .shared_samples = 1});
+  EXPECT_EQ(sums_in(idle), sums_in(training_of(graph, {.samples = 1, .shared_samples = 1})));
+  for (const Instruction& instruction : idle.instructions) {
+    for (const Tensor& tensor : instruction.reads()) EXPECT_GT(tensor.size, 0);
+  }
+  Index zeroed = 0;
+  for (const op::Zero& zero : all<op::Zero>(idle)) {
+    if (idle.scratch_of(zero.y) == nullptr) zeroed += zero.y.size;
+  }
+  EXPECT_EQ(zeroed, ParameterLayout(graph).trained_count());
+}
+
+TEST(PlanMemory, GoingOnlyForwardReusesItsMemory) {
+  const Graph graph = read_graph(find_model("resnet20"), {});
+  const ParameterLayout layout(graph);
+  constexpr std::size_t kLargestTensor = sizeof(float) * 8 * 32 * 32 * 16;
+  EXPECT_LT(compile_forward(Network::unallocated(graph, layout), {.samples = 8}, {}).arena_bytes,
+            5 * kLargestTensor);
+}
+
+TEST(PlanMemory, AWeightGradientKeepsItsOperandsForTheLag) {
+  const Block weights;
+  for (const Index lag : {0, 1}) {
+    Program program;
+    const Tensor first = program.new_scratch(64, Type::f32);
+    const Tensor second = program.new_scratch(64, Type::f32);
+    program.instructions = {
+        {op::Zero{first}},
+        {op::Combine{.x = first, .y = {&weights, 0, 64}}, {"", Stage::backward_weights}},
+        {op::Zero{second}}};
+    plan_memory(program, lag);
+    EXPECT_EQ(program.arena_bytes, (1 + lag) * first.bytes());
+  }
+}
+
+}  // namespace
+}  // namespace covey::test

@@ -1,0 +1,51 @@
+// All backends share these formulas, so comparing backends says nothing about them.
+#include "kernels/pointwise.hpp"
+
+#include <gtest/gtest.h>
+
+namespace covey::op {
+namespace {
+
+TEST(Pointwise, HasTheValuesOfTheTables) {
+  struct Known {
+    Function kind;
+    double x, value, parameter = 0;
+  };
+  constexpr Known kKnown[] = {
+      {Function::relu, -2, 0},
+      {Function::relu, 3, 3},
+      {Function::gelu, -10, -7.619853024160527e-23},
+      {Function::gelu, -1, -0.15865525393145705},
+      {Function::gelu, 2, 1.9544997361036416},
+      {Function::silu, -1, -0.2689414213699951},
+      {Function::silu, 2, 1.7615941559557649},
+      {Function::tanh, -1, -0.7615941559557649},
+      {Function::tanh, 0.5, 0.46211715726000974},
+      {Function::sigmoid, -100, 3.720075976020836e-44},
+      {Function::sigmoid, 1, 0.7310585786300049},
+  };
+  for (const auto& [kind, x, value, parameter] : kKnown) {
+    EXPECT_NEAR(evaluate(kind, x, parameter).value, value, 1e-13 * std::abs(value))
+        << "function " << static_cast<int>(kind) << " at " << x;
+  }
+}
+
+TEST(Pointwise, HasTheDerivativesOfFiniteDifferences) {
+  constexpr double kStep = 1e-5;
+  for (int kind = 0; kind < function_count(); ++kind) {
+    const auto f = [&](double x) { return evaluate(Function(kind), x, 0.3); };
+    for (int i = -80; i < 80; ++i) {
+      const double x = (i + 0.37) / 10;  // clear of the round numbers where kinks lie
+      SCOPED_TRACE(testing::Message() << "function " << kind << " at " << x);
+      ASSERT_NEAR(f(x).slope, (f(x + kStep).value - f(x - kStep).value) / (2 * kStep), 1e-8);
+      ASSERT_NEAR(f(x).curvature, (f(x + kStep).slope - f(x - kStep).slope) / (2 * kStep), 1e-8);
+    }
+  }
+}
+
+TEST(Pointwise, CountsTheFunctions) {
+  EXPECT_GT(function_count(), static_cast<int>(Function::sigmoid));
+}
+
+}  // namespace
+}  // namespace covey::op
