@@ -10,7 +10,7 @@
 /// `Function`, a formula, and a case in `with_formula`; kernels and tests follow from those.
 namespace covey::op {
 
-enum class Function : std::uint8_t { relu, gelu, silu, tanh, sigmoid };
+enum class Function : std::uint8_t { relu, gelu, silu, tanh, sigmoid, leaky_relu };
 
 /// A `Number` is a double in the reference, a float on a GPU, and a vector of floats on a CPU. It
 /// has arithmetic, <, >, `where`, and the functions named below. A formula's value must be NaN if x
@@ -87,6 +87,14 @@ struct Sigmoid {
   }
 };
 
+struct LeakyRelu {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& leak) {
+    const Number slope = where(x > 0, 1, leak);
+    return {slope * x, slope, 0};
+  }
+};
+
 }  // namespace formula
 
 /// Calls `use` with the formula of a function.
@@ -98,6 +106,7 @@ COVEY_PORTABLE constexpr void with_formula(Function kind, const Use& use) {
     case Function::silu: return use(formula::Silu{});
     case Function::tanh: return use(formula::Tanh{});
     case Function::sigmoid: return use(formula::Sigmoid{});
+    case Function::leaky_relu: return use(formula::LeakyRelu{});
   }
 }
 

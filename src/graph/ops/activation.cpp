@@ -19,14 +19,20 @@ struct Kind {
 };
 
 constexpr std::array kKinds{
-    Kind{"none", {}, false},      Kind{"relu", Function::relu, false},
-    Kind{"gelu", Function::gelu}, Kind{"silu", Function::silu},
-    Kind{"tanh", Function::tanh}, Kind{"sigmoid", Function::sigmoid},
+    Kind{"none", {}, false},
+    Kind{"relu", Function::relu, false},
+    Kind{"leaky_relu", Function::leaky_relu, false},
+    Kind{"gelu", Function::gelu},
+    Kind{"silu", Function::silu},
+    Kind{"tanh", Function::tanh},
+    Kind{"sigmoid", Function::sigmoid},
 };
 
 std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::string& x) {
   switch (function.kind) {
     case Function::relu: return onnx.node("Relu", {x});
+    case Function::leaky_relu:
+      return onnx.node("LeakyRelu", {x}, {{"alpha", static_cast<float>(function.parameter)}});
     case Function::tanh: return onnx.node("Tanh", {x});
     case Function::sigmoid: return onnx.node("Sigmoid", {x});
     case Function::silu: return onnx.node("Mul", {x, onnx.node("Sigmoid", {x})});
@@ -50,6 +56,11 @@ class Activation final : public Operation {
     const Kind& kind = kind_of(d);
     if (kind.function) function_ = {*kind.function};
     curves_ = kind.curves;
+    if (kind.function == Function::leaky_relu) {
+      function_->parameter = d.real("slope", 0.01);
+    } else if (d.find("slope") != nullptr) {
+      d.reject("has a slope, which only the activation leaky_relu takes");
+    }
   }
 
   Shape shape() const override { return shape_; }
@@ -86,7 +97,7 @@ class Activation final : public Operation {
 }  // namespace
 
 std::vector<OperationType> activation() {
-  return {{"activation", Arity::one, {"activation"}, make_operation<Activation>}};
+  return {{"activation", Arity::one, {"activation", "slope"}, make_operation<Activation>}};
 }
 
 }  // namespace covey::ops
