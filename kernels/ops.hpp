@@ -44,6 +44,25 @@ struct Combine {
   Tensors writes() const { return {y}; }
 };
 
+/// y = x factor. The factor is shaped as x, or has one value for each sample and channel.
+struct Multiply {
+  Index batch = 0, channels = 0;
+  Tensor x, factor, y;
+
+  Tensors reads() const { return {x, factor}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// y = the sums of x factor over each sample's pixels: one value for each sample and channel. The
+/// factor is shaped as x, and all three have the activation type.
+struct SumOverPixels {
+  Index batch = 0, channels = 0;
+  Tensor x, factor, y;
+
+  Tensors reads() const { return {x, factor}; }
+  Tensors writes() const { return {y}; }
+};
+
 /// Defined, with its formulas, in kernels/pointwise.hpp.
 enum class Function : std::uint8_t;
 
@@ -360,12 +379,12 @@ struct Accumulate {
 };
 
 using AnyOp =
-    std::variant<Zero, Combine, Activate, ActivateBackward, Dropout, Transpose, CopyChannels, Conv,
-                 ConvBackwardData, ConvBackwardWeights, Dense, DenseBackwardData,
-                 DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
-                 ChannelSums, Moments, Normalize, NormalizeBackwardWeights, NormalizeBackwardData,
-                 AssembleBatch, CrossEntropy, SumOfSquares, Update, ActivateCurvature,
-                 MaxPoolTangent, CrossEntropyTangent, Accumulate>;
+    std::variant<Zero, Combine, Multiply, SumOverPixels, Activate, ActivateBackward, Dropout,
+                 Transpose, CopyChannels, Conv, ConvBackwardData, ConvBackwardWeights, Dense,
+                 DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
+                 AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
+                 NormalizeBackwardData, AssembleBatch, CrossEntropy, SumOfSquares, Update,
+                 ActivateCurvature, MaxPoolTangent, CrossEntropyTangent, Accumulate>;
 
 /// A class, so that headers can name it without including this one.
 struct Op : AnyOp {

@@ -9,12 +9,38 @@
 namespace covey::cuda {
 namespace {
 
+/// About as many as a GPU runs at once.
+constexpr Index kMostBlocks = 1024;
+
 Kernel kernel_for(const OneLaunch auto& o, Context& context) { return context.launcher(op::Op(o)); }
 
 Kernel kernel_for(const op::Zero& o, Context& context) {
   return [y = o.y, stream = context.stream()] {
     if (y.size > 0) check(cudaMemsetAsync(y.data<void>(), 0, y.bytes(), stream));
   };
+}
+
+/// In two passes, where one would leave much of the GPU idle.
+Kernel kernel_for(const op::SumOverPixels& o, Context& context) {
+  const Index pixels = o.x.size / o.y.size;
+  device::PixelSums first{.batch = o.batch,
+                          .pixels = pixels,
+                          .channels = o.channels,
+                          .x = o.x,
+                          .factor = o.factor,
+                          .y = o.y};
+  const Index wanted = divide_up(pixels, first.height() * device::PixelSums::kAhead);
+  first.pixels_left = static_cast<int>(std::min(wanted, divide_up(kMostBlocks, first.blocks())));
+  if (first.pixels_left == 1) return context.launcher(first);
+
+  const Scratch::Lease scratch = context.workspace().lease(first.pixels_left * o.y.size, Type::f32);
+  first.y = scratch.tensor;
+  const device::PixelSums second{.batch = o.batch,
+                                 .pixels = first.pixels_left,
+                                 .channels = o.channels,
+                                 .x = first.y,
+                                 .y = o.y};
+  return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
 }
 
 Kernel kernel_for(const op::ChannelSums& o, Context& context) {
@@ -78,7 +104,6 @@ Kernel reduce(device::PartialSums pass, device::Total first, device::Total secon
               Context& context) {
   constexpr Index kWidestStrip = device::kBlockSize / (2 * device::kLanes);  // a thread a sum
   constexpr Index kPacksPerThread = 8;
-  constexpr Index kMostBlocks = 1024;  // about as many as a GPU runs at once
   const Index channels = pass.standard.channels;
   const Index period = channels / std::gcd(channels, device::kLanes);
   pass.period = static_cast<int>(period);

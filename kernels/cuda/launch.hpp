@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "kernels/cuda/device/elementwise.hpp"
+#include "kernels/cuda/device/pixel_sums.hpp"
 #include "kernels/cuda/device/reduction.hpp"
 #include "kernels/cuda/device/samples.hpp"
 #include "kernels/ops.hpp"
@@ -14,7 +15,7 @@ namespace covey::cuda {
 /// One of our own kernels, with its operands: an operation that has a `device::work_for`, or a step
 /// of one that takes more.
 using Body = std::variant<op::Op, device::Combine, device::Reframe, device::PartialSums,
-                          device::Totals, device::AssembleBatch>;
+                          device::Totals, device::PixelSums, device::AssembleBatch>;
 
 /// Queues all the threads of `body`, which may be none.
 cudaError_t launch(const Body& body, cudaStream_t stream);

@@ -43,6 +43,25 @@ void run(const op::Combine& o) {
   }
 }
 
+/// Where element i of x finds its sample and channel among one value for each.
+Index without_pixel(Index i, const Tensor& x, Index batch, Index channels) {
+  return i / (x.size / batch) * channels + i % channels;
+}
+
+void run(const op::Multiply& o) {
+  for (Index i = 0; i < o.x.size; ++i) {
+    const Index j = o.factor.size == o.x.size ? i : without_pixel(i, o.x, o.batch, o.channels);
+    array(o.y)[i] = array(o.x)[i] * array(o.factor)[j];
+  }
+}
+
+void run(const op::SumOverPixels& o) {
+  run(op::Zero{o.y});
+  for (Index i = 0; i < o.x.size; ++i) {
+    array(o.y)[without_pixel(i, o.x, o.batch, o.channels)] += array(o.x)[i] * array(o.factor)[i];
+  }
+}
+
 void run(const op::Activate& o) {
   array(o.y) = array(o.x).unaryExpr([&](double x) { return at(o.function, x).value; });
 }

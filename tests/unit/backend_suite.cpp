@@ -159,6 +159,17 @@ std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, const ImageShape
   return draws;
 }
 
+/// Two images to multiply, which may be one. They have few or many channels and pixels.
+struct Factors {
+  explicit Factors(Trial& t)
+      : batch(t.between(1, 5)),
+        channels(t.coin() ? some_channels(t) : t.between(1, t.coin() ? 3 : 300)),
+        x(t.activations(batch * channels * t.between(1, t.coin() ? 4 : 40000 / channels))),
+        other(t.coin() ? x : t.activations(x.size)) {}
+  Index batch, channels;
+  Tensor x, other;
+};
+
 /// The operands that the batch-norm operations share.
 struct Norm {
   explicit Norm(Trial& t)
@@ -216,6 +227,24 @@ COVEY_OPERATION(Combine, 40, [](Trial& t) {
   }
   const Tensor x = t.activations(size);
   return op::Combine{x, some_merge(t, size), t.coin(), t.coin() ? x : t.activations(size)};
+})
+
+COVEY_OPERATION(Multiply, 40, [](Trial& t) {
+  const Factors f(t);
+  return op::Multiply{f.batch, f.channels, f.x,
+                      t.coin() ? f.other : t.activations(f.batch * f.channels),
+                      t.activations(f.x.size)};
+})
+
+COVEY_OPERATION(SumOverPixels, 40, [](Trial& t) {
+  const Factors f(t);
+  return op::SumOverPixels{f.batch, f.channels, f.x, f.other, t.activations(f.batch * f.channels)};
+})
+
+// Terms of one sign, which float32 would soon round.
+COVEY_OPERATION(SumOverAMillionPixels, 1, [](Trial& t) {
+  const Tensor x = t.activations(1'000'003, 0);
+  return op::SumOverPixels{1, 1, x, x, t.activations(1)};
 })
 
 COVEY_OPERATION(Activate, 6 * op::function_count(), [](Trial& t) {

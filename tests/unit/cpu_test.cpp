@@ -108,6 +108,15 @@ TEST_P(LargeConvolution, BackwardWeights) {
   });
 }
 
+TEST(CpuSumOverPixels, GivesTheSameBitsOnAnyNumberOfThreads) {
+  const auto make = [](Trial& t) {
+    const Tensor x = t.activations(2 * 30000 * 5, 0.1);
+    return op::SumOverPixels{2, 5, x, x, t.activations(2 * 5)};
+  };
+  const Outputs alone = outputs(*make_cpu_backend(1), 0, make);
+  EXPECT_EQ(outputs(*make_cpu_backend(3), 0, make), alone);
+}
+
 TEST(CpuBatchNorm, KeepsASmallVarianceBesideALargeMean) {
   const auto backend = make_cpu_backend(1);
   Trial t(*backend, 0);

@@ -34,6 +34,40 @@ inline Combine work_for(const op::Combine& o) {
   return {.x = o.x, .addend = o.merge.addend, .gate = o.merge.gate, .relu = o.relu, .y = o.y};
 }
 
+struct Multiply {
+  Index sample_size = 0, channels = 0;
+  Values x, factor, y;
+
+  COVEY_PORTABLE Index threads() const { return y.packs(); }
+
+  COVEY_PORTABLE void operator()(Index pack) const {
+    const Loaded values = x.load(pack);
+    Pack<float> products{};
+    if (factor.size() == x.size()) {
+      const Loaded factors = factor.load(pack);
+      for (int lane = 0; lane < kLanes; ++lane) products[lane] = values[lane] * factors[lane];
+    } else {
+      const Pack<int> channel = channels_of(pack, channels);
+      Index sample = pack * kLanes / sample_size;
+      COVEY_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const Index i = pack * kLanes + lane;
+        if (i == (sample + 1) * sample_size) ++sample;
+        if (i < x.size()) products[lane] = values[lane] * factor[sample * channels + channel[lane]];
+      }
+    }
+    y.store(pack, products);
+  }
+};
+
+inline Multiply work_for(const op::Multiply& o) {
+  return {.sample_size = o.x.size / o.batch,
+          .channels = o.channels,
+          .x = o.x,
+          .factor = o.factor,
+          .y = o.y};
+}
+
 struct Transpose {
   Index rows = 0, columns = 0;
   Values x, y;
