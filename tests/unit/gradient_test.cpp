@@ -186,6 +186,10 @@ const Body kBodies[] = {
     {"vectors_and_pixels",
      R"({type="global_avg_pool", name="a"}, {type="dense", name="b", units=4}, {type="conv", name="c", filters=4, kernel=1},
         {type="add", name="d", from=["a", "b", "c"], activation="tanh"}, {type="concat", from=["a", "d"]})"},
+    {"leaky_relu", R"({type="batch_norm", activation="leaky_relu", slope=0.2})"},
+    {"multiply",
+     R"({type="global_avg_pool"}, {type="dense", name="gate", units=4, activation="sigmoid"},
+        {type="multiply", name="a", from=["gate", "stem"]}, {type="multiply", from=["a", "a", "gate", "stem"]})"},
     {"activation_on_one_branch",
      R"({type="activation", name="a", activation="relu"}, {type="add", from=["a", "stem"]})"},
 };

@@ -23,6 +23,8 @@ TEST(Pointwise, HasTheValuesOfTheTables) {
       {Function::tanh, 0.5, 0.46211715726000974},
       {Function::sigmoid, -100, 3.720075976020836e-44},
       {Function::sigmoid, 1, 0.7310585786300049},
+      {Function::leaky_relu, -2, -0.5, 0.25},
+      {Function::leaky_relu, 3, 3, 0.25},
   };
   for (const auto& [kind, x, value, parameter] : kKnown) {
     EXPECT_NEAR(evaluate(kind, x, parameter).value, value, 1e-13 * std::abs(value))
