@@ -97,9 +97,11 @@ class Reader {
                         function != nullptr ? lowercase(function->text()) : "none",
                         trainable == nullptr || trainable->boolean()});
 
-    const int output = add_nodes(type, with_output_count(attributes_for(type, table)), inputs);
     const Property after = attributes_for(activation, table);
-    if (&type != &activation && !after.items.empty()) graph_.add(activation.name, after, {output});
+    const bool is_followed = &type != &activation && !after.items.empty();
+    if (is_followed) activation.make({name, after, {Shape{}}});  // typos come before wrong shapes
+    const int output = add_nodes(type, with_output_count(attributes_for(type, table)), inputs);
+    if (is_followed) graph_.add(activation.name, after, {output});
   }
 
   int add_nodes(const OperationType& type, const Property& attributes,
