@@ -20,7 +20,7 @@ Kernel per_sample(const Tensor& draws, const Tensor& values, Context& context, W
 /// Copies an image with its flip and shift, as raw pixel values.
 template <class Pixel>
 void place(const Pixel* image, const ImageShape& shape, const Distortion& d, float* y) {
-  const auto [height, width, channels] = shape;
+  const auto [height, width, channels, depth] = shape;
   if (d.flip == 0 && d.down == 0 && d.right == 0) {
     std::copy_n(image, shape.size(), y);
     return;

@@ -10,8 +10,14 @@
 #include "kernels/cuda/device/tangents.hpp"
 #include "kernels/cuda/device/update.hpp"
 #include "kernels/cuda/launch.hpp"
+#include "kernels/portable/all.hpp"
 
 namespace covey::cuda {
+namespace device {
+
+auto work_for(const portable::Portable auto& o) { return portable::work_for<Values>(o); }
+
+}  // namespace device
 
 template <class Operation>
 concept OneLaunch = requires(const Operation& o) { device::work_for(o); };

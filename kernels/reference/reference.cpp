@@ -6,6 +6,7 @@
 #include "kernels/host_backend.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/pointwise.hpp"
+#include "kernels/portable/all.hpp"
 
 namespace covey {
 namespace {
@@ -22,6 +23,10 @@ Eigen::Map<Matrix> matrix(const Tensor& t, Index columns) {
 
 Tensor first_half(const Tensor& t) { return t.slice({0, t.size / 2}); }
 Tensor second_half(const Tensor& t) { return t.slice({t.size / 2, t.size}); }
+
+void run(const portable::Portable auto& o) {
+  portable::run_on_host(portable::work_for<portable::HostValues<double>>(o));
+}
 
 // ---- Element by element
 
@@ -301,7 +306,7 @@ double assembled(const op::AssembleBatch& o, const Draw& draw, Index row, Index 
 }
 
 void run(const op::AssembleBatch& o) {
-  const auto [height, width, channels] = o.shape;
+  const auto [height, width, channels, depth] = o.shape;
   for (Index i = 0; i < o.y.size; ++i) {
     array(o.y)[i] = assembled(o, o.draws.data<Draw>()[i / o.shape.size()],
                               i / (width * channels) % height, i / channels % width, i % channels);

@@ -44,7 +44,7 @@ Status pack_command(Invocation& call) {
   describe(report, call.log());
   call.log().line("wrote {} to {}{}", counted(samples, "image"), settings.out,
                   skipped_text(report.skipped));
-  const auto [height, width, channels] = report.form.shape;
+  const auto [height, width, channels, depth] = report.form.shape;
   call.answer(Json::object({{"samples", samples},
                             {"shape", Json::array({height, width, channels})},
                             {"classes", report.classes.size()},

@@ -28,6 +28,10 @@ Tensor NodeCall::batch_sums(Index size) const {
   return sums;
 }
 
+Tensor NodeCall::constant(const std::vector<double>& values, Type type) const {
+  return program_.new_constant(values, type);
+}
+
 Tensor NodeCall::emit(const op::Op& kernel) const {
   Instruction& instruction = program_.instructions.emplace_back(kernel, activity);
   const Tensors written = instruction.writes();

@@ -21,6 +21,7 @@ class NodeCall final : public Call {
 
   Tensor scratch(Index size, Type type) const override;
   Tensor batch_sums(Index size) const override;
+  Tensor constant(const std::vector<double>& values, Type type) const override;
   Tensor emit(const op::Op& kernel) const override;
   Tensor output() const override;
   Tensors gradients(const Tensors& x) const override;

@@ -25,6 +25,12 @@ Tensor Program::new_scratch(Index size, Type type) {
   return tensor;
 }
 
+Tensor Program::new_constant(const std::vector<double>& values, Type type) {
+  const Block block{nullptr, values.size() * size_of(type)};
+  constants.push_back(std::make_unique<Constant>(Constant{block, values, type}));
+  return {constants.back().get(), 0, std::ssize(values), type};
+}
+
 Scratch* Program::scratch_of(const Tensor& tensor) const {
   const auto found = scratch_.find(tensor.block);
   return found == scratch_.end() ? nullptr : found->second.get();

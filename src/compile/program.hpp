@@ -35,14 +35,22 @@ struct Scratch : Block {
   std::size_t offset = 0;  ///< in the arena, once memory is planned
 };
 
+/// Memory that gets its values before the program first runs.
+struct Constant : Block {
+  std::vector<double> values;
+  Type type = Type::f64;
+};
+
 /// One pass of a network over a fixed number of samples, as a list of instructions.
 class Program {
  public:
   std::vector<Instruction> instructions;
   Tensor output;  ///< a scratch tensor that is to stay valid afterwards, if any
   std::size_t arena_bytes = 0;
+  std::vector<std::unique_ptr<Constant>> constants;
 
   Tensor new_scratch(Index size, Type type);
+  Tensor new_constant(const std::vector<double>& values, Type type);
   /// Null if the tensor is absent, or lies in memory that outlives the program.
   Scratch* scratch_of(const Tensor& tensor) const;
 

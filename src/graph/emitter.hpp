@@ -16,6 +16,8 @@ class Emitter {
   /// A new f64 tensor for sums over the batch. Whoever reads it sees those over all the ranks that
   /// share the batch.
   virtual Tensor batch_sums(Index size) const = 0;
+  /// A tensor that holds these values from the start, and is never written.
+  virtual Tensor constant(const std::vector<double>& values, Type type) const = 0;
   Tensor like(const Tensor& tensor) const { return scratch(tensor.size, tensor.type); }
 
   /// Returns the operation's first output.

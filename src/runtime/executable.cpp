@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compile/program.hpp"
+#include "kernels/transfer.hpp"
 
 namespace covey {
 namespace {
@@ -35,6 +36,11 @@ Executable::Executable(const Device& device, const std::vector<Variant>& variant
   arena_ = backend_->allocate(static_cast<Index>(bytes), Type::u8);
   for (const auto& [program, sink] : variants) {
     program->bind(arena_.tensor());
+    for (const auto& constant : program->constants) {
+      constants_.push_back(backend_->allocate(std::ssize(constant->values), constant->type));
+      upload<double>(*backend_, constant->values, constants_.back().tensor());
+      constant->address = constants_.back().tensor().data<std::byte>();
+    }
     programs_.push_back(program);
     sequences_.push_back(compile(device, *program, sink));
   }

@@ -40,6 +40,7 @@ class Executable {
  private:
   Backend* backend_ = nullptr;
   Buffer arena_;
+  std::vector<Buffer> constants_;
   std::vector<std::shared_ptr<const Program>> programs_;  ///< whose tensors the kernels use
   std::vector<Sequence> sequences_;
 };

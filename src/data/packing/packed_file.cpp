@@ -65,7 +65,7 @@ std::size_t write_split(HighFive::File& file, const PackedSplit& split) {
           : file.createGroup(split.name, properties<HighFive::GroupCreateProps>(Timeless{}));
   if (split.labels) write_labels(file, group, in_canonical_form(*split.labels));
   if (!split.files.empty()) write_strings(group, "files", split.files);
-  const auto [height, width, channels] = split.form.shape;
+  const auto [height, width, channels, depth] = split.form.shape;
   const std::array dims{split.count, height, width, channels};
   const HighFive::DataType type =
       with_pixel_type(split.form.type, []<class T>(T) { return HighFive::create_datatype<T>(); });

@@ -37,7 +37,7 @@ void Picture::check_size(const std::string& path) const {
 }
 
 Extent Picture::extent() const {
-  const auto [height, width, channels] = form.shape;
+  const auto [height, width, channels, depth] = form.shape;
   return is_sideways(orientation) ? Extent{width, height} : Extent{height, width};
 }
 

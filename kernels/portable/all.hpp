@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/portable/values.hpp"
+
+namespace covey::portable {
+
+template <class Operation>
+concept Portable = requires(const Operation& o) { work_for<HostValues<float>>(o); };
+
+}  // namespace covey::portable
