@@ -11,7 +11,7 @@
 
 /// Everything that a backend computes. An operation has fixed shapes and is bound to its tensors.
 ///
-/// Images are NHWC. `x` is an input, `y` an output, and `dx` the loss's gradient with respect to
+/// Channels come last. `x` is an input, `y` an output, and `dx` the loss's gradient with respect to
 /// `x`; these have the backend's activation type. Weights, their gradients and batch-norm moments
 /// have its parameter type. Sums are f64. Outputs are overwritten, never added to, and overlap no
 /// input unless that is stated. A backend is never given an empty batch.
@@ -124,13 +124,32 @@ struct CopyChannels {
   Tensors writes() const { return {y}; }
 };
 
-// ---- Convolution. Weights are (out channels, kernel height, kernel width, in channels / groups).
+/// Makes each pixel of y a weighted sum of pixels of x, along one axis after another. The table has
+/// a line for each slice of y, then for each row and each column. Line i has the entries from
+/// `starts[i]` up to `starts[i + 1]`, which may be none: places on that axis of x, and weights.
+struct Resample {
+  Index batch = 0;
+  ImageShape in, out;
+  Tensor starts, sources;  ///< i32
+  Tensor weights;          ///< f64
+  Tensor x, y;
+
+  Tensors reads() const { return {starts, sources, weights, x}; }
+  Tensors writes() const { return {y}; }
+};
+
+// ---- Convolution. Weights are (out channels, the kernel's sides, in channels / groups).
 
 struct Sliding {
   Index batch = 0;
   ImageShape in, out;
   Window window;
   Index groups = 1;
+
+  /// Whether it has nothing to do along the depth, as with all images and series.
+  bool is_planar() const {
+    return in.depth == 1 && out.depth == 1 && window.kernel.depth == 1 && window.padding.depth == 0;
+  }
 };
 
 /// y = conv(x, weight) + bias, rectified if `relu`. The bias is optional.
@@ -199,7 +218,7 @@ struct DenseBackwardWeights {
 
 // ---- Pooling. Windows are not dilated, and each holds at least one pixel of the image.
 
-/// `taps` (i32, shaped as y) gets row * kernel width + column of the first largest element.
+/// `taps` (i32, shaped as y) gets the place of the first largest element within its window.
 struct MaxPool {
   Sliding shape;
   Tensor x, y, taps;
@@ -285,6 +304,37 @@ struct NormalizeBackwardData {
   Tensors writes() const { return {dx}; }
 };
 
+// ---- Normalisation within samples
+
+/// Each of `samples` splits its channels into equal groups. A set is one group of all its pixels.
+struct Sets {
+  Index samples = 0, pixels = 0, channels = 0, groups = 1;
+
+  COVEY_PORTABLE Index count() const { return samples * groups; }
+  COVEY_PORTABLE Index width() const { return channels / groups; }
+};
+
+/// `means` (f64) gets two values a set: the mean of x, and the mean of x factor.
+struct SetMeans {
+  Sets sets;
+  Tensor x, factor, means;
+
+  Tensors reads() const { return {x, factor}; }
+  Tensors writes() const { return {means}; }
+};
+
+/// y = (x - the first of its set's `means` - z times the second) / sqrt(variance + epsilon). The
+/// variance is that of some tensor whose SetMeans with itself are `moments`. x or z may be absent.
+/// With z it is the derivative of what it is without.
+struct Standardize {
+  Sets sets;
+  double epsilon = 0;
+  Tensor moments, means, x, z, y;
+
+  Tensors reads() const { return {moments, means, x, z}; }
+  Tensors writes() const { return {y}; }
+};
+
 // ---- The two ends of a step
 
 /// Gathers the drawn rows of `images` (u8, u16, f32 or f64), flips and shifts them, computes
@@ -321,8 +371,8 @@ struct SumOfSquares {
 };
 
 /// One step of PyTorch's optimiser of that name. With clipping, gradients are first multiplied by
-/// min(1, clip_norm / (sqrt(squared_norm) + 1e-6)). `first` is the momentum or Adam's mean, and
-/// `second` Adam's mean square.
+/// min(1, clip_norm / (sqrt(squared_norm) + 1e-6)). `first` and `second` are the rule's slots.
+/// LAMB leaves the weights to a TrustedStep, and replaces the gradients by its direction.
 struct Update {
   UpdateRule rule;
   Tensor state, squared_norm, gradients, weights, first, second;
@@ -334,7 +384,18 @@ struct Update {
     for (const Tensor& more : more_gradients) all.push_back(more);
     return all;
   }
-  Tensors writes() const { return {weights, first, second}; }
+  Tensors writes() const {
+    return {rule.optimizer == Optimizer::lamb ? gradients : weights, first, second};
+  }
+};
+
+/// LAMB's step: weights -= rate direction |w| / |d|. `squared_norms` (f64) are those of the whole
+/// tensors w and d of which these are parts. If either is zero, their ratio counts as 1.
+struct TrustedStep {
+  Tensor state, squared_norms, direction, weights;
+
+  Tensors reads() const { return {state, squared_norms, direction, weights}; }
+  Tensors writes() const { return {weights}; }
 };
 
 // ---- Second derivatives. `tx` is the tangent of x: its rate of change as the weights move in some
@@ -384,7 +445,8 @@ using AnyOp =
                  DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
                  AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
                  NormalizeBackwardData, AssembleBatch, CrossEntropy, SumOfSquares, Update,
-                 ActivateCurvature, MaxPoolTangent, CrossEntropyTangent, Accumulate>;
+                 ActivateCurvature, MaxPoolTangent, CrossEntropyTangent, Accumulate, Resample,
+                 SetMeans, Standardize, TrustedStep>;
 
 /// A class, so that headers can name it without including this one.
 struct Op : AnyOp {

@@ -10,7 +10,22 @@
 /// `Function`, a formula, and a case in `with_formula`; kernels and tests follow from those.
 namespace covey::op {
 
-enum class Function : std::uint8_t { relu, gelu, silu, tanh, sigmoid, leaky_relu };
+enum class Function : std::uint8_t {
+  relu,
+  gelu,
+  silu,
+  tanh,
+  sigmoid,
+  leaky_relu,
+  relu6,
+  hardsigmoid,
+  hardswish,
+  elu,
+  selu,
+  softplus,
+  mish,
+  scale
+};
 
 /// A `Number` is a double in the reference, a float on a GPU, and a vector of floats on a CPU. It
 /// has arithmetic, <, >, `where`, and the functions named below. A formula's value must be NaN if x
@@ -95,6 +110,88 @@ struct LeakyRelu {
   }
 };
 
+/// `value` where x lies strictly between the bounds, and zero elsewhere.
+template <class Number>
+COVEY_PORTABLE Number within(const Number& x, int low, int high, const Number& value) {
+  return where(x > low, where(x < high, value, 0), 0);
+}
+
+struct Relu6 {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return {where(x < 0, 0, where(x > 6, 6, x)), within(x, 0, 6, Number(1)), 0};
+  }
+};
+
+struct Hardsigmoid {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& parameter) {
+    const auto sixth = Number(1.0 / 6);
+    return {Relu6::at(x + 3, parameter).value * sixth, within(x, -3, 3, sixth), 0};
+  }
+};
+
+struct Hardswish {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& parameter) {
+    const Derivatives<Number> gate = Hardsigmoid::at(x, parameter);
+    return {x * gate.value, gate.value + x * gate.slope, 2 * gate.slope};
+  }
+};
+
+/// `above` x for a positive x, and otherwise `below` (exp(x) - 1).
+template <class Number>
+COVEY_PORTABLE Derivatives<Number> exponential_linear(const Number& x, const Number& above,
+                                                      const Number& below) {
+  const Number negative = where(x > 0, 0, x);
+  const Number growth = below * exp(negative);
+  return {where(x > 0, above * x, below * expm1(negative)), where(x > 0, above, growth),
+          where(x > 0, 0, growth)};
+}
+
+struct Elu {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return exponential_linear(x, Number(1), Number(1));
+  }
+};
+
+struct Selu {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    constexpr double kScale = 1.0507009873554805, kAlpha = 1.6732632423543772;
+    return exponential_linear(x, Number(kScale), Number(kScale * kAlpha));
+  }
+};
+
+/// log(1 + exp(x))
+struct Softplus {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const auto [s, rest] = logistic(x);
+    return {where(x < 0, 0, x) + log1p(exp(-abs(x))), s, s * rest};
+  }
+};
+
+/// x tanh(softplus(x)), where that gate is (1 - rest^2) / (1 + rest^2).
+struct Mish {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const auto [s, rest] = logistic(x);
+    const Number share = 1 / (1 + rest * rest);
+    const Number gate = s * (1 + rest) * share;
+    const Number opening = 4 * s * (rest * share) * (rest * share);
+    return {x * gate, gate + x * opening, 2 * opening + x * opening * (rest - 2 * gate * s)};
+  }
+};
+
+struct Scale {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& factor) {
+    return {factor * x, factor, 0};
+  }
+};
+
 }  // namespace formula
 
 /// Calls `use` with the formula of a function.
@@ -107,6 +204,14 @@ COVEY_PORTABLE constexpr void with_formula(Function kind, const Use& use) {
     case Function::tanh: return use(formula::Tanh{});
     case Function::sigmoid: return use(formula::Sigmoid{});
     case Function::leaky_relu: return use(formula::LeakyRelu{});
+    case Function::relu6: return use(formula::Relu6{});
+    case Function::hardsigmoid: return use(formula::Hardsigmoid{});
+    case Function::hardswish: return use(formula::Hardswish{});
+    case Function::elu: return use(formula::Elu{});
+    case Function::selu: return use(formula::Selu{});
+    case Function::softplus: return use(formula::Softplus{});
+    case Function::mish: return use(formula::Mish{});
+    case Function::scale: return use(formula::Scale{});
   }
 }
 

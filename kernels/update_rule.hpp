@@ -13,19 +13,25 @@ struct StepState {
   double second_correction = 1;  ///< Adam's 1 - beta2^step
 };
 
-enum class Optimizer : std::uint8_t { sgd, adam, adamw };
+enum class Optimizer : std::uint8_t { sgd, adam, adamw, rmsprop, lamb };
 
 struct UpdateRule {
-  static constexpr double kBeta1 = 0.9, kBeta2 = 0.999, kEpsilon = 1e-8;
-
   Optimizer optimizer = Optimizer::sgd;
-  double momentum = 0;
+  double momentum = 0;  ///< of SGD and RMSprop
   bool nesterov = false;
   double weight_decay = 0;
   double clip_norm = 0;  ///< 0 is off
+  double beta1 = 0.9;
+  double beta2 = 0.999;  ///< also RMSprop's alpha
+  double epsilon = 1e-8;
 
-  /// How many values the optimiser keeps for each weight.
-  int slots() const { return optimizer != Optimizer::sgd ? 2 : momentum > 0 ? 1 : 0; }
+  /// How many values the optimiser keeps for each weight. SGD's is the momentum, RMSprop's are the
+  /// mean square and the momentum, and the others' are the mean and the mean square.
+  int slots() const {
+    const int momenta = momentum > 0 ? 1 : 0;
+    if (optimizer == Optimizer::sgd) return momenta;
+    return optimizer == Optimizer::rmsprop ? 1 + momenta : 2;
+  }
 };
 
 }  // namespace covey::op

@@ -29,6 +29,7 @@ bool suits_direct(const op::Sliding& s, bool is_weight_gradient) {
 
 template <class Op>
 Kernel best_for(const Op& o, Context& context) {
+  if (!o.shape.is_planar()) return by_onednn(o, context);
   if (suits_winograd(o.shape)) return by_winograd(o, context);
   if (suits_direct(o.shape, std::is_same_v<Op, op::ConvBackwardWeights>))
     return directly(o, context);

@@ -10,12 +10,12 @@ Kernel by_onednn(const op::Conv& o, Context& context);
 Kernel by_onednn(const op::ConvBackwardData& o, Context& context);
 Kernel by_onednn(const op::ConvBackwardWeights& o, Context& context);
 
-/// For 3x3 filters with no stride, dilation or groups.
+/// For planar 3x3 filters with no stride, dilation or groups.
 Kernel by_winograd(const op::Conv& o, Context& context);
 Kernel by_winograd(const op::ConvBackwardData& o, Context& context);
 Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 
-/// For filters without groups whose number is a multiple of 16.
+/// For planar filters without groups whose number is a multiple of 16.
 Kernel directly(const op::Conv& o, Context& context);
 Kernel directly(const op::ConvBackwardData& o, Context& context);
 Kernel directly(const op::ConvBackwardWeights& o, Context& context);

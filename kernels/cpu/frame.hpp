@@ -12,7 +12,7 @@ namespace covey::cpu {
 class Frame {
  public:
   /// `reach` is how far windows go, counted from the image's first pixel.
-  Frame(const ImageShape& image, const Extent& before, const Extent& reach)
+  Frame(const ImageShape& image, const Offset& before, const Extent& reach)
       : image_(image),
         before_(before),
         line_((before.width + std::max(image.width, reach.width)) * image.channels),
@@ -52,7 +52,7 @@ class Frame {
 
  private:
   ImageShape image_;
-  Extent before_;
+  Offset before_;
   Index line_, size_;
 };
 

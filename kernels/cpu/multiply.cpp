@@ -3,38 +3,11 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/multiply.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd-inl.hpp"
+#include "kernels/cpu/runs-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
-
-/// Cuts each sample into lines of whole pixels, which fill vectors however few the channels are.
-/// Threads take runs of lines, which depend on the shape alone.
-struct Runs {
-  static constexpr Index kLeastWidth = 256;
-  static constexpr Index kLines = 64;  ///< few enough for float32 to add them up accurately
-
-  Runs(Index batch, Index channels, const Tensor& x)
-      : sample_size(x.size / batch),
-        width(std::min(sample_size, round_up(kLeastWidth, channels))),
-        per_sample(divide_up(sample_size, kLines * width)),
-        count(batch * per_sample) {}
-
-  /// Calls `visit(offset of a line, lanes of it)` all over a run.
-  template <class Visit>
-  HWY_INLINE void sweep_lines(Index run, const Visit& visit) const {
-    const Index sample = run / per_sample * sample_size;
-    const Index step = width;
-    const Index begin = sample + run % per_sample * kLines * step;
-    const Index end = std::min(begin + kLines * step, sample + sample_size);
-    for (Index line = begin; line < end; line += step) {
-      sweep({0, std::min(step, end - line)}, [&](auto lanes) HWY_ATTR { visit(line, lanes); });
-    }
-  }
-
-  Index sample_size, width, per_sample, count;
-};
 
 Kernel multiply_alike(const op::Multiply& o, Context& context) {
   return [o, &context] {

@@ -1,5 +1,6 @@
 #include "kernels/cpu/convolution.hpp"
 #include "kernels/cpu/onednn.hpp"
+#include "kernels/library_terms.hpp"
 
 namespace covey::cpu {
 namespace {
@@ -8,22 +9,32 @@ using Layout = dnnl::memory::format_tag;
 using Dims = dnnl::memory::dims;
 constexpr auto kDirect = dnnl::algorithm::convolution_direct;
 
-/// A convolution in oneDNN's terms. Images stay NHWC; only weights go into the layout it prefers.
+dnnl::memory::desc images(const op::Sliding& s, const ImageShape& image) {
+  return floats(dims_of(s, {s.batch, image.channels}, image),
+                s.is_planar() ? Layout::nhwc : Layout::ndhwc);
+}
+
+Layout layout_of_weights(const op::Sliding& s) {
+  if (s.is_planar()) return s.groups > 1 ? Layout::gohwi : Layout::ohwi;
+  return s.groups > 1 ? Layout::godhwi : Layout::odhwi;
+}
+
+/// A convolution in oneDNN's terms. Channels stay last; only weights go into the layout it prefers.
 struct Description {
   Description(const op::Sliding& s, bool has_bias)
-      : x(floats({s.batch, s.in.channels, s.in.height, s.in.width}, Layout::nhwc)),
-        y(floats({s.batch, s.out.channels, s.out.height, s.out.width}, Layout::nhwc)),
-        strides{s.window.stride.height, s.window.stride.width},
-        gaps{s.window.dilation.height - 1, s.window.dilation.width - 1},
-        before{s.window.padding.height, s.window.padding.width} {
-    const auto [height, width] = s.window.kernel;
-    Dims dims{s.out.channels / s.groups, s.in.channels / s.groups, height, width};
+      : x(images(s, s.in)),
+        y(images(s, s.out)),
+        strides(dims_of(s, {}, s.window.stride)),
+        gaps(dims_of(s, {}, s.window.dilation)),
+        before(dims_of(s, {}, s.window.padding)),
+        after(dims_of(s, {}, overhang(s))) {
+    for (auto& gap : gaps) --gap;
+    for (auto& padding : after) padding = std::max<Index>(0, padding);
+    Dims dims = dims_of(s, {s.out.channels / s.groups, s.in.channels / s.groups}, s.window.kernel);
     if (s.groups > 1) dims.insert(dims.begin(), s.groups);
-    weight = floats(dims, s.groups > 1 ? Layout::gohwi : Layout::ohwi);
+    weight = floats(dims, layout_of_weights(s));
     any_weight = floats(dims, Layout::any);
     if (has_bias) bias = floats({s.out.channels}, Layout::x);
-    after = {std::max<Index>(0, s.window.row(s.out.height - 1, height - 1) + 1 - s.in.height),
-             std::max<Index>(0, s.window.column(s.out.width - 1, width - 1) + 1 - s.in.width)};
   }
 
   dnnl::convolution_forward::primitive_desc forward() const {

@@ -63,15 +63,20 @@ Kernel compile(const op::AssembleBatch& o, Context& context) {
     scale[i] = static_cast<float>(1 / (o.divisor * o.deviation[c]));
     shift[i] = static_cast<float>(-o.mean[c] / o.deviation[c]);
   }
+  const ImageShape slice{o.shape.height, o.shape.width, o.shape.channels};
   return per_sample(o.draws, o.y, context, [=](Index n, const Draw& draw) {
     float* y = o.y.data<float>() + n * o.shape.size();
     with_pixel_type(o.images.type, [&]<class Pixel>(Pixel) {
-      place(o.images.data<Pixel>() + draw.row * o.shape.size(), o.shape, draw.distortion, y);
+      const Pixel* sample = o.images.data<Pixel>() + draw.row * o.shape.size();
+      for (Index at = 0; at < o.shape.size(); at += slice.size()) {
+        place(sample + at, slice, draw.distortion, y + at);
+      }
     });
     for (float* row = y; row < y + o.shape.size(); row += line) {
       for (Index i = 0; i < line; ++i) row[i] = row[i] * scale[i] + shift[i];
     }
-    erase(o.shape, draw.distortion, y);
+    for (Index at = 0; at < o.shape.size(); at += slice.size())
+      erase(slice, draw.distortion, y + at);
   });
 }
 

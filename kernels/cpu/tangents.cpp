@@ -15,10 +15,12 @@ namespace {
 HWY_INLINE void follow_taps(const op::MaxPoolTangent& o, const std::int32_t* steps, Index pixel) {
   const op::Sliding& s = o.shape;
   const Index channels = s.in.channels;
-  const Index row = s.window.row(pixel / s.out.width % s.out.height, 0);
+  const Index line = pixel / s.out.width;
+  const Index slice = s.window.slice(line / s.out.height % s.out.depth, 0);
+  const Index row = s.window.row(line % s.out.height, 0);
   const Index column = s.window.column(pixel % s.out.width, 0);
   // The window's corner may lie in the padding, but no tap that was chosen does.
-  const Index corner = (row * s.in.width + column) * channels;
+  const Index corner = ((slice * s.in.height + row) * s.in.width + column) * channels;
   const float* image = o.tx.data<float>() + pixel / s.out.pixels() * s.in.size();
   const std::int32_t* taps = o.taps.data<std::int32_t>() + pixel * channels;
   float* ty = o.ty.data<float>() + pixel * channels;
@@ -28,8 +30,10 @@ HWY_INLINE void follow_taps(const op::MaxPoolTangent& o, const std::int32_t* ste
 Kernel max_pool_tangent(const op::MaxPoolTangent& o, Context& context) {
   const op::Sliding& s = o.shape;
   std::vector<std::int32_t> steps;  // from a window's corner to each of its taps
-  for (Index tap = 0; tap < s.window.kernel.area(); ++tap) {
-    const Index pixels = tap / s.window.kernel.width * s.in.width + tap % s.window.kernel.width;
+  const Extent& kernel = s.window.kernel;
+  for (Index tap = 0; tap < kernel.volume(); ++tap) {
+    const Index rows = tap / kernel.area() * s.in.height + tap / kernel.width % kernel.height;
+    const Index pixels = rows * s.in.width + tap % kernel.width;
     steps.push_back(static_cast<std::int32_t>(pixels * s.in.channels));
   }
   return [o, steps, pixels = s.batch * s.out.pixels(), &context] {

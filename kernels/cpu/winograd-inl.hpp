@@ -163,7 +163,7 @@ struct Points {
 struct Squares {
   const float* images;
   ImageShape shape;
-  Extent padding;
+  Offset padding;
   const float* black;  ///< zeros, for a pixel outside the image
 };
 
@@ -174,7 +174,7 @@ HWY_NOINLINE void to_points(const Squares& squares, const Tiling& tiling, Range 
   constexpr int kSide = Transform::From::kSize;
   const float* images = squares.images;
   const ImageShape shape = squares.shape;
-  const Extent padding = squares.padding;
+  const Offset padding = squares.padding;
   const Index stride = points.point;
   Index offsets[kSide * kSide];
   for (Index i = 0; i < kSide * kSide; ++i)

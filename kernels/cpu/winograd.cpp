@@ -15,7 +15,7 @@ namespace {
 struct Correlation {
   Index batch;
   ImageShape in, out;
-  Extent padding;
+  Offset padding;
   const float* x;
   const float* first_weight;  ///< of the top left tap, and how far on the next ones are:
   Index tap_stride, in_stride, out_stride;

@@ -1,6 +1,7 @@
 // Turns operations into launches of our own kernels. Most need only the first overload.
 #include "kernels/cuda/compile.hpp"
 
+#include <cmath>
 #include <numeric>
 #include <stdexcept>
 
@@ -40,6 +41,19 @@ Kernel kernel_for(const op::SumOverPixels& o, Context& context) {
                                  .channels = o.channels,
                                  .x = first.y,
                                  .y = o.y};
+  return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
+}
+
+/// Likewise. A thread of either pass then adds up about as many values.
+Kernel kernel_for(const op::SetMeans& o, Context& context) {
+  auto first = device::work_for(o);
+  const auto values = static_cast<double>(o.sets.pixels * o.sets.width());
+  first.runs = std::min(o.sets.pixels, static_cast<Index>(std::sqrt(values)));
+  if (first.runs == 1) return context.launcher(first);
+
+  const Scratch::Lease scratch = context.workspace().lease(first.runs * o.means.size, Type::f64);
+  first.means = scratch.tensor.data<double>();
+  const portable::AddRuns second{o.sets, first.runs, first.means, o.means.data<double>()};
   return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
 }
 

@@ -1,9 +1,12 @@
 #include "kernels/cuda/conv_plan.hpp"
 
+#include <fmt/ranges.h>
+
 #include <optional>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "kernels/library_terms.hpp"
 
 namespace covey::cuda {
 namespace {
@@ -13,27 +16,29 @@ constexpr Index kX = 1, kW = 2, kY = 3;  // the tensors' ids
 
 // ---- The graph
 
-/// cuDNN takes dimensions in NCHW order, and learns the layout from the strides.
+/// cuDNN takes dimensions with the channels first, and learns the layout from the strides.
 CudnnObject tensor(Index id, Index count, const ImageShape& s, const ConvProblem& problem) {
   const auto type = problem.precision == Precision::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+  const Offset steps{s.width * s.channels, s.channels, s.height * s.width * s.channels};
   return CudnnObject(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, {type})
-      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {count, s.channels, s.height, s.width})
-      .set(CUDNN_ATTR_TENSOR_STRIDES, {s.size(), 1, s.width * s.channels, s.channels})
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims_of(problem.shape, {count, s.channels}, s))
+      .set(CUDNN_ATTR_TENSOR_STRIDES, dims_of(problem.shape, {s.size(), 1}, steps))
       .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {problem.alignment})
       .finalize();
 }
 
-CudnnObject convolution(const Window& w) {
+CudnnObject convolution(const op::Sliding& s) {
+  const std::vector<Index> padding = dims_of(s, {}, s.window.padding);
   return CudnnObject(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
-      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {2})
+      .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {std::ssize(padding)})
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, {CUDNN_DATA_FLOAT})
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, {CUDNN_CROSS_CORRELATION})
-      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, {w.stride.height, w.stride.width})
-      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, {w.dilation.height, w.dilation.width})
-      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, {w.padding.height, w.padding.width})
-      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, {w.padding.height, w.padding.width})
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, dims_of(s, {}, s.window.stride))
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, dims_of(s, {}, s.window.dilation))
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, padding)
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, padding)
       .finalize();
 }
 
@@ -66,13 +71,14 @@ constexpr std::array<Names, 3> kNames{{
 /// cuDNN infers the groups from the channels of x and of a filter.
 CudnnObject operation(const ConvProblem& problem) {
   const op::Sliding& s = problem.shape;
-  const ImageShape filter{s.window.kernel.height, s.window.kernel.width, s.in.channels / s.groups};
+  const auto [height, width, depth] = s.window.kernel;
+  const ImageShape filter{height, width, s.in.channels / s.groups, depth};
   const Names& names = kNames[static_cast<std::size_t>(problem.pass)];
   return CudnnObject(names.operation)
       .set(names.x, tensor(kX, s.batch, s.in, problem))
       .set(names.w, tensor(kW, s.out.channels, filter, problem))
       .set(names.y, tensor(kY, s.batch, s.out, problem))
-      .set(names.convolution, convolution(s.window))
+      .set(names.convolution, convolution(s))
       .set(names.alpha, CUDNN_TYPE_FLOAT, {1.0F})
       .set(names.beta, CUDNN_TYPE_FLOAT, {0.0F})
       .finalize();
@@ -160,26 +166,26 @@ CudnnObject choose_plan(const ConvProblem& problem, const Target& target) {
   }
   const op::Sliding& s = problem.shape;
   fail(
-      "cuDNN has no deterministic engine for a {}x{} convolution of {} from {} to {}; try another "
+      "cuDNN has no deterministic engine for a {} convolution of {} from {} to {}; try another "
       "--precision, or fewer samples at a time with --accumulate",
-      s.window.kernel.height, s.window.kernel.width, counted(s.batch, "sample"),
+      fmt::join(dims_of(s, {}, s.window.kernel), "x"), counted(s.batch, "sample"),
       shape_text(shape_of(s.in)), shape_text(shape_of(s.out)));
 }
 
 }  // namespace
 
 op::Sliding evenly_padded(op::Sliding shape) {
-  const auto mend = [&](Index& size, Index last_read, Index Extent::* axis) {
+  const auto mend = [](Index& size, Index& padding, Index least, Index stride) {
     // Any padding after the image from `least` to `most` gives the same output.
-    const Index least = last_read + 1 - size;
-    const Index most = least + shape.window.stride.*axis - 1;
-    Index& padding = shape.window.padding.*axis;
+    const Index most = least + stride - 1;
     size += std::abs(std::clamp(padding, least, most) - padding);
     padding = std::min(padding, most);
   };
-  const Window& w = shape.window;
-  mend(shape.in.height, w.row(shape.out.height - 1, w.kernel.height - 1), &Extent::height);
-  mend(shape.in.width, w.column(shape.out.width - 1, w.kernel.width - 1), &Extent::width);
+  const Offset after = overhang(shape);
+  Window& w = shape.window;
+  mend(shape.in.height, w.padding.height, after.height, w.stride.height);
+  mend(shape.in.width, w.padding.width, after.width, w.stride.width);
+  mend(shape.in.depth, w.padding.depth, after.depth, w.stride.depth);
   return shape;
 }
 

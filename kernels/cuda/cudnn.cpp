@@ -29,6 +29,10 @@ CudnnObject& CudnnObject::set(Name name, std::initializer_list<Index> values) {
   return set(name, CUDNN_TYPE_INT64, values);
 }
 
+CudnnObject& CudnnObject::set(Name name, const std::vector<Index>& values) {
+  return set(name, CUDNN_TYPE_INT64, std::ssize(values), values.data());
+}
+
 CudnnObject& CudnnObject::set(Name name, const CudnnObject& other) {
   state_->referred.push_back(other.state_);
   return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, {other.get()});

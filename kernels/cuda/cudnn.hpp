@@ -28,6 +28,7 @@ class CudnnObject {
   }
   CudnnObject& set(Name name, cudnnBackendAttributeType_t type, Index count, const void* values);
   CudnnObject& set(Name name, std::initializer_list<Index> values);
+  CudnnObject& set(Name name, const std::vector<Index>& values);
   CudnnObject& set(Name name, const CudnnObject& other);
   CudnnObject& finalize();
 

@@ -9,13 +9,15 @@
 #include "kernels/cuda/device/reduction.hpp"
 #include "kernels/cuda/device/samples.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/portable/sets.hpp"
 
 namespace covey::cuda {
 
 /// One of our own kernels, with its operands: an operation that has a `device::work_for`, or a step
 /// of one that takes more.
 using Body = std::variant<op::Op, device::Combine, device::Reframe, device::PartialSums,
-                          device::Totals, device::PixelSums, device::AssembleBatch>;
+                          device::Totals, device::PixelSums, device::AssembleBatch,
+                          portable::SetMeans<device::Values>, portable::AddRuns>;
 
 /// Queues all the threads of `body`, which may be none.
 cudaError_t launch(const Body& body, cudaStream_t stream);

@@ -59,10 +59,12 @@ Kernel multiply(Pass pass, const op::Sliding& shape, const Factors& f, Context& 
 
   const auto [grown, owner] = context.images().lease(even.batch * even.in.size(), f.x.type);
   const Kernel product = convolve(pass, even, {grown, f.w, f.y}, context);
-  const Index down = shape.window.padding.height - even.window.padding.height;
-  const Index right = shape.window.padding.width - even.window.padding.width;
-  const device::Reframe pad{shape.in, even.in, {down, right}, f.x, grown};
-  const device::Reframe cut{even.in, shape.in, {-down, -right}, grown, f.x};
+  const auto shift = [](const op::Sliding& from, const op::Sliding& to) {
+    const Offset &one = from.window.padding, &other = to.window.padding;
+    return Offset{one.height - other.height, one.width - other.width, one.depth - other.depth};
+  };
+  const device::Reframe pad{shape.in, even.in, shift(shape, even), f.x, grown};
+  const device::Reframe cut{even.in, shape.in, shift(even, shape), grown, f.x};
   return pass == Pass::backward_data ? in_turn({product, context.launcher(cut, owner)})
                                      : in_turn({context.launcher(pad, owner), product});
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "kernels/portable/resample.hpp"
+#include "kernels/portable/sets.hpp"
+#include "kernels/portable/trusted_step.hpp"
 #include "kernels/portable/values.hpp"
 
 namespace covey::portable {

@@ -106,13 +106,18 @@ void run(const op::CopyChannels& o) {
 /// Calls `visit(output pixel, tap, input pixel)` wherever the window lies on the image.
 template <class Visit>
 void for_each_tap(const op::Sliding& s, Visit visit) {
+  const Window& w = s.window;
+  const auto within = [](Index place, Index size) { return place >= 0 && place < size; };
   for (Index out = 0; out < s.batch * s.out.pixels(); ++out) {
     const Index n = out / s.out.pixels();
-    for (Index tap = 0; tap < s.window.kernel.area(); ++tap) {
-      const Index row = s.window.row(out / s.out.width % s.out.height, tap / s.window.kernel.width);
-      const Index column = s.window.column(out % s.out.width, tap % s.window.kernel.width);
-      if (row < 0 || row >= s.in.height || column < 0 || column >= s.in.width) continue;
-      visit(out, tap, (n * s.in.height + row) * s.in.width + column);
+    const Index line = out / s.out.width;
+    for (Index tap = 0; tap < w.kernel.volume(); ++tap) {
+      const Index slice = w.slice(line / s.out.height % s.out.depth, tap / w.kernel.area());
+      const Index row = w.row(line % s.out.height, tap / w.kernel.width % w.kernel.height);
+      const Index column = w.column(out % s.out.width, tap % w.kernel.width);
+      if (within(slice, s.in.depth) && within(row, s.in.height) && within(column, s.in.width)) {
+        visit(out, tap, ((n * s.in.depth + slice) * s.in.height + row) * s.in.width + column);
+      }
     }
   }
 }
@@ -126,7 +131,7 @@ void for_each_term(const op::Sliding& s, const Tensor& y, const Tensor& weight, 
   for_each_tap(s, [&](Index out, Index tap, Index in) {
     for (Index filter = 0; filter < s.out.channels; ++filter) {
       visit(matrix(y, s.out.channels)(out, filter),
-            matrix(weight, inputs).row(filter * s.window.kernel.area() + tap),
+            matrix(weight, inputs).row(filter * s.window.kernel.volume() + tap),
             matrix(x, inputs).row(in * s.groups + filter / outputs));
     }
   });
@@ -208,19 +213,19 @@ void run(const op::MaxPoolBackward& o) {
 
 void run(const op::AveragePool& o) {
   const Index channels = o.shape.in.channels;
-  const auto area = static_cast<double>(o.shape.window.kernel.area());
+  const auto taps = static_cast<double>(o.shape.window.kernel.volume());
   run(op::Zero{o.y});
   for_each_tap(o.shape, [&](Index out, Index /*tap*/, Index in) {
-    matrix(o.y, channels).row(out) += matrix(o.x, channels).row(in) / area;
+    matrix(o.y, channels).row(out) += matrix(o.x, channels).row(in) / taps;
   });
 }
 
 void run(const op::AveragePoolBackward& o) {
   const Index channels = o.shape.in.channels;
-  const auto area = static_cast<double>(o.shape.window.kernel.area());
+  const auto taps = static_cast<double>(o.shape.window.kernel.volume());
   run(op::Zero{o.dx});
   for_each_tap(o.shape, [&](Index out, Index /*tap*/, Index in) {
-    matrix(o.dx, channels).row(in) += matrix(o.dy, channels).row(out) / area;
+    matrix(o.dx, channels).row(in) += matrix(o.dy, channels).row(out) / taps;
   });
 }
 
@@ -288,7 +293,8 @@ void run(const op::NormalizeBackwardData& o) {
 
 // ---- The two ends of a step
 
-double assembled(const op::AssembleBatch& o, const Draw& draw, Index row, Index column, Index c) {
+double assembled(const op::AssembleBatch& o, const Draw& draw, Index slice, Index row, Index column,
+                 Index c) {
   const Distortion& d = draw.distortion;
   if (row >= d.erase_top && row < d.erase_top + d.erase_height && column >= d.erase_left &&
       column < d.erase_left + d.erase_width) {
@@ -299,7 +305,9 @@ double assembled(const op::AssembleBatch& o, const Draw& draw, Index row, Index 
   if (d.flip != 0) column = o.shape.width - 1 - column;
   double pixel = 0;
   if (row >= 0 && row < o.shape.height && column >= 0 && column < o.shape.width) {
-    const Index i = ((draw.row * o.shape.height + row) * o.shape.width + column) * o.shape.channels;
+    const Index i =
+        (((draw.row * o.shape.depth + slice) * o.shape.height + row) * o.shape.width + column) *
+        o.shape.channels;
     with_pixel_type(o.images.type, [&]<class T>(T) { pixel = o.images.data<T>()[i + c]; });
   }
   return (pixel / o.divisor - o.mean[c]) / o.deviation[c];
@@ -309,6 +317,7 @@ void run(const op::AssembleBatch& o) {
   const auto [height, width, channels, depth] = o.shape;
   for (Index i = 0; i < o.y.size; ++i) {
     array(o.y)[i] = assembled(o, o.draws.data<Draw>()[i / o.shape.size()],
+                              i / (height * width * channels) % depth,
                               i / (width * channels) % height, i / channels % width, i % channels);
   }
 }
@@ -334,34 +343,46 @@ void run(const op::CrossEntropy& o) {
 
 void run(const op::SumOfSquares& o) { array(o.sum)[0] = array(o.x).square().sum(); }
 
-void run(const op::Update& o) {
-  using Rule = op::UpdateRule;
-  const Rule& rule = o.rule;
+/// What an optimiser subtracts from the weights at a rate of 1. It moves the slots on.
+Array direction_of(const op::Update& o, const Array& g) {
+  const op::UpdateRule& rule = o.rule;
   const op::StepState& state = *o.state.data<op::StepState>();
+  auto first = array(o.first);
+  auto second = array(o.second);
+  if (rule.optimizer == op::Optimizer::sgd) {
+    if (rule.momentum <= 0) return g;
+    first = rule.momentum * first + g;
+    return rule.nesterov ? Array(g + rule.momentum * first) : Array(first);
+  }
+  if (rule.optimizer == op::Optimizer::rmsprop) {
+    first = rule.beta2 * first + (1 - rule.beta2) * g.square();
+    if (rule.momentum <= 0) return g / (first.sqrt() + rule.epsilon);
+    second = rule.momentum * second + g / (first.sqrt() + rule.epsilon);
+    return second;
+  }
+  first = rule.beta1 * first + (1 - rule.beta1) * g;
+  second = rule.beta2 * second + (1 - rule.beta2) * g.square();
+  return first / state.first_correction /
+         ((second / state.second_correction).sqrt() + rule.epsilon);
+}
+
+void run(const op::Update& o) {
+  const op::UpdateRule& rule = o.rule;
+  const double rate = o.state.data<op::StepState>()->rate;
   auto w = array(o.weights);
-  auto m = array(o.first);
-  auto v = array(o.second);
 
   Array g = array(o.gradients);
   for (const Tensor& more : o.more_gradients) g += array(more);
   if (rule.clip_norm > 0) {
     g *= std::min(1.0, rule.clip_norm / (std::sqrt(array(o.squared_norm)[0]) + 1e-6));
   }
-  if (rule.optimizer == op::Optimizer::adamw) {
-    w *= 1 - state.rate * rule.weight_decay;
+  if (rule.optimizer == op::Optimizer::lamb) {
+    array(o.gradients) = direction_of(o, g) + rule.weight_decay * w;
+  } else if (rule.optimizer == op::Optimizer::adamw) {
+    w = w * (1 - rate * rule.weight_decay) - rate * direction_of(o, g);
   } else {
-    g += rule.weight_decay * w;
+    w -= rate * direction_of(o, g + rule.weight_decay * w);
   }
-
-  if (rule.optimizer != op::Optimizer::sgd) {
-    m = Rule::kBeta1 * m + (1 - Rule::kBeta1) * g;
-    v = Rule::kBeta2 * v + (1 - Rule::kBeta2) * g.square();
-    g = m / state.first_correction / ((v / state.second_correction).sqrt() + Rule::kEpsilon);
-  } else if (rule.momentum > 0) {
-    m = rule.momentum * m + g;
-    g = rule.nesterov ? Array(g + rule.momentum * m) : Array(m);
-  }
-  w -= state.rate * g;
 }
 
 // ---- Second derivatives

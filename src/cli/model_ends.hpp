@@ -13,14 +13,20 @@ namespace covey {
 inline Options options_of(ModelEnds& ends) {
   const auto set_shape = [&ends](const std::string& text) {
     const std::vector<std::string> sides = split_list(text);
-    if (sides.size() != 3) refuse("--shape must be height,width,channels, not '{}'", text);
-    const auto side = [&](int i) { return option::parse_whole("shape", sides[i], 1, 1 << 20); };
-    ends.input = Shape{side(0), side(1), side(2)};
+    if (sides.size() < 2 || sides.size() > 4) {
+      refuse("--shape must be 2 to 4 numbers, such as height,width,channels, not '{}'", text);
+    }
+    Shape shape;
+    for (const std::string& side : sides) {
+      shape.append(option::parse_whole("shape", side, 1, 1 << 20));
+    }
+    ends.input = shape;
   };
   const auto get_shape = [&ends] {
     return ends.input ? fmt::format("{}", fmt::join(*ends.input, ",")) : "";
   };
-  return {{"shape", "H,W,C", "The images' shape, without --data (default: the model's)", set_shape,
+  return {{"shape", "H,W,C",
+           "Or L,C or D,H,W,C: a sample's shape, without --data (default: the model's)", set_shape,
            get_shape, true},
           option::whole({"classes", "N", "The class count, likewise"}, ends.outputs, 1, 1 << 20)};
 }

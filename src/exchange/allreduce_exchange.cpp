@@ -37,6 +37,7 @@ class AllReduceExchange final : public Exchange {
     sequence.add(backend_.compile(op::SumOfSquares{gradients(), result}), kUpdating);
   }
 
+  void plan_totals(const Tensor& /*sums*/, Sequence& /*sequence*/) override {}
   void plan_end(Sequence& /*sequence*/) override {}
 
   void progress() override { sums_.progress(); }

@@ -39,6 +39,8 @@ class Exchange {
   virtual Share plan_sums(bool stored, Sequence& sequence) = 0;
   /// Gives one f64 the squared length of the whole stored sum, if clipping wants it.
   virtual void plan_norm(const Tensor& result, Sequence& sequence) = 0;
+  /// Turns f64 sums over this rank's share into sums over all the weights, the same on all ranks.
+  virtual void plan_totals(const Tensor& sums, Sequence& sequence) = 0;
   /// This rank has updated its share.
   virtual void plan_end(Sequence& sequence) = 0;
 

@@ -93,6 +93,17 @@ class SharedExchange final : public Exchange {
         kUpdating);
   }
 
+  void plan_totals(const Tensor& sums, Sequence& sequence) override {
+    const std::span values(sums.data<double>(), static_cast<std::size_t>(sums.size));
+    sequence.add(
+        [this, values] {
+          node_.sum(values);
+          if (spans_nodes_)
+            group_.broadcast(std::as_writable_bytes(values));  // for the same reason
+        },
+        kExchanging);
+  }
+
   void plan_end(Sequence& sequence) override {
     sequence.add([this] { meet(); }, kExchanging);
   }

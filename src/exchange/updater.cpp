@@ -49,6 +49,9 @@ Updater::Updater(const Device& device, const ParameterLayout& layout, const op::
   step_state_ = backend_.allocate(sizeof(op::StepState), Type::u8);
   if (accumulates) accumulated_ = backend_.allocate(size, backend_.traits().parameters);
   if (rule.clip_norm > 0) squared_norm_ = backend_.allocate(1, Type::f64);
+  if (rule.optimizer == op::Optimizer::lamb) {
+    tensor_norms_ = backend_.allocate(2 * std::ssize(layout.parameters()), Type::f64);
+  }
 }
 
 std::unique_ptr<GradientSink> Updater::sink(bool is_last_part) const {
@@ -88,7 +91,33 @@ void Updater::plan_update(Sequence& sequence) const {
     plan(plain, {begin, border});
     plan(decaying, {border, end});
   }
+  if (tensor_norms_.tensor()) plan_trusted_steps(share.ranges, sequence);
   exchange_->plan_end(sequence);
+}
+
+// The gradients in this rank's share are now directions. Buckets end between parameters, and a rank
+// has one range of each bucket, so it has at most one piece of each parameter.
+void Updater::plan_trusted_steps(const std::vector<Range>& share, Sequence& sequence) const {
+  const Tensor& norms = tensor_norms_.tensor();
+  std::vector<op::TrustedStep> steps;
+  for (Index i = 0; const PlacedParameter& parameter : layout_.parameters()) {
+    for (const auto [begin, end] : share) {
+      const Range piece{std::max(begin, parameter.range.begin), std::min(end, parameter.range.end)};
+      if (piece.size() <= 0) continue;
+      steps.push_back({step_state(), norms.slice({i, i + 2}), exchange_->gradients().slice(piece),
+                       exchange_->weights().slice(piece)});
+    }
+    i += 2;
+  }
+
+  const auto plan = [&](const op::Op& o) { sequence.add(backend_.compile(o), kUpdating); };
+  plan(op::Zero{norms});
+  for (const op::TrustedStep& step : steps) {
+    plan(op::SumOfSquares{step.weights, step.squared_norms.slice({0, 1})});
+    plan(op::SumOfSquares{step.direction, step.squared_norms.slice({1, 2})});
+  }
+  exchange_->plan_totals(norms, sequence);
+  for (const op::TrustedStep& step : steps) plan(step);
 }
 
 }  // namespace covey

@@ -34,6 +34,7 @@ class Updater {
 
   void plan_accumulation(Range bucket, bool is_last_part, Sequence& sequence) const;
   void plan_update(Sequence& sequence) const;
+  void plan_trusted_steps(const std::vector<Range>& share, Sequence& sequence) const;
 
   const Device& device_;
   Backend& backend_;
@@ -41,6 +42,7 @@ class Updater {
   op::UpdateRule rule_;
   std::unique_ptr<Exchange> exchange_;
   Buffer step_state_, accumulated_, squared_norm_;
+  Buffer tensor_norms_;  ///< LAMB's: the squared lengths of each parameter and of its direction
 };
 
 }  // namespace covey

@@ -23,6 +23,7 @@ std::vector<std::string_view> builtin_models();
 struct ModelEnds {
   std::optional<Shape> input;
   std::optional<Index> outputs;
+  bool standardizes_samples = false;
 };
 
 /// Refuses a mistake with its line and the reason.

@@ -1,22 +1,27 @@
 // Makes a graph of a model file. A layer's keys are its operation's attributes, so this file knows
 // only what all layers share.
 #include <algorithm>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
 #include "compile/choose_layouts.hpp"
+#include "formats/blocks.hpp"
 #include "formats/model_file.hpp"
 
 namespace covey {
 namespace {
 
-constexpr std::size_t kMaxLayers = 4096;
-constexpr std::array<std::string_view, 1> kOutputCount{"classes"};
+constexpr std::array<std::string_view, 2> kOutputCount{"outputs", "classes"};
 
 Property whole_number(const Property& like, Index number) {
   return {Property::Kind::integer, like.key, like.place, std::to_string(number)};
+}
+
+Property whole_numbers(const Property& like, const Shape& sides) {
+  Property list{Property::Kind::array, like.key, like.place};
+  for (const Index side : sides) list.items.push_back(whole_number(like, side));
+  return list;
 }
 
 /// The part of a table that is the attributes of this type of operation.
@@ -27,21 +32,22 @@ Property attributes_for(const OperationType& type, Property table) {
   return table;
 }
 
-const OperationType& type_of(const Property& table) {
-  const Property* name = table.find("type");
-  if (name == nullptr) table.reject("each layer must be a table with a 'type'");
-  std::vector<std::string_view> names;
-  for (const OperationType& type : operation_types()) {
-    if (type.arity != Arity::none) names.push_back(type.name);
+Shape read_shape(const Property& sides) {
+  if (sides.kind != Property::Kind::array || sides.items.size() < 2 || sides.items.size() > 4) {
+    sides.reject(
+        "shape must be [length, channels], [height, width, channels] or [depth, height, width, "
+        "channels]");
   }
-  return *find_operation(names[name->choice(names)]);
+  Shape shape;
+  for (const Property& side : sides.items) shape.append(side.integer(1, kMaxLength));
+  return shape;
 }
 
 class Reader {
  public:
   Reader(const ModelFile& file, const ModelEnds& ends) : graph_(file.name), outputs_(ends.outputs) {
     const Property root = parse_toml(file.text, file.name);
-    root.allow_only({"input", "layers"});
+    root.allow_only({"input", "layers", "blocks"});
     const Property* input = root.find("input");
     read_input(input != nullptr ? *input : Property{.place = file.name}, ends.input);
 
@@ -49,54 +55,50 @@ class Reader {
     if (layers == nullptr || layers->kind != Property::Kind::array || layers->items.empty()) {
       refuse("{} has no layers; begin each with [[layers]]", file.name);
     }
-    if (layers->items.size() > kMaxLayers) {
-      layers->reject(fmt::format("more layers than the limit of {}", kMaxLayers));
-    }
-    for (const Property& table : layers->items) read_layer(table);
-    check_all_are_read(layers->items);
-    check_output(layers->items.back());
+    unroll_layers(root, [this](const ListedLayer& layer) { read_layer(layer); });
+    check_all_are_read();
   }
 
   Graph take_graph() { return std::move(graph_); }
 
  private:
   void read_input(const Property& table, std::optional<Shape> shape) {
-    table.allow_only({"shape", "classes", "mean", "std"});
-    if (const Property* sides = table.find("shape")) {
-      if (sides->items.size() != 3) sides->reject("shape must be [height, width, channels]");
-      const auto side = [&](int i) { return sides->items[i].integer(1, kMaxLength); };
-      shape = shape.value_or(Shape{side(0), side(1), side(2)});
+    table.allow_only({"shape", "outputs", "classes", "mean", "std"});
+    if (const Property* sides = table.find("shape")) shape = shape.value_or(read_shape(*sides));
+    if (table.find("outputs") != nullptr && table.find("classes") != nullptr) {
+      table.reject("'classes' is another name for 'outputs'; give only one");
     }
-    if (const Property* count = table.find("classes")) {
-      outputs_ = outputs_.value_or(count->integer(1, kMaxLength));
+    for (const std::string_view key : kOutputCount) {
+      if (const Property* count = table.find(key))
+        outputs_ = outputs_.value_or(count->integer(1, kMaxLength));
     }
     if (!shape) table.reject("the image size is unknown; give --data, or 'shape' under [input]");
 
-    Property sides{Property::Kind::array, "shape", table.place};
-    for (const Index side : *shape) sides.items.push_back(whole_number(sides, side));
     Property attributes = attributes_for(*find_operation("input"), table);
     std::erase_if(attributes.items, [](const Property& item) { return item.key == "shape"; });
-    attributes.items.push_back(sides);
+    attributes.items.push_back(whole_numbers({.key = "shape", .place = table.place}, *shape));
     graph_.begin_layer({"input", "input"});
     graph_.add("input", attributes, {});
   }
 
-  void read_layer(const Property& table) {
-    const OperationType& type = type_of(table);
+  void read_layer(const ListedLayer& layer) {
+    const OperationType& type = layer.type;
+    const Property& table = layer.table;
     const OperationType& activation = *find_operation("activation");
     std::vector<std::string_view> keys = type.attributes;
     keys.insert(keys.end(), {"type", "name", "from"});
     keys.insert(keys.end(), activation.attributes.begin(), activation.attributes.end());
     table.allow_only(keys);
 
-    const std::string name = name_of(table, type);
-    const std::vector<int> inputs = inputs_of(table, type);
+    const std::vector<int> inputs = inputs_of(layer);
     const Property* function = table.find("activation");
     const Property* trainable = table.find("trainable");
-    graph_.begin_layer({name, std::string(type.name),
+    graph_.begin_layer({layer.name, std::string(type.name),
                         function != nullptr ? lowercase(function->text()) : "none",
                         trainable == nullptr || trainable->boolean()});
+    places_.push_back(table.place);
 
+    const int output = add_nodes(type, attributes_of(layer), inputs);
     const Property after = attributes_for(activation, table);
     const bool is_followed = &type != &activation && !after.items.empty();
     if (is_followed) activation.make({name, after, {Shape{}}});  // typos come before wrong shapes
@@ -114,82 +116,60 @@ class Reader {
     return so_far;
   }
 
-  Property with_output_count(Property attributes) const {
+  /// With numbers in place of the words that stand for them.
+  Property attributes_of(const ListedLayer& layer) const {
+    Property attributes = attributes_for(layer.type, layer.table);
     for (Property& item : attributes.items) {
-      if (item.key != "units" || item.kind != Property::Kind::text) continue;
-      item.choice(kOutputCount);
-      if (!outputs_) {
-        attributes.reject(
-            fmt::format("layer {} needs the class count; give --data, or 'classes' under [input]",
-                        graph_.layers().back().name));
+      if (item.key == "like" && layer.like) {
+        item = whole_numbers(item, graph_.nodes()[output_of(*layer.like)].shape.spatial());
+      } else if ((item.key == "units" || item.key == "filters") &&
+                 item.kind == Property::Kind::text) {
+        item = whole_number(item, output_count(item));
       }
-      item = whole_number(item, *outputs_);
     }
     return attributes;
   }
 
-  std::string name_of(const Property& table, const OperationType& type) {
-    const Property* given = table.find("name");
-    const int count = ++counts_[type.name];
-    std::string name = given != nullptr ? given->text() : fmt::format("{}{}", type.name, count);
-    const auto unfit = [](unsigned char c) { return c < ' ' || c == '/' || c == ','; };
-    if (name.empty() || std::ranges::any_of(name, unfit)) {
-      table.reject("a layer's name must not be empty, or hold '/', ',' or control characters");
+  Index output_count(const Property& word) const {
+    if (std::ranges::count(kOutputCount, lowercase(word.text())) == 0) {
+      word.reject(
+          fmt::format("{} must be a whole number or \"outputs\", not '{}'", word.key, word.text()));
     }
-    if (std::ranges::find(graph_.layers(), name, &Layer::name) != graph_.layers().end()) {
-      table.reject(fmt::format("there is a layer called '{}' already", name));
+    if (!outputs_) {
+      word.reject(fmt::format(
+          "layer {} needs the number of outputs; give --data, or 'outputs' under [input]",
+          graph_.layers().back().name));
     }
-    return name;
+    return *outputs_;
   }
 
-  const Layer& earlier_layer(const Property& name) const {
-    const auto found = std::ranges::find(graph_.layers(), name.text(), &Layer::name);
-    if (found != graph_.layers().end()) return *found;
-    std::vector<std::string_view> names;
-    for (const Layer& layer : graph_.layers()) names.push_back(layer.name);
-    name.reject(fmt::format("no earlier layer is called '{}'; did you mean '{}'?", name.text(),
-                            nearest(name.text(), names)));
-  }
+  int output_of(int layer) const { return graph_.layers()[layer].output(); }
 
-  std::vector<int> inputs_of(const Property& table, const OperationType& type) const {
-    std::vector<int> inputs;
-    if (const Property* from = table.find("from")) {
-      for (const Property& name : from->list()) inputs.push_back(earlier_layer(name).output());
-    } else {
-      inputs.push_back(graph_.layers().back().output());
+  std::vector<int> inputs_of(const ListedLayer& layer) const {
+    const bool joins = layer.type.arity != Arity::one;
+    if (joins ? layer.from.size() < 2 : layer.from.size() != 1) {
+      layer.table.reject(fmt::format("{} needs {} in 'from'", layer.type.name,
+                                     joins ? "a list of two or more layers" : "one layer"));
     }
-    const bool joins = type.arity != Arity::one;
-    if (joins ? inputs.size() < 2 : inputs.size() != 1) {
-      table.reject(fmt::format("{} needs {} in 'from'", type.name,
-                               joins ? "a list of two or more layers" : "one layer"));
-    }
+    std::vector<int> inputs = layer.from;
+    for (int& input : inputs) input = output_of(input);
     return inputs;
   }
 
-  void check_all_are_read(const std::vector<Property>& tables) const {
+  void check_all_are_read() const {
     std::vector<bool> read(graph_.nodes().size());
     for (const Node& node : graph_.nodes()) {
       for (const int input : node.inputs) read[input] = true;
     }
-    for (std::size_t i = 1; i < tables.size(); ++i) {
+    for (std::size_t i = 1; i < places_.size(); ++i) {
       const Layer& layer = graph_.layers()[i];
-      if (read[layer.output()]) continue;
-      tables[i - 1].reject(fmt::format("no later layer reads {}", layer.name));
+      if (!read[layer.output()]) refuse("{}: no later layer reads {}", places_[i - 1], layer.name);
     }
-  }
-
-  void check_output(const Property& last) const {
-    const Shape& output = graph_.output();
-    if (output.pixels() == 1 && output.channels() == outputs_.value_or(output.channels())) return;
-    last.reject(fmt::format(
-        "the last layer gives {} values, not one for each {}; end with a dense layer with "
-        "units = \"classes\"",
-        shape_text(output), outputs_ ? fmt::format("of the {} classes", *outputs_) : "class"));
   }
 
   Graph graph_;
   std::optional<Index> outputs_;
-  std::map<std::string_view, int> counts_;  ///< of each type of layer so far
+  std::vector<std::string> places_;  ///< of the layers after the input
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ class Call : public Emitter {
   bool memory_order = false;           ///< see Node
   Random random{0, Purpose::dropout};  ///< the node's own stream
 
-  Tensor saved;  ///< what `forward` leaves for the other rules
+  Tensor saved, also_saved;  ///< what `forward` leaves for the other rules
 
   /// A new tensor shaped as the node's output.
   virtual Tensor output() const = 0;

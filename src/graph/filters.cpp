@@ -1,5 +1,7 @@
 #include "graph/filters.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cmath>
 
@@ -37,6 +39,18 @@ std::vector<Parameter> read_filters(const Declaration& d, Index count, const Sha
     all.push_back({"bias", Shape{count}, initializer == Initializer::pytorch ? start : Start{}});
   }
   return all;
+}
+
+Index read_groups(const Declaration& d, Index filters) {
+  const Property* given = d.find("groups");
+  const Index groups = given != nullptr ? given->integer(1, kMaxLength) : 1;
+  const Index channels = d.inputs.front().channels();
+  if (channels % groups != 0 || filters % groups != 0) {
+    d.reject(fmt::format(
+        "has {} groups, which must divide both its {} input channels and its {} filters", groups,
+        channels, filters));
+  }
+  return groups;
 }
 
 }  // namespace covey

@@ -17,6 +17,9 @@ Initializer read_initializer(const Declaration& declaration);
 std::vector<Parameter> read_filters(const Declaration& declaration, Index count,
                                     const Shape& filter);
 
+/// The attribute `groups`, which must divide both the input's channels and the `filters`.
+Index read_groups(const Declaration& declaration, Index filters);
+
 /// The bias among the operands of a node with filters. Absent if it has none.
 inline Tensor bias_in(const Tensors& x) { return x.size() > 2 ? x[2] : Tensor{}; }
 

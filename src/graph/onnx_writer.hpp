@@ -15,7 +15,8 @@ namespace covey {
 class OnnxWriter {
  public:
   using Names = std::vector<std::string>;
-  using Attributes = std::map<std::string, std::variant<Index, float, std::vector<Index>>>;
+  using Attributes =
+      std::map<std::string, std::variant<Index, float, std::vector<Index>, std::string>>;
 
   virtual ~OnnxWriter() = default;
 
@@ -27,6 +28,7 @@ class OnnxWriter {
   virtual Names with_parameters(const std::string& first) = 0;
 
   virtual std::string constant(const std::string& what, const Array& array) = 0;
+  virtual std::string integers(const std::string& what, const std::vector<Index>& values) = 0;
   std::string scalar(float value) { return constant("constant", {{}, {value}}); }
 
   virtual std::string node(const std::string& type, const Names& inputs,

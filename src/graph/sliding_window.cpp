@@ -4,27 +4,13 @@
 
 #include <algorithm>
 
+#include "graph/spatial_axes.hpp"
 #include "kernels/ops.hpp"
 
 namespace covey {
 namespace {
 
 constexpr std::array<std::string_view, 2> kPaddings{"valid", "same"};
-constexpr std::array<std::string_view, 3> kAxisNames{"depth", "height", "width"};
-
-/// A number for each axis, or one for all.
-Shape lengths(const Property& value, int axes, Index least) {
-  const std::vector<Property> given = value.list();
-  if (given.size() != 1 && std::ssize(given) != axes) {
-    value.reject(fmt::format("{} must be a number or [{}]", value.key,
-                             fmt::join(std::span(kAxisNames).last(axes), ", ")));
-  }
-  Shape all;
-  for (int axis = 0; axis < axes; ++axis) {
-    all.append(given[axis % given.size()].integer(least, kMaxLength));
-  }
-  return all;
-}
 
 Shape reach_of(const SlidingWindow& w) {
   Shape reach;
@@ -34,12 +20,17 @@ Shape reach_of(const SlidingWindow& w) {
   return reach;
 }
 
+bool is_same(const Property* padding) {
+  return padding != nullptr && padding->kind == Property::Kind::text &&
+         kPaddings.at(padding->choice(kPaddings)) == "same";
+}
+
 /// As in Keras, "same" puts an odd pixel last.
 void read_padding(const Property& padding, SlidingWindow& w) {
   const int axes = w.kernel.rank();
   if (padding.kind != Property::Kind::text) {
-    w.before = w.after = lengths(padding, axes, 0);
-  } else if (kPaddings.at(padding.choice(kPaddings)) == "same") {
+    w.before = w.after = read_lengths(padding, axes, 0);
+  } else if (is_same(&padding)) {
     const Shape reach = reach_of(w);
     for (int axis = 0; axis < axes; ++axis) {
       const Index last_start = (divide_up(w.in[axis], w.stride[axis]) - 1) * w.stride[axis];
@@ -50,26 +41,32 @@ void read_padding(const Property& padding, SlidingWindow& w) {
   }
 }
 
-/// Of a single pixel. A flat input counts as an image of one.
+/// Of a single pixel.
 SlidingWindow smallest(const Declaration& d) {
-  const Shape in = d.inputs.front().widened(d.spatial_axes + 1);
+  const Shape in = spatial_input(d);
   const Shape ones = Shape::filled(in.rank() - 1, 1), zeros = Shape::filled(in.rank() - 1, 0);
   return {in, in, ones, ones, ones, zeros, zeros};
 }
 
 enum class UsualStride : std::uint8_t { one, kernel };
 
-SlidingWindow read(const Declaration& d, UsualStride usual) {
+/// Reads the kernel, the stride and the dilation.
+SlidingWindow unpadded(const Declaration& d, UsualStride usual) {
   SlidingWindow w = smallest(d);
   const int axes = w.kernel.rank();
-  w.kernel = lengths(d.required("kernel"), axes, 1);
+  w.kernel = read_lengths(d.required("kernel"), axes, 1);
   if (usual == UsualStride::kernel) w.stride = w.kernel;
-  if (const Property* stride = d.find("stride")) w.stride = lengths(*stride, axes, 1);
-  if (const Property* dilation = d.find("dilation")) w.dilation = lengths(*dilation, axes, 1);
+  if (const Property* stride = d.find("stride")) w.stride = read_lengths(*stride, axes, 1);
+  if (const Property* dilation = d.find("dilation")) w.dilation = read_lengths(*dilation, axes, 1);
+  return w;
+}
+
+SlidingWindow read(const Declaration& d, UsualStride usual) {
+  SlidingWindow w = unpadded(d, usual);
   if (const Property* padding = d.find("padding")) read_padding(*padding, w);
 
   const Shape reach = reach_of(w);
-  for (int axis = 0; axis < axes; ++axis) {
+  for (int axis = 0; axis < reach.rank(); ++axis) {
     const Index room = w.before[axis] + w.in[axis] + w.after[axis] - reach[axis];
     if (room < 0) {
       d.reject(
@@ -82,9 +79,25 @@ SlidingWindow read(const Declaration& d, UsualStride usual) {
   return w;
 }
 
-/// `absent` is the length along an axis that a series does not have.
-Extent extent_of(const Shape& lengths, Index absent = 1) {
-  return {lengths.rank() > 1 ? lengths[0] : absent, lengths[lengths.rank() - 1]};
+Shape read_output_padding(const Declaration& d, const SlidingWindow& w) {
+  const Property* given = d.find("output_padding");
+  if (given == nullptr) return Shape::filled(w.kernel.rank(), 0);
+  if (is_same(d.find("padding"))) d.reject("takes no output_padding with the padding \"same\"");
+  const Shape extra = read_lengths(*given, w.kernel.rank(), 0);
+  if (!std::ranges::equal(extra, w.stride, std::less())) {
+    d.reject("needs an output_padding below its stride");
+  }
+  return extra;
+}
+
+/// An Extent or an Offset, with its default along the axes that `lengths` lacks.
+template <class Sides>
+Sides sides_of(const Shape& lengths) {
+  const int axes = lengths.rank();
+  Sides sides{.width = lengths[axes - 1]};
+  if (axes > 1) sides.height = lengths[axes - 2];
+  if (axes > 2) sides.depth = lengths[axes - 3];
+  return sides;
 }
 
 }  // namespace
@@ -92,6 +105,23 @@ Extent extent_of(const Shape& lengths, Index absent = 1) {
 SlidingWindow SlidingWindow::of_filters(const Declaration& d, Index channels) {
   SlidingWindow w = read(d, UsualStride::one);
   w.out = w.out.spatial().with(channels);
+  return w;
+}
+
+SlidingWindow SlidingWindow::of_transposed(const Declaration& d, Index channels) {
+  SlidingWindow w = unpadded(d, UsualStride::one);
+  const Shape extra = read_output_padding(d, w);
+  w.in = w.out.spatial().with(channels);
+  for (int axis = 0; axis < extra.rank(); ++axis) w.in[axis] *= w.stride[axis];
+  const Property* padding = d.find("padding");
+  if (padding != nullptr) read_padding(*padding, w);
+  if (is_same(padding)) return w;
+
+  const Shape reach = reach_of(w);
+  for (int axis = 0; axis < extra.rank(); ++axis) {
+    w.in[axis] += reach[axis] - w.stride[axis] + extra[axis] - 2 * w.before[axis];
+    if (w.in[axis] < 1) d.reject("has so much padding that no output is left");
+  }
   return w;
 }
 
@@ -110,11 +140,21 @@ SlidingWindow SlidingWindow::whole(const Declaration& d) {
   return w;
 }
 
+Shape SlidingWindow::unreached() const {
+  Shape left = reach_of(*this);
+  for (int axis = 0; axis < left.rank(); ++axis) {
+    left[axis] =
+        before[axis] + in[axis] + after[axis] - (out[axis] - 1) * stride[axis] - left[axis];
+  }
+  return left;
+}
+
 op::Sliding SlidingWindow::lowered(Index samples, Index groups) const {
   return {samples,
           as_image(in),
           as_image(out),
-          {extent_of(kernel), extent_of(stride), extent_of(dilation), extent_of(before, 0)},
+          {sides_of<Extent>(kernel), sides_of<Extent>(stride), sides_of<Extent>(dilation),
+           sides_of<Offset>(before)},
           groups};
 }
 

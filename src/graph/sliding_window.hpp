@@ -19,10 +19,16 @@ struct SlidingWindow {
   static SlidingWindow of_filters(const Declaration& declaration, Index channels);
   /// The same, with the input's channels, the kernel as the usual stride, and little padding.
   static SlidingWindow of_pool(const Declaration& declaration);
+  /// That of the convolution whose transpose this is, so `out` is the input and `in` the output,
+  /// with `channels`. It also reads `output_padding`.
+  static SlidingWindow of_transposed(const Declaration& declaration, Index channels);
   /// The one window that covers all of the input.
   static SlidingWindow whole(const Declaration& declaration);
 
-  /// For the kernels, which know two spatial axes.
+  /// How much of each padded axis lies beyond the last window.
+  Shape unreached() const;
+
+  /// For the kernels.
   op::Sliding lowered(Index samples, Index groups = 1) const;
   /// Those that ONNX's convolutions and pools share, added to `more`.
   OnnxWriter::Attributes onnx_attributes(OnnxWriter::Attributes more = {}) const;

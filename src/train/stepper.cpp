@@ -105,8 +105,8 @@ void Stepper::queue(Index step, double rate, Timeline* timeline) {
     *staged.data<op::StepState>() = {
         .rate = rate,
         .loss_scale = 1 / static_cast<double>(batch.size()),
-        .first_correction = 1 - std::pow(op::UpdateRule::kBeta1, step + 1),
-        .second_correction = 1 - std::pow(op::UpdateRule::kBeta2, step + 1)};
+        .first_correction = 1 - std::pow(update_rule(settings_).beta1, step + 1),
+        .second_correction = 1 - std::pow(update_rule(settings_).beta2, step + 1)};
   });
   for (Index i = 0; i < part_count(batch); ++i) {
     const Range part = part_of(batch, i);

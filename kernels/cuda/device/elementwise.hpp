@@ -84,10 +84,10 @@ inline Transpose work_for(const op::Transpose& o) {
   return {.rows = o.rows, .columns = o.columns, .x = o.x, .y = o.y};
 }
 
-/// Moves images down and to the right into a frame of another size, which cuts them or adds zeros.
+/// Moves images by `shift` into a frame of another size, which cuts them or adds zeros.
 struct Reframe {
   ImageShape from, to;
-  Extent shift;
+  Offset shift;
   Values x, y;
 
   COVEY_PORTABLE Index threads() const { return y.size(); }
@@ -96,6 +96,7 @@ struct Reframe {
     Place source = Place::of(i, to);
     source.row -= shift.height;
     source.column -= shift.width;
+    source.slice -= shift.depth;
     y.set(i, source.inside(from) ? x[source.in(from)] : 0);
   }
 };

@@ -8,12 +8,15 @@ namespace covey::cuda::device {
 /// Calls `visit(tap, input element)` for what the window of output element `i` covers.
 template <class Visit>
 COVEY_PORTABLE void for_each_input(const op::Sliding& s, Index i, Visit visit) {
+  const Window& w = s.window;
   const Place out = Place::of(i, s.out);
-  for (Index r = 0; r < s.window.kernel.height; ++r) {
-    for (Index c = 0; c < s.window.kernel.width; ++c) {
-      const Place in{out.sample, s.window.row(out.row, r), s.window.column(out.column, c),
-                     out.channel};
-      if (in.inside(s.in)) visit(r * s.window.kernel.width + c, in.in(s.in));
+  for (Index d = 0, tap = 0; d < w.kernel.depth; ++d) {
+    for (Index r = 0; r < w.kernel.height; ++r) {
+      for (Index c = 0; c < w.kernel.width; ++c, ++tap) {
+        const Place in{out.sample, w.row(out.row, r), w.column(out.column, c), out.channel,
+                       w.slice(out.slice, d)};
+        if (in.inside(s.in)) visit(tap, in.in(s.in));
+      }
     }
   }
 }
@@ -35,11 +38,15 @@ COVEY_PORTABLE void for_each_output(const op::Sliding& s, Index i, Visit visit) 
   const Index column = in.column + w.padding.width;
   const Index top = first_tap(row, w.stride.height, s.out.height);
   const Index left = first_tap(column, w.stride.width, s.out.width);
-  for (Index r = top; r <= row && r < w.kernel.height; r += w.stride.height) {
-    for (Index c = left; c <= column && c < w.kernel.width; c += w.stride.width) {
-      const Place out{in.sample, (row - r) / w.stride.height, (column - c) / w.stride.width,
-                      in.channel};
-      visit(r * w.kernel.width + c, out.in(s.out));
+  const Index slice = in.slice + w.padding.depth;
+  const Index front = first_tap(slice, w.stride.depth, s.out.depth);
+  for (Index d = front; d <= slice && d < w.kernel.depth; d += w.stride.depth) {
+    for (Index r = top; r <= row && r < w.kernel.height; r += w.stride.height) {
+      for (Index c = left; c <= column && c < w.kernel.width; c += w.stride.width) {
+        const Place out{in.sample, (row - r) / w.stride.height, (column - c) / w.stride.width,
+                        in.channel, (slice - d) / w.stride.depth};
+        visit((d * w.kernel.height + r) * w.kernel.width + c, out.in(s.out));
+      }
     }
   }
 }
@@ -109,7 +116,7 @@ struct AveragePool {
     } else {
       for_each_input(shape, i, add);
     }
-    to.set(i, static_cast<float>(sum) / static_cast<float>(shape.window.kernel.area()));
+    to.set(i, static_cast<float>(sum) / static_cast<float>(shape.window.kernel.volume()));
   }
 };
 

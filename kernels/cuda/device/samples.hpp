@@ -23,7 +23,7 @@ struct AssembleBatch {
     const Place to = Place::of(i, shape);
     const Draw& draw = draws[to.sample];
     const Distortion& d = draw.distortion;
-    Place from{draw.row, to.row - d.down, to.column - d.right, to.channel};
+    Place from{draw.row, to.row - d.down, to.column - d.right, to.channel, to.slice};
     if (d.flip != 0) from.column = shape.width - 1 - from.column;
 
     const double stored = from.inside(shape) ? pixel(from.in(shape)) : 0;

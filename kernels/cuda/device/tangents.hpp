@@ -18,8 +18,9 @@ struct MaxPoolTangent {
   COVEY_PORTABLE void operator()(Index i) const {
     const Window& w = shape.window;
     const Place out = Place::of(i, shape.out);
-    const Place in{out.sample, w.row(out.row, taps[i] / w.kernel.width),
-                   w.column(out.column, taps[i] % w.kernel.width), out.channel};
+    const Place in{out.sample, w.row(out.row, taps[i] / w.kernel.width % w.kernel.height),
+                   w.column(out.column, taps[i] % w.kernel.width), out.channel,
+                   w.slice(out.slice, taps[i] / w.kernel.area())};
     ty.set(i, tx[in.in(shape.in)]);
   }
 };

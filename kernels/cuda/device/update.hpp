@@ -7,13 +7,11 @@
 namespace covey::cuda::device {
 
 struct Update {
-  using Rule = op::UpdateRule;
-
-  Rule rule;
+  op::UpdateRule rule;
   Index size = 0;
   const op::StepState* state = nullptr;
   const double* squared_norm = nullptr;
-  const float* gradients = nullptr;
+  float* gradients = nullptr;
   float* weights = nullptr;
   float* first = nullptr;
   float* second = nullptr;
@@ -25,12 +23,21 @@ struct Update {
     const auto decay = static_cast<float>(rule.weight_decay);
     float w = weights[i];
     float g = gradients[i] * clipping();
+    if (rule.optimizer == op::Optimizer::lamb) {
+      gradients[i] = adam(i, g) + decay * w;
+      return;
+    }
     if (rule.optimizer == op::Optimizer::adamw) {
       w -= rate * decay * w;
     } else {
       g += decay * w;
     }
-    weights[i] = w - rate * (rule.optimizer == op::Optimizer::sgd ? sgd(i, g) : adam(i, g));
+    weights[i] = w - rate * direction(i, g);
+  }
+
+  COVEY_PORTABLE float direction(Index i, float g) const {
+    if (rule.optimizer == op::Optimizer::sgd) return sgd(i, g);
+    return rule.optimizer == op::Optimizer::rmsprop ? rmsprop(i, g) : adam(i, g);
   }
 
   COVEY_PORTABLE float clipping() const {
@@ -46,12 +53,19 @@ struct Update {
     return rule.nesterov ? g + momentum * velocity : velocity;
   }
 
+  COVEY_PORTABLE float rmsprop(Index i, float g) const {
+    const float square = first[i] += static_cast<float>(1 - rule.beta2) * (g * g - first[i]);
+    const float scaled = g / (sqrtf(square) + static_cast<float>(rule.epsilon));
+    if (rule.momentum <= 0) return scaled;
+    return second[i] = static_cast<float>(rule.momentum) * second[i] + scaled;
+  }
+
   COVEY_PORTABLE float adam(Index i, float g) const {
-    const float mean = first[i] += static_cast<float>(1 - Rule::kBeta1) * (g - first[i]);
-    const float square = second[i] += static_cast<float>(1 - Rule::kBeta2) * (g * g - second[i]);
+    const float mean = first[i] += static_cast<float>(1 - rule.beta1) * (g - first[i]);
+    const float square = second[i] += static_cast<float>(1 - rule.beta2) * (g * g - second[i]);
     const float deviation = sqrtf(square / static_cast<float>(state->second_correction));
     return mean / static_cast<float>(state->first_correction) /
-           (deviation + static_cast<float>(Rule::kEpsilon));
+           (deviation + static_cast<float>(rule.epsilon));
   }
 };
 

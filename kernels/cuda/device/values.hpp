@@ -137,19 +137,24 @@ COVEY_PORTABLE inline Pack<int> channels_of(Index pack, Index channels) {
 
 /// Where an element lies in a batch of images.
 struct Place {
-  Index sample = 0, row = 0, column = 0, channel = 0;
+  Index sample = 0, row = 0, column = 0, channel = 0, slice = 0;
 
   COVEY_PORTABLE static Place of(Index i, const ImageShape& shape) {
     const Index pixel = i / shape.channels;
     const Index line = pixel / shape.width;
-    return {line / shape.height, line % shape.height, pixel % shape.width, i % shape.channels};
+    const Index plane = line / shape.height;
+    const Index sample = shape.depth == 1 ? plane : plane / shape.depth;  // a division is slow
+    return {sample, line % shape.height, pixel % shape.width, i % shape.channels,
+            plane - sample * shape.depth};
   }
 
   COVEY_PORTABLE bool inside(const ImageShape& shape) const {
-    return row >= 0 && row < shape.height && column >= 0 && column < shape.width;
+    return row >= 0 && row < shape.height && column >= 0 && column < shape.width && slice >= 0 &&
+           slice < shape.depth;
   }
   COVEY_PORTABLE Index in(const ImageShape& shape) const {
-    return ((sample * shape.height + row) * shape.width + column) * shape.channels + channel;
+    const Index line = (sample * shape.depth + slice) * shape.height + row;
+    return (line * shape.width + column) * shape.channels + channel;
   }
 };
 

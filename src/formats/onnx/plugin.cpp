@@ -32,6 +32,11 @@ void set(onnx::AttributeProto& attribute, const std::vector<Index>& values) {
   for (const Index value : values) attribute.add_ints(value);
 }
 
+void set(onnx::AttributeProto& attribute, const std::string& text) {
+  attribute.set_type(onnx::AttributeProto::STRING);
+  attribute.set_s(text);
+}
+
 /// Has a graph's nodes write themselves, in order.
 class Writer final : public OnnxWriter {
  public:
@@ -70,6 +75,10 @@ class Writer final : public OnnxWriter {
     return floats(new_name(what), array);
   }
 
+  std::string integers(const std::string& what, const std::vector<Index>& values) override {
+    return initializer(new_name(what), onnx::TensorProto::INT64, {values.size()}, values);
+  }
+
   std::string node(const std::string& type, const Names& inputs,
                    const Attributes& attributes) override {
     onnx::NodeProto& added = *proto_.add_node();
@@ -91,9 +100,7 @@ class Writer final : public OnnxWriter {
     if (wanted == 1) return node("Flatten", {value}, {});
     std::vector<Index> axes(wanted - has);
     std::iota(axes.begin(), axes.end(), 2);  // after the batch and the channels
-    const std::string name = new_name("axes");
-    return node("Unsqueeze",
-                {value, initializer(name, onnx::TensorProto::INT64, {axes.size()}, axes)}, {});
+    return node("Unsqueeze", {value, integers("axes", axes)}, {});
   }
 
   /// "layer/what". No layer's or weight's name has a slash.

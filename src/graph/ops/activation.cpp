@@ -26,6 +26,13 @@ constexpr std::array kKinds{
     Kind{"silu", Function::silu},
     Kind{"tanh", Function::tanh},
     Kind{"sigmoid", Function::sigmoid},
+    Kind{"relu6", Function::relu6, false},
+    Kind{"hardsigmoid", Function::hardsigmoid, false},
+    Kind{"hardswish", Function::hardswish},
+    Kind{"elu", Function::elu},
+    Kind{"selu", Function::selu},
+    Kind{"softplus", Function::softplus},
+    Kind{"mish", Function::mish},
 };
 
 std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::string& x) {
@@ -36,6 +43,17 @@ std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::
     case Function::tanh: return onnx.node("Tanh", {x});
     case Function::sigmoid: return onnx.node("Sigmoid", {x});
     case Function::silu: return onnx.node("Mul", {x, onnx.node("Sigmoid", {x})});
+    case Function::relu6: return onnx.node("Clip", {x, onnx.scalar(0), onnx.scalar(6)});
+    case Function::hardsigmoid: return onnx.node("HardSigmoid", {x}, {{"alpha", 1.0F / 6}});
+    case Function::hardswish:
+      return onnx.node("Mul", {x, onnx_of({Function::hardsigmoid}, onnx, x)});
+    case Function::elu: return onnx.node("Elu", {x});
+    case Function::selu: return onnx.node("Selu", {x});
+    case Function::softplus: return onnx.node("Softplus", {x});
+    case Function::mish:
+      return onnx.node("Mul", {x, onnx.node("Tanh", {onnx.node("Softplus", {x})})});
+    case Function::scale:
+      return onnx.node("Mul", {x, onnx.scalar(static_cast<float>(function.parameter))});
     case Function::gelu: break;
   }
   // In this order, runtimes recognise it and fuse it.
@@ -62,6 +80,9 @@ class Activation final : public Operation {
       d.reject("has a slope, which only the activation leaky_relu takes");
     }
   }
+
+  Activation(const Shape& shape, const op::Pointwise& straight)
+      : shape_(shape), function_(straight) {}
 
   Shape shape() const override { return shape_; }
   Reordering reordering() const override { return Reordering::passes; }
@@ -94,10 +115,16 @@ class Activation final : public Operation {
   bool curves_ = false;
 };
 
+std::unique_ptr<Operation> make_scale(const Declaration& d) {
+  const op::Pointwise times{Function::scale, d.required("factor").real()};
+  return std::make_unique<Activation>(d.inputs.front(), times);
+}
+
 }  // namespace
 
 std::vector<OperationType> activation() {
-  return {{"activation", Arity::one, {"activation", "slope"}, make_operation<Activation>}};
+  return {{"activation", Arity::one, {"activation", "slope"}, make_operation<Activation>},
+          {"scale", Arity::one, {"factor"}, make_scale}};
 }
 
 }  // namespace covey::ops

@@ -18,7 +18,7 @@ class Concat final : public LinearOperation {
     Index channels = 0;
     for (const Shape& part : d.inputs) {
       if (part.widened(first.rank()).spatial() != first.widened(part.rank()).spatial()) {
-        d.reject(fmt::format("cannot join {} to {}: heights and widths must be equal",
+        d.reject(fmt::format("cannot join {} to {}: all but their channels must be equal",
                              shape_text(part), shape_text(first)));
       }
       parts_.push_back({channels, channels + part.channels()});

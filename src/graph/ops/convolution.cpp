@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "graph/call.hpp"
 #include "graph/filters.hpp"
 #include "graph/operation.hpp"
@@ -13,12 +11,7 @@ class Convolution final : public BilinearOperation {
   explicit Convolution(const Declaration& d) {
     const Index count = d.required("filters").integer(1, kMaxLength);
     const Index channels = d.inputs.front().channels();
-    if (const Property* groups = d.find("groups")) groups_ = groups->integer(1, kMaxLength);
-    if (channels % groups_ != 0 || count % groups_ != 0) {
-      d.reject(fmt::format(
-          "has {} groups, which must divide both its {} input channels and its {} filters", groups_,
-          channels, count));
-    }
+    groups_ = read_groups(d, count);
     window_ = SlidingWindow::of_filters(d, count);
     filters_ = read_filters(d, count, window_.kernel.with(channels / groups_));
   }

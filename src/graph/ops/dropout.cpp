@@ -5,7 +5,7 @@
 namespace covey::ops {
 namespace {
 
-class Dropout final : public LinearOperation {
+class Dropout : public LinearOperation {
  public:
   explicit Dropout(const Declaration& d)
       : shape_(d.inputs.front()), rate_(d.required("rate").real()) {
@@ -23,21 +23,39 @@ class Dropout final : public LinearOperation {
 
   std::string to_onnx(OnnxWriter& onnx) const override { return onnx.input(0); }
 
+ protected:
+  virtual Tensor dropped(const Call& call, const Tensor& x) const {
+    const Batch& batch = call.batch;
+    return call.emit(op::Dropout{batch.samples, rate_, call.random, batch.draws, x, call.like(x)});
+  }
+
  private:
   Tensor masked(const Call& call, const Tensor& x) const {
-    const Batch& batch = call.batch;
-    if (!batch.training || rate_ == 0) return x;
-    return call.emit(op::Dropout{batch.samples, rate_, call.random, batch.draws, x, call.output()});
+    return call.batch.training && rate_ > 0 && x.size > 0 ? dropped(call, x) : x;
   }
 
   Shape shape_;
   double rate_;
 };
 
+/// Drops whole samples, by multiplying each with what dropout leaves of a 1.
+class DropPath final : public Dropout {
+ public:
+  using Dropout::Dropout;
+
+ private:
+  Tensor dropped(const Call& call, const Tensor& x) const override {
+    const Index samples = call.batch.samples;
+    const Tensor ones = call.constant(std::vector<double>(samples, 1), x.type);
+    return call.emit(op::Multiply{samples, 1, x, Dropout::dropped(call, ones), call.like(x)});
+  }
+};
+
 }  // namespace
 
 std::vector<OperationType> dropout() {
-  return {{"dropout", Arity::one, {"rate"}, make_operation<Dropout>}};
+  return {{"dropout", Arity::one, {"rate"}, make_operation<Dropout>},
+          {"drop_path", Arity::one, {"rate"}, make_operation<DropPath>}};
 }
 
 }  // namespace covey::ops

@@ -25,8 +25,7 @@ class Flatten final : public LinearOperation {
 
  private:
   static Tensor transposed(const Call& call, const Tensor& x, Index rows, Index columns) {
-    if (call.memory_order || rows == 1 || columns == 1) return x;
-    return call.emit(op::Transpose{call.batch.samples, rows, columns, x, call.output()});
+    return call.memory_order ? x : call.transposed(x, rows, columns);
   }
 
   Shape in_;

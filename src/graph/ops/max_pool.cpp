@@ -6,7 +6,7 @@ namespace covey::ops {
 namespace {
 
 /// It saves the taps that it chose, which are constant between kinks.
-class MaxPool final : public Operation {
+class MaxPool : public Operation {
  public:
   explicit MaxPool(const Declaration& d) : window_(SlidingWindow::of_pool(d)) {}
 
@@ -35,16 +35,29 @@ class MaxPool final : public Operation {
     return onnx.node("MaxPool", {onnx.input(0, shape().rank())}, window_.onnx_attributes());
   }
 
+ protected:
+  explicit MaxPool(const SlidingWindow& window) : window_(window) {}
+
  private:
   op::Sliding sliding(const Call& call) const { return window_.lowered(call.batch.samples); }
 
   SlidingWindow window_;
 };
 
+class GlobalMaxPool final : public MaxPool {
+ public:
+  explicit GlobalMaxPool(const Declaration& d) : MaxPool(SlidingWindow::whole(d)) {}
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return onnx.node("GlobalMaxPool", {onnx.input(0, shape().rank())});
+  }
+};
+
 }  // namespace
 
 std::vector<OperationType> max_pool() {
-  return {{"max_pool", Arity::one, {"kernel", "stride", "padding"}, make_operation<MaxPool>}};
+  return {{"max_pool", Arity::one, {"kernel", "stride", "padding"}, make_operation<MaxPool>},
+          {"global_max_pool", Arity::one, {}, make_operation<GlobalMaxPool>}};
 }
 
 }  // namespace covey::ops

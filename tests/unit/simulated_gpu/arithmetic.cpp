@@ -149,14 +149,14 @@ struct Image {
         0) {
       misuse("a tensor that is less aligned than cuDNN was told");
     }
-    values = values_at(pack.get<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i),
-                       at(sizes[0] - 1, sizes[1] - 1, sizes[2] - 1, sizes[3] - 1) + 1,
+    Index last = 0;
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis)
+      last += (sizes[axis] - 1) * strides.at(axis);
+    values = values_at(pack.get<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i), last + 1,
                        tensor.get(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_BFLOAT16);
   }
 
-  Index at(Index n, Index c, Index h, Index w) const {
-    return n * strides[0] + c * strides[1] + h * strides[2] + w * strides[3];
-  }
+  Index at(Index n, Index c) const { return n * strides[0] + c * strides[1]; }
 
   std::vector<Index> sizes, strides;
   covey::cuda::device::Values values;
@@ -173,7 +173,9 @@ class Convolution {
         w_(operation.child(first_attribute(operation) + 3), pack),
         x_(operation.child(first_attribute(operation) + 4), pack),
         y_(operation.child(first_attribute(operation) + 5), pack) {
-    for (const int axis : {0, 1}) {
+    if (std::ssize(x_.sizes) != 2 + axes())
+      misuse("a convolution of another rank than its tensors");
+    for (int axis = 0; axis < axes(); ++axis) {
       const Index reach =
           (w_.sizes[2 + axis] - 1) * along(axis, CUDNN_ATTR_CONVOLUTION_DILATIONS) + 1;
       const Index padded =
@@ -205,21 +207,29 @@ class Convolution {
   static constexpr auto kBackwardData =
       CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
 
+  /// Offsets within a channel of each tensor.
   struct Contact {
     Index x, w, y;
   };
 
+  Index axes() const { return window_.get(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS); }
   Index along(int axis, int attribute) const { return window_.get(attribute, axis); }
 
-  /// Where the filter lies on the image, along one axis.
+  /// Where the filter lies on the image, along the axes from this one on.
   std::vector<Contact> contacts(int axis) const {
+    if (axis == axes()) return {Contact{}};
+    const std::vector<Contact> later = contacts(axis + 1);
     std::vector<Contact> found;
     for (Index y = 0; y < y_.sizes[2 + axis]; ++y) {
       for (Index w = 0; w < w_.sizes[2 + axis]; ++w) {
         const Index x = y * along(axis, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES) +
                         w * along(axis, CUDNN_ATTR_CONVOLUTION_DILATIONS) -
                         along(axis, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
-        if (x >= 0 && x < x_.sizes[2 + axis]) found.push_back({x, w, y});
+        if (x < 0 || x >= x_.sizes[2 + axis]) continue;
+        for (const Contact& rest : later) {
+          found.push_back({rest.x + x * x_.strides[2 + axis], rest.w + w * w_.strides[2 + axis],
+                           rest.y + y * y_.strides[2 + axis]});
+        }
       }
     }
     return found;
@@ -227,20 +237,16 @@ class Convolution {
 
   template <class Visit>
   void for_each_term(Visit visit) const {
-    const std::vector<Contact> rows = contacts(0);
-    const std::vector<Contact> columns = contacts(1);
+    const std::vector<Contact> all = contacts(0);
     const Index filters = w_.sizes[0];
     const Index inputs = w_.sizes[1];
     for (Index i = 0; i < x_.sizes[0] * filters; ++i) {
       const Index n = i / filters;
       const Index k = i % filters;
       const Index first = k / (filters * inputs / x_.sizes[1]) * inputs;
-      for (const Contact& r : rows) {
-        for (const Contact& s : columns) {
-          for (Index c = 0; c < inputs; ++c) {
-            visit(x_.at(n, first + c, r.x, s.x), w_.at(k, c, r.w, s.w), y_.at(n, k, r.y, s.y));
-          }
-        }
+      for (Index c = 0; c < inputs; ++c) {
+        const Contact origin{x_.at(n, first + c), w_.at(k, c), y_.at(n, k)};
+        for (const auto [x, w, y] : all) visit(origin.x + x, origin.w + w, origin.y + y);
       }
     }
   }

@@ -1,0 +1,70 @@
+#include "graph/call.hpp"
+#include "graph/channelwise.hpp"
+#include "graph/filters.hpp"
+#include "graph/operation.hpp"
+#include "graph/sliding_window.hpp"
+
+namespace covey::ops {
+namespace {
+
+/// The data gradient of a convolution, whose weights already lie as PyTorch wants them here: a
+/// filter for each input channel.
+class ConvTranspose final : public BilinearOperation {
+ public:
+  explicit ConvTranspose(const Declaration& d) {
+    const Index count = d.required("filters").integer(1, kMaxLength);
+    groups_ = read_groups(d, count);
+    window_ = SlidingWindow::of_transposed(d, count);
+    filters_ = read_filters(d, window_.out.channels(), window_.kernel.with(count / groups_));
+    if (filters_.size() > 1) filters_.back().dims = Shape{count};
+  }
+
+  Shape shape() const override { return window_.in; }
+  std::vector<Parameter> parameters() const override { return filters_; }
+  Index multiply_adds() const override {
+    return window_.out.size() * filters_.front().filter.size();
+  }
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    const Tensor y = call.emit(op::ConvBackwardData{sliding(call), x[0], x[1], {}, call.output()});
+    const Tensor bias = bias_in(x);
+    return bias ? Channelwise(call, bias).shifted(y, bias) : y;
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    const Tensors dx = call.gradients(x);
+    if (const Tensor dbias = bias_in(dx)) Channelwise(call, dbias).gradients(dy, dy, {}, dbias);
+    call.emit(op::ConvBackwardWeights{sliding(call), dy, x[0], dx[1], {}});
+    call.emit(op::Conv{sliding(call), dy, x[1], {}, false, dx[0]});
+    return dx;
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    const auto list = [](const Shape& sides) { return std::vector(sides.begin(), sides.end()); };
+    return onnx.node("ConvTranspose", onnx.with_parameters(onnx.input(0, shape().rank())),
+                     window_.onnx_attributes({{"dilations", list(window_.dilation)},
+                                              {"group", groups_},
+                                              {"output_padding", list(window_.unreached())}}));
+  }
+
+ private:
+  op::Sliding sliding(const Call& call) const {
+    return window_.lowered(call.batch.samples, groups_);
+  }
+
+  SlidingWindow window_;
+  Index groups_ = 1;
+  std::vector<Parameter> filters_;
+};
+
+}  // namespace
+
+std::vector<OperationType> conv_transpose() {
+  return {{"conv_transpose",
+           Arity::one,
+           {"filters", "kernel", "stride", "padding", "output_padding", "dilation", "groups",
+            "bias", "init", "trainable"},
+           make_operation<ConvTranspose>}};
+}
+
+}  // namespace covey::ops

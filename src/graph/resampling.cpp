@@ -1,0 +1,52 @@
+#include "graph/resampling.hpp"
+
+#include "graph/call.hpp"
+#include "graph/spatial_axes.hpp"
+
+namespace covey {
+
+Resampling::Resampling(const Declaration& d) : in(spatial_input(d)), out(in) {}
+
+Tensor Resampling::forward(Call& call, const Tensors& x) const {
+  return resampled(call, x[0], Direction::forward);
+}
+
+Tensors Resampling::backward(const Call& call, const Tensors& /*x*/, const Tensor& dy) const {
+  return {resampled(call, dy, Direction::backward)};
+}
+
+// The gradient's table is the transpose. A negative axis is one that only the kernel has.
+std::vector<std::vector<Resampling::Tap>> Resampling::lines(int axis, Direction direction) const {
+  if (axis < 0) return {{Tap{}}};
+  const bool is_forward = direction == Direction::forward;
+  std::vector<std::vector<Tap>> all(is_forward ? out[axis] : in[axis]);
+  for (Index place = 0; place < out[axis]; ++place) {
+    for (const auto [source, weight] : taps(axis, place)) {
+      if (source < 0 || source >= in[axis] || weight == 0) continue;
+      all[is_forward ? place : source].push_back({is_forward ? source : place, weight});
+    }
+  }
+  return all;
+}
+
+Tensor Resampling::resampled(const Call& call, const Tensor& x, Direction direction) const {
+  if (in == out) return x;
+  std::vector<double> starts{0}, sources, weights;
+  for (int axis = axes() - 3; axis < axes(); ++axis) {
+    for (const std::vector<Tap>& line : lines(axis, direction)) {
+      for (const auto [place, weight] : line) {
+        sources.push_back(static_cast<double>(place));
+        weights.push_back(weight);
+      }
+      starts.push_back(static_cast<double>(sources.size()));
+    }
+  }
+  const auto [from, to] = direction == Direction::forward ? std::pair(in, out) : std::pair(out, in);
+  const Index samples = call.batch.samples;
+  return call.emit(op::Resample{samples, as_image(from), as_image(to),
+                                call.constant(starts, Type::i32), call.constant(sources, Type::i32),
+                                call.constant(weights, Type::f64), x,
+                                call.scratch(samples * to.size(), x.type)});
+}
+
+}  // namespace covey
