@@ -126,6 +126,7 @@ class Unroller {
           const std::vector<int>& from) {
     check_use(block, table, from);
     const auto pass = [&](const std::string& called, int input) {
+      unused(called + ".input", table);
       const Scope inner{&table.scope, block.layers, &table.value, called + '.',
                         table.scope.depth + 1};
       return unroll(inner, input);
@@ -177,7 +178,7 @@ class Unroller {
     if (names_.contains(name)) {
       table.value.reject(fmt::format("there is a layer called '{}' already", name));
     }
-    charge(name.size(), table);
+    charge(name.size(), table.value);
     return name;
   }
 
@@ -185,7 +186,7 @@ class Unroller {
   int earlier_layer(const Written& name) {
     const std::string& text = name.value.text();
     for (const Scope* scope = &name.scope; scope != nullptr; scope = scope->outer) {
-      charge(scope->prefix.size() + text.size(), {name.value, *scope});
+      charge(scope->prefix.size() + text.size(), name.value);
       if (const auto found = names_.find(scope->prefix + text); found != names_.end())
         return found->second;
     }
@@ -213,20 +214,20 @@ class Unroller {
   Property filled_in(const Written& written, const std::string& key) {
     const Written source = written.resolved();
     const Property& value = source.value;
-    charge(key.size() + value.spelling.size(), written);
+    charge(key.size() + value.spelling.size(), value);
     Property copy{value.kind, key, value.place, value.spelling};
     for (const Property& item : value.items) {
       const bool is_array = value.kind == Property::Kind::array;
-      charge(1 + item.spelling.size(), written);
       copy.items.push_back(filled_in({item, source.scope}, is_array ? key : item.key));
     }
     return copy;
   }
 
-  void charge(std::size_t bytes, const Written& written) {
-    if (written.scope.use != nullptr) unrolled_bytes_ += bytes;
-    if (unrolled_bytes_ <= kMaxUnrolledBytes) return;
-    written.value.reject(fmt::format("the blocks unroll to over {} MiB", kMaxUnrolledBytes >> 20));
+  void charge(std::size_t bytes, const Property& cause) {
+    constexpr std::size_t kOverhead = 16;
+    unrolled_bytes_ += kOverhead + bytes;
+    if (blocks_.empty() || unrolled_bytes_ <= kMaxUnrolledBytes) return;
+    cause.reject(fmt::format("the blocks unroll to over {} MiB", kMaxUnrolledBytes >> 20));
   }
 
   const std::function<void(const ListedLayer&)>& take_;

@@ -34,19 +34,20 @@ def test_torchvisions_resnet18_loads_an_export_and_gives_the_same_logits(covey, 
     assert np.abs(onnx_logits(tmp_path / "model.onnx", pixels) - expected).max() < TOLERANCE
 
 
-def test_torchvisions_resnet50_gives_the_same_logits_in_covey(covey, tmp_path):
+@pytest.mark.parametrize(("model", "head"), [("resnet50", "fc"), ("mobilenet-v2", "classifier")])
+def test_torchvisions_weights_give_the_same_logits_in_covey(covey, tmp_path, model, head):
     images = samples(6, shape=(32, 32, 3))
     data = write_hdf5(tmp_path / "data.h5", images)
     pixels = scaled(images.images)
     torch.manual_seed(0)
-    network = torchvision.models.resnet50(num_classes=CLASSES)
+    network = torchvision.models.get_model(model.replace("-", "_"), num_classes=CLASSES)
     with torch.no_grad():
-        for _ in range(3):  # moves the running statistics
+        for _ in range(3 if model == "resnet50" else 100):  # moves the running statistics
             network(torch.from_numpy(pixels))
     save_file(network.state_dict(), tmp_path / "init.safetensors")
 
-    options = {"init": "init.safetensors", "freeze_except": "fc", "lr": 0, "epochs": 1}
-    covey("train", model="resnet50", data=data, out="run", **options)
+    options = {"init": "init.safetensors", "freeze_except": head, "lr": 0, "epochs": 1}
+    covey("train", model=model, data=data, out="run", **options)
     assert_same_logits(covey_logits(covey, "run", data), torch_logits(network, pixels))
 
 

@@ -4,12 +4,16 @@ import pytest
 
 from harness.recipe import MODELS
 
-# As PyTorch counts them: without the running statistics. The last two are torchvision's figures.
+# As PyTorch counts them: without the running statistics. The last three are torchvision's figures.
 PARAMETERS = {
     "mnist-cnn": 2_770_634,
     "mlp": 648_010,
     "small-vgg": 64_058,
     "resnet20": 272_474,
+    "unet": 482_050,
+    "fcn": 264_962,
+    "cosmoflow": 8_907_556,
+    "mobilenet-v2": 3_504_872,
     "resnet18": 11_689_512,
     "resnet50": 25_557_032,
 }

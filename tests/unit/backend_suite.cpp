@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "kernels/pointwise.hpp"
 #include "kernels/transfer.hpp"
@@ -33,21 +34,24 @@ Tensor some_gradient(Trial& t, Index size) {
   return dy;
 }
 
-/// Non-square, strided and dilated windows, with padding that may differ from side to side.
+/// Non-square, strided and dilated windows, with padding that may differ from side to side. Some
+/// are on small volumes.
 op::Sliding some_sliding(Trial& t, bool dilated) {
   op::Sliding s{.batch = some_batch(t)};
-  const auto axis = [&](Index Extent::* side, Index& in, Index& out) {
-    const Index kernel = s.window.kernel.*side = t.between(1, 4);
+  const bool is_volume = t.between(0, 3) == 0;
+  const auto axis = [&](Index Extent::* side, Index& before, Index& in, Index& out) {
+    const Index kernel = s.window.kernel.*side = t.between(1, is_volume ? 3 : 4);
     const Index stride = s.window.stride.*side = t.between(1, 3);
     const Index reach =
         (kernel - 1) * (s.window.dilation.*side = dilated ? t.between(1, 2) : 1) + 1;
-    const Index before = s.window.padding.*side = t.between(0, kernel / 2);
+    before = t.between(0, kernel / 2);
     const Index after = t.between(0, kernel / 2);
-    in = std::max<Index>(t.between(1, 11), reach - before - after);
+    in = std::max<Index>(t.between(1, is_volume ? 5 : 11), reach - before - after);
     out = (in + before + after - reach) / stride + 1;
   };
-  axis(&Extent::height, s.in.height, s.out.height);
-  axis(&Extent::width, s.in.width, s.out.width);
+  axis(&Extent::height, s.window.padding.height, s.in.height, s.out.height);
+  axis(&Extent::width, s.window.padding.width, s.in.width, s.out.width);
+  if (is_volume) axis(&Extent::depth, s.window.padding.depth, s.in.depth, s.out.depth);
   s.in.channels = s.out.channels = some_channels(t);
   return s;
 }
@@ -98,8 +102,9 @@ struct Sizes {
   Index x, weight, bias, y;
 };
 Sizes sizes_of(const op::Sliding& s) {
-  return {s.batch * s.in.size(), s.out.channels * s.window.kernel.area() * s.in.channels / s.groups,
-          s.out.channels, s.batch * s.out.size()};
+  return {s.batch * s.in.size(),
+          s.out.channels * s.window.kernel.volume() * s.in.channels / s.groups, s.out.channels,
+          s.batch * s.out.size()};
 }
 Sizes sizes_of(const op::Product& p) {
   return {p.batch * p.in, p.out * p.in, p.out, p.batch * p.out};
@@ -138,6 +143,73 @@ op::MaxPool some_max_pool(Trial& t) {
   }
   const Sizes n = sizes_of(s);
   return {s, t.activations(n.x), t.activations(n.y), t.noise(n.y, Type::i32)};
+}
+
+/// One image or volume that is large enough for threads to share it, under windows that may overlap
+/// or leave gaps.
+op::MaxPool some_shared_max_pool(Trial& t) {
+  const Index kernel = t.between(2, 3), stride = t.between(2, 3), padding = t.between(0, 1);
+  const auto pooled = [&](Index side) { return (side + 2 * padding - kernel) / stride + 1; };
+  op::Sliding s{1,
+                {t.between(9, 14), 12, 240},
+                {},
+                {{kernel, kernel}, {stride, stride}, {}, {padding, padding}}};
+  s.out = {pooled(s.in.height), pooled(s.in.width), s.in.channels};
+  if (t.coin()) {
+    s.in.channels = s.out.channels = 35;
+    s.in.depth = t.between(7, 10);
+    s.out.depth = pooled(s.in.depth);
+    s.window = {
+        {kernel, kernel, kernel}, {stride, stride, stride}, {}, {padding, padding, padding}};
+  }
+  const Sizes n = sizes_of(s);
+  return {s, t.activations(n.x), t.activations(n.y), t.noise(n.y, Type::i32)};
+}
+
+template <auto some_pool>
+op::Op max_pool_backward(Trial& t) {
+  const op::MaxPool pool = some_pool(t);
+  t.prepare(pool);
+  return op::MaxPoolBackward{pool.shape, t.activations(pool.y.size), pool.taps, t.maybe(pool.y),
+                             t.activations(pool.x.size)};
+}
+
+/// Any table at all, with lines of up to three entries.
+op::Resample some_resample(Trial& t) {
+  const auto image = [&](Index channels) {
+    return ImageShape{t.between(1, 9), t.between(1, 9), channels, t.coin() ? 1 : t.between(2, 4)};
+  };
+  const Index batch = some_batch(t);
+  const ImageShape in = image(some_channels(t)), out = image(in.channels);
+  std::vector<double> starts{0}, sources, weights;
+  for (const auto side : {&ImageShape::depth, &ImageShape::height, &ImageShape::width}) {
+    for (Index line = 0; line < out.*side; ++line) {
+      for (Index left = t.between(line == 0 ? 1 : 0, 3); left > 0; --left) {
+        sources.push_back(static_cast<double>(t.between(0, in.*side - 1)));
+        weights.push_back(t.coin() ? 1 : static_cast<double>(t.between(1, 7)) / 8);
+      }
+      starts.push_back(static_cast<double>(sources.size()));
+    }
+  }
+  return {batch,
+          in,
+          out,
+          t.numbers(starts, Type::i32),
+          t.numbers(sources, Type::i32),
+          t.numbers(weights, Type::f64),
+          t.activations(batch * in.size()),
+          t.activations(batch * out.size())};
+}
+
+/// As layer, instance and group norms have them.
+op::SetMeans some_set_means(Trial& t) {
+  const Index groups = t.coin() ? t.between(1, 3) : some_channels(t);
+  const Index channels = groups * (t.coin() ? 1 : t.between(2, groups > 3 ? 9 : 70));
+  const op::Sets sets =
+      t.coin() ? op::Sets{t.between(1, 40000 / channels), 1, channels, groups}
+               : op::Sets{t.between(1, 3), t.between(2, 40000 / channels), channels, groups};
+  const Index size = sets.samples * sets.pixels * channels;
+  return {sets, t.activations(size), t.activations(size), t.noise(2 * sets.count(), Type::f64)};
 }
 
 std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, const ImageShape& shape = {}) {
@@ -198,12 +270,9 @@ COVEY_OPERATION(DenseBackwardData, 40, backward_data<op::DenseBackwardData, some
 COVEY_OPERATION(DenseBackwardWeights, 40, backward_weights<op::DenseBackwardWeights, some_product>)
 COVEY_OPERATION(MaxPool, 40, some_max_pool)
 
-COVEY_OPERATION(MaxPoolBackward, 40, [](Trial& t) {
-  const op::MaxPool pool = some_max_pool(t);
-  t.prepare(pool);
-  return op::MaxPoolBackward{pool.shape, t.activations(pool.y.size), pool.taps, t.maybe(pool.y),
-                             t.activations(pool.x.size)};
-})
+COVEY_OPERATION(MaxPoolBackward, 40, max_pool_backward<some_max_pool>)
+COVEY_OPERATION(MaxPoolOfOneSample, 6, some_shared_max_pool)
+COVEY_OPERATION(MaxPoolBackwardOfOneSample, 12, max_pool_backward<some_shared_max_pool>)
 
 COVEY_OPERATION(AveragePool, 30, [](Trial& t) {
   const op::Sliding s = some_sliding(t, false);
@@ -323,6 +392,8 @@ COVEY_OPERATION(CopyChannels, 20, [](Trial& t) {
   return o;
 })
 
+COVEY_OPERATION(Resample, 30, some_resample)
+
 COVEY_OPERATION(ChannelSums, 30, [](Trial& t) {
   const Norm n(t);
   return op::ChannelSums{n.channels, n.x, t.noise(2 * n.channels, Type::f64)};
@@ -367,6 +438,32 @@ COVEY_OPERATION(NormalizeBackwardData, 30, [](Trial& t) {
       t.activations(n.size)};
 })
 
+COVEY_OPERATION(SetMeans, 24, some_set_means)
+
+COVEY_OPERATION(Standardize, 24, [](Trial& t) {
+  const auto [sets, x, z, moments] = some_set_means(t);
+  t.prepare(op::SetMeans{sets, x, x, moments});
+  return op::Standardize{sets,
+                         1e-3,
+                         moments,
+                         t.noise(moments.size, Type::f64),
+                         t.maybe(x),
+                         t.maybe(z),
+                         t.activations(x.size)};
+})
+
+// Float32 would lose this variance beside the square of the mean.
+COVEY_OPERATION(StandardizeFarFromZero, 4, [](Trial& t) {
+  const op::Sets sets{2, t.coin() ? 1 : 300, 24, 2};
+  std::vector<double> values(sets.samples * sets.pixels * sets.channels);
+  for (double& value : values) value = static_cast<double>(t.between(200, 203));
+  const Tensor y = t.activations(std::ssize(values));
+  const Tensor x = t.numbers(values, y.type);
+  const Tensor moments = t.noise(2 * sets.count(), Type::f64);
+  t.prepare(op::SetMeans{sets, x, x, moments});
+  return op::Standardize{sets, 1e-5, moments, moments, x, {}, y};
+})
+
 COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
   constexpr Index kRows = 5;
   constexpr std::array kTypes{Type::u8, Type::u16, Type::f32, Type::f64};
@@ -406,18 +503,42 @@ COVEY_OPERATION(SumOfSquares, 10, [](Trial& t) {
   return op::SumOfSquares{t.parameters(some_size(t)), t.noise(1, Type::f64)};
 })
 
-COVEY_OPERATION(Update, 60, [](Trial& t) {
+COVEY_OPERATION(Update, 100, [](Trial& t) {
   const Index size = some_size(t);
-  op::UpdateRule rule{op::Optimizer(t.between(0, 2)), t.coin() ? 0.9 : 0, t.coin(),
+  op::UpdateRule rule{op::Optimizer(t.between(0, 4)), t.coin() ? 0.9 : 0, t.coin(),
                       t.coin() ? 0.1 : 0, t.coin() ? 1.0 : 0};
+  if (t.coin()) std::tie(rule.beta1, rule.beta2, rule.epsilon) = std::tuple(0.7, 0.9, 0.01);
   return op::Update{rule,
                     t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
                     rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{},
                     t.parameters(size),
                     t.parameters(size),
-                    rule.slots() > 0 ? t.parameters(size) : Tensor{},
+                    rule.slots() > 0
+                        ? t.parameters(size, rule.optimizer == op::Optimizer::rmsprop ? 0 : -1)
+                        : Tensor{},
                     rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
 })
+
+COVEY_OPERATION(TrustedStep, 12, [](Trial& t) {
+  const Index size = some_size(t);
+  const auto norm = [&] { return static_cast<double>(t.between(0, 3)); };
+  return op::TrustedStep{t.records<op::StepState>({{.rate = 0.5}}),
+                         t.numbers({norm(), norm()}, Type::f64), t.parameters(size),
+                         t.parameters(size)};
+})
+
+// The reference shares this kernel, so here are numbers that were worked out from the formula.
+TEST_P(BackendSuite, TrustedStepGoesByTheRatioOfTheNormsOrElseByOne) {
+  Trial t(*backend, 0);
+  const Type type = backend->traits().parameters;
+  const std::pair<std::vector<double>, double> cases[] = {{{36, 4}, 7}, {{0, 4}, 9}, {{36, 0}, 9}};
+  for (const auto& [squared_norms, expected] : cases) {
+    const Tensor weight = t.numbers({10}, type);
+    t.prepare(op::TrustedStep{t.records<op::StepState>({{.rate = 0.5}}),
+                              t.numbers(squared_norms, Type::f64), t.numbers({2}, type), weight});
+    EXPECT_EQ(download<double>(*backend, weight)[0], expected);
+  }
+}
 
 COVEY_OPERATION(ActivateCurvature, 6 * op::function_count(), [](Trial& t) {
   const Index size = some_size(t) + 8;

@@ -145,7 +145,10 @@ class Pass {
 struct Body {
   const char* name;
   const char* layers;
+  Shape input{4, 5, 2};
 };
+
+const Shape kSeries{7, 2}, kVolume{3, 2, 3, 2};
 
 void PrintTo(const Body& body, std::ostream* out) { *out << body.name; }
 
@@ -192,6 +195,43 @@ const Body kBodies[] = {
         {type="multiply", name="a", from=["gate", "stem"]}, {type="multiply", from=["a", "a", "gate", "stem"]})"},
     {"activation_on_one_branch",
      R"({type="activation", name="a", activation="relu"}, {type="add", from=["a", "stem"]})"},
+    {"more_activations",
+     R"({type="scale", factor=9, activation="relu6"}, {type="batch_norm", activation="elu"}, {type="scale", factor=-3, activation="hardswish"},
+        {type="batch_norm", activation="selu"}, {type="activation", activation="mish"}, {type="activation", activation="softplus"},
+        {type="activation", activation="hardsigmoid"})"},
+    {"conv_transpose",
+     R"({type="conv_transpose", filters=2, kernel=[3,2], stride=[2,1], padding=1, output_padding=[1,0], groups=2, activation="relu"},
+        {type="conv_transpose", filters=3, kernel=2, dilation=[1,2], padding="same", bias=false})"},
+    {"upsample",
+     R"({type="upsample", scale=[1,3], mode="linear", activation="tanh"}, {type="upsample", scale=[2,1]})"},
+    {"pad_and_crop",
+     R"({type="pad", padding=[[0,2],1], activation="tanh"}, {type="crop", cropping=[1,[2,0]]})"},
+    {"layer_norm", R"({type="layer_norm", activation="relu"})"},
+    {"instance_norm",
+     R"({type="instance_norm", activation="tanh"}, {type="instance_norm", affine=false})"},
+    {"group_norm",
+     R"({type="group_norm", name="a", groups=2, epsilon=0.1}, {type="add", from=["a", "stem"]})"},
+    {"norm_of_a_vector",
+     R"({type="flatten"}, {type="layer_norm"}, {type="group_norm", groups=4, trainable=false})"},
+    {"global_max_pool", R"({type="global_max_pool"})"},
+    {"reshape", R"({type="reshape", shape=[-1, 5]}, {type="conv", filters=2, kernel=3})"},
+    {"drop_path",
+     R"({type="batch_norm"}, {type="drop_path", name="a", rate=0.5}, {type="add", from=["a", "stem"]})"},
+    {"windows_on_a_series",
+     R"({type="conv_transpose", filters=4, kernel=3, stride=2}, {type="max_pool", kernel=2}, {type="avg_pool", kernel=2, stride=1},
+        {type="instance_norm"}, {type="upsample", scale=2, mode="linear"}, {type="crop", like="input"})",
+     kSeries},
+    {"convolutions_of_a_volume",
+     R"({type="conv", filters=2, kernel=[2,1,2], dilation=[2,1,1], groups=2, padding=[1,0,0], activation="relu"},
+        {type="conv_transpose", filters=2, kernel=2, stride=[2,1,1], padding="same"})",
+     kVolume},
+    {"pools_of_a_volume",
+     R"({type="max_pool", kernel=2, stride=1, padding="same"}, {type="avg_pool", kernel=[3,1,2], stride=2, padding=[1,0,1]})",
+     kVolume},
+    {"resampling_of_a_volume",
+     R"({type="upsample", scale=[2,1,2], mode="linear"}, {type="group_norm", groups=2}, {type="pad", padding=[[1,0],0,0]},
+        {type="crop", size=[5,1,3]})",
+     kVolume},
 };
 
 class Gradient : public testing::TestWithParam<Body> {
@@ -202,7 +242,7 @@ class Gradient : public testing::TestWithParam<Body> {
            R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
                               {{type="flatten"}}, {{type="dense", units="classes"}}])",
            GetParam().layers)},
-      {Shape{4, 5, 2}, 3});
+      {GetParam().input, 3});
 };
 
 TEST_P(Gradient, MatchesFiniteDifferences) {

@@ -25,6 +25,21 @@ TEST(Pointwise, HasTheValuesOfTheTables) {
       {Function::sigmoid, 1, 0.7310585786300049},
       {Function::leaky_relu, -2, -0.5, 0.25},
       {Function::leaky_relu, 3, 3, 0.25},
+      {Function::relu6, 2, 2},
+      {Function::relu6, 7, 6},
+      {Function::hardsigmoid, -4, 0},
+      {Function::hardsigmoid, 1.5, 0.75},
+      {Function::hardswish, -1.5, -0.375},
+      {Function::hardswish, 4, 4},
+      {Function::elu, -1, -0.6321205588285577},
+      {Function::elu, 2, 2},
+      {Function::selu, -1, -1.1113307378125625},
+      {Function::selu, 2, 2.101401974710961},
+      {Function::softplus, -100, 3.720075976020836e-44},
+      {Function::softplus, 1, 1.3132616875182228},
+      {Function::mish, -1, -0.30340146137410895},
+      {Function::mish, 1, 0.8650983882673103},
+      {Function::scale, -2, -3, 1.5},
   };
   for (const auto& [kind, x, value, parameter] : kKnown) {
     EXPECT_NEAR(evaluate(kind, x, parameter).value, value, 1e-13 * std::abs(value))

@@ -112,6 +112,36 @@ TEST_P(ConvPlans, ExistForIrregularShapesAndAddresses) {
   }
 }
 
+/// The same for cubes, two at a time.
+op::Sliding cubic(Index side, Index inputs, Index filters, Index kernel, Index stride) {
+  op::Sliding s = square(side, inputs, filters, kernel, stride);
+  s.batch = 2;
+  s.in.depth = side;
+  s.out.depth = s.out.height;
+  s.window.kernel.depth = kernel;
+  s.window.stride.depth = stride;
+  s.window.padding.depth = kernel / 2;
+  return evenly_padded(s);
+}
+
+TEST_P(ConvPlans, ExistForVolumes) {
+  op::Sliding grouped = cubic(9, 6, 4, 3, 1);
+  grouped.groups = 2;
+  for (const op::Sliding& shape :
+       {cubic(128, 4, 32, 3, 1), cubic(64, 32, 64, 3, 1), cubic(8, 256, 512, 3, 1),
+        cubic(35, 1, 16, 3, 1), cubic(36, 16, 32, 2, 2), cubic(35, 16, 3, 1, 1), grouped}) {
+    SCOPED_TRACE(shape.in.channels);
+    expect_sound_plans(shape);
+  }
+}
+
+TEST_P(ConvPlans, ExistForSeries) {
+  for (const Index inputs : {1, 128}) {
+    expect_sound_plans(evenly_padded(
+        {64, {1, 128, inputs}, {1, 128, 128}, {.kernel = {1, 8}, .padding = {0, 3}}}));
+  }
+}
+
 TEST_P(ConvPlans, ExistForBf16AtAnyAddress) {
   const op::Sliding shape{2, {5, 5, 8}, {3, 3, 8}, {.kernel = {3, 3}}};
   for (const Pass pass : kPasses) {
