@@ -84,8 +84,8 @@ Shape read_output_padding(const Declaration& d, const SlidingWindow& w) {
   if (given == nullptr) return Shape::filled(w.kernel.rank(), 0);
   if (is_same(d.find("padding"))) d.reject("takes no output_padding with the padding \"same\"");
   const Shape extra = read_lengths(*given, w.kernel.rank(), 0);
-  if (!std::ranges::equal(extra, w.stride, std::less())) {
-    d.reject("needs an output_padding below its stride");
+  for (int axis = 0; axis < extra.rank(); ++axis) {
+    if (extra[axis] >= w.stride[axis]) d.reject("needs an output_padding below its stride");
   }
   return extra;
 }

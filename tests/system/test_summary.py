@@ -10,7 +10,7 @@ PARAMETERS = {
     "mlp": 648_010,
     "small-vgg": 64_058,
     "resnet20": 272_474,
-    "unet": 482_050,
+    "unet": 482_354,
     "fcn": 264_962,
     "cosmoflow": 8_907_556,
     "mobilenet-v2": 3_504_872,
