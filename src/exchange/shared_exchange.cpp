@@ -98,8 +98,8 @@ class SharedExchange final : public Exchange {
     sequence.add(
         [this, values] {
           node_.sum(values);
-          if (spans_nodes_)
-            group_.broadcast(std::as_writable_bytes(values));  // for the same reason
+          // As with the norm, nodes must not round differently.
+          if (spans_nodes_) group_.broadcast(std::as_writable_bytes(values));
         },
         kExchanging);
   }

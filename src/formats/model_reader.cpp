@@ -98,11 +98,10 @@ class Reader {
                         trainable == nullptr || trainable->boolean()});
     places_.push_back(table.place);
 
-    const int output = add_nodes(type, attributes_of(layer), inputs);
     const Property after = attributes_for(activation, table);
     const bool is_followed = &type != &activation && !after.items.empty();
-    if (is_followed) activation.make({name, after, {Shape{}}});  // typos come before wrong shapes
-    const int output = add_nodes(type, with_output_count(attributes_for(type, table)), inputs);
+    if (is_followed) activation.make({layer.name, after, {Shape{}}});  // typos before wrong shapes
+    const int output = add_nodes(type, attributes_of(layer), inputs);
     if (is_followed) graph_.add(activation.name, after, {output});
   }
 

@@ -5,7 +5,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from twin import Network, Twin, channels_first, noise
+from harness.runs import assert_close, read_weights
+from twin import SAMPLES, Network, Twin, channels_first, noise
 
 SHAPES = {1: (9, 2), 2: (5, 6, 2), 3: (3, 4, 5, 2)}
 in_each_dimension = pytest.mark.parametrize("axes", SHAPES, ids=["series", "image", "volume"])
@@ -172,3 +173,30 @@ def test_activations_side_by_side(covey, axes):
         return 0.1 * torch.cat([activated(name, 6 * n.conv1(x)) for name in names], 1)
 
     twin(axes, layers, forward, conv1=module("Conv", axes)(2, 1, 2)).check(covey)
+
+
+def test_drop_path_drops_whole_samples_by_their_position(covey):
+    """With one-hot inputs, each column of the weight learns from one sample alone."""
+    model = """layers = [
+      { type = "drop_path", rate = 0.5 },
+      { type = "flatten" },
+      { type = "dense", units = "outputs", bias = false },
+    ]"""
+    inputs = torch.eye(SAMPLES).repeat_interleave(5, 1).reshape(SAMPLES, SAMPLES, 5, 1)
+    network = Network(
+        lambda n, x: n.dense1(x.flatten(1)), dense1=nn.Linear(5 * SAMPLES, 3, bias=False)
+    )
+    Twin(model, network, inputs.numpy()).write_files(covey)
+    initial = network.dense1.weight.detach().clone()
+    doubled = network(2 * channels_first(inputs.numpy()).float())
+    functional.cross_entropy(doubled, torch.arange(SAMPLES) % 3).backward()
+
+    files = {"model": "model.toml", "data": "data.h5", "init": "init.h5"}
+    for ranks in (1, 3):
+        covey("train", out=f"run-{ranks}", ranks=ranks, epochs=1, lr=1, **files)
+    alone, shared = (read_weights(covey.cwd / f"run-{n}" / "model.h5") for n in (1, 3))
+    assert_close(shared, alone)
+    step = initial - torch.from_numpy(alone["dense1.weight"])
+    kept = step.reshape(3, SAMPLES, 5).any(2).any(0)
+    assert 0 < kept.sum() < SAMPLES
+    torch.testing.assert_close(step, network.dense1.weight.grad * kept.repeat_interleave(5))

@@ -68,6 +68,10 @@ def check_export(covey, model, shape, **options):
 
 @pytest.mark.parametrize("model", BUILT_IN)
 def test_a_built_in_model(covey, model):
+    if model == "unet":  # the data has one class for each image
+        text = (ROOT / "models" / "unet.toml").read_text()
+        model = covey.cwd / "pooled.toml"
+        model.write_text(text.replace("\n]", '{ type = "global_max_pool" }]', 1))
     check_export(covey, model, (20, 24, 3), mean="0.4,0.5,0.6", std="0.2,0.3,0.25")
 
 
