@@ -120,7 +120,7 @@ class Norm final : public Operation {
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
-    const std::string z = standardized(onnx);
+    std::string z = standardized(onnx);
     if (!affine_) return z;
     const OnnxWriter::Names names = onnx.with_parameters(z);
     const Shape dims = Shape{shape_.channels()}.widened(shape_.rank()).channels_first();
