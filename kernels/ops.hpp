@@ -6,6 +6,7 @@
 #include "base/draw.hpp"
 #include "base/image_shape.hpp"
 #include "base/random.hpp"
+#include "kernels/sample_ops.hpp"
 #include "kernels/tensor.hpp"
 #include "kernels/update_rule.hpp"
 
@@ -335,32 +336,7 @@ struct Standardize {
   Tensors writes() const { return {y}; }
 };
 
-// ---- The two ends of a step
-
-/// Gathers the drawn rows of `images` (u8, u16, f32 or f64), flips and shifts them, computes
-/// (pixel / divisor - mean) / deviation for each channel, and erases.
-struct AssembleBatch {
-  Index batch = 0;
-  ImageShape shape;
-  double divisor = 1;
-  std::vector<double> mean, deviation;
-  Tensor images, draws, y;
-
-  Tensors reads() const { return {images, draws}; }
-  Tensors writes() const { return {y}; }
-};
-
-/// Softmax cross-entropy against the smoothed `labels` (i32) of the drawn rows. `scores` (f64) gets
-/// two values a sample: its loss, and 1 if its first largest logit is its label. `dlogits` is the
-/// gradient of the summed loss times the state's loss scale.
-struct CrossEntropy {
-  Index batch = 0;
-  double smoothing = 0;
-  Tensor logits, labels, draws, state, scores, dlogits;
-
-  Tensors reads() const { return {logits, labels, draws, state}; }
-  Tensors writes() const { return {scores, dlogits}; }
-};
+// ---- The update
 
 /// `sum` (one f64) = the sum of the squares of parameters x.
 struct SumOfSquares {
@@ -421,16 +397,6 @@ struct MaxPoolTangent {
   Tensors writes() const { return {ty}; }
 };
 
-/// The tangent of the summed loss's gradient, whatever the labels: with p = softmax(logits), a
-/// sample's tdlogits = p (tlogits - the sum of p tlogits).
-struct CrossEntropyTangent {
-  Index batch = 0;
-  Tensor logits, tlogits, tdlogits;
-
-  Tensors reads() const { return {logits, tlogits}; }
-  Tensors writes() const { return {tdlogits}; }
-};
-
 /// Adds parameters x and the optional addend to `sums` (f64).
 struct Accumulate {
   Tensor x, addend, sums;
@@ -444,8 +410,8 @@ using AnyOp =
                  Transpose, CopyChannels, Conv, ConvBackwardData, ConvBackwardWeights, Dense,
                  DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
                  AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
-                 NormalizeBackwardData, AssembleBatch, CrossEntropy, SumOfSquares, Update,
-                 ActivateCurvature, MaxPoolTangent, CrossEntropyTangent, Accumulate, Resample,
+                 NormalizeBackwardData, AssembleBatch, AssembleTargets, Overlaps, SumRuns, Loss,
+                 SumOfSquares, Update, ActivateCurvature, MaxPoolTangent, Accumulate, Resample,
                  SetMeans, Standardize, TrustedStep>;
 
 /// A class, so that headers can name it without including this one.

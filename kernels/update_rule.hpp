@@ -8,9 +8,10 @@ namespace covey::op {
 /// recorded once and replayed.
 struct StepState {
   double rate = 0;
-  double loss_scale = 1;         ///< 1 / the samples in the global batch
+  double loss_scale = 1;         ///< 1 / the weight of all targets in the global batch
   double first_correction = 1;   ///< Adam's 1 - beta1^step
   double second_correction = 1;  ///< Adam's 1 - beta2^step
+  double dice_scale = 1;         ///< 1 / the samples in the global batch
 };
 
 enum class Optimizer : std::uint8_t { sgd, adam, adamw, rmsprop, lamb };

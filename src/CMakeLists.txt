@@ -13,7 +13,7 @@ covey_part(data USES cluster hdf5
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG
                      hwy::hwy)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
-covey_part(objective USES data graph page LIBRARIES HighFive::HighFive HDF5::HDF5)
+covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(formats FILES formats/*.cpp USES objective compile
            LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy ${CMAKE_DL_LIBS})
 covey_embed_models(covey_formats)

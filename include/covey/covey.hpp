@@ -116,8 +116,8 @@ class Group {
 int run(const std::function<void(const Group& world)>& program, const Options& options = {});
 
 struct Score {
-  double loss = 0;      ///< mean cross-entropy; NaN without samples, as is the accuracy
-  double accuracy = 0;  ///< from 0 to 1
+  double loss = 0;      ///< NaN without samples, as is the accuracy
+  double accuracy = 0;  ///< from 0 to 1, and NaN in a regression
   std::int64_t samples = 0;
 };
 
@@ -140,9 +140,15 @@ class Model {
  public:
   /// `run` is a run folder, a model file or a checkpoint.
   Model(const Group& group, const std::string& run);
+  /// Options: best.
+  Model(const Group& group, const std::string& run, const Options& options);
 
-  /// Options: batch-size.
+  /// Options, here and below: batch-size.
   Score evaluate(const Data& data, const Options& options = {}) const;
+  /// All that the task has, by their names in `covey eval --json`.
+  std::map<std::string, double> scores(const Data& data, const Options& options = {}) const;
+  /// The probabilities, values or masks of `covey predict`, end to end.
+  std::vector<float> predict(const Data& data, const Options& options = {}) const;
 
  private:
   friend detail::Access;
@@ -150,7 +156,7 @@ class Model {
   std::shared_ptr<State> state_;
 };
 
-/// Labelled images, for any model with the same input and classes as the one given.
+/// Samples and their targets, for any model with the same input and task as the one given.
 class Data {
  public:
   /// Options: those with which `covey eval` reads its data, such as split.

@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/runs-inl.hpp"
 #include "kernels/portable/sets.hpp"
+#include "kernels/portable/sum_runs.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
@@ -100,8 +101,8 @@ Kernel means_across_pixels(const op::SetMeans& o, Context& context) {
         line.fold(o.sets, runs.width, shares + 2 * run * o.sets.groups);
       }
     });
-    portable::run_on_host(
-        portable::AddRuns{o.sets, runs.per_sample, shares, o.means.data<double>()});
+    portable::run_on_host(portable::SumRuns{runs.per_sample, 2 * o.sets.groups, o.means.size,
+                                            shares, o.means.data<double>()});
   };
 }
 

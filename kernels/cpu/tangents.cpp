@@ -66,39 +66,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace covey::cpu {
-namespace {
-
-void softmax_tangent(std::span<const float> logits, const float* tangent, float* result) {
-  const float largest = std::ranges::max(logits);
-  double total = 0;
-  double weighted = 0;
-  for (std::size_t c = 0; c < logits.size(); ++c) {
-    result[c] = std::exp(logits[c] - largest);
-    total += result[c];
-    weighted += static_cast<double>(result[c]) * tangent[c];
-  }
-  // In float64, because a confident sample's likeliest class nearly cancels against the mean.
-  for (std::size_t c = 0; c < logits.size(); ++c) {
-    result[c] = static_cast<float>(result[c] / total * (tangent[c] - weighted / total));
-  }
-}
-
-}  // namespace
 
 COVEY_DISPATCH(op::MaxPoolTangent, max_pool_tangent)
 COVEY_DISPATCH(op::Accumulate, accumulate)
-
-template <>
-Kernel compile(const op::CrossEntropyTangent& o, Context& context) {
-  return [o, classes = o.logits.size / o.batch, &context] {
-    context.parallel(o.batch, context.threads_for(o.logits.size), [&](Range part, int) {
-      for (Index at = part.begin * classes; at < part.end * classes; at += classes) {
-        softmax_tangent({o.logits.data<float>() + at, static_cast<std::size_t>(classes)},
-                        o.tlogits.data<float>() + at, o.tdlogits.data<float>() + at);
-      }
-    });
-  };
-}
 
 }  // namespace covey::cpu
 #endif

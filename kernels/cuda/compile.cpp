@@ -53,7 +53,7 @@ Kernel kernel_for(const op::SetMeans& o, Context& context) {
 
   const Scratch::Lease scratch = context.workspace().lease(first.runs * o.means.size, Type::f64);
   first.means = scratch.tensor.data<double>();
-  const portable::AddRuns second{o.sets, first.runs, first.means, o.means.data<double>()};
+  const op::Op second = op::SumRuns{first.runs, 2 * o.sets.groups, scratch.tensor, o.means};
   return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
 }
 
@@ -68,26 +68,6 @@ Kernel kernel_for(const op::NormalizeBackwardWeights& o, Context& context) {
   return reduce({.standard = device::Standard::of(o.moments), .terms = o.dy, .x = o.x},
                 {sums, o.dbias.data<float>()}, {sums + o.sums.size / 2, o.dweight.data<float>()},
                 context);
-}
-
-Kernel kernel_for(const op::AssembleBatch& o, Context& context) {
-  const Index channels = o.shape.channels;
-  std::vector<double> constants(2 * channels);
-  for (Index c = 0; c < channels; ++c) {
-    constants[c] = 1 / (o.divisor * o.deviation[c]);
-    constants[channels + c] = -o.mean[c] / o.deviation[c];
-  }
-  const auto kept = std::make_shared<Buffer>(
-      context.memory().copy_of(std::as_bytes(std::span(constants)), Type::f64));
-  const double* scale = kept->tensor().data<double>();
-  return context.launcher(device::AssembleBatch{.shape = o.shape,
-                                                .pixel_type = o.images.type,
-                                                .images = o.images.data<void>(),
-                                                .draws = o.draws.data<Draw>(),
-                                                .scale = scale,
-                                                .shift = scale + channels,
-                                                .y = o.y},
-                          kept);
 }
 
 Kernel kernel_for(const op::SumOfSquares& o, Context& context) {

@@ -16,8 +16,7 @@ namespace covey::cuda {
 /// One of our own kernels, with its operands: an operation that has a `device::work_for`, or a step
 /// of one that takes more.
 using Body = std::variant<op::Op, device::Combine, device::Reframe, device::PartialSums,
-                          device::Totals, device::PixelSums, device::AssembleBatch,
-                          portable::SetMeans<device::Values>, portable::AddRuns>;
+                          device::Totals, device::PixelSums, portable::SetMeans<device::Values>>;
 
 /// Queues all the threads of `body`, which may be none.
 cudaError_t launch(const Body& body, cudaStream_t stream);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include "kernels/portable/losses.hpp"
 #include "kernels/portable/resample.hpp"
+#include "kernels/portable/sampling.hpp"
 #include "kernels/portable/sets.hpp"
+#include "kernels/portable/sum_runs.hpp"
 #include "kernels/portable/trusted_step.hpp"
 #include "kernels/portable/values.hpp"
 

@@ -44,24 +44,6 @@ SetMeans<Values> work_for(const op::SetMeans& o) {
   return {o.sets, o.x, o.factor, o.means.data<double>()};
 }
 
-/// A piece for each mean, which adds up the shares that a sample's runs have of it.
-struct AddRuns {
-  op::Sets sets;
-  Index runs = 1;
-  const double* shares = nullptr;
-  double* means = nullptr;
-
-  COVEY_PORTABLE Index threads() const { return 2 * sets.count(); }
-
-  COVEY_PORTABLE void operator()(Index i) const {
-    const Index step = 2 * sets.groups;
-    const double* share = shares + i / step * runs * step + i % step;
-    double sum = 0;
-    for (Index run = 0; run < runs; ++run) sum += share[run * step];
-    means[i] = sum;
-  }
-};
-
 /// What op::Standardize knows of each set.
 struct SetStatistics {
   /// y = (x - shift - z slope) scale

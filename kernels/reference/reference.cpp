@@ -291,55 +291,7 @@ void run(const op::NormalizeBackwardData& o) {
   });
 }
 
-// ---- The two ends of a step
-
-double assembled(const op::AssembleBatch& o, const Draw& draw, Index slice, Index row, Index column,
-                 Index c) {
-  const Distortion& d = draw.distortion;
-  if (row >= d.erase_top && row < d.erase_top + d.erase_height && column >= d.erase_left &&
-      column < d.erase_left + d.erase_width) {
-    return 0;
-  }
-  row -= d.down;
-  column -= d.right;
-  if (d.flip != 0) column = o.shape.width - 1 - column;
-  double pixel = 0;
-  if (row >= 0 && row < o.shape.height && column >= 0 && column < o.shape.width) {
-    const Index i =
-        (((draw.row * o.shape.depth + slice) * o.shape.height + row) * o.shape.width + column) *
-        o.shape.channels;
-    with_pixel_type(o.images.type, [&]<class T>(T) { pixel = o.images.data<T>()[i + c]; });
-  }
-  return (pixel / o.divisor - o.mean[c]) / o.deviation[c];
-}
-
-void run(const op::AssembleBatch& o) {
-  const auto [height, width, channels, depth] = o.shape;
-  for (Index i = 0; i < o.y.size; ++i) {
-    array(o.y)[i] = assembled(o, o.draws.data<Draw>()[i / o.shape.size()],
-                              i / (height * width * channels) % depth,
-                              i / (width * channels) % height, i / channels % width, i % channels);
-  }
-}
-
-void run(const op::CrossEntropy& o) {
-  const Index classes = o.logits.size / o.batch;
-  for (Index n = 0; n < o.batch; ++n) {
-    const Index label = o.labels.data<std::int32_t>()[o.draws.data<Draw>()[n].row];
-    Array target = Array::Constant(classes, o.smoothing / static_cast<double>(classes));
-    target[label] += 1 - o.smoothing;
-
-    Array log_p = matrix(o.logits, classes).row(n);
-    Index predicted = 0;
-    log_p -= log_p.maxCoeff(&predicted);
-    log_p -= std::log(log_p.exp().sum());
-
-    matrix(o.scores, 2)(n, 0) = -(target * log_p).sum();
-    matrix(o.scores, 2)(n, 1) = predicted == label ? 1 : 0;
-    matrix(o.dlogits, classes).row(n) =
-        (log_p.exp() - target) * o.state.data<op::StepState>()->loss_scale;
-  }
-}
+// ---- The update
 
 void run(const op::SumOfSquares& o) { array(o.sum)[0] = array(o.x).square().sum(); }
 
@@ -402,17 +354,6 @@ void run(const op::MaxPoolTangent& o) {
       matrix(o.ty, channels)(out, c) = matrix(o.tx, channels)(in, c);
     }
   });
-}
-
-void run(const op::CrossEntropyTangent& o) {
-  const Index classes = o.logits.size / o.batch;
-  for (Index n = 0; n < o.batch; ++n) {
-    const Array tangent = matrix(o.tlogits, classes).row(n);
-    Array p = matrix(o.logits, classes).row(n);
-    p = (p - p.maxCoeff()).exp();
-    p /= p.sum();
-    matrix(o.tdlogits, classes).row(n) = p * (tangent - (p * tangent).sum());
-  }
 }
 
 void run(const op::Accumulate& o) {

@@ -60,8 +60,8 @@ auto serve(Phase phase, Body body) {
 void set_options(const covey::Group& ranks, const std::string& function, const Options& given,
                  const covey::Options& known);
 
-inline Score score_of(const Tally& tally) {
-  return {tally.mean(kLoss), tally.mean(kAccuracy), static_cast<Index>(tally.samples)};
+inline Score score_of(const Scores& scores) {
+  return {scores[kLoss], scores[kAccuracy], scores.samples};
 }
 
 /// A log that has only the chief's warnings.

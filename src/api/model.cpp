@@ -10,8 +10,9 @@ namespace covey::v1 {
 using detail::Access;
 
 struct Model::State {
-  State(const covey::Group& ranks, const RankResources& resources, const std::string& run, Log& log)
-      : device(open_device(ranks, resources, log)), trained(device, run, log) {}
+  State(const covey::Group& ranks, const RankResources& resources, const Inference& wanted,
+        Log& log)
+      : device(open_device(ranks, resources, log)), trained(device, wanted.run, wanted.best, log) {}
 
   Device device;
   TrainedModel trained;
@@ -41,30 +42,56 @@ const Dataset& samples_for(const Model& model, const Data& data) {
   const Description& is = Access::state(model).trained.description();
   const Description& was = Access::state(data).model;
   Access::state(model).device.group.agree([&] {
-    if (is.input != was.input || is.pixel_scale != was.pixel_scale ||
-        is.objective->legend() != was.objective->legend()) {
+    if (!is.takes(Access::state(data).samples.inputs.shape) || is.pixel_scale != was.pixel_scale ||
+        !is.task().reads_as(was.task())) {
       refuse("this covey::Data was loaded for a model with other images or classes");
     }
   });
   return Access::state(data).samples;
 }
 
+Evaluator evaluator_of(const Model& model, const Data& data, const std::string& function,
+                       const Options& options) {
+  const auto& [device, trained] = Access::state(model);
+  Inference wanted;
+  set_options(device.group, function, options, only(options_of(wanted), {"batch-size"}));
+  return trained.evaluator(samples_for(model, data), wanted.batch_size);
+}
+
 }  // namespace
 
-Model::Model(const Group& group, const std::string& run)
+Model::Model(const Group& group, const std::string& run) : Model(group, run, {}) {}
+
+Model::Model(const Group& group, const std::string& run, const Options& options)
     : state_(serve(Phase::loading, [&] {
         const auto& state = Access::state(group);
+        Inference wanted{run};
+        set_options(state.ranks, "Model", options, only(options_of(wanted), {"best"}));
         Log log = warnings_of(state.ranks);
-        return std::make_shared<State>(state.ranks, state.process->resources, run, log);
+        return std::make_shared<State>(state.ranks, state.process->resources, wanted, log);
       })) {}
 
 Score Model::evaluate(const Data& data, const Options& options) const {
   return serve(Phase::evaluating, [&] {
-    Inference wanted;
-    set_options(state_->device.group, "Model::evaluate", options,
-                only(options_of(wanted), {"batch-size"}));
-    return score_of(
-        state_->trained.evaluator(samples_for(*this, data), wanted.batch_size).score().tally);
+    return score_of(evaluator_of(*this, data, "Model::evaluate", options).score().scores);
+  });
+}
+
+std::map<std::string, double> Model::scores(const Data& data, const Options& options) const {
+  return serve(Phase::evaluating, [&] {
+    const Scores scores = evaluator_of(*this, data, "Model::scores", options).score().scores;
+    std::map<std::string, double> named;
+    for (const ScoreKind& kind : kinds_in({&scores, 1})) named[kind.key()] = scores[kind];
+    return named;
+  });
+}
+
+std::vector<float> Model::predict(const Data& data, const Options& options) const {
+  return serve(Phase::evaluating, [&] {
+    std::vector<float> values =
+        evaluator_of(*this, data, "Model::predict", options).predictions().values;
+    state_->device.group.broadcast(values);
+    return values;
   });
 }
 

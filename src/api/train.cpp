@@ -27,12 +27,13 @@ bool train(const Group& group, const Options& options,
     Run run = run_of(ranks, options);
     run.after_epoch = [&](const Progress& progress) {
       enter_phase(Phase::program, 0);
-      const Epoch epoch{progress.epoch, score_of(progress.train), score_of(progress.validation)};
+      const Epoch epoch{progress.epoch, score_of(progress.train.scores()),
+                        score_of(progress.validation)};
       return ranks.max(!after_epoch || after_epoch(epoch) ? 0 : 1) == 0;
     };
     resume_stop_polling();
     Log log = warnings_of(ranks);
-    recall_input(ranks, run.folder, run);
+    prepare(ranks, run.folder, run);
     const Problem problem = load_problem(ranks, run.settings, run.input);
     describe(problem, log);  // for its warnings
     const Outcome outcome =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "base/mapping.hpp"
 #include "base/shape.hpp"
@@ -26,6 +27,14 @@ struct Field {
   std::size_t row_bytes() const { return shape.size<std::size_t>() * size_of(type); }
   std::span<const std::byte> row(Index index) const {
     return memory.bytes().subspan(static_cast<std::size_t>(index) * row_bytes(), row_bytes());
+  }
+  /// The values of a row, as they are stored.
+  std::vector<double> numbers(Index index) const {
+    const auto converted = [&]<class T>(T) {
+      const std::span<T> some = values<T>().subspan(index * shape.size(), shape.size());
+      return std::vector<double>(some.begin(), some.end());
+    };
+    return type == Type::i32 ? converted(std::int32_t{}) : with_pixel_type(type, converted);
   }
   /// All the rows, where T is its type.
   template <class T>

@@ -22,6 +22,7 @@ struct Option {
   std::function<void(const std::string&)> set;  ///< refuses a bad value
   std::function<std::string()> get;             ///< empty while it has no value
   bool is_text = false;
+  std::string implied;  ///< the value of the bare flag, if another may only follow an =
 };
 
 using Options = std::vector<Option>;
@@ -80,6 +81,18 @@ Option choice(const std::string& name, const std::string& help, Mode& target,
       help,
       [=, &target](const std::string& text) { target = Mode(choose(text, names, "--" + name)); },
       [=, &target] { return std::string(name_of(target, names)); },
+      true};
+}
+/// The same for a mode that need not be given.
+template <class Mode>
+Option choice(const std::string& name, const std::string& help, std::optional<Mode>& target,
+              std::span<const std::string_view> names) {
+  return {
+      name,
+      alternatives(names),
+      help,
+      [=, &target](const std::string& text) { target = Mode(choose(text, names, "--" + name)); },
+      [=, &target] { return std::string(target ? name_of(*target, names) : ""); },
       true};
 }
 

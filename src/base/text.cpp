@@ -54,6 +54,10 @@ std::string shape_text(const Shape& shape) {
   return fmt::format("{}", fmt::join(shape, "x"));
 }
 
+std::string sample_noun(const Shape& shape) {
+  return shape.rank() == 3 ? "image" : shape.rank() == 4 ? "volume" : "sample";
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

@@ -17,6 +17,7 @@ std::string counted(Index number, std::string_view noun);  ///< "1 rank", "2 ran
 std::string bytes_text(double bytes);                      ///< "11.2 MiB"
 std::string duration_text(double seconds);                 ///< "4.2s", "3m07s", "2h05m"
 std::string shape_text(const Shape& shape);                ///< "28x28x1", or "128" if flat
+std::string sample_noun(const Shape& shape);               ///< "image", "volume", "sample"
 
 std::string lowercase(std::string_view text);
 

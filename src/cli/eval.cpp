@@ -12,17 +12,16 @@ Status eval_command(Invocation& call) {
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());
-  const Tally tally = *evaluate(device, arguments, [] { return false; }, call.log());
-  call.log().line("{} on {}", tally.means().text(),
-                  counted(static_cast<Index>(tally.samples), "sample"));
-  call.answer(tally.json());
+  const Assessment result = *evaluate(device, arguments, [] { return false; }, call.log());
+  call.log().line("{} on {}", result.scores.text(), counted(result.scores.samples, "sample"));
+  call.answer(result.json());
   return Status::done;
 }
 
 }  // namespace
 
 const Command kEval{"eval", "RUN --data PATH [OPTIONS]",
-                    "Give the loss and accuracy of a run folder, model or checkpoint",
+                    "Give the loss and the scores of a run folder, model or checkpoint",
                     "covey eval runs/first --data images.h5 --split test", eval_command};
 
 }  // namespace covey

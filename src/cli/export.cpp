@@ -13,19 +13,22 @@ namespace {
 Status export_command(Invocation& call) {
   std::string run;
   std::string out;
-  const Options options{option::text(
-      {"out", "FILE", "An .onnx of the whole network, or a .safetensors of its weights"}, out)};
+  bool best = false;
+  const Options options{
+      option::text(
+          {"out", "FILE", "An .onnx of the whole network, or a .safetensors of its weights"}, out),
+      best_option(best)};
   if (!call.parse({{{"Export", options}}, {"out"}, &run})) return Status::done;
 
   enter_phase(Phase::saving, 0);
   call.world().on_chief([&] {
     const ExportFormat format = export_format_of(out);
-    const std::string source = weights_file(run);
-    const auto [input, output, step, bytes] = export_model(source, format, out);
+    const std::string source = weights_file(run, best);
+    const auto [input, output, name, step, bytes] = export_model(source, format, out);
     call.log().fact("model", fmt::format("{}, at step {}", source, step));
-    call.log().line("wrote {} ({}): scaled pixels (N, {}) in, logits (N, {}) out", out,
+    call.log().line("wrote {} ({}): scaled pixels (N, {}) in, {} (N, {}) out", out,
                     bytes_text(static_cast<double>(bytes)), fmt::join(input.channels_first(), ", "),
-                    output.size());
+                    name, fmt::join(output.channels_first(), ", "));
     call.answer(Json::object({{"out", out},
                               {"format", std::string(name_of(format, kExportFormatNames))},
                               {"step", step},

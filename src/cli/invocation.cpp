@@ -23,9 +23,11 @@ cxxopts::Options make_parser(const Command& command, const Interface& interface)
       if (option.placeholder.empty()) {
         parser.add_options(heading)(names, option.help);
       } else {
+        const auto kind = cxxopts::value<std::string>();
+        if (!option.implied.empty()) kind->implicit_value(option.implied);
         parser.add_options(heading)(
-            names, option.help + (value.empty() ? "" : " (default: " + value + ")"),
-            cxxopts::value<std::string>(), option.placeholder);
+            names, option.help + (value.empty() ? "" : " (default: " + value + ")"), kind,
+            option.placeholder);
       }
     }
   }
@@ -57,6 +59,10 @@ void take_leftovers(const Command& command, const std::vector<std::string>& word
     } else if (interface.more_operands != nullptr) {
       interface.more_operands->push_back(word);
     } else {
+      for (const Option& option : options) {
+        if (option.implied.empty() || !option.placeholder.ends_with('|' + word)) continue;
+        refuse("unexpected argument '{0}'; write --{1}={0}", word, option.name);
+      }
       refuse("unexpected argument '{}'; the usage is covey {} {}", word, command.name,
              command.usage);
     }

@@ -1,9 +1,12 @@
+#include <deque>
+
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
 #include "cli/reading_progress.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "data/pictures/loading.hpp"
+#include "jobs/crossval/crossval.hpp"
 #include "objective/predictions.hpp"
 #include "run/run_folder.hpp"
 
@@ -12,6 +15,7 @@ namespace {
 
 struct PredictArguments : InferenceArguments {
   std::vector<std::string> paths;  ///< in the end, with --data as the first
+  std::vector<std::string> runs;   ///< RUN, or its folds
   std::string out;
   bool skip_bad = false;
 
@@ -22,7 +26,9 @@ struct PredictArguments : InferenceArguments {
     options.push_back(
         option::toggle("skip-bad", "Leave out image files that cannot be read", skip_bad));
     options.push_back(option::text(
-        {"out", "FILE", "A .csv of likeliest classes, or an .h5 of all probabilities"}, out));
+        {"out", "FILE",
+         "A .csv of classes or values, or an .h5 of all probabilities, values or masks"},
+        out));
     whole.required = {"out"};
     whole.more_operands = &paths;
     return whole;
@@ -35,10 +41,31 @@ void complete(PredictArguments& arguments, const Group& world) {
   world.on_chief([&] {
     if (paths.empty()) refuse("--data is missing; the usage is covey predict {}", kPredict.usage);
     std::vector<std::string> inputs = paths;
-    inputs.push_back(weights_file(arguments.run));
+    arguments.runs = runs_in(arguments.run);
+    for (const std::string& run : arguments.runs)
+      inputs.push_back(weights_file(run, arguments.best));
     check_predictions_path(arguments.out, inputs);
   });
+  world.broadcast(arguments.runs);
   arguments.data.path = paths.front();
+}
+
+std::deque<TrainedModel> load_models(const PredictArguments& arguments, const Device& device,
+                                     Log& log) {
+  std::deque<TrainedModel> models;
+  for (const std::string& run : arguments.runs) {
+    const Description& is = models.emplace_back(device, run, arguments.best, log).description();
+    const Description& first = models.front().description();
+    device.group.on_chief([&] {
+      check_predictions_kind(arguments.out, *is.objective);
+      if (is.task().reads_as(first.task()) && is.input == first.input &&
+          is.pixel_scale == first.pixel_scale)
+        return;
+      refuse("{} was trained on other data than {}, so they cannot be averaged", run,
+             arguments.runs.front());
+    });
+  }
+  return models;
 }
 
 LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model,
@@ -48,7 +75,7 @@ LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model
   auto pictures = load_pictures(call.world(),
                                 {arguments.paths, choice.splits(), choice.reading_for(description),
                                  arguments.out, arguments.skip_bad},
-                                as_image(description.input), reading_progress_in(call.log()));
+                                description.input, reading_progress_in(call.log()));
   if (!pictures) return {model.load(choice, Wanted::inputs, call.log())};
   const Dataset& data = pictures->data;
   call.log().fact("data", fmt::format("{}{}, as {}", counted(data.size(), "image file"),
@@ -64,12 +91,16 @@ Status predict_command(Invocation& call) {
 
   enter_phase(Phase::loading, 0);
   const Device device = open_device(call.world(), arguments.device, call.log());
-  const TrainedModel model(device, arguments.run, call.log());
+  const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
+  const TrainedModel& model = models.front();
   const LoadedPictures input = load(arguments, model, call);
   const Dataset& data = input.data;
   enter_phase(Phase::evaluating, 0);
-  const Predictions predictions{model.evaluator(data, arguments.batch_size).predictions(),
-                                data.files};
+  std::vector<Evaluator> evaluators;
+  evaluators.reserve(models.size());
+  for (const TrainedModel& each : models)
+    evaluators.push_back(each.evaluator(data, arguments.batch_size));
+  const Predictions predictions{Evaluator::joint_predictions(evaluators), data.files};
   enter_phase(Phase::saving, 0);
   const std::string& out = arguments.out;
   call.world().on_chief([&] { write_predictions(out, model.objective(), predictions); });
@@ -82,9 +113,9 @@ Status predict_command(Invocation& call) {
 
 }  // namespace
 
-const Command kPredict{"predict", "RUN --data PATH [IMAGE...] --out FILE [OPTIONS]",
-                       "Write a trained model's predictions",
-                       "covey predict runs/first --data photos --out predictions.csv",
-                       predict_command};
+const Command kPredict{
+    "predict", "RUN --data PATH [IMAGE...] --out FILE [OPTIONS]",
+    "Write the predictions of a trained model, or of the folds of a crossval together",
+    "covey predict runs/first --data photos --out predictions.csv", predict_command};
 
 }  // namespace covey

@@ -6,6 +6,7 @@
 #include "report/report_writing.hpp"
 #include "report/run_record.hpp"
 #include "run/run_files.hpp"
+#include "run/run_folder.hpp"
 
 namespace covey {
 namespace {
@@ -36,6 +37,7 @@ Status report_command(Invocation& call) {
     for (const Option& option : options_of(data)) {
       if (data.path.empty() && !option.get().empty()) refuse("--{} needs --data", option.name);
     }
+    if (arguments.best) weights_file(folder, true);  // refuses a folder without one
     require_writable(out);
   });
   if (world.broadcast_value(runs.empty())) {

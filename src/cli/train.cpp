@@ -20,7 +20,7 @@ Status train_command(Invocation& call) {
 
   catch_stop_signals();
   enter_phase(Phase::loading, 0);
-  recall_input(call.world(), run.folder, run);
+  prepare(call.world(), run.folder, run);
   const Problem problem = load_problem(call.world(), run.settings, run.input);
   const Device device = open_device(call.world(), device_settings, call.log());
   describe(problem, call.log());

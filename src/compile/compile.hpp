@@ -25,8 +25,8 @@ Program compile_forward(const Network& network, const Batch& batch, const Compil
 Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,
                          const CompileOptions& options);
 
-/// Adds the Hessian of the batch's summed loss, times `direction`, to the network's gradients,
-/// which are f64 here. The batch is not for training, and the loss scale must be 1.
+/// Adds the Hessian of the batch's scaled loss, times `direction`, to the network's gradients,
+/// which are f64 here. The batch is not for training.
 Program compile_hessian_product(const Network& network, const Tensor& direction, const Batch& batch,
                                 const Loss& loss, const CompileOptions& options);
 

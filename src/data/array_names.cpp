@@ -15,6 +15,7 @@ using Words = std::vector<std::string>;
 const Words kImageWords{"images", "image", "imgs",   "img",      "x",
                         "data",   "input", "inputs", "features", "pixels"};
 const Words kLabelWords{"labels", "label", "lbls", "y", "targets", "target"};
+const Words kMaskWords{"masks", "mask"};
 const Words kClassNameWords{"class_names", "classnames"};
 
 /// A name taken apart: "mnist/TrainX" has the split "train" and the stem "mnist_x".
@@ -138,7 +139,8 @@ Matches label_matches(const std::vector<StoredArray>& arrays, const ReadOptions&
     for (std::string& word : twins) word += given.substr(at + 1 + image_word.size());
     if (Matches matches = matching(arrays, twins); !matches.empty()) return matches;
   }
-  return matching(arrays, kLabelWords);
+  const Matches labels = matching(arrays, kLabelWords);
+  return labels.empty() ? matching(arrays, kMaskWords) : labels;
 }
 
 class Finder {
@@ -252,6 +254,19 @@ std::vector<SplitArrays> find_splits(const std::string& path,
     if (auto split = finder.find(name)) splits.push_back(std::move(*split));
   }
   return splits;
+}
+
+const StoredArray& array_called(const std::string& path, const std::vector<StoredArray>& arrays,
+                                const std::string& split, const std::string& option,
+                                const std::string& name) {
+  Matches matches = matching(arrays, name);
+  keep_best(matches, [&](const Match& m) {
+    return std::tuple(m.split != split, m.split != "root", m.array->name != name, m.depth());
+  });
+  if (matches.empty()) {
+    refuse("{} has no array '{}' for --{}. It holds:{}", path, name, option, inventory(arrays));
+  }
+  return *matches.front().array;
 }
 
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options) {

@@ -24,6 +24,11 @@ std::vector<SplitArrays> find_splits(const std::string& path,
                                      const std::vector<StoredArray>& arrays,
                                      const ReadOptions& options);
 
+/// The array that a name given for `option` stands for in a split. Refuses if there is none.
+const StoredArray& array_called(const std::string& path, const std::vector<StoredArray>& arrays,
+                                const std::string& split, const std::string& option,
+                                const std::string& name);
+
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options);
 
 /// "val" for "Validation", and so on. Empty if the word names no split.

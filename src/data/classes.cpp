@@ -17,6 +17,7 @@ void require_plain_numbers(const Labels& split, const std::map<std::string, std:
                            const std::vector<Index>& labels) {
   std::optional<Index> doubtful;
   for (const Index value : std::set(split.values.begin(), split.values.end())) {
+    if (value == split.ignored) continue;
     const auto found = named.find(std::to_string(value));
     if (found == named.end()) return;
     if (!doubtful && labels[found->second] != value) doubtful = value;
@@ -57,6 +58,12 @@ Index Labels::place_of(Index sample, Index likely_first) const {
   return values[sample] - least;
 }
 
+bool Labels::is_ignored(Index sample) const {
+  if (!ignored) return false;
+  return are_text ? class_names[values[sample]] == std::to_string(*ignored)
+                  : values[sample] == *ignored;
+}
+
 std::optional<std::vector<Index>> Labels::spelled_numbers() const {
   if (!are_text) return std::nullopt;
   std::vector<Index> numbers;
@@ -85,6 +92,7 @@ Classes Classes::of(std::span<const Labels> splits) {
       const std::vector<Index> numbers = split.spelled_numbers().value_or(split.values);
       distinct.insert(numbers.begin(), numbers.end());
     }
+    if (const auto ignored = splits.front().ignored) distinct.erase(*ignored);
     classes.labels.assign(distinct.begin(), distinct.end());
     for (const Index label : distinct) classes.names.push_back(std::to_string(label));
   } else if (auto numbers = splits.front().spelled_numbers()) {
@@ -92,6 +100,14 @@ Classes Classes::of(std::span<const Labels> splits) {
   } else {
     classes.labels.resize(classes.names.size());
     std::iota(classes.labels.begin(), classes.labels.end(), splits.front().first.value_or(0));
+  }
+  const Labels& first = splits.front();
+  const auto unwanted = first.are_text && !first.spelled_numbers()
+                            ? classes.labels.end()
+                            : std::ranges::find(classes.labels, first.ignored);
+  if (unwanted != classes.labels.end()) {
+    classes.names.erase(classes.names.begin() + (unwanted - classes.labels.begin()));
+    classes.labels.erase(unwanted);
   }
   if (classes.count() < 2 || classes.count() > kMost) {
     refuse("{} has {}; a classifier needs from 2 to {}", splits.front().origin,
@@ -129,6 +145,10 @@ std::vector<std::int32_t> Classes::indices_of(const Labels& split) const {
   };
   const Index likely_first = by_place && labels.front() == 1 ? 1 : 0;
   for (Index sample = 0; sample < std::ssize(split.values); ++sample) {
+    if (split.is_ignored(sample)) {
+      indices.push_back(-1);
+      continue;
+    }
     const Index place = split.class_names.empty() ? 0 : split.place_of(sample, likely_first);
     if (by_place) {
       indices.push_back(static_cast<std::int32_t>(place));

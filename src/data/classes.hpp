@@ -17,6 +17,7 @@ struct Labels {
   std::vector<std::string> class_names;  ///< of labels `first`, `first` + 1, ..., if it has any
   std::optional<Index> first = 0;        ///< unknown if they could count from 0 or from 1
   bool are_text = false;  ///< whether the file has only the names, and the numbers are Covey's
+  std::optional<Index> ignored;  ///< a value that is no class
 
   /// Numbers each text by its place in `names`. Refuses one that has none.
   static Labels of_texts(std::string origin, const std::vector<std::string>& texts,
@@ -24,6 +25,7 @@ struct Labels {
 
   /// Where class_names has a sample's label. Refuses one that it does not cover.
   Index place_of(Index sample, Index likely_first = 0) const;
+  bool is_ignored(Index sample) const;
   /// The numbers that text labels spell, one for each of the names, if all of those are numerals.
   std::optional<std::vector<Index>> spelled_numbers() const;
 };
@@ -44,7 +46,8 @@ struct Classes {
   Index count() const { return std::ssize(labels); }
   bool are_named() const;
 
-  /// Each label's class: by name if both sides have names, else by number. Refuses a stranger.
+  /// Each label's class: by name if both sides have names, else by number, and -1 for
+  /// the ignored one. Refuses a stranger.
   std::vector<std::int32_t> indices_of(const Labels& split) const;
 
   /// "0=cat, 1=dog", cut short if there are many.

@@ -11,6 +11,7 @@
 #include "cluster/node_memory.hpp"
 #include "data/arrays/formats.hpp"
 #include "data/source.hpp"
+#include "data/stored_labels.hpp"
 
 namespace covey {
 namespace {
@@ -27,8 +28,7 @@ std::string key_of(const StoredImages& stored) {
   // Behind a link, the file is the target's and the name is the link's, so the origin counts too.
   const StoredArray& array = stored.array();
   return fmt::format("{}\n{}\n{}\n{} {} {}", absolute_path(array.file), array.name, array.origin,
-                     stored.layout().name, shape_text(shape_of(stored.form().shape)),
-                     stored.bytes());
+                     stored.layout().name, shape_text(stored.layout().shape()), stored.bytes());
 }
 
 Mapping map_or_decode(const Group& group, const StoredImages& stored) {
@@ -53,7 +53,8 @@ Mapping map_or_decode(const Group& group, const StoredImages& stored) {
 }
 
 /// Each rank looks at its share.
-PixelReview review_of(const Group& group, const StoredImages& stored, const Mapping& memory) {
+PixelReview review_of(const Group& group, const StoredImages& stored, const Mapping& memory,
+                      std::string_view noun) {
   const Range share = Range{0, stored.count()}.part(group.rank(), group.size());
   const std::size_t bytes = stored.form().bytes();
   PixelReview mine;
@@ -62,16 +63,17 @@ PixelReview review_of(const Group& group, const StoredImages& stored, const Mapp
   const PixelReview all{
       group.max(mine.largest),
       -static_cast<Index>(group.max(-static_cast<double>(mine.first_not_finite)))};
-  group.agree([&] { all.check(stored.array().origin); });
+  group.agree([&] { all.check(stored.array().origin, noun); });
   return all;
 }
 
-Pixels pixels_of(const Group& group, const StoredImages& stored) {
+/// The noun is what a value is called.
+Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun) {
   const std::string key = key_of(stored);
   if (kept_images && group.max(kept_images->contains(key) ? 0 : 1) == 0)
     return kept_images->at(key);
   const Mapping memory = map_or_decode(group, stored);
-  Pixels pixels{memory, review_of(group, stored, memory)};
+  Pixels pixels{memory, review_of(group, stored, memory, noun)};
   if (kept_images) kept_images->insert_or_assign(key, pixels);
   return pixels;
 }
@@ -83,14 +85,15 @@ KeptImages::KeptImages() { kept_images.emplace(); }
 KeptImages::~KeptImages() { kept_images.reset(); }
 
 DataFile::DataFile(Group group, std::string path, const ReadOptions& options,
-                   std::optional<Shape> wanted)
-    : group_(std::move(group)), path_(std::move(path)), pixel_scale_(options.pixel_scale) {
+                   const ModelClues& model)
+    : group_(std::move(group)), path_(std::move(path)), options_(options) {
   group_.agree([&] {
-    source_ = std::make_unique<Source>(path_, open_arrays(path_), options,
-                                       wanted ? std::optional(as_image(*wanted)) : std::nullopt);
+    source_ = std::make_unique<Source>(path_, open_arrays(path_), options, model);
     splits_ = source_->splits();
   });
 }
+
+DataFile::DataFile(DataFile&&) noexcept = default;
 
 DataFile::~DataFile() = default;
 
@@ -107,22 +110,59 @@ std::string DataFile::require(const std::vector<std::string>& preferred) const {
 
 Shape DataFile::shape(const std::string& split) const {
   Shape result;
-  group_.agree([&] { result = shape_of(source_->images(split).form().shape); });
+  group_.agree([&] { result = source_->images(split).layout().shape(); });
   return result;
 }
 
-std::optional<Labels> DataFile::labels(const std::string& split) const {
-  std::optional<Labels> result;
-  group_.agree([&] { result = source_->labels(split); });
-  return result;
+bool DataFile::has_targets(const std::string& split) const {
+  return source_->target_array(split) != nullptr;
 }
 
-Labels DataFile::required_labels(const std::string& split) const {
-  if (auto found = labels(split)) return std::move(*found);
+bool DataFile::has_plain_labels(const std::string& split) const {
+  const StoredArray* array = source_->target_array(split);
+  return array != nullptr && are_plain_labels(*array);
+}
+
+void DataFile::require_targets(const std::string& split) const {
+  if (has_targets(split)) return;
   shape(split);  // damaged images are the graver fault
   throw AgreedError(Status::usage,
                     fmt::format("{} has images but no labels; --labels names them. It holds:{}",
                                 source_->origin(split), inventory(source_->arrays())));
+}
+
+std::string DataFile::targets_origin(const std::string& split) const {
+  require_targets(split);
+  return source_->target_array(split)->origin;
+}
+
+const Field& DataFile::numbers(const std::string& split) const {
+  if (numbers_.contains(split)) return numbers_.at(split);
+  require_targets(split);
+  std::optional<StoredImages> stored;
+  group_.agree([&] { stored = source_->targets(split); });
+  if (!stored) return numbers_[split];
+  return numbers_[split] = {stored->count(), stored->layout().shape(), stored->form().type, 1,
+                            pixels_of(group_, *stored, "target").memory};
+}
+
+Labels DataFile::labels(const std::string& split) const {
+  require_targets(split);
+  Labels result;
+  group_.agree([&] { result = *source_->labels(split); });
+  return result;
+}
+
+std::vector<std::string> DataFile::class_names(const std::string& split) const {
+  std::vector<std::string> result;
+  group_.agree([&] { result = source_->class_names(split); });
+  return result;
+}
+
+std::vector<Index> DataFile::groups(const std::string& split, const std::string& array) const {
+  std::vector<Index> result;
+  group_.agree([&] { result = source_->groups(split, array); });
+  return result;
 }
 
 Dataset DataFile::load(const std::string& split, const Field& targets) const {
@@ -132,11 +172,11 @@ Dataset DataFile::load(const std::string& split, const Field& targets) const {
     stored = source_->images(split);
     if (!targets && group_.is_chief()) data.files = source_->files(split);
   });
-  const auto [memory, review] = pixels_of(group_, *stored);
+  const auto [memory, review] = pixels_of(group_, *stored, "pixel");
   const ImageForm& form = stored->form();
-  data.inputs = {stored->count(), shape_of(form.shape), form.type,
-                 pixel_scale_.value_or(form.white()), memory};
-  data.doubts = stored->doubts(review, pixel_scale_.has_value());
+  data.inputs = {stored->count(), stored->layout().shape(), form.type,
+                 options_.pixel_scale.value_or(form.white()), memory};
+  data.doubts = stored->doubts(review, options_.pixel_scale || options_.is_standardized);
   return data;
 }
 

@@ -8,34 +8,16 @@
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
-#include "data/permutation.hpp"
 
 namespace covey {
 
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held) {
-  Dataset rest{data.name, data.inputs, data.targets, {}, data.doubts};
+  Dataset rest{data.name, data.inputs, data.targets, {}, data.doubts, data.groups};
   Dataset apart{"held-out", data.inputs, data.targets, {}, data.doubts};
   for (Index sample = 0; sample < data.size(); ++sample) {
     (held(sample) ? apart : rest).subset.push_back(data.row(sample));
   }
   return {std::move(rest), std::move(apart)};
-}
-
-std::pair<Dataset, Dataset> hold_out(const Dataset& data, Index count, std::uint64_t seed) {
-  const Permutation order(data.size(), Random(seed, Purpose::holdout));
-  return hold_out(data, [&](Index sample) { return order(sample) < count; });
-}
-
-// The samples are shuffled, sorted by stratum, and dealt out like cards.
-std::vector<Index> stratified_folds(const Dataset& data, const std::function<Index(Index)>& stratum,
-                                    Index folds, std::uint64_t seed) {
-  const Permutation order(data.size(), Random(seed, Purpose::holdout));
-  std::vector<Index> deck(data.size());
-  for (Index i = 0; i < data.size(); ++i) deck[i] = order(i);
-  std::ranges::stable_sort(deck, {}, [&](Index sample) { return stratum(data.row(sample)); });
-  std::vector<Index> fold_of(deck.size());
-  for (Index i = 0; i < data.size(); ++i) fold_of[deck[i]] = i % folds + 1;
-  return fold_of;
 }
 
 std::string fingerprint(const Dataset& data) {

@@ -18,6 +18,7 @@ struct Dataset {
   Field targets;                    ///< as an objective reads them, if they are known
   std::vector<std::string> files;   ///< each row's, on the chief, where they are of use
   std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
+  std::vector<Index> groups;        ///< each row's, where those must not be parted
   std::vector<Index> subset;        ///< the rows that belong to it; empty if all do
 
   Index size() const { return subset.empty() ? inputs.count : std::ssize(subset); }
@@ -26,13 +27,6 @@ struct Dataset {
 
 /// Parts the samples that are `held` from the rest. Returns the rest first.
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held);
-/// The same for `count` samples, chosen by the seed.
-std::pair<Dataset, Dataset> hold_out(const Dataset& data, Index count, std::uint64_t seed);
-
-/// Each sample's fold, from 1 to `folds`. The folds' sizes differ by at most one, and so do their
-/// shares of the rows of each `stratum(row)`.
-std::vector<Index> stratified_folds(const Dataset& data, const std::function<Index(Index)>& stratum,
-                                    Index folds, std::uint64_t seed);
 
 /// Recognises the same samples wherever their file has moved, from all targets and some inputs.
 std::string fingerprint(const Dataset& data);

@@ -20,46 +20,59 @@ Index size_in(const Pattern& axes, char letter, Index if_absent) {
   return axis == axes.end() ? if_absent : axis->size;
 }
 
+int spatial_axes_in(std::string_view name) {
+  return static_cast<int>(std::ranges::count_if(
+      name, [](char c) { return std::string_view("dhwl").find(c) != std::string_view::npos; }));
+}
+
 /// "nchw", or with sizes, "nh8w10". Nothing if it is not one.
 std::optional<Pattern> parse(const std::string& text) {
   Pattern axes;
-  const auto has = [&](char letter) { return size_in(axes, letter, -1) >= 0; };
+  std::string letters;
   const char* end = text.data() + text.size();
   for (const char* at = text.data(); at != end;) {
-    Axis axis{*at};
+    letters += *at;
+    Axis axis{*at == 'l' ? 'w' : *at};
     const auto [next, error] = std::from_chars(++at, end, axis.size);
     if (next != at && (axis.size < 1 || axis.size > Layout::kMostValues)) return std::nullopt;
-    if (std::ranges::count(std::string_view("nhwc"), axis.letter) == 0 || has(axis.letter)) {
-      return std::nullopt;
-    }
     axes.push_back(axis);
     at = next;
   }
-  return has('n') && has('h') == has('w') && axes.size() > 1 ? std::optional(axes) : std::nullopt;
+  std::ranges::sort(letters);
+  constexpr std::array<std::string_view, 7> kSets{"cn",   "ln",   "cln",  "hnw",
+                                                  "chnw", "dhnw", "cdhnw"};
+  return std::ranges::count(kSets, letters) > 0 ? std::optional(axes) : std::nullopt;
 }
 
-/// The shape of the image in a flat row: as the pattern or a model has it, or else square.
-std::optional<ImageShape> unflatten(Index values, const Pattern& axes,
-                                    const std::optional<ImageShape>& wanted) {
-  const ImageShape given{size_in(axes, 'h', 1), size_in(axes, 'w', 1), size_in(axes, 'c', 1)};
+/// The shape of the sample in a flat row: as the pattern or a model has it, or else a series or a
+/// square.
+std::optional<ImageShape> unflatten(Index values, const Pattern& axes, int spatial_axes,
+                                    const std::optional<Shape>& wanted) {
+  const ImageShape given{size_in(axes, 'h', 1), size_in(axes, 'w', 1), size_in(axes, 'c', 1),
+                         size_in(axes, 'd', 1)};
+  const Index channels = std::max<Index>(given.channels, 1);
   std::vector<ImageShape> shapes;
-  if (given.pixels() > 0) shapes.push_back({given.height, given.width, values / given.pixels()});
-  if (wanted) shapes.push_back(*wanted);
-  for (const Index channels : {std::max<Index>(given.channels, 1), Index{3}}) {
-    const Index side = std::llround(std::sqrt(values / channels));
-    shapes.push_back({side, side, channels});
+  if (given.pixels() > 0) {
+    shapes.push_back({given.height, given.width, values / given.pixels(), given.depth});
+  }
+  if (wanted) shapes.push_back(as_image(*wanted));
+  if (spatial_axes == 1) shapes.push_back({1, values / channels, channels});
+  for (const Index planes : {channels, Index{3}}) {
+    const Index side = std::llround(std::sqrt(values / planes));
+    if (spatial_axes == 2) shapes.push_back({side, side, planes});
   }
   const auto agrees = [](Index is, Index should) { return should == 0 || is == should; };
   const auto found = std::ranges::find_if(shapes, [&](const ImageShape& shape) {
     return shape.size() == values && agrees(shape.height, given.height) &&
-           agrees(shape.width, given.width) && agrees(shape.channels, given.channels);
+           agrees(shape.width, given.width) && agrees(shape.channels, given.channels) &&
+           agrees(shape.depth, given.depth);
   });
   return found == shapes.end() ? std::nullopt : std::optional(*found);
 }
 
 /// Gives each axis its size and puts them in stored order, if the array has one for each.
 bool fit_axes(Pattern& axes, const StoredArray& array) {
-  if (array.dims.size() == 3 && axes.size() == 4 && size_in(axes, 'c', 1) <= 1) {
+  if (array.dims.size() + 1 == axes.size() && size_in(axes, 'c', 1) <= 1) {
     std::erase_if(axes, [](const Axis& axis) { return axis.letter == 'c'; });
   }
   if (axes.size() != array.dims.size()) return false;
@@ -73,12 +86,15 @@ bool fit_axes(Pattern& axes, const StoredArray& array) {
 }
 
 /// The same for a matrix with an image in each row or column.
-bool fit_flat(Pattern& axes, const StoredArray& array, const std::optional<ImageShape>& wanted) {
+bool fit_flat(Pattern& axes, int spatial_axes, const StoredArray& array,
+              const std::optional<Shape>& wanted) {
   const bool in_rows = axes.front().letter == 'n';
   if (!in_rows && axes.back().letter != 'n') return false;
-  const auto shape = unflatten(static_cast<Index>(array.dims[in_rows ? 1 : 0]), axes, wanted);
+  const auto shape =
+      unflatten(static_cast<Index>(array.dims[in_rows ? 1 : 0]), axes, spatial_axes, wanted);
   if (!shape) return false;
-  const Pattern sizes{{'h', shape->height}, {'w', shape->width}, {'c', shape->channels}};
+  const Pattern sizes{
+      {'h', shape->height}, {'w', shape->width}, {'c', shape->channels}, {'d', shape->depth}};
   for (Axis& axis : axes) {
     axis.size = size_in(sizes, axis.letter, static_cast<Index>(array.dims[in_rows ? 0 : 1]));
   }
@@ -91,14 +107,19 @@ bool fit_flat(Pattern& axes, const StoredArray& array, const std::optional<Image
   return true;
 }
 
+Layout without_short_axes(Layout layout) {
+  std::erase_if(layout.axes, [](const Axis& axis) { return axis.size == 1; });
+  return layout;
+}
+
 std::optional<Layout> try_layout(const std::string& name, const StoredArray& array,
-                                 const std::optional<ImageShape>& wanted) {
+                                 const std::optional<Shape>& wanted) {
   Pattern axes = parse(name).value();
-  if (!(array.dims.size() == 2 ? fit_flat(axes, array, wanted) : fit_axes(axes, array))) {
-    return std::nullopt;
-  }
-  std::erase_if(axes, [](const Axis& axis) { return axis.size == 1; });
-  return Layout{name, axes};
+  const int spatial_axes = spatial_axes_in(name);
+  const bool fits =
+      array.dims.size() == 2 ? fit_flat(axes, spatial_axes, array, wanted) : fit_axes(axes, array);
+  if (!fits) return std::nullopt;
+  return without_short_axes({name, axes, spatial_axes > 0 ? spatial_axes : 2});  // or one pixel
 }
 
 bool is_channel_count(Index size) { return size == 1 || size == 3 || size == 4; }
@@ -110,20 +131,58 @@ void narrow(std::vector<T>& candidates, const Test& test) {
 }
 
 /// The layouts that people use. Samples come last in MATLAB, and in what was converted from it.
-std::vector<std::string> usual_names(const StoredArray& array, const StoredArray* labels) {
+std::vector<std::string> usual_names(const std::string& spatial, const StoredArray& array,
+                                     const StoredArray* labels) {
   const auto counts_the_labels = [&](const std::string& name) {
     const std::size_t count = name.front() == 'n' ? array.dims.front() : array.dims.back();
     return labels != nullptr && std::ranges::count(labels->dims, count) > 0 &&
            (count > 1 || labels->size() == 1);
   };
-  std::vector<std::string> names{"nhwc", "nchw"};
-  if (array.from_matlab ||
-      (array.dims.size() == 4 && is_channel_count(static_cast<Index>(array.dims[2])) &&
-       counts_the_labels("hwcn") && !counts_the_labels("nhwc"))) {
-    names.emplace_back("hwcn");
+  std::vector<std::string> names{'n' + spatial + 'c', "nc" + spatial};
+  const std::string samples_last = spatial + "cn";
+  if (array.from_matlab || (array.dims.size() == samples_last.size() &&
+                            is_channel_count(static_cast<Index>(array.dims[spatial.size()])) &&
+                            counts_the_labels(samples_last) && !counts_the_labels(names[0]))) {
+    names.push_back(samples_last);
   }
   narrow(names, counts_the_labels);
   return names;
+}
+
+/// Samples are images, unless their axes, the model or its targets say otherwise.
+std::vector<std::string> likely_spatial_axes(const StoredArray& array, const ModelClues& model) {
+  const int wanted = model.input ? model.input->rank() - 1 : 2;
+  const std::size_t axes = array.dims.size();
+  if (axes == 5 || (wanted == 3 && axes != 3)) return {"dhw"};
+  if (wanted == 1 && axes < 4) return {"l"};
+  if (!model.gives_maps) return {"hw"};
+  return {"hw", axes == 4 ? "dhw" : "l"};
+}
+
+std::vector<Layout> candidates(const StoredArray& array, const LayoutClues& clues) {
+  std::vector<Layout> layouts;
+  for (const std::string& spatial : likely_spatial_axes(array, clues.model)) {
+    for (const std::string& name : usual_names(spatial, array, clues.labels)) {
+      const auto layout = try_layout(name, array, clues.model.input);
+      if (layout && std::ranges::count(layouts, layout->axes, &Layout::axes) == 0) {
+        layouts.push_back(*layout);
+      }
+    }
+  }
+  return layouts;
+}
+
+/// Keeps those that the model and its targets suit best.
+void narrow_by_model(std::vector<Layout>& layouts, const LayoutClues& clues) {
+  const auto& [wanted, gives_maps] = clues.model;
+  narrow(layouts, [&](const Layout& layout) { return layout.shape() == wanted; });
+  narrow(layouts, [&](const Layout& layout) {
+    return gives_maps && clues.labels != nullptr && layout_of_maps(*clues.labels, layout);
+  });
+  narrow(layouts, [&](const Layout& layout) {
+    return wanted && (gives_maps || wanted->rank() != 3) &&
+           layout.size('c') == wanted->channels() && layout.shape().rank() == wanted->rank();
+  });
 }
 
 std::string choices(const std::vector<Layout>& layouts) {
@@ -131,35 +190,36 @@ std::string choices(const std::vector<Layout>& layouts) {
   texts.reserve(layouts.size());
   for (const Layout& layout : layouts) {
     texts.push_back(fmt::format("--layout {} for {} of {}", layout.name,
-                                counted(layout.count(), "image"),
-                                shape_text(shape_of(layout.shape()))));
+                                counted(layout.count(), sample_noun(layout.shape())),
+                                shape_text(layout.shape())));
   }
   return fmt::format("{}", fmt::join(texts, ", or "));
 }
 
 Layout guess(const StoredArray& array, const LayoutClues& clues) {
-  std::vector<Layout> layouts;
-  for (const std::string& name : usual_names(array, clues.labels)) {
-    const auto layout = try_layout(name, array, clues.wanted);
-    if (layout && std::ranges::count(layouts, layout->axes, &Layout::axes) == 0) {
-      layouts.push_back(*layout);
-    }
-  }
+  std::vector<Layout> layouts = candidates(array, clues);
   if (layouts.empty()) {
     refuse(
         "{} is {}, and its rows are no square images; give their height and width, as in "
-        "--layout nh28w20, or take them as vectors with --layout nc",
+        "--layout nh28w20, or take them as series with --layout nl or as vectors with --layout nc",
         array.origin, array.form());
   }
-  narrow(layouts, [&](const Layout& layout) { return layout.shape() == clues.wanted; });
+  narrow_by_model(layouts, clues);
   if (clues.is_canonical && layouts.front().shape().pixels() == 1) return layouts.front();
   narrow(layouts, [](const Layout& layout) { return is_channel_count(layout.size('c')); });
+  const int spatial_axes = layouts.front().spatial_axes;
+  narrow(layouts, [&](const Layout& layout) { return layout.spatial_axes == spatial_axes; });
   if (layouts.size() == 1) return layouts.front();
 
   const std::string question = fmt::format("{} is {}, which is ambiguous; give {}", array.origin,
                                            array.form(), choices(layouts));
-  if (!clues.is_canonical || array.from_matlab || array.dims.size() != 4) refuse("{}", question);
-  layouts.front().doubt = question + ". Going on with the first";
+  if (array.from_matlab || array.dims.size() == 2) refuse("{}", question);
+  if (spatial_axes == 1) {  // series are longer than they are many
+    narrow(layouts, [](const Layout& layout) { return 4 * layout.size('c') <= layout.size('w'); });
+  }
+  if (layouts.size() > 1 && !(clues.is_canonical && array.dims.size() > 3)) refuse("{}", question);
+  layouts.front().doubt = fmt::format("{}. Going on with {}", question,
+                                      layouts.size() > 1 ? "the first" : layouts.front().name);
   return layouts.front();
 }
 
@@ -172,6 +232,14 @@ Layout guess(const StoredArray& array, const LayoutClues& clues) {
 
 Index Layout::size(char letter) const { return size_in(axes, letter, 1); }
 
+Shape Layout::shape() const {
+  Shape sides;
+  for (const char letter : std::string_view("dhwc").substr(3 - spatial_axes)) {
+    sides.append(size(letter));
+  }
+  return sides;
+}
+
 std::string checked_layout(const std::string& text) {
   std::string name = lowercase(text);
   std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == ',' || c == ' '; });
@@ -179,29 +247,57 @@ std::string checked_layout(const std::string& text) {
   if (name == "channelslast" || name == "hwc") return "nhwc";
   if (!name.empty() && !parse(name)) {
     refuse(
-        "--layout must put the letters n, h, w and c in order, as in nhwc, nchw or hwcn, with "
-        "sizes for flat rows, as in nh28w20; not '{}'",
+        "--layout must put the letters n, h, w and c in order, as in nhwc, nchw or hwcn, with d "
+        "for "
+        "volumes (ndhwc), l for series (nlc), and sizes for flat rows (nh28w20); not '{}'",
         text);
   }
   return name;
 }
 
 Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
-  if (!images.element.is_number() || images.dims.size() < 2 || images.dims.size() > 4) {
-    refuse("{} is {}, but images are numbers on 2 to 4 axes", images.origin, images.form());
+  if (!images.element.is_number() || images.dims.size() < 2 || images.dims.size() > 5) {
+    refuse("{} is {}, but images are numbers on 2 to 5 axes", images.origin, images.form());
   }
   if (images.size() == 0) refuse("{} holds no images", images.origin);
   if (images.size() > static_cast<double>(Layout::kMostImages * Layout::kMostValues)) {
     refuse_size(images);
   }
   const std::string& name = images.layout.empty() ? clues.given : images.layout;
-  const auto layout = name.empty() ? guess(images, clues) : try_layout(name, images, clues.wanted);
+  const auto layout =
+      name.empty() ? guess(images, clues) : try_layout(name, images, clues.model.input);
   if (!layout)
     refuse("{} is {}, which --layout {} does not fit", images.origin, images.form(), name);
   if (layout->count() > Layout::kMostImages || layout->shape().size() > Layout::kMostValues) {
     refuse_size(images);
   }
   return *layout;
+}
+
+std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images) {
+  std::string bare;
+  std::ranges::copy_if(images.name, std::back_inserter(bare), [](char c) { return c >= 'a'; });
+  const std::size_t as_in_images = std::min(bare.find('c'), bare.size());
+  std::erase(bare, 'c');
+  if (bare == "n" || targets.size() == 0) return std::nullopt;
+  for (const std::size_t place : {as_in_images, bare.size(), std::size_t{1}}) {
+    const std::string name = std::string(bare).insert(place, "c");
+    Pattern axes = parse(name).value();
+    for (Axis& axis : axes) axis.size = axis.letter == 'c' ? 0 : images.size(axis.letter);
+    if (fit_axes(axes, targets)) return without_short_axes({name, axes, images.spatial_axes});
+  }
+  return std::nullopt;
+}
+
+std::optional<Layout> layout_of_rows(const StoredArray& targets, Index count) {
+  if (targets.size() == static_cast<double>(count) && std::ranges::count(targets.dims, count) > 0) {
+    return without_short_axes({"n", {{'n', count}}, 0});
+  }
+  if (targets.dims.size() != 2 || targets.size() == 0) return std::nullopt;
+  for (Pattern axes : {Pattern{{'n', count}, {'c'}}, Pattern{{'c'}, {'n', count}}}) {
+    if (fit_axes(axes, targets)) return without_short_axes({"nc", axes, 0});
+  }
+  return std::nullopt;
 }
 
 }  // namespace covey

@@ -10,32 +10,40 @@
 namespace covey {
 
 struct Axis {
-  char letter = 'n';  ///< n for samples, h for height, w for width, c for channels
+  char letter = 'n';  ///< n for samples, d for depth, h for height, w for width, c for channels
   Index size = 0;
 
   bool operator==(const Axis&) const = default;
 };
 
-/// How an array holds images.
+/// How an array holds samples. The length of a series is its width.
 struct Layout {
   static constexpr Index kMostImages = (Index{1} << 31) - 1;
   static constexpr Index kMostValues = Index{1} << 28;  ///< in one image
 
   std::string name;        ///< as --layout takes it
   std::vector<Axis> axes;  ///< those longer than 1, in stored order: the last varies fastest
-  std::string doubt;       ///< a warning, if another layout would fit as well
+  int spatial_axes = 2;
+  std::string doubt;  ///< a warning, if another layout would fit as well
 
   Index size(char letter) const;
   Index count() const { return size('n'); }
-  ImageShape shape() const { return {size('h'), size('w'), size('c')}; }
+  ImageShape image() const { return {size('h'), size('w'), size('c'), size('d')}; }
+  Shape shape() const;
+};
+
+/// What a model says about the data. It only settles layouts that are ambiguous.
+struct ModelClues {
+  std::optional<Shape> input;
+  bool gives_maps = false;  ///< an output for each pixel
 };
 
 /// What is known besides the array itself.
 struct LayoutClues {
   std::string given;                    ///< by --layout
   const StoredArray* labels = nullptr;  ///< which are as many as the images
-  std::optional<ImageShape> wanted;     ///< by a model
-  bool is_canonical = false;            ///< whether the file's names promise channels last
+  ModelClues model;
+  bool is_canonical = false;  ///< whether the file's names promise channels last
 };
 
 /// The value of --layout in its plain spelling. Refuses one that makes no sense.
@@ -43,5 +51,12 @@ std::string checked_layout(const std::string& text);
 
 /// Refuses an array that holds no images, is past the limits, or could be read in several ways.
 Layout find_layout(const StoredArray& images, const LayoutClues& clues);
+
+/// How `targets` hold a number or some for each pixel of the images, if they do. Their channels may
+/// be missing, or lie at either end.
+std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images);
+
+/// How they hold a number or a row for each of so many samples, if they do.
+std::optional<Layout> layout_of_rows(const StoredArray& targets, Index count);
 
 }  // namespace covey

@@ -5,14 +5,16 @@
 namespace covey {
 
 Options options_of(ReadOptions& reading) {
-  Option layout = option::text(
-      {"layout", "AXES", "The order of the images' axes, such as nhwc or nchw (default: guessed)"},
-      reading.layout);
+  Option layout =
+      option::text({"layout", "AXES",
+                    "The order of the axes, such as nhwc, nchw, nlc or ndhwc (default: guessed)"},
+                   reading.layout);
   layout.set = [&reading](const std::string& text) { reading.layout = checked_layout(text); };
   return {
       option::text({"images", "NAME", "The array of images, if its name is not a usual one"},
                    reading.images),
-      option::text({"labels", "NAME", "The array of labels, likewise"}, reading.labels),
+      option::text({"labels", "NAME", "The array of labels, values or masks, likewise"},
+                   reading.labels),
       layout,
       option::real(
           {"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},

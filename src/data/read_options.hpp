@@ -12,6 +12,7 @@ struct ReadOptions {
   std::string images, labels;  ///< the names of arrays
   std::string layout;
   std::optional<double> pixel_scale;
+  bool is_standardized = false;  ///< afterwards, so that the range of the pixels is no matter
 };
 
 Options options_of(ReadOptions& reading);

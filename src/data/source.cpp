@@ -8,11 +8,11 @@
 namespace covey {
 
 Source::Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
-               std::optional<ImageShape> wanted)
+               ModelClues model)
     : path_(std::move(path)),
       arrays_(std::move(arrays)),
       options_(std::move(options)),
-      wanted_(wanted),
+      model_(model),
       splits_(find_splits(path_, arrays_, options_)) {}
 
 std::vector<std::string> Source::splits() const {
@@ -25,16 +25,44 @@ std::vector<std::string> Source::splits() const {
 StoredImages Source::images(const std::string& split) const {
   const SplitArrays& found = arrays_of(split);
   found.images->check();
-  const LayoutClues clues{options_.layout, found.labels, wanted_, found.is_canonical()};
+  const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical()};
   return {*found.images, found.labels, find_layout(*found.images, clues),
-          options_.pixel_scale.has_value()};
+          pixel_type(found.images->element, options_.pixel_scale.has_value())};
+}
+
+std::optional<StoredImages> Source::targets(const std::string& split) const {
+  const StoredArray& array = *target_array(split);
+  const Layout inputs = images(split).layout();
+  array.check();
+  if (array.element.kind == Element::Kind::text) return std::nullopt;
+  if (!array.element.is_number()) refuse("{}: labels must be numbers or strings", array.origin);
+  std::optional<Layout> layout = layout_of_rows(array, inputs.count());
+  if (!layout) layout = layout_of_maps(array, inputs);
+  if (!layout || layout->shape().size() > Layout::kMostValues) {
+    refuse_misfit(array, inputs.count(), inputs.shape());
+  }
+  // A float holds any label of a mask, and is half as large.
+  const bool is_wide = array.element.kind != Element::Kind::real && array.element.size >= 4;
+  const bool is_flag = array.element.kind == Element::Kind::boolean;
+  const Type type = is_wide && layout->spatial_axes == 0 ? Type::f64
+                    : is_flag                            ? Type::u8
+                                                         : pixel_type(array.element, true);
+  return StoredImages(array, nullptr, *layout, type);
+}
+
+std::vector<std::string> Source::class_names(const std::string& split) const {
+  const StoredArray* names = arrays_of(split).class_names;
+  return names != nullptr ? read_class_names(*names) : std::vector<std::string>();
+}
+
+std::vector<Index> Source::groups(const std::string& split, const std::string& array) const {
+  return read_groups(array_called(path_, arrays_, split, "groups", array), images(split).count());
 }
 
 std::optional<Labels> Source::labels(const std::string& split) const {
   const SplitArrays& found = arrays_of(split);
   if (found.labels == nullptr) return std::nullopt;
-  std::vector<std::string> names;
-  if (found.class_names != nullptr) names = read_class_names(*found.class_names);
+  const std::vector<std::string> names = class_names(split);
   if (found.labels->element.kind == Element::Kind::text) {
     return Labels::of_texts(origin(split), texts(found), names.empty() ? distinct_texts() : names);
   }

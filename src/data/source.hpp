@@ -9,9 +9,8 @@ namespace covey {
 /// The arrays of a file, of whatever format, understood as splits of images and labels.
 class Source {
  public:
-  /// `wanted` is the shape that a model takes. It only settles layouts that are ambiguous.
   Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
-         std::optional<ImageShape> wanted = {});
+         ModelClues model = {});
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
@@ -20,8 +19,17 @@ class Source {
   std::vector<std::string> splits() const;
 
   StoredImages images(const std::string& split) const;
-  /// One for each image, or nothing if the split has no labels.
+  /// Null if the split has no targets.
+  const StoredArray* target_array(const std::string& split) const {
+    return arrays_of(split).labels;
+  }
+  /// Those as numbers, in a row or a map for each image. Nothing if they are strings.
+  std::optional<StoredImages> targets(const std::string& split) const;
+  /// Those as one class for each image, or nothing if there are none.
   std::optional<Labels> labels(const std::string& split) const;
+  std::vector<std::string> class_names(const std::string& split) const;
+  /// A number for each image, which is the same for those whose values in the array are.
+  std::vector<Index> groups(const std::string& split, const std::string& array) const;
   /// The files that the images were packed from; empty if that is not known.
   std::vector<std::string> files(const std::string& split) const;
 
@@ -38,7 +46,7 @@ class Source {
   std::string path_;
   std::vector<StoredArray> arrays_;
   ReadOptions options_;
-  std::optional<ImageShape> wanted_;
+  ModelClues model_;
   std::vector<SplitArrays> splits_;
 };
 

@@ -12,22 +12,15 @@ namespace {
 
 using Kind = Element::Kind;
 
-Type pixel_type(const Element& element, bool any_range) {
-  if (element.kind == Kind::real) return element.size > 4 ? Type::f64 : Type::f32;
-  if (element.kind == Kind::natural && element.size <= 2) {
-    return element.size == 1 ? Type::u8 : Type::u16;
-  }
-  return any_range || element.kind == Kind::boolean ? Type::f32 : Type::u8;
-}
-
 bool needs_no_conversion(const Element& element, Type type) {
   const bool is_real = type == Type::f32 || type == Type::f64;
   return element == Element{is_real ? Kind::real : Kind::natural, size_of(type)};
 }
 
 bool is_channels_last(const Layout& layout) {
-  return std::ranges::is_sorted(
-      layout.axes, {}, [](const Axis& axis) { return std::string_view("nhwc").find(axis.letter); });
+  return std::ranges::is_sorted(layout.axes, {}, [](const Axis& axis) {
+    return std::string_view("ndhwc").find(axis.letter);
+  });
 }
 
 /// Takes values in a layout's stored order, and passes them on as images with channels last.
@@ -40,9 +33,10 @@ class Arranger {
         in_order_(is_channels_last(layout)),
         left_(layout.count() * layout.shape().size()),
         buffer_(buffer) {
-    const ImageShape shape = layout.shape();
+    const ImageShape shape = layout.image();
     for (const auto [letter, size] : layout.axes) {
       const Index stride = letter == 'n'   ? shape.size()
+                           : letter == 'd' ? shape.size() / shape.depth
                            : letter == 'h' ? shape.width * shape.channels
                            : letter == 'w' ? shape.channels
                                            : 1;
@@ -120,12 +114,17 @@ std::span<const T> values_in(std::span<const std::byte> bytes) {
 
 }  // namespace
 
+Type pixel_type(const Element& element, bool any_range) {
+  if (element.kind == Kind::real) return element.size > 4 ? Type::f64 : Type::f32;
+  if (element.kind == Kind::natural && element.size <= 2) {
+    return element.size == 1 ? Type::u8 : Type::u16;
+  }
+  return any_range || element.kind == Kind::boolean ? Type::f32 : Type::u8;
+}
+
 StoredImages::StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout,
-                           bool any_range)
-    : array_(&array),
-      labels_(labels),
-      layout_(std::move(layout)),
-      form_{layout_.shape(), pixel_type(array.element, any_range)} {}
+                           Type type)
+    : array_(&array), labels_(labels), layout_(std::move(layout)), form_{layout_.image(), type} {}
 
 bool StoredImages::can_be_mapped() const {
   return array_->offset && *array_->offset % size_of(form_.type) == 0 &&
@@ -183,9 +182,10 @@ void PixelReview::add(std::span<const std::byte> pixels, const ImageForm& form, 
   });
 }
 
-void PixelReview::check(const std::string& origin) const {
+void PixelReview::check(const std::string& origin, std::string_view noun) const {
   if (first_not_finite == kNone) return;
-  refuse("{}: image {} has a pixel that is NaN or infinite", origin, first_not_finite);
+  refuse("{}: {} {} has a {} that is NaN or infinite", origin, noun == "pixel" ? "image" : "sample",
+         first_not_finite, noun);
 }
 
 void check_fits_memory(std::size_t bytes, const std::string& origin, std::string_view remedy) {

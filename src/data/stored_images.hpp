@@ -16,15 +16,19 @@ struct PixelReview {
 
   /// Looks at some whole images, of which the first has the index `first`.
   void add(std::span<const std::byte> pixels, const ImageForm& form, Index first);
-  /// Refuses NaN and infinity.
-  void check(const std::string& origin) const;
+  /// Refuses NaN and infinity. The noun is what a value is called.
+  void check(const std::string& origin, std::string_view noun = "pixel") const;
 };
+
+/// The type that an array's pixels are held in. With `any_range`, integers need not lie in 0 to
+/// 255.
+Type pixel_type(const Element& element, bool any_range);
 
 /// An array seen as images, before any pixel is read. The arrays must outlive it.
 class StoredImages {
  public:
-  /// `labels` may be null. With `any_range`, integers need not lie in 0 to 255.
-  StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout, bool any_range);
+  /// `labels` may be null.
+  StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout, Type type);
 
   const StoredArray& array() const { return *array_; }
   const Layout& layout() const { return layout_; }

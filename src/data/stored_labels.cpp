@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -70,7 +71,22 @@ bool may_be_one_hot(const StoredArray& array, Index count) {
          classes <= Classes::kMost;
 }
 
+template <class T>
+std::vector<Index> numbered_in_order(const std::vector<T>& values) {
+  std::map<T, Index> known;
+  std::vector<Index> numbers;
+  numbers.reserve(values.size());
+  for (const T& value : values) numbers.push_back(known.emplace(value, known.size()).first->second);
+  return numbers;
+}
+
 }  // namespace
+
+bool are_plain_labels(const StoredArray& array) {
+  const bool is_column = array.dims.size() == 1 || (is_list(array) && array.dims.front() > 1);
+  return array.element.kind == Element::Kind::text ||
+         (is_column && array.element.kind != Element::Kind::real);
+}
 
 std::vector<Index> read_number_labels(const StoredArray& array, Index count) {
   array.check();
@@ -87,6 +103,33 @@ std::vector<std::string> read_text_labels(const StoredArray& array, Index count)
   }
   check_list(array, count);
   return array.read_texts();
+}
+
+std::vector<Index> read_groups(const StoredArray& array, Index count) {
+  array.check();
+  const bool is_text = array.element.kind == Element::Kind::text;
+  if (!is_list(array) || array.size() != static_cast<double>(count) ||
+      !(is_text || array.element.is_number())) {
+    refuse("{} is {}, but --groups needs a number or a string for each of the {}", array.origin,
+           array.form(), counted(count, "sample"));
+  }
+  if (is_text) return numbered_in_order(array.read_texts());
+  std::vector<double> values;
+  read_numbers(array, [&](std::span<const double> numbers) {
+    for (const double number : numbers) {
+      if (std::isnan(number))
+        refuse("{}: the group of sample {} is NaN", array.origin, values.size());
+      values.push_back(number);
+    }
+  });
+  return numbered_in_order(values);
+}
+
+void refuse_misfit(const StoredArray& targets, Index count, const Shape& input) {
+  if (is_list(targets)) check_list(targets, count);
+  refuse("{} is {}, which is neither a label, a row nor a map of {} for each of the {}",
+         targets.origin, targets.form(), shape_text(input.spatial()),
+         counted(count, sample_noun(input)));
 }
 
 std::vector<std::string> read_class_names(const StoredArray& array) {

@@ -1,50 +1,10 @@
 #include "data/stream.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "data/permutation.hpp"
 
 namespace covey {
-namespace {
-
-std::int32_t random_shift(Index side, const Random& random, std::uint64_t counter) {
-  const Index most = side / 8;
-  return static_cast<std::int32_t>(random.below(counter, 2 * most + 1) - most);
-}
-
-/// torchvision's RandomErasing with its defaults: half of the images lose a box of 2% to 33% of
-/// their area, with sides in a ratio from 0.3 to 3.3, if one of ten tries fits.
-void choose_erased_box(const ImageShape& shape, const Random& random, Distortion& distortion) {
-  if (random.uniform(0) >= 0.5) return;
-  for (int attempt = 1; attempt <= 10; ++attempt) {
-    const Random box = random.branch(attempt);
-    const double area = static_cast<double>(shape.pixels()) * std::lerp(0.02, 0.33, box.uniform(0));
-    const double ratio = std::exp(std::lerp(std::log(0.3), std::log(3.3), box.uniform(1)));
-    const Index height = std::lround(std::sqrt(area * ratio));
-    const Index width = std::lround(std::sqrt(area / ratio));
-    if (height >= shape.height || width >= shape.width) continue;
-    distortion.erase_top = static_cast<std::int32_t>(box.below(2, shape.height - height + 1));
-    distortion.erase_left = static_cast<std::int32_t>(box.below(3, shape.width - width + 1));
-    distortion.erase_height = static_cast<std::int32_t>(height);
-    distortion.erase_width = static_cast<std::int32_t>(width);
-    return;
-  }
-}
-
-}  // namespace
-
-Distortion random_distortion(const Augmentation& kinds, const ImageShape& shape,
-                             const Random& random) {
-  Distortion distortion;
-  if (kinds.flip) distortion.flip = static_cast<std::int32_t>(random.below(0, 2));
-  if (kinds.crop) {
-    distortion.down = random_shift(shape.height, random, 1);
-    distortion.right = random_shift(shape.width, random, 2);
-  }
-  if (kinds.erase) choose_erased_box(shape, random.branch(3), distortion);
-  return distortion;
-}
 
 Index SampleStream::steps_per_epoch() const {
   return recipe_.steps_per_epoch.value_or(divide_up(data_->size(), recipe_.batch_size));
@@ -69,8 +29,29 @@ Draw SampleStream::draw(Index position) const {
   const Permutation order(size, Random(recipe_.seed, Purpose::order).branch(position / size));
   const Index row = data_->row(recipe_.shuffle ? order(position % size) : position % size);
   const Random random = Random(recipe_.seed, Purpose::augmentation).branch(position);
-  return {row, position,
-          random_distortion(recipe_.augmentation, as_image(data_->inputs.shape), random)};
+  const Shape& shape = recipe_.patch ? *recipe_.patch : data_->inputs.shape;
+  Draw draw{row, position, random_distortion(recipe_.augmentation, shape, random)};
+  if (recipe_.patch) place_patch(random.branch(13), draw);
+  if (recipe_.augmentation.mixup) {
+    draw.partner = data_->row(random.below(14, size));
+    draw.partner_share = random_mixup_share(random.branch(15));
+  }
+  return draw;
+}
+
+void SampleStream::place_patch(const Random& random, Draw& draw) const {
+  const Shape whole = data_->inputs.shape.widened(4), patch = recipe_.patch->widened(4);
+  std::optional<Index> centre;
+  if (random.uniform(3) < recipe_.foreground_share) {
+    centre = recipe_.foreground(draw.row, random.uniform(4));
+  }
+  for (int axis = Placement::kAxes - 1; axis >= 0; --axis) {
+    const Index room = whole[axis] - patch[axis];
+    const Index start = centre ? std::clamp<Index>(*centre % whole[axis] - patch[axis] / 2, 0, room)
+                               : random.below(axis, room + 1);
+    draw.distortion.placement.shift[axis] += static_cast<double>(start);
+    if (centre) *centre /= whole[axis];
+  }
 }
 
 }  // namespace covey

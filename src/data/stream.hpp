@@ -1,23 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <span>
 
-#include "base/draw.hpp"
-#include "base/image_shape.hpp"
-#include "base/random.hpp"
+#include "data/augmentation.hpp"
 #include "data/dataset.hpp"
 
 namespace covey {
-
-struct Augmentation {
-  bool flip = false;
-  bool crop = false;
-  bool erase = false;
-};
-
-Distortion random_distortion(const Augmentation& kinds, const ImageShape& shape,
-                             const Random& random);
 
 /// The endless sequence of training samples: pass after pass over the data, each in an order of
 /// its own. Everything about a sample follows from the seed and its position.
@@ -29,6 +18,10 @@ class SampleStream {
     bool shuffle = true;
     Augmentation augmentation;
     std::uint64_t seed = 0;
+    std::optional<Shape> patch;   ///< with its channels; else samples are taken whole
+    double foreground_share = 0;  ///< of the patches, which are centred on such a pixel
+    /// A row's pixel that lies this far, from 0 to 1, through its foreground, if it has any.
+    std::function<std::optional<Index>(Index row, double)> foreground;
   };
 
   /// The data must outlive the stream.
@@ -45,6 +38,8 @@ class SampleStream {
   Draw draw(Index position) const;
 
  private:
+  void place_patch(const Random& random, Draw& draw) const;
+
   const Dataset* data_;
   Recipe recipe_;
 };

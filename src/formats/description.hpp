@@ -2,17 +2,24 @@
 
 #include "formats/model_file.hpp"
 #include "objective/objective.hpp"
+#include "objective/task_choice.hpp"
 
 namespace covey {
 
 /// What it takes to use a set of weights.
 struct Description {
   ModelFile model;
-  Shape input;
+  Shape input;  ///< of the samples that it was trained on
   std::shared_ptr<const Objective> objective;
   std::optional<double> pixel_scale;
+  std::optional<Shape> patch;  ///< the network's input, if that is only a part of a sample
+  std::optional<Standardize> standardize;
 
-  Graph graph() const { return read_graph(model, {input, objective->outputs()}); }
+  const Task& task() const { return objective->task(); }
+  /// Refuses a model that does not suit the task.
+  Graph graph() const;
+  /// Whether it can be run on samples of this shape.
+  bool takes(const Shape& sample) const;
 };
 
 /// Gives all ranks the chief's.

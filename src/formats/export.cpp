@@ -19,19 +19,22 @@ std::string json_list(const std::vector<T>& items) {
   return Json::array({items.begin(), items.end()}).text();
 }
 
-/// What a program needs besides the network: how to scale pixels, and what the logits stand for.
+/// What a program needs besides the network: how to scale pixels, and what the outputs stand for.
 Metadata metadata_of(const Description& description) {
-  const Legend legend = description.objective->legend();
+  const Bundle legend = description.task().legend();
   Metadata metadata;
-  for (const auto& [name, texts] : legend.texts) metadata[name] = json_list(texts);
-  for (const auto& [name, numbers] : legend.numbers) metadata[name] = json_list(numbers);
+  for (const auto& [name, texts] : legend.strings) metadata[name] = json_list(texts);
+  for (const auto& [name, integers] : legend.integers) metadata[name] = json_list(integers);
+  for (const auto& [name, numbers] : legend.numbers) metadata[name] = json_list(numbers.values);
+  if (description.standardize == Standardize::sample)
+    metadata["standardize"] = Json("sample").text();
   if (description.pixel_scale) metadata["pixel_scale"] = Json(*description.pixel_scale).text();
   return metadata;
 }
 
 std::string as_safetensors(const Description& description, const NamedArrays& weights,
                            Metadata metadata) {
-  const Shape input = description.input.channels_first();
+  const Shape input = description.patch.value_or(description.input).channels_first();
   const auto [mean, deviation] = *normalization_in(description.model.text, input[0]);
   metadata["format"] = "pt";
   metadata["input_shape"] = json_list<Index>({input.begin(), input.end()});
@@ -41,7 +44,13 @@ std::string as_safetensors(const Description& description, const NamedArrays& we
   return encode_safetensors(weights, metadata);
 }
 
-std::string as_onnx(const Graph& graph, const NamedArrays& weights, const Metadata& metadata) {
+OnnxOutput output_of(const Task& task, const Graph& graph) {
+  return {is_of_values(task.loss) ? "values" : "logits", task.output_shape(graph.input()),
+          task.scaling};
+}
+
+std::string as_onnx(const Graph& graph, const OnnxOutput& output, const NamedArrays& weights,
+                    const Metadata& metadata) {
   void* plugin = dlopen("$ORIGIN/../lib/covey/libcovey-onnx.so", RTLD_NOW | RTLD_LOCAL);
   void* entry = plugin != nullptr ? dlsym(plugin, "covey_encode_onnx") : nullptr;
   if (entry == nullptr) {
@@ -49,7 +58,8 @@ std::string as_onnx(const Graph& graph, const NamedArrays& weights, const Metada
            dlerror());
   }
   std::string bytes;
-  if (!reinterpret_cast<decltype(&covey_encode_onnx)>(entry)(graph, weights, metadata, bytes)) {
+  if (!reinterpret_cast<decltype(&covey_encode_onnx)>(entry)(graph, output, weights, metadata,
+                                                             bytes)) {
     refuse("the model is over the 2 GiB that an ONNX file can hold; export it as .safetensors");
   }
   return bytes;
@@ -82,11 +92,12 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   const Graph graph = description.graph();
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);
   const Metadata metadata = metadata_of(description);
+  const OnnxOutput output = output_of(description.task(), graph);
   const std::string bytes = format == ExportFormat::onnx
-                                ? as_onnx(graph, weights, metadata)
+                                ? as_onnx(graph, output, weights, metadata)
                                 : as_safetensors(description, weights, metadata);
   write_atomically(path, bytes);
-  return {graph.input(), graph.output(), snapshot.progress.step, bytes.size()};
+  return {graph.input(), output.shape, output.name, snapshot.progress.step, bytes.size()};
 }
 
 }  // namespace covey

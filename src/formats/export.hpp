@@ -19,6 +19,7 @@ ExportFormat export_format_of(const std::string& path);
 /// What `export_model` wrote.
 struct Exported {
   Shape input, output;  ///< of a sample
+  std::string output_name;
   Index step = 0;
   std::size_t bytes = 0;
 };

@@ -49,7 +49,7 @@ class Reader {
     const Property root = parse_toml(file.text, file.name);
     root.allow_only({"input", "layers", "blocks"});
     const Property* input = root.find("input");
-    read_input(input != nullptr ? *input : Property{.place = file.name}, ends.input);
+    read_input(input != nullptr ? *input : Property{.place = file.name}, ends);
 
     const Property* layers = root.find("layers");
     if (layers == nullptr || layers->kind != Property::Kind::array || layers->items.empty()) {
@@ -62,7 +62,8 @@ class Reader {
   Graph take_graph() { return std::move(graph_); }
 
  private:
-  void read_input(const Property& table, std::optional<Shape> shape) {
+  void read_input(const Property& table, const ModelEnds& ends) {
+    std::optional<Shape> shape = ends.input;
     table.allow_only({"shape", "outputs", "classes", "mean", "std"});
     if (const Property* sides = table.find("shape")) shape = shape.value_or(read_shape(*sides));
     if (table.find("outputs") != nullptr && table.find("classes") != nullptr) {
@@ -77,6 +78,8 @@ class Reader {
     Property attributes = attributes_for(*find_operation("input"), table);
     std::erase_if(attributes.items, [](const Property& item) { return item.key == "shape"; });
     attributes.items.push_back(whole_numbers({.key = "shape", .place = table.place}, *shape));
+    if (ends.standardizes_samples)
+      attributes.items.push_back({Property::Kind::text, "standardize", table.place, "sample"});
     graph_.begin_layer({"input", "input"});
     graph_.add("input", attributes, {});
   }

@@ -1,23 +1,22 @@
 #include "formats/snapshot.hpp"
 
 #include "base/checksum.hpp"
-#include "base/image_shape.hpp"
 #include "base/text.hpp"
+#include "hdf5/bundle_sets.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
 
 namespace covey {
 namespace {
 
-/// Calls `visit(name, field)` for each field that is stored as an attribute of the root.
+constexpr std::array kImageSides{"height", "width", "channels"};
+
+/// Calls `visit(name, field)` for each field that all versions store as an attribute of the root.
 template <class SnapshotRef, class Visit>
-void for_each_attribute(SnapshotRef& snapshot, ImageShape& input, Visit visit) {
+void for_each_attribute(SnapshotRef& snapshot, Visit visit) {
   auto& [description, provenance, progress, weights, optimizer] = snapshot;
   visit("model", description.model.text);
   visit("model_name", description.model.name);
-  visit("height", input.height);
-  visit("width", input.width);
-  visit("channels", input.channels);
   visit("settings", provenance.settings);
   visit("train_data", provenance.train_data);
   visit("val_data", provenance.validation_data);
@@ -26,15 +25,34 @@ void for_each_attribute(SnapshotRef& snapshot, ImageShape& input, Visit visit) {
   visit("epoch_seconds", progress.seconds);
   visit("best_epoch", progress.best_epoch);
   visit("best_val_loss", progress.best_loss);
-  const auto visit_tally = [&](const std::string& name, auto& tally) {
-    for (const ScoreKind& kind : kScores) {
-      visit(fmt::format("{}_{}", name, kind.total_name), tally.totals[kind.index]);
-    }
-    visit(name + "_samples", tally.samples);
-  };
-  visit_tally("epoch", progress.current);
-  visit_tally("train", progress.train);
-  visit_tally("val", progress.validation);
+  for (const auto& [name, tally] :
+       {std::pair("epoch", &progress.current), {"train", &progress.train}}) {
+    visit(fmt::format("{}_loss_sum", name), tally->terms);
+    visit(fmt::format("{}_correct", name), tally->correct);
+    visit(fmt::format("{}_samples", name), tally->samples);
+  }
+  visit("val_samples", progress.validation.samples);
+}
+
+/// Likewise for those that came with version 2.
+template <class SnapshotRef, class Visit>
+void for_each_newer_attribute(SnapshotRef& snapshot, Visit visit) {
+  auto& progress = snapshot.progress;
+  visit("val_name", snapshot.provenance.validation_name);
+  visit("best_score", progress.best_score);
+  visit("plateau_least_badness", progress.plateau.least_badness);
+  visit("plateau_idle_epochs", progress.plateau.idle_epochs);
+  visit("plateau_cuts", progress.plateau.cuts);
+  for (const auto& [name, tally] :
+       {std::pair("epoch", &progress.current), {"train", &progress.train}}) {
+    visit(fmt::format("{}_loss_weight", name), tally->weight);
+    visit(fmt::format("{}_dice_sum", name), tally->dice);
+    visit(fmt::format("{}_judged", name), tally->judged);
+  }
+  for (const ScoreKind& kind : kScores) {
+    auto&& score = progress.validation[kind];
+    visit(kind.key("val_"), score);
+  }
 }
 
 /// Fletcher-32 takes a block of zeros for sound, and that is just what a crash can leave.
@@ -77,7 +95,7 @@ void read_attribute(const HighFive::File& file, const std::string& name, T& valu
   if constexpr (std::is_same_v<T, std::string>) value = unpadded(value);
 }
 
-void check_version(const HighFive::File& file) {
+Index checked_version(const HighFive::File& file) {
   if (!file.hasAttribute("format_version")) {
     refuse("{} is not a model or checkpoint of Covey's", file.getName());
   }
@@ -87,48 +105,100 @@ void check_version(const HighFive::File& file) {
         fmt::format("{} has format version {}, but this Covey reads up to {}; upgrade it",
                     file.getName(), version, Snapshot::kFormatVersion));
   }
+  return version;
 }
 
-Legend read_legend(const HighFive::File& file) {
-  const auto labels = file.getDataSet("class_labels").read<std::vector<Index>>();
-  const std::vector<std::string> names = read_strings(file.getDataSet("class_names"));
-  if (labels.size() != names.size()) {
-    refuse("{} is damaged: class_labels and class_names differ in length", file.getName());
+/// Version 1 had only classifiers of images, in whose loss each sample weighed the same.
+void migrate_version_1(const HighFive::File& file, Snapshot& snapshot) {
+  const auto number = [&](const char* name) { return file.getAttribute(name).read<double>(); };
+  for (const char* side : kImageSides)
+    snapshot.description.input.append(std::llround(number(side)));
+  Progress& progress = snapshot.progress;
+  for (Tally* tally : {&progress.current, &progress.train})
+    tally->weight = tally->judged = tally->samples;
+  progress.validation[kLoss] = number("val_loss_sum") / number("val_samples");
+  progress.validation[kAccuracy] = number("val_correct") / number("val_samples");
+  progress.best_score = progress.best_loss;
+}
+
+Shape read_shape(const HighFive::File& file, const std::string& name) {
+  const auto sides = file.getAttribute(name).read<std::vector<Index>>();
+  if (sides.size() < 2 || sides.size() > 4)
+    refuse("{} is damaged: {} is no shape", file.getName(), name);
+  Shape shape;
+  for (const Index side : sides) shape.append(side);
+  return shape;
+}
+
+void read_input(const HighFive::File& file, Description& description) {
+  description.input = read_shape(file, "input_shape");
+  if (file.hasAttribute("patch_shape")) description.patch = read_shape(file, "patch_shape");
+  if (!file.hasAttribute("standardize")) return;
+  std::string mode;
+  read_attribute(file, "standardize", mode);
+  description.standardize =
+      Standardize(choose(mode, kStandardizeNames, "standardize in " + file.getName()));
+}
+
+void write_input(HighFive::File& file, const Description& description) {
+  const auto& [model, input, objective, pixel_scale, patch, standardize] = description;
+  file.createAttribute("input_shape", std::vector(input.begin(), input.end()));
+  for (int axis = 0; input.rank() == 3 && axis < 3; ++axis)
+    file.createAttribute(kImageSides[axis], input[axis]);
+  if (pixel_scale) file.createAttribute("pixel_scale", *pixel_scale);
+  if (patch) file.createAttribute("patch_shape", std::vector(patch->begin(), patch->end()));
+  if (standardize) {
+    write_text_attribute(file.getGroup("/"), "standardize",
+                         std::string(name_of(*standardize, kStandardizeNames)));
   }
-  return {{{"class_names", names}}, {{"class_labels", labels}}};
 }
 
 Snapshot read_attributes(const HighFive::File& file) {
-  check_version(file);
-  Snapshot snapshot;
-  ImageShape input;
-  for_each_attribute(snapshot, input, [&](const std::string& name, auto& value) {
+  const Index version = checked_version(file);
+  const auto read = [&](const std::string& name, auto& value) {
     read_attribute(file, name, value);
-  });
-  snapshot.description.input = shape_of(input);
+  };
+  Snapshot snapshot;
+  for_each_attribute(snapshot, read);
+  if (version == 1) {
+    migrate_version_1(file, snapshot);
+  } else {
+    for_each_newer_attribute(snapshot, read);
+    read_input(file, snapshot.description);
+  }
+  if (file.hasAttribute("pixel_scale"))
+    read("pixel_scale", snapshot.description.pixel_scale.emplace());
   return snapshot;
 }
 
 }  // namespace
 
+void broadcast(const Group& group, Provenance& provenance) {
+  auto& [settings, train_data, validation_data, validation_name] = provenance;
+  for (std::string* text : {&settings, &train_data, &validation_data, &validation_name})
+    group.broadcast(*text);
+}
+
 std::string encode_snapshot(const Snapshot& snapshot) {
   return hdf5_image([&](HighFive::File& file) {
     const HighFive::Group root = file.getGroup("/");
-    file.createAttribute("format_version", Snapshot::kFormatVersion);
-    file.createAttribute("checksum", checksum_of(snapshot));
-    ImageShape input = as_image(snapshot.description.input);
-    for_each_attribute(snapshot, input, [&]<class T>(const std::string& name, const T& value) {
+    const auto write = [&]<class T>(const std::string& name, const T& value) {
       if constexpr (std::is_same_v<T, std::string>) {
         write_text_attribute(root, name, value);
       } else {
         file.createAttribute(name, value);
       }
-    });
-    const Description& description = snapshot.description;
-    if (description.pixel_scale) file.createAttribute("pixel_scale", *description.pixel_scale);
-    const Legend legend = description.objective->legend();
-    for (const auto& [name, texts] : legend.texts) write_strings(root, name, texts);
-    for (const auto& [name, numbers] : legend.numbers) write_integers(root, name, numbers);
+    };
+    write("format_version", Snapshot::kFormatVersion);
+    write("checksum", checksum_of(snapshot));
+    for_each_attribute(snapshot, write);
+    for_each_newer_attribute(snapshot, write);
+    const Scores& validation = snapshot.progress.validation;  // scripts may read these two sums
+    write("val_loss_sum", validation[kLoss] * static_cast<double>(validation.samples));
+    write("val_correct",
+          std::round(validation[kAccuracy] * static_cast<double>(validation.samples)));
+    write_input(file, snapshot.description);
+    write_data_sets(root, snapshot.description.task().legend());
     write_arrays(file, "weights", snapshot.weights);
     if (!snapshot.optimizer.empty()) write_arrays(file, "optimizer", snapshot.optimizer);
   });
@@ -138,11 +208,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
   return reading_hdf5(path, [&] {
     const HighFive::File file = open_hdf5(path);
     Snapshot snapshot = read_attributes(file);
-    Description& description = snapshot.description;
-    if (file.hasAttribute("pixel_scale")) {
-      description.pixel_scale = file.getAttribute("pixel_scale").read<double>();
-    }
-    description.objective = stored_objective(read_legend(file));
+    snapshot.description.objective = make_objective(Task::from_legend(read_data_sets(file), path));
     snapshot.weights = read_arrays(file, "weights");
     if (file.exist("optimizer")) snapshot.optimizer = read_arrays(file, "optimizer");
     if (check == Check::whole &&
@@ -153,8 +219,8 @@ Snapshot read_snapshot(const std::string& path, Check check) {
   });
 }
 
-Shape read_input_shape(const std::string& path) {
-  return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)).description.input; });
+Snapshot read_heading(const std::string& path) {
+  return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)); });
 }
 
 NamedArrays read_weights_group(const std::string& path) {

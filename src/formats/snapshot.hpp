@@ -7,32 +7,49 @@
 
 #include "base/arrays.hpp"
 #include "formats/description.hpp"
+#include "objective/tally.hpp"
 
 namespace covey {
 
+/// What --schedule plateau remembers.
+struct Plateau {
+  double least_badness = std::numeric_limits<double>::infinity();
+  Index idle_epochs = 0;  ///< since that was reached, or the rate was last cut
+  Index cuts = 0;
+};
+
 /// How far a run has come. With the weights and the optimiser's state it is all of a run's state.
 struct Progress {
-  Index step = 0;           ///< steps taken
-  Index epoch = 0;          ///< epochs finished and scored
-  Tally current;            ///< of the epoch under way
-  double seconds = 0;       ///< that its steps have taken
-  Tally train, validation;  ///< of the last finished epoch
+  Index step = 0;      ///< steps taken
+  Index epoch = 0;     ///< epochs finished and scored
+  Tally current;       ///< of the epoch under way
+  double seconds = 0;  ///< that its steps have taken
+  Tally train;         ///< of the last finished epoch, as is the validation
+  Scores validation;
   Index best_epoch = 0;
-  double best_loss = std::numeric_limits<double>::infinity();
+  double best_loss = std::numeric_limits<double>::infinity();    ///< in that epoch
+  double best_score = std::numeric_limits<double>::quiet_NaN();  ///< that made it the best
+  Plateau plateau;
 
   /// The last epoch's scores, as `train_NAME` and `val_NAME`. Without validation those are null.
-  Json scores_json() const { return train.means().json("train_").with(validation.json("val_")); }
+  Json scores_json() const {
+    return train.scores().json("train_", kBasicScores).with(validation.counted_json("val_"));
+  }
 };
 
 /// What a run must share with a checkpoint to continue from it.
 struct Provenance {
   std::string settings;                     ///< as in run.toml
   std::string train_data, validation_data;  ///< fingerprints
+  std::string validation_name;              ///< as Dataset::name
 };
+
+/// Gives all ranks the chief's.
+void broadcast(const Group& group, Provenance& provenance);
 
 /// The contents of a model file (.h5) or, with the optimiser's state, of a checkpoint.
 struct Snapshot {
-  static constexpr Index kFormatVersion = 1;
+  static constexpr Index kFormatVersion = 2;
 
   Description description;
   Provenance provenance;
@@ -55,8 +72,8 @@ std::string encode_snapshot(const Snapshot& snapshot);
 enum class Check : std::uint8_t { arrays, whole };
 Snapshot read_snapshot(const std::string& path, Check check);
 
-/// Only the shape of the images that its model takes.
-Shape read_input_shape(const std::string& path);
+/// All but the task and the arrays.
+Snapshot read_heading(const std::string& path);
 
 /// The arrays in /weights of any HDF5 file.
 NamedArrays read_weights_group(const std::string& path);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/shape.hpp"
 #include "kernels/tensor.hpp"
 
 namespace covey {
@@ -17,10 +18,13 @@ struct Batch {
   Tensor draws;            ///< a Draw for each sample
   Tensor inputs, targets;  ///< the rows that the draws refer to
   double divisor = 1;      ///< of the inputs
+  /// Of the rows. Inputs may be larger than the network's, which then sees patches of them.
+  Shape input_shape, target_shape;
+  Tensor own_scaling;  ///< for an input that standardises each sample; see op::AssembleBatch
 
   // For the loss, in a program that goes backward.
-  Tensor state;   ///< an op::StepState, whose loss scale multiplies the gradient
-  Tensor scores;  ///< gets a few f64 for each sample, its loss first
+  Tensor state;   ///< an op::StepState, whose scales multiply the gradient
+  Tensor scores;  ///< gets op::LossSums, if it is present
 };
 
 }  // namespace covey

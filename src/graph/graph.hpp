@@ -52,6 +52,10 @@ class Graph {
   const Layer& layer_of(const Node& node) const { return layers_[node.layer]; }
   const Shape& input() const { return nodes_.front().shape; }
   const Shape& output() const { return nodes_.back().shape; }
+  /// Whether each input is to be normalised by its own mean and deviation.
+  bool standardizes_samples() const {
+    return nodes_.front().attributes.find("standardize") != nullptr;
+  }
 
   bool has_parameters(const Layer& layer) const;
   /// Of a layer's forward pass on one sample.

@@ -24,6 +24,15 @@ std::vector<double> per_channel(const Property* value, Index channels, double fa
 
 }  // namespace
 
+std::vector<double> Normalization::scaling(double divisor) const {
+  std::vector<double> numbers(2 * mean.size());
+  for (std::size_t c = 0; c < mean.size(); ++c) {
+    numbers[c] = 1 / (divisor * deviation[c]);
+    numbers[mean.size() + c] = -mean[c] / deviation[c];
+  }
+  return numbers;
+}
+
 Normalization read_normalization(const Property& attributes, Index channels) {
   Normalization result{per_channel(attributes.find("mean"), channels, 0),
                        per_channel(attributes.find("std"), channels, 1)};

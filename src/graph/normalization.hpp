@@ -10,6 +10,8 @@ namespace covey {
 struct Normalization {
   std::vector<double> mean, deviation;
 
+  /// The factors and then the offsets that do it to values which are yet to be divided.
+  std::vector<double> scaling(double divisor = 1) const;
   bool operator==(const Normalization&) const = default;
 };
 

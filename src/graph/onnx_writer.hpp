@@ -30,6 +30,12 @@ class OnnxWriter {
   virtual std::string constant(const std::string& what, const Array& array) = 0;
   virtual std::string integers(const std::string& what, const std::vector<Index>& values) = 0;
   std::string scalar(float value) { return constant("constant", {{}, {value}}); }
+  /// What a sample with `rank` axes can be multiplied by.
+  static Array per_channel(const std::vector<double>& values, int rank) {
+    Array array{std::vector<std::size_t>(rank, 1), {values.begin(), values.end()}};
+    array.dims.front() = values.size();
+    return array;
+  }
 
   virtual std::string node(const std::string& type, const Names& inputs,
                            const Attributes& attributes) = 0;

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "hdf5/bundle_sets.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
 
@@ -9,26 +10,6 @@ namespace covey {
 namespace {
 
 using HighFive::DataTypeClass;
-
-void write_data_sets(HighFive::Group root, const Bundle& bundle) {
-  for (const auto& [name, numbers] : bundle.numbers) {
-    if (numbers.values.empty()) continue;
-    if (numbers.dims.empty()) {
-      root.createDataSet(name, numbers.values.front());
-    } else {
-      write_doubles(root, name, numbers.dims, numbers.values);
-    }
-  }
-  for (const auto& [name, array] : bundle.arrays) {
-    if (!array.values.empty()) write_array(root, name, array);
-  }
-  for (const auto& [name, integers] : bundle.integers) {
-    if (!integers.empty()) write_integers(root, name, integers);
-  }
-  for (const auto& [name, strings] : bundle.strings) {
-    if (!strings.empty()) write_strings(root, name, strings);
-  }
-}
 
 template <class Shaped>
 void read_shaped(const HighFive::DataSet& dataset, Shaped& shaped) {
@@ -62,6 +43,36 @@ std::vector<double> Bundle::values(const std::string& name) const {
   return found == numbers.end() ? std::vector<double>{} : found->second.values;
 }
 
+void write_data_sets(HighFive::Group root, const Bundle& bundle) {
+  for (const auto& [name, numbers] : bundle.numbers) {
+    if (numbers.values.empty()) continue;
+    if (numbers.dims.empty()) {
+      root.createDataSet(name, numbers.values.front());
+    } else {
+      write_doubles(root, name, numbers.dims, numbers.values);
+    }
+  }
+  for (const auto& [name, array] : bundle.arrays) {
+    if (!array.values.empty()) write_array(root, name, array);
+  }
+  for (const auto& [name, integers] : bundle.integers) {
+    if (!integers.empty()) write_integers(root, name, integers);
+  }
+  for (const auto& [name, mask] : bundle.masks) write_mask(root, name, mask);
+  for (const auto& [name, strings] : bundle.strings) {
+    if (!strings.empty()) write_strings(root, name, strings);
+  }
+}
+
+Bundle read_data_sets(const HighFive::File& file) {
+  Bundle bundle;
+  for (const std::string& name : file.listObjectNames()) {
+    if (file.getObjectType(name) != HighFive::ObjectType::Dataset) continue;
+    read_data_set(file.getDataSet(name), name, bundle);
+  }
+  return bundle;
+}
+
 std::string encode_bundle(const Bundle& bundle) {
   return hdf5_image([&](HighFive::File& file) {
     const HighFive::Group root = file.getGroup("/");
@@ -78,7 +89,7 @@ void write_bundle(const std::string& path, const Bundle& bundle) {
 Bundle read_bundle(const std::string& path) {
   return reading_hdf5(path, [&] {
     const HighFive::File file = open_hdf5(path);
-    Bundle bundle;
+    Bundle bundle = read_data_sets(file);
     for (const std::string& name : file.listAttributeNames()) {
       const HighFive::Attribute attribute = file.getAttribute(name);
       if (attribute.getDataType().getClass() == DataTypeClass::String) {
@@ -86,9 +97,6 @@ Bundle read_bundle(const std::string& path) {
       } else {
         attribute.read(bundle.counts[name]);
       }
-    }
-    for (const std::string& name : file.listObjectNames()) {
-      read_data_set(file.getDataSet(name), name, bundle);
     }
     return bundle;
   });

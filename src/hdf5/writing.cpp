@@ -74,6 +74,16 @@ void write_integers(HighFive::Group group, const std::string& name,
                 reinterpret_cast<const char*>(values.data()));
 }
 
+void write_mask(HighFive::Group group, const std::string& name, const Array& array) {
+  const auto write_as = [&]<class T>(T) {
+    const std::vector<T> values(array.values.begin(), array.values.end());
+    write_checked(group, name, array.dims, HighFive::create_datatype<T>(),
+                  reinterpret_cast<const char*>(values.data()));
+  };
+  const auto [least, most] = std::ranges::minmax(array.values);
+  least >= 0 && most <= 255 ? write_as(std::uint8_t{}) : write_as(std::int32_t{});
+}
+
 void write_strings(HighFive::Group group, const std::string& name,
                    const std::vector<std::string>& texts) {
   std::size_t length = 1;

@@ -29,7 +29,7 @@ std::string checked_output(const HessianSettings& settings) {
   }
   if (!lowercase(out).ends_with(".h5")) refuse("--out must end in .h5, not '{}'", out);
   require_not_input(out, settings.data.path);
-  require_not_input(out, weights_file(run));
+  require_not_input(out, weights_file(run, settings.best));
   require_writable(out);
   const bool has_contents = exists(out) && !std::filesystem::is_empty(out);
   if (has_contents && !settings.launch.overwrite && peek_text(out, "job").empty()) {

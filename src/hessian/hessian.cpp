@@ -122,7 +122,7 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
   const Group& group = device.group;
   enter_phase(Phase::loading, 0);
   HessianFiles files(group, settings);
-  const TrainedModel model(device, settings.run, log);
+  const TrainedModel model(device, settings.run, settings.best, log);
   Dataset data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 

@@ -15,14 +15,17 @@ HessianProduct::HessianProduct(const Device& device, const Network& network,
     : group_(device.group),
       backend_(*device.backend),
       data_(data),
-      share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
+      windows_(data.inputs.shape, network.graph.input()),
+      share_(Range{0, data.size() * windows_.count()}.part(group_.rank(), group_.size())),
       batch_(std::max<Index>(1, std::min(scope.batch, share_.size()))),
       graph_(network.graph) {
+  if (!data.targets) throw AgreedError(Status::usage, "a Hessian needs data with labels");
+  const TaskLoss loss(objective.task(), graph_.input());
+  const double scale = loss_scale(loss);
   group_.agree([&] {
-    if (!data.targets) refuse("a Hessian needs data with labels");
     choose_layers(scope.layers);
     copy_parameters(network);
-    compile(device, objective);
+    compile(device, loss, scale);
   });
 }
 
@@ -54,21 +57,32 @@ Network HessianProduct::network() const {
   return {graph_, *layout_, weights_.tensor(), fixed_.tensor(), sums_.tensor()};
 }
 
-void HessianProduct::compile(const Device& device, const Objective& objective) {
-  const op::StepState state;
+Draw HessianProduct::draw(Index window) const {
+  return windows_.draw(data_.row(window / windows_.count()), window % windows_.count());
+}
+
+// The sums are divided by the count of samples at the end.
+double HessianProduct::loss_scale(const TaskLoss& loss) const {
+  if (const auto each = loss.even_weight(/*uncovered=*/!windows_.is_whole())) return 1 / *each;
+  double mine = 0;
+  for (Index i = share_.begin; i < share_.end; ++i) mine += loss.weight_of(data_.targets, draw(i));
+  const double weight = group_.sum(mine);
+  return weight > 0 ? static_cast<double>(data_.size() * windows_.count()) / weight : 0;
+}
+
+void HessianProduct::compile(const Device& device, const TaskLoss& loss, double scale) {
+  const op::StepState state{.loss_scale = scale};
   state_ = backend_.allocate(sizeof(state), Type::u8);
   upload_bytes(backend_, std::as_bytes(std::span(&state, 1)), state_.tensor());
-  scores_ = backend_.allocate(batch_ * std::ssize(objective.training_scores()), Type::f64);
 
-  const std::unique_ptr<Loss> loss = objective.loss(/*label_smoothing=*/0);
   const auto program_for = [&](Batch batch) {
     batch.state = state_.tensor();
-    batch.scores = scores_.tensor();
     return std::make_shared<Program>(compile_hessian_product(network(), direction_.tensor(), batch,
-                                                             *loss, CompileOptions::of(backend_)));
+                                                             loss, CompileOptions::of(backend_)));
   };
-  feeder_.emplace(backend_, data_.inputs, data_.targets, batch_,
-                  program_for({batch_})->arena_bytes);
+  feeder_.emplace(
+      backend_, data_.inputs, data_.targets,
+      Feeder::Needs{batch_, program_for({batch_})->arena_bytes, graph_.standardizes_samples()});
   std::vector<Executable::Variant> variants;
   for (const Index samples : {batch_, share_.size() % batch_}) {
     if (samples > 0) variants.push_back({program_for(feeder_->batch_of(samples))});
@@ -94,7 +108,7 @@ Index HessianProduct::queue_share(const std::function<bool(double)>& interrupted
          !interrupted(static_cast<double>(done) / static_cast<double>(share_.size()))) {
     const Index samples = std::min(batch_, share_.size() - done);
     feeder_->feed({done, done + samples},
-                  [this](Index sample) { return Draw{.row = data_.row(share_.begin + sample)}; });
+                  [this](Index sample) { return draw(share_.begin + sample); });
     executable_.run(samples == batch_ ? 0 : 1);
     done += samples;
   }
@@ -113,7 +127,7 @@ bool HessianProduct::multiply(std::span<const double> vector, std::span<double> 
   group_.sum(values_);
 
   const double samples = values_.back();
-  if (samples < static_cast<double>(data_.size())) return false;
+  if (samples < static_cast<double>(data_.size() * windows_.count())) return false;
   for_each_value([&](Index at, Index i) { product[i] = flat[at] / samples; });
   return true;
 }

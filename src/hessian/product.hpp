@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "compile/network.hpp"
+#include "data/windows.hpp"
 #include "objective/objective.hpp"
+#include "objective/task_loss.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
 
@@ -12,7 +14,8 @@ namespace covey {
 
 /// Multiplies vectors by the Hessian of a network's mean loss over a data set, in
 /// evaluation mode. The products are exact up to rounding. Each sample is on exactly one rank, and
-/// the sums over batches and ranks are float64.
+/// the sums over batches and ranks are float64. A network that takes patches has the windows that
+/// cover the data for its samples.
 ///
 /// A vector holds the chosen layers in the model's order, each as its weight and then its bias, in
 /// PyTorch's layouts and without gaps. All calls that are not const are collective. The device and
@@ -49,7 +52,9 @@ class HessianProduct {
  private:
   void choose_layers(const std::vector<std::string>& names);
   void copy_parameters(const Network& from);
-  void compile(const Device& device, const Objective& objective);
+  double loss_scale(const TaskLoss& loss) const;
+  void compile(const Device& device, const TaskLoss& loss, double scale);
+  Draw draw(Index window) const;
   Network network() const;
   /// Returns how many of this rank's samples it has queued.
   Index queue_share(const std::function<bool(double)>& interrupted);
@@ -61,13 +66,14 @@ class HessianProduct {
   const Group& group_;
   Backend& backend_;
   const Dataset& data_;
-  Range share_;
+  Windows windows_;
+  Range share_;  ///< of the windows of all samples
   Index batch_;
   Graph graph_;  ///< in which the chosen layers are the trainable ones
   std::optional<ParameterLayout> layout_;
   std::vector<Segment> segments_;
 
-  Buffer weights_, fixed_, direction_, sums_, state_, scores_;
+  Buffer weights_, fixed_, direction_, sums_, state_;
   std::optional<Feeder> feeder_;
   Executable executable_;  ///< for whole batches, and for a short last one
   Kernel zero_sums_;

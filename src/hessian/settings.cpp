@@ -1,5 +1,7 @@
 #include "hessian/settings.hpp"
 
+#include "run/run_folder.hpp"
+
 #include <algorithm>
 
 namespace covey {
@@ -37,6 +39,7 @@ Options launch_options(HessianSettings& s) {
   };
   return {
       whole({"batch-size", "N", "Samples at a time, on each rank"}, s.batch_size, 1),
+      best_option(s.best),
       as_in_training("checkpoint-every", "Save this often; a step is one product"),
       as_in_training("stop-at-step", "Save after this many products and exit with 75"),
       as_in_training("overwrite", "Discard earlier work for --out and start again"),

@@ -8,6 +8,7 @@ namespace covey {
 /// What `covey hessian` is asked for.
 struct HessianSettings {
   std::string run;  ///< a run folder, a model or a checkpoint
+  bool best = false;
   DataChoice data{.preferred = {"train", "root", "val", "test"}};
   std::string out;
 

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/toml.hpp"
-#include "data/layout.hpp"
+#include "base/text.hpp"
+#include "run/holdout.hpp"
 
 namespace covey {
 namespace {
@@ -13,9 +13,32 @@ namespace {
 /// A split without labels, such as a competition's test set, is passed over where they are needed.
 std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted) {
   for (const std::string& split : choice.splits()) {
-    if (wanted != Wanted::inputs && file.find({split}) && file.labels(split)) return split;
+    if (wanted != Wanted::inputs && file.find({split}) && file.has_targets(split)) return split;
   }
   return file.require(choice.splits());
+}
+
+void require_fit(const Description& model, const DataFile& file, const std::string& split,
+                 const std::string& path) {
+  const Shape shape = file.shape(split);
+  if (model.takes(shape)) return;
+  throw AgreedError(Status::usage,
+                    fmt::format("the {}s in {} are {}, but the model takes {}", sample_noun(shape),
+                                path, shape_text(shape), shape_text(model.input)));
+}
+
+Dataset load_held_out(const Group& group, const Description& model, const DataFile& file,
+                      const DataChoice& choice) {
+  const TrainSettings settings = stored_settings(choice.divided_by->settings);
+  require_fit(model, file, training_split(file, settings), choice.path);
+  const Dataset all = load_training_split(group, file, *model.objective, settings);
+  Dataset held;
+  group.agree([&] { held = split_off(all, *model.objective, settings).second; });
+  group.on_chief([&] {
+    if (fingerprint(held) == choice.divided_by->validation_data) return;
+    refuse("{} no longer holds the samples that the run held out", choice.path);
+  });
+  return held;
 }
 
 }  // namespace
@@ -30,32 +53,35 @@ Options options_of(DataChoice& data) {
 ReadOptions DataChoice::reading_for(const Description& model) const {
   ReadOptions options = reading;
   if (!options.pixel_scale) options.pixel_scale = model.pixel_scale;
+  options.is_standardized = model.standardize.has_value();
   return options;
 }
 
-DataChoice as_in_run(const Group& group, const std::string& settings, DataChoice choice,
-                     Wanted wanted, Log& log) {
-  Property run;
-  group.agree([&] { run = parse_toml(settings, "the model's settings"); });
-  const auto stored = [&](const std::string& name) {
-    const Property* value = run.find(name);
-    return value != nullptr ? value->spelling : std::string();
+DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,
+                     Log& log) {
+  TrainSettings settings;
+  group.agree([&] { settings = stored_settings(run.settings); });
+  const auto is_read_from = [&](const std::string& path) {
+    const std::string& images = choice.reading.images;
+    return group.broadcast_value(is_same_file(choice.path, path) &&
+                                 (images.empty() || images == settings.reading.images));
   };
-  auto& [images, labels, layout, scale] = choice.reading;
-  const bool is_own = group.broadcast_value(
-      (is_same_file(choice.path, stored("data")) || is_same_file(choice.path, stored("val"))) &&
-      (images.empty() || images == stored("images")));
+  const bool is_trained_on = is_read_from(settings.data);
+  const bool is_own = is_trained_on || is_read_from(settings.val);
+  if (is_trained_on && holds_out(settings)) choice.divided_by = run;
   std::string flags;
-  for (const auto& [name, given] :
-       {std::pair{"images", &images}, {"labels", &labels}, {"layout", &layout}}) {
-    if (!given->empty() || stored(name).empty() || (given == &labels && wanted == Wanted::inputs))
-      continue;
-    flags += fmt::format(" --{} {}", name, stored(name));
-    if (is_own) *given = stored(name);
+  for (const auto& [name, member] : {std::pair{"images", &ReadOptions::images},
+                                     {"labels", &ReadOptions::labels},
+                                     {"layout", &ReadOptions::layout}}) {
+    const std::string& stored = settings.reading.*member;
+    const bool is_needless =
+        member == &ReadOptions::labels && wanted == Wanted::inputs && choice.split != "val";
+    if (!(choice.reading.*member).empty() || stored.empty() || is_needless) continue;
+    flags += fmt::format(" --{} {}", name, stored);
+    if (is_own) choice.reading.*member = stored;
   }
   if (flags.empty()) return choice;
   if (is_own) {
-    group.agree([&] { choice.reading.layout = checked_layout(choice.reading.layout); });
     log.fact("data", "read as in training, with" + flags);
   } else {
     log.warn(
@@ -66,13 +92,11 @@ DataChoice as_in_run(const Group& group, const std::string& settings, DataChoice
 
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   Wanted wanted) {
-  const DataFile file(group, choice.path, choice.reading_for(model), model.input);
+  const DataFile file(group, choice.path, choice.reading_for(model), {model.input});
+  if (choice.divided_by && choice.split == "val" && !file.find({"val"}))
+    return load_held_out(group, model, file, choice);
   const std::string split = split_of(file, choice, wanted);
-  if (const Shape shape = file.shape(split); shape != model.input) {
-    throw AgreedError(Status::usage,
-                      fmt::format("the images in {} are {}, but the model takes {}", choice.path,
-                                  shape_text(shape), shape_text(model.input)));
-  }
+  require_fit(model, file, split, choice.path);
   if (wanted == Wanted::inputs) return file.load(split, {});
   return file.load(split, model.objective->read_targets(group, file, split));
 }

@@ -19,14 +19,16 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Objecti
     : group_(device.group),
       objective_(objective),
       data_(data),
+      windows_(data.inputs.shape, network.graph.input()),
       outputs_(network.graph.output().size()),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
-      batch_(std::max<Index>(1, std::min(batch, share_.size()))) {
+      batch_(std::max<Index>(1, std::min(batch, share_.size() * windows_.count()))) {
   group_.agree([&] {
     Backend& backend = *device.backend;
     const CompileOptions options = CompileOptions::of(backend);
     const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
-    feeder_.emplace(backend, data.inputs, Field{}, batch_, arena_bytes);
+    feeder_.emplace(backend, data.inputs, Field{},
+                    Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples()});
     inbox_.emplace(backend, batch_ * outputs_, options.activations);
     const auto program =
         std::make_shared<Program>(compile_forward(network, feeder_->batch_of(batch_), options));
@@ -35,12 +37,14 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Objecti
   });
 }
 
-void Evaluator::for_each_sample(const Visit& visit, const std::function<bool()>& interrupted) {
+void Evaluator::for_each_window(Range windows, const Visit& visit,
+                                const std::function<bool()>& interrupted) {
   // A short last batch is filled up with repeats, which are computed and then ignored.
   const auto queue = [&](Index first) {
-    if (first >= share_.end || interrupted()) return false;
-    feeder_->feed({first, first + batch_}, [this](Index sample) {
-      return Draw{.row = data_.row(std::min(sample, share_.end - 1))};
+    if (first >= windows.end || interrupted()) return false;
+    feeder_->feed({first, first + batch_}, [&](Index window) {
+      const auto [sample, which] = std::div(std::min(window, windows.end - 1), windows_.count());
+      return windows_.draw(data_.row(sample), which);
     });
     executable_.run(0);
     inbox_->add(output_);
@@ -48,51 +52,99 @@ void Evaluator::for_each_sample(const Visit& visit, const std::function<bool()>&
     return true;
   };
   std::vector<double> values(outputs_);
-  bool queued = queue(share_.begin);
-  for (Index first = share_.begin; queued; first += batch_) {
+  bool queued = queue(windows.begin);
+  for (Index first = windows.begin; queued; first += batch_) {
     queued = queue(first + batch_);
     const Tensor outputs = inbox_->receive();
-    for (Index n = 0; n < std::min(batch_, share_.end - first); ++n) {
+    for (Index n = 0; n < std::min(batch_, windows.end - first); ++n) {
       for (Index i = 0; i < outputs_; ++i) values[i] = element(outputs, n * outputs_ + i);
-      visit(data_.row(first + n), values);
+      visit(first + n, values);
     }
   }
 }
 
+void Evaluator::for_each_sample(Range samples, const Visit& visit,
+                                const std::function<bool()>& interrupted) {
+  if (windows_.is_whole()) return for_each_window(samples, visit, interrupted);
+  const Task& task = objective_.task();
+  const Index count = windows_.count();
+  std::vector<double> whole(task.output_shape(data_.inputs.shape).size());
+  const auto blend = [&](Index window, std::span<const double> outputs) {
+    windows_.blend(window % count, outputs, task.is_per_pixel(), whole);
+    if (window % count < count - 1) return;
+    visit(window / count, whole);
+    std::ranges::fill(whole, 0);
+  };
+  for_each_window({samples.begin * count, samples.end * count}, blend, interrupted);
+}
+
 std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& interrupted) {
   const std::shared_ptr<Scorer> scorer = objective_.scorer(data_);
-  for_each_sample(std::bind_front(&Scorer::add, scorer), interrupted);
-  const Tally tally = scorer->total(group_);
-  if (tally.samples < static_cast<double>(data_.size())) return std::nullopt;
-  return Evaluation{tally, scorer};
+  double done = 0;
+  const auto add = [&](Index sample, std::span<const double> outputs) {
+    scorer->add(sample, outputs);
+    ++done;
+  };
+  for_each_sample(share_, add, interrupted);
+  if (group_.sum(done) < static_cast<double>(data_.size())) return std::nullopt;
+  return Evaluation{scorer->finish(group_), scorer};
 }
 
 std::optional<Evaluation> Evaluator::score(const std::function<bool()>& interrupted) {
   std::optional<Evaluation> result = try_to_score(interrupted);
-  if (result && !std::isfinite(result->tally.total(kLoss))) predictions();  // to find the sample
+  if (result && !std::isfinite(result->scores[kLoss])) predictions();  // to find the sample
   return result;
 }
 
 Evaluation Evaluator::score() { return *score(never); }
 
-Array Evaluator::predictions() {
+std::vector<std::vector<double>> Evaluator::mean_estimates(std::span<Evaluator> all,
+                                                           Range samples) {
+  std::vector<std::vector<double>> means(samples.size());
+  for (Evaluator& one : all) {
+    const auto add = [&](Index sample, std::span<const double> outputs) {
+      const std::vector<double> estimate = one.objective_.estimate(outputs);
+      std::vector<double>& mean = means[sample - samples.begin];
+      mean.resize(estimate.size());
+      for (std::size_t i = 0; i < mean.size(); ++i)
+        mean[i] += estimate[i] / static_cast<double>(all.size());
+    };
+    one.for_each_sample(samples, add, never);
+  }
+  return means;
+}
+
+Array Evaluator::joint_predictions(std::span<Evaluator> all) {
+  constexpr Index kMostHeld = Index{1}
+                              << 22;  // estimates, which may be far larger than predictions
+  const Evaluator& first = all.front();
+  const Dataset& data = first.data_;
+  const Index each = first.outputs_ * first.windows_.count();
+  const Index at_a_time =
+      round_up(divide_up(kMostHeld, each), divide_up(first.batch_, first.windows_.count()));
   std::vector<float> mine;
-  mine.reserve(share_.size() * outputs_);
-  for_each_sample(
-      [&](Index /*row*/, std::span<double> outputs) {
-        objective_.predict(outputs);
-        for (const double value : outputs) mine.push_back(static_cast<float>(value));
-      },
-      never);
-  Array all{{static_cast<std::size_t>(data_.size()), static_cast<std::size_t>(outputs_)},
-            group_.gather(mine)};
-  group_.on_chief([&] {
-    const auto bad = std::ranges::find_if(all.values, [](float p) { return std::isnan(p); });
-    if (bad == all.values.end()) return;
-    fail("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
-         data_.row((bad - all.values.begin()) / outputs_));
-  });
-  return all;
+  Index first_bad = data.size();
+  for (Index sample = first.share_.begin; sample < first.share_.end;) {
+    for (auto& estimate :
+         mean_estimates(all, {sample, std::min(sample + at_a_time, first.share_.end)})) {
+      if (std::ranges::any_of(estimate, [](double x) { return std::isnan(x); }))
+        first_bad = std::min(first_bad, sample);
+      first.objective_.decide(estimate);
+      mine.insert(mine.end(), estimate.begin(), estimate.end());
+      ++sample;
+    }
+  }
+  first_bad = -std::llround(first.group_.max(-static_cast<double>(first_bad)));
+  if (first_bad < data.size()) {
+    throw AgreedError(
+        Status::failure,
+        fmt::format("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
+                    data.row(first_bad)));
+  }
+  Array result{{static_cast<std::size_t>(data.size())}, first.group_.gather(mine)};
+  for (const Index side : first.objective_.prediction_shape(data.inputs.shape))
+    result.dims.push_back(side);
+  return result;
 }
 
 }  // namespace covey

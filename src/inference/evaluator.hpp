@@ -4,23 +4,24 @@
 #include <optional>
 
 #include "compile/network.hpp"
-#include "objective/objective.hpp"
+#include "data/windows.hpp"
+#include "objective/scorer.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
 
 namespace covey {
 
 /// How a network did on a whole data set.
-struct Evaluation {
-  Tally tally;
+struct Evaluation : Assessment {
   std::shared_ptr<const Scorer> scorer;  ///< which has the details
 };
 
-/// Runs a network in evaluation mode over a data set, each sample on exactly one rank.
-/// All its calls are collective. Its arguments must outlive it and its results.
+/// Runs a network in evaluation mode over a data set, each sample on exactly one rank. Samples of
+/// another size than its input are covered with windows. All its calls are collective. Its
+/// arguments must outlive it and its results.
 class Evaluator {
  public:
-  /// `batch` is how many samples a rank takes at a time.
+  /// `batch` is how many samples or windows a rank takes at a time.
   Evaluator(const Device& device, const Network& network, const Objective& objective,
             const Dataset& data, Index batch);
 
@@ -30,18 +31,24 @@ class Evaluator {
   std::optional<Evaluation> score(const std::function<bool()>& interrupted);
   Evaluation score();
 
-  /// A row for each sample in the order of the data, on the chief.
-  Array predictions();
+  /// Those of each sample in the order of the data, on the chief.
+  Array predictions() { return joint_predictions({this, 1}); }
+  /// The same from the mean estimate of several networks, with like tasks and the same data.
+  static Array joint_predictions(std::span<Evaluator> all);
 
  private:
-  /// Calls `visit(row, its outputs)` for this rank's share, in order.
-  using Visit = std::function<void(Index, std::span<double>)>;
-  void for_each_sample(const Visit& visit, const std::function<bool()>& interrupted);
+  /// Calls `visit(sample, its outputs)` for some of this rank's samples, in order.
+  using Visit = std::function<void(Index, std::span<const double>)>;
+  void for_each_sample(Range samples, const Visit& visit, const std::function<bool()>& interrupted);
+  /// The same for the windows of those, which are counted through all samples.
+  void for_each_window(Range windows, const Visit& visit, const std::function<bool()>& interrupted);
+  static std::vector<std::vector<double>> mean_estimates(std::span<Evaluator> all, Range samples);
 
   const Group& group_;
   const Objective& objective_;
   const Dataset& data_;
-  Index outputs_;  ///< of a sample
+  Windows windows_;
+  Index outputs_;  ///< of a window
   Range share_;
   Index batch_;
   std::optional<Feeder> feeder_;

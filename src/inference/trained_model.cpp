@@ -9,23 +9,24 @@ namespace covey {
 
 Options options_of(Inference& inference) {
   const option::Label batch{"batch-size", "N", "Samples at a time, on all ranks together"};
-  return options_of(inference.data) + Options{option::whole(batch, inference.batch_size, 1)};
+  return options_of(inference.data) +
+         Options{option::whole(batch, inference.batch_size, 1), best_option(inference.best)};
 }
 
-TrainedModel::TrainedModel(const Device& device, const std::string& run, Log& log)
+TrainedModel::TrainedModel(const Device& device, const std::string& run, bool best, Log& log)
     : device_(device) {
   // Only the chief reads: a run that is still training may replace the file at any moment.
   const Group& group = device.group;
   std::string path;
   Snapshot snapshot;
   group.on_chief([&] {
-    path = weights_file(run);
+    path = weights_file(run, best);
     snapshot = read_snapshot(path, Check::arrays);
   });
   description_ = snapshot.description;
   broadcast(group, description_);
-  settings_ = snapshot.provenance.settings;
-  group.broadcast(settings_);
+  provenance_ = snapshot.provenance;
+  broadcast(group, provenance_);
 
   std::vector<float> flat;
   group.agree([&] {
@@ -37,6 +38,9 @@ TrainedModel::TrainedModel(const Device& device, const std::string& run, Log& lo
   group.broadcast(flat);
   upload<float>(*device.backend, flat, parameters_.tensor());
   log.fact("model", fmt::format("{}, at step {}", path, snapshot.progress.step));
+  if (best && provenance_.validation_name == "test") {
+    log.warn("best.h5 was chosen by the test split, so its scores on that split flatter it");
+  }
 }
 
 Network TrainedModel::network() const {
@@ -46,10 +50,16 @@ Network TrainedModel::network() const {
 
 Dataset TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) const {
   const Group& group = device_.group;
-  Dataset data =
-      load_data(group, description_, as_in_run(group, settings_, choice, wanted, log), wanted);
+  const DataChoice completed = as_in_run(group, provenance_, choice, wanted, log);
+  Dataset data = load_data(group, description_, completed, wanted);
   log.fact("data",
-           fmt::format("{} in {} ({})", counted(data.size(), "image"), choice.path, data.name));
+           fmt::format("{} in {} ({})", counted(data.size(), sample_noun(data.inputs.shape)),
+                       choice.path, data.name));
+  if (completed.divided_by && (data.name == "train" || data.name == "root")) {
+    log.fact("note",
+             "these are the samples that the run trained on and those that it held out; --split "
+             "val takes only the latter");
+  }
   warn_of_doubts(data, log);
   return data;
 }
@@ -58,14 +68,13 @@ Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {
   return {device_, network(), objective(), data, divide_up(batch_size, device_.group.size())};
 }
 
-std::optional<Tally> evaluate(const Device& device, const Inference& inference,
-                              const std::function<bool()>& interrupted, Log& log) {
-  const TrainedModel model(device, inference.run, log);
+std::optional<Assessment> evaluate(const Device& device, const Inference& inference,
+                                   const std::function<bool()>& interrupted, Log& log) {
+  const TrainedModel model(device, inference.run, inference.best, log);
   const Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
   Evaluator evaluator = model.evaluator(data, inference.batch_size);
   enter_phase(Phase::evaluating, 0);
-  const std::optional<Evaluation> result = evaluator.score(interrupted);
-  return result ? std::optional(result->tally) : std::nullopt;
+  return evaluator.score(interrupted);
 }
 
 }  // namespace covey

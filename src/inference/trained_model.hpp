@@ -10,6 +10,7 @@ struct Inference {
   std::string run;
   DataChoice data;
   Index batch_size = 128;
+  bool best = false;
 };
 
 /// All but `run`.
@@ -18,7 +19,8 @@ Options options_of(Inference& inference);
 /// A model from a run folder or a file, on a device. All its calls are collective.
 class TrainedModel {
  public:
-  TrainedModel(const Device& device, const std::string& run, Log& log);
+  /// See `weights_file` for `run` and `best`.
+  TrainedModel(const Device& device, const std::string& run, bool best, Log& log);
   TrainedModel(const TrainedModel&) = delete;
   TrainedModel& operator=(const TrainedModel&) = delete;
 
@@ -35,7 +37,7 @@ class TrainedModel {
  private:
   const Device& device_;
   Description description_;
-  std::string settings_;  ///< of its run
+  Provenance provenance_;
   Graph graph_;
   std::optional<ParameterLayout> layout_;
   Buffer parameters_;
@@ -43,7 +45,7 @@ class TrainedModel {
 
 /// Loads the model and the data, and scores the one on the other. Nothing if `interrupted` came
 /// true. Collective.
-std::optional<Tally> evaluate(const Device& device, const Inference& inference,
-                              const std::function<bool()>& interrupted, Log& log);
+std::optional<Assessment> evaluate(const Device& device, const Inference& inference,
+                                   const std::function<bool()>& interrupted, Log& log);
 
 }  // namespace covey

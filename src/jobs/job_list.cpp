@@ -11,6 +11,7 @@
 #include "jobs/job_record.hpp"
 #include "report/reported_training.hpp"
 #include "run/continuation.hpp"
+#include "run/run_files.hpp"
 #include "run/run_folder.hpp"
 
 namespace covey {
@@ -71,8 +72,8 @@ std::optional<Json> train_job(const std::string& name, Run run, const JobContext
   run.after_epoch = [&](const Progress& progress) {
     const bool scored = progress.validation.samples > 0;
     place.news.line("{}  epoch {}/{}  train {}{}", name, progress.epoch, run.settings.epochs,
-                    progress.train.means().text(),
-                    scored ? "  val " + progress.validation.means().text() : "");
+                    progress.train.scores().text(),
+                    scored ? "  val " + progress.validation.brief(run.settings.monitored()) : "");
     return true;
   };
   const Problem problem = load_problem(place.device.group, run.settings, run.input);
@@ -82,10 +83,10 @@ std::optional<Json> train_job(const std::string& name, Run run, const JobContext
 }
 
 std::optional<Json> eval_job(const Inference& evaluation, const JobContext& place) {
-  const std::optional<Tally> tally = evaluate(place.device, evaluation, stop_requested, place.log);
-  if (!tally) return std::nullopt;
-  place.log.line("{}", tally->means().text());
-  return tally->json();
+  const auto result = evaluate(place.device, evaluation, stop_requested, place.log);
+  if (!result) return std::nullopt;
+  place.log.line("{}", result->scores.text());
+  return result->json();
 }
 
 }  // namespace
@@ -97,7 +98,8 @@ void move_to(const std::string& folder, Run& run) {
 
 void JobList::add(Job job, Run run) {
   world_.agree([&] { complete(run.settings); });
-  if (!overwrite_) recall_input(world_, job.folder, run);
+  run.launch.overwrite = overwrite_;
+  prepare(world_, job.folder, run);
   const Snapshot heading = heading_of(run);
   const Provenance& inputs = heading.provenance;
   job.signature = digest(
@@ -110,25 +112,25 @@ void JobList::add(Job job, Run run) {
   job.work = [name = job.name, run](const JobContext& place) {
     return train_job(name, run, place);
   };
-  products_[jobs_.size()] = {heading.description, job.signature, inputs.settings,
-                             !inputs.validation_data.empty()};
+  products_[jobs_.size()] = {heading.description, job.signature, inputs};
   jobs_.push_back(std::move(job));
 }
 
 void JobList::add(Job job, const Inference& evaluation) {
-  const Source& source = source_of(job, evaluation.run);
+  const Source& source = source_of(job, evaluation.run, evaluation.best);
   const Dataset data = data_for(source, evaluation.data);
-  job.signature = digest({"eval", source.signature, evaluation.run, identity_of(data)});
+  job.signature = digest({evaluation.best ? "eval best" : "eval", source.signature, evaluation.run,
+                          identity_of(data)});
   job.work = [evaluation](const JobContext& place) { return eval_job(evaluation, place); };
   jobs_.push_back(std::move(job));
 }
 
 void JobList::add(Job job, HessianSettings settings) {
-  const Source& source = source_of(job, settings.run);
+  const Source& source = source_of(job, settings.run, settings.best);
   const Dataset data = data_for(source, settings.data);
   world_.agree([&] { check_hessian(settings, source.description.graph(), data); });
-  job.signature = digest(
-      {to_toml(result_options(settings)), source.signature, settings.run, identity_of(data)});
+  job.signature = digest({to_toml(result_options(settings)) + (settings.best ? "best" : ""),
+                          source.signature, settings.run, identity_of(data)});
   job.product = settings.out = job.folder + "/hessian.h5";
   job.byproducts = {"hessian.checkpoint.h5", "hessian.svg"};
   settings.launch.overwrite = false;
@@ -167,7 +169,7 @@ void JobList::check_start(const Job& job, const TrainSettings& settings, const S
 void JobList::check_init(const Job& job, const TrainSettings& settings, const Description& model) {
   const std::string key =
       fmt::format("{} {} {} {} {} {}", settings.init, settings.freeze, settings.freeze_except,
-                  model.model.text, shape_text(model.input), model.objective->outputs());
+                  model.model.text, shape_text(model.input), model.task().outputs());
   if (!checked_inits_.insert(key).second) return;
   Weights weights{.file = settings.init, .may_have_more = true};
   if (job.needs) {
@@ -188,21 +190,27 @@ Dataset JobList::data_for(const Source& source, const DataChoice& choice) const 
   constexpr Wanted kWanted = Wanted::inputs_and_targets;
   Log silent;  // the job will speak
   return load_data(world_, source.description,
-                   as_in_run(world_, source.settings, choice, kWanted, silent), kWanted);
+                   as_in_run(world_, source.provenance, choice, kWanted, silent), kWanted);
 }
 
-const JobList::Source& JobList::source_of(const Job& job, const std::string& run) {
+const JobList::Source& JobList::source_of(const Job& job, const std::string& run, bool best) {
+  if (job.needs && best && !validates(*job.needs)) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("{} has no validation data, so it writes no best.h5", jobs_[*job.needs].name));
+  }
   if (job.needs) return products_.at(*job.needs);
-  if (files_.contains(run)) return files_[run];
+  const std::string key = best ? run + run_file::kBest : run;
+  if (files_.contains(key)) return files_[key];
   Source source;
   world_.on_chief([&] {
-    const Snapshot snapshot = read_snapshot(weights_file(run), Check::arrays);
-    source = {snapshot.description, digest(snapshot.weights), snapshot.provenance.settings};
+    const Snapshot snapshot = read_snapshot(weights_file(run, best), Check::arrays);
+    source = {snapshot.description, digest(snapshot.weights), snapshot.provenance};
   });
   broadcast(world_, source.description);
   world_.broadcast(source.signature);
-  world_.broadcast(source.settings);
-  return files_[run] = source;
+  broadcast(world_, source.provenance);
+  return files_[key] = source;
 }
 
 }  // namespace covey

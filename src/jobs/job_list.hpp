@@ -29,21 +29,22 @@ class JobList {
 
   const std::vector<Job>& jobs() const { return jobs_; }
   /// Whether a job that trains has validation data.
-  bool validates(std::size_t job) const { return products_.at(job).validated; }
+  bool validates(std::size_t job) const {
+    return !products_.at(job).provenance.validation_data.empty();
+  }
 
  private:
   /// Weights that a job reads, which another job may have yet to make.
   struct Source {
     Description description;
     std::string signature;
-    std::string settings;  ///< of the run that makes them
-    bool validated = false;
+    Provenance provenance;
   };
 
   Snapshot heading_of(const Run& run);
   void check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading);
   void check_init(const Job& job, const TrainSettings& settings, const Description& model);
-  const Source& source_of(const Job& job, const std::string& run);
+  const Source& source_of(const Job& job, const std::string& run, bool best);
   Dataset data_for(const Source& source, const DataChoice& choice) const;
 
   const Group& world_;

@@ -1,41 +1,69 @@
-// Which kind of objective data and files get.
 #include "objective/objective.hpp"
 
-#include "objective/classification/class_scorecard.hpp"
+#include "base/csv.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "objective/classification/classification.hpp"
+#include "objective/multi_label/multi_label.hpp"
+#include "objective/regression/regression.hpp"
+#include "objective/segmentation/segmentation.hpp"
 
 namespace covey {
+namespace {
 
-std::shared_ptr<const Objective> infer_objective(const Group& group, const Split& train,
-                                                 const std::optional<Split>& validation) {
-  std::vector<Labels> all{train.file.required_labels(train.name)};
-  const auto add = [&](const Split& split) {
-    if (auto labels = split.file.labels(split.name)) all.push_back(std::move(*labels));
-  };
-  for (const std::string& name : train.file.splits()) {
-    if (name != train.name) add({train.file, name});
+[[noreturn]] void refuse_shape(const DataFile& file, const std::string& split,
+                               const std::string& wanted) {
+  const Field& numbers = file.numbers(split);
+  throw AgreedError(
+      Status::usage,
+      fmt::format(
+          "{} has {} for each sample, but the model's task takes {}", file.targets_origin(split),
+          numbers ? "targets of the shape " + shape_text(numbers.shape) : "a string", wanted));
+}
+
+}  // namespace
+
+std::shared_ptr<const Objective> make_objective(Task task) {
+  switch (task.kind) {
+    case TaskKind::classification: return std::make_shared<Classification>(std::move(task));
+    case TaskKind::multi_label: return std::make_shared<MultiLabel>(std::move(task));
+    case TaskKind::segmentation: return std::make_shared<Segmentation>(std::move(task));
+    case TaskKind::regression:
+    case TaskKind::pixel_regression: break;
   }
-  if (validation) add(*validation);
-  Classes classes;
-  group.agree([&] { classes = Classes::of(all); });
-  return std::make_shared<Classification>(std::move(classes));
+  return std::make_shared<Regression>(std::move(task));
 }
 
-std::shared_ptr<const Objective> stored_objective(const Legend& legend) {
-  return std::make_shared<Classification>(legend);
+Field as_maps(const DataFile& file, const std::string& split) {
+  Field maps = file.numbers(split);
+  const Shape pixels = file.shape(split).spatial();
+  if (maps.shape == pixels && pixels.rank() == 1) maps.shape.append(1);
+  if (!maps || maps.shape.spatial() != pixels)
+    refuse_shape(file, split, "a map of " + shape_text(pixels));
+  return maps;
 }
 
-std::shared_ptr<const Objective> default_objective(Index outputs) {
-  Classes classes;
-  for (Index label = 0; label < outputs; ++label) {
-    classes.labels.push_back(label);
-    classes.names.push_back(std::to_string(label));
+Field as_rows(const DataFile& file, const std::string& split, Index width) {
+  const Field& rows = file.numbers(split);
+  if (!rows || rows.shape != Shape{width}) refuse_shape(file, split, counted(width, "number"));
+  return rows;
+}
+
+std::string csv_headings(const std::string& prefix, const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names)
+    text += (text.empty() ? "" : ",") + csv_field(prefix + name);
+  return text;
+}
+
+Array array_of(const Field& field) {
+  Array array{{static_cast<std::size_t>(field.count)}, {}};
+  array.dims.insert(array.dims.end(), field.shape.begin(), field.shape.end());
+  for (Index row = 0; row < field.count; ++row) {
+    const std::vector<double> values = field.numbers(row);
+    array.values.insert(array.values.end(), values.begin(), values.end());
   }
-  return std::make_shared<Classification>(std::move(classes));
+  return array;
 }
-
-std::unique_ptr<Scorecard> stored_scorecard(const Json& json) { return ClassScorecard::from(json); }
-
-Markup missing_scorecard(const std::string& excuse) { return ClassScorecard::missing(excuse); }
 
 }  // namespace covey

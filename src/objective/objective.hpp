@@ -1,98 +1,81 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
-#include "base/arrays.hpp"
-#include "base/log.hpp"
 #include "data/data_file.hpp"
-#include "graph/loss.hpp"
-#include "objective/scorecard.hpp"
-#include "objective/scores.hpp"
+#include "objective/task.hpp"
 
 namespace covey {
 
-/// What a model's outputs stand for, as named lists. It is all that is stored of an objective, and
-/// goes into models, predictions and exports under these names.
-struct Legend {
-  std::map<std::string, std::vector<std::string>> texts;
-  std::map<std::string, std::vector<Index>> numbers;
-
-  bool operator==(const Legend&) const = default;
-};
-
-/// Scores a network's outputs for the samples of one data set, each of which is on one rank.
-class Scorer {
- public:
-  virtual ~Scorer() = default;
-
-  /// This rank's samples come in the order of the data. The outputs may be overwritten.
-  virtual void add(Index row, std::span<double> outputs) = 0;
-  /// Of all that the ranks were given. Collective.
-  virtual Tally total(const Group& group) const = 0;
-  /// The details, once all samples are in. Collective, and only the chief gets them.
-  virtual std::unique_ptr<Scorecard> card(const Group& group) const = 0;
-};
+class Scorer;
 
 /// What a model made of some samples.
 struct Predictions {
-  Array values;                    ///< a row for each sample, from Objective::predict
+  Array values;                    ///< those of each sample, from Objective::decide
   std::vector<std::string> files;  ///< each sample's, if they are known
   Field targets;                   ///< for cross-validation, as are the folds that held them out
   std::vector<Index> folds;
 };
 
-/// What a network is to predict: how targets are read, the loss, the scores, and what a prediction
+/// What is particular to a kind of task: how targets are read, the scores, and what a prediction
 /// is. Nothing outside this folder knows which kind it has.
 class Objective {
  public:
+  explicit Objective(Task task) : task_(std::move(task)) {}
   virtual ~Objective() = default;
 
-  /// How many values the network must give for a sample.
-  virtual Index outputs() const = 0;
-  virtual Legend legend() const = 0;
-  /// "10 classes"
-  virtual std::string summary() const = 0;
-  /// Logs its line of the banner.
-  virtual void describe(Log& log) const = 0;
+  const Task& task() const { return task_; }
 
   /// The targets of a split, as the loss takes them. Refuses those that do not fit. Collective.
   virtual Field read_targets(const Group& group, const DataFile& file,
                              const std::string& split) const = 0;
-  /// Seeded ones, for benchmarks.
-  virtual Field random_targets(Index count) const = 0;
+  /// Seeded ones for inputs of this shape, for benchmarks.
+  virtual Field random_targets(Index count, const Shape& input) const = 0;
 
-  /// Folds get equal shares of the samples of each stratum.
-  virtual Index stratum(const Field& targets, Index row) const = 0;
+  /// A number for each sample. Folds and held-out data get equal shares of each.
+  virtual std::vector<Index> strata(const Dataset& data) const {
+    return std::vector<Index>(data.size());
+  }
   /// Warns if so many folds cannot all resemble the whole.
-  virtual void check_folds(const Field& targets, Index folds, Log& log) const = 0;
+  virtual void check_folds(const Field& /*targets*/, Index /*folds*/, Log& /*log*/) const {}
+  /// See SampleStream::Recipe.
+  virtual std::optional<Index> foreground(const Field& /*targets*/, Index /*row*/,
+                                          double /*how_far*/) const {
+    return std::nullopt;
+  }
 
-  virtual std::unique_ptr<Loss> loss(double label_smoothing) const = 0;
-  /// Those that the loss gives for each sample, in their order.
-  virtual std::span<const ScoreKind> training_scores() const = 0;
   /// The data and this objective must outlive it.
   virtual std::unique_ptr<Scorer> scorer(const Dataset& data) const = 0;
 
-  /// Turns one sample's outputs into its prediction.
-  virtual void predict(std::span<double> outputs) const = 0;
-  /// The contents of a file of predictions.
-  virtual std::string as_csv(const Predictions& predictions) const = 0;
-  virtual std::string as_hdf5(const Predictions& predictions) const = 0;
+  /// One sample's outputs as probabilities, or in the user's units. Models are averaged in these.
+  virtual std::vector<double> estimate(std::span<const double> outputs) const = 0;
+  /// Turns that into its prediction, which has `prediction_shape`.
+  virtual void decide(std::vector<double>& /*estimate*/) const {}
+  virtual Shape prediction_shape(const Shape& input) const { return task_.output_shape(input); }
+
+  /// The header and the cells of a table of predictions, after the index. Empty if they fit none.
+  virtual std::string csv_header() const { return ""; }
+  virtual std::string csv_cells(std::span<const float> /*prediction*/) const { return ""; }
+  /// The same for the targets, in cross-validation.
+  virtual std::string csv_target_header() const { return ""; }
+  virtual std::string csv_target_cells(const Field& /*targets*/, Index /*row*/) const { return ""; }
+  /// Adds the predictions, and any targets, under their names.
+  virtual void store(const Predictions& predictions, Bundle& file) const = 0;
+
+ private:
+  Task task_;
 };
 
-/// One part of a file.
-struct Split {
-  const DataFile& file;
-  std::string name;
-};
+std::shared_ptr<const Objective> make_objective(Task task);
 
-/// The one that suits the targets of a run: those of `train`, of its file's other splits, and of
-/// `validation` if that is in a file of its own. Collective.
-std::shared_ptr<const Objective> infer_objective(const Group& group, const Split& train,
-                                                 const std::optional<Split>& validation);
-/// The one that gave this legend.
-std::shared_ptr<const Objective> stored_objective(const Legend& legend);
-/// The one that is assumed where there is a network but no data.
-std::shared_ptr<const Objective> default_objective(Index outputs);
+/// A split's targets as a map for each input, or else a refusal that names both shapes.
+Field as_maps(const DataFile& file, const std::string& split);
+/// Likewise as a row of `width` numbers.
+Field as_rows(const DataFile& file, const std::string& split, Index width);
+
+/// A CSV heading for each name, after `prefix`.
+std::string csv_headings(const std::string& prefix, const std::vector<std::string>& names);
+/// All the values of a field, in the shape that files have.
+Array array_of(const Field& field);
 
 }  // namespace covey

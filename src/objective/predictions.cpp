@@ -1,5 +1,6 @@
 #include "objective/predictions.hpp"
 
+#include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -13,13 +14,43 @@ bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv");
 /// Such as a model or a data set.
 bool is_other_hdf5(const std::string& path) {
   try {
-    return !open_hdf5(path).exist("probabilities");
+    const HighFive::File file = open_hdf5(path);
+    // Data sets have masks and values too, but no task.
+    return !file.exist("probabilities") && !(file.exist("task") && !file.exist("weights"));
   } catch (const Error&) {
     return false;
   }
 }
 
+std::string as_csv(const Objective& objective, const Predictions& predictions) {
+  const auto& [all, files, targets, folds] = predictions;
+  std::string text =
+      fmt::format("index,{}{}{}\n", objective.csv_header(), files.empty() ? "" : ",file",
+                  targets ? ',' + objective.csv_target_header() + ",fold" : "");
+  for (std::size_t n = 0; n < all.dims[0]; ++n) {
+    text +=
+        fmt::format("{},{}", n, objective.csv_cells({&all.values[n * all.dims[1]], all.dims[1]}));
+    if (!files.empty()) text += ',' + csv_path_field(files[n]);
+    if (targets) text += fmt::format(",{},{}", objective.csv_target_cells(targets, n), folds[n]);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string as_hdf5(const Objective& objective, const Predictions& predictions) {
+  Bundle file = objective.task().legend();
+  file.strings["files"] = predictions.files;
+  file.integers["folds"] = predictions.folds;
+  objective.store(predictions, file);
+  return encode_bundle(file);
+}
+
 }  // namespace
+
+void check_predictions_kind(const std::string& path, const Objective& objective) {
+  if (!is_csv(path) || !objective.csv_header().empty()) return;
+  refuse("predictions for each pixel fit no table; give an --out that ends in .h5, not '{}'", path);
+}
 
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) require_not_input(path, input);
@@ -33,8 +64,7 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
 
 void write_predictions(const std::string& path, const Objective& objective,
                        const Predictions& predictions) {
-  write_atomically(path,
-                   is_csv(path) ? objective.as_csv(predictions) : objective.as_hdf5(predictions));
+  write_atomically(path, (is_csv(path) ? as_csv : as_hdf5)(objective, predictions));
 }
 
 }  // namespace covey

@@ -8,6 +8,9 @@ namespace covey {
 /// is one of the `inputs`.
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs);
 
+/// Refuses a .csv for predictions that fit no table.
+void check_predictions_kind(const std::string& path, const Objective& objective);
+
 /// As .csv or .h5.
 void write_predictions(const std::string& path, const Objective& objective,
                        const Predictions& predictions);

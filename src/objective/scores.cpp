@@ -5,88 +5,102 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cluster/group.hpp"
+#include "base/text.hpp"
 
 namespace covey {
+namespace {
+
+template <class Test>
+std::string text_of(const Scores& scores, const Test& is_wanted) {
+  std::vector<std::string> parts;
+  for (const ScoreKind& kind : kScores) {
+    if (!scores.has(kind) || !is_wanted(kind)) continue;
+    parts.push_back(fmt::format("{} {}", kind.name, kind.text(scores[kind])));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace
 
 std::string ScoreKind::text(double value) const {
-  return is_share ? fmt::format("{:.2f}%", 100 * value) : fmt::format("{:.4f}", value);
+  if (scale == Scale::share) return fmt::format("{:.2f}%", 100 * value);
+  const bool would_vanish = value != 0 && std::abs(value) < 5e-4;
+  return would_vanish ? fmt::format("{:.1e}", value) : fmt::format("{:.4f}", value);
 }
 
 double ScoreKind::badness(double value) const {
-  return std::isnan(value) ? INFINITY : higher_is_better ? -value : value;
+  return std::isnan(value) ? INFINITY : scale == Scale::error ? value : -value;
+}
+
+ScoreKind score_called(const std::string& name, std::string_view what) {
+  std::array<std::string_view, kScores.size()> names;
+  std::ranges::transform(kScores, names.begin(), &ScoreKind::name);
+  std::string plain = lowercase(name);
+  std::ranges::replace(plain, '-', '_');
+  return kScores.at(choose(plain.starts_with("val_") ? plain.substr(4) : plain, names, what));
 }
 
 Scores::Scores() { values_.fill(NAN); }
 
-Scores::Scores(const Json& object, std::string_view prefix) {
+Scores::Scores(const Json& object, std::string_view prefix)
+    : samples(object.integer_at(std::string(prefix) + "samples").value_or(0)) {
   for (const ScoreKind& kind : kScores) {
     values_[kind.index] = object.at(kind.key(prefix)).number().value_or(NAN);
   }
 }
 
-bool Scores::exist() const { return !std::isnan((*this)[kLoss]); }
+bool Scores::has(const ScoreKind& kind) const { return !std::isnan((*this)[kind]); }
 
-std::array<double, kRankedScores.size()> Scores::rank_key() const {
-  std::array<double, kRankedScores.size()> key{};
-  std::ranges::transform(kRankedScores, key.begin(),
-                         [&](const ScoreKind& kind) { return kind.badness((*this)[kind]); });
-  return key;
+// Most pixels and most of many labels are background, so their accuracy says little.
+ScoreKind Scores::usual_rank() const {
+  return has(kAccuracy) && !has(kIou) && !has(kAveragePrecision) ? kAccuracy : kLoss;
 }
 
 std::string Scores::text() const {
-  std::vector<std::string> parts;
-  for (const ScoreKind& kind : kScores) {
-    const double value = (*this)[kind];
-    if (!std::isnan(value)) parts.push_back(fmt::format("{} {}", kind.name, kind.text(value)));
-  }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return text_of(*this, [](const ScoreKind& /*kind*/) { return true; });
 }
 
-Json Scores::json(std::string_view prefix) const {
+std::string Scores::brief(const ScoreKind& also) const {
+  return text_of(*this, [&](const ScoreKind& kind) { return kind.is_brief || kind == also; });
+}
+
+Json Scores::json(std::string_view prefix, std::span<const ScoreKind> kinds) const {
   Json all = Json::object({});
-  for (const ScoreKind& kind : kScores) {
+  for (const ScoreKind& kind : kinds) {
     all = all.with(Json::object({{kind.key(prefix), (*this)[kind]}}));
   }
   return all;
 }
 
-Tally Tally::of(std::span<const ScoreKind> kinds, std::span<const double> rows) {
-  const std::size_t count = rows.size() / kinds.size();
-  Tally tally{.samples = static_cast<double>(count)};
-  tally.totals.fill(NAN);
-  for (std::size_t column = 0; column < kinds.size(); ++column) {
-    double& sum = tally.totals[kinds[column].index] = 0;
-    for (std::size_t row = 0; row < count; ++row) sum += rows[row * kinds.size() + column];
+Json Scores::counted_json(std::string_view prefix) const {
+  return json(prefix).with(Json::object({{std::string(prefix) + "samples", samples}}));
+}
+
+ScoreOrder::ScoreOrder(std::span<const Scores> all, const std::optional<ScoreKind>& monitor) {
+  const bool are_classifiers = std::ranges::all_of(
+      all, [](const Scores& one) { return !one.exist() || one.usual_rank() == kAccuracy; });
+  shown_.push_back(monitor.value_or(are_classifiers ? kAccuracy : kLoss));
+  for (const ScoreKind& kind : kinds_in(all)) {
+    if (kind.is_brief && kind != first()) shown_.push_back(kind);
   }
-  return tally;
 }
 
-Scores Tally::means() const {
-  Scores scores;
-  for (const ScoreKind& kind : kScores) scores[kind] = mean(kind);
-  return scores;
+std::pair<double, double> ScoreOrder::operator()(const Scores& scores) const {
+  return {first().badness(scores[first()]), kLoss.badness(scores[kLoss])};
 }
 
-Json Tally::json(std::string_view prefix) const {
-  return means().json(prefix).with(
-      Json::object({{std::string(prefix) + "samples", static_cast<Index>(samples)}}));
+std::vector<ScoreKind> kinds_in(std::span<const Scores> all) {
+  std::vector<ScoreKind> kinds;
+  std::ranges::copy_if(kScores, std::back_inserter(kinds), [&](const ScoreKind& kind) {
+    return std::ranges::any_of(all, [&](const Scores& one) { return one.has(kind); });
+  });
+  return kinds;
 }
 
-Tally& Tally::operator+=(const Tally& more) {
-  for (std::size_t i = 0; i < totals.size(); ++i) totals[i] += more.totals[i];
-  samples += more.samples;
-  return *this;
-}
-
-void Tally::sum_over(const Group& group, std::span<double> others) {
-  std::vector<double> all(totals.begin(), totals.end());
-  all.push_back(samples);
-  all.insert(all.end(), others.begin(), others.end());
-  group.sum(all);
-  std::copy_n(all.begin(), totals.size(), totals.begin());
-  samples = all[totals.size()];
-  std::ranges::copy(std::span(all).last(others.size()), others.begin());
+std::vector<ScoreKind> further_kinds_in(std::span<const Scores> all) {
+  std::vector<ScoreKind> kinds = kinds_in(all);
+  std::erase_if(kinds, [](const ScoreKind& kind) { return kind.index < kBasicScores.size(); });
+  return kinds;
 }
 
 }  // namespace covey

@@ -1,24 +1,30 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json.hpp"
 
-/// Scores by name. Whoever logs, stores, ranks or draws them goes through the lists below, and so
+/// Scores by name. Whoever logs, stores, ranks or draws them goes through the list below, and so
 /// need not know what they mean.
 namespace covey {
 
-class Group;
-
 struct ScoreKind {
+  enum class Scale : std::uint8_t {
+    error,       ///< the lower the better
+    share,       ///< from 0 to 1, and shown in percent
+    coefficient  ///< 1 at best
+  };
+
   std::size_t index;  ///< in kScores
   std::string_view name;
-  std::string_view total_name;  ///< of its sum over samples, in checkpoints
-  bool is_share;                ///< it lies from 0 to 1, and is shown in percent
-  bool higher_is_better;
+  std::string_view title;  ///< for people
+  Scale scale;
+  bool is_brief = false;  ///< it is shown even where there is little room
 
   /// "val_loss", for the prefix "val_".
   std::string key(std::string_view prefix = "") const { return std::string(prefix).append(name); }
@@ -26,55 +32,83 @@ struct ScoreKind {
   std::string text(double value) const;
   /// A number that is the lower the better the value is, and highest for NaN.
   double badness(double value) const;
+
+  bool operator==(const ScoreKind& other) const { return index == other.index; }
 };
 
-inline constexpr ScoreKind kLoss{0, "loss", "loss_sum", false, false};
-inline constexpr ScoreKind kAccuracy{1, "accuracy", "correct", true, true};
+inline constexpr ScoreKind kLoss{0, "loss", "loss", ScoreKind::Scale::error, true};
+inline constexpr ScoreKind kAccuracy{1, "accuracy", "accuracy", ScoreKind::Scale::share, true};
+inline constexpr ScoreKind kBalancedAccuracy{2, "balanced_accuracy", "balanced accuracy",
+                                             ScoreKind::Scale::share};
+inline constexpr ScoreKind kF1{3, "f1", "F1", ScoreKind::Scale::share};
+inline constexpr ScoreKind kAuc{4, "auc", "AUC", ScoreKind::Scale::coefficient, true};
+inline constexpr ScoreKind kAveragePrecision{5, "average_precision", "average precision",
+                                             ScoreKind::Scale::coefficient};
+inline constexpr ScoreKind kMae{6, "mae", "MAE", ScoreKind::Scale::error, true};
+inline constexpr ScoreKind kRmse{7, "rmse", "RMSE", ScoreKind::Scale::error};
+inline constexpr ScoreKind kR2{8, "r2", "R²", ScoreKind::Scale::coefficient, true};
+inline constexpr ScoreKind kIou{9, "iou", "IoU", ScoreKind::Scale::share, true};
+inline constexpr ScoreKind kDice{10, "dice", "Dice", ScoreKind::Scale::share, true};
 
-inline constexpr std::array kScores{kLoss, kAccuracy};
-/// Those by which runs are compared, the weightiest first.
-inline constexpr std::array kRankedScores{kAccuracy, kLoss};
+inline constexpr std::array kScores{
+    kLoss, kAccuracy, kBalancedAccuracy, kF1, kAuc, kAveragePrecision, kMae, kRmse, kR2,
+    kIou,  kDice};
+/// Those that training steps give too. Tables have them first, whether or not they exist.
+inline constexpr std::array kBasicScores{kLoss, kAccuracy};
 
-/// A value of each score. It is NaN, and null in JSON, where there is none.
+/// Refuses any other name than a score's, before which "val_" may stand.
+ScoreKind score_called(const std::string& name, std::string_view what);
+
+/// A value of each score, on some samples. It is NaN, and null in JSON, where there is none.
 class Scores {
  public:
   Scores();
   /// From the members of an object whose keys begin with `prefix`.
   Scores(const Json& object, std::string_view prefix);
 
+  Index samples = 0;
+
   double operator[](const ScoreKind& kind) const { return values_[kind.index]; }
   double& operator[](const ScoreKind& kind) { return values_[kind.index]; }
+  bool has(const ScoreKind& kind) const;
   /// Whatever is scored has a loss.
-  bool exist() const;
+  bool exist() const { return has(kLoss); }
 
-  /// Sorts the best first.
-  std::array<double, kRankedScores.size()> rank_key() const;
+  /// What runs are compared by if the user has not said.
+  ScoreKind usual_rank() const;
 
-  /// "loss 0.3127, accuracy 88.60%"
+  /// "loss 0.3127, accuracy 88.60%, ..."
   std::string text() const;
-  Json json(std::string_view prefix = "") const;
+  /// Only the brief ones, and `also`.
+  std::string brief(const ScoreKind& also = kLoss) const;
+  Json json(std::string_view prefix = "", std::span<const ScoreKind> kinds = kScores) const;
+  /// With the count too, as "samples".
+  Json counted_json(std::string_view prefix = "") const;
 
  private:
   std::array<double, kScores.size()> values_;
 };
 
-/// Scores summed over samples.
-struct Tally {
-  std::array<double, kScores.size()> totals{};
-  double samples = 0;
+/// Orders runs by one score, and then by the loss.
+class ScoreOrder {
+ public:
+  /// By `monitor`, or without one as is usual for all these scores.
+  ScoreOrder(std::span<const Scores> all, const std::optional<ScoreKind>& monitor);
 
-  /// From a row of these `kinds` for each sample. The other scores do not exist.
-  static Tally of(std::span<const ScoreKind> kinds, std::span<const double> rows);
+  /// Sorts the best first.
+  std::pair<double, double> operator()(const Scores& scores) const;
 
-  double total(const ScoreKind& kind) const { return totals[kind.index]; }
-  double mean(const ScoreKind& kind) const { return total(kind) / samples; }
-  Scores means() const;
-  /// The means, and the count as "samples".
-  Json json(std::string_view prefix = "") const;
+  const ScoreKind& first() const { return shown_.front(); }
+  /// The one that it goes by, and then the other brief ones that some run has.
+  const std::vector<ScoreKind>& shown() const { return shown_; }
 
-  Tally& operator+=(const Tally& more);
-  /// Adds up the tallies of all ranks, and in the same message `others`. Collective.
-  void sum_over(const Group& group, std::span<double> others = {});
+ private:
+  std::vector<ScoreKind> shown_;
 };
+
+/// Those that some of these have.
+std::vector<ScoreKind> kinds_in(std::span<const Scores> all);
+/// The same without the basic ones.
+std::vector<ScoreKind> further_kinds_in(std::span<const Scores> all);
 
 }  // namespace covey

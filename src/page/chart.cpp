@@ -135,7 +135,8 @@ Markup axes(const Chart& chart, const Ruler& x, const Ruler& y) {
 Markup curve(const Chart::Series& series, const Ruler& x, const Ruler& y) {
   constexpr std::size_t kMostDots = 20;
   const bool faint = series.style == Style::faint;
-  const bool dotted = series.points.size() <= (faint ? 1 : kMostDots);
+  const bool dotted = series.style == Style::dots ||
+                      series.points.size() <= (series.style == Style::line ? kMostDots : 1);
   const Markup colour = markup("var(--c{},#2a6fb0)", series.colour);
   Markup points, dots;
   for (const Point& point : series.points) {
@@ -149,11 +150,24 @@ Markup curve(const Chart::Series& series, const Ruler& x, const Ruler& y) {
         "style='fill:{4};stroke:{4}'/>\n",
         points, x.to(), x.from(), y.from(), colour);
   }
+  if (series.style == Style::dots) {
+    return markup(
+        "<path d='{}' style='stroke:{}' stroke-linecap='round' stroke-width='4.5' "
+        "opacity='.55'/>\n",
+        dots, colour);
+  }
   return markup(
       "<g style='stroke:{}' fill='none' stroke-linejoin='round' stroke-linecap='round' "
       "opacity='{}'><title>{}</title><polyline points='{}' stroke-width='{}'/>"
       "<path d='{}' stroke-width='6'/></g>\n",
       colour, faint ? 0.4 : 1, series.name, points, faint ? 1.2 : 2, dots);
+}
+
+Markup upright(const Chart::Mark& mark, const Ruler& x, const Ruler& y) {
+  return markup(
+      "<line x1='{0:.1f}' x2='{0:.1f}' y1='{1:.1f}' y2='{2:.1f}' stroke='currentColor' "
+      "stroke-dasharray='3 3'><title>{3}</title></line>\n",
+      x(mark.x), y.from(), y.to(), mark.label);
 }
 
 Markup drawing(const Chart& chart, double top) {
@@ -170,6 +184,7 @@ Markup drawing(const Chart& chart, double top) {
 
   Markup all = axes(chart, x, y);
   for (const Chart::Series& series : chart.series) all += curve(series, x, y);
+  if (chart.mark) all += upright(*chart.mark, x, y);
   return all;
 }
 

@@ -18,7 +18,8 @@ struct Point {
 /// Curves over two axes, drawn as SVG. Points that are not finite are left out.
 struct Chart {
   enum class Scale : std::uint8_t { linear, whole, percent, logarithmic };
-  enum class Style : std::uint8_t { line, faint, filled };
+  /// A `line` shows its points too while they are few, and a `plain` one never does.
+  enum class Style : std::uint8_t { line, plain, faint, filled, dots };
 
   struct Axis {
     std::string title;
@@ -31,11 +32,17 @@ struct Chart {
     std::size_t colour = 0;
     Style style = Style::line;
   };
+  /// An upright line.
+  struct Mark {
+    double x = 0;
+    std::string label;
+  };
 
   std::string title;
   Axis x, y;
   std::vector<Series> series;
   Extent size{240, 340};
+  std::optional<Mark> mark;
 
   bool has_points() const;
 

@@ -65,10 +65,11 @@ Markup card(const std::string& title, const std::string& note, const Markup& con
 Markup card(const Chart& chart, Legend key) {
   if (!chart.has_points()) return {};
   return markup("<div class='card chart'><h3>{}</h3>{}\n{}</div>\n", chart.title,
-                key == Legend::shown ? legend(chart.series) : Markup(), chart.element());
+                key == Legend::shown ? legend(chart.series, chart.mark) : Markup(),
+                chart.element());
 }
 
-Markup legend(const std::vector<Chart::Series>& all) {
+Markup legend(const std::vector<Chart::Series>& all, const std::optional<Chart::Mark>& mark) {
   Markup entries;
   for (const Chart::Series& series : all) {
     if (series.name.empty() || series.points.empty()) continue;
@@ -76,6 +77,7 @@ Markup legend(const std::vector<Chart::Series>& all) {
         markup("<span class='{}'>{}{}</span>", series.style == Chart::Style::faint ? "faint" : "",
                swatch(series.colour), name(series.name));
   }
+  if (mark) entries += markup("<span><i class='upright'></i>{}</span>", mark->label);
   return markup("<p class='note legend'>{}</p>", entries);
 }
 
@@ -139,7 +141,7 @@ std::string percent(double share, int decimals) {
 
 std::string decimal(double value) {
   if (std::isnan(value)) return kNone;
-  const bool is_plain = value == 0 || (value >= 1e-3 && value < 1e3);
+  const bool is_plain = value == 0 || (std::abs(value) >= 1e-3 && std::abs(value) < 1e3);
   return is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.2e}", value);
 }
 

@@ -35,7 +35,7 @@ enum class Legend : bool { hidden, shown };
 /// Nothing if the chart has no points.
 Markup card(const Chart& chart, Legend key = Legend::shown);
 /// Of the series that have a name and points.
-Markup legend(const std::vector<Chart::Series>& all);
+Markup legend(const std::vector<Chart::Series>& all, const std::optional<Chart::Mark>& mark = {});
 /// Cards side by side, as far as they fit.
 Markup cards(const std::vector<Markup>& all);
 /// A paragraph that stands out.

@@ -68,6 +68,7 @@ main .notice {
   display: inline-block; flex: none; width: 14px; height: 4px; margin-right: 6px;
   border-radius: 2px; background: currentColor; vertical-align: middle;
 }
+.upright { height: 13px; margin-right: 6px; border-left: 1px dashed; }
 .swatch.none { visibility: hidden; }
 .bar {
   display: block; min-width: 44px; height: 8px; border-radius: 4px;
@@ -119,6 +120,8 @@ details[open] summary { margin-bottom: 6px; }
   display: block; width: 100%; aspect-ratio: 1; margin-bottom: 4px; border-radius: 6px;
   background: var(--rule); object-fit: contain; image-rendering: pixelated;
 }
+.example { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 8px; }
+.example img { display: block; width: 100%; border-radius: 6px; image-rendering: pixelated; }
 figcaption { font-size: 12px; line-height: 1.4; }
 figcaption > * { display: flex; gap: 4px; white-space: nowrap; }
 .wrong { color: var(--bad); }

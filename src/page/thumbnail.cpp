@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <vector>
 
 #include "base/error.hpp"
@@ -13,30 +12,15 @@
 namespace covey {
 namespace {
 
-constexpr Index kLongestSide = 80;
+constexpr std::array<std::uint32_t, 8> kTints{0xff5a36, 0x1fa8ff, 0x3ddc5a, 0xffd21f,
+                                              0xc75bff, 0x19e0d0, 0xff7fc4, 0xb9843f};
 
-/// From 0 to 255.
-std::vector<double> brightnesses(std::span<const std::byte> pixels, Type type) {
-  std::vector<double> values(pixels.size() / size_of(type));
-  with_pixel_type(type, [&](auto pixel) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      std::memcpy(&pixel, &pixels[i * sizeof pixel], sizeof pixel);
-      values[i] = pixel;
-    }
-  });
-  if (type == Type::u8) return values;
-  const auto [least, most] = std::ranges::minmax(values);
-  for (double& value : values) {
-    const double share = (value - least) / (most - least);
-    value = std::isfinite(share) ? 255 * share : 0;
-  }
-  return values;
-}
+std::uint32_t tint_number(Index class_index) { return kTints[(class_index - 1) % kTints.size()]; }
 
 /// A thin strip is made thick enough to see.
-ImageShape reduced(const ImageShape& shape) {
+ImageShape reduced(const ImageShape& shape, Index longest_side) {
   const Index longer = std::max(shape.height, shape.width);
-  const Index target = std::min(longer, kLongestSide);
+  const Index target = std::min(longer, longest_side);
   const auto side = [&](Index length) {
     return std::max(length * target / longer, divide_up(target, 8));
   };
@@ -48,46 +32,110 @@ Range cover(Index i, Index to, Index from) {
   return {i * from / to, divide_up((i + 1) * from, to)};
 }
 
-std::vector<png_byte> resized(const std::vector<double>& values, const ImageShape& from,
-                              const ImageShape& to) {
-  std::vector<png_byte> bytes(to.size());
-  for (Index i = 0; i < to.size(); ++i) {
-    const Range rows = cover(i / to.channels / to.width, to.height, from.height);
-    const Range columns = cover(i / to.channels % to.width, to.width, from.width);
-    const Range channels = cover(i % to.channels, to.channels, from.channels);
-    double sum = 0;
-    for (Index y = rows.begin; y < rows.end; ++y) {
-      for (Index x = columns.begin; x < columns.end; ++x) {
-        for (Index c = channels.begin; c < channels.end; ++c)
-          sum += values[(y * from.width + x) * from.channels + c];
-      }
-    }
-    const auto count = static_cast<double>(rows.size() * columns.size() * channels.size());
-    bytes[i] = static_cast<png_byte>(std::lround(sum / count));
-  }
-  return bytes;
-}
-
-std::string png_of(const std::vector<png_byte>& pixels, const ImageShape& shape) {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(shape.width),
-                  .height = static_cast<png_uint_32>(shape.height),
-                  .format = shape.channels == 3 ? PNG_FORMAT_RGB : png_uint_32{PNG_FORMAT_GRAY}};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string file(size, '\0');
-  if (png_image_write_to_memory(&image, file.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {
-    fail("cannot make a thumbnail: {}", image.message);
-  }
-  return file.substr(0, size);
+/// From 0 to 1.
+double share_of(double value, double least, double most) {
+  const double share = (value - least) / (most - least);
+  return std::isfinite(share) ? std::clamp(share, 0.0, 1.0) : 0;
 }
 
 }  // namespace
 
-std::string thumbnail(std::span<const std::byte> pixels, ImageShape shape, Type type) {
-  const bool is_flat = shape.pixels() == 1;
-  if (is_flat) shape = {1, shape.channels, 1};
-  const ImageShape small = reduced(shape);
-  return absl::Base64Escape(png_of(resized(brightnesses(pixels, type), shape, small), small));
+Thumbnail::Thumbnail(std::span<const double> values, const Shape& shape, const View& view)
+    : from_(shape.pixels() == 1 ? ImageShape{1, shape.channels(), 1} : as_image(shape)),
+      to_(reduced(from_, view.longest_side)),
+      slice_(view.slice.value_or(from_.depth / 2)) {
+  const Index size = from_.size() / from_.depth;
+  values = values.subspan(slice_ * size, size);
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  const auto [least, most] = view.range.value_or(std::pair(lowest, highest));
+  if (shape.rank() == 2) {
+    to_ = {view.longest_side, 2 * view.longest_side, 1};
+    plot(values, least, most);
+  } else {
+    shrink(values, least, most);
+  }
+}
+
+Thumbnail Thumbnail::of_row(const Field& field, Index row, View view) {
+  if (field.type == Type::u8 && field.shape.rank() > 2) view.range = {0, 255};
+  return {field.numbers(row), field.shape, view};
+}
+
+void Thumbnail::shrink(std::span<const double> values, double least, double most) {
+  pixels_.resize(to_.size());
+  for (Index i = 0; i < to_.size(); ++i) {
+    const Range rows = cover(i / to_.channels / to_.width, to_.height, from_.height);
+    const Range columns = cover(i / to_.channels % to_.width, to_.width, from_.width);
+    const Range channels = cover(i % to_.channels, to_.channels, from_.channels);
+    double sum = 0;
+    for (Index y = rows.begin; y < rows.end; ++y) {
+      for (Index x = columns.begin; x < columns.end; ++x) {
+        for (Index c = channels.begin; c < channels.end; ++c) {
+          sum += 255 * share_of(values[(y * from_.width + x) * from_.channels + c], least, most);
+        }
+      }
+    }
+    const auto count = static_cast<double>(rows.size() * columns.size() * channels.size());
+    pixels_[i] = static_cast<std::uint8_t>(std::lround(sum / count));
+  }
+}
+
+// The first channels, each a lighter line than the one before.
+void Thumbnail::plot(std::span<const double> values, double least, double most) {
+  constexpr Index kMostCurves = 6;
+  pixels_.assign(to_.size(), 255);
+  const auto row_of = [&](Index step, Index c) {
+    const double share = share_of(values[step * from_.channels + c], least, most);
+    return std::lround((1 - share) * static_cast<double>(to_.height - 2));
+  };
+  for (Index c = std::min(from_.channels, kMostCurves) - 1; c >= 0; --c) {
+    Index last = row_of(0, c);
+    for (Index x = 0; x < to_.width; ++x) {
+      const Range steps = cover(x, to_.width, from_.width);
+      for (Index step = steps.begin; step < steps.end; ++step) {
+        const Index row = row_of(step, c);
+        for (Index y = std::min(row, last); y <= std::max(row, last) + 1; ++y) {
+          pixels_[y * to_.width + x] = static_cast<std::uint8_t>(20 + 32 * c);
+        }
+        last = row;
+      }
+    }
+  }
+}
+
+Thumbnail Thumbnail::tinted(std::span<const double> classes) const {
+  Thumbnail result = *this;
+  result.to_.channels = 3;
+  result.pixels_.clear();
+  for (Index i = 0; i < to_.pixels(); ++i) {
+    const Index y = (2 * (i / to_.width) + 1) * from_.height / (2 * to_.height);
+    const Index x = (2 * (i % to_.width) + 1) * from_.width / (2 * to_.width);
+    const double index = classes[(slice_ * from_.height + y) * from_.width + x];
+    for (Index c = 0; c < 3; ++c) {
+      const std::uint32_t own = pixels_[i * to_.channels + c % to_.channels];
+      const std::uint32_t tint =
+          index > 0 ? tint_number(std::lround(index)) >> (16 - 8 * c) & 255 : own;
+      result.pixels_.push_back(static_cast<std::uint8_t>((3 * own + 2 * tint) / 5));
+    }
+  }
+  return result;
+}
+
+std::string Thumbnail::tint_of(Index class_index) {
+  return fmt::format("#{:06x}", tint_number(class_index));
+}
+
+std::string Thumbnail::png() const {
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(to_.width),
+                  .height = static_cast<png_uint_32>(to_.height),
+                  .format = to_.channels == 3 ? PNG_FORMAT_RGB : png_uint_32{PNG_FORMAT_GRAY}};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string file(size, '\0');
+  if (png_image_write_to_memory(&image, file.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
+    fail("cannot make a thumbnail: {}", image.message);
+  }
+  return absl::Base64Escape(file.substr(0, size));
 }
 
 }  // namespace covey

@@ -23,6 +23,16 @@ constexpr std::size_t kMostRows = 1000;
 bool is_finished(const ComparedRun& run) { return run.status == RunStatus::finished; }
 bool is_ranked(const ComparedRun& run) { return is_finished(run) && run.scores.exist(); }
 
+ScoreOrder order_of(Runs runs) {
+  std::vector<Scores> all;
+  std::optional<ScoreKind> monitor;
+  for (const ComparedRun& run : runs) {
+    all.push_back(run.scores);
+    if (!monitor) monitor = run.training.monitor;
+  }
+  return {all, monitor};
+}
+
 RunStatus status_of(Runs runs) {
   const auto has_ended = [](const ComparedRun& run) {
     return is_finished(run) || run.status == RunStatus::diverged;
@@ -104,15 +114,16 @@ Column column(const std::string& title, double ComparedRun::* value,
 }
 
 /// Those that some run has a value for.
-std::vector<Column> columns_of(Runs runs, const std::vector<std::string>& options) {
+std::vector<Column> columns_of(Runs runs, const ScoreOrder& order,
+                               const std::vector<std::string>& options) {
   const auto curvature = [](double value) { return fmt::format("{:.5g}", value); };
   const auto train_loss = [](const ComparedRun& run) {
     const auto& epochs = run.training.history.epochs;
     return epochs.empty() ? "" : shown(kLoss, epochs.back().train[kLoss]);
   };
   std::vector<Column> columns;
-  for (const ScoreKind& kind : kRankedScores) {
-    columns.push_back({kind.key(), [kind](const ComparedRun& run) {
+  for (const ScoreKind& kind : order.shown()) {
+    columns.push_back({std::string(kind.title), [kind](const ComparedRun& run) {
                          return std::isnan(run.scores[kind]) ? "" : shown(kind, run.scores[kind]);
                        }});
   }
@@ -132,8 +143,8 @@ std::vector<Column> columns_of(Runs runs, const std::vector<std::string>& option
   return columns;
 }
 
-Markup run_table(Runs runs, const std::vector<std::string>& options) {
-  const std::vector<Column> columns = columns_of(runs, options);
+Markup run_table(Runs runs, const ScoreOrder& order, const std::vector<std::string>& options) {
+  const std::vector<Column> columns = columns_of(runs, order, options);
   const std::vector<const ComparedRun*> drawn = drawn_of(runs);
   Markup head = markup("<th class='left'>run");
   for (const Column& one : columns) head += markup("<th>{}", one.title);
@@ -160,7 +171,7 @@ Markup errors(Runs runs) {
   return all;
 }
 
-Markup curves(Runs runs) {
+Markup curves(Runs runs, const ScoreOrder& order) {
   const std::vector<const ComparedRun*> drawn = drawn_of(runs);
   const auto series = [&](Scores Epoch::* split, const ScoreKind& kind) {
     std::vector<Chart::Series> all;
@@ -176,21 +187,26 @@ Markup curves(Runs runs) {
     cards.push_back(page::card(score_chart(kind, title_of(kind, title), x, series(split, kind)),
                                page::Legend::hidden));
   };
-  for (const ScoreKind& kind : kRankedScores) add("Validation", &Epoch::validation, kind);
+  const auto is_tested = [](const ComparedRun* run) {
+    return run->training.history.scored_on == "test";
+  };
+  const char* split = std::ranges::all_of(drawn, is_tested) ? "Test" : "Validation";
+  for (const ScoreKind& kind : order.shown()) add(split, &Epoch::validation, kind);
   add("Training", &Epoch::train, kLoss);
   const Markup charts = page::cards(cards);
   if (charts.empty()) return {};
   return markup("{}{}", page::legend(series(&Epoch::train, kLoss)), charts);
 }
 
-Markup table_and_curves(Runs runs, const std::string& title, const std::string& note,
-                        const std::vector<std::string>& options) {
+Markup table_and_curves(Runs runs, const ScoreOrder& order, const std::string& title,
+                        const std::string& note, const std::vector<std::string>& options) {
   const std::string cut = runs.size() > kMostRows
                               ? fmt::format(" These are the first {}.", with_commas(kMostRows))
                               : "";
   Markup all = page::section(
-      "table", title, markup("<p>{}{}</p>{}{}", note, cut, run_table(runs, options), errors(runs)));
-  return all += page::section("curves", "Curves", curves(runs));
+      "table", title,
+      markup("<p>{}{}</p>{}{}", note, cut, run_table(runs, order, options), errors(runs)));
+  return all += page::section("curves", "Curves", curves(runs, order));
 }
 
 enum class Extreme : bool { lowest, highest };
@@ -203,16 +219,8 @@ Markup extreme_tile(Runs runs, const ScoreKind& kind, Extreme extreme) {
                     shown(kind, run.scores[kind]), run.name);
 }
 
-/// The scores that a run has, the weightiest first.
-std::vector<ScoreKind> kinds_in(const ComparedRun& run) {
-  std::vector<ScoreKind> kinds;
-  std::ranges::copy_if(kRankedScores, std::back_inserter(kinds),
-                       [&](const ScoreKind& kind) { return !std::isnan(run.scores[kind]); });
-  return kinds;
-}
-
 Markup spread_tiles(Runs folds) {
-  const std::vector<ScoreKind> kinds = kinds_in(folds.front());
+  const std::vector<ScoreKind> kinds = order_of(folds).shown();
   Markup tiles;
   for (const ScoreKind& kind : kinds) {
     std::vector<double> values;
@@ -228,24 +236,26 @@ Markup spread_tiles(Runs folds) {
 }  // namespace
 
 std::string sweep_page(const std::string& name, std::vector<ComparedRun> runs) {
-  std::ranges::stable_sort(runs, {}, [](const ComparedRun& run) {
-    return (is_ranked(run) ? run.scores : Scores()).rank_key();
+  const ScoreOrder order = order_of(runs);
+  std::ranges::stable_sort(runs, {}, [&](const ComparedRun& run) {
+    return order(is_ranked(run) ? run.scores : Scores());
   });
   const Runs ranked = Runs(runs).first(std::ranges::count_if(runs, is_ranked));
-  const std::vector<ScoreKind> kinds =
-      ranked.empty() ? std::vector<ScoreKind>() : kinds_in(runs[0]);
   Markup tiles;
-  for (const ScoreKind& kind : kinds) {
-    tiles += extreme_tile(ranked, kind, kind.higher_is_better ? Extreme::highest : Extreme::lowest);
+  for (const ScoreKind& kind : order.shown()) {
+    if (ranked.empty() || !ranked.front().scores.has(kind)) continue;
+    tiles += extreme_tile(
+        ranked, kind, kind.scale == ScoreKind::Scale::error ? Extreme::lowest : Extreme::highest);
   }
   tiles += page::tile("Runs", with_commas(std::ssize(runs)), census(runs));
   const Options options(runs);
   Markup body = markup("<dl class='tiles'>{}</dl>\n", tiles);
   body += table_and_curves(
-      runs, "Runs",
-      fmt::format("The finished ones by {}, on validation data after the last epoch or on the data "
-                  "of an eval, with the settings in which they differ.",
-                  (kinds.empty() ? kRankedScores.front() : kinds.front()).name),
+      runs, order, "Runs",
+      fmt::format(
+          "The finished ones by {}, on the data that they were scored on after the last epoch or "
+          "in an eval, with the settings in which they differ.",
+          order.first().title),
       options.varied);
   body += page::section("settings", "Shared settings", page::settings(options.shared));
   return page::document({"Comparison of runs", name, status_text(status_of(runs)), ""}, body);
@@ -258,7 +268,8 @@ std::string folds_page(const std::string& name, const std::vector<ComparedRun>& 
                          : page::notice(
                                "Means and detailed scores are left out until every fold "
                                "is finished, since those of the rest might flatter.");
-  body += table_and_curves(folds, "Folds", "Each is scored on the samples that it held out.", {});
+  body += table_and_curves(folds, order_of(folds), "Folds",
+                           "Each is scored on the samples that it held out.", {});
   if (complete && pooled != nullptr) body += pooled->sections("the fold that never saw each");
   body += page::section("settings", "Settings", page::settings(Options(folds).shared));
   const RunStatus status = status_of(folds);

@@ -23,6 +23,7 @@ void History::add(const Json& event) {
     launches.push_back({whole("step"), whole("epochs"), text("task"), text("machine")});
     steps_per_epoch = whole("steps_per_epoch");
     divergence.clear();
+    if (text("scored_on") == "test") scored_on = "test";
   } else if (kind == "time") {
     timed_steps += whole("steps");
     for (std::size_t i = 0; i < seconds.size(); ++i) {
@@ -51,6 +52,12 @@ const History::Epoch* History::best_epoch(const ScoreKind& kind) const {
   const auto best = std::ranges::min_element(
       epochs, {}, [&](const Epoch& epoch) { return kind.badness(epoch.validation[kind]); });
   return best == epochs.end() || std::isnan(best->validation[kind]) ? nullptr : &*best;
+}
+
+std::vector<ScoreKind> History::kinds() const {
+  std::vector<Scores> all;
+  for (const Epoch& epoch : epochs) all.insert(all.end(), {epoch.train, epoch.validation});
+  return all.empty() ? std::vector{kLoss} : kinds_in(all);
 }
 
 double History::total_seconds() const { return std::reduce(seconds.begin(), seconds.end()); }

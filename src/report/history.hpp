@@ -53,6 +53,8 @@ struct History {
   Index timed_steps = 0;   ///< those that `seconds` covers
   std::string divergence;  ///< the message, if that is how the last launch ended
 
+  std::string scored_on = "validation";  ///< what the data that it is scored on is called
+
   /// Passes over an event that it does not know.
   void add(const Json& event);
 
@@ -60,7 +62,9 @@ struct History {
   std::vector<Point> curve(const std::function<double(const Epoch&)>& value) const;
   std::vector<Point> curve(Scores Epoch::* split, const ScoreKind& kind) const;
   /// The first with the best of this score in validation, or null.
-  const Epoch* best_epoch(const ScoreKind& kind = kLoss) const;
+  const Epoch* best_epoch(const ScoreKind& kind) const;
+  /// Those that some epoch has, in training or validation.
+  std::vector<ScoreKind> kinds() const;
   double total_seconds() const;
 };
 
@@ -80,9 +84,12 @@ struct RunRecord {
   std::vector<page::Setting> settings;
   History history;
   Index epochs = 0;  ///< that it aims for
+  std::optional<ScoreKind> monitor;
   bool finished = false;
   bool has_report = false;
 
+  /// That of best.h5, or null.
+  const History::Epoch* best_epoch() const { return history.best_epoch(monitor.value_or(kLoss)); }
   /// One of the first three.
   RunStatus status() const;
 };

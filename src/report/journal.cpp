@@ -8,14 +8,14 @@
 namespace covey {
 namespace {
 
-constexpr Index kFormatVersion = 1;
+constexpr Index kFormatVersion = 2;
 
 std::string task_text(const Problem& problem) {
   const std::string& model = problem.graph.name();
-  return fmt::format("{} with {}, on {} of {} in {}", model.substr(model.rfind('/') + 1),
+  return fmt::format("{} with {}, on {} of {}, for {}", model.substr(model.rfind('/') + 1),
                      counted(problem.layout.count(), "parameter"),
-                     counted(problem.train.size(), "image"), shape_text(problem.graph.input()),
-                     problem.objective().summary());
+                     counted(problem.train.size(), sample_noun(problem.description.input)),
+                     shape_text(problem.description.input), problem.task().summary());
 }
 
 std::string machine_text(const Device& device) {
@@ -45,6 +45,7 @@ void Journal::started(const Progress& progress) {
                      {"epochs", settings_.epochs},
                      {"steps_per_epoch", stream_of(problem_, settings_).steps_per_epoch()},
                      {"task", task_text(problem_)},
+                     {"scored_on", problem_.validation ? problem_.validation->name : ""},
                      {"machine", machine_text(device_)}}));
   spent_on(TimeUse::planning);
 }

@@ -19,7 +19,7 @@ void Metrics::stepped(const Progress& progress, const Step& step) {
   record(Json::object({{"event", "step"},
                        {"step", progress.step},
                        {"epoch", progress.epoch + 1},
-                       {"loss", step.tally.mean(kLoss)},
+                       {"loss", step.tally.loss()},
                        {"lr", step.rate}}));
 }
 

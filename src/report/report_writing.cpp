@@ -33,11 +33,11 @@ void write_report(const Device& device, const Inference& request, const std::str
                   Log& log) {
   const std::string& folder = request.run;
   const bool own_data = request.data.path.empty();
-  const CardOrExcuse scores = own_data
-                                  ? latest_card(device, folder, nullptr, request.batch_size, log)
-                                  : card_on(device, request, log);
+  const CardOrExcuse scores =
+      own_data ? latest_card(device, request, nullptr, log) : card_on(device, request, log);
   // With another `out` the folder is only read.
-  write_page(device.group, folder, scores, out, own_data && out == folder + run_file::kReport);
+  write_page(device.group, folder, scores, out,
+             own_data && !request.best && out == folder + run_file::kReport);
 }
 
 void supply_missing_report(const Device& device, const Problem& problem, const std::string& folder,
@@ -45,7 +45,8 @@ void supply_missing_report(const Device& device, const Problem& problem, const s
   const std::string out = folder + run_file::kReport;
   if (device.group.broadcast_value(exists(out))) return;
   try_report(folder, log, [&] {
-    const CardOrExcuse scores = latest_card(device, folder, &problem, batch_size, log);
+    const CardOrExcuse scores =
+        latest_card(device, {.run = folder, .batch_size = batch_size}, &problem, log);
     write_page(device.group, folder, scores, out, true);
   });
 }

@@ -28,11 +28,14 @@ Markup progress_tile(const RunRecord& record) {
                     record.finished ? "stopped early, after " + steps : steps);
 }
 
-Markup score_tiles(const History& history) {
+Markup score_tiles(const RunRecord& record) {
+  const History& history = record.history;
   if (history.epochs.empty()) return {};
   const Epoch& last = history.epochs.back();
+  const ScoreOrder order(std::array{last.validation.exist() ? last.validation : last.train},
+                         record.monitor);
   Markup validation, training;
-  for (const ScoreKind& kind : kRankedScores) {
+  for (const ScoreKind& kind : order.shown()) {
     if (const Epoch* best = history.best_epoch(kind)) {
       const std::string note =
           best != &last     ? fmt::format("best: {}, epoch {}", shown(kind, best->validation[kind]),
@@ -40,7 +43,7 @@ Markup score_tiles(const History& history) {
           : last.number > 1 ? "best of all epochs"
                             : "after one epoch";
       validation +=
-          page::tile(title_of(kind, "Validation"), shown(kind, last.validation[kind]), note);
+          page::tile(title_of(kind, history.scored_on), shown(kind, last.validation[kind]), note);
     }
     if (std::isnan(last.train[kind])) continue;
     training +=
@@ -51,7 +54,7 @@ Markup score_tiles(const History& history) {
 
 Markup tiles(const RunRecord& record) {
   const History& history = record.history;
-  Markup all = score_tiles(history);
+  Markup all = score_tiles(record);
   all += progress_tile(record);
   if (history.timed_steps > 0 && history.timed_steps >= history.step) {
     all +=
@@ -94,67 +97,79 @@ class Course {
   bool by_epoch_;
 };
 
-Markup score_cells(const Scores& scores) {
+Markup score_cells(const Scores& scores, std::span<const ScoreKind> kinds) {
   Markup cells;
-  for (const ScoreKind& kind : kScores) cells += markup("<td>{}", shown(kind, scores[kind]));
+  for (const ScoreKind& kind : kinds) cells += markup("<td>{}", shown(kind, scores[kind]));
   return cells;
 }
 
 /// Only the first names the split.
-Markup score_headings(const std::string& split) {
+Markup score_headings(const std::string& split, std::span<const ScoreKind> kinds) {
   Markup cells;
-  for (const ScoreKind& kind : kScores) {
-    cells += markup("<th>{}", kind.key(cells.empty() ? split + ' ' : ""));
+  for (const ScoreKind& kind : kinds) {
+    cells += markup("<th>{}{}", cells.empty() ? split + ' ' : "", kind.title);
   }
   return cells;
 }
 
-Markup epoch_table(const History& history) {
+Markup epoch_table(const RunRecord& record) {
   constexpr Index kMostRows = 200;
+  const History& history = record.history;
   if (history.epochs.empty()) return {};
   const Index count = std::ssize(history.epochs);
   const Index stride = divide_up(count, kMostRows);
-  const Epoch* best = history.best_epoch();
+  const Epoch* best = record.best_epoch();
+  const std::vector<ScoreKind> kinds = history.kinds(),
+                               basic = kinds_in({&history.epochs.back().train, 1});
   Markup rows;
   for (const Epoch& epoch : history.epochs) {
     if (epoch.number % stride != 0 && &epoch != best && &epoch != &history.epochs.back()) continue;
-    rows += markup("<tr class='{}'><th>{}<td>{}{}{}<td>{}</tr>\n", &epoch == best ? "best" : "",
-                   with_commas(epoch.number), with_commas(epoch.step), score_cells(epoch.train),
-                   score_cells(epoch.validation), page::whole(epoch.images_per_second));
+    rows +=
+        markup("<tr class='{}'><th>{}<td>{}{}{}<td>{}</tr>\n", &epoch == best ? "best" : "",
+               with_commas(epoch.number), with_commas(epoch.step), score_cells(epoch.train, basic),
+               score_cells(epoch.validation, kinds), page::whole(epoch.images_per_second));
   }
-  const Markup head = markup("<th class='left'>epoch<th>step{}{}<th>images a second",
-                             score_headings("training"), score_headings("validation"));
+  const Markup head =
+      markup("<th class='left'>epoch<th>step{}{}<th>images a second",
+             score_headings("training", basic), score_headings(history.scored_on, kinds));
   return markup("<details class='card'><summary>The numbers of {}</summary>{}</details>\n",
                 stride == 1 ? "each epoch" : fmt::format("one epoch in {}", stride),
                 page::table("epochs", head, rows));
 }
 
-Chart chart_of(const ScoreKind& kind, const History& history) {
+Chart chart_of(const ScoreKind& kind, const RunRecord& record) {
+  const History& history = record.history;
   const Course course(history);
   std::vector<Chart::Series> series{
       {"training", course.of_epochs(history.curve(&Epoch::train, kind)), kTraining},
-      {"validation", course.of_epochs(history.curve(&Epoch::validation, kind)), kValidation}};
+      {history.scored_on, course.of_epochs(history.curve(&Epoch::validation, kind)), kValidation}};
   // Only the loss is logged for batches, and fewer of those than epochs would add only noise.
-  if (kind.index == kLoss.index && history.losses.size() > history.epochs.size()) {
+  if (kind == kLoss && history.losses.size() > history.epochs.size()) {
     series.insert(series.begin(),
                   {"batches", course.of_steps(history.losses), kTraining,
                    history.epochs.empty() ? Chart::Style::line : Chart::Style::faint});
   }
   Chart chart = score_chart(kind, title_of(kind), course.axis(), series);
-  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic) {
+  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic && kind != kR2) {
     chart.y.least = 0;
-    if (kind.is_share) chart.y.most = 1;
+    if (kind.scale != ScoreKind::Scale::error) chart.y.most = 1;
+  }
+  if (const Epoch* best = record.best_epoch(); best != nullptr && history.epochs.size() > 1) {
+    chart.mark = {course.of_epochs({{static_cast<double>(best->number)}}).front().x,
+                  fmt::format("best {}: epoch {}", record.monitor.value_or(kLoss).title,
+                              with_commas(best->number))};
   }
   return chart;
 }
 
-Markup curves(const History& history) {
+Markup curves(const RunRecord& record) {
+  const History& history = record.history;
   const Course course(history);
   const Chart rate{
       "Learning rate", course.axis(), {.least = 0}, {{"", course.of_steps(history.rates), kOther}}};
   std::vector<Markup> charts;
-  charts.reserve(kScores.size() + 1);
-  for (const ScoreKind& kind : kScores) charts.push_back(page::card(chart_of(kind, history)));
+  for (const ScoreKind& kind : history.kinds())
+    charts.push_back(page::card(chart_of(kind, record)));
   charts.push_back(page::card(rate));
   Markup all;
   if (history.losses.size() < 2 && history.epochs.size() < 2) {
@@ -162,7 +177,7 @@ Markup curves(const History& history) {
         "<p>Too few steps were logged for a curve of the loss; a lower --log-every gives one.</p>");
   }
   all += page::cards(charts);
-  return all += epoch_table(history);
+  return all += epoch_table(record);
 }
 
 Markup details(const CardOrExcuse& scores) {
@@ -237,7 +252,7 @@ std::string run_page(const std::string& name, const RunRecord& record, const Car
   Markup body;
   if (!history.divergence.empty()) body += page::notice("Diverged: " + history.divergence);
   body += tiles(record);
-  body += page::section("curves", "Curves", curves(history));
+  body += page::section("curves", "Curves", curves(record));
   body += details(scores);
   body += page::section("time", "Where the time went", time_spent(history));
   body += page::section("settings", "Settings", page::settings(record.settings));

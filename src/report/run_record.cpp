@@ -27,7 +27,8 @@ std::vector<page::Setting> listed(TrainSettings settings) {
 /// The logged rates may be too few to draw. Unless the epochs were raised, the schedule has all.
 void fill_in_rates(History& history, const TrainSettings& settings) {
   constexpr Index kMostPoints = 300;
-  if (history.steps_per_epoch <= 0 || !settings.lr) return;
+  if (history.steps_per_epoch <= 0 || !settings.lr || settings.schedule == Schedule::plateau)
+    return;
   const auto rate = [&](Index step) {
     return learning_rate(settings, step - 1, history.steps_per_epoch * settings.epochs);
   };
@@ -60,13 +61,14 @@ RunRecord read_run_record(const std::string& folder) {
   const TrainSettings settings = read_settings(folder);
   RunRecord record{.settings = listed(settings),
                    .epochs = settings.epochs,
+                   .monitor = settings.monitor,
                    .has_report = exists(folder + run_file::kReport)};
   History& history = record.history;
   for (const char* name : {run_file::kMetrics, run_file::kJournal}) {
     for_each_event(folder + name, [&](const Json& event) { history.add(event); });
   }
   fill_in_rates(history, settings);
-  const History::Epoch* best = history.best_epoch();
+  const History::Epoch* best = record.best_epoch();
   const Progress progress{.epoch = history.epochs.empty() ? 0 : history.epochs.back().number,
                           .best_epoch = best == nullptr ? 0 : best->number};
   record.finished = is_finished(progress, settings) && history.divergence.empty() &&

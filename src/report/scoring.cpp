@@ -17,10 +17,10 @@ struct Latest {
   std::string validation_data;  ///< a fingerprint; empty if it has none
 };
 
-Latest find_latest(const Group& group, const std::string& folder) {
+Latest find_latest(const Group& group, const std::string& folder, bool best) {
   Latest latest;
   group.on_chief([&] {
-    const std::string file = weights_file(folder);
+    const std::string file = weights_file(folder, best);
     const Snapshot snapshot = read_snapshot(file, Check::arrays);
     latest = {file, snapshot.progress.step, snapshot.provenance.validation_data};
   });
@@ -35,7 +35,7 @@ std::unique_ptr<Scorecard> score(const Group& group, const TrainedModel& model, 
   enter_phase(Phase::evaluating, 0);
   const Evaluation evaluation = model.evaluator(data, batch_size).score();
   group.agree([&] {
-    if (std::isfinite(evaluation.tally.total(kLoss))) return;
+    if (std::isfinite(evaluation.scores[kLoss])) return;
     fail("the model's loss on the {} images is infinite", data.name);
   });
   std::unique_ptr<Scorecard> card = evaluation.scorer->card(group);
@@ -52,7 +52,7 @@ Problem reload(const Group& group, const std::string& folder, const Latest& late
       load_problem(group, settings, model.description().model, model.description().input);
   group.agree([&] {
     if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
-        problem.objective().outputs() == model.objective().outputs()) {
+        problem.task().reads_as(model.description().task())) {
       return;
     }
     refuse("{} no longer holds the samples that the run was scored on",
@@ -63,18 +63,19 @@ Problem reload(const Group& group, const std::string& folder, const Latest& late
 
 }  // namespace
 
-CardOrExcuse latest_card(const Device& device, const std::string& folder, const Problem* loaded,
-                         Index batch_size, Log& log) {
+CardOrExcuse latest_card(const Device& device, const Inference& request, const Problem* loaded,
+                         Log& log) {
+  const std::string& folder = request.run;
   const Group& group = device.group;
   CardOrExcuse scores;
   group.on_chief([&] { scores.card = read_scorecard(folder); });
   try {
-    const Latest latest = find_latest(group, folder);
+    const Latest latest = find_latest(group, folder, request.best);
     if (latest.validation_data.empty()) return {{}, kNoValidation};
     if (group.broadcast_value(scores.card && scores.card->step == latest.step)) return scores;
-    const TrainedModel model(device, latest.file, log);
+    const TrainedModel model(device, latest.file, false, log);
     const Problem problem = loaded != nullptr ? *loaded : reload(group, folder, latest, model);
-    return {score(group, model, *problem.validation, batch_size, latest.step), ""};
+    return {score(group, model, *problem.validation, request.batch_size, latest.step), ""};
   } catch (const AgreedError& error) {
     log.warn(fmt::format("the latest weights cannot be scored: {}", error.what()));
     scores.excuse = error.what();
@@ -83,8 +84,8 @@ CardOrExcuse latest_card(const Device& device, const std::string& folder, const 
 }
 
 CardOrExcuse card_on(const Device& device, const Inference& inference, Log& log) {
-  const Latest latest = find_latest(device.group, inference.run);
-  const TrainedModel model(device, latest.file, log);
+  const Latest latest = find_latest(device.group, inference.run, inference.best);
+  const TrainedModel model(device, latest.file, false, log);
   Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
   data.name = fmt::format("{} {}", title_of(inference.data.path), data.name);
   return {score(device.group, model, data, inference.batch_size, latest.step), ""};

@@ -34,19 +34,18 @@ void TrainingLog::stepped(const Progress& progress, const Step& step) {
       {fmt::format("epoch {}/{}", progress.epoch + 1, run_.settings.epochs),
        in_epoch / static_cast<double>(steps_per_epoch_),
        fmt::format(
-           "step {}/{}  loss {:.4f}  {}  {} left", progress.step, total_steps(),
-           step.tally.mean(kLoss), rate_text(progress.current.samples, progress.seconds),
+           "step {}/{}  loss {:.4f}  {}  {} left", progress.step, total_steps(), step.tally.loss(),
+           rate_text(progress.current.samples, progress.seconds),
            duration_text(step_seconds * static_cast<double>(total_steps() - progress.step)))});
 }
 
 void TrainingLog::epoch_ended(const Progress& progress, double seconds) {
   const Tally& train = progress.train;
-  const Tally& validation = progress.validation;
   log_.line("epoch {}/{}  train {}{}  {}", progress.epoch, run_.settings.epochs,
-            train.means().text(),
-            problem_.validation
-                ? fmt::format("  {} {}", problem_.validation->name, validation.means().text())
-                : "",
+            train.scores().text(),
+            problem_.validation ? fmt::format("  {} {}", problem_.validation->name,
+                                              progress.validation.brief(run_.settings.monitored()))
+                                : "",
             rate_text(train.samples, seconds));
 }
 
@@ -57,10 +56,17 @@ void TrainingLog::ended(const Progress& progress, bool finished) {
               reason.empty() ? "" : " (" + reason + ")", how_to_continue(run_.launch));
     return;
   }
+  const ScoreKind monitored = run_.settings.monitored();
+  const std::string score =
+      problem_.validation ? monitored.key(problem_.validation->name + ' ') : "";
   if (progress.epoch < run_.settings.epochs) {
-    log_.line("stopping early: the validation loss was lowest in epoch {}", progress.best_epoch);
+    log_.line("stopping early: the {} was best in epoch {}", score, progress.best_epoch);
   }
-  log_.line("done in {}; the model is {}/model.h5", duration_text(clock_.seconds()), run_.folder);
+  log_.line("done in {}; the model is {}/model.h5, after epoch {}", duration_text(clock_.seconds()),
+            run_.folder, progress.epoch);
+  if (progress.best_epoch == 0) return;
+  log_.line("the best {} was {}, in epoch {}; those weights are {}/best.h5, which --best picks",
+            score, monitored.text(progress.best_score), progress.best_epoch, run_.folder);
 }
 
 }  // namespace covey

@@ -37,7 +37,7 @@ Checkpointer::Start Checkpointer::read_start(const std::string& path) {
     const Index epochs = check_continuation(*latest, heading(), path);
     start.progress = latest->progress;
     if (is_finished(start.progress, settings_) && folder_->has_model()) return start;
-    start.state = from_snapshot(*latest, subject_.layout, update_rule(settings_).slots());
+    start.state = from_snapshot(*latest, subject_.layout);
     if (epochs != settings_.epochs) {
       log_.line("--epochs is raised from {} to {}; the remaining steps follow the new schedule",
                 epochs, settings_.epochs);

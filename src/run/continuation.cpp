@@ -1,27 +1,26 @@
 #include "run/continuation.hpp"
 
 #include "base/error.hpp"
-#include "base/toml.hpp"
 
 namespace covey {
 namespace {
 
 /// After PyTorch's names for the optimisers' state.
-const char* slot_suffix(std::size_t slot, std::size_t slots) {
-  return slots == 1 ? ".momentum_buffer" : slot == 0 ? ".exp_avg" : ".exp_avg_sq";
+const char* slot_suffix(std::size_t slot, op::Optimizer optimizer) {
+  if (optimizer == op::Optimizer::sgd) return ".momentum_buffer";
+  if (optimizer == op::Optimizer::rmsprop) return slot == 0 ? ".square_avg" : ".momentum_buffer";
+  return slot == 0 ? ".exp_avg" : ".exp_avg_sq";
 }
 
 TrainSettings settings_in(const Snapshot& snapshot) {
-  TrainSettings settings;
-  configure(parse_toml(snapshot.provenance.settings, "the checkpoint's settings"),
-            options_of(settings));
-  return settings;
+  return stored_settings(snapshot.provenance.settings);
 }
 
-/// The options that decide which of the samples are trained on and which are scored.
+/// The options that decide which samples are trained on and scored, and how their targets are held.
 auto held_out_by(const TrainSettings& s) {
   const Index seed = s.val_fraction > 0 || s.folds ? s.seed : 0;
-  return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed);
+  return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed, s.holdout,
+                    s.groups, s.task.loss, s.task.ignored);
 }
 
 /// Makes the options that name files equal exactly when the files' contents are.
@@ -36,8 +35,14 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
       new_path += fmt::format(" ({})", new_contents);
     }
   };
-  // --mean and --std are written into the model, and a change in them is named by itself.
+  // The input's mean and deviation are written into the model, and what changes them is named by
+  // itself.
+  const bool has_other_moments =
+      was.task.standardize != is.task.standardize ||
+      was.reading.pixel_scale != is.reading.pixel_scale ||
+      (is.task.standardize && before.provenance.train_data != now.provenance.train_data);
   const bool same_model = was.mean != is.mean || was.deviation != is.deviation ||
+                          has_other_moments ||
                           same_definition(before.description.model, now.description.model);
   compare(was.model, is.model, "as it was", same_model ? "as it was" : "with other layers");
   if (held_out_by(was) != held_out_by(is)) {
@@ -64,16 +69,19 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
 Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
                      FlatState state) {
   heading.progress = progress;
+  const op::Optimizer optimizer = settings_in(heading).optimizer;
   // Each vector is released as soon as it is copied, to keep the peak low.
   heading.weights = layout.to_arrays(std::exchange(state.parameters, {}));
   for (std::size_t i = 0; i < state.slots.size(); ++i) {
     heading.optimizer.merge(
-        layout.to_arrays(std::exchange(state.slots[i], {}), slot_suffix(i, state.slots.size())));
+        layout.to_arrays(std::exchange(state.slots[i], {}), slot_suffix(i, optimizer)));
   }
   return heading;
 }
 
-FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout, int slots) {
+FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout) {
+  const op::UpdateRule rule = update_rule(settings_in(snapshot));
+  const int slots = rule.slots();
   if (slots > 0 && snapshot.optimizer.empty()) {
     refuse(
         "the run's checkpoints are gone, and with them the optimiser's state; to go on from its "
@@ -83,7 +91,8 @@ FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout,
   layout.from_arrays(snapshot.weights, "the checkpoint", state.parameters);
   for (int i = 0; i < slots; ++i) {
     layout.from_arrays(snapshot.optimizer, "the checkpoint",
-                       state.slots.emplace_back(layout.trained().size()), slot_suffix(i, slots));
+                       state.slots.emplace_back(layout.trained().size()),
+                       slot_suffix(i, rule.optimizer));
   }
   return state;
 }

@@ -16,7 +16,7 @@ struct FlatState {
 /// `heading` has the parts that stay the same throughout a run.
 Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
                      FlatState state);
-FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout, int slots);
+FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout);
 
 /// Refuses, naming each option and both its values, unless the run described by `now` may go on
 /// from `before`. Files count by their contents, so they may move. Returns the epochs of `before`.

@@ -182,13 +182,13 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
   for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
 }
 
-std::optional<Shape> input_of_run(const std::string& run) {
+std::optional<Snapshot> heading_of_run(const std::string& run) {
   if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
   std::vector<std::string> paths = checkpoints_in(run);
   paths.push_back(run + kModel);
   for (const std::string& path : paths) {
     try {
-      return read_input_shape(path);
+      return read_heading(path);
     } catch (const Error&) {
       continue;  // `latest` reports damage
     }
@@ -196,7 +196,16 @@ std::optional<Shape> input_of_run(const std::string& run) {
   return std::nullopt;
 }
 
-std::string weights_file(const std::string& run) {
+Option best_option(bool& target) {
+  return option::toggle("best", "Use the run's best.h5 rather than its last weights", target);
+}
+
+std::string weights_file(const std::string& run, bool best) {
+  if (best && !exists(run + kBest)) {
+    refuse("--best needs a run folder with a best.h5, which comes of validation data; {} has none",
+           run);
+  }
+  if (best) return run + kBest;
   if (!is_folder(run)) return run;
   const std::string model = run + kModel;
   const std::vector<std::string> paths = checkpoints_in(run);

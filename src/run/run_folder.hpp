@@ -57,13 +57,15 @@ class RunFolder {
 };
 
 /// The file that RUN stands for as an input: itself, or the later of a folder's model.h5 and its
-/// newest checkpoint.
-std::string weights_file(const std::string& run);
+/// newest checkpoint. With `best` it is the folder's best.h5.
+std::string weights_file(const std::string& run, bool best = false);
+/// --best
+Option best_option(bool& target);
 
 /// The same for --init, which may also be a published folder with a model.safetensors.
 std::string initial_weights_file(const std::string& path);
 
-/// The shape of the images that the run in this folder has trained on, if it has saved anything.
-std::optional<Shape> input_of_run(const std::string& run);
+/// The heading of what the run in this folder has last saved, if anything.
+std::optional<Snapshot> heading_of_run(const std::string& run);
 
 }  // namespace covey

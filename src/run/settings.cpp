@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/toml.hpp"
 #include "formats/model_file.hpp"
 
 namespace covey {
@@ -19,28 +19,45 @@ using namespace option;
 namespace {
 
 constexpr Index kMostFolds = 1000;
-constexpr std::array<std::string_view, 3> kScheduleNames{"constant", "cosine", "step"};
+constexpr std::array<std::string_view, 5> kScheduleNames{"constant", "cosine", "step", "poly",
+                                                         "plateau"};
+constexpr std::array<std::string_view, 2> kHoldoutNames{"random", "stratified"};
 constexpr std::array<std::string_view, 2> kBatchNormNames{"sync", "local"};
 
-/// It is spelled in the order of the alphabet, so that equal choices are stored alike.
-Option augment_option(Augmentation& target) {
-  constexpr std::array<std::string_view, 4> kNames{"flip", "crop", "erase", "none"};
-  constexpr std::array kKinds{&Augmentation::flip, &Augmentation::crop, &Augmentation::erase};
-  const auto set = [=, &target](const std::string& text) {
-    target = {};
-    for (const std::string& word : split_list(text)) {
-      const std::size_t kind = choose(word, kNames, "--augment");
-      if (kind < kKinds.size()) target.*kKinds[kind] = true;
-    }
+Option patch_option(std::vector<Index>& target) {
+  const auto set = [&target](std::string text) {
+    std::ranges::replace_if(text, [](char c) { return c == 'x' || c == 'X'; }, ',');
+    target.clear();
+    for (const std::string& side : split_list(text))
+      target.push_back(parse_whole("patch", side, 1, kMaxLength));
   };
-  const auto get = [=, &target] {
-    std::set<std::string_view> chosen;
-    for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {
-      if (target.*kKinds[kind]) chosen.insert(kNames[kind]);
-    }
-    return fmt::format("{}", fmt::join(chosen, ","));
-  };
-  return {"augment", "LIST", "Any of flip,crop,erase", set, get, true};
+  const auto get = [&target] { return fmt::format("{}", fmt::join(target, "x")); };
+  return {"patch", "SIZE", "Train on random patches, such as 64 or 32x64x64", set, get, true};
+}
+
+Option monitor_option(std::optional<ScoreKind>& target) {
+  return {"monitor",
+          "SCORE",
+          "What best.h5, --patience and sweeps go by (default: loss)",
+          [&target](const std::string& text) { target = score_called(text, "--monitor"); },
+          [&target] { return target ? target->key() : ""; },
+          true};
+}
+
+void check_optimizer(const TrainSettings& s) {
+  const std::string_view name = name_of(s.optimizer, kOptimizerNames);
+  const bool is_sgd = s.optimizer == op::Optimizer::sgd,
+             is_rmsprop = s.optimizer == op::Optimizer::rmsprop;
+  if (s.momentum > 0 && !is_sgd && !is_rmsprop)
+    refuse("--momentum is for --optimizer sgd and rmsprop, not {}", name);
+  if (s.nesterov && !is_sgd) refuse("--nesterov is for --optimizer sgd, not {}", name);
+  if (s.nesterov && s.momentum == 0) refuse("--nesterov needs a --momentum above 0");
+  if (is_sgd && (s.eps || !s.betas.empty()))
+    refuse("--betas and --eps are not for --optimizer sgd");
+  if (!s.betas.empty() && s.betas.size() != (is_rmsprop ? 1 : 2)) {
+    refuse("--betas takes {} for {}",
+           is_rmsprop ? "one number, such as 0.99," : "two numbers, such as 0.9,0.999,", name);
+  }
 }
 
 void check_folds(const TrainSettings& s) {
@@ -70,23 +87,37 @@ Options options_of(TrainSettings& s) {
             1 << 24),
       whole({"accumulate", "K", "Take each batch in K parts, to save memory"}, s.accumulate, 1),
       choice("optimizer", "The optimiser", s.optimizer, kOptimizerNames),
-      real({"lr", "X", "Learning rate (default: 0.01; 0.001 for Adam)"}, s.lr),
-      real({"momentum", "X", "Momentum of SGD"}, s.momentum, kFraction),
+      real({"lr", "X", "Learning rate (default: 0.01 for SGD, else 0.001)"}, s.lr),
+      real({"momentum", "X", "Momentum of SGD and RMSprop"}, s.momentum, kFraction),
       toggle("nesterov", "Nesterov momentum", s.nesterov),
+      reals({"betas", "LIST", "Decay of the running means (default: 0.9,0.999; 0.99 for RMSprop)"},
+            s.betas, kFraction),
+      real({"eps", "X", "Added to their root (default: 1e-8; 1e-6 for LAMB)"}, s.eps,
+           {.least = 1e-30}),
       real({"weight-decay", "X", "Decay of conv and dense weights"}, s.weight_decay),
       real({"clip-norm", "X", "Longest gradient allowed; 0 is off"}, s.clip_norm),
       real({"label-smoothing", "X", "Share of each target spread over all classes"},
            s.label_smoothing, kFraction),
       choice("schedule", "How the rate falls", s.schedule, kScheduleNames),
+      whole({"plateau-epochs", "N", "Epochs without progress that plateau waits (default: 10)"},
+            s.plateau_epochs, 0),
       whole({"warmup-steps", "N", "Steps over which the rate first rises"}, s.warmup_steps, 0),
-      augment_option(s.augment),
+      option_of(s.augment),
+      patch_option(s.patch),
+      real({"foreground", "X",
+            "Share of the patches that are centred on foreground (default: a third)"},
+           s.foreground, {0, 1 + 1e-9}),
       whole({"seed", "N", "Decides weights, order, augmentation and dropout"}, s.seed, 0,
             std::numeric_limits<Index>::max()),
       toggle("no-shuffle", "Keep the samples in the file's order", s.no_shuffle),
       text({"val", "PATH", "Score each epoch on this data"}, s.val),
       real({"val-fraction", "X", "Hold this share of the training data out to score on"},
            s.val_fraction, kFraction),
-      whole({"patience", "N", "Stop after N epochs without a lower validation loss"}, s.patience,
+      choice("holdout", "How that share is drawn (default: stratified)", s.holdout, kHoldoutNames),
+      text({"groups", "NAME", "An array whose equal values keep samples in one fold or share"},
+           s.groups),
+      monitor_option(s.monitor),
+      whole({"patience", "N", "Stop after N epochs without a better validation score"}, s.patience,
             1),
       text({"init", "WEIGHTS", "Start from a run, a .safetensors file, or HDF5 with /weights"},
            s.init),
@@ -100,7 +131,7 @@ Options options_of(TrainSettings& s) {
              {"train", "val", "test", "root"}),
   };
   return Options{text({"model", "M", "A built-in name or a .toml file"}, s.model)} +
-         options_of(s.data, s.reading) + rest;
+         options_of(s.data, s.reading) + options_of(s.task) + rest;
 }
 
 Options options_of(LaunchSettings& s) {
@@ -130,11 +161,17 @@ Options options_of(LaunchSettings& s) {
 void complete(TrainSettings& s) {
   if (s.model.empty()) refuse("--model is missing; try --model small-vgg");
   if (!s.lr) s.lr = s.optimizer == op::Optimizer::sgd ? 0.01 : 0.001;
-  if (s.optimizer != op::Optimizer::sgd && (s.momentum > 0 || s.nesterov)) {
-    refuse("--momentum and --nesterov are for --optimizer sgd, not {}",
-           name_of(s.optimizer, kOptimizerNames));
+  check_optimizer(s);
+  if (s.plateau_epochs && s.schedule != Schedule::plateau)
+    refuse("--plateau-epochs needs --schedule plateau");
+  if (s.foreground && s.patch.empty()) refuse("--foreground needs --patch");
+  if (s.task.standardize && !(s.mean.empty() && s.deviation.empty())) {
+    refuse("give --standardize, or --mean and --std, not both");
   }
-  if (s.nesterov && s.momentum == 0) refuse("--nesterov needs a --momentum above 0");
+  if (!s.groups.empty() && s.val_fraction == 0 && !s.folds)
+    refuse("--groups needs --val-fraction or --folds");
+  if (!s.groups.empty() && s.holdout == Holdout::random)
+    refuse("--holdout random would part the --groups");
   if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
   check_folds(s);
   if (s.accumulate > s.batch_size) {
@@ -144,7 +181,13 @@ void complete(TrainSettings& s) {
 }
 
 op::UpdateRule update_rule(const TrainSettings& s) {
-  return {s.optimizer, s.momentum, s.nesterov, s.weight_decay, s.clip_norm};
+  op::UpdateRule rule{s.optimizer, s.momentum, s.nesterov, s.weight_decay, s.clip_norm};
+  if (s.optimizer == op::Optimizer::rmsprop) rule.beta2 = 0.99;
+  if (s.optimizer == op::Optimizer::lamb) rule.epsilon = 1e-6;
+  if (s.betas.size() > 1) rule.beta1 = s.betas.front();
+  if (!s.betas.empty()) rule.beta2 = s.betas.back();
+  rule.epsilon = s.eps.value_or(rule.epsilon);
+  return rule;
 }
 
 // A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
@@ -156,6 +199,12 @@ bool starts_afresh(const LaunchSettings& launch) {
 std::string how_to_continue(const LaunchSettings& launch) {
   return fmt::format("the same command{} continues",
                      launch.overwrite ? " without --overwrite" : "");
+}
+
+TrainSettings stored_settings(const std::string& text) {
+  TrainSettings settings;
+  configure(parse_toml(text, "the stored settings"), options_of(settings));
+  return settings;
 }
 
 std::string stored_form(TrainSettings s) {

@@ -8,15 +8,19 @@
 #include "data/read_options.hpp"
 #include "data/stream.hpp"
 #include "kernels/update_rule.hpp"
+#include "objective/task_choice.hpp"
 
 namespace covey {
 
-inline constexpr std::array<std::string_view, 3> kOptimizerNames{"sgd", "adam", "adamw"};
+inline constexpr std::array<std::string_view, 5> kOptimizerNames{"sgd", "adam", "adamw", "rmsprop",
+                                                                 "lamb"};
 
-enum class Schedule : std::uint8_t { constant, cosine, step };
+enum class Schedule : std::uint8_t { constant, cosine, step, poly, plateau };
+enum class Holdout : std::uint8_t { random, stratified };
 enum class BatchNormMode : std::uint8_t { sync, local };
 
-/// The options that shape a run's result. They are stored with it and must not change.
+/// The options that shape a run's result. They are stored with it and must not change. Those that
+/// older runs lack have no value by default, so that the stored form of such a run stays the same.
 struct TrainSettings {
   std::string model;
   std::string data;
@@ -46,6 +50,17 @@ struct TrainSettings {
   BatchNormMode batch_norm = BatchNormMode::sync;
   std::optional<Index> folds, fold;  ///< the fold to hold out is counted from 1
   std::string split;                 ///< the one to divide into folds; empty for the training data
+  TaskSettings task;
+  std::vector<Index> patch;  ///< a length for each spatial axis, or one for all
+  std::optional<double> foreground;
+  std::string groups;
+  std::optional<Holdout> holdout;  ///< none is random; `prepare` gives a new run the other
+  std::optional<ScoreKind> monitor;
+  std::vector<double> betas;
+  std::optional<double> eps;
+  std::optional<Index> plateau_epochs;
+
+  ScoreKind monitored() const { return monitor.value_or(kLoss); }
 };
 
 /// How one launch of a run logs, saves and stops. It is free to change from launch to launch.
@@ -71,6 +86,9 @@ bool starts_afresh(const LaunchSettings& launch);
 
 /// What to tell the user after an early stop.
 std::string how_to_continue(const LaunchSettings& launch);
+
+/// Those that a model or a checkpoint has stored.
+TrainSettings stored_settings(const std::string& text);
 
 /// The text of run.toml, with paths that work from any directory.
 std::string stored_form(TrainSettings settings);

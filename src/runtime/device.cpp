@@ -9,7 +9,7 @@
 namespace covey {
 namespace {
 
-std::string layout_text(const Group& group, const Placement& placement) {
+std::string layout_text(const Group& group, const CoreShare& placement) {
   const bool even = placement.fewest_threads == placement.most_threads;
   return fmt::format("{} on {}, {}{}{}", counted(group.size(), "rank"),
                      counted(placement.nodes, "node"),

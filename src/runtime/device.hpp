@@ -25,7 +25,7 @@ struct Device {
 /// themselves would each take the same cores and GPUs.
 struct RankResources {
   DeviceSettings settings;
-  Placement placement;
+  CoreShare placement;
   GpuPlacement gpus;  ///< none unless the settings allow a GPU
 };
 

@@ -13,10 +13,15 @@ namespace covey {
 /// Brings batches to a backend. If it can keep all the samples, only the draws travel.
 class Feeder {
  public:
-  /// For batches of up to `capacity` samples. `reserve` is the memory that the backend still needs.
+  struct Needs {
+    Index capacity = 0;       ///< the most samples in a batch
+    std::size_t reserve = 0;  ///< the memory that the backend needs besides
+    bool own_scaling = false;
+    bool partners = false;  ///< whether draws have them
+  };
+
   /// The targets may be unknown.
-  Feeder(Backend& backend, const Field& inputs, const Field& targets, Index capacity,
-         std::size_t reserve);
+  Feeder(Backend& backend, const Field& inputs, const Field& targets, const Needs& needs);
 
   /// Where a program finds a batch of so many.
   Batch batch_of(Index samples) const;
@@ -33,11 +38,19 @@ class Feeder {
   };
 
   bool keep_all(Backend& backend, std::size_t reserve);
-  static void send_rows(Route& route, std::span<const Draw> draws);
+  /// Has the draws refer to the rows that were sent.
+  void send_rows(std::span<Draw> draws);
+  void send_scaling(std::span<const Draw> draws);
+  const std::vector<double>& scaling_of(Index row);
 
+  bool partners_;
   std::vector<Route> routes_;  ///< for the inputs, and for the targets if there are any
   Buffer draws_;
   Outbox draws_outbox_;
+
+  Buffer scaling_;
+  std::optional<Outbox> scaling_outbox_;
+  std::vector<std::vector<double>> known_scalings_;  ///< by row; empty until it is first drawn
 };
 
 }  // namespace covey

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "compile/compile.hpp"
 #include "exchange/updater.hpp"
+#include "objective/task_loss.hpp"
 
 namespace covey {
 
@@ -15,7 +16,9 @@ std::size_t scratch_bytes(const Backend& backend, const Problem& problem, Index 
   const CompileOptions options = CompileOptions::of(backend);
   const Batch training{.samples = samples, .training = true};
   return compile_forward(network, {samples}, options).arena_bytes +
-         compile_gradient(network, training, *problem.objective().loss(0), options).arena_bytes;
+         compile_gradient(network, training, TaskLoss(problem.task(), problem.graph.input()),
+                          options)
+             .arena_bytes;
 }
 
 void require_memory(const Device& device, const Problem& problem, const SampleStream& stream,

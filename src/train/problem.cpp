@@ -1,6 +1,8 @@
 #include "train/problem.hpp"
 
-#include <cmath>
+#include <fmt/ranges.h>
+
+#include <ranges>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -8,47 +10,51 @@
 #include "base/text.hpp"
 #include "data/data_file.hpp"
 #include "graph/freezing.hpp"
+#include "run/holdout.hpp"
+#include "runtime/standardization.hpp"
 
 namespace covey {
 namespace {
 
-std::string training_split(const DataFile& file) { return file.require({"train", "root"}); }
-
 /// The split that scores each epoch. A test split without labels is only there to predict.
 std::optional<std::string> validation_split(const DataFile& file) {
   auto split = file.find({"val", "test"});
-  return split == "test" && !file.labels("test") ? std::nullopt : split;
-}
-
-void hold_out_validation(Problem& problem, double fraction, std::uint64_t seed) {
-  const Index size = problem.train.size();
-  const Index count = std::llround(fraction * static_cast<double>(size));
-  if (count == 0 || count == size) {
-    refuse("--val-fraction {} of {} leaves nothing to {} on", fraction, counted(size, "sample"),
-           count == 0 ? "score" : "train");
-  }
-  std::tie(problem.train, problem.validation) = hold_out(problem.train, count, seed);
-}
-
-void hold_out_fold(Problem& problem, const TrainSettings& settings) {
-  if (settings.folds > problem.train.size()) {
-    refuse("--folds {} is more than the {}", *settings.folds,
-           counted(problem.train.size(), "sample"));
-  }
-  const std::vector<Index> folds = folds_of(problem.train, problem.objective(), settings);
-  std::tie(problem.train, problem.validation) =
-      hold_out(problem.train, [&](Index sample) { return folds[sample] == settings.fold; });
+  return split == "test" && !file.has_targets("test") ? std::nullopt : split;
 }
 
 void check(const Problem& problem, const TrainSettings& settings) {
+  const Task& task = problem.task();
   if (problem.layout.trained().size() == 0) refuse("the model has no weights left to train");
-  if (settings.patience && !problem.validation) {
-    refuse("--patience needs data to score on; add --val or --val-fraction");
+  if ((settings.patience || settings.monitor) && !problem.validation) {
+    refuse("--{} needs data to score on; add --val or --val-fraction",
+           settings.patience ? "patience" : "monitor");
   }
-  if (problem.validation && problem.validation->inputs.shape != problem.graph.input()) {
-    refuse("the {} images are {}, but the training images are {}", problem.validation->name,
-           shape_text(problem.validation->inputs.shape), shape_text(problem.graph.input()));
+  if (const auto scores = task.scores(); std::ranges::count(scores, settings.monitored()) == 0) {
+    refuse("{} has no score {} to --monitor, only {}", name_of(task.kind, kTaskNames),
+           settings.monitor->name,
+           fmt::join(std::views::transform(scores, &ScoreKind::name), ", "));
   }
+  if (settings.label_smoothing > 0 && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
+    refuse("--label-smoothing does not apply to the loss {}", name_of(task.loss, kLossNames));
+  }
+  check_fit(settings.augment, problem.graph.input());
+}
+
+std::vector<std::string> warnings_of(const Problem& problem, const TrainSettings& settings) {
+  std::vector<std::string> warnings;
+  if (is_of_values(problem.task().loss) && settings.augment.moves_pixels()) {
+    warnings.emplace_back(
+        "--augment mirrors, turns or moves the inputs, but cannot know how that changes "
+        "the numbers to predict; it suits only targets that stay the same");
+  }
+  const bool chooses =
+      settings.patience || settings.monitor || settings.schedule == Schedule::plateau;
+  if (chooses && problem.validation && problem.validation->name == "test") {
+    warnings.emplace_back(
+        "this run chooses by the test split, so its test scores will flatter it; "
+        "--val-fraction holds out training data to choose by");
+  }
+  return warnings;
 }
 
 // One rank reads the file, so that an edit during start-up cannot give ranks different models.
@@ -60,30 +66,127 @@ ModelFile read_model(const Group& group, const TrainSettings& settings) {
   return file;
 }
 
-/// --mean and --std go into the file's text, since that is what a saved model is made from.
-Graph graph_for(ModelFile& file, const TrainSettings& settings, const ModelEnds& ends) {
-  Graph graph = read_graph(file, ends);
-  if (!settings.mean.empty() || !settings.deviation.empty()) {
-    file = with_normalization(file, {settings.mean, settings.deviation}, graph.input().channels());
-    graph = read_graph(file, ends);
+/// The graph that a model file gives, if it gives one.
+std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends) {
+  try {
+    return read_graph(file, ends);
+  } catch (const Error&) {
+    return std::nullopt;  // it is refused when it is read in earnest
   }
-  freeze(graph, settings.freeze, settings.freeze_except);
+}
+
+/// Opens the data as an earlier launch has read it, or else as the model suggests.
+DataFile open_data(const Group& group, const std::string& path, const TrainSettings& settings,
+                   const ModelFile& model, const std::optional<Shape>& input) {
+  ReadOptions reading = settings.reading;
+  reading.is_standardized = settings.task.standardize.has_value();
+  const std::optional<Graph> own = input ? std::nullopt : try_graph(model, {.outputs = 2});
+  return {group, path, reading,
+          own ? ModelClues{own->input(), own->output().pixels() > 1} : ModelClues{input}};
+}
+
+std::optional<Shape> patch_of(const Shape& sample, const std::vector<Index>& sides) {
+  if (sides.empty()) return std::nullopt;
+  Shape patch = sample;
+  const int axes = sample.rank() - 1;
+  for (int axis = 0; axis < axes; ++axis) {
+    patch[axis] = sides[axis % sides.size()];
+    if (patch[axis] <= sample[axis] && (sides.size() == 1 || std::ssize(sides) == axes)) continue;
+    throw AgreedError(Status::usage,
+                      fmt::format("--patch {} does not fit into samples of {}",
+                                  fmt::join(sides, "x"), shape_text(sample.spatial())));
+  }
+  return patch;
+}
+
+/// Without what follows from the samples that are trained on.
+Description outline(const Group& group, const TrainSettings& settings, const ModelFile& model,
+                    const Split& train, const std::optional<Split>& validation) {
+  const Shape input = train.file.shape(train.name);
+  const std::optional<Shape> patch = patch_of(input, settings.patch);
+  const auto probe = [&](Index outputs) {
+    const std::optional<Graph> graph = try_graph(model, {patch.value_or(input), outputs});
+    return graph ? std::optional(graph->output()) : std::nullopt;
+  };
+  const Task task = infer_task(group, train, validation, settings.task, probe);
+  return {model,
+          input,
+          make_objective(task),
+          settings.reading.pixel_scale,
+          patch,
+          settings.task.standardize};
+}
+
+/// The input's mean and deviation go into the file's text, since that is what a saved model is made
+/// from.
+Graph graph_for(const Group& group, Description& description, const TrainSettings& settings,
+                const Normalization& normalization) {
+  Graph graph;
+  group.agree([&] {
+    graph = description.graph();
+    if (normalization != Normalization{}) {
+      description.model =
+          with_normalization(description.model, normalization, graph.input().channels());
+      graph = description.graph();
+    }
+    if (graph.standardizes_samples() && description.input.pixels() == 1) {
+      refuse("--standardize=sample needs samples of more than one pixel");
+    }
+    freeze(graph, settings.freeze, settings.freeze_except);
+  });
   return graph;
+}
+
+/// Completes the description from the samples that are trained on, and returns its graph.
+Graph fit(const Group& group, Description& description, const Dataset& train,
+          const TrainSettings& settings) {
+  description.objective =
+      make_objective(fitted_task(group, description.task(), train, settings.task));
+  Normalization normalization{settings.mean, settings.deviation};
+  if (settings.task.standardize == Standardize::channel) {
+    normalization = standardization_of(group, train.inputs, train.size(),
+                                       std::bind_front(&Dataset::row, &train));
+    for (std::vector<double>* numbers : {&normalization.mean, &normalization.deviation}) {
+      for (double& number : *numbers) number /= train.inputs.divisor;
+    }
+  }
+  return graph_for(group, description, settings, normalization);
+}
+
+Dataset load_validation(const Group& group, const Description& description, const Split& split,
+                        const std::string& name) {
+  if (const Shape shape = split.file.shape(split.name); !description.takes(shape)) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("the {0} {1}s are {2}, but the training {1}s are {3}", name, sample_noun(shape),
+                    shape_text(shape), shape_text(description.input)));
+  }
+  Dataset data = split.file.load(
+      split.name, description.objective->read_targets(group, split.file, split.name));
+  data.name = name;
+  return data;
 }
 
 }  // namespace
 
 Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends) {
-  ModelFile file = read_model(group, settings);
-  Graph graph;
-  group.agree([&] { graph = graph_for(file, settings, ends); });
-  return graph;
+  Description description{read_model(group, settings)};
+  group.agree([&] {
+    const Graph graph = read_graph(description.model, ends);
+    description.input = graph.input();
+    description.objective = make_objective(assumed_task(graph, settings.task));
+  });
+  description.patch = patch_of(description.input, settings.patch);
+  return graph_for(group, description, settings, {settings.mean, settings.deviation});
 }
 
-ModelEnds ends_for_data(const Group& group, const TrainSettings& settings) {
-  const DataFile file(group, settings.data, settings.reading);
-  const std::string train = training_split(file);
-  return {file.shape(train), infer_objective(group, {file, train}, std::nullopt)->outputs()};
+std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings) {
+  const ModelFile model = read_model(group, settings);
+  const DataFile file = open_data(group, settings.data, settings, model, {});
+  Description description =
+      outline(group, settings, model, {file, training_split(file, settings)}, {});
+  return {graph_for(group, description, settings, {settings.mean, settings.deviation}),
+          description.task()};
 }
 
 Problem load_problem(const Group& group, const TrainSettings& settings,
@@ -94,55 +197,44 @@ Problem load_problem(const Group& group, const TrainSettings& settings,
 Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
                      std::optional<Shape> input) {
   const Stopwatch clock;
-  const DataFile file(group, settings.data, settings.reading, input);
-  const std::string train =
-      settings.split.empty() ? training_split(file) : file.require({settings.split});
+  const DataFile file = open_data(group, settings.data, settings, model_file, input);
+  const Split first{file, training_split(file, settings)};
   std::optional<DataFile> own_file;
-  if (!settings.val.empty())
-    own_file.emplace(group, settings.val, settings.reading, file.shape(train));
-  const DataFile& validation_file = own_file ? *own_file : file;
-  const std::optional<std::string> validation =
-      own_file ? own_file->require({"val", "test", "root"}) : validation_split(file);
+  std::optional<Split> second;
+  if (!settings.val.empty()) {
+    own_file.emplace(open_data(group, settings.val, settings, model_file, file.shape(first.name)));
+    second.emplace(*own_file, own_file->require({"val", "test", "root"}));
+  }
+  Description description = outline(group, settings, model_file, first, second);
+  group.agree([&] { description.graph(); });  // a mistake in it should not wait for the data
 
-  const auto objective = infer_objective(
-      group, {file, train}, own_file ? std::optional(Split{*own_file, *validation}) : std::nullopt);
-  Description description{model_file, file.shape(train), objective, settings.reading.pixel_scale};
-  Graph graph;
-  std::optional<ParameterLayout> layout;
-  group.agree([&] {
-    graph = graph_for(description.model, settings, {description.input, objective->outputs()});
-    layout.emplace(graph);
-  });
+  Dataset train = load_training_split(group, file, *description.objective, settings);
+  std::optional<Dataset> validation;
+  if (holds_out(settings)) {
+    group.agree(
+        [&] { std::tie(train, validation) = split_off(train, *description.objective, settings); });
+  } else if (second) {
+    validation = load_validation(group, description, *second, "val");
+  } else if (const std::optional<std::string> split = validation_split(file)) {
+    validation = load_validation(group, description, {file, *split}, *split);
+  }
 
-  const auto load = [&](const DataFile& from, const std::string& split) {
-    return from.load(split, objective->read_targets(group, from, split));
-  };
-  Problem problem{description, graph, *layout, load(file, train), {}};
-  if (validation && settings.val_fraction == 0 && !settings.folds)
-    problem.validation = load(validation_file, *validation);
-  if (own_file) problem.validation->name = "val";
+  const Graph graph = fit(group, description, train, settings);
+  std::optional<Problem> problem;
   group.agree([&] {
-    if (settings.val_fraction > 0)
-      hold_out_validation(problem, settings.val_fraction, settings.seed);
-    if (settings.folds) hold_out_fold(problem, settings);
-    check(problem, settings);
+    problem.emplace(description, graph, ParameterLayout(graph), train, validation, clock.seconds());
+    check(*problem, settings);
+    problem->warnings = warnings_of(*problem, settings);
   });
-  problem.seconds_to_load = clock.seconds();
-  return problem;
+  return std::move(*problem);
 }
 
-Problem random_problem(const Graph& graph, Index samples) {
-  const auto objective = default_objective(graph.output().size());
+Problem random_problem(const Graph& graph, Index samples, const TaskSettings& settings) {
+  const auto objective = make_objective(assumed_task(graph, settings));
   return {{{graph.name()}, graph.input(), objective},
           graph,
           ParameterLayout(graph),
-          random_dataset(graph.input(), objective->random_targets(samples))};
-}
-
-std::vector<Index> folds_of(const Dataset& data, const Objective& objective,
-                            const TrainSettings& settings) {
-  const auto stratum = [&](Index row) { return objective.stratum(data.targets, row); };
-  return stratified_folds(data, stratum, *settings.folds, settings.seed);
+          random_dataset(graph.input(), objective->random_targets(samples, graph.input()))};
 }
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
@@ -151,12 +243,17 @@ SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
            .steps_per_epoch = settings.steps_per_epoch,
            .shuffle = !settings.no_shuffle,
            .augmentation = settings.augment,
-           .seed = static_cast<std::uint64_t>(settings.seed)}};
+           .seed = static_cast<std::uint64_t>(settings.seed),
+           .patch = problem.description.patch,
+           .foreground_share = settings.foreground.value_or(1.0 / 3),
+           .foreground = std::bind_front(&Objective::foreground, problem.description.objective,
+                                         problem.train.targets)}};
 }
 
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {
+  const auto& validation = problem.validation;
   return {stored_form(settings), fingerprint(problem.train),
-          problem.validation ? fingerprint(*problem.validation) : ""};
+          validation ? fingerprint(*validation) : "", validation ? validation->name : ""};
 }
 
 void describe(const Problem& problem, Log& log) {
@@ -166,14 +263,17 @@ void describe(const Problem& problem, Log& log) {
       fmt::format("{}, {}{}", problem.graph.name(), counted(problem.layout.count(), "parameter"),
                   frozen > 0 ? fmt::format(" ({} frozen)", with_commas(frozen)) : ""));
   const auto& validation = problem.validation;
+  const Shape& shape = problem.description.input;
+  const std::optional<Shape>& patch = problem.description.patch;
   log.fact(
       "data",
-      fmt::format("{} of {}; {}", counted(problem.train.size(), "image"),
-                  shape_text(problem.graph.input()),
-                  validation ? fmt::format("scored on {}",
-                                           counted(validation->size(), validation->name + " image"))
+      fmt::format("{} of {}{}; {}", counted(problem.train.size(), sample_noun(shape)),
+                  shape_text(shape), patch ? ", in patches of " + shape_text(patch->spatial()) : "",
+                  validation ? "scored on " + counted(validation->size(),
+                                                      validation->name + ' ' + sample_noun(shape))
                              : "none to score on"));
-  problem.objective().describe(log);
+  problem.task().describe(log);
+  for (const std::string& warning : problem.warnings) log.warn(warning);
   warn_of_doubts(problem.train, log);
   if (validation && validation->doubts != problem.train.doubts) {
     warn_of_doubts(*validation, log);

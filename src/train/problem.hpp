@@ -17,8 +17,10 @@ struct Problem {
   Dataset train;
   std::optional<Dataset> validation;
   double seconds_to_load = 0;
+  std::vector<std::string> warnings;  ///< about the settings
 
   const Objective& objective() const { return *description.objective; }
+  const Task& task() const { return description.task(); }
 };
 
 /// Reads and checks the model and data that `settings` name. The images are read in the shape
@@ -30,17 +32,14 @@ Problem load_problem(const Group& group, const TrainSettings& settings, const Mo
                      std::optional<Shape> input);
 
 /// A graph with `samples` of noise to train on.
-Problem random_problem(const Graph& graph, Index samples);
+Problem random_problem(const Graph& graph, Index samples, const TaskSettings& settings = {});
 
-/// The graph of `settings`, with its frozen layers. Collective.
+/// The graph of `settings` without their data, with its frozen layers. Collective.
 Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends);
 
-/// What the data of `settings` would ask of a model, without reading its images. Collective.
-ModelEnds ends_for_data(const Group& group, const TrainSettings& settings);
-
-/// Each sample's fold, as `settings` divide `data`.
-std::vector<Index> folds_of(const Dataset& data, const Objective& objective,
-                            const TrainSettings& settings);
+/// The graph that the data of `settings` would give, and its task, without reading its images.
+/// Collective.
+std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings);
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings);
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/exact_sum.hpp"
 #include "compile/compile.hpp"
 #include "kernels/transfer.hpp"
 #include "train/memory_check.hpp"
@@ -24,18 +25,19 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       backend_(*device.backend),
       stream_(stream),
       settings_(settings),
-      score_kinds_(problem.objective().training_scores()),
+      loss_(problem.task(), problem.graph.input(), settings.label_smoothing),
       capacity_(my_share(part_of(stream.batch(0), 0)).size()),
       updater_(updater_if_it_fits(device, problem, stream, settings)),
       fixed_(backend_.allocate(problem.layout.fixed().size(), backend_.traits().parameters)),
-      scores_(backend_.allocate(score_count(capacity_), Type::f64)),
+      scores_(backend_.allocate(loss_.sums_of(capacity_), Type::f64)),
       network_{problem.graph, problem.layout, updater_.exchange().weights(), fixed_.tensor(),
                updater_.exchange().gradients()},
-      feeder_(backend_, problem.train.inputs, problem.train.targets, capacity_,
-              scratch_bytes(backend_, problem, capacity_)),
+      feeder_(backend_, problem.train.inputs, problem.train.targets,
+              {capacity_, scratch_bytes(backend_, problem, capacity_),
+               problem.graph.standardizes_samples(), settings.augment.mixup}),
       step_state_outbox_(backend_, sizeof(op::StepState), Type::u8),
-      scores_inbox_(backend_, score_count(capacity_ * settings.accumulate), Type::f64) {
-  device.group.agree([&] { compile(*problem.objective().loss(settings.label_smoothing)); });
+      scores_inbox_(backend_, loss_.sums_of(capacity_ * settings.accumulate), Type::f64) {
+  device.group.agree([&] { compile(); });
 }
 
 Batch Stepper::batch_of(Index part_size) const {
@@ -50,7 +52,7 @@ Batch Stepper::batch_of(Index part_size) const {
   return batch;
 }
 
-void Stepper::compile(const Loss& loss) {
+void Stepper::compile() {
   for (const Index size : stream_.batch_sizes()) {
     for (Index i = 0; i < part_count({0, size}); ++i) {
       variants_[{part_of({0, size}, i).size(), i + 1 == part_count({0, size})}] = 0;
@@ -62,7 +64,7 @@ void Stepper::compile(const Loss& loss) {
   for (auto& [kind, variant] : variants_) {
     const auto [size, is_last] = kind;
     variant = variants.size();
-    variants.push_back({std::make_shared<Program>(compile_gradient(network_, batch_of(size), loss,
+    variants.push_back({std::make_shared<Program>(compile_gradient(network_, batch_of(size), loss_,
                                                                    CompileOptions::of(backend_))),
                         is_last ? last.get() : earlier.get()});
   }
@@ -99,14 +101,29 @@ void Stepper::share_statistics() {
   upload<double>(backend_, values, statistics);
 }
 
+double Stepper::weight_of(Range batch) const {
+  if (const auto each = loss_.even_weight(settings_.augment.uncovers())) {
+    return *each * static_cast<double>(batch.size());
+  }
+  ExactSum total;
+  const Range mine = my_share(batch);
+  for (Index position = mine.begin; position < mine.end; ++position) {
+    total += loss_.weight_of(stream_.data().targets, stream_.draw(position));
+  }
+  device_.group.sum(ExactSum::digits_of({&total, 1}));
+  return total.value();
+}
+
 void Stepper::queue(Index step, double rate, Timeline* timeline) {
   const Range batch = stream_.batch(step);
+  const double weight = weight_of(batch);
+  const op::UpdateRule rule = update_rule(settings_);
   step_state_outbox_.send(updater_.step_state(), [&](const Tensor& staged) {
-    *staged.data<op::StepState>() = {
-        .rate = rate,
-        .loss_scale = 1 / static_cast<double>(batch.size()),
-        .first_correction = 1 - std::pow(update_rule(settings_).beta1, step + 1),
-        .second_correction = 1 - std::pow(update_rule(settings_).beta2, step + 1)};
+    *staged.data<op::StepState>() = {.rate = rate,
+                                     .loss_scale = weight > 0 ? 1 / weight : 0,
+                                     .first_correction = 1 - std::pow(rule.beta1, step + 1),
+                                     .second_correction = 1 - std::pow(rule.beta2, step + 1),
+                                     .dice_scale = 1 / static_cast<double>(batch.size())};
   });
   for (Index i = 0; i < part_count(batch); ++i) {
     const Range part = part_of(batch, i);
@@ -115,14 +132,15 @@ void Stepper::queue(Index step, double rate, Timeline* timeline) {
     feeder_.feed(mine, [this](Index position) { return stream_.draw(position); });
     if (timeline != nullptr) timeline->record({"input", Stage::batch}, begin, steady_seconds());
     executable_.run(variants_.at({part.size(), part.end == batch.end}), timeline);
-    if (mine.size() > 0) scores_inbox_.add(scores_.tensor().slice({0, score_count(mine.size())}));
+    if (mine.size() > 0) scores_inbox_.add(scores_.tensor().slice({0, loss_.sums_of(mine.size())}));
   }
   scores_inbox_.seal();
 }
 
 Tally Stepper::collect() {
   const Tensor scores = scores_inbox_.receive();
-  return Tally::of(score_kinds_, {scores.data<double>(), static_cast<std::size_t>(scores.size)});
+  return Tally::of({scores.data<double>(), static_cast<std::size_t>(scores.size)},
+                   scores.size / loss_.sums_of(1));
 }
 
 }  // namespace covey

@@ -4,6 +4,7 @@
 
 #include "compile/network.hpp"
 #include "exchange/updater.hpp"
+#include "objective/task_loss.hpp"
 #include "run/continuation.hpp"
 #include "runtime/feeder.hpp"
 #include "train/problem.hpp"
@@ -43,15 +44,16 @@ class Stepper {
   Index part_count(Range batch) const { return std::min(settings_.accumulate, batch.size()); }
   Range part_of(Range batch, Index i) const { return batch.part(i, settings_.accumulate); }
   Range my_share(Range part) const { return part.part(device_.group.rank(), device_.group.size()); }
-  Index score_count(Index samples) const { return samples * std::ssize(score_kinds_); }
+  /// Of all the targets of a batch, on all ranks.
+  double weight_of(Range batch) const;
   Batch batch_of(Index part_size) const;
-  void compile(const Loss& loss);
+  void compile();
 
   const Device& device_;
   Backend& backend_;
   const SampleStream& stream_;
   const TrainSettings& settings_;
-  std::span<const ScoreKind> score_kinds_;
+  TaskLoss loss_;
   Index capacity_;
 
   Updater updater_;

@@ -6,6 +6,7 @@
 
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "run/run_files.hpp"
 #include "runtime/trace.hpp"
 #include "train/divergence.hpp"
 #include "train/schedule.hpp"
@@ -86,7 +87,9 @@ class Loop {
   bool finished() const { return is_finished(progress_, run_.settings); }
   Index epoch_end() const { return (progress_.epoch + 1) * stream_.steps_per_epoch(); }
   bool at_epoch_end() const { return progress_.step == epoch_end(); }
-  double rate(Index step) const { return learning_rate(run_.settings, step, total_steps_); }
+  double rate(Index step) const {
+    return learning_rate(run_.settings, step, total_steps_, progress_.plateau);
+  }
 
   bool must_pause_at(Index step) const {
     const auto& every = run_.launch.checkpoint_steps;
@@ -120,7 +123,7 @@ class Loop {
     std::array votes{stop_requested() ? 1.0 : 0.0, save_due || checkpointer_.failed() ? 1.0 : 0.0};
     tally.sum_over(group_, votes);
     wishes = {wishes.stop || votes[0] > 0, wishes.save || votes[1] > 0};
-    if (!std::isfinite(tally.total(kLoss))) {
+    if (!std::isfinite(tally.loss())) {
       tell(&Observer::paused);
       diverged("the loss", progress_.step + 1);
     }
@@ -136,21 +139,26 @@ class Loop {
     enter_phase(Phase::evaluating, progress_.step);
     stepper_.share_statistics();
     const std::optional<Evaluation> result = evaluator_->try_to_score(stop_requested);
-    const bool is_sound = result && std::isfinite(result->tally.total(kLoss));
+    const bool is_sound = result && std::isfinite(result->scores[kLoss]);
     tell(&Observer::validated, progress_, is_sound ? &*result : nullptr);
     if (result && !is_sound) diverged("the validation loss", progress_.step);
-    if (is_sound) progress_.validation = result->tally;
+    if (is_sound) progress_.validation = result->scores;
     return is_sound;
   }
 
   /// False means stop.
   bool end_epoch(RunFolder::Targets& targets) {
     if (evaluator_ && !validate()) return false;
-    targets.best = evaluator_ && progress_.validation.mean(kLoss) < progress_.best_loss;
+    const ScoreKind monitored = run_.settings.monitored();
+    const double score = evaluator_ ? progress_.validation[monitored] : progress_.current.loss();
+    if (run_.settings.schedule == Schedule::plateau)
+      note_epoch(run_.settings, score, progress_.plateau);
+    targets.best = evaluator_ && monitored.badness(score) < monitored.badness(progress_.best_score);
     ++progress_.epoch;
     if (targets.best) {
       progress_.best_epoch = progress_.epoch;
-      progress_.best_loss = progress_.validation.mean(kLoss);
+      progress_.best_loss = progress_.validation[kLoss];
+      progress_.best_score = score;
     }
     progress_.train = std::exchange(progress_.current, {});
     tell(&Observer::epoch_ended, progress_, std::exchange(progress_.seconds, 0));
@@ -189,15 +197,28 @@ class Loop {
 
 }  // namespace
 
-void recall_input(const Group& group, const std::string& folder, Run& run) {
+void prepare(const Group& group, const std::string& folder, Run& run) {
+  TrainSettings& settings = run.settings;
+  std::optional<Holdout> holdout = Holdout::stratified;
   group.on_chief([&] {
-    if (!run.input && !starts_afresh(run.launch)) run.input = input_of_run(folder);
+    if (run.best && settings.init.empty()) refuse("--best is for the run that --init names");
+    const std::optional<Snapshot> before =
+        starts_afresh(run.launch) ? std::nullopt : heading_of_run(folder);
+    if (!before) return;
+    if (!run.input) run.input = before->description.input;
+    const TrainSettings was = stored_settings(before->provenance.settings);
+    if (was.val_fraction > 0) holdout = was.holdout;
   });
   run.input = group.broadcast_value(run.input);
+  if (settings.val_fraction > 0 && !settings.holdout)
+    settings.holdout = group.broadcast_value(holdout);
+  if (std::exchange(run.best, false)) settings.init += run_file::kBest;
 }
 
 Options launch_options(Run& run) {
-  return options_of(run.launch) + Options{trace_option(run.trace)};
+  return options_of(run.launch) +
+         Options{trace_option(run.trace),
+                 option::toggle("best", "Start from the best.h5 of the run in --init", run.best)};
 }
 
 Options options_of(Run& run) { return options_of(run.settings) + launch_options(run); }

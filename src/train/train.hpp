@@ -20,11 +20,13 @@ struct Run {
   /// Called on every rank after each epoch. False, which all ranks must then say, stops the run.
   std::function<bool(const Progress&)> after_epoch;
   std::optional<Shape> input;  ///< the shape of its images, where an earlier launch has settled it
+  bool best = false;           ///< for --init
 };
 
-/// Gives the run the input of the one in `folder`, unless it has one or starts afresh. A run must
-/// go on reading its data as it began, even if a new run would guess another layout. Collective.
-void recall_input(const Group& group, const std::string& folder, Run& run);
+/// Settles what the user has left open. Unless it starts afresh, a run must go on reading and
+/// dividing its data as the one in `folder` began, even if a new run would do otherwise.
+/// Collective.
+void prepare(const Group& group, const std::string& folder, Run& run);
 
 /// The options of one launch of a run, except --out.
 Options launch_options(Run& run);

@@ -15,7 +15,7 @@ set(readers
     data/stored_images data/stored_labels data/arrays/*
     data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
     data/pictures/png
-    graph/* graph/ops/* compile/choose_layouts formats/model_file formats/model_reader
+    graph/* graph/ops/* compile/choose_layouts formats/blocks formats/model_file formats/model_reader
     formats/safetensors)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})

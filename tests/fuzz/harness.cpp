@@ -35,6 +35,12 @@ void read_split(const Source& source, const std::string& split) {
     bytes += pixels.size();
   });
   require(bytes == images.bytes());
+  if (source.target_array(split) == nullptr) return;
+  if (const auto targets = source.targets(split)) {
+    bytes = 0;
+    targets->read([&](std::span<const std::byte> values) { bytes += values.size(); });
+    require(targets->count() == images.count() && bytes == targets->bytes());
+  }
   if (const auto labels = source.labels(split)) {
     require(std::ssize(Classes::of({&*labels, 1}).indices_of(*labels)) == images.count());
   }
@@ -62,7 +68,8 @@ std::string write_files(std::span<const std::uint8_t> input,
 }
 
 void read_data(const std::string& path, std::size_t input_length) {
-  constexpr std::array kLayouts{"nhwc", "nchw", "hwcn", "cwnh", "nh2w3c", "nc", "nwh"};
+  constexpr std::array kLayouts{"nhwc", "nchw", "hwcn", "cwnh", "nh2w3c",
+                                "nc",   "nwh",  "ncl",  "ndhwc"};
   const auto pixel_scale = input_length % 2 == 0 ? std::optional(2.0) : std::nullopt;
   for (const char* layout : {"", kLayouts.at(input_length % kLayouts.size())}) {
     try {

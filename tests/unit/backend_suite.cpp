@@ -212,25 +212,6 @@ op::SetMeans some_set_means(Trial& t) {
   return {sets, t.activations(size), t.activations(size), t.noise(2 * sets.count(), Type::f64)};
 }
 
-std::vector<Draw> some_draws(Trial& t, Index batch, Index rows, const ImageShape& shape = {}) {
-  std::vector<Draw> draws(batch);
-  const auto up_to = [&](Index most) { return static_cast<std::int32_t>(t.between(0, most)); };
-  const auto shift = [&](Index most) { return static_cast<std::int32_t>(t.between(-most, most)); };
-  for (Draw& draw : draws) {
-    draw = {t.between(0, rows - 1), t.between(0, Index{1} << 40)};
-    Distortion& d = draw.distortion;
-    d.flip = up_to(1);
-    if (t.coin()) continue;
-    d.down = shift(shape.height / 2);
-    d.right = shift(shape.width / 2);
-    d.erase_height = up_to(shape.height / 2);
-    d.erase_width = up_to(shape.width / 2);
-    d.erase_top = up_to(shape.height - d.erase_height);
-    d.erase_left = up_to(shape.width - d.erase_width);
-  }
-  return draws;
-}
-
 /// Two images to multiply, which may be one. They have few or many channels and pixels.
 struct Factors {
   explicit Factors(Trial& t)
@@ -255,11 +236,6 @@ struct Norm {
 };
 
 }  // namespace
-
-#define COVEY_OPERATION(name, count, ...)                                      \
-  TEST_P(BackendSuite, name) {                                                 \
-    expect_as_reference(*backend, GetParam().tolerance, (count), __VA_ARGS__); \
-  }
 
 COVEY_OPERATION(Conv, 80, forward<op::Conv, some_convolution>)
 COVEY_OPERATION(ConvBackwardData, 80, backward_data<op::ConvBackwardData, some_convolution>)
@@ -464,41 +440,6 @@ COVEY_OPERATION(StandardizeFarFromZero, 4, [](Trial& t) {
   return op::Standardize{sets, 1e-5, moments, moments, x, {}, y};
 })
 
-COVEY_OPERATION(AssembleBatch, 40, [](Trial& t) {
-  constexpr Index kRows = 5;
-  constexpr std::array kTypes{Type::u8, Type::u16, Type::f32, Type::f64};
-  op::AssembleBatch o{some_batch(t), {t.between(1, 30), t.between(1, 30), t.between(1, 4)}, 255};
-  for (Index c = 0; c < o.shape.channels; ++c) {
-    o.mean.push_back(static_cast<double>(t.between(0, 9)) / 10);
-    o.deviation.push_back(static_cast<double>(t.between(1, 9)) / 10);
-  }
-  const Type type = kTypes[t.between(0, 3)];
-  with_pixel_type(type, [&]<class Pixel>(Pixel) {
-    std::vector<Pixel> pixels(kRows * o.shape.size());
-    for (Pixel& pixel : pixels)
-      pixel = static_cast<Pixel>(t.between(0, type == Type::u8 ? 255 : 60000));
-    o.images = t.records(pixels, type);
-  });
-  o.draws = t.records(some_draws(t, o.batch, kRows, o.shape));
-  o.y = t.activations(o.batch * o.shape.size());
-  return o;
-})
-
-COVEY_OPERATION(CrossEntropy, 30, [](Trial& t) {
-  const Index batch = some_batch(t);
-  const Index classes = t.between(2, t.coin() ? 12 : 1200);
-  std::vector<std::int32_t> labels(t.between(1, 50));
-  for (std::int32_t& label : labels) label = static_cast<std::int32_t>(t.between(0, classes - 1));
-  return op::CrossEntropy{batch,
-                          t.coin() ? 0.1 : 0,
-                          t.activations(batch * classes),
-                          t.records(labels, Type::i32),
-                          t.records(some_draws(t, batch, std::ssize(labels))),
-                          t.records<op::StepState>({{.loss_scale = 0.125}}),
-                          t.noise(2 * batch, Type::f64),
-                          t.activations(batch * classes)};
-})
-
 COVEY_OPERATION(SumOfSquares, 10, [](Trial& t) {
   return op::SumOfSquares{t.parameters(some_size(t)), t.noise(1, Type::f64)};
 })
@@ -552,13 +493,6 @@ COVEY_OPERATION(MaxPoolTangent, 15, [](Trial& t) {
   t.prepare(pool);
   return op::MaxPoolTangent{pool.shape, t.activations(pool.x.size), pool.taps,
                             t.activations(pool.y.size)};
-})
-
-COVEY_OPERATION(CrossEntropyTangent, 10, [](Trial& t) {
-  const Index batch = some_batch(t);
-  const Index size = batch * t.between(2, t.coin() ? 12 : 1200);
-  return op::CrossEntropyTangent{batch, t.activations(size), t.activations(size),
-                                 t.activations(size)};
 })
 
 COVEY_OPERATION(Accumulate, 8, [](Trial& t) {

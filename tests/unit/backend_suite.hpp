@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "kernels/backend.hpp"
+#include "tests/unit/trial.hpp"
 
 namespace covey::test {
 
@@ -32,5 +32,17 @@ class BackendSuite : public testing::TestWithParam<Candidate> {
 
   std::unique_ptr<Backend> backend;
 };
+
+#define COVEY_OPERATION(name, count, ...)                                      \
+  TEST_P(BackendSuite, name) {                                                 \
+    expect_as_reference(*backend, GetParam().tolerance, (count), __VA_ARGS__); \
+  }
+
+/// For samples among so many rows, with no distortion.
+inline std::vector<Draw> some_draws(Trial& t, Index batch, Index rows) {
+  std::vector<Draw> draws(batch);
+  for (Draw& draw : draws) draw = {t.between(0, rows - 1), t.between(0, Index{1} << 40)};
+  return draws;
+}
 
 }  // namespace covey::test

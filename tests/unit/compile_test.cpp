@@ -9,7 +9,8 @@
 #include "compile/passes.hpp"
 #include "formats/model_file.hpp"
 #include "graph/freezing.hpp"
-#include "objective/objective.hpp"
+#include "objective/task_choice.hpp"
+#include "objective/task_loss.hpp"
 
 namespace covey::test {
 namespace {
@@ -25,10 +26,11 @@ Graph with_head(const std::string& layers) {
 Program training_of(const Graph& graph, Batch batch = {.samples = 2}, CompileOptions options = {}) {
   static const Block elsewhere;
   const ParameterLayout layout(graph);
+  const Task task = assumed_task(graph);
   batch.training = true;
   batch.draws = {&elsewhere, 0, batch.samples};
-  return compile_gradient(Network::unallocated(graph, layout), batch,
-                          *default_objective(graph.output().size())->loss(0), options);
+  return compile_gradient(Network::unallocated(graph, layout), batch, TaskLoss(task, graph.input()),
+                          options);
 }
 
 /// The operations of one type, in their order.

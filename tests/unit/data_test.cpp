@@ -4,9 +4,13 @@
 
 #include "base/csv.hpp"
 #include "base/error.hpp"
+#include "base/exact_sum.hpp"
+#include "base/image_shape.hpp"
 #include "data/classes.hpp"
 #include "data/permutation.hpp"
+#include "data/splitting.hpp"
 #include "data/stream.hpp"
+#include "data/windows.hpp"
 
 namespace covey::test {
 namespace {
@@ -68,10 +72,12 @@ TEST(Augmentation, StaysWithinItsStatedRanges) {
   int erased = 0;
   for (int i = 0; i < kDraws; ++i) {
     const Distortion d =
-        random_distortion({true, true, true}, shape, Random(i, Purpose::augmentation));
-    downs.insert(d.down);
-    rights.insert(d.right);
-    flipped += d.flip;
+        random_distortion({true, true, true}, shape_of(shape), Random(i, Purpose::augmentation));
+    const auto& [matrix, shift] = d.placement;
+    const bool is_flipped = matrix[2][2] < 0;
+    downs.insert(static_cast<int>(shift[1]));
+    rights.insert(static_cast<int>(shift[2]) - (is_flipped ? 23 : 0));
+    flipped += is_flipped ? 1 : 0;
     erased += d.erase_height > 0 ? 1 : 0;
     ASSERT_LE(d.erase_top + d.erase_height, shape.height);
     ASSERT_LE(d.erase_left + d.erase_width, shape.width);
@@ -83,13 +89,105 @@ TEST(Augmentation, StaysWithinItsStatedRanges) {
   EXPECT_NEAR(erased, 0.5 * kDraws, 120);
 }
 
-TEST(HoldOut, PartsTheSamples) {
-  const auto [rest, held] = hold_out(blank_dataset(50), 7, 1);
-  std::set<Index> all(rest.subset.begin(), rest.subset.end());
-  all.insert(held.subset.begin(), held.subset.end());
-  EXPECT_EQ(held.size(), 7);
-  EXPECT_EQ(rest.size(), 43);
-  EXPECT_EQ(all.size(), 50U);
+TEST(Augmentation, MixupSharesFollowTheirBetaDistribution) {
+  constexpr int kDraws = 20000;
+  double variance = 0;
+  for (int i = 0; i < kDraws; ++i) {
+    variance += std::pow(random_mixup_share(Random(i, Purpose::augmentation)) - 0.5, 2) / kDraws;
+  }
+  EXPECT_NEAR(variance, 1 / (4 * (2 * 0.2 + 1)), 0.002);
+}
+
+TEST(SampleStream, PatchesLieWithinTheSampleAndSomeAreCentredOnForeground) {
+  constexpr int kDraws = 3000;
+  const Dataset data{"blank", Field::blank(1, Shape{40, 50, 1}, Type::u8)};
+  const SampleStream stream(
+      data, {.patch = Shape{8, 10, 1},
+             .foreground_share = 0.25,
+             .foreground = [](Index /*row*/, double /*how_far*/) { return 20 * 50 + 48; }});
+  std::set<double> tops, lefts;
+  int centred = 0;
+  for (int i = 0; i < kDraws; ++i) {
+    const auto [matrix, shift] = stream.draw(i).distortion.placement;
+    tops.insert(shift[1]);
+    lefts.insert(shift[2]);
+    centred += shift[1] == 16 && shift[2] == 40 ? 1 : 0;
+  }
+  EXPECT_EQ(std::tuple(*tops.begin(), *tops.rbegin(), tops.size()), std::tuple(0, 32, 33U));
+  EXPECT_EQ(std::tuple(*lefts.begin(), *lefts.rbegin(), lefts.size()), std::tuple(0, 40, 41U));
+  EXPECT_NEAR(centred, 0.25 * kDraws, 80);
+}
+
+TEST(Windows, PutASampleTogetherAgainFromItsParts) {
+  const Shape sample{5, 13, 9, 1}, window{8, 4, 6, 1};  // the first side juts out
+  const Windows windows(sample, window);
+  EXPECT_EQ(windows.count(), 1 * 6 * 2);
+  std::vector<double> whole(sample.size());
+  for (Index which = 0; which < windows.count(); ++which) {
+    const auto [matrix, shift] = windows.draw(0, which).distortion.placement;
+    const double corner = (shift[0] * 13 + shift[1]) * 9 + shift[2];
+    std::vector<double> places(window.size());
+    for (int i = 0; double& place : places) {
+      const int offset = (i / 24 * 13 + i / 6 % 4) * 9 + i % 6;
+      place = corner + offset;
+      ++i;
+    }
+    windows.blend(which, places, /*are_maps=*/true, whole);
+  }
+  for (int i = 0; i < sample.size(); ++i) ASSERT_NEAR(whole[i], i, 1e-9);
+}
+
+TEST(Splitting, HoldsOutTheSameShareOfEachStratum) {
+  std::vector<Index> strata(400);
+  for (Index i = 0; i < 400; ++i) strata[i] = i % 40;
+  const std::vector<bool> chosen = stratified_choice(strata, {}, 80, 1);
+  std::vector<int> held(40);
+  for (Index i = 0; i < 400; ++i) held[strata[i]] += chosen[i] ? 1 : 0;
+  EXPECT_EQ(held, std::vector(40, 2));
+  EXPECT_NE(chosen, stratified_choice(strata, {}, 80, 2));
+  EXPECT_EQ(std::ranges::count(random_choice(50, 7, 1), true), 7);
+}
+
+TEST(Splitting, KeepsGroupsWholeAndLeavesNoFoldEmpty) {
+  for (int seed = 0; seed < 200; ++seed) {
+    const Random random(seed, Purpose::noise);
+    const Index folds = 2 + random.below(0, 4), count = folds + random.below(1, 20);
+    std::vector<Index> strata, groups;
+    for (Index group = 0; group < count; ++group) {
+      groups.resize(groups.size() + 1 + random.branch(1).below(group, 30), group);
+      strata.resize(groups.size(), random.branch(2).below(group, 1 + seed % 9));
+    }
+    const std::vector<Index> fold_of = stratified_folds(strata, groups, folds, seed);
+    std::set<std::pair<Index, Index>> pairs;
+    for (std::size_t i = 0; i < groups.size(); ++i) pairs.emplace(groups[i], fold_of[i]);
+    ASSERT_EQ(std::ssize(pairs), count);
+    ASSERT_EQ(std::ssize(std::set(fold_of.begin(), fold_of.end())), folds);
+  }
+}
+
+TEST(Splitting, StratifiesGroupsAsFarAsTheyAllow) {
+  std::vector<Index> strata(120), groups(120);
+  for (Index i = 0; i < 120; ++i) {
+    groups[i] = i / 4;
+    strata[i] = groups[i] < 5 ? 1 : 0;
+  }
+  const std::vector<Index> fold_of = stratified_folds(strata, groups, 5, 3);
+  EXPECT_EQ(std::set(fold_of.begin(), fold_of.begin() + 20).size(), 5U);
+  const std::vector<bool> chosen = stratified_choice(strata, groups, 24, 3);
+  EXPECT_EQ(std::ranges::count(chosen, true), 24);
+  EXPECT_EQ(std::count(chosen.begin(), chosen.begin() + 20, true), 4);
+}
+
+TEST(ExactSum, LosesNothingInAnyOrder) {
+  std::array terms{-1e30, -1.0 / 3, 1e-20, 1.0 / 3, 1e30};
+  do {
+    ExactSum sum;
+    for (const double term : terms) sum += term;
+    ASSERT_EQ(sum.value(), 1e-20);
+  } while (std::ranges::next_permutation(terms).found);
+  ExactSum broken;
+  broken += NAN;
+  EXPECT_TRUE(std::isnan(broken.value()));
 }
 
 TEST(Classes, AreTheLabelsOfAllSplitsSortedAsNumbers) {

@@ -41,7 +41,7 @@ class Pass {
     for (double& value : values_) value += static_cast<double>(trial_.between(-32, 32)) / 256;
     parameters_ = trial_.parameters(layout_.size());
     gradients_ = trial_.numbers(std::vector<double>(layout_.trained().size()), parameters_.type);
-    scores_ = trial_.noise(2 * kSamples, Type::f64);
+    scores_ = trial_.noise(op::LossSums::kCount * kSamples, Type::f64);
 
     const auto pixels = samples_for(graph).inputs;
     const auto bytes = pixels.memory.bytes();
@@ -51,15 +51,16 @@ class Pass {
                       .inputs = trial_.records(std::vector(bytes.begin(), bytes.end())),
                       .targets = trial_.numbers({2, 0, 1}, Type::i32),
                       .divisor = 255,
+                      .input_shape = graph.input(),
                       .state = trial_.records<op::StepState>({{}}),
                       .scores = scores_};
     const Network network{graph, layout_, parameters_.slice(layout_.trained()),
                           parameters_.slice(layout_.fixed()), gradients_};
     CompileOptions options = CompileOptions::of(*device_.backend);
     options.fuse = mode.fuse;
-    const auto loss = objective_->loss(mode.label_smoothing);
+    const TaskLoss loss(objective_->task(), graph.input(), mode.label_smoothing);
     executable_ = Executable(
-        device_, {{std::make_shared<Program>(compile_gradient(network, batch, *loss, options))}});
+        device_, {{std::make_shared<Program>(compile_gradient(network, batch, loss, options))}});
   }
 
   std::vector<double> gradients() {
@@ -128,12 +129,11 @@ class Pass {
   double loss() {
     upload<double>(*device_.backend, values_, parameters_);
     executable_.run(0);
-    const std::vector<double> scores = download<double>(*device_.backend, scores_);
-    return scores[0] + scores[2] + scores[4];
+    return Tally::of(download<double>(*device_.backend, scores_), kSamples).terms;
   }
 
   Device device_;
-  std::shared_ptr<const Objective> objective_ = default_objective(3);
+  std::shared_ptr<const Objective> objective_ = make_objective({.classes = numbered_classes(3)});
   ParameterLayout layout_;
   Trial trial_;
   std::vector<double> values_;

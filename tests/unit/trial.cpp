@@ -44,6 +44,7 @@ double relative_error(std::span<const double> actual, std::span<const double> ex
   double error = 0;
   double length = 0;
   for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::isnan(actual[i]) && std::isnan(expected[i])) continue;  // an ignored target
     error += (actual[i] - expected[i]) * (actual[i] - expected[i]);
     length += expected[i] * expected[i];
   }

@@ -29,41 +29,6 @@ inline MaxPoolTangent work_for(const op::MaxPoolTangent& o) {
   return {.shape = o.shape, .taps = o.taps.data<std::int32_t>(), .tx = o.tx, .ty = o.ty};
 }
 
-/// A thread for each sample, like CrossEntropy.
-struct CrossEntropyTangent {
-  Index batch = 0, classes = 0;
-  Values logits, tlogits, tdlogits;
-
-  COVEY_PORTABLE Index threads() const { return batch; }
-
-  COVEY_PORTABLE void operator()(Index n) const {
-    const Index first = n * classes;
-    float largest = logits[first];
-    for (Index i = first; i < first + classes; ++i) largest = fmaxf(largest, logits[i]);
-
-    double total = 0;
-    double weighted = 0;
-    for (Index i = first; i < first + classes; ++i) {
-      const double odds = expf(logits[i] - largest);
-      total += odds;
-      weighted += odds * tlogits[i];
-    }
-    const double share = 1 / total;
-    for (Index i = first; i < first + classes; ++i) {
-      const double p = expf(logits[i] - largest) * share;
-      tdlogits.set(i, static_cast<float>(p * (tlogits[i] - weighted * share)));
-    }
-  }
-};
-
-inline CrossEntropyTangent work_for(const op::CrossEntropyTangent& o) {
-  return {.batch = o.batch,
-          .classes = o.logits.size / o.batch,
-          .logits = o.logits,
-          .tlogits = o.tlogits,
-          .tdlogits = o.tdlogits};
-}
-
 struct Accumulate {
   Values x, addend;
   double* sums = nullptr;

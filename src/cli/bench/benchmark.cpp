@@ -93,7 +93,8 @@ Problem benchmark_problem(const Group& group, const TrainSettings& settings,
                           const ModelEnds& ends) {
   constexpr Index kMostPixels = Index{1} << 22;
   const Graph graph = load_graph(group, settings, ends);
-  return random_problem(graph, std::clamp<Index>(kMostPixels / graph.input().size(), 16, 4096));
+  return random_problem(graph, std::clamp<Index>(kMostPixels / graph.input().size(), 2, 4096),
+                        settings.task);
 }
 
 Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds,

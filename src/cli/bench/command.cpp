@@ -23,13 +23,14 @@ Status bench_command(Invocation& call) {
     return Status::done;
   }
   call.world().agree([&] { complete(settings); });
+  settings.holdout = settings.holdout.value_or(Holdout::stratified);
 
   const Problem problem = settings.data.empty() ? benchmark_problem(call.world(), settings, ends)
                                                 : load_problem(call.world(), settings);
   const Device device = open_device(call.world(), device_settings, call.log());
-  call.log().fact("model", fmt::format("{} on {} images of {}, batch {}", problem.graph.name(),
-                                       problem.train.name, shape_text(problem.graph.input()),
-                                       settings.batch_size));
+  call.log().fact("model", fmt::format("{} on {} {}s of {}, batch {}", problem.graph.name(),
+                                       problem.train.name, sample_noun(problem.graph.input()),
+                                       shape_text(problem.graph.input()), settings.batch_size));
   warn_of_doubts(problem.train, call.log());
   const auto [text, json] = bench(device, problem, settings, seconds, trace);
   call.log().line("{}", text);

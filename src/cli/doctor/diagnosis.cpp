@@ -80,7 +80,7 @@ void examine_gpus(const Group& world, const RankResources& resources, Diagnosis&
 Diagnosis examine(const Group& world, const DeviceSettings& settings) {
   Log silent;
   const RankResources resources = claim_resources(world, settings, silent);
-  const Placement& placement = resources.placement;
+  const CoreShare& placement = resources.placement;
   const RankLayout mine{host_name(), ranges_text(placement.cores), placement.threads,
                         gpu_text(resources.gpus)};
   Diagnosis diagnosis{.launcher = std::string(launcher_name(world_launch().launcher)),

@@ -15,8 +15,13 @@ Status summary_command(Invocation& call) {
     return Status::done;
   }
   call.world().agree([&] { complete(settings); });
-  if (!settings.data.empty()) ends = ends_for_data(call.world(), settings);
-  const auto [text, json] = summarize(load_graph(call.world(), settings, ends), settings);
+  const auto assume = [&](const Graph& graph) {
+    return std::pair(graph, assumed_task(graph, settings.task));
+  };
+  const auto [graph, task] = settings.data.empty()
+                                 ? assume(load_graph(call.world(), settings, ends))
+                                 : outline_problem(call.world(), settings);
+  const auto [text, json] = summarize(graph, task, settings);
   call.log().line("{}", text);
   call.answer(json);
   return Status::done;

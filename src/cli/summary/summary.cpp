@@ -7,10 +7,11 @@
 #include "compile/compile.hpp"
 #include "exchange/updater.hpp"
 #include "objective/objective.hpp"
+#include "objective/task_loss.hpp"
 
 namespace covey {
 
-Summary summarize(const Graph& graph, const TrainSettings& settings) {
+Summary summarize(const Graph& graph, const Task& task, const TrainSettings& settings) {
   const ParameterLayout layout(graph);
   std::vector<Row> rows{{"layer", "type", "output", "parameters", "multiply-adds"}};
   std::vector<Json> layers;
@@ -37,11 +38,10 @@ Summary summarize(const Graph& graph, const TrainSettings& settings) {
   rows.push_back({"total", "", "", with_commas(layout.count()), with_commas(operations)});
 
   const Index samples = divide_up(settings.batch_size, settings.accumulate);
-  const auto loss = default_objective(graph.output().size())->loss(settings.label_smoothing);
-  const std::size_t activations =
-      compile_gradient(Network::unallocated(graph, layout), {.samples = samples, .training = true},
-                       *loss, {})
-          .arena_bytes;
+  const TaskLoss loss(task, graph.input());
+  const std::size_t activations = compile_gradient(Network::unallocated(graph, layout),
+                                                   {.samples = samples, .training = true}, loss, {})
+                                      .arena_bytes;
   const std::size_t state =
       Updater::numbers_kept(layout, update_rule(settings), settings.accumulate > 1) * sizeof(float);
   return {

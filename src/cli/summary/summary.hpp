@@ -13,6 +13,6 @@ struct Summary {
 };
 
 /// The memory is that of training in float32 with these settings on one rank.
-Summary summarize(const Graph& graph, const TrainSettings& settings);
+Summary summarize(const Graph& graph, const Task& task, const TrainSettings& settings);
 
 }  // namespace covey

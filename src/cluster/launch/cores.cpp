@@ -199,7 +199,7 @@ CoreSet fair_share(const std::vector<CoreSet>& allowed, int rank) {
   return {open.begin() + part.begin, open.begin() + part.end};
 }
 
-Placement place_ranks(const Group& world, std::optional<int> requested) {
+CoreShare place_ranks(const Group& world, std::optional<int> requested) {
   const Group node = world.node();
   const Topology topology;
   const CoreSet cores = fair_share(gather_sets(node, topology.allowed()), node.rank());
@@ -207,7 +207,7 @@ Placement place_ranks(const Group& world, std::optional<int> requested) {
                 .from_variable = number_variable("OMP_NUM_THREADS"),
                 .cores = std::min(static_cast<int>(cores.size()), granted_cores(node.size()))};
 
-  Placement placement{.threads = fit.threads(), .warnings = launch_warnings()};
+  CoreShare placement{.threads = fit.threads(), .warnings = launch_warnings()};
   add_warning(world, thread_warning(fit), placement.warnings);
   add_warning(world, crowding_warning(fit, node), placement.warnings);
   add_warning(world, binding_warning(topology, node), placement.warnings);

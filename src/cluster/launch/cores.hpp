@@ -16,7 +16,7 @@ using CoreSet = std::vector<int>;
 CoreSet fair_share(const std::vector<CoreSet>& allowed, int rank);
 
 /// Where the job runs, as one rank sees it.
-struct Placement {
+struct CoreShare {
   int nodes = 1;
   int threads = 1;  ///< this rank's
   CoreSet cores;    ///< those that this rank runs on
@@ -27,6 +27,6 @@ struct Placement {
 
 /// Settles each rank's thread count: `requested`, else OMP_NUM_THREADS capped at its share of the
 /// cores, else that share. Binds ranks that together fill their cores. Collective.
-Placement place_ranks(const Group& world, std::optional<int> requested);
+CoreShare place_ranks(const Group& world, std::optional<int> requested);
 
 }  // namespace covey

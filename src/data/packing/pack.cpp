@@ -57,6 +57,10 @@ PackReport commit(PackedFile& file) {
 /// A file has no pixel scale, so images that need one become floats.
 Conversion conversion_of(const StoredImages& images, const PackSettings& settings) {
   const ImageForm& from = images.form();
+  if (images.layout().spatial_axes != 2) {
+    refuse("{} holds no images, and covey pack takes neither series nor volumes",
+           images.array().origin);
+  }
   const Extent size = settings.size.value_or(Extent{from.shape.height, from.shape.width});
   const Index channels = settings.channels.value_or(from.shape.channels);
   if (!converts_channels(from.shape.channels, channels)) {

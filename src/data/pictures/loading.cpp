@@ -75,21 +75,20 @@ void check_scale(const PictureSet& pictures, std::optional<double> scale) {
 }  // namespace
 
 std::optional<LoadedPictures> load_pictures(const Group& group, const PictureChoice& choice,
-                                            const ImageShape& input,
-                                            const ReadingListener& listener) {
+                                            const Shape& input, const ReadingListener& listener) {
   Selection selection;
   const std::vector<std::string>& files = selection.files;
   group.on_chief([&] {
     selection = select_files(choice, listener);
-    if (files.empty() || input.channels == 1 || input.channels == 3) return;
-    refuse("the model takes {}, which no image file gives", shape_text(shape_of(input)));
+    if (files.empty() || (input.rank() == 3 && (input[2] == 1 || input[2] == 3))) return;
+    refuse("the model takes {}, which no image file gives", shape_text(input));
   });
   const Index listed = group.broadcast_value(std::ssize(files));
   if (listed == 0) return std::nullopt;
 
   PictureSet pictures(group, files, choice.skip_bad, listener);
   group.on_chief([&] { check_scale(pictures, choice.reading.pixel_scale); });
-  const ImageForm form = pictures.form(Extent{input.height, input.width}, input.channels);
+  const ImageForm form = pictures.form(Extent{input[0], input[1]}, input[2]);
   const std::size_t bytes = group.broadcast_value(pictures.readable_count()) * form.bytes();
   group.agree([&] { check_fits_memory(bytes, choice.paths.front(), "use covey pack first"); });
   const Group node = group.node();
@@ -104,8 +103,8 @@ std::optional<LoadedPictures> load_pictures(const Group& group, const PictureCho
   if (node.is_chief()) node_chiefs.broadcast(memory.bytes());
   node.barrier();
   const Index count = group.broadcast_value(pictures.readable_count());
-  data.inputs = {count, shape_of(input), form.type,
-                 choice.reading.pixel_scale.value_or(form.white()), memory};
+  data.inputs = {count, input, form.type, choice.reading.pixel_scale.value_or(form.white()),
+                 memory};
   return LoadedPictures{std::move(data), listed - count + selection.left_out};
 }
 

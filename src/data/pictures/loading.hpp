@@ -23,7 +23,6 @@ struct LoadedPictures {
 /// Prepares the images for a model with this input just as `covey pack` would, and holds them once
 /// per node. Nothing if the choice is one file or folder of something else. Collective.
 std::optional<LoadedPictures> load_pictures(const Group& group, const PictureChoice& choice,
-                                            const ImageShape& input,
-                                            const ReadingListener& listener);
+                                            const Shape& input, const ReadingListener& listener);
 
 }  // namespace covey

@@ -15,7 +15,6 @@ namespace {
 constexpr int kOperatorSet = 13;
 constexpr int kFileVersion = 7;
 constexpr const char* kInput = "input";
-constexpr const char* kOutput = "logits";
 
 void set(onnx::AttributeProto& attribute, Index value) {
   attribute.set_type(onnx::AttributeProto::INT);
@@ -43,16 +42,22 @@ class Writer final : public OnnxWriter {
   Writer(const Graph& graph, const NamedArrays& weights, onnx::GraphProto& proto)
       : graph_(graph), weights_(weights), proto_(proto) {}
 
-  void write() {
+  void write(const OnnxOutput& output) {
     for (const Node& each : graph_.nodes()) {
       node_ = &each;
       values_.push_back(each.operation->to_onnx(*this));
     }
-    with_rank(values_.back(), graph_.output().rank(), 1);
+    const int rank = output.shape.rank();
+    const std::string last = with_rank(values_.back(), graph_.output().rank(), rank);
+    if (const auto& [mean, deviation] = output.scaling; !mean.empty()) {
+      const std::string spread =
+          node("Mul", {last, constant("target_std", per_channel(deviation, rank))}, {});
+      node("Add", {spread, constant("target_mean", per_channel(mean, rank))}, {});
+    }
     proto_.set_name("model");
-    proto_.mutable_node()->rbegin()->set_output(0, kOutput);
+    proto_.mutable_node()->rbegin()->set_output(0, output.name);
     declare(*proto_.add_input(), kInput, graph_.input().channels_first());
-    declare(*proto_.add_output(), kOutput, Shape{graph_.output().size()});
+    declare(*proto_.add_output(), output.name, output.shape.channels_first());
   }
 
   std::string input(std::size_t which) override {
@@ -145,8 +150,9 @@ class Writer final : public OnnxWriter {
 }  // namespace
 }  // namespace covey
 
-bool covey_encode_onnx(const covey::Graph& graph, const covey::NamedArrays& weights,
-                       const covey::Metadata& metadata, std::string& bytes) {
+bool covey_encode_onnx(const covey::Graph& graph, const covey::OnnxOutput& output,
+                       const covey::NamedArrays& weights, const covey::Metadata& metadata,
+                       std::string& bytes) {
   onnx::ModelProto file;
   file.set_ir_version(covey::kFileVersion);
   file.add_opset_import()->set_version(covey::kOperatorSet);
@@ -157,6 +163,6 @@ bool covey_encode_onnx(const covey::Graph& graph, const covey::NamedArrays& weig
     entry.set_key(key);
     entry.set_value(value);
   }
-  covey::Writer(graph, weights, *file.mutable_graph()).write();
+  covey::Writer(graph, weights, *file.mutable_graph()).write(output);
   return file.ByteSizeLong() <= std::numeric_limits<int>::max() && file.SerializeToString(&bytes);
 }

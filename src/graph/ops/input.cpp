@@ -9,7 +9,7 @@ namespace {
 
 class Input final : public LinearOperation {
  public:
-  explicit Input(const Declaration& d) {
+  explicit Input(const Declaration& d) : is_standardized_(d.find("standardize") != nullptr) {
     const Property& sides = d.required("shape");
     if (sides.items.size() > 4) sides.reject("shape has more than three spatial axes");
     for (const Property& side : sides.items) shape_.append(side.integer(1, kMaxValues));
@@ -20,8 +20,11 @@ class Input final : public LinearOperation {
 
   Tensor forward(Call& call, const Tensors& /*x*/) const override {
     const Batch& batch = call.batch;
-    return call.emit(op::AssembleBatch{batch.samples, as_image(shape_), batch.divisor,
-                                       normalization_.mean, normalization_.deviation, batch.inputs,
+    const Tensor scaling = is_standardized_
+                               ? batch.own_scaling
+                               : call.constant(normalization_.scaling(batch.divisor), Type::f64);
+    return call.emit(op::AssembleBatch{batch.samples, as_image(batch.input_shape), as_image(shape_),
+                                       Random(batch.seed, Purpose::noise), batch.inputs, scaling,
                                        batch.draws, call.output()});
   }
 
@@ -31,32 +34,38 @@ class Input final : public LinearOperation {
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
+    if (is_standardized_) return standardized(onnx);
     const auto& [mean, deviation] = normalization_;
     std::string x = onnx.input(0);
     if (mean != std::vector(mean.size(), 0.0)) {
-      x = onnx.node("Sub", {x, onnx.constant("mean", per_channel(mean))});
+      x = onnx.node("Sub",
+                    {x, onnx.constant("mean", OnnxWriter::per_channel(mean, shape_.rank()))});
     }
     if (deviation != std::vector(deviation.size(), 1.0)) {
-      x = onnx.node("Div", {x, onnx.constant("std", per_channel(deviation))});
+      x = onnx.node("Div",
+                    {x, onnx.constant("std", OnnxWriter::per_channel(deviation, shape_.rank()))});
     }
     return x;
   }
 
  private:
-  Array per_channel(const std::vector<double>& values) const {
-    Array array{std::vector<std::size_t>(shape_.rank(), 1), {values.begin(), values.end()}};
-    array.dims.front() = values.size();
-    return array;
+  std::string standardized(OnnxWriter& onnx) const {
+    const auto channels = static_cast<std::size_t>(shape_.channels());
+    const auto all = [&](float value) { return Array{{channels}, std::vector(channels, value)}; };
+    return onnx.node("InstanceNormalization",
+                     {onnx.input(0), onnx.constant("ones", all(1)), onnx.constant("zeros", all(0))},
+                     {{"epsilon", std::numeric_limits<float>::min()}});
   }
 
   Shape shape_;
   Normalization normalization_;
+  bool is_standardized_;
 };
 
 }  // namespace
 
 std::vector<OperationType> input() {
-  return {{"input", Arity::none, {"shape", "mean", "std"}, make_operation<Input>}};
+  return {{"input", Arity::none, {"shape", "mean", "std", "standardize"}, make_operation<Input>}};
 }
 
 }  // namespace covey::ops

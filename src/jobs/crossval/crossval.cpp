@@ -10,6 +10,9 @@
 #include "jobs/job_list.hpp"
 #include "objective/predictions.hpp"
 #include "report/reported_training.hpp"
+#include "report/run_record.hpp"
+#include "run/holdout.hpp"
+#include "run/run_files.hpp"
 
 namespace covey {
 namespace {
@@ -20,19 +23,26 @@ Run fold_of(Run run, Index fold) {
   return run;
 }
 
+std::vector<std::string> prediction_files(const Problem& problem) {
+  if (problem.objective().csv_header().empty()) return {"predictions.h5"};
+  return {"predictions.csv", "predictions.h5"};
+}
+
 /// Has each fold's model predict the samples that it never saw.
 void write_fold_predictions(const Device& device, const Run& run, const Problem& problem) {
   Dataset all = problem.train;
   all.subset.clear();
   const std::vector<Index> folds = folds_of(all, problem.objective(), run.settings);
-  const std::size_t width = problem.objective().outputs();
-  Predictions predictions{{{folds.size(), width}, {}}, {}, all.targets, folds};
+  const Shape shape = problem.objective().prediction_shape(all.inputs.shape);
+  const std::size_t width = shape.size();
+  Predictions predictions{{{folds.size()}, {}}, {}, all.targets, folds};
+  for (const Index side : shape) predictions.values.dims.push_back(side);
   std::vector<float>& values = predictions.values.values;
   device.group.on_chief([&] { values.resize(folds.size() * width); });
   Log silent;
   for (Index fold = 1; fold <= run.settings.folds; ++fold) {
     enter_phase(Phase::loading, 0);
-    const TrainedModel model(device, fold_of(run, fold).folder, silent);
+    const TrainedModel model(device, fold_of(run, fold).folder, false, silent);
     const Dataset held = hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
     enter_phase(Phase::evaluating, 0);
     const Index batch = divide_up(run.settings.batch_size, run.settings.accumulate);
@@ -43,8 +53,8 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
   }
   enter_phase(Phase::saving, 0);
   device.group.on_chief([&] {
-    for (const char* name : {"/predictions.csv", "/predictions.h5"}) {
-      write_predictions(run.folder + name, problem.objective(), predictions);
+    for (const std::string& name : prediction_files(problem)) {
+      write_predictions(run.folder + '/' + name, problem.objective(), predictions);
     }
   });
 }
@@ -86,11 +96,9 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
   describe(problem, log);
   problem.objective().check_folds(problem.train.targets, *run.settings.folds, log);
 
-  JobFolder jobs(world, list.jobs(),
-                 {.folder = run.folder,
-                  .summaries = {"predictions.csv", "predictions.h5"},
-                  .overwrite = overwrite},
-                 log);
+  JobFolder jobs(
+      world, list.jobs(),
+      {.folder = run.folder, .summaries = prediction_files(problem), .overwrite = overwrite}, log);
   const std::vector<JobRecord> records = jobs.run(resources);
   const FoldTable table(records, 1);
   log.line("\n{}\n", table.text());
@@ -105,19 +113,34 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
     write_fold_predictions(open_device(world, resources, silent), run, problem);
     jobs.publish(table.csv(), table.json());
   }
-  log.line("the scores are in {0}/results.csv, and the predictions in {0}/predictions.csv",
-           run.folder);
+  log.line("the scores are in {0}/results.csv, and the predictions in {0}/{1}", run.folder,
+           prediction_files(problem).front());
   return {Status::done, table.json()};
 }
 
 }  // namespace
+
+std::vector<std::string> runs_in(const std::string& path) {
+  const auto folder_of = [&](Index fold) { return path + '/' + fold_name(fold); };
+  if (is_run_folder(path) || !is_run_folder(folder_of(1))) return {path};
+  std::vector<std::string> folders(read_settings(folder_of(1)).folds.value_or(1));
+  for (Index fold = 1; std::string& folder : folders) {
+    folder = folder_of(fold++);
+    if (exists(folder + run_file::kModel)) continue;
+    refuse(
+        "{} is not finished, so the folds cannot be averaged; give a single fold, or finish them "
+        "all",
+        folder);
+  }
+  return folders;
+}
 
 JobsOutcome cross_validate(const Group& world, const Run& run, const DeviceSettings& device,
                            Log& log) {
   enter_phase(Phase::loading, 0);
   Run whole = run;
   for (Index fold = 1; fold <= run.settings.folds && !whole.input; ++fold) {
-    recall_input(world, fold_of(run, fold).folder, whole);
+    prepare(world, fold_of(run, fold).folder, whole);
   }
   const auto& fold = run.settings.fold;
   return fold ? train_one_fold(world, fold_of(whole, *fold), device, log)

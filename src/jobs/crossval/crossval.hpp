@@ -10,4 +10,7 @@ namespace covey {
 JobsOutcome cross_validate(const Group& world, const Run& run, const DeviceSettings& device,
                            Log& log);
 
+/// The folds, if this is the folder of a cross-validation, and otherwise just the path.
+std::vector<std::string> runs_in(const std::string& path);
+
 }  // namespace covey

@@ -15,16 +15,21 @@ Scores scores_of(const JobRecord& fold) {
   return fold.state() == JobState::done ? Scores(fold.json(), kValidation) : Scores();
 }
 
-Row text_row(const std::string& title, const Scores& scores) {
+Row text_row(const std::string& title, const Scores& scores, std::span<const ScoreKind> kinds) {
   Row row{title};
-  for (const ScoreKind& kind : kScores) row.push_back(kind.text(scores[kind]));
+  for (const ScoreKind& kind : kinds)
+    row.push_back(scores.has(kind) ? kind.text(scores[kind]) : "");
   return row;
 }
 
-std::string csv_row(const std::string& title, const Scores& scores, const std::string& samples) {
-  std::string row = title;
-  for (const ScoreKind& kind : kScores) row += fmt::format(",{}", scores[kind]);
-  return fmt::format("{},{}\n", row, samples);
+/// Every results.csv begins with the same columns, and further scores come after them.
+template <class Cell>
+std::string csv_row(std::string row, const std::string& samples, std::span<const ScoreKind> further,
+                    const Cell& cell) {
+  for (const ScoreKind& kind : kBasicScores) row += ',' + cell(kind);
+  row += ',' + samples;
+  for (const ScoreKind& kind : further) row += ',' + cell(kind);
+  return row + '\n';
 }
 
 }  // namespace
@@ -41,9 +46,16 @@ FoldTable::FoldTable(std::vector<JobRecord> records, Index first_fold)
   }
 }
 
+std::vector<Scores> FoldTable::all_scores() const {
+  std::vector<Scores> all(records_.size());
+  std::ranges::transform(records_, all.begin(), scores_of);
+  return all;
+}
+
 std::string FoldTable::text() const {
   std::vector<Row> rows{{"fold"}};
-  for (const ScoreKind& kind : kScores) rows.front().push_back(kind.key());
+  const std::vector<ScoreKind> kinds = kinds_in(all_scores());
+  for (const ScoreKind& kind : kinds) rows.front().push_back(kind.key());
   rows.front().emplace_back("samples");
   for (Index fold = first_fold_; const JobRecord& record : records_) {
     const std::string title = std::to_string(fold++);
@@ -51,25 +63,31 @@ std::string FoldTable::text() const {
       rows.push_back({title, record.status()});
       continue;
     }
-    rows.push_back(text_row(title, scores_of(record)));
+    rows.push_back(text_row(title, scores_of(record), kinds));
     rows.back().push_back(with_commas(std::llround(record.number("val_samples"))));
   }
   if (deviation_.exist()) {
-    rows.push_back(text_row("mean", mean_));
-    rows.push_back(text_row("std", deviation_));
+    rows.push_back(text_row("mean", mean_, kinds));
+    rows.push_back(text_row("std", deviation_, kinds));
   }
   return table_text(rows, 1);
 }
 
 std::string FoldTable::csv() const {
-  std::string text = "fold";
-  for (const ScoreKind& kind : kScores) text += ',' + kind.key(kValidation);
-  text += ",val_samples\n";
-  for (Index fold = first_fold_; const JobRecord& record : records_) {
-    text += csv_row(std::to_string(fold++), scores_of(record),
-                    fmt::format("{:.0f}", record.number("val_samples")));
-  }
-  return text + csv_row("mean", mean_, "") + csv_row("std", deviation_, "");
+  const std::vector<ScoreKind> further = further_kinds_in(all_scores());
+  std::string text = csv_row("fold", "val_samples", further,
+                             [](const ScoreKind& kind) { return kind.key(kValidation); });
+  const auto add = [&](const std::string& title, const Scores& scores) {
+    text += csv_row(title, scores.samples > 0 ? std::to_string(scores.samples) : "", further,
+                    [&](const ScoreKind& kind) {
+                      return scores.has(kind) ? fmt::format("{}", scores[kind]) : "";
+                    });
+  };
+  for (Index fold = first_fold_; const Scores& scores : all_scores())
+    add(std::to_string(fold++), scores);
+  add("mean", mean_);
+  add("std", deviation_);
+  return text;
 }
 
 Json FoldTable::json() const {
@@ -83,7 +101,7 @@ Json FoldTable::json() const {
   }
   Json all =
       Json::object({{"finished", Json::boolean(mean_.exist())}, {"folds", Json::array(folds)}});
-  for (const ScoreKind& kind : kRankedScores) {
+  for (const ScoreKind& kind : kScores) {
     all = all.with(
         Json::object({{kind.key("mean_"), mean_[kind]}, {kind.key("std_"), deviation_[kind]}}));
   }

@@ -19,6 +19,8 @@ class FoldTable {
   Json json() const;
 
  private:
+  std::vector<Scores> all_scores() const;
+
   std::vector<JobRecord> records_;
   Index first_fold_;
   Scores mean_, deviation_;

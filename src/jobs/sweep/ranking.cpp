@@ -33,15 +33,33 @@ Json value_json(const Property& value) {
   return is_text ? Json(spelling_of(value)) : Json::parse(value.spelling);
 }
 
+std::optional<ScoreKind> monitor_among(const std::vector<PlannedRun>& runs) {
+  for (const PlannedRun& run : runs) {
+    if (const Property* name = run.options.find("monitor"))
+      return score_called(spelling_of(*name), "monitor");
+  }
+  return std::nullopt;
+}
+
+/// Every results.csv has these columns. Those of further scores come last.
+constexpr std::array kFirstColumns{kAccuracy, kLoss};
+
 }  // namespace
 
 Ranking::Ranking(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records) {
   for (std::size_t i = 0; i < runs.size(); ++i) entries_.push_back(entry_of(runs[i], records[i]));
-  std::ranges::stable_sort(entries_, {},
-                           [](const Entry& entry) { return entry.scores.rank_key(); });
+  const ScoreOrder order(all_scores(), monitor_among(runs));
+  shown_ = order.shown();
+  std::ranges::stable_sort(entries_, {}, [&](const Entry& entry) { return order(entry.scores); });
   for (Index rank = 1; Entry& entry : entries_) {
     if (entry.scores.exist()) entry.rank = rank++;
   }
+}
+
+std::vector<Scores> Ranking::all_scores() const {
+  std::vector<Scores> all(entries_.size());
+  std::ranges::transform(entries_, all.begin(), &Entry::scores);
+  return all;
 }
 
 Ranking::Entry Ranking::entry_of(const PlannedRun& run, const JobRecord& record) {
@@ -52,12 +70,12 @@ Ranking::Entry Ranking::entry_of(const PlannedRun& run, const JobRecord& record)
 
 std::string Ranking::text() const {
   std::vector<Row> rows{{"rank", "run", "status"}};
-  for (const ScoreKind& kind : kRankedScores) rows[0].push_back(kind.key());
+  for (const ScoreKind& kind : shown_) rows[0].push_back(kind.key());
   rows[0].insert(rows[0].end(), {"train loss", "top eigenvalue", "trace", "time"});
   for (const auto& [run, record, scores, samples, rank] : entries_) {
     Row& row =
         rows.emplace_back(Row{rank ? std::to_string(*rank) : "", run->name, record->status()});
-    for (const ScoreKind& kind : kRankedScores) {
+    for (const ScoreKind& kind : shown_) {
       row.push_back(std::isnan(scores[kind]) ? "" : kind.text(scores[kind]));
     }
     const double seconds = record->number("seconds");
@@ -82,18 +100,20 @@ std::vector<std::string> Ranking::grid_keys() const {
 std::string Ranking::csv() const {
   const std::vector<std::string> keys = grid_keys();
   std::string text = "rank,name,command,status";
-  for (const ScoreKind& kind : kRankedScores) text += ',' + kind.key();
+  for (const ScoreKind& kind : kFirstColumns) text += ',' + kind.key();
   text += ",samples";
-  for (const ScoreKind& kind : kRankedScores) text += ',' + kind.key("train_");
+  for (const ScoreKind& kind : kFirstColumns) text += ',' + kind.key("train_");
   text += ",top_eigenvalue,trace,seconds,error";
   for (const std::string& key : keys) text += ",grid." + key;
+  const std::vector<ScoreKind> further = further_kinds_in(all_scores());
+  for (const ScoreKind& kind : further) text += ',' + kind.key();
   for (const auto& [run, record, scores, samples, rank] : entries_) {
     Row row{rank ? std::to_string(*rank) : "", csv_field(run->name), command_text(run->command),
             record->status()};
     const auto add = [&](double value) { row.push_back(cell("{}", value)); };
-    for (const ScoreKind& kind : kRankedScores) add(scores[kind]);
+    for (const ScoreKind& kind : kFirstColumns) add(scores[kind]);
     add(samples);
-    for (const ScoreKind& kind : kRankedScores) add(record->number(kind.key("train_")));
+    for (const ScoreKind& kind : kFirstColumns) add(record->number(kind.key("train_")));
     add(record->top_eigenvalue());
     add(record->number("trace"));
     add(record->number("seconds"));
@@ -102,6 +122,7 @@ std::string Ranking::csv() const {
       const Property* value = run->options.find(key);
       row.push_back(value != nullptr ? csv_field(spelling_of(*value)) : "");
     }
+    for (const ScoreKind& kind : further) add(scores[kind]);
     text += fmt::format("\n{}", fmt::join(row, ","));
   }
   return text + '\n';

@@ -6,8 +6,8 @@
 
 namespace covey {
 
-/// A sweep's runs, best first: by kRankedScores, on the data that they were scored on.
-/// Those without scores follow in the order of the plan.
+/// A sweep's runs, best first: by the first --monitor among them, on the data that they were scored
+/// on. Those without scores follow in the order of the plan.
 class Ranking {
  public:
   /// A record for each run. Both must outlive it.
@@ -30,7 +30,10 @@ class Ranking {
   static Entry entry_of(const PlannedRun& run, const JobRecord& record);
   std::vector<std::string> grid_keys() const;
 
+  std::vector<Scores> all_scores() const;
+
   std::vector<Entry> entries_;
+  std::vector<ScoreKind> shown_;
 };
 
 }  // namespace covey

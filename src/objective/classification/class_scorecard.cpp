@@ -5,12 +5,6 @@
 namespace covey {
 namespace {
 
-/// -1 for anything else.
-Index whole(const Json& json) {
-  const double value = json.number().value_or(-1);
-  return value >= 0 && value < 0x1p40 ? static_cast<Index>(value) : -1;
-}
-
 Json json_of(const ClassScorecard::Mistake& mistake) {
   return Json::object({{"index", mistake.index},
                        {"label", mistake.label},
@@ -21,9 +15,9 @@ Json json_of(const ClassScorecard::Mistake& mistake) {
 }
 
 ClassScorecard::Mistake mistake_in(const Json& json) {
-  return {.index = whole(json.at("index")),
-          .label = whole(json.at("label")),
-          .prediction = whole(json.at("prediction")),
+  return {.index = count_in(json.at("index")),
+          .label = count_in(json.at("label")),
+          .prediction = count_in(json.at("prediction")),
           .probability = json.at("probability").number().value_or(0),
           .loss = json.at("loss").number().value_or(0),
           .png = json.text_at("png").value_or("")};
@@ -41,16 +35,15 @@ bool is_sound(const ClassScorecard& card) {
 
 }  // namespace
 
-Index ClassScorecard::samples() const {
-  Index samples = 0;
-  for (const auto& [cell, count] : confusion) samples += count;
-  return samples;
-}
-
-double ClassScorecard::accuracy() const {
-  Index correct = 0;
-  for (const auto& [cell, count] : confusion) correct += cell.first == cell.second ? count : 0;
-  return static_cast<double>(correct) / static_cast<double>(samples());
+ClassCounts ClassScorecard::counts() const {
+  ClassCounts all(classes.size());
+  for (const auto& [cell, count] : confusion) {
+    const auto [label, prediction] = cell;
+    all[label].actual += static_cast<double>(count);
+    all[prediction].predicted += static_cast<double>(count);
+    if (label == prediction) all[label].correct = static_cast<double>(count);
+  }
+  return all;
 }
 
 void ClassScorecard::keep_worst_mistakes() {
@@ -64,34 +57,30 @@ bool ClassScorecard::add(const Scorecard& other) {
   for (const auto& [cell, count] : more->confusion) confusion[cell] += count;
   mistakes.insert(mistakes.end(), more->mistakes.begin(), more->mistakes.end());
   keep_worst_mistakes();
+  roc.add(more->roc);
   return true;
 }
 
-Json ClassScorecard::json() const {
+Json ClassScorecard::details() const {
   std::vector<Json> cells, worst;
   cells.reserve(confusion.size());
   for (const auto& [cell, count] : confusion) {
     cells.push_back(Json::array({cell.first, cell.second, count}));
   }
   std::ranges::transform(mistakes, std::back_inserter(worst), json_of);
-  return Json::object({{"format_version", kFormatVersion},
-                       {"step", step},
-                       {"data", data},
-                       {"classes", Json::array({classes.begin(), classes.end()})},
+  return Json::object({{"kind", kKind},
+                       {"classes", json_of_all(classes)},
                        {"confusion", Json::array(cells)},
-                       {"mistakes", Json::array(worst)}});
+                       {"mistakes", Json::array(worst)},
+                       {"roc", roc.json()}});
 }
 
 std::unique_ptr<ClassScorecard> ClassScorecard::from(const Json& json) {
-  if (json.integer_at("format_version") != kFormatVersion) return nullptr;
   ClassScorecard card;
-  card.step = whole(json.at("step"));
-  card.data = json.text_at("data").value_or("");
-  for (const Json& name : json.at("classes").items()) {
-    card.classes.push_back(name.string().value_or(""));
-  }
+  card.classes = texts_in(json.at("classes"));
+  card.roc = RocCurves::from(json.at("roc"), std::ssize(card.classes));
   for (const Json& cell : json.at("confusion").items()) {
-    card.confusion[{whole(cell.at(0)), whole(cell.at(1))}] = whole(cell.at(2));
+    card.confusion[{count_in(cell.at(0)), count_in(cell.at(1))}] = count_in(cell.at(2));
   }
   for (const Json& item : json.at("mistakes").items()) card.mistakes.push_back(mistake_in(item));
   return is_sound(card) ? std::make_unique<ClassScorecard>(std::move(card)) : nullptr;

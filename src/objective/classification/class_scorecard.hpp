@@ -5,13 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "objective/class_counts.hpp"
+#include "objective/roc.hpp"
 #include "objective/scorecard.hpp"
 
 namespace covey {
 
 /// How a model did on some samples, class by class.
 struct ClassScorecard final : Scorecard {
-  static constexpr Index kFormatVersion = 1;
+  static constexpr const char* kKind = "classes";
   static constexpr std::size_t kMostMistakes = 18;
 
   struct Mistake {
@@ -26,21 +28,20 @@ struct ClassScorecard final : Scorecard {
   std::vector<std::string> classes;
   std::map<std::pair<Index, Index>, Index> confusion;  ///< samples by label and prediction
   std::vector<Mistake> mistakes;                       ///< the highest losses first
+  RocCurves roc;
 
-  Index samples() const;
-  double accuracy() const;
+  ClassCounts counts() const;
 
   /// Sorts the mistakes, and drops all but the worst.
   void keep_worst_mistakes();
 
   bool add(const Scorecard& other) override;
-  Json json() const override;
-  /// The confusion matrix, the scores of each class, and the worst mistakes. Of many classes it
-  /// shows those that do worst.
+  Json details() const override;
+  /// The confusion matrix, the scores of each class, ROC curves and the worst mistakes. Of many
+  /// classes it shows those that do worst.
   Markup sections(const std::string& scorer) const override;
 
   static std::unique_ptr<ClassScorecard> from(const Json& json);
-  static Markup missing(const std::string& excuse);
 };
 
 }  // namespace covey

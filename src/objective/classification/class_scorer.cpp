@@ -1,88 +1,75 @@
-#include <algorithm>
-#include <cmath>
-
 #include "objective/classification/class_scorecard.hpp"
 #include "objective/classification/classification.hpp"
+#include "objective/probabilities.hpp"
+#include "objective/scorer.hpp"
+#include "objective/separation.hpp"
 #include "page/thumbnail.hpp"
 
 namespace covey {
 namespace {
 
-/// The plain cross-entropy and the hits.
 class ClassScorer final : public Scorer {
  public:
-  ClassScorer(const Classes& classes, const Dataset& data) : classes_(classes), data_(data) {}
-
-  void add(Index row, std::span<double> outputs) override {
-    log_softmax(outputs);
-    const Index label = classes_in(data_.targets)[row];
-    const auto likeliest = std::ranges::max_element(outputs);
-    const auto prediction = static_cast<std::int32_t>(likeliest - outputs.begin());
-    mine_ += Tally::of(kKinds, std::array{-outputs[label], prediction == label ? 1.0 : 0.0});
-    guesses_.push_back({prediction, static_cast<float>(std::exp(*likeliest)),
-                        static_cast<float>(-outputs[label])});
-  }
-
-  Tally total(const Group& group) const override {
-    Tally all = mine_;
-    all.sum_over(group);
-    return all;
-  }
-
-  std::unique_ptr<Scorecard> card(const Group& group) const override {
-    const std::vector<Guess> all = gathered(group);
-    std::unique_ptr<Scorecard> card;
-    group.on_chief([&] { card = card_of(all); });
-    return card;
-  }
+  ClassScorer(const Objective& of, const Dataset& on)
+      : Scorer(of, on), counts_(task.classes.count()), separation_(task.classes.count()) {}
 
  private:
-  static constexpr std::array kKinds{kLoss, kAccuracy};
+  /// The AUC keeps every probability, which for very many classes would take too much memory.
+  static constexpr Index kMostProbabilities = Index{1} << 28;
 
-  struct Guess {
-    std::int32_t prediction = 0;
-    float probability = 0;  ///< of the prediction
-    float loss = 0;
-  };
-
-  std::vector<Guess> gathered(const Group& group) const {
-    const auto* mine = reinterpret_cast<const char*>(guesses_.data());
-    const std::string bytes =
-        group.gather(std::string(mine, mine + guesses_.size() * sizeof(Guess)));
-    std::vector<Guess> all(bytes.size() / sizeof(Guess));
-    std::ranges::copy(bytes, reinterpret_cast<char*>(all.data()));
-    return all;
+  void judge(Index sample, std::span<const double> probabilities) override {
+    const Index row = data.row(sample), classes = task.classes.count();
+    const Index label = Classification::class_of(data.targets, row);
+    if (label < 0) return;
+    const Index prediction = index_of_largest(probabilities);
+    counts_.count(label, prediction);
+    ++card_.confusion[{label, prediction}];
+    if (prediction != label) {
+      const double loss =
+          -std::log(std::max(probabilities[label], std::numeric_limits<double>::min()));
+      card_.mistakes.push_back({row, label, prediction, probabilities[prediction], loss});
+    }
+    if (data.size() * classes > kMostProbabilities) return;
+    // Of two classes, the first would only repeat the second.
+    for (Index c = classes == 2 ? 1 : 0; c < classes; ++c)
+      separation_.add(c, c == label, probabilities[c]);
   }
 
-  std::unique_ptr<Scorecard> card_of(const std::vector<Guess>& guesses) const {
-    auto card = std::make_unique<ClassScorecard>();
-    card->data = data_.name;
-    card->classes = classes_.names;
-    for (Index sample = 0; const auto& [prediction, probability, loss] : guesses) {
-      const Index row = data_.row(sample++);
-      const Index label = classes_in(data_.targets)[row];
-      ++card->confusion[{label, prediction}];
-      if (prediction != label)
-        card->mistakes.push_back({row, label, prediction, probability, loss});
+  std::vector<Json> conclude(const Group& group, Scores& scores) override {
+    const ClassCounts all = counts_.summed(group);
+    std::vector<Separation::Result> separations = separation_.results(group);
+    if (all.size() == 2) separations[0] = separations[1];
+    scores[kAccuracy] = all.total().recall();
+    scores[kBalancedAccuracy] = macro_average(all, &ClassCount::recall);
+    scores[kF1] = macro_average(all, &ClassCount::f1);
+    scores[kAuc] = macro_average(separations, &Separation::Result::auc);
+    std::vector<Json> each;
+    for (std::size_t c = 0; c < all.size(); ++c) {
+      each.push_back(all[c].json().with(Json::object({{"auc", separations[c].auc}})));
     }
+    return each;
+  }
+
+  std::unique_ptr<Scorecard> own_card() const override {
+    auto card = std::make_unique<ClassScorecard>(card_);
+    card->classes = task.classes.names;
+    card->roc = separation_.curves();
     card->keep_worst_mistakes();
-    const Field& inputs = data_.inputs;
     for (ClassScorecard::Mistake& mistake : card->mistakes) {
-      mistake.png = thumbnail(inputs.row(mistake.index), as_image(inputs.shape), inputs.type);
+      mistake.png = Thumbnail::of_row(data.inputs, mistake.index, {}).png();
     }
     return card;
   }
 
-  const Classes& classes_;
-  const Dataset& data_;
-  Tally mine_;
-  std::vector<Guess> guesses_;  ///< for this rank's samples
+  ClassCounts counts_;
+  Separation separation_;
+  ClassScorecard card_;
 };
 
 }  // namespace
 
 std::unique_ptr<Scorer> Classification::scorer(const Dataset& data) const {
-  return std::make_unique<ClassScorer>(classes_, data);
+  return std::make_unique<ClassScorer>(*this, data);
 }
 
 }  // namespace covey

@@ -1,46 +1,41 @@
 #pragma once
 
-#include "data/classes.hpp"
 #include "objective/objective.hpp"
 
 namespace covey {
 
-/// One class for each sample. A target is the class's index, the outputs are logits, and a
-/// prediction is their probabilities.
+/// One class for each sample. A target is the class's index, or -1 if it is ignored, or else the
+/// probabilities of all classes. The outputs are logits, and a prediction is their probabilities.
 class Classification final : public Objective {
  public:
-  explicit Classification(Classes classes) : classes_(std::move(classes)) {}
-  explicit Classification(const Legend& legend);
-
-  Index outputs() const override { return classes_.count(); }
-  Legend legend() const override;
-  std::string summary() const override;
-  void describe(Log& log) const override;
+  using Objective::Objective;
 
   Field read_targets(const Group& group, const DataFile& file,
                      const std::string& split) const override;
-  Field random_targets(Index count) const override;
+  Field random_targets(Index count, const Shape& input) const override;
 
-  Index stratum(const Field& targets, Index row) const override;
+  std::vector<Index> strata(const Dataset& data) const override;
   void check_folds(const Field& targets, Index folds, Log& log) const override;
 
-  std::unique_ptr<Loss> loss(double label_smoothing) const override;
-  std::span<const ScoreKind> training_scores() const override;
   std::unique_ptr<Scorer> scorer(const Dataset& data) const override;
 
-  void predict(std::span<double> outputs) const override;
-  std::string as_csv(const Predictions& predictions) const override;
-  std::string as_hdf5(const Predictions& predictions) const override;
+  std::vector<double> estimate(std::span<const double> outputs) const override;
+  Shape prediction_shape(const Shape& /*input*/) const override {
+    return Shape{task().classes.count()};
+  }
+
+  std::string csv_header() const override { return "prediction,probability"; }
+  std::string csv_cells(std::span<const float> prediction) const override;
+  std::string csv_target_header() const override { return "label"; }
+  std::string csv_target_cells(const Field& targets, Index row) const override;
+  void store(const Predictions& predictions, Bundle& file) const override;
+
+  /// The likeliest, and -1 if the row is ignored.
+  static Index class_of(const Field& targets, Index row);
 
  private:
-  Classes classes_;
+  Field read_probabilities(const Group& group, const DataFile& file,
+                           const std::string& split) const;
 };
-
-inline std::span<std::int32_t> classes_in(const Field& targets) {
-  return targets.values<std::int32_t>();
-}
-
-/// Turns logits into the logarithms of their probabilities.
-void log_softmax(std::span<double> logits);
 
 }  // namespace covey

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/image_shape.hpp"
+#include "base/random.hpp"
+#include "kernels/tensor.hpp"
+
+/// The operations at the two ends of a network, where it meets the samples.
+namespace covey::op {
+
+/// Gathers the drawn rows of `images` (u8, u16, f32 or f64), which have the shape `stored`, and
+/// distorts them. `scaling` (f64) normalises them: it has a factor for each channel, and then what
+/// is added to each. It has those once, or for each drawn row and then its partner.
+struct AssembleBatch {
+  Index batch = 0;
+  ImageShape stored, shape;
+  Random random{0, Purpose::augmentation};  ///< for noise
+  Tensor images, scaling, draws, y;
+
+  Tensors reads() const { return {images, scaling, draws}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// Gives each output of a network its target in `y`, which has the parameter type, and NaN where
+/// the target is ignored.
+struct AssembleTargets {
+  Index batch = 0;
+  ImageShape stored, shape;
+  bool moves = false;  ///< with the input's placement
+  /// If it is not zero, a pixel of `targets` is one of so many classes, or else ignored. It becomes
+  /// a 1 among zeros, or for a single output stays as it is. Other targets are numbers.
+  Index classes = 0;
+  double ignored = 0;                 ///< the number that is, or NaN for none
+  Tensor targets, scaling, draws, y;  ///< the optional `scaling` is as that of the inputs
+
+  Tensors reads() const { return {targets, scaling, draws}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// The outputs of a network. A loss cuts each sample into runs of pixels, and leaves sums for each.
+struct Outputs {
+  Index batch = 0, pixels = 1, channels = 0;
+
+  Index runs() const { return std::min<Index>(divide_up(pixels, 64), 4096); }
+};
+
+/// What the Dice loss needs to know of a whole sample. With p = softmax(y), `sums` (f64) gets for
+/// each run and class the sums of p t and of p + t, and then their tangents if there is a `ty`.
+struct Overlaps {
+  static constexpr Index kSums = 4;
+
+  Outputs shape;
+  Tensor y, ty, targets, sums;
+
+  Tensors reads() const { return {y, ty, targets}; }
+  Tensors writes() const { return {sums}; }
+};
+
+/// Adds up each `runs` consecutive rows of `width` values. Both tensors are f64.
+struct SumRuns {
+  Index runs = 0, width = 0;
+  Tensor x, y;
+
+  Tensors reads() const { return {x}; }
+  Tensors writes() const { return {y}; }
+};
+
+/// What a loss takes the mean of. These are PyTorch's, and Huber's turns at 1.
+enum class Term : std::uint8_t {
+  none,
+  cross_entropy,
+  binary_cross_entropy,
+  squared,
+  absolute,
+  huber
+};
+
+/// What a loss finds out about some samples.
+struct LossSums {
+  static constexpr Index kCount = 5;
+
+  double terms = 0;
+  double weight = 0;  ///< what the terms are divided by
+  double dice = 0;    ///< the samples' Dice losses
+  double correct = 0;
+  double judged = 0;  ///< as correct or not
+};
+
+/// `sums` (f64) gets the LossSums of each run. `dy` gets the gradient of the terms times the
+/// state's loss scale, plus that of Dice times its scale if there are `overlaps` of whole samples;
+/// or with a `ty`, the tangent of that. Either output is optional.
+///
+/// The optional `weights` (f64) are those of the classes. For binary terms they are those of each
+/// output's zeros, and then of its ones.
+struct Loss {
+  Outputs shape;
+  Term term = Term::none;
+  double smoothing = 0;
+  Tensor weights, y, ty, targets, overlaps, state, dy, sums;
+
+  Tensors reads() const { return {weights, y, ty, targets, overlaps, state}; }
+  Tensors writes() const { return {dy, sums}; }
+};
+
+}  // namespace covey::op

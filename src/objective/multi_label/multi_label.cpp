@@ -1,0 +1,78 @@
+#include "objective/multi_label/multi_label.hpp"
+
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "objective/probabilities.hpp"
+
+namespace covey {
+
+Field MultiLabel::read_targets(const Group& group, const DataFile& file,
+                               const std::string& split) const {
+  const Field rows = as_rows(file, split, task().outputs());
+  const std::string origin = file.targets_origin(split);
+  const Range share = Range{0, rows.count}.part(group.rank(), group.size());
+  group.agree([&] {
+    for (Index row = share.begin; row < share.end; ++row) {
+      for (const double value : rows.numbers(row)) {
+        if (value == 0 || value == 1 || value == task().ignored) continue;
+        refuse("{}: sample {} has the label {}, but each must be 0 or 1", origin, row, value);
+      }
+    }
+  });
+  return rows;
+}
+
+Field MultiLabel::random_targets(Index count, const Shape& /*input*/) const {
+  const Random random = Random(0, Purpose::noise).branch(0);
+  const Field targets = Field::blank(count, Shape{task().outputs()}, Type::u8);
+  for (Index i = 0; std::uint8_t& bit : targets.values<std::uint8_t>()) bit = random.below(i++, 2);
+  return targets;
+}
+
+std::vector<Index> MultiLabel::strata(const Dataset& data) const {
+  const auto for_each_one = [&](const auto& visit) {
+    for (Index sample = 0; sample < data.size(); ++sample) {
+      const std::vector<double> bits = data.targets.numbers(data.row(sample));
+      for (Index label = 0; label < std::ssize(bits); ++label) {
+        if (bits[label] == 1) visit(sample, label);
+      }
+    }
+  };
+  std::vector<Index> counts(task().outputs()), rarest(data.size(), -1);
+  for_each_one([&](Index /*sample*/, Index label) { ++counts[label]; });
+  for_each_one([&](Index sample, Index label) {
+    if (rarest[sample] < 0 || counts[label] < counts[rarest[sample]]) rarest[sample] = label;
+  });
+  return rarest;
+}
+
+std::vector<double> MultiLabel::estimate(std::span<const double> outputs) const {
+  std::vector<double> probabilities(outputs.size());
+  std::ranges::transform(outputs, probabilities.begin(), sigmoid);
+  return probabilities;
+}
+
+std::string MultiLabel::csv_header() const {
+  return csv_headings("probability_", task().classes.names);
+}
+
+std::string MultiLabel::csv_cells(std::span<const float> prediction) const {
+  return fmt::format("{:.6f}", fmt::join(prediction, ","));
+}
+
+std::string MultiLabel::csv_target_header() const {
+  return csv_headings("label_", task().classes.names);
+}
+
+std::string MultiLabel::csv_target_cells(const Field& targets, Index row) const {
+  return fmt::format("{}", fmt::join(targets.numbers(row), ","));
+}
+
+void MultiLabel::store(const Predictions& predictions, Bundle& file) const {
+  file.arrays["probabilities"] = predictions.values;
+  if (predictions.targets) file.masks["labels"] = array_of(predictions.targets);
+}
+
+}  // namespace covey

@@ -1,0 +1,130 @@
+#include "objective/segmentation/segmentation.hpp"
+
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "cluster/node_memory.hpp"
+#include "objective/probabilities.hpp"
+
+namespace covey {
+namespace {
+
+/// Turns stored masks into the indices of their classes.
+class MaskReader {
+ public:
+  MaskReader(const Task& task, const Field& maps, std::string origin)
+      : task_(task), maps_(maps), origin_(std::move(origin)) {}
+
+  template <class T>
+  void read(Index row, std::span<T> indices) const {
+    double last = NAN;  // masks have long runs
+    T index = 0;
+    for (auto next = indices.begin(); const double label : labels_of(row)) {
+      if (label != std::exchange(last, label)) index = static_cast<T>(index_of(label, row));
+      *next++ = index;
+    }
+  }
+
+ private:
+  std::vector<double> labels_of(Index row) const {
+    std::vector<double> values = maps_.numbers(row);
+    const Index width = maps_.shape.channels();
+    if (width == 1) return values;
+    for (auto pixel = values.begin(); pixel != values.end(); pixel += width) {
+      if (std::count(pixel, pixel + width, 0) == width - 1 &&
+          std::count(pixel, pixel + width, 1) == 1)
+        continue;
+      refuse("{}: the mask of sample {} has {} channels, but is not one-hot", origin_, row, width);
+    }
+    return likeliest_classes(values, width);
+  }
+
+  Index index_of(double label, Index row) const {
+    const Classes& classes = task_.classes;
+    if (label == task_.ignored) return classes.count();
+    const auto found = std::ranges::lower_bound(classes.labels, label, {},
+                                                [](Index x) { return static_cast<double>(x); });
+    if (found == classes.labels.end() || static_cast<double>(*found) != label) {
+      refuse(
+          "{}: the mask of sample {} has the value {}, which is none of the model's classes ({})",
+          origin_, row, label, classes.summary());
+    }
+    return found - classes.labels.begin();
+  }
+
+  const Task& task_;
+  const Field& maps_;
+  std::string origin_;
+};
+
+}  // namespace
+
+std::vector<double> likeliest_classes(std::span<const double> values, Index width) {
+  std::vector<double> indices(values.size() / width);
+  for (Index pixel = 0; double& index : indices) {
+    index = static_cast<double>(index_of_largest(values.subspan(pixel++ * width, width)));
+  }
+  return indices;
+}
+
+// The ranks of a node share the work, and the one copy.
+Field Segmentation::read_targets(const Group& group, const DataFile& file,
+                                 const std::string& split) const {
+  const Field maps = as_maps(file, split);
+  const MaskReader reader(task(), maps, file.targets_origin(split));
+  const Group node = group.node();
+  Field masks{maps.count, maps.shape.spatial().with(1), index_type()};
+  masks.memory = share_on_node(group, node, masks.count * masks.row_bytes());
+  const Range share = Range{0, maps.count}.part(node.rank(), node.size());
+  const Index pixels = masks.shape.size();
+  group.agree([&] {
+    with_pixel_type(masks.type, [&]<class T>(T) {
+      for (Index row = share.begin; row < share.end; ++row) {
+        reader.read(row, masks.values<T>().subspan(row * pixels, pixels));
+      }
+    });
+  });
+  return masks;
+}
+
+Field Segmentation::random_targets(Index count, const Shape& input) const {
+  const Random random = Random(0, Purpose::noise).branch(0);
+  const Field masks = Field::blank(count, input.spatial().with(1), index_type());
+  with_pixel_type(masks.type, [&]<class T>(T) {
+    for (Index i = 0; T& index : masks.values<T>())
+      index = static_cast<T>(random.below(i++, task().classes.count()));
+  });
+  return masks;
+}
+
+std::optional<Index> Segmentation::foreground(const Field& targets, Index row,
+                                              double how_far) const {
+  return with_pixel_type(targets.type, [&]<class T>(T) -> std::optional<Index> {
+    const auto mask = targets.values<T>().subspan(row * targets.shape.size(), targets.shape.size());
+    const auto counts = [end = static_cast<T>(task().classes.count())](T index) {
+      return index > 0 && index < end;
+    };
+    auto left =
+        static_cast<Index>(how_far * static_cast<double>(std::ranges::count_if(mask, counts)));
+    const auto found =
+        std::ranges::find_if(mask, [&](T index) { return counts(index) && left-- == 0; });
+    return found == mask.end() ? std::nullopt : std::optional(found - mask.begin());
+  });
+}
+
+std::vector<double> Segmentation::estimate(std::span<const double> outputs) const {
+  return class_probabilities(task(), outputs);
+}
+
+void Segmentation::decide(std::vector<double>& estimate) const {
+  const Classes& classes = task().classes;
+  estimate = likeliest_classes(estimate, classes.count());
+  for (double& index : estimate) index = static_cast<double>(classes.labels[std::lround(index)]);
+}
+
+void Segmentation::store(const Predictions& predictions, Bundle& file) const {
+  file.masks["masks"] = predictions.values;
+}
+
+}  // namespace covey

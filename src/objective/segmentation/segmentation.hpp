@@ -1,0 +1,35 @@
+#pragma once
+
+#include "objective/objective.hpp"
+
+namespace covey {
+
+/// One class for each pixel. A target is a map of the classes' indices, where any larger number is
+/// ignored. The outputs are logits, and a prediction is a mask with the user's labels.
+class Segmentation final : public Objective {
+ public:
+  static constexpr Index kMostClasses = 65535;
+
+  using Objective::Objective;
+
+  Field read_targets(const Group& group, const DataFile& file,
+                     const std::string& split) const override;
+  Field random_targets(Index count, const Shape& input) const override;
+  /// All classes but the first are foreground.
+  std::optional<Index> foreground(const Field& targets, Index row, double how_far) const override;
+
+  std::unique_ptr<Scorer> scorer(const Dataset& data) const override;
+
+  std::vector<double> estimate(std::span<const double> outputs) const override;
+  void decide(std::vector<double>& estimate) const override;
+  Shape prediction_shape(const Shape& input) const override { return input.spatial(); }
+  void store(const Predictions& predictions, Bundle& file) const override;
+
+ private:
+  Type index_type() const { return task().classes.count() <= 255 ? Type::u8 : Type::u16; }
+};
+
+/// The index of the largest of each `width` values.
+std::vector<double> likeliest_classes(std::span<const double> values, Index width);
+
+}  // namespace covey

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+
+#include "base/log.hpp"
+#include "data/classes.hpp"
+#include "graph/graph.hpp"
+#include "graph/normalization.hpp"
+#include "hdf5/bundle.hpp"
+#include "objective/scores.hpp"
+
+namespace covey {
+
+enum class TaskKind : std::uint8_t {
+  classification,
+  multi_label,
+  regression,
+  segmentation,
+  pixel_regression
+};
+inline constexpr std::array<std::string_view, 5> kTaskNames{
+    "classification", "multi-label classification", "regression", "segmentation",
+    "regression for each pixel"};
+
+enum class LossKind : std::uint8_t {
+  cross_entropy,
+  bce,
+  mse,
+  l1,
+  huber,
+  dice,
+  dice_and_cross_entropy
+};
+inline constexpr std::array<std::string_view, 7> kLossNames{
+    "cross-entropy", "bce", "mse", "l1", "huber", "dice", "dice+cross-entropy"};
+
+inline bool is_of_values(LossKind loss) { return loss >= LossKind::mse && loss <= LossKind::huber; }
+inline bool has_dice(LossKind loss) { return loss >= LossKind::dice; }
+
+/// What a network's outputs stand for, and how they are judged. It is stored with the weights.
+struct Task {
+  TaskKind kind = TaskKind::classification;
+  LossKind loss = LossKind::cross_entropy;
+  Classes classes;       ///< or the labels or values, of which a sample or a pixel has one each
+  bool is_soft = false;  ///< a sample's target is a probability for each class
+  std::optional<Index> ignored;
+  std::vector<double> weights;  ///< as op::Loss takes them; empty if all are 1
+  Normalization scaling;        ///< of values; empty if the network gives them as they are
+
+  bool is_per_pixel() const { return kind >= TaskKind::segmentation; }
+  /// Whether a sample or pixel is of exactly one class.
+  bool picks_a_class() const {
+    return kind == TaskKind::classification || kind == TaskKind::segmentation;
+  }
+  /// The network's channels. A single one may tell two classes apart.
+  Index outputs() const { return picks_a_class() && loss == LossKind::bce ? 1 : classes.count(); }
+  Shape output_shape(const Shape& input) const;
+  std::vector<ScoreKind> scores() const;
+
+  /// Whether targets that were read for the other one mean the same to this.
+  bool reads_as(const Task& other) const;
+  /// Refuses a network whose last layer does not suit it.
+  void check_output(const Graph& graph) const;
+
+  /// "10 classes"
+  std::string summary() const;
+  /// Logs its lines of the banner.
+  void describe(Log& log) const;
+
+  /// As the named lists that models, predictions and exports have. What is as in a plain
+  /// classification is left out.
+  Bundle legend() const;
+  static Task from_legend(const Bundle& legend, const std::string& origin);
+};
+
+/// So many, each called by its number.
+Classes numbered_classes(Index count);
+
+}  // namespace covey

@@ -1,0 +1,180 @@
+#include "objective/task_loss.hpp"
+
+#include <cmath>
+#include <list>
+
+#include "graph/emitter.hpp"
+#include "kernels/portable/all.hpp"
+
+namespace covey {
+namespace {
+
+op::Term term_of(LossKind loss) {
+  switch (loss) {
+    case LossKind::bce: return op::Term::binary_cross_entropy;
+    case LossKind::mse: return op::Term::squared;
+    case LossKind::l1: return op::Term::absolute;
+    case LossKind::huber: return op::Term::huber;
+    case LossKind::dice: return op::Term::none;
+    case LossKind::cross_entropy:
+    case LossKind::dice_and_cross_entropy: break;
+  }
+  return op::Term::cross_entropy;
+}
+
+/// Runs the kernels of a loss as they are emitted, in float64 on the host.
+class Immediately final : public Emitter {
+ public:
+  Tensor scratch(Index size, Type /*type*/) const override {
+    return view(std::span(owned_.emplace_back(size)), Type::f64);
+  }
+  Tensor batch_sums(Index size) const override { return scratch(size, Type::f64); }
+  Tensor constant(const std::vector<double>& values, Type /*type*/) const override {
+    return view(std::span(owned_.emplace_back(values)), Type::f64);
+  }
+
+  Tensor emit(const op::Op& operation) const override {
+    const auto run = []<class Operation>(const Operation& o) {
+      if constexpr (portable::Portable<Operation>) {
+        portable::run_on_host(portable::work_for<portable::HostValues<double>>(o));
+      } else {
+        throw std::logic_error("a loss emitted a kernel that only backends have");
+      }
+    };
+    std::visit(run, operation);
+    return operation.writes().front();
+  }
+
+  /// Of memory that is only to be read, unless it is this emitter's.
+  template <class T>
+  Tensor view(std::span<T> values, Type type) const {
+    auto* address = const_cast<std::byte*>(std::as_bytes(values).data());
+    const Block& block = blocks_.emplace_back(Block{address, values.size_bytes()});
+    return {&block, 0, static_cast<Index>(block.bytes / size_of(type)), type};
+  }
+
+  /// Of one sample. Both must outlive it.
+  Batch batch_of(const Field& targets, const Draw& draw) const {
+    return {.samples = 1,
+            .draws = view(std::span(&draw, 1), Type::u8),
+            .targets = view(targets.memory.bytes(), targets.type),
+            .target_shape = targets.shape};
+  }
+
+ private:
+  mutable std::list<std::vector<double>> owned_;
+  mutable std::list<Block> blocks_;
+};
+
+/// Takes the place of the memory that targets are assembled in, and only adds up their weight.
+struct Balance {
+  double* total = nullptr;
+  std::span<const double> class_weights;
+
+  Balance(const Tensor& /*y*/) {}
+  double operator[](Index /*i*/) const { return *total; }
+
+  void set(Index i, double target) const {
+    if (std::isnan(target)) return;
+    *total += class_weights.empty() ? 1 : target * class_weights[i % class_weights.size()];
+  }
+};
+
+}  // namespace
+
+TaskLoss::TaskLoss(const Task& task, const Shape& input, double smoothing)
+    : task_(task),
+      output_(task.output_shape(input)),
+      term_(term_of(task.loss)),
+      smoothing_(smoothing) {}
+
+op::AssembleTargets TaskLoss::assembly(const Batch& batch, const Tensor& scaling,
+                                       const Tensor& y) const {
+  return {.batch = batch.samples,
+          .stored = as_image(batch.target_shape),
+          .shape = as_image(output_),
+          .moves = task_.is_per_pixel(),
+          .classes = task_.picks_a_class() && batch.target_shape.channels() == 1
+                         ? task_.classes.count()
+                         : 0,
+          .ignored = task_.ignored && !task_.is_soft ? static_cast<double>(*task_.ignored) : NAN,
+          .targets = batch.targets,
+          .scaling = scaling,
+          .draws = batch.draws,
+          .y = y};
+}
+
+op::Loss TaskLoss::prepared(const Emitter& emitter, const Batch& batch, const Tensor& y,
+                            const Tensor& ty) const {
+  const auto constant = [&](const std::vector<double>& values) {
+    return values.empty() ? Tensor{} : emitter.constant(values, Type::f64);
+  };
+  const Tensor room = emitter.scratch(y.size, y.type == Type::bf16 ? Type::f32 : y.type);
+  const Tensor targets = emitter.emit(assembly(batch, constant(task_.scaling.scaling()), room));
+  const op::Outputs shape = outputs(batch.samples);
+  Tensor overlaps;
+  if (has_dice(task_.loss)) {
+    const Index width = shape.channels * op::Overlaps::kSums;
+    const Tensor of_runs = emitter.emit(op::Overlaps{
+        shape, y, ty, targets, emitter.scratch(shape.batch * shape.runs() * width, Type::f64)});
+    overlaps = emitter.emit(
+        op::SumRuns{shape.runs(), width, of_runs, emitter.scratch(shape.batch * width, Type::f64)});
+  }
+  return {shape, term_, smoothing_, constant(task_.weights), y, ty, targets, overlaps, batch.state};
+}
+
+Tensor TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const {
+  op::Loss loss = prepared(emitter, batch, y, {});
+  loss.dy = emitter.like(y);
+  loss.sums = batch.scores.slice({0, sums_of(batch.samples)});
+  return emitter.emit(loss);
+}
+
+Tensor TaskLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
+                           const Tensor& ty) const {
+  op::Loss loss = prepared(emitter, batch, y, ty);
+  loss.dy = emitter.like(y);
+  return emitter.emit(loss);
+}
+
+std::optional<double> TaskLoss::even_weight(bool uncovered) const {
+  if (term_ == op::Term::none) return 1;
+  const bool is_joint = term_ == op::Term::cross_entropy;
+  if (task_.ignored || task_.is_soft || (uncovered && task_.is_per_pixel()) ||
+      (is_joint && !task_.weights.empty())) {
+    return std::nullopt;
+  }
+  return static_cast<double>(is_joint ? output_.pixels() : output_.size());
+}
+
+double TaskLoss::weight_of(const Field& targets, const Draw& draw) const {
+  const Immediately host;
+  auto work = portable::work_for<Balance>(assembly(host.batch_of(targets, draw), {}, {}));
+  const bool is_joint = term_ == op::Term::cross_entropy;
+  double total = 0;
+  work.y.total = &total;
+  if (is_joint) work.y.class_weights = task_.weights;
+  portable::run_on_host(work);
+  return is_joint && task_.weights.empty() ? total / static_cast<double>(output_.channels())
+                                           : total;
+}
+
+Tally TaskLoss::measure(const Field& targets, Index row, std::span<const double> y) const {
+  const Immediately host;
+  const Draw draw{.row = row};
+  op::Loss loss = prepared(host, host.batch_of(targets, draw), host.view(y, Type::f64), {});
+  std::vector<double> sums(sums_of(1));
+  loss.sums = host.view(std::span(sums), Type::f64);
+  host.emit(loss);
+  return Tally::of(sums, 1);
+}
+
+std::vector<double> TaskLoss::targets_of(const Field& targets, Index row) const {
+  const Immediately host;
+  const Draw draw{.row = row};
+  std::vector<double> all(output_.size());
+  host.emit(assembly(host.batch_of(targets, draw), {}, host.view(std::span(all), Type::f64)));
+  return all;
+}
+
+}  // namespace covey

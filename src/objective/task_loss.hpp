@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/draw.hpp"
+#include "base/field.hpp"
+#include "graph/loss.hpp"
+#include "objective/tally.hpp"
+#include "objective/task.hpp"
+
+namespace covey {
+
+/// The loss of a task: for programs, and for single samples on the host. It is the sum of its terms
+/// over the weight of all their targets, plus the mean of the samples' Dice losses.
+class TaskLoss final : public Loss {
+ public:
+  /// For a network with this input. The task must outlive it.
+  TaskLoss(const Task& task, const Shape& input, double smoothing = 0);
+
+  Tensor gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const override;
+  Tensor curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
+                   const Tensor& ty) const override;
+
+  /// How many numbers it leaves in a batch's scores.
+  Index sums_of(Index samples) const { return samples * outputs(1).runs() * op::LossSums::kCount; }
+
+  /// The weight of each sample's targets, if that is the same for all. `uncovered` says whether
+  /// pixels may come from beyond a sample's edge.
+  std::optional<double> even_weight(bool uncovered) const;
+  double weight_of(const Field& targets, const Draw& draw) const;
+
+  /// Of a row whose outputs are `y`.
+  Tally measure(const Field& targets, Index row, std::span<const double> y) const;
+  /// A row's target for each output, and NaN where that is ignored.
+  std::vector<double> targets_of(const Field& targets, Index row) const;
+
+ private:
+  op::Outputs outputs(Index samples) const {
+    return {samples, output_.pixels(), output_.channels()};
+  }
+  op::AssembleTargets assembly(const Batch& batch, const Tensor& scaling, const Tensor& y) const;
+  /// Emits all that it needs, but neither gives it outputs nor emits it.
+  op::Loss prepared(const Emitter& emitter, const Batch& batch, const Tensor& y,
+                    const Tensor& ty) const;
+
+  const Task& task_;
+  Shape output_;
+  op::Term term_;
+  double smoothing_;
+};
+
+}  // namespace covey
