@@ -10,6 +10,7 @@ dependencies:
   - h5py
   - numpy
   - pillow
+  - scikit-learn
   - pytorch-cpu
   - torchvision=*=cpu*
   - onnxruntime=*=*cpu

@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT
 from harness.data import Samples, samples, write_hdf5
 from harness.launch import BIN, Job, flags, numbers_in
-from harness.runs import assert_close, read_weights
+from harness.runs import assert_close, read_probabilities, read_weights
 
 
 def cmake_variable(name):
@@ -87,7 +87,11 @@ def test_it_computes_what_the_commands_do(covey, scenario, baseline, data, tmp_p
     assert found["losses"] == pytest.approx(baseline.series("epoch", "val_loss"), rel=1e-4)
     assert_close(read_weights(tmp_path / "run/model.h5"), baseline.weights)
     score = covey("eval", "run", data=data, split="train", json=True).json
-    assert found["score"] == pytest.approx(list(score.values()), rel=1e-5)
+    keys = ("loss", "accuracy", "samples", "auc")
+    assert found["score"] == pytest.approx([score[key] for key in keys], rel=1e-5)
+    covey("predict", "run", data=data, split="train", best=True, out="best.h5")
+    probabilities = read_probabilities(tmp_path / "best.h5")
+    assert found["predictions"] == pytest.approx(probabilities.ravel(), rel=1e-4)
 
     covey("hessian", "run", data=data, layers="conv2,dense2", full=True)
     with h5py.File(tmp_path / "run/hessian.h5") as file:

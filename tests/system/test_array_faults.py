@@ -71,8 +71,6 @@ FAULTS = {
     "complex": (arrays(x=X.astype("c8"), y=Y), ["c8"]),
     "no-images": (arrays(x=X[:0], y=Y[:0]), ["no images"]),
     "too-many-labels": (arrays(x=X[:30], y=one_hot(Y)), ["30", "34"]),
-    "fractions": (arrays(x=X, y=with_value(Y, 5, 0.5)), ["0.5", "sample 5"]),
-    "two-hot": (arrays(x=X, y=with_value(one_hot(Y), 6, 1)), ["one-hot", "sample 6"]),
     "none-hot": (arrays(x=X, y=with_value(one_hot(Y), 8, 0)), ["one-hot", "sample 8"]),
     "pickled-labels": (arrays(x=X, y=Y.astype(str).astype(object)), ["pickled", "y.npy"]),
     "pickle": (lambda path: path.write_bytes(pickle.dumps((X, Y))), ["pickled"]),

@@ -30,7 +30,7 @@ def refusal(train):
         ({"batch_size": 0}, ["batch-size"]),
         ({"lr": "fast"}, ["lr", "fast"]),
         ({"optimizer": "adamm"}, ["adamm", "adamw"]),
-        ({"augment": "flip,rotate"}, ["rotate"]),
+        ({"augment": "flip,shear"}, ["shear"]),
         ({"freeze": "dense3"}, ["dense3"]),
         ({"model": "resnet21"}, ["resnet21", "resnet20"]),
         ({"model": "absent.toml"}, ["absent.toml"]),

@@ -110,9 +110,9 @@ def test_the_curves_and_figures_are_those_of_the_metrics(baseline):
     for title, name, kind, key in (
         ("Loss", "batches", "step", "loss"),
         ("Loss", "training", "epoch", "train_loss"),
-        ("Loss", "validation", "epoch", "val_loss"),
+        ("Loss", "test", "epoch", "val_loss"),
         ("Accuracy", "training", "epoch", "train_accuracy"),
-        ("Accuracy", "validation", "epoch", "val_accuracy"),
+        ("Accuracy", "test", "epoch", "val_accuracy"),
         ("Learning rate", "", "step", "lr"),
     ):
         epochs, values = page.chart(title).curve(name).T
@@ -120,8 +120,8 @@ def test_the_curves_and_figures_are_those_of_the_metrics(baseline):
         assert epochs * 5 == pytest.approx(baseline.series(kind, "step"), abs=0.02)
         assert values == pytest.approx(expected, abs=2e-3 * max(expected))
     last, terms = baseline.events("epoch")[-1], page.terms()
-    assert terms["Validation accuracy"] == f"{last['val_accuracy']:.2%}"
-    assert terms["Validation loss"] == f"{last['val_loss']:.4f}"
+    assert terms["Test accuracy"] == f"{last['val_accuracy']:.2%}"
+    assert terms["Test loss"] == f"{last['val_loss']:.4f}"
     assert (terms["Epochs"], terms["lr"], terms["schedule"]) == ("4", "0.02", "cosine")
     assert status_of(page) == "finished"
 

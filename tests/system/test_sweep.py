@@ -73,7 +73,9 @@ def test_each_run_gives_what_its_command_gives(covey, train, data, baseline, mix
         "on-train": covey("eval", baseline.path, data=data, split="train", json=True),
     }
     for name, own in alone.items():
-        assert {key: runs[name][key] for key in own.json} == pytest.approx(own.json, rel=1e-4)
+        answer = own.json
+        assert runs[name].get("per_class") == answer.pop("per_class", None)
+        assert {key: runs[name][key] for key in answer} == pytest.approx(answer, rel=1e-4)
     own = covey(
         "hessian", baseline.path, data=data, top=2, samples=20, seed=5, out="h.h5", json=True
     )

@@ -58,7 +58,14 @@ void train(const Group& world, const Options& options) {
   const covey::Model model(world, options.at("out"));
   const covey::Data data(model, options.at("data"), {{"split", "train"}});
   const covey::Score score = model.evaluate(data, {{"batch-size", "5"}});
-  show<double>(world, "score", {score.loss, score.accuracy, static_cast<double>(score.samples)});
+  show<double>(world, "score",
+               {score.loss, score.accuracy, static_cast<double>(score.samples),
+                model.scores(data).at("auc")});
+  const std::vector<float> predictions =
+      covey::Model(world, options.at("out"), {{"best", "true"}}).predict(data);
+  show(world, "predictions",
+       world.broadcast(std::vector<double>(predictions.begin(), predictions.end()),
+                       world.size() - 1));
 
   const covey::Hessian hessian(model, data, {{"layers", "conv2,dense2"}});
   std::vector<double> vector(hessian.size());
