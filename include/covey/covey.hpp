@@ -148,7 +148,7 @@ class Model {
   /// All that the task has, by their names in `covey eval --json`.
   std::map<std::string, double> scores(const Data& data, const Options& options = {}) const;
   /// The probabilities, values or masks of `covey predict`, end to end.
-  std::vector<float> predict(const Data& data, const Options& options = {}) const;
+  std::vector<double> predict(const Data& data, const Options& options = {}) const;
 
  private:
   friend detail::Access;

@@ -86,12 +86,15 @@ std::map<std::string, double> Model::scores(const Data& data, const Options& opt
   });
 }
 
-std::vector<float> Model::predict(const Data& data, const Options& options) const {
+std::vector<double> Model::predict(const Data& data, const Options& options) const {
   return serve(Phase::evaluating, [&] {
     std::vector<float> values =
         evaluator_of(*this, data, "Model::predict", options).predictions().values;
     state_->device.group.broadcast(values);
-    return values;
+    std::vector<double> meanings(values.size());
+    std::ranges::transform(values, meanings.begin(),
+                           std::bind_front(&Objective::meaning_of, &state_->trained.objective()));
+    return meanings;
   });
 }
 

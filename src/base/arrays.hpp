@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,6 +12,12 @@ namespace covey {
 struct Array {
   std::vector<std::size_t> dims;
   std::vector<float> values;
+};
+
+/// An array of whole numbers, each given by its place among `labels`.
+struct Mask {
+  Array places;
+  std::vector<std::int64_t> labels;  ///< ascending
 };
 
 using NamedArrays = std::map<std::string, Array>;

@@ -74,13 +74,13 @@ LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model
   const Description& description = model.description();
   auto pictures = load_pictures(call.world(),
                                 {arguments.paths, choice.splits(), choice.reading_for(description),
-                                 arguments.out, arguments.skip_bad},
+                                 arguments.out, arguments.skip_bad, description.patch.has_value()},
                                 description.input, reading_progress_in(call.log()));
   if (!pictures) return {model.load(choice, Wanted::inputs, call.log())};
   const Dataset& data = pictures->data;
   call.log().fact("data", fmt::format("{}{}, as {}", counted(data.size(), "image file"),
                                       data.name == "root" ? "" : " in the split " + data.name,
-                                      shape_text(description.input)));
+                                      shape_text(data.inputs.shape)));
   return std::move(*pictures);
 }
 
@@ -95,12 +95,20 @@ Status predict_command(Invocation& call) {
   const TrainedModel& model = models.front();
   const LoadedPictures input = load(arguments, model, call);
   const Dataset& data = input.data;
+  if (models.size() > 1 && !data.subset.empty()) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("what one fold held out, the others trained on; {}/predictions.h5 has "
+                    "each sample as predicted by the fold that never saw it",
+                    arguments.run));
+  }
   enter_phase(Phase::evaluating, 0);
   std::vector<Evaluator> evaluators;
   evaluators.reserve(models.size());
   for (const TrainedModel& each : models)
     evaluators.push_back(each.evaluator(data, arguments.batch_size));
-  const Predictions predictions{Evaluator::joint_predictions(evaluators), data.files};
+  const Predictions predictions{
+      .values = Evaluator::joint_predictions(evaluators), .files = data.files, .rows = data.subset};
   enter_phase(Phase::saving, 0);
   const std::string& out = arguments.out;
   call.world().on_chief([&] { write_predictions(out, model.objective(), predictions); });

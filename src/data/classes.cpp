@@ -102,9 +102,11 @@ Classes Classes::of(std::span<const Labels> splits) {
     std::iota(classes.labels.begin(), classes.labels.end(), splits.front().first.value_or(0));
   }
   const Labels& first = splits.front();
-  const auto unwanted = first.are_text && !first.spelled_numbers()
-                            ? classes.labels.end()
-                            : std::ranges::find(classes.labels, first.ignored);
+  if (first.ignored && first.are_text && !first.spelled_numbers()) {
+    refuse("{} has strings for labels, so --ignore-label {} is none of them", first.origin,
+           *first.ignored);
+  }
+  const auto unwanted = std::ranges::find(classes.labels, first.ignored);
   if (unwanted != classes.labels.end()) {
     classes.names.erase(classes.names.begin() + (unwanted - classes.labels.begin()));
     classes.labels.erase(unwanted);

@@ -211,8 +211,10 @@ Layout guess(const StoredArray& array, const LayoutClues& clues) {
   narrow(layouts, [&](const Layout& layout) { return layout.spatial_axes == spatial_axes; });
   if (layouts.size() == 1) return layouts.front();
 
-  const std::string question = fmt::format("{} is {}, which is ambiguous; give {}", array.origin,
-                                           array.form(), choices(layouts));
+  const char* volumes =
+      array.dims.size() == 4 && spatial_axes == 2 ? ", or --layout ndhw for volumes" : "";
+  const std::string question = fmt::format("{} is {}, which is ambiguous; give {}{}", array.origin,
+                                           array.form(), choices(layouts), volumes);
   if (array.from_matlab || array.dims.size() == 2) refuse("{}", question);
   if (spatial_axes == 1) {  // series are longer than they are many
     narrow(layouts, [](const Layout& layout) { return 4 * layout.size('c') <= layout.size('w'); });

@@ -25,9 +25,11 @@ std::vector<std::string> Source::splits() const {
 StoredImages Source::images(const std::string& split) const {
   const SplitArrays& found = arrays_of(split);
   found.images->check();
+  const Element& element = found.images->element;
   const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical()};
-  return {*found.images, found.labels, find_layout(*found.images, clues),
-          pixel_type(found.images->element, options_.pixel_scale.has_value())};
+  return {
+      *found.images, found.labels, find_layout(*found.images, clues),
+      pixel_type(element, options_.pixel_scale || (options_.is_standardized && element.size == 2))};
 }
 
 std::optional<StoredImages> Source::targets(const std::string& split) const {
@@ -41,12 +43,10 @@ std::optional<StoredImages> Source::targets(const std::string& split) const {
   if (!layout || layout->shape().size() > Layout::kMostValues) {
     refuse_misfit(array, inputs.count(), inputs.shape());
   }
-  // A float holds any label of a mask, and is half as large.
+  // Labels may be too large for a float, as those of brain atlases are.
   const bool is_wide = array.element.kind != Element::Kind::real && array.element.size >= 4;
   const bool is_flag = array.element.kind == Element::Kind::boolean;
-  const Type type = is_wide && layout->spatial_axes == 0 ? Type::f64
-                    : is_flag                            ? Type::u8
-                                                         : pixel_type(array.element, true);
+  const Type type = is_wide ? Type::f64 : is_flag ? Type::u8 : pixel_type(array.element, true);
   return StoredImages(array, nullptr, *layout, type);
 }
 

@@ -55,7 +55,12 @@ void check_normalization(const Weights& weights, const Graph& graph, bool from_i
                          reason, fmt::join(wanted.mean, ","), fmt::join(wanted.deviation, ","),
                          fmt::join(used.mean, ","), fmt::join(used.deviation, ",")));
   };
-  if (const auto known = normalization_in(weights.model, graph.input().channels())) {
+  const bool is_plain = std::ranges::count(used.deviation, 1) == std::ssize(used.deviation);
+  const std::string& mode = weights.standardize;
+  if (mode == "sample" ? !graph.standardizes_samples() : !mode.empty() && is_plain) {
+    log.warn(fmt::format("{} was trained with --standardize={}, but this run is not", weights.file,
+                         mode));
+  } else if (const auto known = normalization_in(weights.model, graph.input().channels())) {
     if (*known != used) warn("was trained", *known);
   } else if (from_imagenet && used == Normalization{{0, 0, 0}, {1, 1, 1}}) {
     warn("looks like an ImageNet model, and most are trained",

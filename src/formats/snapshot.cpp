@@ -31,7 +31,6 @@ void for_each_attribute(SnapshotRef& snapshot, Visit visit) {
     visit(fmt::format("{}_correct", name), tally->correct);
     visit(fmt::format("{}_samples", name), tally->samples);
   }
-  visit("val_samples", progress.validation.samples);
 }
 
 /// Likewise for those that came with version 2.
@@ -112,7 +111,7 @@ Index checked_version(const HighFive::File& file) {
 void migrate_version_1(const HighFive::File& file, Snapshot& snapshot) {
   const auto number = [&](const char* name) { return file.getAttribute(name).read<double>(); };
   for (const char* side : kImageSides)
-    snapshot.description.input.append(std::llround(number(side)));
+    snapshot.description.input.append(file.getAttribute(side).read<Index>());
   Progress& progress = snapshot.progress;
   for (Tally* tally : {&progress.current, &progress.train})
     tally->weight = tally->judged = tally->samples;
@@ -160,6 +159,8 @@ Snapshot read_attributes(const HighFive::File& file) {
   };
   Snapshot snapshot;
   for_each_attribute(snapshot, read);
+  snapshot.progress.validation.samples =
+      std::llround(file.getAttribute("val_samples").read<double>());
   if (version == 1) {
     migrate_version_1(file, snapshot);
   } else {
@@ -193,7 +194,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     write("checksum", checksum_of(snapshot));
     for_each_attribute(snapshot, write);
     for_each_newer_attribute(snapshot, write);
-    const Scores& validation = snapshot.progress.validation;  // scripts may read these two sums
+    const Scores& validation = snapshot.progress.validation;  // scripts may read its sums
+    write("val_samples", static_cast<double>(validation.samples));
     write("val_loss_sum", validation[kLoss] * static_cast<double>(validation.samples));
     write("val_correct",
           std::round(validation[kAccuracy] * static_cast<double>(validation.samples)));

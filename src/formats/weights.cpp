@@ -53,7 +53,8 @@ Weights read_weights(const std::string& file) {
     Safetensors contents = decode_safetensors(mapping.bytes(), file);
     return {file, std::move(contents.arrays), contents.metadata[kModelKey]};
   }
-  return {file, read_weights_group(file), peek_text(file, "model"), true};
+  return {file, read_weights_group(file), peek_text(file, "model"), true,
+          peek_text(file, "standardize")};
 }
 
 }  // namespace covey

@@ -12,6 +12,7 @@ struct Weights {
   NamedArrays arrays;
   std::string model;           ///< the text of their model file, if Covey wrote them
   bool may_have_more = false;  ///< a part of them may be used
+  std::string standardize;     ///< the mode of --standardize, if their run had one
 };
 
 /// Reads a safetensors file or the /weights of an HDF5 file, which are told by their contents.

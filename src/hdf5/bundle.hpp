@@ -23,7 +23,7 @@ struct Bundle {
   NamedArrays arrays;
   std::map<std::string, std::vector<Index>> integers;
   std::map<std::string, std::vector<std::string>> strings;
-  NamedArrays masks;  ///< of whole numbers; these are only written
+  std::map<std::string, Mask> masks;  ///< these are only written
 
   /// Empty if there are no such numbers.
   std::vector<double> values(const std::string& name) const;

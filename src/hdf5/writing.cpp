@@ -74,14 +74,20 @@ void write_integers(HighFive::Group group, const std::string& name,
                 reinterpret_cast<const char*>(values.data()));
 }
 
-void write_mask(HighFive::Group group, const std::string& name, const Array& array) {
-  const auto write_as = [&]<class T>(T) {
-    const std::vector<T> values(array.values.begin(), array.values.end());
-    write_checked(group, name, array.dims, HighFive::create_datatype<T>(),
+void write_mask(HighFive::Group group, const std::string& name, const Mask& mask) {
+  const auto write_if_it_fits = [&]<class T>(T) {
+    if (!std::in_range<T>(mask.labels.front()) || !std::in_range<T>(mask.labels.back()))
+      return false;
+    std::vector<T> values(mask.places.values.size());
+    std::ranges::transform(mask.places.values, values.begin(), [&](float place) {
+      return static_cast<T>(mask.labels[static_cast<std::size_t>(place)]);
+    });
+    write_checked(group, name, mask.places.dims, HighFive::create_datatype<T>(),
                   reinterpret_cast<const char*>(values.data()));
+    return true;
   };
-  const auto [least, most] = std::ranges::minmax(array.values);
-  least >= 0 && most <= 255 ? write_as(std::uint8_t{}) : write_as(std::int32_t{});
+  if (!write_if_it_fits(std::uint8_t{}) && !write_if_it_fits(std::int32_t{}))
+    write_if_it_fits(std::int64_t{});
 }
 
 void write_strings(HighFive::Group group, const std::string& name,

@@ -23,8 +23,8 @@ void write_doubles(HighFive::Group group, const std::string& name,
                    const std::vector<std::size_t>& dims, const std::vector<double>& values);
 void write_integers(HighFive::Group group, const std::string& name,
                     const std::vector<std::int64_t>& values);
-/// Whole numbers, as bytes if they all fit, and otherwise in 32 bits.
-void write_mask(HighFive::Group group, const std::string& name, const Array& array);
+/// In the least of uint8, int32 and int64 that holds all its labels.
+void write_mask(HighFive::Group group, const std::string& name, const Mask& mask);
 void write_strings(HighFive::Group group, const std::string& name,
                    const std::vector<std::string>& texts);
 void write_text_attribute(HighFive::Group group, const std::string& name, const std::string& text);

@@ -1,5 +1,7 @@
 #include "jobs/job_list.hpp"
 
+#include <filesystem>
+
 #include <fmt/ranges.h>
 
 #include "base/checksum.hpp"
@@ -46,6 +48,23 @@ std::string problem_key(TrainSettings s) {
 
 std::string identity_of(const Dataset& data) {
   return fmt::format("{} / {}", fingerprint(data), data.inputs.divisor);
+}
+
+/// Whether a run of format 1 with a --val-fraction is next to this folder. All the runs there must
+/// then hold out as it does, or they would be ranked on different samples.
+bool lies_beside_an_old_split(const Group& world, const std::string& folder) {
+  bool found = false;
+  world.on_chief([&] {
+    std::error_code unreadable;
+    for (const auto& entry :
+         std::filesystem::directory_iterator(folder.substr(0, folder.rfind('/')), unreadable)) {
+      const std::optional<Snapshot> heading = heading_of_run(entry.path());
+      const TrainSettings settings = stored_settings(heading ? heading->provenance.settings : "");
+      found = settings.val_fraction > 0 && !settings.holdout;
+      if (found) return;
+    }
+  });
+  return world.broadcast_value(found);
 }
 
 /// How far the run in `folder` has come, if that is easy to tell. Training looks more closely.
@@ -99,8 +118,12 @@ void move_to(const std::string& folder, Run& run) {
 void JobList::add(Job job, Run run) {
   world_.agree([&] { complete(run.settings); });
   run.launch.overwrite = overwrite_;
-  prepare(world_, job.folder, run);
+  if (!splits_at_random_)
+    splits_at_random_ = !overwrite_ && lies_beside_an_old_split(world_, job.folder);
+  prepare(world_, job.folder, run,
+          *splits_at_random_ ? std::nullopt : std::optional(Holdout::stratified));
   const Snapshot heading = heading_of(run);
+  world_.agree([&] { check_fit(heading.description, run.settings); });
   const Provenance& inputs = heading.provenance;
   job.signature = digest(
       {inputs.settings, heading.description.model.text, inputs.train_data, inputs.validation_data});

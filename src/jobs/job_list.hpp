@@ -49,6 +49,7 @@ class JobList {
 
   const Group& world_;
   bool overwrite_;
+  std::optional<bool> splits_at_random_;  ///< known from the first run on
   KeptImages images_;
   std::vector<Job> jobs_;
   std::map<std::size_t, Source> products_;  ///< of the jobs that train

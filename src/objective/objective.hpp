@@ -15,6 +15,7 @@ struct Predictions {
   std::vector<std::string> files;  ///< each sample's, if they are known
   Field targets;                   ///< for cross-validation, as are the folds that held them out
   std::vector<Index> folds;
+  std::vector<Index> rows;  ///< of the samples in their split, unless they are all of it
 };
 
 /// What is particular to a kind of task: how targets are read, the scores, and what a prediction
@@ -51,6 +52,8 @@ class Objective {
   virtual std::vector<double> estimate(std::span<const double> outputs) const = 0;
   /// Turns that into its prediction, which has `prediction_shape`.
   virtual void decide(std::vector<double>& /*estimate*/) const {}
+  /// One number of a prediction, as files have it.
+  virtual double meaning_of(float predicted) const { return predicted; }
   virtual Shape prediction_shape(const Shape& input) const { return task_.output_shape(input); }
 
   /// The header and the cells of a table of predictions, after the index. Empty if they fit none.

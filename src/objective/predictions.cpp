@@ -23,13 +23,13 @@ bool is_other_hdf5(const std::string& path) {
 }
 
 std::string as_csv(const Objective& objective, const Predictions& predictions) {
-  const auto& [all, files, targets, folds] = predictions;
+  const auto& [all, files, targets, folds, rows] = predictions;
   std::string text =
       fmt::format("index,{}{}{}\n", objective.csv_header(), files.empty() ? "" : ",file",
                   targets ? ',' + objective.csv_target_header() + ",fold" : "");
   for (std::size_t n = 0; n < all.dims[0]; ++n) {
-    text +=
-        fmt::format("{},{}", n, objective.csv_cells({&all.values[n * all.dims[1]], all.dims[1]}));
+    text += fmt::format("{},{}", rows.empty() ? static_cast<Index>(n) : rows[n],
+                        objective.csv_cells({&all.values[n * all.dims[1]], all.dims[1]}));
     if (!files.empty()) text += ',' + csv_path_field(files[n]);
     if (targets) text += fmt::format(",{},{}", objective.csv_target_cells(targets, n), folds[n]);
     text += '\n';
@@ -40,6 +40,7 @@ std::string as_csv(const Objective& objective, const Predictions& predictions) {
 std::string as_hdf5(const Objective& objective, const Predictions& predictions) {
   Bundle file = objective.task().legend();
   file.strings["files"] = predictions.files;
+  file.integers["indices"] = predictions.rows;
   file.integers["folds"] = predictions.folds;
   objective.store(predictions, file);
   return encode_bundle(file);

@@ -49,7 +49,9 @@ class Chooser {
   Survey survey_all() const {
     Survey survey;
     for (const auto& [file, name] : splits_) {
-      if (const Field& each = file.numbers(name)) survey.add(group_, each, ignored_, 0);
+      // One split may have a list of classes, and another one-hot rows.
+      const Field& each = file.numbers(name);
+      if (each && each.shape == numbers().shape) survey.add(group_, each, ignored_, 0);
     }
     return survey;
   }
@@ -119,7 +121,8 @@ class Chooser {
       return of_masks({all.begin(), all.end()});
     }
     if (channels > 1 || !survey.are_whole) {
-      return loss_ ? misfit("maps of other numbers than classes")
+      return loss_ ? misfit(channels > 1 ? "maps with several channels that are not one-hot"
+                                         : "maps of fractions")
                    : of_values(TaskKind::pixel_regression, channels);
     }
     if (loss_ || survey.distinct.size() <= kMostPlainMaskValues) return of_masks(survey.distinct);

@@ -58,6 +58,8 @@ main .notice {
 .tiles > div { flex: 1 1 150px; }
 .value { font-size: 24px; font-weight: 650; line-height: 1.35; white-space: nowrap; }
 .card { flex: 1 1 440px; min-width: 0; }
+.stack { flex: 1 1 440px; min-width: 0; display: flex; flex-direction: column; gap: 12px; }
+.stack > .card { flex: auto; }
 .card > .note { margin-bottom: 8px; }
 .chart { flex: 1 1 300px; display: flex; flex-direction: column; }
 .chart svg { display: block; width: 100%; max-height: 280px; margin-top: auto; padding-top: 4px; }

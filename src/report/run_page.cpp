@@ -45,7 +45,8 @@ Markup score_tiles(const RunRecord& record) {
       validation +=
           page::tile(title_of(kind, history.scored_on), shown(kind, last.validation[kind]), note);
     }
-    if (std::isnan(last.train[kind])) continue;
+    const bool has_room = kind == kLoss || order.shown().size() < 4;
+    if (!last.train.has(kind) || !has_room) continue;
     training +=
         page::tile(title_of(kind, "Training"), shown(kind, last.train[kind]), "in the last epoch");
   }

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "data/data_file.hpp"
 #include "graph/freezing.hpp"
+#include "objective/scorer.hpp"
 #include "run/holdout.hpp"
 #include "runtime/standardization.hpp"
 
@@ -23,29 +24,37 @@ std::optional<std::string> validation_split(const DataFile& file) {
 }
 
 void check(const Problem& problem, const TrainSettings& settings) {
-  const Task& task = problem.task();
   if (problem.layout.trained().size() == 0) refuse("the model has no weights left to train");
   if ((settings.patience || settings.monitor) && !problem.validation) {
     refuse("--{} needs data to score on; add --val or --val-fraction",
            settings.patience ? "patience" : "monitor");
   }
-  if (const auto scores = task.scores(); std::ranges::count(scores, settings.monitored()) == 0) {
-    refuse("{} has no score {} to --monitor, only {}", name_of(task.kind, kTaskNames),
-           settings.monitor->name,
-           fmt::join(std::views::transform(scores, &ScoreKind::name), ", "));
-  }
-  if (settings.label_smoothing > 0 && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
-    refuse("--label-smoothing does not apply to the loss {}", name_of(task.loss, kLossNames));
-  }
-  check_fit(settings.augment, problem.graph.input());
+  check_fit(problem.description, settings);
+}
+
+/// Finds out from outputs of zero, so that the run need not reach its first validation to learn it.
+void require_scores(const Group& group, const Problem& problem, const TrainSettings& settings) {
+  const Dataset& data = *problem.validation;
+  const std::unique_ptr<Scorer> scorer = problem.objective().scorer(data);
+  const std::vector<double> zeros(problem.task().output_shape(data.inputs.shape).size());
+  const Range share = Range{0, data.size()}.part(group.rank(), group.size());
+  for (Index sample = share.begin; sample < share.end; ++sample) scorer->add(sample, zeros);
+  const Scores scores = scorer->finish(group).scores;
+  group.agree([&] {
+    if (!scores.has(kAccuracy) && !scores.has(kMae))
+      refuse("all the targets of the {} data are ignored", data.name);
+    if (scores.has(settings.monitored())) return;
+    refuse("the {} data has too few different targets to give the {} that --monitor names",
+           data.name, settings.monitor->name);
+  });
 }
 
 std::vector<std::string> warnings_of(const Problem& problem, const TrainSettings& settings) {
   std::vector<std::string> warnings;
   if (is_of_values(problem.task().loss) && settings.augment.moves_pixels()) {
     warnings.emplace_back(
-        "--augment mirrors, turns or moves the inputs, but cannot know how that changes "
-        "the numbers to predict; it suits only targets that stay the same");
+        "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
+        "are; that is wrong for positions and directions");
   }
   const bool chooses =
       settings.patience || settings.monitor || settings.schedule == Schedule::plateau;
@@ -169,6 +178,19 @@ Dataset load_validation(const Group& group, const Description& description, cons
 
 }  // namespace
 
+void check_fit(const Description& description, const TrainSettings& settings) {
+  const Task& task = description.task();
+  if (const auto scores = task.scores(); std::ranges::count(scores, settings.monitored()) == 0) {
+    refuse("{} has no score {} to --monitor, only {}", name_of(task.kind, kTaskNames),
+           settings.monitor->name,
+           fmt::join(std::views::transform(scores, &ScoreKind::name), ", "));
+  }
+  if (settings.label_smoothing > 0 && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
+    refuse("--label-smoothing does not apply to the loss {}", name_of(task.loss, kLossNames));
+  }
+  check_fit(settings.augment, description.patch.value_or(description.input));
+}
+
 Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends) {
   Description description{read_model(group, settings)};
   group.agree([&] {
@@ -226,6 +248,8 @@ Problem load_problem(const Group& group, const TrainSettings& settings, const Mo
     check(*problem, settings);
     problem->warnings = warnings_of(*problem, settings);
   });
+  if (validation && (settings.monitor || settings.task.ignored))
+    require_scores(group, *problem, settings);
   return std::move(*problem);
 }
 

@@ -31,6 +31,9 @@ Problem load_problem(const Group& group, const TrainSettings& settings,
 Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
                      std::optional<Shape> input);
 
+/// Refuses options that do not suit the task or the input.
+void check_fit(const Description& description, const TrainSettings& settings);
+
 /// A graph with `samples` of noise to train on.
 Problem random_problem(const Graph& graph, Index samples, const TaskSettings& settings = {});
 

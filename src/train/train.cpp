@@ -197,9 +197,9 @@ class Loop {
 
 }  // namespace
 
-void prepare(const Group& group, const std::string& folder, Run& run) {
+void prepare(const Group& group, const std::string& folder, Run& run,
+             std::optional<Holdout> holdout) {
   TrainSettings& settings = run.settings;
-  std::optional<Holdout> holdout = Holdout::stratified;
   group.on_chief([&] {
     if (run.best && settings.init.empty()) refuse("--best is for the run that --init names");
     const std::optional<Snapshot> before =

@@ -25,8 +25,10 @@ struct Run {
 
 /// Settles what the user has left open. Unless it starts afresh, a run must go on reading and
 /// dividing its data as the one in `folder` began, even if a new run would do otherwise.
-/// Collective.
-void prepare(const Group& group, const std::string& folder, Run& run);
+///
+/// `holdout` is that of a new one. Collective.
+void prepare(const Group& group, const std::string& folder, Run& run,
+             std::optional<Holdout> holdout = Holdout::stratified);
 
 /// The options of one launch of a run, except --out.
 Options launch_options(Run& run);

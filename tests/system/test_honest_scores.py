@@ -36,6 +36,8 @@ def test_folds_keep_groups_whole(covey, patients, groups):
         folds, labels = file["folds"][()], file["labels"][()]
     assert len(set(zip(patients, folds, strict=True))) == 80
     assert np.bincount(2 * (folds - 1) + labels).tolist() == [50] * 8
+    leak = covey("predict", "folds", data="patients.npz", split="val", out="out.csv", status=2)
+    assert "predictions.h5" in leak.error
 
 
 def test_a_fraction_keeps_groups_whole(train, patients):
@@ -63,6 +65,9 @@ def test_a_fraction_is_stratified_and_eval_finds_it_again(covey, train):
     held = covey("eval", "run", data=data, split="val", json=True).json
     assert [one["samples"] for one in held["per_class"]] == [2] * 40
     assert held["loss"] == pytest.approx(run.series("epoch", "val_loss")[-1], rel=1e-6)
+    covey("predict", "run", data=data, split="val", out="held.csv")
+    rows = np.loadtxt(covey.cwd / "held.csv", delimiter=",", skiprows=1)[:, 0]
+    assert np.array_equal(rows // 10, np.arange(80) // 2)
     whole = covey("eval", "run", data=data).stdout
     assert "400 samples" in whole
     assert "--split val" in whole
@@ -71,10 +76,28 @@ def test_a_fraction_is_stratified_and_eval_finds_it_again(covey, train):
     assert "no longer" in covey("eval", "run", data=data, split="val", status=2).error
 
 
-def test_a_run_of_format_1_goes_on_with_the_split_that_it_had(covey):
-    shutil.copytree(
-        ROOT / "tests" / "fixtures" / "held-out" / "version-1", covey.cwd, dirs_exist_ok=True
+@pytest.fixture
+def old_run(covey):
+    """A run of format 1 with a --val-fraction, stopped at step 7, and its final model."""
+    shutil.copytree(ROOT / "tests/fixtures/held-out/version-1", covey.cwd, dirs_exist_ok=True)
+
+
+def test_runs_that_join_a_sweep_of_format_1_hold_out_the_same(covey, old_run):
+    settings = (covey.cwd / "run" / "run.toml").read_text()
+    (covey.cwd / "plan.toml").write_text(
+        f"[defaults]\n{settings}\n[runs.new]\nlr = 0.5\n[runs.run]"
     )
+    (covey.cwd / "sweep").mkdir()
+    shutil.move(covey.cwd / "run", covey.cwd / "sweep")
+    covey("sweep", "plan.toml", out="sweep")
+    with (
+        h5py.File(covey.cwd / "sweep/new/model.h5") as new,
+        h5py.File(covey.cwd / "final.h5") as old,
+    ):
+        assert new.attrs["val_data"] == old.attrs["val_data"]
+
+
+def test_a_run_of_format_1_goes_on_with_the_split_that_it_had(covey, old_run):
     assert "from step 7" in covey("train", config="run/run.toml", out="run").stdout
     assert_close(*(read_weights(covey.cwd / name) for name in ("run/model.h5", "final.h5")))
     with h5py.File(covey.cwd / "final.h5") as file:
@@ -121,3 +144,12 @@ def test_a_test_split_is_called_so_and_choosing_by_it_warns(covey, train, baseli
     assert "Validation" not in read_page(baseline.path).text
     assert "test split" in train(patience=9).result.stderr
     assert "test split" in covey("eval", baseline.path, data=data, best=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"monitor": "auc"}, "auc"), ({"ignore_label": 2}, "ignored")]
+)
+def test_validation_data_that_gives_no_score_is_refused(covey, train, options, words):
+    alike = samples(6)._replace(labels=np.full(6, 2))
+    data = write_hdf5(covey.cwd / "data.h5", {"train": samples(9), "val": alike})
+    assert words in train(data=data, status=2, ranks=2, **options).result.error

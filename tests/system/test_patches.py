@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness.runs import Run
 from harness.tasks import blocks
@@ -97,3 +98,12 @@ def test_moving_the_inputs_of_a_regression_warns(train, covey):
     np.savez(covey.cwd / "data.npz", x=np.zeros((8, 8, 10)), y=np.arange(8) / 3)
     assert "--augment" in train(data="data.npz", augment="flip").result.stderr
     assert "--augment" not in train("still", data="data.npz", augment="noise").result.stderr
+
+
+def test_image_files_keep_their_size(read_off, covey):
+    read_off(blocks(6, (24, 24)), patch=8, pixel_scale=1)
+    (mask,) = blocks(1, (31, 17), seed=2)
+    Image.fromarray(mask.astype(np.uint8)).save(covey.cwd / "new.png")
+    covey("predict", "run", "new.png", out="masks.h5")
+    with h5py.File(covey.cwd / "masks.h5") as file:
+        assert np.array_equal(file["masks"], [mask])

@@ -312,3 +312,40 @@ def test_the_examples_learn(covey, name, score, least):
     env = covey.env | {"PATH": f"{BIN}:{covey.env['PATH']}"}
     subprocess.run([script, covey.cwd], env=env, check=True, timeout=300)
     assert covey("eval", "run", data="data.npz", json=True).json[score] > least
+
+
+@pytest.mark.parametrize("labels", [[0, 484682470, 484682475], [-(2**40), 1, 2**40 + 1]])
+def test_large_labels_of_masks_are_kept(covey, train, labels):
+    masks = np.array(labels)[MASKS]
+    np.savez(covey.cwd / "data.npz", x=MASKS[..., None] - 1.0, y=masks)
+    train(data="data.npz", **options_for("masks"), epochs=40)
+    covey("predict", "run", data="data.npz", out="masks.h5")
+    with h5py.File(covey.cwd / "masks.h5") as file:
+        assert np.array_equal(file["masks"], masks)
+
+
+def test_splits_may_spell_their_classes_differently(covey, train):
+    np.savez(
+        covey.cwd / "data.npz",
+        x_train=IMAGES,
+        y_train=ONE_HOT,
+        x_val=IMAGES,
+        y_val=np.arange(12) % 3,
+    )
+    assert "classes 3" in train(data="data.npz").result.stdout
+
+
+def test_signed_scans_need_no_scale_if_they_are_standardized(try_targets, covey):
+    scans = RANDOM.integers(-1000, 3000, IMAGES.shape, np.int16)
+    assert not try_targets(MASKS, scans, standardize=True).stderr
+    try_targets(MASKS, scans.astype(np.float32), standardize=True, out="floats")
+    assert_identical(*(read_weights(covey.cwd / run / "model.h5") for run in ("run", "floats")))
+    assert "--standardize=channel" in try_targets(MASKS, init="run", out="tuned").stderr
+
+
+def test_a_sweep_refuses_options_that_do_not_suit_a_runs_task(covey):
+    write_task(covey.cwd / "data.h5", "value")
+    plan = f'[runs.a]\nmodel = "{WHOLE}"\ndata = "data.h5"\ngrid = {{ label-smoothing = [0, 0.1] }}'
+    (covey.cwd / "plan.toml").write_text(plan)
+    assert "--label-smoothing" in covey("sweep", "plan.toml", out="sweep", status=2).error
+    assert not (covey.cwd / "sweep").exists()

@@ -88,7 +88,8 @@ std::optional<LoadedPictures> load_pictures(const Group& group, const PictureCho
 
   PictureSet pictures(group, files, choice.skip_bad, listener);
   group.on_chief([&] { check_scale(pictures, choice.reading.pixel_scale); });
-  const ImageForm form = pictures.form(Extent{input[0], input[1]}, input[2]);
+  const ImageForm form = pictures.form(
+      choice.keeps_size ? std::nullopt : std::optional(Extent{input[0], input[1]}), input[2]);
   const std::size_t bytes = group.broadcast_value(pictures.readable_count()) * form.bytes();
   group.agree([&] { check_fits_memory(bytes, choice.paths.front(), "use covey pack first"); });
   const Group node = group.node();
@@ -103,8 +104,8 @@ std::optional<LoadedPictures> load_pictures(const Group& group, const PictureCho
   if (node.is_chief()) node_chiefs.broadcast(memory.bytes());
   node.barrier();
   const Index count = group.broadcast_value(pictures.readable_count());
-  data.inputs = {count, input, form.type, choice.reading.pixel_scale.value_or(form.white()),
-                 memory};
+  data.inputs = {count, shape_of(form.shape), form.type,
+                 choice.reading.pixel_scale.value_or(form.white()), memory};
   return LoadedPictures{std::move(data), listed - count + selection.left_out};
 }
 

@@ -13,6 +13,7 @@ struct PictureChoice {
   ReadOptions reading;
   std::string output;  ///< a file that is none of the images
   bool skip_bad = false;
+  bool keeps_size = false;  ///< rather than take the model's
 };
 
 struct LoadedPictures {

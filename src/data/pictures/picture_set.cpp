@@ -129,9 +129,10 @@ Extent PictureSet::common_extent() const {
   const auto& [first, usual] = *headers_.begin();
   for (const auto& [file, header] : headers_) {
     if (header.extent == usual.extent) continue;
-    refuse("the images differ in size: {} is {}x{}, and {} is {}x{}. Choose one with --size",
-           paths_[first], usual.extent.height, usual.extent.width, paths_[file],
-           header.extent.height, header.extent.width);
+    refuse(
+        "the images differ in size: {} is {}x{}, and {} is {}x{}. covey pack --size gives them one",
+        paths_[first], usual.extent.height, usual.extent.width, paths_[file], header.extent.height,
+        header.extent.width);
   }
   return usual.extent;
 }

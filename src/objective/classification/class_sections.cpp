@@ -127,7 +127,8 @@ Markup ClassScorecard::sections(const std::string& scorer) const {
       "classes", "Classes",
       markup("<p>{}: {} are right.</p>{}", scored(std::llround(each.total().actual), scorer),
              page::percent(each.total().recall()),
-             page::cards({parts.matrix(), table.card(), roc.card(classes)})));
+             page::cards({parts.matrix(), markup("<div class='stack'>{}{}</div>", table.card(),
+                                                 roc.card(classes))})));
   return all += page::section("mistakes", "Worst mistakes", parts.mistakes());
 }
 

@@ -72,7 +72,7 @@ std::string MultiLabel::csv_target_cells(const Field& targets, Index row) const 
 
 void MultiLabel::store(const Predictions& predictions, Bundle& file) const {
   file.arrays["probabilities"] = predictions.values;
-  if (predictions.targets) file.masks["labels"] = array_of(predictions.targets);
+  if (predictions.targets) file.arrays["labels"] = array_of(predictions.targets);
 }
 
 }  // namespace covey

@@ -118,13 +118,15 @@ std::vector<double> Segmentation::estimate(std::span<const double> outputs) cons
 }
 
 void Segmentation::decide(std::vector<double>& estimate) const {
-  const Classes& classes = task().classes;
-  estimate = likeliest_classes(estimate, classes.count());
-  for (double& index : estimate) index = static_cast<double>(classes.labels[std::lround(index)]);
+  estimate = likeliest_classes(estimate, task().classes.count());
+}
+
+double Segmentation::meaning_of(float predicted) const {
+  return static_cast<double>(task().classes.labels[std::lround(predicted)]);
 }
 
 void Segmentation::store(const Predictions& predictions, Bundle& file) const {
-  file.masks["masks"] = predictions.values;
+  file.masks["masks"] = {predictions.values, task().classes.labels};
 }
 
 }  // namespace covey

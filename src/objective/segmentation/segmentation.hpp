@@ -5,7 +5,7 @@
 namespace covey {
 
 /// One class for each pixel. A target is a map of the classes' indices, where any larger number is
-/// ignored. The outputs are logits, and a prediction is a mask with the user's labels.
+/// ignored. The outputs are logits, and a prediction is a map of indices too.
 class Segmentation final : public Objective {
  public:
   static constexpr Index kMostClasses = 65535;
@@ -22,6 +22,7 @@ class Segmentation final : public Objective {
 
   std::vector<double> estimate(std::span<const double> outputs) const override;
   void decide(std::vector<double>& estimate) const override;
+  double meaning_of(float predicted) const override;
   Shape prediction_shape(const Shape& input) const override { return input.spatial(); }
   void store(const Predictions& predictions, Bundle& file) const override;
 

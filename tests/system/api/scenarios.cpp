@@ -61,11 +61,8 @@ void train(const Group& world, const Options& options) {
   show<double>(world, "score",
                {score.loss, score.accuracy, static_cast<double>(score.samples),
                 model.scores(data).at("auc")});
-  const std::vector<float> predictions =
-      covey::Model(world, options.at("out"), {{"best", "true"}}).predict(data);
-  show(world, "predictions",
-       world.broadcast(std::vector<double>(predictions.begin(), predictions.end()),
-                       world.size() - 1));
+  const covey::Model best(world, options.at("out"), {{"best", "true"}});
+  show(world, "predictions", world.broadcast(best.predict(data), world.size() - 1));
 
   const covey::Hessian hessian(model, data, {{"layers", "conv2,dense2"}});
   std::vector<double> vector(hessian.size());
