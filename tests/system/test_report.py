@@ -214,6 +214,22 @@ def test_the_stored_files_of_a_report_stay_readable(covey, tmp_path):
     assert page.terms()["Time"] == "2.3s"
 
 
+@pytest.mark.parametrize(
+    ("task", "pictures"),
+    [
+        ("binary", "ROC curves"),
+        ("labels", "ROC curves"),
+        ("value", "Predicted against true"),
+        ("masks", "Sample 0"),
+    ],
+)
+def test_those_of_version_2_do_too(covey, tmp_path, task, pictures):
+    covey("report", FIXTURES / "reports" / "version-2" / task, out="old.html")
+    text = read_page(tmp_path / "old.html").text
+    assert "23 val images, as scored by" in text
+    assert pictures in text
+
+
 def test_without_validation_data_other_data_can_be_scored(covey, train, data, tmp_path):
     run = train(data=write_hdf5(tmp_path / "train.h5", samples(34, seed=1)), epochs=1)
     page = read_page(run.path)
