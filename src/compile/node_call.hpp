@@ -11,7 +11,7 @@ class NodeCall final : public Call {
  public:
   /// `destination` is where the gradients of trained parameters go; if it is absent, they go to
   /// scratch memory like all others.
-  NodeCall(Program& program, const Network& network, int node, const Batch& samples,
+  NodeCall(Program& program, const Network& network, int index, const Batch& samples,
            Type activations, const Tensor& destination);
 
   const Node& node;

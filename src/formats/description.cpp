@@ -6,6 +6,7 @@ namespace {
 template <class List>
 void broadcast(const Group& group, std::map<std::string, List>& lists) {
   std::vector<std::string> names;
+  names.reserve(lists.size());
   for (const auto& [name, list] : lists) names.push_back(name);
   group.broadcast(names);
   for (const std::string& name : names) group.broadcast(lists[name]);

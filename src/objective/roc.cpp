@@ -53,6 +53,7 @@ Markup RocCurves::card(const std::vector<std::string>& names) const {
 
 Json RocCurves::json() const {
   std::vector<Json> curves;
+  curves.reserve(counts_.size());
   for (const auto& [curve, counts] : counts_) {
     curves.push_back(
         Json::object({{"class", curve},

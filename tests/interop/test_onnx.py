@@ -3,12 +3,15 @@
 import json
 import random
 
+import h5py
 import numpy as np
 import onnxruntime
 import pytest
 
 from harness import ROOT
 from harness.data import samples, write_hdf5
+from harness.runs import assert_close
+from harness.tasks import task_arrays
 from outputs import assert_same_logits, covey_logits, onnx_logits, scaled
 
 BUILT_IN = sorted(path.stem for path in (ROOT / "models").glob("*.toml"))
@@ -66,13 +69,22 @@ def check_export(covey, model, shape, **options):
     assert_same_logits(logits, covey_logits(covey, "run", data))
 
 
-@pytest.mark.parametrize("model", BUILT_IN)
+@pytest.mark.parametrize("model", [name for name in BUILT_IN if name != "unet"])
 def test_a_built_in_model(covey, model):
-    if model == "unet":  # the data has one class for each image
-        text = (ROOT / "models" / "unet.toml").read_text()
-        model = covey.cwd / "pooled.toml"
-        model.write_text(text.replace("\n]", '{ type = "global_max_pool" }]', 1))
-    check_export(covey, model, (20, 24, 3), mean="0.4,0.5,0.6", std="0.2,0.3,0.25")
+    check_export(covey, model, (20, 24, 3), layout="nhwc", mean="0.4,0.5,0.6", std="0.2,0.3,0.25")
+
+
+@pytest.mark.parametrize("shape", [(37,), (13, 18), (9, 11, 13)], ids=["series", "image", "volume"])
+def test_the_unet_gives_the_same_values_for_each_pixel(covey, shape):
+    arrays = task_arrays("maps", 6, shape)
+    np.savez(covey.cwd / "data.npz", **arrays)
+    covey("train", model="unet", data="data.npz", out="run", epochs=2, standardize=True)
+    covey("export", "run", out="model.onnx")
+    covey("predict", "run", data="data.npz", out="values.h5")
+    session = onnxruntime.InferenceSession(covey.cwd / "model.onnx")
+    (values,) = session.run(["values"], {"input": np.moveaxis(arrays["images"], -1, 1).copy()})
+    with h5py.File(covey.cwd / "values.h5") as file:
+        assert_close({"values": np.moveaxis(values, 1, -1)}, {"values": file["values"][()]})
 
 
 def test_every_layer_type_and_activation(covey):

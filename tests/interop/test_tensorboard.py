@@ -13,9 +13,10 @@ from harness.processes import ENDLESS, wait_for_step
 from harness.runs import Run
 
 STOPPED = 75
+VALIDATION = ("val_loss", "val_accuracy", "val_balanced_accuracy", "val_f1", "val_auc")
 KEYS = {
     "step": ("loss", "lr"),
-    "epoch": ("train_loss", "train_accuracy", "val_loss", "val_accuracy", "images_per_second"),
+    "epoch": ("train_loss", "train_accuracy", *VALIDATION, "images_per_second"),
 }
 
 
@@ -23,7 +24,7 @@ def in_metrics(run):
     found = {}
     for kind, keys in KEYS.items():
         for event in run.events(kind):
-            for key in (key for key in keys if event[key] is not None):
+            for key in (key for key in keys if event.get(key) is not None):
                 value = float(np.float32(event[key]))
                 found.setdefault(f"{kind}/{key}", []).append((event["step"], value))
     return found
@@ -58,7 +59,7 @@ class Board:
 
 def test_the_scalars_are_the_metrics(baseline):
     assert Board(baseline).scalars() == in_metrics(baseline)
-    assert len(in_metrics(baseline)) == 7
+    assert len(in_metrics(baseline)) == 10
     reader = event_accumulator.EventAccumulator(str(baseline.path)).Reload()
     written = (baseline.path / "model.h5").stat().st_mtime
     assert reader.Scalars("step/loss")[-1].wall_time == pytest.approx(written, abs=60)

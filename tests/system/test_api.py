@@ -105,6 +105,7 @@ def test_doubts_about_the_data_are_warnings(launch, train, tmp_path):
     images, labels = samples(16)
     data = write_hdf5(tmp_path / "floats.h5", {"train": Samples(images.astype("f4"), labels)})
     options = train.options | {"data": data, "lr": 1e-6, "threads": None, "out": "run"}
+    options["val_fraction"] = 0.25  # for a best.h5
     warnings = launch("scenarios", "train", *flags(options), ranks=2).stderr
     assert warnings.count("--pixel-scale 255") == 3  # it trains twice, and loads a covey::Data
 

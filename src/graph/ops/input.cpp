@@ -1,4 +1,6 @@
 // The first node of every graph: it gathers, distorts and normalises the batch's samples.
+#include <limits>
+
 #include "graph/call.hpp"
 #include "graph/normalization.hpp"
 #include "graph/onnx_writer.hpp"

@@ -1,5 +1,6 @@
 #include "jobs/crossval/fold_table.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/spread.hpp"

@@ -44,6 +44,7 @@ class ClassScorer final : public Scorer {
     scores[kF1] = macro_average(all, &ClassCount::f1);
     scores[kAuc] = macro_average(separations, &Separation::Result::auc);
     std::vector<Json> each;
+    each.reserve(all.size());
     for (std::size_t c = 0; c < all.size(); ++c) {
       each.push_back(all[c].json().with(Json::object({{"auc", separations[c].auc}})));
     }

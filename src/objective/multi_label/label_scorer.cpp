@@ -39,6 +39,7 @@ class LabelScorer final : public Scorer {
     scores[kAuc] = macro_average(separations, &Separation::Result::auc);
     scores[kAveragePrecision] = macro_average(separations, &Separation::Result::average_precision);
     std::vector<Json> each;
+    each.reserve(all.size());
     for (std::size_t label = 0; const auto& [auc, precision] : separations) {
       each.push_back(
           all[label++].json().with(Json::object({{"auc", auc}, {"average_precision", precision}})));
