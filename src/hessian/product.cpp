@@ -80,6 +80,8 @@ void HessianProduct::compile(const Device& device, const TaskLoss& loss, double 
     return std::make_shared<Program>(compile_hessian_product(network(), direction_.tensor(), batch,
                                                              loss, CompileOptions::of(backend_)));
   };
+  constexpr std::size_t kMostArenaBytes = std::size_t{4} << 30;  // the usual batch is for images
+  batch_ = std::clamp<Index>(kMostArenaBytes / program_for({1})->arena_bytes, 1, batch_);
   feeder_.emplace(
       backend_, data_.inputs, data_.targets,
       Feeder::Needs{batch_, program_for({batch_})->arena_bytes, graph_.standardizes_samples()});

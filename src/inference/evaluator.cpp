@@ -10,6 +10,9 @@
 namespace covey {
 namespace {
 
+/// A batch that suits small images would not fit for volumes, and beyond this it gains no speed.
+constexpr std::size_t kMostArenaBytes = std::size_t{1} << 30;
+
 bool never() { return false; }
 
 }  // namespace
@@ -26,6 +29,8 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Objecti
   group_.agree([&] {
     Backend& backend = *device.backend;
     const CompileOptions options = CompileOptions::of(backend);
+    const std::size_t each = compile_forward(network, {1}, options).arena_bytes;
+    batch_ = std::clamp<Index>(kMostArenaBytes / each, 1, batch_);
     const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
     feeder_.emplace(backend, data.inputs, Field{},
                     Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples()});

@@ -21,7 +21,7 @@ struct Evaluation : Assessment {
 /// arguments must outlive it and its results.
 class Evaluator {
  public:
-  /// `batch` is how many samples or windows a rank takes at a time.
+  /// `batch` is the most samples or windows that a rank takes at a time.
   Evaluator(const Device& device, const Network& network, const Objective& objective,
             const Dataset& data, Index batch);
 

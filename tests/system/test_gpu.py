@@ -11,6 +11,7 @@ from harness.gpu import PLUGIN, SIMULATION, needs_cuda_build, on_simulated_gpus
 from harness.launch import BIN, Covey, Job
 from harness.recipe import Trainer
 from harness.runs import assert_close, assert_identical, relative_difference
+from harness.tasks import PER_PIXEL, write_task
 
 HEADROOM_MIB = 3072 + 2 * 32  # what is left to NVIDIA's libraries, and cuBLAS's two workspaces
 
@@ -141,6 +142,24 @@ def test_data_that_does_not_fit_is_streamed_to_the_same_result(on_gpus, ranks):
     streamed = on_gpus("streamed", ranks=ranks, accumulate=2)
     assert_identical(streamed.weights, kept.weights)
     assert streamed.series("epoch", "val_loss") == kept.series("epoch", "val_loss")
+
+
+def test_patches_and_their_partners_are_streamed_too(on_gpus, tmp_path):
+    job = {
+        "model": PER_PIXEL,
+        "data": write_task(tmp_path / "masks.h5", "masks", (5, 6, 7)),
+        "loss": "dice+cross-entropy",
+        "standardize=sample": True,
+        "patch": 4,
+        "augment": "mixup,rotate,noise",
+        "epochs": 1,
+    }
+    on_cpu, kept = on_gpus("cpu", device="cpu", **job), on_gpus("kept", **job)
+    assert_close(kept.weights, on_cpu.weights)
+    on_gpus.covey.env["COVEY_SIMULATED_GPU_MIB"] = str(HEADROOM_MIB + 8)
+    streamed = on_gpus("streamed", **job)
+    assert_identical(streamed.weights, kept.weights)
+    assert streamed.series("epoch", "val_dice") == kept.series("epoch", "val_dice")
 
 
 def test_a_plan_that_does_not_fit_names_the_accumulation_that_does(on_gpus, tmp_path):

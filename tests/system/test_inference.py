@@ -1,14 +1,20 @@
 """covey eval and covey predict."""
 
 import csv
+import sys
 
 import h5py
 import numpy as np
 import pytest
 
 from harness.data import Samples, samples, standard_splits, write_hdf5
+from harness.launch import Launched
 from harness.recipe import MODELS
 from harness.runs import read_probabilities
+
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def read_csv(path):
@@ -129,3 +135,16 @@ def test_numerals_in_the_validation_file_add_no_class(train, tmp_path):
     np.savez(tmp_path / "numerals.npz", x=images, y=(labels + 1).astype(str))
     spelled, plain = (train(n, data=data, val=v) for n, v in (("a", "numerals.npz"), ("b", data)))
     assert spelled.series("epoch", "val_loss") == plain.series("epoch", "val_loss")
+
+
+def test_large_samples_are_taken_in_smaller_batches(covey, train):
+    (covey.cwd / "large.toml").write_text(
+        """layers = [{ type = "conv", filters = 16, kernel = 1 }, { type = "upsample", scale = 100 },
+                     { type = "global_avg_pool" }, { type = "dense", units = "outputs" }]"""
+    )
+    data = write_hdf5(covey.cwd / "data.h5", samples(60))  # of 51 MB each, once they are enlarged
+    train(model="large.toml", data=data, batch_size=1, steps_per_epoch=1, epochs=1)
+    measured = Launched(covey.cwd, [sys.executable, "-c", PEAK_MEMORY])
+    *log, kibibytes = measured("eval", "run", data=data).stdout.splitlines()
+    assert "on 60 samples" in log[-1]
+    assert int(kibibytes) < 1.5 * 2**20
