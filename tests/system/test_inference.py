@@ -139,8 +139,12 @@ def test_numerals_in_the_validation_file_add_no_class(train, tmp_path):
 
 def test_large_samples_are_taken_in_smaller_batches(covey, train):
     (covey.cwd / "large.toml").write_text(
-        """layers = [{ type = "conv", filters = 16, kernel = 1 }, { type = "upsample", scale = 100 },
-                     { type = "global_avg_pool" }, { type = "dense", units = "outputs" }]"""
+        """layers = [
+          { type = "conv", filters = 16, kernel = 1 },
+          { type = "upsample", scale = 100 },
+          { type = "global_avg_pool" },
+          { type = "dense", units = "outputs" },
+        ]"""
     )
     data = write_hdf5(covey.cwd / "data.h5", samples(60))  # of 51 MB each, once they are enlarged
     train(model="large.toml", data=data, batch_size=1, steps_per_epoch=1, epochs=1)
