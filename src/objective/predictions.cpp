@@ -3,6 +3,7 @@
 #include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/npy.hpp"
 #include "base/text.hpp"
 #include "hdf5/reading.hpp"
 
@@ -10,6 +11,7 @@ namespace covey {
 namespace {
 
 bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv"); }
+bool is_npy(const std::string& path) { return lowercase(path).ends_with(".npy"); }
 
 /// Such as a model or a data set.
 bool is_other_hdf5(const std::string& path) {
@@ -46,6 +48,13 @@ std::string as_hdf5(const Objective& objective, const Predictions& predictions) 
   return encode_bundle(file);
 }
 
+std::string as_npy(const Objective& objective, const Predictions& predictions) {
+  Bundle file;
+  objective.store({predictions.values}, file);
+  return file.masks.empty() ? encode_npy(file.arrays.begin()->second)
+                            : encode_npy(file.masks.begin()->second);
+}
+
 }  // namespace
 
 void check_predictions_kind(const std::string& path, const Objective& objective) {
@@ -55,8 +64,8 @@ void check_predictions_kind(const std::string& path, const Objective& objective)
 
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) require_not_input(path, input);
-  if (!is_csv(path) && !lowercase(path).ends_with(".h5")) {
-    refuse("--out must end in .csv or .h5, not '{}'", path);
+  if (!is_csv(path) && !is_npy(path) && !lowercase(path).ends_with(".h5")) {
+    refuse("--out must end in .csv, .h5 or .npy, not '{}'", path);
   }
   require_writable(path);
   if (is_other_hdf5(path))
@@ -65,7 +74,8 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
 
 void write_predictions(const std::string& path, const Objective& objective,
                        const Predictions& predictions) {
-  write_atomically(path, (is_csv(path) ? as_csv : as_hdf5)(objective, predictions));
+  const auto encode = is_csv(path) ? as_csv : is_npy(path) ? as_npy : as_hdf5;
+  write_atomically(path, encode(objective, predictions));
 }
 
 }  // namespace covey

@@ -11,7 +11,7 @@ void check_predictions_path(const std::string& path, const std::vector<std::stri
 /// Refuses a .csv for predictions that fit no table.
 void check_predictions_kind(const std::string& path, const Objective& objective);
 
-/// As .csv or .h5.
+/// As .csv, .h5 or .npy.
 void write_predictions(const std::string& path, const Objective& objective,
                        const Predictions& predictions);
 
