@@ -5,11 +5,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 /// Covey's C++ API. Every function but the plain accessors is collective: all ranks of the group
@@ -115,6 +117,40 @@ class Group {
 /// Options: device, precision, exchange, threads, stall-timeout.
 int run(const std::function<void(const Group& world)>& program, const Options& options = {});
 
+/// Numbers in the caller's memory, with the last axis varying fastest. It does not copy them.
+struct ArrayView {
+  enum class Kind : std::uint8_t { natural, integer, real };
+
+  template <std::ranges::contiguous_range Values, class T = std::ranges::range_value_t<Values>>
+    requires(std::is_arithmetic_v<T> && sizeof(T) <= sizeof(double))
+  ArrayView(const Values& values, std::vector<std::size_t> sides)
+      : bytes(std::as_bytes(std::span(values))),
+        shape(std::move(sides)),
+        kind(std::is_floating_point_v<T> ? Kind::real
+             : std::is_signed_v<T>       ? Kind::integer
+                                         : Kind::natural),
+        value_bytes(sizeof(T)) {}
+
+  std::span<const std::byte> bytes;
+  std::vector<std::size_t> shape;
+  Kind kind;
+  std::size_t value_bytes;
+};
+
+/// Data that means what the same arrays would mean in a file. All ranks give all of it, and the
+/// call that takes it makes one copy on each node.
+struct Samples {
+  ArrayView inputs;
+  std::optional<ArrayView> targets = std::nullopt;
+};
+
+/// Parameters and running statistics, by the names and in the layouts of model.h5.
+struct Tensor {
+  std::vector<std::size_t> shape;
+  std::vector<float> values;
+};
+using Weights = std::map<std::string, Tensor>;
+
 struct Score {
   double loss = 0;      ///< NaN without samples, as is the accuracy
   double accuracy = 0;  ///< from 0 to 1, and NaN in a regression
@@ -131,6 +167,11 @@ struct Epoch {
 /// `after_epoch` runs on every rank, and stops the run if it returns false on any. Returns whether
 /// the run is finished; if not, it has a checkpoint and the same call continues it.
 bool train(const Group& group, const Options& options,
+           const std::function<bool(const Epoch&)>& after_epoch = {});
+
+/// The same on samples in memory, so without the option data.
+bool train(const Group& group, const Options& options, const Samples& training,
+           const std::optional<Samples>& validation = std::nullopt,
            const std::function<bool(const Epoch&)>& after_epoch = {});
 
 class Data;
@@ -150,6 +191,12 @@ class Model {
   /// The probabilities, values or masks of `covey predict`, end to end.
   std::vector<double> predict(const Data& data, const Options& options = {}) const;
 
+  Weights weights() const;
+  /// Replaces the tensors that are given, for all handles of this model. Rank 0's values count.
+  void set_weights(const Weights& weights);
+  /// Writes a model file with the present weights, which serves as a run or as `init`.
+  void save(const std::string& path) const;
+
  private:
   friend detail::Access;
   struct State;
@@ -161,6 +208,8 @@ class Data {
  public:
   /// Options: those with which `covey eval` reads its data, such as split.
   Data(const Model& model, const std::string& path, const Options& options = {});
+  /// Without targets, it serves only to predict.
+  Data(const Model& model, const Samples& samples, const Options& options = {});
 
  private:
   friend detail::Access;

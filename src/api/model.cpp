@@ -1,6 +1,9 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
-#include "api/bridge.hpp"
+#include "api/samples.hpp"
+#include "base/files.hpp"
 #include "hessian/product.hpp"
 #include "hessian/settings.hpp"
 #include "inference/trained_model.hpp"
@@ -38,7 +41,7 @@ covey::Options only(covey::Options options, const std::vector<std::string_view>&
 }
 
 /// The samples of `data`, if they suit the model.
-const Dataset& samples_for(const Model& model, const Data& data) {
+const Dataset& samples_for(const Model& model, const Data& data, Wanted needed) {
   const Description& is = Access::state(model).trained.description();
   const Description& was = Access::state(data).model;
   Access::state(model).device.group.agree([&] {
@@ -46,16 +49,33 @@ const Dataset& samples_for(const Model& model, const Data& data) {
         !is.task().reads_as(was.task())) {
       refuse("this covey::Data was loaded for a model with other images or classes");
     }
+    if (needed != Wanted::inputs && !Access::state(data).samples.targets)
+      refuse("this covey::Data has no targets, so it serves only to predict");
   });
   return Access::state(data).samples;
 }
 
 Evaluator evaluator_of(const Model& model, const Data& data, const std::string& function,
-                       const Options& options) {
+                       const Options& options, Wanted needed = Wanted::inputs_and_targets) {
   const auto& [device, trained] = Access::state(model);
   Inference wanted;
   set_options(device.group, function, options, only(options_of(wanted), {"batch-size"}));
-  return trained.evaluator(samples_for(model, data), wanted.batch_size);
+  return trained.evaluator(samples_for(model, data, needed), wanted.batch_size);
+}
+
+void replace(NamedArrays& arrays, const std::string& name, const Tensor& tensor) {
+  const auto found = arrays.find(name);
+  if (found == arrays.end()) {
+    const auto names = std::views::keys(arrays);
+    refuse("covey::Model::set_weights: the model has no '{}'; did you mean '{}'?", name,
+           nearest(name, std::vector<std::string_view>(names.begin(), names.end())));
+  }
+  Array& array = found->second;
+  if (tensor.shape != array.dims || tensor.values.size() != array.values.size()) {
+    refuse("covey::Model::set_weights: {} is {}, but was given {} in the shape {}", name,
+           array.dims, counted(std::ssize(tensor.values), "value"), tensor.shape);
+  }
+  array.values = tensor.values;
 }
 
 }  // namespace
@@ -89,7 +109,7 @@ std::map<std::string, double> Model::scores(const Data& data, const Options& opt
 std::vector<double> Model::predict(const Data& data, const Options& options) const {
   return serve(Phase::evaluating, [&] {
     std::vector<float> values =
-        evaluator_of(*this, data, "Model::predict", options).predictions().values;
+        evaluator_of(*this, data, "Model::predict", options, Wanted::inputs).predictions().values;
     state_->device.group.broadcast(values);
     std::vector<double> meanings(values.size());
     std::ranges::transform(values, meanings.begin(),
@@ -97,6 +117,50 @@ std::vector<double> Model::predict(const Data& data, const Options& options) con
     return meanings;
   });
 }
+
+Weights Model::weights() const {
+  return serve(Phase::evaluating, [&] {
+    Weights weights;
+    for (auto& [name, array] : state_->trained.weights()) {
+      weights[name] = {std::move(array.dims), std::move(array.values)};
+    }
+    return weights;
+  });
+}
+
+void Model::set_weights(const Weights& weights) {
+  serve(Phase::loading, [&] {
+    NamedArrays arrays = state_->trained.weights();
+    state_->device.group.on_chief([&] {
+      for (const auto& [name, tensor] : weights) replace(arrays, name, tensor);
+    });
+    state_->trained.set_weights(arrays, "what covey::Model::set_weights was given");
+  });
+}
+
+void Model::save(const std::string& path) const {
+  serve(Phase::saving, [&] {
+    state_->device.group.on_chief([&] {
+      require_writable(path);
+      write_atomically(path, encode_snapshot(state_->trained.snapshot()));
+    });
+  });
+}
+
+Data::Data(const Model& model, const Samples& samples, const Options& options)
+    : state_(serve(Phase::loading, [&] {
+        const covey::Group& ranks = Access::state(model).device.group;
+        const Description& description = Access::state(model).trained.description();
+        DataChoice choice{kInMemory};
+        set_options(ranks, "Data", options,
+                    only(options_of(choice.reading), {"layout", "pixel-scale"}));
+        ranks.agree([&] { add_split(choice.reading, samples); });
+        const Wanted wanted = samples.targets ? Wanted::inputs_and_targets : Wanted::inputs;
+        const Dataset data = load_data(ranks, description, choice, wanted);
+        Log log = warnings_of(ranks);
+        warn_of_doubts(data, log);
+        return std::make_shared<State>(State{description, data});
+      })) {}
 
 Data::Data(const Model& model, const std::string& path, const Options& options)
     : state_(serve(Phase::loading, [&] {
@@ -118,7 +182,7 @@ Hessian::Hessian(const Model& model, const Data& data, const Options& options)
     set_options(device.group, "Hessian", options,
                 only(options_of(wanted), {"layers", "batch-size"}));
     state_->product.emplace(device, trained.network(), trained.objective(),
-                            samples_for(model, data),
+                            samples_for(model, data, Wanted::inputs_and_targets),
                             HessianProduct::Scope{wanted.layers, wanted.batch_size});
   });
 }

@@ -88,7 +88,8 @@ DataFile::DataFile(Group group, std::string path, const ReadOptions& options,
                    const ModelClues& model)
     : group_(std::move(group)), path_(std::move(path)), options_(options) {
   group_.agree([&] {
-    source_ = std::make_unique<Source>(path_, open_arrays(path_), options, model);
+    source_ = std::make_unique<Source>(
+        path_, options.arrays.empty() ? open_arrays(path_) : options.arrays, options, model);
     splits_ = source_->splits();
   });
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/options.hpp"
+#include "data/arrays/stored_array.hpp"
 
 namespace covey {
 
@@ -12,7 +13,8 @@ struct ReadOptions {
   std::string images, labels;  ///< the names of arrays
   std::string layout;
   std::optional<double> pixel_scale;
-  bool is_standardized = false;  ///< afterwards, so that the range of the pixels is no matter
+  bool is_standardized = false;     ///< afterwards, so that the range of the pixels is no matter
+  std::vector<StoredArray> arrays;  ///< in the caller's memory, to be read in place of the file's
 };
 
 Options options_of(ReadOptions& reading);

@@ -27,16 +27,13 @@ TrainedModel::TrainedModel(const Device& device, const std::string& run, bool be
   broadcast(group, description_);
   provenance_ = snapshot.provenance;
   broadcast(group, provenance_);
+  progress_ = snapshot.progress;
 
-  std::vector<float> flat;
   group.agree([&] {
-    graph_ = description_.graph();
-    flat.resize(layout_.emplace(graph_).size());
+    layout_.emplace(graph_ = description_.graph());
     parameters_ = device.backend->allocate(layout_->size(), device.backend->traits().parameters);
   });
-  group.on_chief([&] { layout_->from_arrays(snapshot.weights, path, flat); });
-  group.broadcast(flat);
-  upload<float>(*device.backend, flat, parameters_.tensor());
+  set_weights(snapshot.weights, path);
   log.fact("model", fmt::format("{}, at step {}", path, snapshot.progress.step));
   if (best && provenance_.validation_name == "test") {
     log.warn("best.h5 was chosen by the test split, so its scores on that split flatter it");
@@ -46,6 +43,22 @@ TrainedModel::TrainedModel(const Device& device, const std::string& run, bool be
 Network TrainedModel::network() const {
   const Tensor& all = parameters_.tensor();
   return {graph_, *layout_, all.slice(layout_->trained()), all.slice(layout_->fixed()), {}};
+}
+
+NamedArrays TrainedModel::weights() const {
+  return layout_->to_arrays(download<float>(*device_.backend, parameters_.tensor()));
+}
+
+Snapshot TrainedModel::snapshot() const {
+  return {description_, provenance_, progress_, weights()};
+}
+
+void TrainedModel::set_weights(const NamedArrays& weights, const std::string& source) {
+  std::vector<float> flat;
+  device_.group.agree([&] { flat.resize(layout_->size()); });
+  device_.group.on_chief([&] { layout_->from_arrays(weights, source, flat); });
+  device_.group.broadcast(flat);
+  upload<float>(*device_.backend, flat, parameters_.tensor());
 }
 
 Dataset TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) const {

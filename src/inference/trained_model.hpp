@@ -28,6 +28,12 @@ class TrainedModel {
   const Objective& objective() const { return *description_.objective; }
   Network network() const;
 
+  /// These two are not collective.
+  NamedArrays weights() const;
+  Snapshot snapshot() const;
+  /// Takes the chief's. Refuses them, in the name of `source`, unless they are all there and fit.
+  void set_weights(const NamedArrays& weights, const std::string& source);
+
   /// Calls as_in_run and load_data, and logs what it found.
   Dataset load(const DataChoice& choice, Wanted wanted, Log& log) const;
 
@@ -38,6 +44,7 @@ class TrainedModel {
   const Device& device_;
   Description description_;
   Provenance provenance_;
+  Progress progress_;  ///< on the chief
   Graph graph_;
   std::optional<ParameterLayout> layout_;
   Buffer parameters_;

@@ -101,6 +101,37 @@ def test_it_computes_what_the_commands_do(covey, scenario, baseline, data, tmp_p
     assert f"0 values, but the Hessian is of {len(matrix)}" in found["length"][-1]
 
 
+def test_it_takes_data_from_memory_and_sets_weights(covey, scenario, tmp_path):
+    found = scenario("memory", ranks=2)
+    x, y = (np.arange(24 * 60) ** 2 % 17 / 16).reshape(24, 10, 2, 3), np.arange(24) % 3
+    np.savez(tmp_path / "same.npz", x=x.astype("f4"), y=y)
+    same = covey(
+        "train",
+        model="mlp",
+        data="same.npz",
+        val="same.npz",
+        out="same",
+        batch_size=8,
+        json=True,
+    )
+    weights = read_weights(tmp_path / "same/model.h5")
+    assert_close(read_weights(tmp_path / "run/model.h5"), weights)
+    assert found["loss"] == pytest.approx([same.json["val_loss"]], rel=1e-5)
+    assert found["bias"] == pytest.approx(weights["dense3.bias"], abs=1e-6)
+
+    covey("predict", "same", data="same.npz", out="before.npy")
+    odds = np.load(tmp_path / "before.npy") * np.exp([0, 2, 0])
+    expected = odds / odds.sum(axis=1, keepdims=True)
+    assert found["predictions"] == pytest.approx(expected.ravel(), rel=1e-4)
+    covey("predict", "changed.h5", data="same.npz", out="after.h5")
+    assert read_probabilities(tmp_path / "after.h5") == pytest.approx(expected, rel=1e-4)
+
+    assert all("no targets" in message for message in found["unscored"])
+    assert all("did you mean 'dense3.bias'" in message for message in found["unknown"])
+    assert all("3 values in the shape [3]" in message for message in found["misfit"])
+    assert all("do not fill its shape [24, 60]" in message for message in found["short"])
+
+
 def test_doubts_about_the_data_are_warnings(launch, train, tmp_path):
     images, labels = samples(16)
     data = write_hdf5(tmp_path / "floats.h5", {"train": Samples(images.astype("f4"), labels)})

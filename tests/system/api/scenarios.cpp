@@ -71,6 +71,32 @@ void train(const Group& world, const Options& options) {
   show(world, "length", errors_of(world, [&] { hessian.multiply({}); }));
 }
 
+/// Noise of 10x2x3 with three classes, which test_api.py makes too.
+void memory(const Group& world, const Options& options) {
+  std::vector<float> inputs(std::size_t{24} * 60);
+  std::vector<int> labels(24);
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = static_cast<float>(i * i % 17) / 16;
+  for (std::size_t i = 0; i < labels.size(); ++i) labels[i] = static_cast<int>(i % 3);
+  const covey::Samples samples{{inputs, {24, 10, 2, 3}}, {{labels, {24}}}};
+  const Options mine{{"model", "mlp"}, {"out", options.at("out")}, {"batch-size", "8"}};
+  covey::train(world, mine, samples, samples);
+
+  covey::Model model(world, options.at("out"));
+  const covey::Data unlabelled(model, covey::Samples{samples.inputs});
+  show<double>(world, "loss", {model.evaluate(covey::Data(model, samples)).loss});
+  covey::Tensor bias = model.weights().at("dense3.bias");
+  show(world, "bias", bias.values);
+  bias.values[1] += 2;
+  model.set_weights({{"dense3.bias", bias}});
+  show(world, "predictions", world.broadcast(model.predict(unlabelled), world.size() - 1));
+  model.save("changed.h5");
+
+  show(world, "unscored", errors_of(world, [&] { model.evaluate(unlabelled); }));
+  show(world, "unknown", errors_of(world, [&] { model.set_weights({{"dense3.bais", bias}}); }));
+  show(world, "misfit", errors_of(world, [&] { model.set_weights({{"dense1.bias", bias}}); }));
+  show(world, "short", errors_of(world, [&] { covey::train(world, mine, {{labels, {24, 60}}}); }));
+}
+
 void recover(const Group& world, const Options& options) {
   const Group group = world.split(world.rank() < 2 ? 0 : 1);
   Options mine = options;
@@ -99,11 +125,9 @@ void interrupt(const Group& world, const Options& options) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(const Group&, const Options&)> scenarios{
-      {"exchange", exchange},
-      {"train", train},
-      {"recover", recover},
-      {"fail", fail_in_one_group},
-      {"interrupt", interrupt}};
+      {"exchange", exchange},      {"train", train},
+      {"memory", memory},          {"recover", recover},
+      {"fail", fail_in_one_group}, {"interrupt", interrupt}};
   Options options;
   for (int i = 2; i + 1 < argc; i += 2) options[argv[i] + 2] = argv[i + 1];
   return covey::run([&](const Group& world) { scenarios.at(argv[1])(world, options); },
