@@ -9,14 +9,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 archive=$(realpath -m -- "${1:-$root/build/covey.tar.xz}")
 
-[[ -v COVEY_BUILD ]] || "$root/scripts/build.sh"
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-"$root/.env/bin/cmake" --install "${COVEY_BUILD:-$root/build}" --strip --prefix "$stage/covey" \
-  >/dev/null
-if [[ ! -d $stage/covey/lib/covey/runtime ]]; then
-  echo "error: this build uses libraries from outside .env, so it cannot be packed" >&2
-  exit 1
-fi
+"$root/scripts/install.sh" "$stage/covey"
 XZ_OPT=${XZ_OPT:--T0 --x86 --lzma2} tar -c --xz --owner 0 --group 0 -C "$stage" covey >"$archive"
 echo "Wrote $archive ($(du -h "$archive" | cut -f 1)); it unpacks to covey/bin/covey."

@@ -1,0 +1,123 @@
+"""Runs one command of the program, shows its log as it comes, and returns its answer."""
+
+import contextlib
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from covey.errors import STOPPED, WRONG_USAGE, Error, Stopped, UsageError
+from covey.launchers import Launcher
+
+Options = Mapping[str, object]
+Answer = dict[str, Any]
+
+ERROR, WARNING = "covey: error: ", "covey: warning: "
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+# These take long, so they show their log, and they save when they are asked to stop.
+LONG_COMMANDS = ("train", "crossval", "hessian")
+
+
+def flags(options: Options) -> list[str]:
+    """Spells `batch_size=8, nesterov=True, shuffle=False` as the command line does."""
+    words = []
+    for keyword, value in options.items():
+        name = keyword.replace("_", "-")
+        if name == "shuffle":
+            name, value = "no-shuffle", value is not None and not value
+        if value is True:
+            words.append(f"--{name}")
+        elif value is not None and value is not False:
+            words.append(f"--{name}={spelled(value)}")
+    return words
+
+
+def spelled(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return str(os.fspath(value))
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return ",".join(map(spelled, value)) if isinstance(value, list | tuple | range) else str(value)
+
+
+@contextlib.contextmanager
+def handling_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {n: signal.signal(n, lambda number, _: handle(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def relay(log: Iterable[str], shows_all: bool) -> str:
+    """Writes through Python's streams, which is where a notebook looks. Returns the error."""
+    error = ""
+    for line in log:
+        if line.startswith("srun: ") and ("Exited with exit code" in line or error):
+            continue
+        if error or ERROR in line:
+            error += line
+        elif WARNING in line:
+            print(line, end="", file=sys.stderr, flush=True)
+        elif shows_all or line.startswith("srun: "):
+            print(line, end="", flush=True)
+    return error.partition(ERROR)[2].strip()
+
+
+class Command:
+    def __init__(self, launcher: Launcher, name: str, *operands: object) -> None:
+        self._launcher = launcher
+        self._words = [*launcher.words, name, *map(spelled, operands), "--json"]
+        self._is_long = name in LONG_COMMANDS
+        self._signals: list[int] = []
+
+    def __call__(self, options: Options) -> Answer:
+        progress = {"progress": "bar" if sys.stdout.isatty() else "plain"}
+        with tempfile.TemporaryFile("w+", errors="replace") as output:
+            status, error = self._run([*self._words, *flags({**progress, **options})], output)
+            output.seek(0)
+            lines = output.read().splitlines()
+        if signal.SIGINT in self._signals:
+            raise KeyboardInterrupt
+        answers: list[Answer] = [json.loads(line) for line in lines if line.startswith("{")]
+        is_planned = status == STOPPED and options.get("stop_at_step") and not self._signals
+        if answers and (status == 0 or is_planned):
+            return answers[-1]
+        if status == STOPPED or (self._signals and not error):
+            raise Stopped
+        message = error or "\n".join([f"covey ended with the status {status}", *lines])
+        raise UsageError(message) if status == WRONG_USAGE else Error(message)
+
+    def _run(self, words: list[str], output: Any) -> tuple[int, str]:
+        process = subprocess.Popen(
+            words,
+            env=self._launcher.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.PIPE,
+        )
+        assert process.stderr is not None
+        log = io.TextIOWrapper(process.stderr, "utf-8", "replace", newline="")
+        with process, handling_stop_signals(lambda number: self._pass_on(number, process)):
+            try:
+                error = relay(log, self._is_long)
+                return process.wait(), error
+            finally:
+                process.send_signal(self._launcher.quit_signal)  # if it still runs
+
+    def _pass_on(self, number: int, process: "subprocess.Popen[bytes]") -> None:
+        """Asks with USR1, which launchers forward as it is however often it comes."""
+        is_impatient = number == signal.SIGINT and number in self._signals
+        self._signals.append(number)
+        if self._is_long and not is_impatient:
+            process.send_signal(signal.SIGUSR1)
+        else:
+            process.send_signal(self._launcher.quit_signal)

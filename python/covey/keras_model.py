@@ -1,0 +1,36 @@
+"""A Keras model goes to the program as a .keras file, and comes back as one."""
+
+import tempfile
+from pathlib import Path
+
+from covey.commands import Options
+from covey.errors import UsageError
+from covey.models import Model, spatial_axes
+from covey.samples import Array, Samples
+
+
+class KerasModel(Model):
+    export_ending = ".keras"
+
+    def prepare(self, samples: Samples) -> None:
+        """A Sequential without an Input has no weights until it meets data, as in its own fit."""
+        if not self.model.built:
+            if isinstance(samples.x, str):
+                raise UsageError("the model is not built; give it a keras.Input as its first layer")
+            self.model.build((None, *samples.x.shape[1:]))
+        last_axis = getattr(self.model, "output_shape", [None])[-1]
+        self.outputs = last_axis if isinstance(last_axis, int) else 0
+
+    def save(self, folder: Path, samples: Samples) -> Options:
+        path = folder / "model.keras"
+        self.model.save(path)
+        return {"model": path}
+
+    def load(self, exported: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "trained.keras"
+            path.write_bytes(exported)
+            self.model.load_weights(path)
+
+    def reading(self, x: Array) -> Options:
+        return {"layout": f"n{spatial_axes(x)}c", "pixel_scale": 1}

@@ -1,0 +1,72 @@
+"""What `fit` needs to know of each kind of model."""
+
+from pathlib import Path
+from typing import Any
+
+from covey.commands import Options, spelled
+from covey.errors import UsageError
+from covey.samples import Array, Samples, is_path, save_array
+
+SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
+
+
+class Model:
+    """A built-in name or a file, for which arrays mean what they mean on the command line."""
+
+    export_ending: str | None = None
+    """Of the file that `load` takes."""
+    outputs = 0
+    """How many the model has and must keep, if that is known."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def prepare(self, samples: Samples) -> None:
+        """Comes first, on every task."""
+
+    def save(self, folder: Path, samples: Samples) -> Options:
+        """Returns the options that train it."""
+        return {"model": spelled(self.model)}
+
+    def load(self, exported: bytes) -> None:
+        """Gives the user's object the trained weights: all of them, or none."""
+
+    def name_classes(self, samples: Samples, folder: Path) -> None:
+        """To a framework, label k is output k, even if the samples lack some of the labels."""
+        if self.outputs > 1 and samples.has_numbers():
+            save_array(folder, "class_names", [str(k) for k in range(self.outputs)])
+
+    def hand_over(self, samples: Samples, folder: Path) -> Options:
+        """Returns the options that read these samples."""
+        options = {"data": samples.save(folder), "labels": samples.labels()}
+        return options if isinstance(samples.x, str) else {**options, **self.reading(samples.x)}
+
+    def reading(self, x: Array) -> Options:
+        """How these inputs are laid out and scaled."""
+        return {}
+
+    def arranged(self, predictions: Array) -> Array:
+        """From the program's layout, where channels come last."""
+        return predictions
+
+
+def spatial_axes(x: Array) -> str:
+    if x.ndim not in SPATIAL_AXES:
+        raise UsageError(f"x has the shape {x.shape}, but samples need 2 to 5 axes")
+    return SPATIAL_AXES[x.ndim]
+
+
+def model_of(model: object) -> Model:
+    """Imports no framework: whoever has its model has imported it already."""
+    if is_path(model):
+        return Model(model)
+    # On PyTorch's backend a Keras model is a module too, so this comes first.
+    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    if packages & {"keras", "tf_keras"} and hasattr(model, "save"):
+        from covey.keras_model import KerasModel
+
+        return KerasModel(model)
+    raise UsageError(
+        "the model must be a keras.Model, a torch.nn.Module, a file or a built-in name, "
+        f"not a {type(model).__name__}"
+    )

@@ -1,0 +1,80 @@
+"""The user's arrays, or the path of their data, as options of the program."""
+
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.commands import spelled
+from covey.errors import UsageError
+
+Array = NDArray[Any]
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def as_array(value: Any, name: str) -> Array:
+    """From NumPy, or from the tensor of any framework."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.float() if "bfloat" in str(value.dtype) else value
+    array = np.asarray(value)
+    if array.dtype == object and array.ndim > 0 and all(isinstance(x, str) for x in array.flat):
+        array = array.astype(str)
+    if array.dtype == object or array.ndim == 0:
+        raise UsageError(
+            f"{name} must be an array, a tensor or a path, not a {type(value).__name__}"
+        )
+    return array
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs and their targets, each in memory or on disk."""
+
+    x: Array | str
+    y: Array | str | None = None
+
+    @classmethod
+    def of(cls, x: object, y: object = None) -> "Samples":
+        inputs = spelled(x) if is_path(x) else as_array(x, "x")
+        if y is None:
+            return cls(inputs)
+        if is_path(y) != is_path(x):
+            raise UsageError("x and y must both be arrays, or both be paths")
+        return cls(inputs, spelled(y) if is_path(y) else as_array(y, "y"))
+
+    def has_numbers(self) -> bool:
+        """Whether the targets are an array of them."""
+        return isinstance(self.y, np.ndarray) and self.y.dtype.kind in "biuf"
+
+    def checksum(self) -> str:
+        total = 0
+        for part in (self.x, self.y):
+            is_array = isinstance(part, np.ndarray)
+            total = zlib.crc32(np.ascontiguousarray(part if is_array else str(part)).data, total)
+        return f"{total:08x}"
+
+    def save(self, folder: Path) -> str:
+        """Returns what --data is given. The program maps these files, once on each node."""
+        if isinstance(self.x, str):
+            return self.x
+        for name, array in (("x", self.x), ("y", self.y)):
+            if array is not None:
+                save_array(folder, name, array)
+        return str(folder)
+
+    def labels(self) -> str | None:
+        """What --labels is given."""
+        return self.y if isinstance(self.y, str) else None
+
+
+def save_array(folder: Path, name: str, array: object) -> None:
+    folder.mkdir(exist_ok=True)
+    np.save(folder / f"{name}.npy", np.ascontiguousarray(array), allow_pickle=False)
