@@ -24,7 +24,11 @@ enum class Function : std::uint8_t {
   selu,
   softplus,
   mish,
-  scale
+  scale,
+  erf,
+  sqrt,
+  reciprocal,
+  decay
 };
 
 /// A `Number` is a double in the reference, a float on a GPU, and a vector of floats on a CPU. It
@@ -32,7 +36,7 @@ enum class Function : std::uint8_t {
 /// is, so that a run that diverges is noticed, and nothing may overflow for a large x.
 namespace formula {
 
-using std::abs, std::erfc, std::exp, std::expm1, std::log1p, std::tanh;
+using std::abs, std::erfc, std::exp, std::expm1, std::log1p, std::sqrt, std::tanh;
 
 /// The ?: of formulas.
 template <class Yes, class No>
@@ -192,6 +196,47 @@ struct Scale {
   }
 };
 
+/// Near zero, where erfc would cancel, it is the start of its series.
+struct Erf {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number slope = exp(-x * x) * Number(2 * std::numbers::inv_sqrtpi);
+    const Number square = x * x;
+    const Number series =
+        x * Number(2 * std::numbers::inv_sqrtpi) *
+        (1 - square / 3 * (1 - square * Number(0.3) * (1 - square * Number(5.0 / 21))));
+    return {where(abs(x) < Number(0.1), series, erfc(-x) - 1), slope, -2 * (x * slope)};
+  }
+};
+
+/// Zero, and flat, up to x = 0. So a norm of zero has PyTorch's gradient.
+struct Sqrt {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number root = sqrt(where(x < 0, 0, x));
+    const Number slope = where(x > 0, 1 / (2 * root), 0);
+    return {root, slope, -2 * slope * slope * slope};
+  }
+};
+
+/// 1 / x, but 0 for x = 0.
+struct Reciprocal {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number r = where(abs(x) > 0, 1 / x, x);
+    return {r, -r * r, 2 * r * r * r};
+  }
+};
+
+/// exp(-|x|), which is all of exp that a softmax needs.
+struct Decay {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number y = exp(-abs(x));
+    return {y, where(x > 0, -y, y), y};
+  }
+};
+
 }  // namespace formula
 
 /// Calls `use` with the formula of a function.
@@ -212,6 +257,10 @@ COVEY_PORTABLE constexpr void with_formula(Function kind, const Use& use) {
     case Function::softplus: return use(formula::Softplus{});
     case Function::mish: return use(formula::Mish{});
     case Function::scale: return use(formula::Scale{});
+    case Function::erf: return use(formula::Erf{});
+    case Function::sqrt: return use(formula::Sqrt{});
+    case Function::reciprocal: return use(formula::Reciprocal{});
+    case Function::decay: return use(formula::Decay{});
   }
 }
 

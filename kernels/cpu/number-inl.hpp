@@ -47,6 +47,7 @@ inline Number where(Condition condition, Number yes, Number no) {
   return Number(hn::IfThenElse(condition.mask, yes.vector, no.vector));
 }
 inline Number abs(Number x) { return Number(hn::Abs(x.vector)); }
+inline Number sqrt(Number x) { return Number(hn::Sqrt(x.vector)); }
 inline Number log1p(Number x) { return Number(hn::Log1p(kFloats, x.vector)); }
 
 /// The coefficients begin with the constant term.

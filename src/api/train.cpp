@@ -16,8 +16,8 @@ Run run_of(const covey::Group& ranks, const Options& options,
   ranks.agree([&] {
     add_data(run.settings);
     if (run.folder.empty()) refuse("covey::train: out is missing");
-    complete(run.settings);
   });
+  complete(ranks, run.settings, run.folder);
   return run;
 }
 

@@ -54,7 +54,8 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
                                      Log& log) {
   std::deque<TrainedModel> models;
   for (const std::string& run : arguments.runs) {
-    const Description& is = models.emplace_back(device, run, arguments.best, log).description();
+    const Inference use{.run = run, .data = arguments.data, .best = arguments.best};
+    const Description& is = models.emplace_back(device, use, Wanted::inputs, log).description();
     const Description& first = models.front().description();
     device.group.on_chief([&] {
       check_predictions_kind(arguments.out, *is.objective);

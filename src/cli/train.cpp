@@ -16,7 +16,7 @@ Status train_command(Invocation& call) {
                    .required = {"model", "data", "out"}})) {
     return Status::done;
   }
-  call.world().agree([&] { complete(run.settings); });
+  complete(call.world(), run.settings, run.folder);
 
   catch_stop_signals();
   enter_phase(Phase::loading, 0);

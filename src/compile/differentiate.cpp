@@ -80,8 +80,13 @@ bool any_present(const Tensors& tensors) {
 Tensors operand_tangents(Walk& walk, int node, const Tensors& tangents, const Network& network,
                          const Tensor& direction) {
   Tensors tx = walk.of_inputs(node, tangents);
-  for (const PlacedParameter& p : walk.call(node).parameters) {
-    tx.push_back(network.layout.is_trained(p) ? direction.slice(p.range) : Tensor{});
+  const NodeCall& call = walk.call(node);
+  const auto is_trained = [&](const PlacedParameter& p) { return network.layout.is_trained(p); };
+  const bool moves = std::ranges::any_of(call.parameters, is_trained);
+  for (const PlacedParameter& p : call.parameters) {
+    Tensor& tangent = tx.emplace_back(is_trained(p) ? direction.slice(p.range) : Tensor{});
+    // Rules expect the tangents of a weight and its bias together.
+    if (moves && !tangent) tangent = call.emit(op::Zero{call.like(network.tensor_of(p))});
   }
   return tx;
 }

@@ -13,6 +13,7 @@ NodeCall::NodeCall(Program& program, const Network& network, int index, const Ba
       activity{network.graph.layer_of(node).name,
                node.inputs.empty() ? Stage::batch : Stage::forward},
       program_(program),
+      layout_(network.layout),
       activations_(activations) {
   trainable = network.graph.layer_of(node).trainable;
   memory_order = node.memory_order;
@@ -46,9 +47,10 @@ Tensor NodeCall::output() const { return scratch(batch.samples * node.shape.size
 Tensors NodeCall::gradients(const Tensors& x) const {
   Tensors all;
   for (std::size_t i = 0; i < x.size(); ++i) {
-    const bool is_trained = destination_ && i >= node.inputs.size();
-    all.push_back(is_trained ? destination_.slice(parameters[i - node.inputs.size()].range)
-                             : like(x[i]));
+    const PlacedParameter* own =
+        i >= node.inputs.size() ? &parameters[i - node.inputs.size()] : nullptr;
+    const bool is_trained = destination_ && own != nullptr && layout_.is_trained(*own);
+    all.push_back(is_trained ? destination_.slice(own->range) : like(x[i]));
   }
   return all;
 }

@@ -28,6 +28,7 @@ class NodeCall final : public Call {
 
  private:
   Program& program_;
+  const ParameterLayout& layout_;
   Type activations_;
   Tensor destination_;
 };

@@ -11,7 +11,6 @@
 namespace covey {
 namespace {
 
-constexpr int kMaxLayers = 4096;
 constexpr int kMaxNesting = 16;
 constexpr std::size_t kMaxKeys = 64;  ///< of a block's use
 /// Of the names and values that blocks unroll to, which could otherwise double at each level.

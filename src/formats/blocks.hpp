@@ -8,6 +8,8 @@
 /// A model file's list of layers, with its blocks unrolled and its names looked up.
 namespace covey {
 
+inline constexpr int kMaxLayers = 4096;
+
 /// Other layers go by their index in the unrolled list, which the input begins.
 struct ListedLayer {
   const OperationType& type;

@@ -22,7 +22,16 @@ struct Description {
   bool takes(const Shape& sample) const;
 };
 
+/// The task of `model` on this data, where its network takes `input`. An imported model with a
+/// sigmoid or a single output takes bce wherever the targets allow that. Collective.
+Task infer_task(const Group& group, const ModelFile& model, const Shape& input, const Split& train,
+                const std::optional<Split>& validation, const TaskSettings& settings);
+
+/// What an imported model says of itself, without data.
+Description assumed_description(const ModelFile& model);
+
 /// Gives all ranks the chief's.
+void broadcast(const Group& group, ModelFile& file);
 void broadcast(const Group& group, Description& description);
 
 }  // namespace covey

@@ -87,7 +87,7 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   require_not_input(path, source);
   require_writable(path);
 
-  Snapshot snapshot = read_snapshot(source, Check::arrays);
+  Snapshot snapshot = read_trained_model(source);
   const Description& description = snapshot.description;
   const Graph graph = description.graph();
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);

@@ -3,12 +3,14 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
+#include "formats/imported_model.hpp"
 
 namespace covey {
 namespace {
@@ -31,6 +33,16 @@ bool same_value(const Property& one, const Property& other) {
   return true;
 }
 
+/// All but the defaults, which a run's settings hold by themselves.
+Property definition_in(const ModelFile& file) {
+  Property root = parse_toml(file.text, file.name);
+  for (Property& table : root.items) {
+    if (table.key != "imported") continue;
+    std::erase_if(table.items, [](const Property& item) { return item.key != "ending"; });
+  }
+  return root;
+}
+
 }  // namespace
 
 std::vector<std::string_view> builtin_models() {
@@ -41,18 +53,35 @@ std::vector<std::string_view> builtin_models() {
 }
 
 ModelFile find_model(const std::string& name) {
-  for (const Builtin& builtin : kBuiltins) {
-    if (builtin.name == name) return {name, std::string(builtin.text)};
+  const bool is_file = exists(name) && !is_folder(name);
+  for (const auto& [builtin, text] : kBuiltins) {
+    if (builtin == (is_file ? name : lowercase(name)))
+      return {std::string(builtin), std::string(text)};
   }
+  if (is_importable(name)) return import_model(name).file;
   if (!exists(name) && name.find_first_of("./") == std::string::npos) {
-    refuse("unknown model '{}'; did you mean '{}'? Give a .toml file or one of {}", name,
-           nearest(name, builtin_models()), fmt::join(builtin_models(), ", "));
+    refuse("unknown model '{}'; did you mean '{}'? Give a .toml, ONNX or Keras file, or one of {}",
+           name, nearest(name, builtin_models()), fmt::join(builtin_models(), ", "));
   }
   return {absolute_path(name), read_file(name, kMostTomlBytes)};
 }
 
+std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends) {
+  try {
+    return read_graph(file, ends);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Conventions> conventions_of(const ModelFile& file) {
+  const Property root = parse_toml(file.text, file.name);
+  const Property* table = root.find("imported");
+  return table != nullptr ? std::optional(Conventions::read(*table)) : std::nullopt;
+}
+
 bool same_definition(const ModelFile& one, const ModelFile& other) {
-  return same_value(parse_toml(one.text, one.name), parse_toml(other.text, other.name));
+  return same_value(definition_in(one), definition_in(other));
 }
 
 std::optional<Normalization> normalization_in(const std::string& text, Index channels) {

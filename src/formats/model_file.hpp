@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/conventions.hpp"
 #include "graph/graph.hpp"
 #include "graph/normalization.hpp"
 
@@ -13,9 +14,14 @@ namespace covey {
 struct ModelFile {
   std::string name;  ///< a built-in's name, or a path
   std::string text;
+  /// Whatever an importer wants back when the run is exported to its format. Runs store it.
+  std::string original;
+  std::vector<std::string> warnings;  ///< of its importer, for whoever trains it
+  bool has_weights = false;           ///< whether `name` is a file of another framework's
 };
 
-/// The built-in model of this name, or else the file at this path.
+/// The built-in model of this name, in any letter case, or else the file at this path, which may be
+/// one to import.
 ModelFile find_model(const std::string& name);
 std::vector<std::string_view> builtin_models();
 
@@ -24,12 +30,18 @@ struct ModelEnds {
   std::optional<Shape> input;
   std::optional<Index> outputs;
   bool standardizes_samples = false;
+  bool gives_values = false;  ///< rather than logits, so that an imported model keeps its Ending
 };
 
 /// Refuses a mistake with its line and the reason.
 Graph read_graph(const ModelFile& file, const ModelEnds& ends);
+/// Nothing instead of a refusal.
+std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends);
 
-/// Whether two files say the same, whatever their comments, spacing and order of keys.
+/// Nothing unless the model was imported.
+std::optional<Conventions> conventions_of(const ModelFile& file);
+
+/// Whether two files say the same, whatever their comments, spacing, order of keys and defaults.
 bool same_definition(const ModelFile& one, const ModelFile& other);
 
 /// What the text of a model file asks for. Nothing if it is no model for this many channels.

@@ -8,26 +8,18 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "formats/head.hpp"
 #include "formats/model_file.hpp"
 
 namespace covey {
 namespace {
-
-/// The weights of the last conv or dense layer, which gives the logits. Null if there is none.
-const PlacedParameter* last_filters(const ParameterLayout& layout) {
-  const PlacedParameter* last = nullptr;
-  for (const PlacedParameter& parameter : layout.parameters()) {
-    if (parameter.dims.rank() > 1) last = &parameter;
-  }
-  return last;
-}
 
 /// Takes off what a wrapper put before every name: "module." from DistributedDataParallel,
 /// "_orig_mod." from torch.compile, or the attribute that held the network.
 void strip_wrapper(NamedArrays& arrays, const ParameterLayout& layout) {
   constexpr std::size_t kLongestPrefix = 256;
   if (arrays.empty()) return;
-  const std::string& wanted = layout.parameters().front().name;
+  const std::string wanted = layout.stored().front().name;
   // The names are sorted, so what the first and the last begin with, all do.
   const std::string first = arrays.begin()->first.substr(0, kLongestPrefix);
   std::size_t length = 0;
@@ -68,28 +60,9 @@ void check_normalization(const Weights& weights, const Graph& graph, bool from_i
   }
 }
 
-/// If the last filters have another size, swaps them and what follows for the fresh ones. Returns
-/// what to say about it.
-std::string renew_head(NamedArrays& arrays, const Graph& graph, const ParameterLayout& layout,
-                       std::span<const float> fresh) {
-  const PlacedParameter* head = last_filters(layout);
-  const auto found = head != nullptr ? arrays.find(head->name) : arrays.end();
-  if (found == arrays.end() || found->second.dims == head->array_dims()) return "";
-  const Layer& layer = graph.layers()[head->layer];
-  const std::string change = fmt::format("{} is {} in the file and {} here", head->name,
-                                         found->second.dims, head->array_dims());
-  if (!layer.trainable) refuse("{}, so {} must be trained, but it is frozen", change, layer.name);
-
-  NamedArrays all = layout.to_arrays(fresh);
-  for (const PlacedParameter& parameter : layout.parameters()) {
-    if (parameter.layer >= head->layer) arrays[parameter.name] = std::move(all[parameter.name]);
-  }
-  return fmt::format("{} is re-initialised: {}", layer.name, change);
-}
-
 std::vector<std::string> not_in_model(const NamedArrays& arrays, const ParameterLayout& layout) {
   std::set<std::string_view> known;
-  for (const PlacedParameter& parameter : layout.parameters()) known.insert(parameter.name);
+  for (const PlacedParameter& parameter : layout.stored()) known.insert(parameter.name);
   std::vector<std::string> names;
   for (const auto& [name, array] : arrays) {
     // PyTorch's count of batches only matters to a batch norm without momentum.
@@ -98,7 +71,16 @@ std::vector<std::string> not_in_model(const NamedArrays& arrays, const Parameter
   return names;
 }
 
-void check_fit(const Weights& weights, const ParameterLayout& layout, Log& log) {
+/// Whether the first filters read three channels, where the data has one.
+bool wants_colour(const Weights& weights, const Graph& graph, const ParameterLayout& layout) {
+  const PlacedParameter first = layout.stored().front();
+  const auto found = weights.arrays.find(first.name);
+  return graph.input().channels() == 1 && found != weights.arrays.end() &&
+         std::ssize(found->second.values) == 3 * first.range.size();
+}
+
+void check_fit(const Weights& weights, const Graph& graph, const ParameterLayout& layout,
+               Log& log) {
   std::vector<std::string> problems = layout.misfits(weights.arrays, layout.size());
   const std::vector<std::string> unused = not_in_model(weights.arrays, layout);
   if (!weights.may_have_more) {
@@ -107,11 +89,16 @@ void check_fit(const Weights& weights, const ParameterLayout& layout, Log& log) 
     }
   }
   const auto is_finite = [](float value) { return std::isfinite(value); };
-  for (const PlacedParameter& parameter : layout.parameters()) {
+  for (const PlacedParameter& parameter : layout.stored()) {
     const auto found = weights.arrays.find(parameter.name);
     if (found == weights.arrays.end() || std::ranges::all_of(found->second.values, is_finite))
       continue;
     problems.push_back(parameter.name + " holds NaN or infinity");
+  }
+  if (wants_colour(weights, graph, layout)) {
+    problems.emplace_back(
+        "these weights are for colour images, and the data is grey; --channels 3 repeats its "
+        "channel");
   }
   require_fit(weights.file, problems);
   if (!unused.empty()) log.warn(fmt::format("the model has no use for {}", unused));
@@ -120,11 +107,11 @@ void check_fit(const Weights& weights, const ParameterLayout& layout, Log& log) 
 }  // namespace
 
 void adopt_weights(Weights weights, const Graph& graph, const ParameterLayout& layout,
-                   std::span<float> flat, Log& log) {
+                   const Task& task, std::span<float> flat, Log& log) {
   strip_wrapper(weights.arrays, layout);
   const bool from_imagenet = has_imagenets_shapes(weights, graph, last_filters(layout));
-  const std::string notice = renew_head(weights.arrays, graph, layout, flat);
-  check_fit(weights, layout, log);
+  const std::string notice = fit_head(weights, graph, layout, task.classes, flat);
+  check_fit(weights, graph, layout, log);
   layout.from_arrays(weights.arrays, weights.file, flat);
   log.fact("init", weights.file);
   if (!notice.empty()) log.fact("", notice);

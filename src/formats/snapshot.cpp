@@ -2,6 +2,7 @@
 
 #include "base/checksum.hpp"
 #include "base/text.hpp"
+#include "formats/imported_model.hpp"
 #include "hdf5/bundle_sets.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
@@ -71,13 +72,30 @@ void write_arrays(HighFive::File& file, const std::string& name, const NamedArra
   for (const auto& [key, array] : arrays) write_array(group, key, array);
 }
 
+/// The paths of the data sets below a group, since a name with slashes has made groups within it.
+void list_arrays(const HighFive::Group& group, const std::string& prefix,
+                 std::vector<std::string>& paths) {
+  constexpr std::size_t kMostPaths = 1 << 16, kLongestPath = 1 << 12;  // links can make loops
+  for (const std::string& key : group.listObjectNames()) {
+    if (paths.size() > kMostPaths || prefix.size() > kLongestPath)
+      refuse("{}: {} holds more than any model", group.getFile().getName(), prefix);
+    if (group.getObjectType(key) == HighFive::ObjectType::Group) {
+      list_arrays(group.getGroup(key), prefix + key + '/', paths);
+    } else {
+      paths.push_back(prefix + key);
+    }
+  }
+}
+
 NamedArrays read_arrays(const HighFive::File& file, const std::string& name) {
   constexpr double kMostValues = 0x1p32;
   if (!file.exist(name)) refuse("{} has no group /{}", file.getName(), name);
   const HighFive::Group group = file.getGroup(name);
+  std::vector<std::string> keys;
+  list_arrays(group, "", keys);
   NamedArrays arrays;
   double total = 0;
-  for (const std::string& key : group.listObjectNames()) {
+  for (const std::string& key : keys) {
     const HighFive::DataSet dataset = group.getDataSet(key);
     total += static_cast<double>(dataset.getElementCount());
     if (total > kMostValues) refuse("{}: /{} is larger than any model", file.getName(), name);
@@ -167,12 +185,20 @@ Snapshot read_attributes(const HighFive::File& file) {
     for_each_newer_attribute(snapshot, read);
     read_input(file, snapshot.description);
   }
+  if (file.hasAttribute("original")) {  // which may hold any bytes
+    const auto bytes = file.getAttribute("original").read<std::vector<std::uint8_t>>();
+    snapshot.description.model.original.assign(bytes.begin(), bytes.end());
+  }
   if (file.hasAttribute("pixel_scale"))
     read("pixel_scale", snapshot.description.pixel_scale.emplace());
   return snapshot;
 }
 
 }  // namespace
+
+std::string Snapshot::origin(const std::string& path) const {
+  return description.model.has_weights ? path : fmt::format("{}, at step {}", path, progress.step);
+}
 
 void broadcast(const Group& group, Provenance& provenance) {
   auto& [settings, train_data, validation_data, validation_name] = provenance;
@@ -200,6 +226,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     write("val_correct",
           std::round(validation[kAccuracy] * static_cast<double>(validation.samples)));
     write_input(file, snapshot.description);
+    if (const std::string& original = snapshot.description.model.original; !original.empty())
+      write("original", std::vector<std::uint8_t>(original.begin(), original.end()));
     write_data_sets(root, snapshot.description.task().legend());
     write_arrays(file, "weights", snapshot.weights);
     if (!snapshot.optimizer.empty()) write_arrays(file, "optimizer", snapshot.optimizer);
@@ -221,8 +249,18 @@ Snapshot read_snapshot(const std::string& path, Check check) {
   });
 }
 
+Snapshot read_trained_model(const std::string& path) {
+  if (!is_importable(path)) return read_snapshot(path, Check::arrays);
+  ImportedModel model = import_model(path);
+  return {.description = assumed_description(model.file), .weights = std::move(model.weights)};
+}
+
 Snapshot read_heading(const std::string& path) {
   return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)); });
+}
+
+std::vector<std::string> read_class_names(const std::string& path) {
+  return reading_hdf5(path, [&] { return read_data_sets(open_hdf5(path)).strings["class_names"]; });
 }
 
 NamedArrays read_weights_group(const std::string& path) {

@@ -56,6 +56,9 @@ struct Snapshot {
   Progress progress;
   NamedArrays weights;
   NamedArrays optimizer;
+
+  /// Its path, and how far it was trained if Covey knows that.
+  std::string origin(const std::string& path) const;
 };
 
 /// A file from a later release, which unlike a damaged one must not be passed over.
@@ -72,8 +75,14 @@ std::string encode_snapshot(const Snapshot& snapshot);
 enum class Check : std::uint8_t { arrays, whole };
 Snapshot read_snapshot(const std::string& path, Check check);
 
+/// A snapshot, or a model to import, which then has the task that is assumed without data.
+Snapshot read_trained_model(const std::string& path);
+
 /// All but the task and the arrays.
 Snapshot read_heading(const std::string& path);
+
+/// Its /class_names, if an HDF5 file has them.
+std::vector<std::string> read_class_names(const std::string& path);
 
 /// The arrays in /weights of any HDF5 file.
 NamedArrays read_weights_group(const std::string& path);

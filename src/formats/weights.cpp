@@ -4,9 +4,11 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/mapping.hpp"
 #include "base/text.hpp"
 #include "formats/export.hpp"
+#include "formats/imported_model.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/snapshot.hpp"
 #include "hdf5/bundle.hpp"
@@ -38,23 +40,34 @@ void refuse_other_formats(const std::string& file, std::span<const std::byte> by
   if (text.starts_with("version https://git-lfs")) {
     refuse("{} is only a pointer to the weights; fetch them with git lfs pull", file);
   }
-  if (lowercase(file).ends_with(".onnx")) {
-    refuse("{}: Covey writes ONNX but does not read it; give the weights as safetensors", file);
+}
+
+Weights from_safetensors(const std::string& file, Safetensors contents) {
+  Weights weights{file, std::move(contents.arrays), contents.metadata[kModelKey]};
+  for (const Json& name : Json::parse(contents.metadata["class_names"]).items()) {
+    weights.class_names.push_back(name.string().value_or(""));
   }
+  return weights;
+}
+
+Weights from_hdf5(const std::string& file) {
+  Weights weights{file, read_weights_group(file), peek_text(file, "model"), true,
+                  peek_text(file, "standardize")};
+  if (!weights.model.empty()) weights.class_names = read_class_names(file);
+  return weights;
 }
 
 }  // namespace
 
 Weights read_weights(const std::string& file) {
+  if (is_importable(file)) return {file, import_model(file).weights};
   const Mapping mapping = map_whole(file);
   const bool is_safetensors = looks_like_safetensors(mapping.bytes());
   if (!is_safetensors) refuse_other_formats(file, mapping.bytes());
   if (is_safetensors || lowercase(file).ends_with(".safetensors")) {
-    Safetensors contents = decode_safetensors(mapping.bytes(), file);
-    return {file, std::move(contents.arrays), contents.metadata[kModelKey]};
+    return from_safetensors(file, decode_safetensors(mapping.bytes(), file));
   }
-  return {file, read_weights_group(file), peek_text(file, "model"), true,
-          peek_text(file, "standardize")};
+  return from_hdf5(file);
 }
 
 }  // namespace covey

@@ -10,12 +10,14 @@ namespace covey {
 struct Weights {
   std::string file;
   NamedArrays arrays;
-  std::string model;           ///< the text of their model file, if Covey wrote them
-  bool may_have_more = false;  ///< a part of them may be used
-  std::string standardize;     ///< the mode of --standardize, if their run had one
+  std::string model;                     ///< the text of their model file, if Covey wrote them
+  bool may_have_more = false;            ///< a part of them may be used
+  std::string standardize;               ///< the mode of --standardize, if their run had one
+  std::vector<std::string> class_names;  ///< that their outputs stand for, if Covey wrote them
 };
 
-/// Reads a safetensors file or the /weights of an HDF5 file, which are told by their contents.
+/// Reads a safetensors file, a model to import, or the /weights of an HDF5 file, which are told by
+/// their contents.
 Weights read_weights(const std::string& file);
 
 }  // namespace covey

@@ -62,6 +62,8 @@ class Graph {
   Index multiply_adds(const Layer& layer) const;
 
   void set_trainable(int layer, bool trainable) { layers_[layer].trainable = trainable; }
+  /// To rename them, or to say how they are stored.
+  std::vector<Parameter>& parameters_of(int node) { return nodes_[node].parameters; }
   /// Has the node `flatten` keep the order of memory, and the weights of `readers` follow it.
   void keep_memory_order(int flatten, const std::vector<int>& readers);
 

@@ -7,7 +7,7 @@
 namespace covey {
 namespace {
 
-/// Element `i` of PyTorch's tensor, so that the order in memory does not matter.
+/// Element `i` of the array that files hold, so that the order in memory does not matter.
 double drawn(const Parameter::Start& start, const Random& random, Index i) {
   using Kind = Parameter::Start::Kind;
   switch (start.kind) {
@@ -32,6 +32,7 @@ std::vector<float> initial_parameters(const ParameterLayout& layout, std::uint64
       flat[at] = static_cast<float>(drawn(parameter.start, random, i));
     });
   }
+  layout.fill_constants(flat);
   return flat;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/arrays.hpp"
-#include "base/index.hpp"
+#include "base/shape.hpp"
 
 namespace covey {
 
@@ -40,6 +40,14 @@ class OnnxWriter {
   virtual std::string node(const std::string& type, const Names& inputs,
                            const Attributes& attributes) = 0;
   std::string node(const std::string& type, const Names& inputs) { return node(type, inputs, {}); }
+
+  /// x times the node's first parameter plus its second, both of a value for each channel.
+  std::string affine(const std::string& x, const Shape& sample);
+
+  /// `axes` are those of a sample, so the batch stays first.
+  std::string transposed(const std::string& x, const Shape& axes);
+  std::string channels_last(const std::string& x, int rank);
+  std::string channels_first(const std::string& x, int rank);
 };
 
 }  // namespace covey

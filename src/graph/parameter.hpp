@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/shape.hpp"
 
@@ -16,11 +18,33 @@ struct Parameter {
     double scale = 0;  ///< the constant, the bound on either side of zero, or the deviation
   };
 
+  /// Another framework's layout: files hold an array of `dims`, whose transpose by `axes` has the
+  /// values in PyTorch's order.
+  struct Storage {
+    Shape dims, axes;
+  };
+
   std::string name;  ///< an operation says "weight", of which its graph makes "conv1.weight"
-  Shape dims;        ///< in files, as PyTorch has them
+  Shape dims;        ///< as PyTorch has them
   Start start;
   Shape filter;  ///< what one output reads; in memory its channels come last, and in files first
   bool is_statistic = false;  ///< it follows the data, and has no gradient
+  int output_axis = 0;        ///< the one of `dims` that follows the node's channels
+
+  // What a model file may say besides.
+  std::optional<Storage> storage;
+  bool is_frozen = false;  ///< even in a layer that is trained
+  /// If there are any, it is no weight, and always holds these, over and over, in PyTorch's order.
+  std::vector<float> constant;
+
+  bool is_constant() const { return !constant.empty(); }
+  /// In files.
+  std::vector<std::size_t> array_dims() const;
+  /// The one of those that follows the node's channels. Nothing if none does by itself.
+  std::optional<int> array_output_axis() const;
 };
+
+/// For each element of the transpose by `axes` of an array of `dims`, its index in that array.
+std::vector<Index> transposed_order(const Shape& dims, const Shape& axes);
 
 }  // namespace covey

@@ -16,7 +16,8 @@ enum class Section : std::uint8_t { undecayed, decayed, frozen, statistics };
 
 Section section_of(const Graph& graph, const PlacedParameter& parameter) {
   if (parameter.is_statistic) return Section::statistics;
-  if (!graph.layers()[parameter.layer].trainable) return Section::frozen;
+  if (!graph.layers()[parameter.layer].trainable || parameter.is_frozen || parameter.is_constant())
+    return Section::frozen;
   return parameter.dims.rank() > 1 ? Section::decayed : Section::undecayed;
 }
 
@@ -54,7 +55,7 @@ std::span<const PlacedParameter> ParameterLayout::of_node(int node) const {
 
 Index ParameterLayout::count(std::optional<int> layer) const {
   Index total = 0;
-  for (const PlacedParameter& p : parameters_) {
+  for (const PlacedParameter& p : stored()) {
     if (!p.is_statistic && p.layer == layer.value_or(p.layer)) total += p.range.size();
   }
   return total;
@@ -69,7 +70,7 @@ Index ParameterLayout::trained_count() const {
 NamedArrays ParameterLayout::to_arrays(std::span<const float> flat,
                                        const std::string& suffix) const {
   NamedArrays arrays;
-  for (const PlacedParameter& parameter : parameters_) {
+  for (const PlacedParameter& parameter : stored()) {
     if (parameter.range.end > std::ssize(flat)) continue;
     Array& array = arrays[parameter.name + suffix];
     array = {parameter.array_dims(), std::vector<float>(parameter.range.size())};
@@ -81,17 +82,26 @@ NamedArrays ParameterLayout::to_arrays(std::span<const float> flat,
 void ParameterLayout::from_arrays(const NamedArrays& arrays, const std::string& source,
                                   std::span<float> flat, const std::string& suffix) const {
   require_fit(source, misfits(arrays, std::ssize(flat), suffix));
-  for (const PlacedParameter& parameter : parameters_) {
+  for (const PlacedParameter& parameter : stored()) {
     if (parameter.range.end > std::ssize(flat)) continue;
     const std::vector<float>& values = arrays.at(parameter.name + suffix).values;
     for_each_element(parameter, [&](Index at, Index i) { flat[at] = values[i]; });
+  }
+  fill_constants(flat);
+}
+
+void ParameterLayout::fill_constants(std::span<float> flat) const {
+  for (const PlacedParameter& parameter : parameters_) {
+    if (!parameter.is_constant() || parameter.range.end > std::ssize(flat)) continue;
+    const std::vector<float>& values = parameter.constant;
+    for_each_element(parameter, [&](Index at, Index i) { flat[at] = values[i % values.size()]; });
   }
 }
 
 std::vector<std::string> ParameterLayout::misfits(const NamedArrays& arrays, Index size,
                                                   const std::string& suffix) const {
   std::vector<std::string> problems;
-  for (const PlacedParameter& parameter : parameters_) {
+  for (const PlacedParameter& parameter : stored()) {
     if (parameter.range.end > size) continue;
     const auto found = arrays.find(parameter.name + suffix);
     if (found == arrays.end()) {

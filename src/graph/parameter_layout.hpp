@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <ranges>
 #include <span>
 
 #include "base/arrays.hpp"
@@ -13,19 +14,21 @@ struct PlacedParameter : Parameter {
   int node = 0;
   int layer = 0;
   Range range;
-
-  std::vector<std::size_t> array_dims() const { return {dims.begin(), dims.end()}; }
 };
 
-/// Calls `visit(index in the flat vector, index in PyTorch's tensor)` for each element.
+/// Calls `visit(index in the flat vector, index in the array that files hold)` for each element.
 template <class Visit>
 void for_each_element(const PlacedParameter& parameter, Visit visit) {
   const Index pixels = parameter.filter.pixels();
   const Index channels = parameter.filter.channels();
+  const auto& storage = parameter.storage;
+  const auto order =
+      storage ? transposed_order(storage->dims, storage->axes) : std::vector<Index>();
   for (Index start = 0; start < parameter.range.size(); start += pixels * channels) {
     for (Index pixel = 0; pixel < pixels; ++pixel) {
       for (Index c = 0; c < channels; ++c) {
-        visit(parameter.range.begin + start + pixel * channels + c, start + c * pixels + pixel);
+        const Index i = start + c * pixels + pixel;
+        visit(parameter.range.begin + start + pixel * channels + c, storage ? order[i] : i);
       }
     }
   }
@@ -39,8 +42,12 @@ class ParameterLayout {
  public:
   explicit ParameterLayout(const Graph& graph);
 
-  /// In the order of the nodes.
+  /// In the order of the nodes, and with the constants.
   const std::vector<PlacedParameter>& parameters() const { return parameters_; }
+  /// Those that files hold.
+  auto stored() const {
+    return std::views::filter(parameters_, [](const Parameter& p) { return !p.is_constant(); });
+  }
   std::span<const PlacedParameter> of_node(int node) const;
   bool is_trained(const PlacedParameter& p) const { return p.range.end <= trained().end; }
 
@@ -54,11 +61,13 @@ class ParameterLayout {
   Index count(std::optional<int> layer = std::nullopt) const;
   Index trained_count() const;
 
-  /// The tensors that lie within `flat`, in PyTorch's layouts, with `suffix` after their names.
+  /// The tensors that lie within `flat`, as files hold them, with `suffix` after their names.
   NamedArrays to_arrays(std::span<const float> flat, const std::string& suffix = "") const;
   /// The reverse. Refuses, listing them, if tensors are missing from `source` or have other shapes.
   void from_arrays(const NamedArrays& arrays, const std::string& source, std::span<float> flat,
                    const std::string& suffix = "") const;
+  /// Writes the constants that lie within `flat`, as `from_arrays` does too.
+  void fill_constants(std::span<float> flat) const;
   /// What `from_arrays` would refuse, for a flat vector of `size`.
   std::vector<std::string> misfits(const NamedArrays& arrays, Index size,
                                    const std::string& suffix = "") const;

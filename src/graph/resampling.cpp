@@ -15,6 +15,16 @@ Tensors Resampling::backward(const Call& call, const Tensors& /*x*/, const Tenso
   return {resampled(call, dy, Direction::backward)};
 }
 
+bool Resampling::changes_nothing() const {
+  if (in != out) return false;
+  for (int axis = 0; axis < axes(); ++axis) {
+    for (Index place = 0; const std::vector<Tap>& line : lines(axis, Direction::forward)) {
+      if (line.size() != 1 || line[0].place != place++ || line[0].weight != 1) return false;
+    }
+  }
+  return true;
+}
+
 // The gradient's table is the transpose. A negative axis is one that only the kernel has.
 std::vector<std::vector<Resampling::Tap>> Resampling::lines(int axis, Direction direction) const {
   if (axis < 0) return {{Tap{}}};
@@ -30,7 +40,7 @@ std::vector<std::vector<Resampling::Tap>> Resampling::lines(int axis, Direction 
 }
 
 Tensor Resampling::resampled(const Call& call, const Tensor& x, Direction direction) const {
-  if (in == out) return x;
+  if (changes_nothing()) return x;
   std::vector<double> starts{0}, sources, weights;
   for (int axis = axes() - 3; axis < axes(); ++axis) {
     for (const std::vector<Tap>& line : lines(axis, direction)) {

@@ -18,7 +18,7 @@ class Resampling : public LinearOperation {
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const final;
 
  protected:
-  /// The output starts with the input's shape. If it keeps that, the input must pass unchanged.
+  /// The output starts with the input's shape.
   explicit Resampling(const Declaration& declaration);
 
   int axes() const { return in.rank() - 1; }
@@ -30,6 +30,7 @@ class Resampling : public LinearOperation {
  private:
   enum class Direction : std::uint8_t { forward, backward };
 
+  bool changes_nothing() const;
   std::vector<std::vector<Tap>> lines(int axis, Direction direction) const;
   Tensor resampled(const Call& call, const Tensor& x, Direction direction) const;
 };

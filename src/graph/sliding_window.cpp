@@ -29,7 +29,9 @@ bool is_same(const Property* padding) {
 void read_padding(const Property& padding, SlidingWindow& w) {
   const int axes = w.kernel.rank();
   if (padding.kind != Property::Kind::text) {
-    w.before = w.after = read_lengths(padding, axes, 0);
+    const Margins margins = read_margins(padding, axes);
+    w.before = margins.before;
+    w.after = margins.after;
   } else if (is_same(&padding)) {
     const Shape reach = reach_of(w);
     for (int axis = 0; axis < axes; ++axis) {
@@ -64,10 +66,12 @@ SlidingWindow unpadded(const Declaration& d, UsualStride usual) {
 SlidingWindow read(const Declaration& d, UsualStride usual) {
   SlidingWindow w = unpadded(d, usual);
   if (const Property* padding = d.find("padding")) read_padding(*padding, w);
+  if (const Property* round_up = d.find("round_up")) w.rounds_up = round_up->boolean();
 
   const Shape reach = reach_of(w);
   for (int axis = 0; axis < reach.rank(); ++axis) {
-    const Index room = w.before[axis] + w.in[axis] + w.after[axis] - reach[axis];
+    const Index room = w.before[axis] + w.in[axis] + w.after[axis] - reach[axis] +
+                       (w.rounds_up ? w.stride[axis] - 1 : 0);
     if (room < 0) {
       d.reject(
           fmt::format("has a {} window, larger than its {} input; pad it, or use larger images or "
@@ -75,6 +79,9 @@ SlidingWindow read(const Declaration& d, UsualStride usual) {
                       fmt::join(reach, "x"), fmt::join(w.in.spatial(), "x")));
     }
     w.out[axis] = room / w.stride[axis] + 1;
+    // As in PyTorch, the window that rounding adds must start within the input.
+    if (w.rounds_up && (w.out[axis] - 1) * w.stride[axis] >= w.before[axis] + w.in[axis])
+      --w.out[axis];
   }
   return w;
 }
@@ -119,7 +126,7 @@ SlidingWindow SlidingWindow::of_transposed(const Declaration& d, Index channels)
 
   const Shape reach = reach_of(w);
   for (int axis = 0; axis < extra.rank(); ++axis) {
-    w.in[axis] += reach[axis] - w.stride[axis] + extra[axis] - 2 * w.before[axis];
+    w.in[axis] += reach[axis] - w.stride[axis] + extra[axis] - w.before[axis] - w.after[axis];
     if (w.in[axis] < 1) d.reject("has so much padding that no output is left");
   }
   return w;
@@ -129,6 +136,7 @@ SlidingWindow SlidingWindow::of_pool(const Declaration& d) {
   const SlidingWindow w = read(d, UsualStride::kernel);
   for (int axis = 0; axis < w.kernel.rank(); ++axis) {
     if (w.before[axis] > w.kernel[axis] / 2) d.reject("is padded by more than half its kernel");
+    if (w.after[axis] >= w.kernel[axis]) d.reject("has windows that hold only padding");
   }
   return w;
 }
@@ -164,6 +172,7 @@ OnnxWriter::Attributes SlidingWindow::onnx_attributes(OnnxWriter::Attributes mor
   more["kernel_shape"] = std::vector(kernel.begin(), kernel.end());
   more["strides"] = std::vector(stride.begin(), stride.end());
   more["pads"] = pads;
+  if (rounds_up) more["ceil_mode"] = Index{1};
   return more;
 }
 

@@ -14,10 +14,12 @@ struct SlidingWindow {
   Shape in, out;                   ///< of one sample
   Shape kernel, stride, dilation;  ///< a length for each spatial axis
   Shape before, after;             ///< the padding at the two ends of each
+  bool rounds_up = false;          ///< whether a last window may reach beyond that
 
   /// Reads `kernel`, `stride`, `dilation` and `padding`. The output has `channels`.
   static SlidingWindow of_filters(const Declaration& declaration, Index channels);
   /// The same, with the input's channels, the kernel as the usual stride, and little padding.
+  /// It also reads `round_up`.
   static SlidingWindow of_pool(const Declaration& declaration);
   /// That of the convolution whose transpose this is, so `out` is the input and `in` the output,
   /// with `channels`. It also reads `output_padding`.

@@ -12,7 +12,8 @@ std::string names_of(int axes) {
   return axes == 1 ? "length" : fmt::format("{}", fmt::join(std::span(kNames).last(axes), ", "));
 }
 
-/// An item for each axis, or one for all.
+}  // namespace
+
 std::vector<Property> per_axis(const Property& value, int axes) {
   std::vector<Property> given = value.list();
   if (given.size() != 1 && std::ssize(given) != axes) {
@@ -21,8 +22,6 @@ std::vector<Property> per_axis(const Property& value, int axes) {
   given.resize(axes, Property(given.front()));
   return given;
 }
-
-}  // namespace
 
 Shape spatial_input(const Declaration& d) {
   const Shape& in = d.inputs.front();

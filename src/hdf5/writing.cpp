@@ -58,6 +58,12 @@ std::string hdf5_image(const std::function<void(HighFive::File&)>& fill) {
 }
 
 void write_array(HighFive::Group group, const std::string& name, const Array& array) {
+  if (array.dims.empty()) {  // a single number cannot have chunks
+    HighFive::DataSetCreateProps properties;
+    properties.add(Timeless{});
+    group.createDataSet(name, array.values.front(), properties);
+    return;
+  }
   write_checked(group, name, array.dims, HighFive::create_datatype<float>(),
                 reinterpret_cast<const char*>(array.values.data()));
 }

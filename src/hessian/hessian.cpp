@@ -122,7 +122,9 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
   const Group& group = device.group;
   enter_phase(Phase::loading, 0);
   HessianFiles files(group, settings);
-  const TrainedModel model(device, settings.run, settings.best, log);
+  const TrainedModel model(device,
+                           {.run = settings.run, .data = settings.data, .best = settings.best},
+                           Wanted::inputs_and_targets, log);
   Dataset data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 

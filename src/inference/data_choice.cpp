@@ -10,14 +10,6 @@
 namespace covey {
 namespace {
 
-/// A split without labels, such as a competition's test set, is passed over where they are needed.
-std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted) {
-  for (const std::string& split : choice.splits()) {
-    if (wanted != Wanted::inputs && file.find({split}) && file.has_targets(split)) return split;
-  }
-  return file.require(choice.splits());
-}
-
 void require_fit(const Description& model, const DataFile& file, const std::string& split,
                  const std::string& path) {
   const Shape shape = file.shape(split);
@@ -55,6 +47,13 @@ ReadOptions DataChoice::reading_for(const Description& model) const {
   if (!options.pixel_scale) options.pixel_scale = model.pixel_scale;
   options.is_standardized = model.standardize.has_value();
   return options;
+}
+
+std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted) {
+  for (const std::string& split : choice.splits()) {
+    if (wanted != Wanted::inputs && file.find({split}) && file.has_targets(split)) return split;
+  }
+  return file.require(choice.splits());
 }
 
 DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,

@@ -24,6 +24,9 @@ Options options_of(DataChoice& data);
 /// Which fields of the samples are wanted.
 enum class Wanted : std::uint8_t { inputs, inputs_and_targets };
 
+/// A split without labels, such as a competition's test set, is passed over where they are needed.
+std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted);
+
 /// Adds the --images, --labels and --layout among a run's stored settings that the choice lacks,
 /// if it is of that run's own images. Otherwise it warns that they are missing. Collective.
 DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "inference/imported_task.hpp"
 #include "kernels/transfer.hpp"
 #include "run/run_folder.hpp"
 
@@ -14,17 +15,21 @@ Options options_of(Inference& inference) {
 }
 
 TrainedModel::TrainedModel(const Device& device, const std::string& run, bool best, Log& log)
+    : TrainedModel(device, {.run = run, .best = best}, Wanted::inputs, log) {}
+
+TrainedModel::TrainedModel(const Device& device, const Inference& use, Wanted wanted, Log& log)
     : device_(device) {
   // Only the chief reads: a run that is still training may replace the file at any moment.
   const Group& group = device.group;
   std::string path;
   Snapshot snapshot;
   group.on_chief([&] {
-    path = weights_file(run, best);
-    snapshot = read_snapshot(path, Check::arrays);
+    path = weights_file(use.run, use.best);
+    snapshot = read_trained_model(path);
   });
   description_ = snapshot.description;
   broadcast(group, description_);
+  description_ = suited_to(group, description_, use.data, wanted);
   provenance_ = snapshot.provenance;
   broadcast(group, provenance_);
   progress_ = snapshot.progress;
@@ -34,8 +39,8 @@ TrainedModel::TrainedModel(const Device& device, const std::string& run, bool be
     parameters_ = device.backend->allocate(layout_->size(), device.backend->traits().parameters);
   });
   set_weights(snapshot.weights, path);
-  log.fact("model", fmt::format("{}, at step {}", path, snapshot.progress.step));
-  if (best && provenance_.validation_name == "test") {
+  log.fact("model", snapshot.origin(path));
+  if (use.best && provenance_.validation_name == "test") {
     log.warn("best.h5 was chosen by the test split, so its scores on that split flatter it");
   }
 }
@@ -83,7 +88,7 @@ Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {
 
 std::optional<Assessment> evaluate(const Device& device, const Inference& inference,
                                    const std::function<bool()>& interrupted, Log& log) {
-  const TrainedModel model(device, inference.run, inference.best, log);
+  const TrainedModel model(device, inference, Wanted::inputs_and_targets, log);
   const Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
   Evaluator evaluator = model.evaluator(data, inference.batch_size);
   enter_phase(Phase::evaluating, 0);

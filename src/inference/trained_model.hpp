@@ -21,6 +21,8 @@ class TrainedModel {
  public:
   /// See `weights_file` for `run` and `best`.
   TrainedModel(const Device& device, const std::string& run, bool best, Log& log);
+  /// The same, but the outputs of a file of another framework's stand for what that data holds.
+  TrainedModel(const Device& device, const Inference& use, Wanted wanted, Log& log);
   TrainedModel(const TrainedModel&) = delete;
   TrainedModel& operator=(const TrainedModel&) = delete;
 

@@ -10,6 +10,7 @@
 #include "formats/pretrained.hpp"
 #include "graph/freezing.hpp"
 #include "hessian/hessian.hpp"
+#include "inference/imported_task.hpp"
 #include "jobs/job_record.hpp"
 #include "report/reported_training.hpp"
 #include "run/continuation.hpp"
@@ -116,7 +117,10 @@ void move_to(const std::string& folder, Run& run) {
 }
 
 void JobList::add(Job job, Run run) {
-  world_.agree([&] { complete(run.settings); });
+  ModelFile& model = models_[run.settings.model];
+  run.settings.model_file = model;
+  complete(world_, run.settings, job.folder);
+  model = run.settings.model_file;
   run.launch.overwrite = overwrite_;
   if (!splits_at_random_)
     splits_at_random_ = !overwrite_ && lies_beside_an_old_split(world_, job.folder);
@@ -180,7 +184,7 @@ void JobList::check_start(const Job& job, const TrainSettings& settings, const S
   world_.on_chief([&] {
     if (overwrite_ || !has_begun(job, heading)) {
       new_runs_.insert(jobs_.size());
-      if (!settings.init.empty()) check_init(job, settings, heading.description);
+      if (job.needs || initial_weights_of(settings)) check_init(job, settings, heading.description);
     } else if (job.needs && new_runs_.contains(*job.needs)) {
       refuse(
           "it started from {}, which is now to be trained anew; remove {} too, or give --overwrite",
@@ -199,20 +203,20 @@ void JobList::check_init(const Job& job, const TrainSettings& settings, const De
     const ParameterLayout theirs(products_.at(*job.needs).description.graph());
     weights.arrays = theirs.to_arrays(std::vector<float>(theirs.size()));
   } else {
-    weights = read_weights(initial_weights_file(settings.init));
+    weights = read_weights(*initial_weights_of(settings));
   }
   Graph ours = model.graph();
   freeze(ours, settings.freeze, settings.freeze_except);
   const ParameterLayout layout(ours);
   std::vector<float> flat(layout.size());
   Log silent;
-  adopt_weights(std::move(weights), ours, layout, flat, silent);
+  adopt_weights(std::move(weights), ours, layout, model.task(), flat, silent);
 }
 
 Dataset JobList::data_for(const Source& source, const DataChoice& choice) const {
   constexpr Wanted kWanted = Wanted::inputs_and_targets;
   Log silent;  // the job will speak
-  return load_data(world_, source.description,
+  return load_data(world_, suited_to(world_, source.description, choice, kWanted),
                    as_in_run(world_, source.provenance, choice, kWanted, silent), kWanted);
 }
 
@@ -227,7 +231,7 @@ const JobList::Source& JobList::source_of(const Job& job, const std::string& run
   if (files_.contains(key)) return files_[key];
   Source source;
   world_.on_chief([&] {
-    const Snapshot snapshot = read_snapshot(weights_file(run, best), Check::arrays);
+    const Snapshot snapshot = read_trained_model(weights_file(run, best));
     source = {snapshot.description, digest(snapshot.weights), snapshot.provenance};
   });
   broadcast(world_, source.description);

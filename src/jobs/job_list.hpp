@@ -56,6 +56,7 @@ class JobList {
   std::set<std::size_t> new_runs_;  ///< those of them that start from step 0; only on the chief
 
   // A grid asks for the same things again and again.
+  std::map<std::string, ModelFile> models_;
   std::map<std::string, Snapshot> headings_;
   std::map<std::string, Source> files_;
   std::set<std::string> checked_inits_;

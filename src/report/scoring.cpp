@@ -48,8 +48,8 @@ Problem reload(const Group& group, const std::string& folder, const Latest& late
                const TrainedModel& model) {
   TrainSettings settings;
   group.agree([&] { settings = read_settings(folder); });
-  Problem problem =
-      load_problem(group, settings, model.description().model, model.description().input);
+  settings.model_file = model.description().model;
+  Problem problem = load_problem(group, settings, model.description().input);
   group.agree([&] {
     if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
         problem.task().reads_as(model.description().task())) {

@@ -17,11 +17,12 @@ Checkpointer::Start Checkpointer::open(const std::string& path) {
 
 FlatState Checkpointer::fresh_state() const {
   FlatState state{initial_parameters(subject_.layout, settings_.seed), {}};
-  if (!settings_.init.empty()) {
-    Weights weights = read_weights(initial_weights_file(settings_.init));
+  if (const auto file = initial_weights_of(settings_)) {
+    Weights weights = read_weights(*file);
     if (folder_->owns(weights.file))
       refuse("starting again would remove {}, the --init; choose another --out", weights.file);
-    adopt_weights(std::move(weights), subject_.graph, subject_.layout, state.parameters, log_);
+    adopt_weights(std::move(weights), subject_.graph, subject_.layout, subject_.description.task(),
+                  state.parameters, log_);
   }
   return state;
 }

@@ -10,7 +10,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
-#include "formats/model_file.hpp"
+#include "formats/description.hpp"
+#include "run/run_folder.hpp"
 
 namespace covey {
 
@@ -19,6 +20,7 @@ using namespace option;
 namespace {
 
 constexpr Index kMostFolds = 1000;
+constexpr std::string_view kNoWeights = "none";
 constexpr std::array<std::string_view, 5> kScheduleNames{"constant", "cosine", "step", "poly",
                                                          "plateau"};
 constexpr std::array<std::string_view, 2> kHoldoutNames{"random", "stratified"};
@@ -72,6 +74,58 @@ void check_folds(const TrainSettings& s) {
   }
 }
 
+Options noting_use(Options options, std::set<std::string>& given) {
+  for (Option& option : options) {
+    option.set = [&given, name = option.name, set = option.set](const std::string& text) {
+      set(text);
+      given.insert(name);
+    };
+  }
+  return options;
+}
+
+ModelFile read_model(const std::string& name, const std::string& folder) {
+  if (name.empty()) refuse("--model is missing; try --model small-vgg");
+  const auto before = folder.empty() || exists(name) ? std::nullopt : heading_of_run(folder);
+  ModelFile kept = before ? before->description.model : ModelFile{};
+  kept.has_weights = conventions_of(kept) &&
+                     stored_settings(before->provenance.settings).model == absolute_path(name);
+  return kept.has_weights ? kept : find_model(name);
+}
+
+void adopt_defaults(TrainSettings& s, Conventions conventions) {
+  auto& [ending, defaults, optimizer] = conventions;
+  const bool has_other_optimizer =
+      s.given.contains("optimizer") &&
+      !(optimizer.contains("optimizer") &&
+        optimizer["optimizer"] == name_of(s.optimizer, kOptimizerNames));
+  if (!has_other_optimizer) defaults.merge(optimizer);
+  for (const Option& option : options_of(s)) {
+    if (defaults.contains(option.name) && !s.given.contains(option.name))
+      option.set(defaults[option.name]);
+  }
+}
+
+void check_combination(const TrainSettings& s) {
+  check_optimizer(s);
+  if (s.plateau_epochs && s.schedule != Schedule::plateau)
+    refuse("--plateau-epochs needs --schedule plateau");
+  if (s.foreground && s.patch.empty()) refuse("--foreground needs --patch");
+  if (s.task.standardize && !(s.mean.empty() && s.deviation.empty())) {
+    refuse("give --standardize, or --mean and --std, not both");
+  }
+  if (!s.groups.empty() && s.val_fraction == 0 && !s.folds)
+    refuse("--groups needs --val-fraction or --folds");
+  if (!s.groups.empty() && s.holdout == Holdout::random)
+    refuse("--holdout random would part the --groups");
+  if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
+  check_folds(s);
+  if (s.accumulate > s.batch_size) {
+    refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
+           s.batch_size);
+  }
+}
+
 }  // namespace
 
 Options options_of(TrainSettings& s) {
@@ -119,7 +173,7 @@ Options options_of(TrainSettings& s) {
       monitor_option(s.monitor),
       whole({"patience", "N", "Stop after N epochs without a better validation score"}, s.patience,
             1),
-      text({"init", "WEIGHTS", "Start from a run, a .safetensors file, or HDF5 with /weights"},
+      text({"init", "WEIGHTS", "Start from a run, a model or a file of weights, or from none"},
            s.init),
       list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
       list({"freeze-except", "LAYERS", "The only layers to train"}, s.freeze_except),
@@ -130,8 +184,9 @@ Options options_of(TrainSettings& s) {
       choice("split", "Which part of the data to divide (default: train, else root)", s.split,
              {"train", "val", "test", "root"}),
   };
-  return Options{text({"model", "M", "A built-in name or a .toml file"}, s.model)} +
-         options_of(s.data, s.reading) + options_of(s.task) + rest;
+  const Options model{
+      text({"model", "M", "A built-in name, or a TOML, ONNX or Keras file"}, s.model)};
+  return noting_use(model + options_of(s.data, s.reading) + options_of(s.task) + rest, s.given);
 }
 
 Options options_of(LaunchSettings& s) {
@@ -158,26 +213,23 @@ Options options_of(LaunchSettings& s) {
   };
 }
 
-void complete(TrainSettings& s) {
-  if (s.model.empty()) refuse("--model is missing; try --model small-vgg");
-  if (!s.lr) s.lr = s.optimizer == op::Optimizer::sgd ? 0.01 : 0.001;
-  check_optimizer(s);
-  if (s.plateau_epochs && s.schedule != Schedule::plateau)
-    refuse("--plateau-epochs needs --schedule plateau");
-  if (s.foreground && s.patch.empty()) refuse("--foreground needs --patch");
-  if (s.task.standardize && !(s.mean.empty() && s.deviation.empty())) {
-    refuse("give --standardize, or --mean and --std, not both");
+void complete(const Group& group, TrainSettings& s, const std::string& folder) {
+  if (s.model_file.name.empty()) {
+    // One rank reads the file, so that an edit during start-up cannot give ranks different models.
+    group.on_chief([&] { s.model_file = read_model(s.model, folder); });
+    broadcast(group, s.model_file);
   }
-  if (!s.groups.empty() && s.val_fraction == 0 && !s.folds)
-    refuse("--groups needs --val-fraction or --folds");
-  if (!s.groups.empty() && s.holdout == Holdout::random)
-    refuse("--holdout random would part the --groups");
-  if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
-  check_folds(s);
-  if (s.accumulate > s.batch_size) {
-    refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
-           s.batch_size);
-  }
+  if (s.model_file.name == lowercase(s.model)) s.model = s.model_file.name;
+  group.agree([&] {
+    if (const auto conventions = conventions_of(s.model_file)) adopt_defaults(s, *conventions);
+    if (!s.lr) s.lr = s.optimizer == op::Optimizer::sgd ? 0.01 : 0.001;
+    check_combination(s);
+  });
+}
+
+std::optional<std::string> initial_weights_of(const TrainSettings& s) {
+  if (s.init == kNoWeights || (s.init.empty() && !s.model_file.has_weights)) return std::nullopt;
+  return s.init.empty() ? s.model : initial_weights_file(s.init);
 }
 
 op::UpdateRule update_rule(const TrainSettings& s) {
@@ -211,7 +263,7 @@ std::string stored_form(TrainSettings s) {
   const auto builtins = builtin_models();
   if (std::ranges::find(builtins, s.model) == builtins.end()) s.model = absolute_path(s.model);
   for (std::string* path : {&s.data, &s.val, &s.init}) {
-    if (!path->empty()) *path = absolute_path(*path);
+    if (!path->empty() && (path != &s.init || s.init != kNoWeights)) *path = absolute_path(*path);
   }
   return to_toml(options_of(s));
 }

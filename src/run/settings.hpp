@@ -1,12 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/options.hpp"
 #include "data/read_options.hpp"
 #include "data/stream.hpp"
+#include "formats/model_file.hpp"
 #include "kernels/update_rule.hpp"
 #include "objective/task_choice.hpp"
 
@@ -60,6 +62,10 @@ struct TrainSettings {
   std::optional<double> eps;
   std::optional<Index> plateau_epochs;
 
+  // These are no options, and are not stored.
+  std::set<std::string> given;  ///< the options that were set
+  ModelFile model_file;         ///< what `model` names; `complete` reads it
+
   ScoreKind monitored() const { return monitor.value_or(kLoss); }
 };
 
@@ -76,8 +82,13 @@ struct LaunchSettings {
 Options options_of(TrainSettings& settings);
 Options options_of(LaunchSettings& settings);
 
-/// Fills in the defaults that depend on other options, and refuses options that do not go together.
-void complete(TrainSettings& settings);
+/// Reads the model, unless the settings have it. Then fills in the defaults that depend on it and
+/// on other options, and refuses options that do not go together. An imported model whose file is
+/// gone is taken from the run in `folder`. Collective.
+void complete(const Group& group, TrainSettings& settings, const std::string& folder = "");
+
+/// The file of the weights that a new run starts from. Nothing if they are to be drawn.
+std::optional<std::string> initial_weights_of(const TrainSettings& settings);
 
 op::UpdateRule update_rule(const TrainSettings& settings);
 

@@ -50,7 +50,7 @@ void require_scores(const Group& group, const Problem& problem, const TrainSetti
 }
 
 std::vector<std::string> warnings_of(const Problem& problem, const TrainSettings& settings) {
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = problem.description.model.warnings;
   if (is_of_values(problem.task().loss) && settings.augment.moves_pixels()) {
     warnings.emplace_back(
         "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
@@ -64,24 +64,6 @@ std::vector<std::string> warnings_of(const Problem& problem, const TrainSettings
         "--val-fraction holds out training data to choose by");
   }
   return warnings;
-}
-
-// One rank reads the file, so that an edit during start-up cannot give ranks different models.
-ModelFile read_model(const Group& group, const TrainSettings& settings) {
-  ModelFile file;
-  group.on_chief([&] { file = find_model(settings.model); });
-  group.broadcast(file.name);
-  group.broadcast(file.text);
-  return file;
-}
-
-/// The graph that a model file gives, if it gives one.
-std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends) {
-  try {
-    return read_graph(file, ends);
-  } catch (const Error&) {
-    return std::nullopt;  // it is refused when it is read in earnest
-  }
 }
 
 /// Opens the data as an earlier launch has read it, or else as the model suggests.
@@ -113,11 +95,8 @@ Description outline(const Group& group, const TrainSettings& settings, const Mod
                     const Split& train, const std::optional<Split>& validation) {
   const Shape input = train.file.shape(train.name);
   const std::optional<Shape> patch = patch_of(input, settings.patch);
-  const auto probe = [&](Index outputs) {
-    const std::optional<Graph> graph = try_graph(model, {patch.value_or(input), outputs});
-    return graph ? std::optional(graph->output()) : std::nullopt;
-  };
-  const Task task = infer_task(group, train, validation, settings.task, probe);
+  const Task task =
+      infer_task(group, model, patch.value_or(input), train, validation, settings.task);
   return {model,
           input,
           make_objective(task),
@@ -192,7 +171,7 @@ void check_fit(const Description& description, const TrainSettings& settings) {
 }
 
 Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends) {
-  Description description{read_model(group, settings)};
+  Description description{settings.model_file};
   group.agree([&] {
     const Graph graph = read_graph(description.model, ends);
     description.input = graph.input();
@@ -203,7 +182,7 @@ Graph load_graph(const Group& group, const TrainSettings& settings, const ModelE
 }
 
 std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings) {
-  const ModelFile model = read_model(group, settings);
+  const ModelFile& model = settings.model_file;
   const DataFile file = open_data(group, settings.data, settings, model, {});
   Description description =
       outline(group, settings, model, {file, training_split(file, settings)}, {});
@@ -213,11 +192,7 @@ std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& 
 
 Problem load_problem(const Group& group, const TrainSettings& settings,
                      std::optional<Shape> input) {
-  return load_problem(group, settings, read_model(group, settings), input);
-}
-
-Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
-                     std::optional<Shape> input) {
+  const ModelFile& model_file = settings.model_file;
   const Stopwatch clock;
   const DataFile file = open_data(group, settings.data, settings, model_file, input);
   const Split first{file, training_split(file, settings)};

@@ -23,13 +23,10 @@ struct Problem {
   const Task& task() const { return description.task(); }
 };
 
-/// Reads and checks the model and data that `settings` name. The images are read in the shape
+/// Reads and checks the data that the completed `settings` name. The images are read in the shape
 /// `input` if a usual layout gives it. Collective.
 Problem load_problem(const Group& group, const TrainSettings& settings,
                      std::optional<Shape> input = {});
-/// The same, with a model that all ranks have already.
-Problem load_problem(const Group& group, const TrainSettings& settings, const ModelFile& model_file,
-                     std::optional<Shape> input);
 
 /// Refuses options that do not suit the task or the input.
 void check_fit(const Description& description, const TrainSettings& settings);

@@ -16,7 +16,8 @@ set(readers
     data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
     data/pictures/png
     graph/* graph/ops/* compile/choose_layouts formats/blocks formats/model_file formats/model_reader
-    formats/safetensors)
+    formats/safetensors formats/conventions formats/head formats/importers formats/layer_text
+    formats/model_builder formats/stored_parameters)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})

@@ -72,6 +72,8 @@ def test_any_other_mismatch_lists_the_tensors(train, baseline, tmp_path):
         "  conv2.bias is missing",
         '  "conv3.weight" is not in the model',
         "  dense1.bias holds NaN or infinity",
+        "  these weights are for colour images, and the data is grey; --channels 3 repeats its "
+        "channel",
     ]
 
 
@@ -89,7 +91,6 @@ def test_an_hdf5_file_may_hold_more_than_the_model(train, baseline, tmp_path):
         ("w.safetensors", b"<!DOCTYPE html>", "not a safetensors file"),
         ("w.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("w.bin", b"\x80\0\0\0\0\0\0\0{", "cut short"),
-        ("w.onnx", b"\x08\x07", "does not read"),
     ],
 )
 def test_a_file_that_holds_no_weights_gets_the_cause(train, tmp_path, name, contents, cause):

@@ -40,6 +40,11 @@ TEST(Pointwise, HasTheValuesOfTheTables) {
       {Function::mish, -1, -0.30340146137410895},
       {Function::mish, 1, 0.8650983882673103},
       {Function::scale, -2, -3, 1.5},
+      {Function::erf, 0.01, 0.011283415555849616},
+      {Function::erf, -1, -0.8427007929497149},
+      {Function::sqrt, 6.25, 2.5},
+      {Function::reciprocal, -4, -0.25},
+      {Function::decay, -1, 0.36787944117144233},
   };
   for (const auto& [kind, x, value, parameter] : kKnown) {
     EXPECT_NEAR(evaluate(kind, x, parameter).value, value, 1e-13 * std::abs(value))
@@ -53,6 +58,9 @@ TEST(Pointwise, HasTheDerivativesOfFiniteDifferences) {
     const auto f = [&](double x) { return evaluate(Function(kind), x, 0.3); };
     for (int i = -80; i < 80; ++i) {
       const double x = (i + 0.37) / 10;  // clear of the round numbers where kinks lie
+      const bool has_pole =
+          Function(kind) == Function::sqrt || Function(kind) == Function::reciprocal;
+      if (has_pole && std::abs(x) < 1) continue;  // where differences are no reference
       SCOPED_TRACE(testing::Message() << "function " << kind << " at " << x);
       ASSERT_NEAR(f(x).slope, (f(x + kStep).value - f(x - kStep).value) / (2 * kStep), 1e-8);
       ASSERT_NEAR(f(x).curvature, (f(x + kStep).slope - f(x - kStep).slope) / (2 * kStep), 1e-8);

@@ -22,7 +22,7 @@ Status bench_command(Invocation& call) {
                    .required = {"model"}})) {
     return Status::done;
   }
-  call.world().agree([&] { complete(settings); });
+  complete(call.world(), settings);
   settings.holdout = settings.holdout.value_or(Holdout::stratified);
 
   const Problem problem = settings.data.empty() ? benchmark_problem(call.world(), settings, ends)

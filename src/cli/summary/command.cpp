@@ -14,7 +14,7 @@ Status summary_command(Invocation& call) {
                    .required = {"model"}})) {
     return Status::done;
   }
-  call.world().agree([&] { complete(settings); });
+  complete(call.world(), settings);
   const auto assume = [&](const Graph& graph) {
     return std::pair(graph, assumed_task(graph, settings.task));
   };

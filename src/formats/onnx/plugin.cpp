@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 
@@ -71,7 +72,7 @@ class Writer final : public OnnxWriter {
   Names with_parameters(const std::string& first) override {
     Names names{first};
     for (const Parameter& parameter : node_->parameters) {
-      names.push_back(floats(parameter.name, weights_.at(parameter.name)));
+      names.push_back(parameter.is_constant() ? constant(parameter) : weight(parameter));
     }
     return names;
   }
@@ -100,6 +101,25 @@ class Writer final : public OnnxWriter {
   }
 
  private:
+  std::string constant(const Parameter& parameter) {
+    Array array{{parameter.dims.begin(), parameter.dims.end()}, {}};
+    while (std::ssize(array.values) < parameter.dims.size()) {
+      array.values.insert(array.values.end(), parameter.constant.begin(), parameter.constant.end());
+    }
+    return constant("constant", array);
+  }
+
+  /// Under its name and in its stored layout, which runtimes rearrange once as they load it.
+  std::string weight(const Parameter& parameter) {
+    std::string value = floats(parameter.name, weights_.at(parameter.name));
+    if (!parameter.storage) return value;
+    const auto list = [](const Shape& sides) { return std::vector(sides.begin(), sides.end()); };
+    if (const Shape& axes = parameter.storage->axes; !std::ranges::is_sorted(axes)) {
+      value = node("Transpose", {value}, {{"perm", list(axes)}});
+    }
+    return node("Reshape", {value, integers("shape", list(parameter.dims))}, {});
+  }
+
   std::string with_rank(const std::string& value, int has, int wanted) {
     if (has == wanted) return value;
     if (wanted == 1) return node("Flatten", {value}, {});
@@ -108,11 +128,12 @@ class Writer final : public OnnxWriter {
     return node("Unsqueeze", {value, integers("axes", axes)}, {});
   }
 
-  /// "layer/what". No layer's or weight's name has a slash.
+  /// "layer/what", and never the name of a weight.
   std::string new_name(const std::string& what) {
     const std::string name = fmt::format("{}/{}", graph_.layer_of(*node_).name, what);
     const int count = ++uses_[name];
-    return count == 1 ? name : fmt::format("{}_{}", name, count);
+    const std::string numbered = count == 1 ? name : fmt::format("{}_{}", name, count);
+    return weights_.contains(numbered) ? new_name(what) : numbered;
   }
 
   std::string floats(const std::string& name, const Array& array) {

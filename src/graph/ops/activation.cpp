@@ -33,6 +33,9 @@ constexpr std::array kKinds{
     Kind{"selu", Function::selu},
     Kind{"softplus", Function::softplus},
     Kind{"mish", Function::mish},
+    Kind{"erf", Function::erf},
+    Kind{"sqrt", Function::sqrt},
+    Kind{"reciprocal", Function::reciprocal},
 };
 
 std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::string& x) {
@@ -54,6 +57,10 @@ std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::
       return onnx.node("Mul", {x, onnx.node("Tanh", {onnx.node("Softplus", {x})})});
     case Function::scale:
       return onnx.node("Mul", {x, onnx.scalar(static_cast<float>(function.parameter))});
+    case Function::erf: return onnx.node("Erf", {x});
+    case Function::sqrt: return onnx.node("Sqrt", {x});
+    case Function::reciprocal: return onnx.node("Reciprocal", {x});
+    case Function::decay: return onnx.node("Exp", {onnx.node("Neg", {onnx.node("Abs", {x})})});
     case Function::gelu: break;
   }
   // In this order, runtimes recognise it and fuse it.

@@ -1,6 +1,10 @@
+#include <algorithm>
+
 #include "graph/call.hpp"
 #include "graph/operation.hpp"
+#include "graph/resampling.hpp"
 #include "graph/sliding_window.hpp"
+#include "kernels/pointwise.hpp"
 
 namespace covey::ops {
 namespace {
@@ -34,7 +38,7 @@ class AveragePool : public LinearOperation {
   SlidingWindow window_;
 };
 
-class GlobalAveragePool final : public AveragePool {
+class GlobalAveragePool : public AveragePool {
  public:
   explicit GlobalAveragePool(const Declaration& d) : AveragePool(SlidingWindow::whole(d)) {}
 
@@ -43,11 +47,81 @@ class GlobalAveragePool final : public AveragePool {
   }
 };
 
+class GlobalSumPool final : public GlobalAveragePool {
+ public:
+  explicit GlobalSumPool(const Declaration& d)
+      : GlobalAveragePool(d), pixels_(d.inputs.front().spatial().size<double>()) {}
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    return scaled(call, AveragePool::forward(call, x));
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    return AveragePool::backward(call, x, scaled(call, dy));
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return onnx.node("Mul",
+                     {GlobalAveragePool::to_onnx(onnx), onnx.scalar(static_cast<float>(pixels_))});
+  }
+
+ private:
+  Tensor scaled(const Call& call, const Tensor& x) const {
+    return call.emit(op::Activate{{op::Function::scale, pixels_}, x, call.output()});
+  }
+
+  double pixels_;
+};
+
+/// A pool whose windows at the edges count fewer pixels than the others.
+class UnevenAveragePool final : public Resampling {
+ public:
+  UnevenAveragePool(const Declaration& d, bool counts_padding)
+      : Resampling(d), window_(SlidingWindow::of_pool(d)), counts_padding_(counts_padding) {
+    out = window_.out;
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return onnx.node("AveragePool", {onnx.input(0, in.rank())},
+                     window_.onnx_attributes({{"count_include_pad", Index{counts_padding_}}}));
+  }
+
+ private:
+  std::vector<Tap> taps(int axis, Index place) const override {
+    const Index start = place * window_.stride[axis] - window_.before[axis];
+    const Index first = counts_padding_ ? start : std::max<Index>(start, 0);
+    const Index end = std::min(start + window_.kernel[axis],
+                               in[axis] + (counts_padding_ ? window_.after[axis] : 0));
+    std::vector<Tap> all;
+    for (Index source = first; source < end; ++source) {
+      all.push_back({source, 1 / static_cast<double>(end - first)});
+    }
+    return all;
+  }
+
+  SlidingWindow window_;
+  bool counts_padding_;
+};
+
+std::unique_ptr<Operation> make_average_pool(const Declaration& d) {
+  const SlidingWindow window = SlidingWindow::of_pool(d);
+  const Property* given = d.find("count_padding");
+  const bool counts_padding = given == nullptr || given->boolean();
+  const bool is_padded = std::ranges::max(window.before) + std::ranges::max(window.after) > 0;
+  if (std::ranges::min(window.unreached()) < 0 || (is_padded && !counts_padding))
+    return std::make_unique<UnevenAveragePool>(d, counts_padding);
+  return std::make_unique<AveragePool>(d);
+}
+
 }  // namespace
 
 std::vector<OperationType> average_pool() {
-  return {{"avg_pool", Arity::one, {"kernel", "stride", "padding"}, make_operation<AveragePool>},
-          {"global_avg_pool", Arity::one, {}, make_operation<GlobalAveragePool>}};
+  return {{"avg_pool",
+           Arity::one,
+           {"kernel", "stride", "padding", "round_up", "count_padding"},
+           make_average_pool},
+          {"global_avg_pool", Arity::one, {}, make_operation<GlobalAveragePool>},
+          {"global_sum_pool", Arity::one, {}, make_operation<GlobalSumPool>}};
 }
 
 }  // namespace covey::ops

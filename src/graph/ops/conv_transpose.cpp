@@ -16,6 +16,7 @@ class ConvTranspose final : public BilinearOperation {
     groups_ = read_groups(d, count);
     window_ = SlidingWindow::of_transposed(d, count);
     filters_ = read_filters(d, window_.out.channels(), window_.kernel.with(count / groups_));
+    filters_.front().output_axis = 1;
     if (filters_.size() > 1) filters_.back().dims = Shape{count};
   }
 

@@ -38,16 +38,22 @@ class Dropout : public LinearOperation {
   double rate_;
 };
 
-/// Drops whole samples, by multiplying each with what dropout leaves of a 1.
-class DropPath final : public Dropout {
+/// Drops whole samples or whole channels, by multiplying each with what dropout leaves of a 1.
+template <bool kByChannel>
+class DropWhole final : public Dropout {
  public:
   using Dropout::Dropout;
 
+  Reordering reordering() const override {
+    return kByChannel ? Reordering::matters : Reordering::passes;
+  }
+
  private:
   Tensor dropped(const Call& call, const Tensor& x) const override {
-    const Index samples = call.batch.samples;
-    const Tensor ones = call.constant(std::vector<double>(samples, 1), x.type);
-    return call.emit(op::Multiply{samples, 1, x, Dropout::dropped(call, ones), call.like(x)});
+    const Index samples = call.batch.samples, channels = kByChannel ? shape().channels() : 1;
+    const Tensor ones = call.constant(std::vector<double>(samples * channels, 1), x.type);
+    return call.emit(
+        op::Multiply{samples, channels, x, Dropout::dropped(call, ones), call.like(x)});
   }
 };
 
@@ -55,7 +61,8 @@ class DropPath final : public Dropout {
 
 std::vector<OperationType> dropout() {
   return {{"dropout", Arity::one, {"rate"}, make_operation<Dropout>},
-          {"drop_path", Arity::one, {"rate"}, make_operation<DropPath>}};
+          {"drop_path", Arity::one, {"rate"}, make_operation<DropWhole<false>>},
+          {"drop_channels", Arity::one, {"rate"}, make_operation<DropWhole<true>>}};
 }
 
 }  // namespace covey::ops

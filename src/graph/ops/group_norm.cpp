@@ -120,15 +120,7 @@ class Norm final : public Operation {
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
-    std::string z = standardized(onnx);
-    if (!affine_) return z;
-    const OnnxWriter::Names names = onnx.with_parameters(z);
-    const Shape dims = Shape{shape_.channels()}.widened(shape_.rank()).channels_first();
-    const std::string along_channels = onnx.integers("shape", {dims.begin(), dims.end()});
-    const auto spread = [&](Operand which) {
-      return onnx.node("Reshape", {names[which], along_channels});
-    };
-    return onnx.node("Add", {onnx.node("Mul", {z, spread(kWeight)}), spread(kBias)});
+    return affine_ ? onnx.affine(standardized(onnx), shape_) : standardized(onnx);
   }
 
  private:

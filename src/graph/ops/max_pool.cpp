@@ -56,7 +56,10 @@ class GlobalMaxPool final : public MaxPool {
 }  // namespace
 
 std::vector<OperationType> max_pool() {
-  return {{"max_pool", Arity::one, {"kernel", "stride", "padding"}, make_operation<MaxPool>},
+  return {{"max_pool",
+           Arity::one,
+           {"kernel", "stride", "padding", "round_up"},
+           make_operation<MaxPool>},
           {"global_max_pool", Arity::one, {}, make_operation<GlobalMaxPool>}};
 }
 

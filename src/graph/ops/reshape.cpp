@@ -1,42 +1,16 @@
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
-#include "base/text.hpp"
 #include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/sides.hpp"
 
 namespace covey::ops {
 namespace {
 
-/// Works out a side of -1 from the number of values.
-Shape read_shape(const Declaration& d) {
-  const Property& given = d.required("shape");
-  const std::vector<Property> sides = given.list();
-  if (sides.empty() || sides.size() > 4) given.reject("shape must have 1 to 4 numbers");
-  Shape wanted;
-  for (const Property& side : sides) wanted.append(side.integer(-1, kMaxValues));
-  if (std::ranges::count(wanted, 0) > 0 || std::ranges::count(wanted, -1) > 1) {
-    given.reject("the sides of shape must be above 0, but for one that may be -1");
-  }
-
-  const auto values = d.inputs.front().size<double>();
-  Shape shape;
-  for (const Index side : wanted) {
-    shape.append(side > 0 ? side : static_cast<Index>(values / -wanted.size<double>()));
-  }
-  if (shape.size<double>() != values) {
-    d.reject(fmt::format("cannot make [{}] of its {} values", fmt::join(wanted, ", "),
-                         shape_text(d.inputs.front())));
-  }
-  return shape;
-}
-
 /// The elements keep PyTorch's order, where the channel varies slowest.
 class Reshape final : public LinearOperation {
  public:
-  explicit Reshape(const Declaration& d) : in_(d.inputs.front()), out_(read_shape(d)) {}
+  explicit Reshape(const Declaration& d)
+      : in_(d.inputs.front()), out_(read_sides(d, d.required("shape"), kMostSampleAxes)) {}
 
   Shape shape() const override { return out_; }
 

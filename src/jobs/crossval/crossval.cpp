@@ -60,7 +60,7 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
 }
 
 JobsOutcome train_one_fold(const Group& world, Run run, const DeviceSettings& settings, Log& log) {
-  world.agree([&] { complete(run.settings); });
+  complete(world, run.settings, run.folder);
   const Problem problem = load_problem(world, run.settings, run.input);
   const Device device = open_device(world, settings, log);
   describe(problem, log);

@@ -15,8 +15,11 @@ Weights = dict[str, NDArray[Any]]
 
 
 def read_weights(path: Path, group: str = "weights") -> Weights:
+    names: list[str] = []
     with h5py.File(path) as file:
-        weights = {name: dataset[()] for name, dataset in file[group].items()}
+        file[group].visit(names.append)
+        items = {name: file[group][name] for name in names}
+        weights = {name: item[()] for name, item in items.items() if isinstance(item, h5py.Dataset)}
     assert weights, f"{path} has no weights"
     return weights
 

@@ -1,0 +1,48 @@
+#include "graph/call.hpp"
+#include "graph/channelwise.hpp"
+#include "graph/onnx_writer.hpp"
+#include "graph/operation.hpp"
+
+namespace covey::ops {
+namespace {
+
+/// weight x + bias, with a value of both for each channel.
+class Affine final : public BilinearOperation {
+ public:
+  explicit Affine(const Declaration& d) : shape_(d.inputs.front()) {}
+
+  Shape shape() const override { return shape_; }
+
+  std::vector<Parameter> parameters() const override {
+    const Shape dims{shape_.channels()};
+    return {{"weight", dims, {.scale = 1}}, {"bias", dims, {}}};
+  }
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    const Channelwise channels(call, x[1]);
+    return x.size() > 2 ? channels.affine(x[0], x[1], x[2]) : channels.scaled(x[0], x[1]);
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    const Channelwise channels(call, x[1]);
+    Tensors dx = call.gradients(x);
+    channels.gradients(x[0], dy, dx[1], dx.size() > 2 ? dx[2] : Tensor{});
+    dx[0] = channels.scaled(dy, x[1]);
+    return dx;
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return onnx.affine(onnx.input(0), shape_);
+  }
+
+ private:
+  Shape shape_;
+};
+
+}  // namespace
+
+std::vector<OperationType> affine() {
+  return {{"affine", Arity::one, {"trainable"}, make_operation<Affine>}};
+}
+
+}  // namespace covey::ops
