@@ -24,7 +24,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(Crc32c CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 
-# Without it, everything but the export to ONNX works.
+# Without it, everything but reading and writing ONNX works.
 find_package(ONNX CONFIG)
 
 set(HIGHFIVE_FIND_HDF5 OFF)

@@ -14,7 +14,7 @@ covey_part(data USES cluster hdf5
                      hwy::hwy)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
-covey_part(formats FILES formats/*.cpp USES objective compile
+covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/onnx/operators/*.cpp USES objective compile
            LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy ${CMAKE_DL_LIBS})
 covey_embed_models(covey_formats)
 covey_part(run USES formats)
@@ -45,5 +45,5 @@ set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey S
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 
 if(ONNX_FOUND)
-  add_subdirectory(formats/onnx)
+  add_subdirectory(formats/onnx/plugin)
 endif()

@@ -1,7 +1,5 @@
 #include "formats/export.hpp"
 
-#include <dlfcn.h>
-
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -51,12 +49,7 @@ OnnxOutput output_of(const Task& task, const Graph& graph) {
 
 std::string as_onnx(const Graph& graph, const OnnxOutput& output, const NamedArrays& weights,
                     const Metadata& metadata) {
-  void* plugin = dlopen("$ORIGIN/../lib/covey/libcovey-onnx.so", RTLD_NOW | RTLD_LOCAL);
-  void* entry = plugin != nullptr ? dlsym(plugin, "covey_encode_onnx") : nullptr;
-  if (entry == nullptr) {
-    refuse("the ONNX plug-in did not load ({}); Covey must be built where CMake finds ONNX",
-           dlerror());
-  }
+  void* entry = onnx_plugin_entry("covey_encode_onnx");
   std::string bytes;
   if (!reinterpret_cast<decltype(&covey_encode_onnx)>(entry)(graph, output, weights, metadata,
                                                              bytes)) {

@@ -74,6 +74,10 @@ class ModelBuilder {
   /// Returns the number by which later layers name it. Refuses attributes, inputs and parameters
   /// that do not fit, and can go on after that.
   int add(ImportedLayer layer);
+  /// Null for the input, and for a layer that was refused or taken back.
+  const ImportedLayer* find(int layer) const;
+  /// Removes a layer that no other reads yet, so that it can be changed and added again.
+  ImportedLayer take_back(int layer);
   /// Of one sample of a layer's output.
   Shape shape(int layer) const;
 

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "formats/imported_model.hpp"
+#include "formats/onnx/importer.hpp"
 
 namespace covey {
 namespace {
@@ -13,7 +14,9 @@ struct Importer {
   ImportedModel (*import)(const std::string& path);
 };
 
-const std::vector<Importer> kImporters{};
+const std::vector<Importer> kImporters{
+    {is_onnx, import_onnx},
+};
 
 const Importer* importer_of(const std::string& path) {
   std::error_code unreadable;

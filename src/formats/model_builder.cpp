@@ -12,6 +12,7 @@
 #include "formats/imported_model.hpp"
 #include "formats/layer_text.hpp"
 #include "formats/model_reader.hpp"
+#include "formats/stored_parameters.hpp"
 
 namespace covey {
 namespace {
@@ -169,6 +170,16 @@ int ModelBuilder::add(ImportedLayer layer) {
   s.check_parameters(layer, s.node_of(index).operation->parameters());
   s.layers[index] = std::move(layer);
   return index;
+}
+
+const ImportedLayer* ModelBuilder::find(int layer) const {
+  const auto found = state_->layers.find(layer);
+  return found != state_->layers.end() ? &found->second : nullptr;
+}
+
+ImportedLayer ModelBuilder::take_back(int layer) {
+  state_->layer_names.erase(state_->layers.at(layer).name);
+  return std::move(state_->layers.extract(layer).mapped());
 }
 
 Shape ModelBuilder::shape(int layer) const {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/toml.hpp"
 #include "compile/choose_layouts.hpp"
+#include "formats/stored_parameters.hpp"
 
 namespace covey {
 namespace {
@@ -127,10 +128,6 @@ void ModelReader::read_parameters(int node, const Property& layer) {
       if (const Property* storage = table->find(roles[i])) read_storage(*storage, parameters[i]);
     }
   }
-  for (const Parameter& parameter : parameters) {
-    if (parameter.is_constant() || names_.admit(parameter.name)) continue;
-    layer.reject(fmt::format("{:?} is taken, or is no name for weights", parameter.name));
-  }
 }
 
 /// With numbers in place of the words that stand for them.
@@ -182,6 +179,17 @@ void ModelReader::check_all_are_read() const {
   }
 }
 
+void ModelReader::check_names_of_weights() const {
+  WeightNames names;
+  for (const Node& node : graph_.nodes()) {
+    for (const Parameter& parameter : node.parameters) {
+      if (parameter.is_constant() || names.admit(parameter.name)) continue;
+      node.attributes.reject(
+          fmt::format("{:?} is taken, or is no name for weights", parameter.name));
+    }
+  }
+}
+
 void relocate(Property& value, const std::string& place) {
   value.place = place;
   for (Property& item : value.items) relocate(item, place);
@@ -201,6 +209,7 @@ Graph read_graph(const ModelFile& file, const ModelEnds& ends) {
   }
   unroll_layers(root, [&](const ListedLayer& layer) { reader.read_layer(layer); });
   reader.check_all_are_read();
+  reader.check_names_of_weights();
   Graph& graph = reader.graph();
   if (imported != nullptr && ends.gives_values)
     add_ending(graph, Conventions::read(*imported).ending);

@@ -2,7 +2,6 @@
 
 #include "formats/blocks.hpp"
 #include "formats/model_file.hpp"
-#include "formats/stored_parameters.hpp"
 
 namespace covey {
 
@@ -16,6 +15,7 @@ class ModelReader {
   void read_layer(const ListedLayer& layer);
   /// Refuses a layer that leads nowhere.
   void check_all_are_read() const;
+  void check_names_of_weights() const;
 
   Graph& graph() { return graph_; }
 
@@ -31,7 +31,6 @@ class ModelReader {
   Graph graph_;
   std::optional<Index> outputs_;
   std::vector<std::string> places_;  ///< of the layers after the input
-  WeightNames names_;
 };
 
 /// Has `value` and all within it name another place in messages.

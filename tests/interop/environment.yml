@@ -15,6 +15,8 @@ dependencies:
   - torchvision=*=cpu*
   - onnxruntime=*=*cpu
   - onnx
+  - onnxscript
+  - timm
   - safetensors
   - huggingface_hub
   - tensorboard

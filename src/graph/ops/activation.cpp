@@ -2,41 +2,15 @@
 #include <algorithm>
 #include <numbers>
 
+#include "graph/activation_kinds.hpp"
 #include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
-#include "kernels/pointwise.hpp"
 
 namespace covey::ops {
 namespace {
 
 using op::Function;
-
-struct Kind {
-  std::string_view name;
-  std::optional<Function> function;
-  bool curves = true;  ///< unless it is straight between its kinks
-};
-
-constexpr std::array kKinds{
-    Kind{"none", {}, false},
-    Kind{"relu", Function::relu, false},
-    Kind{"leaky_relu", Function::leaky_relu, false},
-    Kind{"gelu", Function::gelu},
-    Kind{"silu", Function::silu},
-    Kind{"tanh", Function::tanh},
-    Kind{"sigmoid", Function::sigmoid},
-    Kind{"relu6", Function::relu6, false},
-    Kind{"hardsigmoid", Function::hardsigmoid, false},
-    Kind{"hardswish", Function::hardswish},
-    Kind{"elu", Function::elu},
-    Kind{"selu", Function::selu},
-    Kind{"softplus", Function::softplus},
-    Kind{"mish", Function::mish},
-    Kind{"erf", Function::erf},
-    Kind{"sqrt", Function::sqrt},
-    Kind{"reciprocal", Function::reciprocal},
-};
 
 std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::string& x) {
   switch (function.kind) {
@@ -69,16 +43,16 @@ std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::
   return onnx.node("Mul", {onnx.node("Mul", {x, gate}), onnx.scalar(0.5)});
 }
 
-const Kind& kind_of(const Declaration& d) {
-  std::array<std::string_view, kKinds.size()> names;
-  std::ranges::transform(kKinds, names.begin(), &Kind::name);
-  return kKinds.at(d.required("activation").choice(names));
+const ActivationKind& kind_of(const Declaration& d) {
+  std::array<std::string_view, kActivationKinds.size()> names;
+  std::ranges::transform(kActivationKinds, names.begin(), &ActivationKind::name);
+  return kActivationKinds.at(d.required("activation").choice(names));
 }
 
 class Activation final : public Operation {
  public:
   explicit Activation(const Declaration& d) : shape_(d.inputs.front()) {
-    const Kind& kind = kind_of(d);
+    const ActivationKind& kind = kind_of(d);
     if (kind.function) function_ = {*kind.function};
     curves_ = kind.curves;
     if (kind.function == Function::leaky_relu) {

@@ -1,4 +1,4 @@
-add_library(covey_onnx MODULE plugin.cpp)
+add_library(covey_onnx MODULE decode.cpp encode.cpp)
 target_compile_definitions(covey_onnx PRIVATE COVEY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(covey_onnx PRIVATE covey_options ONNX::onnx_proto protobuf::libprotobuf)
 target_link_options(covey_onnx PRIVATE LINKER:--no-undefined LINKER:--as-needed)

@@ -1,0 +1,169 @@
+#include "formats/onnx/inventory.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/onnx/stored_tensor.hpp"
+
+namespace covey::from_onnx {
+namespace {
+
+constexpr const char* kSignature = "pkg.torch.export.ExportedProgram.graph_signature";
+constexpr std::string_view kFaithfulExport =
+    "torch.onnx.export(model.eval(), (x,), \"model.onnx\", optimize=False)";
+
+bool is_uniform(const Weight& weight) {
+  const std::vector<float>& values = weight.array->values;
+  return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+}
+
+/// The transpose of the stored array that the view amounts to, if it is one.
+std::optional<Dims> stored_axes(const Weight& weight) {
+  const Dims dims(weight.array->dims.begin(), weight.array->dims.end());
+  if (std::ssize(dims) > Shape::kMostAxes) return std::nullopt;
+  if (weight.view.is_in_order()) return Dims{};
+  const Dims strides = View(dims).strides().value();
+  Dims axes;
+  for (const auto [size, stride] : weight.view.runs()) {
+    for (Index axis = 0; axis < std::ssize(dims); ++axis) {
+      if (strides[axis] >= stride && strides[axis] < size * stride) axes.push_back(axis);
+    }
+  }
+  for (Index axis = 0; axis < std::ssize(dims); ++axis) {
+    if (strides[axis] == 0) axes.push_back(axis);
+  }
+  const bool is_same = View(dims).transposed(axes).value().runs() == weight.view.runs();
+  return is_same ? std::optional(axes) : std::nullopt;
+}
+
+Array flat_array(const Constant& constant) {
+  return {{constant.values.size()}, {constant.values.begin(), constant.values.end()}};
+}
+
+std::string some_of(const std::set<std::string>& names) {
+  return fmt::format("{:?}{}", *names.begin(),
+                     names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "");
+}
+
+}  // namespace
+
+// A line of the signature is, for example: p_fc_bias: PARAMETER target='fc.bias'
+Inventory::Inventory(const File& file)
+    : is_from_pytorch_(file.producer == "pytorch"),
+      has_initializers_(std::ranges::any_of(file.initializers, is_real, &StoredTensor::element)) {
+  std::istringstream signature(file.metadata.contains(kSignature) ? file.metadata.at(kSignature)
+                                                                  : "");
+  for (std::string line; std::getline(signature, line);) {
+    const std::size_t first = line.find('\'') + 1, end = line.find('\'', first);
+    if (end == std::string::npos) continue;
+    const bool is_parameter = line.find(": PARAMETER ") != std::string::npos;
+    (is_parameter ? parameters_ : buffers_).insert(line.substr(first, end - first));
+  }
+}
+
+bool Inventory::is_invented(const std::string& name) const {
+  if (!is_from_pytorch_) return false;
+  if (!parameters_.empty()) return !parameters_.contains(name) && !is_buffer(name);
+  return name.find_first_of(":/") != std::string::npos || parse_number<Index>(name);
+}
+
+bool Inventory::is_trained(const Value& value, Slot slot) const {
+  const auto* weight = std::get_if<Weight>(&value);
+  if (weight == nullptr) return false;
+  if (slot == Slot::statistic || parameters_.contains(weight->name)) return true;
+  if (is_buffer(weight->name)) return false;
+  if (slot == Slot::norm) return !is_invented(weight->name) || !is_uniform(*weight);
+  if (slot == Slot::filters) return true;
+  return has_parameters() && (weight->array->values.size() > 1 || is_from_module(weight->name));
+}
+
+Constant Inventory::constant(const Value& value) const {
+  if (const auto* known = std::get_if<Constant>(&value)) return *known;
+  const auto* weight = std::get_if<Weight>(&value);
+  if (weight == nullptr) refuse("it needs a constant where it gets what depends on the samples");
+  Constant numbers = constant_of(*weight);
+  const bool may_be_trained = parameters_.empty()
+                                  ? numbers.values.size() > 1 || is_from_module(weight->name)
+                                  : parameters_.contains(weight->name);
+  if (may_be_trained) numbers.source = weight->name;
+  return numbers;
+}
+
+ImportedParameter Inventory::take_constant(const Constant& constant, Slot slot) {
+  constexpr Index kMostValues = Index{1} << 22;
+  if (slot == Slot::statistic) return {"statistic", flat_array(constant)};
+  if (slot == Slot::filters && !constant.source.empty())
+    refuse("its weights are computed from others, as by weight standardisation or weight norm");
+  if ((constant_values_ += std::ssize(constant.values)) > kMostValues)
+    refuse("the constants among the weights have more than {} values", with_commas(kMostValues));
+  if (!constant.source.empty() && has_parameters()) baked_in_.insert(constant.source);
+  return {.array = flat_array(constant), .use = ImportedParameter::Use::constant};
+}
+
+ImportedParameter Inventory::take(const Value& value, Slot slot) {
+  if (!is_trained(value, slot)) return take_constant(constant(value), slot);
+  const auto& weight = std::get<Weight>(value);
+  if (!taken_.insert(weight.name).second) {
+    // Exporters also merge tensors that only happen to be equal, as those of new norms are.
+    if (!is_uniform(weight)) refuse("it shares {:?} with an earlier node", weight.name);
+    copied_.insert(weight.name);
+  }
+  if (slot == Slot::filters && weight.view.rank() > 2 && is_invented(weight.name))
+    has_nameless_filters_ = true;
+  if (const auto axes = stored_axes(weight)) return {weight.name, *weight.array, *axes};
+  return {weight.name, flat_array(constant_of(weight))};
+}
+
+// One exporter renames the filters that it folds a norm into. The other leaves its statistics out.
+bool Inventory::has_folded_norms() const {
+  const auto is_left_out = [&](const std::string& name) {
+    return name.ends_with("running_var") && !taken_.contains(name);
+  };
+  return parameters_.empty() ? has_nameless_filters_ : std::ranges::any_of(buffers_, is_left_out);
+}
+
+std::vector<std::string> Inventory::warnings() const {
+  std::set<std::string> nameless;
+  std::ranges::copy_if(taken_, std::inserter(nameless, nameless.end()),
+                       [&](const std::string& name) { return is_invented(name); });
+  std::vector<std::string> all;
+  if (has_folded_norms()) {
+    all.push_back(
+        fmt::format("the exporter has folded batch norms into the convolutions, so the model "
+                    "trains without them and its weights "
+                    "no longer fit its module; {} keeps them",
+                    kFaithfulExport));
+  } else if (!nameless.empty()) {
+    all.push_back(
+        fmt::format("the exporter has renamed weights, to {}, so they no longer fit their module; "
+                    "{} keeps their names",
+                    some_of(nameless), kFaithfulExport));
+  }
+  if (!copied_.empty())
+    all.push_back(fmt::format("each node that uses {} trains a copy of its own", some_of(copied_)));
+  if (!baked_in_.empty())
+    all.push_back(fmt::format("Covey does not train {}, from which the model computes constants",
+                              some_of(baked_in_)));
+  return all;
+}
+
+bool is_all(const Value& value, double number) {
+  const auto is_it = [number](double each) { return each == number; };
+  if (const auto* weight = std::get_if<Weight>(&value))
+    return std::ranges::all_of(weight->array->values, is_it);
+  const auto* constant = std::get_if<Constant>(&value);
+  return constant != nullptr && std::ranges::all_of(constant->values, is_it);
+}
+
+ImportedParameter filled(Index channels, double number) {
+  if (channels > kMaxLength) refuse("it works on more than {} channels", with_commas(kMaxLength));
+  const auto count = static_cast<std::size_t>(channels);
+  return {.array = {{count}, std::vector(count, static_cast<float>(number))},
+          .use = ImportedParameter::Use::constant};
+}
+
+}  // namespace covey::from_onnx

@@ -1,0 +1,188 @@
+#include <fmt/format.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "formats/onnx/plugin.hpp"
+#include "graph/onnx_writer.hpp"
+
+namespace covey {
+namespace {
+
+// Old enough for any runtime that is still in use; later ones would only shorten GELU.
+constexpr int kOperatorSet = 13;
+constexpr int kFileVersion = 7;
+constexpr const char* kInput = "input";
+
+void set(onnx::AttributeProto& attribute, Index value) {
+  attribute.set_type(onnx::AttributeProto::INT);
+  attribute.set_i(value);
+}
+
+void set(onnx::AttributeProto& attribute, float value) {
+  attribute.set_type(onnx::AttributeProto::FLOAT);
+  attribute.set_f(value);
+}
+
+void set(onnx::AttributeProto& attribute, const std::vector<Index>& values) {
+  attribute.set_type(onnx::AttributeProto::INTS);
+  for (const Index value : values) attribute.add_ints(value);
+}
+
+void set(onnx::AttributeProto& attribute, const std::string& text) {
+  attribute.set_type(onnx::AttributeProto::STRING);
+  attribute.set_s(text);
+}
+
+/// Has a graph's nodes write themselves, in order.
+class Writer final : public OnnxWriter {
+ public:
+  Writer(const Graph& graph, const NamedArrays& weights, onnx::GraphProto& proto)
+      : graph_(graph), weights_(weights), proto_(proto) {}
+
+  void write(const OnnxOutput& output) {
+    for (const Node& each : graph_.nodes()) {
+      node_ = &each;
+      values_.push_back(each.operation->to_onnx(*this));
+    }
+    const int rank = output.shape.rank();
+    const std::string last = with_rank(values_.back(), graph_.output().rank(), rank);
+    if (const auto& [mean, deviation] = output.scaling; !mean.empty()) {
+      const std::string spread =
+          node("Mul", {last, constant("target_std", per_channel(deviation, rank))}, {});
+      node("Add", {spread, constant("target_mean", per_channel(mean, rank))}, {});
+    }
+    proto_.set_name("model");
+    proto_.mutable_node()->rbegin()->set_output(0, output.name);
+    declare(*proto_.add_input(), kInput, graph_.input().channels_first());
+    declare(*proto_.add_output(), output.name, output.shape.channels_first());
+  }
+
+  std::string input(std::size_t which) override {
+    return node_->inputs.empty() ? kInput : values_[node_->inputs[which]];
+  }
+
+  std::string input(std::size_t which, int rank) override {
+    return with_rank(input(which), graph_.nodes()[node_->inputs[which]].shape.rank(), rank);
+  }
+
+  Names with_parameters(const std::string& first) override {
+    Names names{first};
+    for (const Parameter& parameter : node_->parameters) {
+      names.push_back(parameter.is_constant() ? constant(parameter) : weight(parameter));
+    }
+    return names;
+  }
+
+  std::string constant(const std::string& what, const Array& array) override {
+    return floats(new_name(what), array);
+  }
+
+  std::string integers(const std::string& what, const std::vector<Index>& values) override {
+    return initializer(new_name(what), onnx::TensorProto::INT64, {values.size()}, values);
+  }
+
+  std::string node(const std::string& type, const Names& inputs,
+                   const Attributes& attributes) override {
+    onnx::NodeProto& added = *proto_.add_node();
+    added.set_op_type(type);
+    added.set_name(new_name(type));
+    added.add_output(added.name());
+    for (const std::string& name : inputs) added.add_input(name);
+    for (const auto& [name, value] : attributes) {
+      onnx::AttributeProto& attribute = *added.add_attribute();
+      attribute.set_name(name);
+      std::visit([&](const auto& held) { set(attribute, held); }, value);
+    }
+    return added.name();
+  }
+
+ private:
+  std::string constant(const Parameter& parameter) {
+    Array array{{parameter.dims.begin(), parameter.dims.end()}, {}};
+    while (std::ssize(array.values) < parameter.dims.size()) {
+      array.values.insert(array.values.end(), parameter.constant.begin(), parameter.constant.end());
+    }
+    return constant("constant", array);
+  }
+
+  /// Under its name and in its stored layout, which runtimes rearrange once as they load it.
+  std::string weight(const Parameter& parameter) {
+    std::string value = floats(parameter.name, weights_.at(parameter.name));
+    if (!parameter.storage) return value;
+    const auto list = [](const Shape& sides) { return std::vector(sides.begin(), sides.end()); };
+    if (const Shape& axes = parameter.storage->axes; !std::ranges::is_sorted(axes)) {
+      value = node("Transpose", {value}, {{"perm", list(axes)}});
+    }
+    return node("Reshape", {value, integers("shape", list(parameter.dims))}, {});
+  }
+
+  std::string with_rank(const std::string& value, int has, int wanted) {
+    if (has == wanted) return value;
+    if (wanted == 1) return node("Flatten", {value}, {});
+    std::vector<Index> axes(wanted - has);
+    std::iota(axes.begin(), axes.end(), 2);  // after the batch and the channels
+    return node("Unsqueeze", {value, integers("axes", axes)}, {});
+  }
+
+  /// "layer/what", and never the name of a weight.
+  std::string new_name(const std::string& what) {
+    const std::string name = fmt::format("{}/{}", graph_.layer_of(*node_).name, what);
+    const int count = ++uses_[name];
+    const std::string numbered = count == 1 ? name : fmt::format("{}_{}", name, count);
+    return weights_.contains(numbered) ? new_name(what) : numbered;
+  }
+
+  std::string floats(const std::string& name, const Array& array) {
+    return initializer(name, onnx::TensorProto::FLOAT, array.dims, array.values);
+  }
+
+  template <class T>
+  std::string initializer(const std::string& name, onnx::TensorProto::DataType type,
+                          const std::vector<std::size_t>& dims, const std::vector<T>& values) {
+    onnx::TensorProto& tensor = *proto_.add_initializer();
+    tensor.set_name(name);
+    tensor.set_data_type(type);
+    for (const std::size_t dim : dims) tensor.add_dims(static_cast<Index>(dim));
+    tensor.mutable_raw_data()->assign(reinterpret_cast<const char*>(values.data()),
+                                      values.size() * sizeof(T));
+    return name;
+  }
+
+  static void declare(onnx::ValueInfoProto& value, const std::string& name, const Shape& sample) {
+    value.set_name(name);
+    auto& tensor = *value.mutable_type()->mutable_tensor_type();
+    tensor.set_elem_type(onnx::TensorProto::FLOAT);
+    tensor.mutable_shape()->add_dim()->set_dim_param("batch");
+    for (const Index dim : sample) tensor.mutable_shape()->add_dim()->set_dim_value(dim);
+  }
+
+  const Graph& graph_;
+  const NamedArrays& weights_;
+  onnx::GraphProto& proto_;
+  const Node* node_ = nullptr;  ///< that is being written
+  Names values_;                ///< of those before it
+  std::map<std::string, int> uses_;
+};
+
+}  // namespace
+}  // namespace covey
+
+bool covey_encode_onnx(const covey::Graph& graph, const covey::OnnxOutput& output,
+                       const covey::NamedArrays& weights, const covey::Metadata& metadata,
+                       std::string& bytes) {
+  onnx::ModelProto file;
+  file.set_ir_version(covey::kFileVersion);
+  file.add_opset_import()->set_version(covey::kOperatorSet);
+  file.set_producer_name("covey");
+  file.set_producer_version(COVEY_VERSION);
+  for (const auto& [key, value] : metadata) {
+    onnx::StringStringEntryProto& entry = *file.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  covey::Writer(graph, weights, *file.mutable_graph()).write(output);
+  return file.ByteSizeLong() <= std::numeric_limits<int>::max() && file.SerializeToString(&bytes);
+}

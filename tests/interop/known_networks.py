@@ -1,0 +1,62 @@
+"""Steps networks of torchvision and timm through ONNX, and prints how close Covey is to PyTorch.
+
+    PYTHONPATH=tests/system .env-interop/bin/python tests/interop/known_networks.py [NETWORK...]
+
+It takes too long for the tests, which do the same with small networks.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import timm
+import torch
+import torchvision
+from torch import nn
+
+from exported import EXPORTERS, Lesson, without_chance
+from harness.launch import Covey
+from small_networks import UNet
+
+USUAL = """resnet50 mobilenet_v2 mobilenet_v3_large efficientnet_b0 regnet_y_400mf densenet121
+shufflenet_v2_x1_0 convnext_tiny deeplabv3_resnet50 unet3d"""
+
+
+def network(name: str) -> nn.Module:
+    if name == "unet3d":
+        return UNet(16)
+    if name.startswith("timm/"):
+        return timm.create_model(name.removeprefix("timm/"), num_classes=3)
+    is_segmenter = name in torchvision.models.list_models(torchvision.models.segmentation)
+    untrained = {"weights_backbone": None} if is_segmenter else {}
+    module: nn.Module = torchvision.models.get_model(name, num_classes=3, **untrained)
+    return module
+
+
+def report(name: str, exporter: str, ranks: list[int], size: int, folder: Path) -> str:
+    torch.manual_seed(0)
+    shape = (2, 16, 16, 16) if name == "unet3d" else (3, size, size)
+    lesson = Lesson(Covey(folder), without_chance(network(name)), torch.randn(6, *shape))
+    lesson.export(exporter)
+    own, *errors = lesson.step_errors(*map(lesson.coveys_step, ranks))
+    return f"float32 {own:.1e}  Covey " + " ".join(f"{error:.1e}" for error in errors)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*", default=USUAL.split())
+    parser.add_argument("--exporter", choices=EXPORTERS, default="legacy")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[1, 3])
+    parser.add_argument("--size", type=int, default=64)
+    given = parser.parse_args()
+    for name in given.networks:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                text = report(name, given.exporter, given.ranks, given.size, Path(folder))
+            except (AssertionError, RuntimeError) as error:
+                text = f"fails: {str(error)[:1000]}"
+        print(f"{name:28} {text}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""PyTorch's modules, through ONNX: they train and predict alike, and get their weights back."""
+
+import onnxruntime
+import pytest
+import torch
+from torch import nn
+from torchvision.ops import StochasticDepth
+
+from exported import Lesson, without_chance
+from small_networks import NETWORKS, classifier
+
+
+def lesson_of(covey, name):
+    torch.manual_seed(0)
+    make, shape = NETWORKS[name]
+    return Lesson(covey, without_chance(make()), torch.randn(6, *shape))
+
+
+@pytest.mark.parametrize(
+    ("name", "exporter", "ranks"),
+    [(name, "legacy", 1) for name in NETWORKS]
+    + [(name, "unoptimized", 3) for name in NETWORKS if name != "attention"],
+)
+def test_a_step_is_as_exact_as_pytorchs(covey, name, exporter, ranks):
+    lesson = lesson_of(covey, name)
+    lesson.export(exporter)
+    own, error = lesson.step_errors(lesson.coveys_step(ranks))
+    assert error < max(4 * own, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["blocks", "attention", "resampling", "series"])
+def test_an_old_operator_set_predicts_and_is_exported_again(covey, name):
+    lesson = lesson_of(covey, name)
+    model = lesson.export(
+        "legacy-default", opset_version=11, input_names=["x"], dynamic_axes={"x": [0]}
+    )
+    assert lesson.prediction_error(model) < 1e-4
+
+    covey("export", model, out="again.onnx")
+    session = onnxruntime.InferenceSession(covey.cwd / "again.onnx")
+    (logits,) = session.run(None, {"input": lesson.x.numpy()})
+    torch.testing.assert_close(torch.from_numpy(logits), lesson.module(lesson.x))
+
+
+@pytest.mark.parametrize("exporter", ["default", "legacy-default"])
+def test_folded_batch_norms_train_with_a_warning(covey, exporter):
+    torch.manual_seed(0)
+    module = without_chance(classifier(nn.BatchNorm2d(8), nn.SiLU()))
+    lesson = Lesson(covey, module, torch.randn(6, 3, 6, 7))
+    model = lesson.export(exporter)
+    assert lesson.prediction_error(model) < 1e-4
+    result = covey("train", model=model, out="run", epochs=1, **lesson.data)
+    assert "folded batch norms" in result.stderr
+    assert "optimize=False" in result.stderr
+
+
+def test_dropout_and_stochastic_depth_are_kept(covey):
+    module = classifier(StochasticDepth(0.25, "row"), nn.Dropout(0.5))
+    lesson = Lesson(covey, module, torch.randn(6, 3, 6, 7))
+    summary = covey("summary", model=lesson.export("legacy"), json=True).json
+    assert [layer["type"] for layer in summary["layers"]][:3] == ["conv", "drop_path", "dropout"]
+    assert lesson.prediction_error("model.onnx") < 1e-4
