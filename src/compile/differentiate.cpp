@@ -102,6 +102,17 @@ void accumulate(const NodeCall& call, const Network& network, const Tensors& fir
   }
 }
 
+/// A parameter's first user has written its gradient. This adds the shares of a later one.
+void add_tied(const NodeCall& call, const Network& network, const Tensors& shares) {
+  for (std::size_t i = call.node.inputs.size(); const PlacedParameter& p : call.parameters) {
+    if (p.is_tied && network.layout.is_trained(p) && i < shares.size()) {
+      const Tensor sum = network.gradients.slice(p.range);
+      call.emit(op::Combine{.x = shares[i], .merge = {.addend = sum}, .y = sum});
+    }
+    ++i;
+  }
+}
+
 }  // namespace
 
 Program lower_forward(const Network& network, const Batch& batch, Type activations) {
@@ -118,7 +129,9 @@ Program differentiate(const Network& network, const Batch& batch, const Loss& lo
   for (int node = 0; node < walk.size(); ++node) walk.forward(node);
   Tensors gradients(walk.size());
   gradients.back() = loss.gradient(walk.loss_emitter(), batch, walk.output());
-  for (int node = walk.size() - 1; node >= 0; --node) walk.backward(node, gradients);
+  std::vector<Tensors> shares(walk.size());
+  for (int node = walk.size() - 1; node >= 0; --node) shares[node] = walk.backward(node, gradients);
+  for (int node = 0; node < walk.size(); ++node) add_tied(walk.call(node), network, shares[node]);
   return walk.take_program();
 }
 

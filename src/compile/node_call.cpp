@@ -49,7 +49,8 @@ Tensors NodeCall::gradients(const Tensors& x) const {
   for (std::size_t i = 0; i < x.size(); ++i) {
     const PlacedParameter* own =
         i >= node.inputs.size() ? &parameters[i - node.inputs.size()] : nullptr;
-    const bool is_trained = destination_ && own != nullptr && layout_.is_trained(*own);
+    const bool is_trained =
+        destination_ && own != nullptr && !own->is_tied && layout_.is_trained(*own);
     all.push_back(is_trained ? destination_.slice(own->range) : like(x[i]));
   }
   return all;

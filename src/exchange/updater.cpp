@@ -100,7 +100,7 @@ void Updater::plan_update(Sequence& sequence) const {
 void Updater::plan_trusted_steps(const std::vector<Range>& share, Sequence& sequence) const {
   const Tensor& norms = tensor_norms_.tensor();
   std::vector<op::TrustedStep> steps;
-  for (Index i = 0; const PlacedParameter& parameter : layout_.parameters()) {
+  for (Index i = 0; const PlacedParameter& parameter : layout_.stored()) {
     for (const auto [begin, end] : share) {
       const Range piece{std::max(begin, parameter.range.begin), std::min(end, parameter.range.end)};
       if (piece.size() <= 0) continue;

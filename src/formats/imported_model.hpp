@@ -29,6 +29,7 @@ struct ImportedParameter {
   enum class Use : std::uint8_t {
     trained,   ///< or a running statistic, where the operation has one
     frozen,    ///< saved with the weights, but never updated
+    tied,      ///< the same as another layer's of this name, whose use it follows
     constant,  ///< part of the graph: it is not among the weights, and --init none keeps it
   };
 

@@ -86,6 +86,7 @@ std::string storage_text(const ImportedParameter& given, const Parameter& parame
   if (const std::string shape = shape_entry(given, parameter, is_head); !shape.empty())
     entries.push_back(shape);
   if (given.use == Use::frozen) entries.push_back(entry("frozen", true));
+  if (given.use == Use::tied) entries.push_back(entry("tied", true));
   return inline_table(entries);
 }
 

@@ -56,7 +56,6 @@ struct ModelBuilder::State {
   ModelReader reader;
   std::map<int, ImportedLayer> layers;  ///< by their index in the graph, without those refused
   std::set<std::string> layer_names{"input"};
-  WeightNames weight_names;
 
   const Graph& graph() { return reader.graph(); }
   std::string name_of(int layer) { return graph().layers()[layer].name; }
@@ -113,6 +112,26 @@ struct ModelBuilder::State {
       needed.insert(layer.inputs.begin(), layer.inputs.end());
       needed.insert(layer.like.value_or(kInputLayer));
     }
+  }
+
+  /// Alters the names that no file could hold. Returns the parameters that are stored.
+  std::vector<ImportedParameter*> name_weights() {
+    using Use = ImportedParameter::Use;
+    WeightNames names;
+    const auto admit = [&](const std::string& name) { return names.admit(name); };
+    std::map<std::string, std::string> renamed;
+    std::vector<ImportedParameter*> stored;
+    for (auto& [index, layer] : layers) {
+      for (auto& [role, given] : layer.parameters) {
+        if (given.use == Use::tied) given.name = renamed[given.name];
+        if (given.use == Use::tied || given.use == Use::constant) continue;
+        const bool is_fit = given.name.size() <= kLongestName && admit(given.name);
+        const std::string name = is_fit ? given.name : altered(given.name, "/", admit);
+        renamed.emplace(std::exchange(given.name, name), name);
+        stored.push_back(&given);
+      }
+    }
+    return stored;
   }
 
   /// With `heads`, and all after the first of them, sized by the number of outputs.
@@ -191,16 +210,7 @@ ImportedModel ModelBuilder::finish(int output, const Conventions& conventions) {
   State& s = *state_;
   if (output == kInputLayer) refuse("{} has no layers", s.path);
   s.keep_those_before(output);
-  const auto admit = [&](const std::string& name) { return s.weight_names.admit(name); };
-  std::vector<ImportedParameter*> stored;
-  for (auto& [index, layer] : s.layers) {
-    for (auto& [role, given] : layer.parameters) {
-      if (given.use == ImportedParameter::Use::constant) continue;
-      if (given.name.size() > kLongestName || !admit(given.name))
-        given.name = altered(given.name, "/", admit);
-      stored.push_back(&given);
-    }
-  }
+  const std::vector<ImportedParameter*> stored = s.name_weights();
   ImportedModel model{s.file(output, conventions)};
   for (ImportedParameter* given : stored) model.weights[given->name] = std::move(given->array);
   return model;

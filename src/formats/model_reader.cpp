@@ -183,7 +183,7 @@ void ModelReader::check_names_of_weights() const {
   WeightNames names;
   for (const Node& node : graph_.nodes()) {
     for (const Parameter& parameter : node.parameters) {
-      if (parameter.is_constant() || names.admit(parameter.name)) continue;
+      if (!parameter.is_stored() || names.admit(parameter.name)) continue;
       node.attributes.reject(
           fmt::format("{:?} is taken, or is no name for weights", parameter.name));
     }

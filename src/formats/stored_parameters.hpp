@@ -8,7 +8,7 @@
 /// A layer's key `parameters`, which says how files name and arrange each of them.
 namespace covey {
 
-/// Applies one parameter's table, with the keys `name`, `axes`, `shape`, `frozen` and `values`.
+/// Applies one parameter's table, whose keys docs/models.md lists.
 void read_storage(const Property& table, Parameter& parameter);
 
 /// The names of a model's weights. In HDF5 a slash makes a group, so not all can go together.

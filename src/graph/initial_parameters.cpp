@@ -25,7 +25,7 @@ std::vector<float> initial_parameters(const ParameterLayout& layout, std::uint64
   std::vector<float> flat(layout.size());
   int layer = -1;
   std::uint64_t in_layer = 0;
-  for (const PlacedParameter& parameter : layout.parameters()) {
+  for (const PlacedParameter& parameter : layout.stored()) {
     if (std::exchange(layer, parameter.layer) != parameter.layer) in_layer = 0;
     const Random random = Random(seed, Purpose::weights).branch(layer).branch(in_layer++);
     for_each_element(parameter, [&](Index at, Index i) {

@@ -22,6 +22,8 @@ struct Parameter {
   /// values in PyTorch's order.
   struct Storage {
     Shape dims, axes;
+
+    bool operator==(const Storage&) const = default;
   };
 
   std::string name;  ///< an operation says "weight", of which its graph makes "conv1.weight"
@@ -34,10 +36,13 @@ struct Parameter {
   // What a model file may say besides.
   std::optional<Storage> storage;
   bool is_frozen = false;  ///< even in a layer that is trained
+  bool is_tied = false;    ///< it is the earlier parameter of this name, used again
   /// If there are any, it is no weight, and always holds these, over and over, in PyTorch's order.
   std::vector<float> constant;
 
   bool is_constant() const { return !constant.empty(); }
+  /// Whether files have an array for it.
+  bool is_stored() const { return !is_constant() && !is_tied; }
   /// In files.
   std::vector<std::size_t> array_dims() const;
   /// The one of those that follows the node's channels. Nothing if none does by itself.

@@ -32,7 +32,7 @@ ParameterLayout::ParameterLayout(const Graph& graph) {
   const auto place = [&](Section section) {
     const Index begin = end;
     for (PlacedParameter& parameter : parameters_) {
-      if (section_of(graph, parameter) != section) continue;
+      if (section_of(graph, parameter) != section || parameter.is_tied) continue;
       if (static_cast<double>(end) + parameter.dims.size<double>() >= kMaxValues) {
         refuse("{}: with {} the model passes the limit of {} parameters", graph.name(),
                parameter.name, with_commas(kMaxValues));
@@ -47,6 +47,24 @@ ParameterLayout::ParameterLayout(const Graph& graph) {
   place(Section::frozen);
   statistics_ = place(Section::statistics);
   fixed_ = {decayed_.end, end};
+  place_tied(graph);
+}
+
+void ParameterLayout::place_tied(const Graph& graph) {
+  std::map<std::string_view, const PlacedParameter*> earlier;
+  for (PlacedParameter& parameter : parameters_) {
+    if (parameter.is_stored()) earlier[parameter.name] = &parameter;
+    if (!parameter.is_tied) continue;
+    const PlacedParameter* first = earlier[parameter.name];
+    const auto form = [](const Parameter& p) {
+      return std::tie(p.dims, p.filter, p.storage, p.is_statistic);
+    };
+    if (first == nullptr || first->is_statistic || form(*first) != form(parameter)) {
+      refuse("{}: layer {} shares {}, which no earlier layer uses in the same way", graph.name(),
+             graph.layers()[parameter.layer].name, parameter.name);
+    }
+    parameter.range = first->range;
+  }
 }
 
 std::span<const PlacedParameter> ParameterLayout::of_node(int node) const {
@@ -63,7 +81,7 @@ Index ParameterLayout::count(std::optional<int> layer) const {
 
 Index ParameterLayout::trained_count() const {
   Index total = 0;
-  for (const PlacedParameter& p : parameters_) total += is_trained(p) ? p.range.size() : 0;
+  for (const PlacedParameter& p : stored()) total += is_trained(p) ? p.range.size() : 0;
   return total;
 }
 

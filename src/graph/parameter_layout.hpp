@@ -42,12 +42,10 @@ class ParameterLayout {
  public:
   explicit ParameterLayout(const Graph& graph);
 
-  /// In the order of the nodes, and with the constants.
+  /// In the order of the nodes, and with the constant and the tied ones.
   const std::vector<PlacedParameter>& parameters() const { return parameters_; }
   /// Those that files hold.
-  auto stored() const {
-    return std::views::filter(parameters_, [](const Parameter& p) { return !p.is_constant(); });
-  }
+  auto stored() const { return std::views::filter(parameters_, &Parameter::is_stored); }
   std::span<const PlacedParameter> of_node(int node) const;
   bool is_trained(const PlacedParameter& p) const { return p.range.end <= trained().end; }
 
@@ -73,6 +71,8 @@ class ParameterLayout {
                                    const std::string& suffix = "") const;
 
  private:
+  void place_tied(const Graph& graph);
+
   std::vector<PlacedParameter> parameters_;
   Range decayed_, fixed_, statistics_;
 };

@@ -32,7 +32,7 @@ HessianProduct::HessianProduct(const Device& device, const Network& network,
 void HessianProduct::choose_layers(const std::vector<std::string>& names) {
   train_only(graph_, names);
   Index end = 0;
-  for (const PlacedParameter& parameter : layout_.emplace(graph_).parameters()) {
+  for (const PlacedParameter& parameter : layout_.emplace(graph_).stored()) {
     if (!layout_->is_trained(parameter)) continue;
     const Index begin = std::exchange(end, end + parameter.range.size());
     segments_.push_back({parameter.name, graph_.layers()[parameter.layer].name, {begin, end}});
@@ -96,7 +96,7 @@ void HessianProduct::compile(const Device& device, const TaskLoss& loss, double 
 template <class Visit>
 void HessianProduct::for_each_value(Visit visit) const {
   auto segment = segments_.begin();
-  for (const PlacedParameter& parameter : layout_->parameters()) {
+  for (const PlacedParameter& parameter : layout_->stored()) {
     if (!layout_->is_trained(parameter)) continue;
     const Index begin = (segment++)->range.begin;
     for_each_element(parameter, [&](Index at, Index i) { visit(at, begin + i); });

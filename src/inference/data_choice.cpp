@@ -39,7 +39,10 @@ Options options_of(DataChoice& data) {
   const std::string help =
       fmt::format("Which part of it (default: the first of {})", fmt::join(data.preferred, ", "));
   return options_of(data.path, data.reading) +
-         Options{option::choice("split", help, data.split, {"train", "val", "test", "root"})};
+         Options{option::choice("split", help, data.split, {"train", "val", "test", "root"}),
+                 option::choice("loss",
+                                "The loss of an ONNX or Keras file (default: as its data suggests)",
+                                data.loss, kLossNames)};
 }
 
 ReadOptions DataChoice::reading_for(const Description& model) const {

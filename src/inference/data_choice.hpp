@@ -11,6 +11,7 @@ struct DataChoice {
   std::string split;    ///< empty for the first of `preferred` that the file has
   ReadOptions reading;  ///< without a pixel scale, the model's holds
   std::vector<std::string> preferred{"test", "val", "root", "train"};
+  std::optional<LossKind> loss;  ///< for a file of another framework's, which names none
   /// Of the run that trained on this file, if that held some of it out.
   std::optional<Provenance> divided_by;
 

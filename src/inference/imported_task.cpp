@@ -21,9 +21,10 @@ bool numbers_outputs(const Task& task, Index outputs) {
          labels.front() >= 0 && labels.back() < outputs;
 }
 
-Task task_on(const Group& group, const Description& model, const Split& split) {
+Task task_on(const Group& group, const Description& model, const Split& split, bool has_loss) {
   TaskSettings settings;
-  if (conventions_of(model.model)->defaults.contains("loss")) settings.loss = model.task().loss;
+  if (has_loss || conventions_of(model.model)->defaults.contains("loss"))
+    settings.loss = model.task().loss;
   Task task = infer_task(group, model.model, model.input, split, {}, settings);
   const Index outputs = model.task().outputs();
   if (task.outputs() == outputs) return task;
@@ -43,13 +44,20 @@ void suit(const Group& group, Description& model, const DataChoice& choice, Want
   const Split split{file, split_of(file, choice, wanted)};
   if (const Shape shape = file.shape(split.name); has_weights_for(model, shape))
     model.input = shape;
-  model.objective = make_objective(task_on(group, model, split));
+  model.objective = make_objective(task_on(group, model, split, choice.loss.has_value()));
 }
 
 }  // namespace
 
 Description suited_to(const Group& group, Description model, const DataChoice& choice,
                       Wanted wanted) {
+  group.agree([&] {
+    if (choice.loss.value_or(model.task().loss) == model.task().loss) return;
+    if (!model.model.has_weights)
+      refuse("this run was trained with --loss {}, and keeps it",
+             name_of(model.task().loss, kLossNames));
+    model.objective = make_objective(assumed_task(model.graph(), {choice.loss}));
+  });
   if (!model.model.has_weights || choice.path.empty()) return model;
   if (wanted == Wanted::inputs && group.broadcast_value(is_folder(choice.path))) return model;
   try {

@@ -17,7 +17,8 @@ set(readers
     data/pictures/png
     graph/* graph/ops/* compile/choose_layouts formats/blocks formats/model_file formats/model_reader
     formats/safetensors formats/conventions formats/head formats/importers formats/layer_text
-    formats/model_builder formats/stored_parameters)
+    formats/model_builder formats/stored_parameters
+    formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode base/json)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})
@@ -28,7 +29,8 @@ target_link_libraries(covey_readers
                       PUBLIC covey_options
                       PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB HighFive::HighFive HDF5::HDF5
                               libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG hwy::hwy
-                              nlohmann_json::nlohmann_json)
+                              nlohmann_json::nlohmann_json ONNX::onnx_proto protobuf::libprotobuf
+                              ${CMAKE_DL_LIBS})
 
 add_custom_target(fuzzers)
 foreach(source IN LISTS fuzzers)

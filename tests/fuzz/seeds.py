@@ -98,8 +98,13 @@ def safetensors() -> Iterator[bytes]:
         yield len(text).to_bytes(8, "little") + text + RANDOM.bytes(7 * size)
 
 
+def onnx() -> Iterator[bytes]:
+    for path in sorted(ROOT.glob("tests/fixtures/onnx/*.onnx")):
+        yield path.read_bytes()
+
+
 def main() -> None:
-    for seeds in (idx, npy, npz, cifar, exif, picture, model, safetensors):
+    for seeds in (idx, npy, npz, cifar, exif, picture, model, safetensors, onnx):
         folder = Path(sys.argv[1], seeds.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for i, content in enumerate(seeds()):

@@ -83,9 +83,15 @@ class Lesson:
         torch.optim.SGD(module.parameters(), RATE).step()
         return module.state_dict()
 
-    def coveys_step(self, ranks: int = 1) -> State:
+    def coveys_step(self, ranks: int = 1, device: str = "cpu") -> State:
         """The state of a module into which Covey's weights were loaded."""
-        options = {"lr": RATE, "epochs": 1, "ranks": ranks, "deadline": 300} | self.data
+        options = {
+            "lr": RATE,
+            "epochs": 1,
+            "ranks": ranks,
+            "device": device,
+            "deadline": 300,
+        } | self.data
         self.covey("train", model="model.onnx", out=f"run{ranks}", overwrite=True, **options)
         self.covey("export", f"run{ranks}", out="weights.safetensors")
         module = copy.deepcopy(self.module)

@@ -33,12 +33,12 @@ def network(name: str) -> nn.Module:
     return module
 
 
-def report(name: str, exporter: str, ranks: list[int], size: int, folder: Path) -> str:
+def report(name: str, given: argparse.Namespace, folder: Path) -> str:
     torch.manual_seed(0)
-    shape = (2, 16, 16, 16) if name == "unet3d" else (3, size, size)
+    shape = (2, 16, 16, 16) if name == "unet3d" else (3, given.size, given.size)
     lesson = Lesson(Covey(folder), without_chance(network(name)), torch.randn(6, *shape))
-    lesson.export(exporter)
-    own, *errors = lesson.step_errors(*map(lesson.coveys_step, ranks))
+    lesson.export(given.exporter)
+    own, *errors = lesson.step_errors(*(lesson.coveys_step(n, given.device) for n in given.ranks))
     return f"float32 {own:.1e}  Covey " + " ".join(f"{error:.1e}" for error in errors)
 
 
@@ -48,11 +48,12 @@ def main() -> None:
     parser.add_argument("--exporter", choices=EXPORTERS, default="legacy")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 3])
     parser.add_argument("--size", type=int, default=64)
+    parser.add_argument("--device", default="cpu", help="reference is exact, and slow")
     given = parser.parse_args()
     for name in given.networks:
         with tempfile.TemporaryDirectory() as folder:
             try:
-                text = report(name, given.exporter, given.ranks, given.size, Path(folder))
+                text = report(name, given, Path(folder))
             except (AssertionError, RuntimeError) as error:
                 text = f"fails: {str(error)[:1000]}"
         print(f"{name:28} {text}", flush=True)

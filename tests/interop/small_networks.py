@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 from timm import layers
-from timm.layers.cbam import SpatialAttn
+from timm.layers.cbam import CbamModule
 from timm.layers.grn import GlobalResponseNorm
 from timm.models.convnext import ConvNeXtBlock
 from torch import Tensor, nn
@@ -32,7 +32,7 @@ class Gains(nn.Module):
         self.register_buffer("spread", torch.rand(channels, 1, 1) + 1, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return (0.3 * x * self.gain - self.shift) / self.spread + 0.1
+        return (0.3 * self.gain * x - self.shift) / self.spread + 0.1
 
 
 class UNet(nn.Module):
@@ -81,7 +81,7 @@ def attention() -> nn.Module:
     return classifier(
         layers.SplitAttn(8, radix=2, act_layer=nn.Mish),
         layers.EcaModule(8),
-        SpatialAttn(),
+        CbamModule(8, rd_channels=2),
         GlobalResponseNorm(8, channels_last=False),
         layers.SelectiveKernel(8, split_input=False, rd_channels=4),
         layers.BlurPool2d(8),

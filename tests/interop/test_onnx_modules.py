@@ -1,12 +1,16 @@
 """PyTorch's modules, through ONNX: they train and predict alike, and get their weights back."""
 
+import json
+
 import onnxruntime
 import pytest
 import torch
+import torchvision
 from torch import nn
 from torchvision.ops import StochasticDepth
 
-from exported import Lesson, without_chance
+from exported import Lesson, export, without_chance
+from harness.runs import assert_identical, read_weights
 from small_networks import NETWORKS, classifier
 
 
@@ -18,8 +22,7 @@ def lesson_of(covey, name):
 
 @pytest.mark.parametrize(
     ("name", "exporter", "ranks"),
-    [(name, "legacy", 1) for name in NETWORKS]
-    + [(name, "unoptimized", 3) for name in NETWORKS if name != "attention"],
+    [(name, "legacy", 1) for name in NETWORKS] + [(name, "unoptimized", 3) for name in NETWORKS],
 )
 def test_a_step_is_as_exact_as_pytorchs(covey, name, exporter, ranks):
     lesson = lesson_of(covey, name)
@@ -60,3 +63,21 @@ def test_dropout_and_stochastic_depth_are_kept(covey):
     summary = covey("summary", model=lesson.export("legacy"), json=True).json
     assert [layer["type"] for layer in summary["layers"]][:3] == ["conv", "drop_path", "dropout"]
     assert lesson.prediction_error("model.onnx") < 1e-4
+
+
+def test_a_resnet_runs_the_kernels_of_the_built_in_one(covey):
+    torch.manual_seed(0)
+    lesson = Lesson(covey, torchvision.models.resnet18(num_classes=3), torch.randn(6, 3, 40, 40))
+    # The file's input has another size than the data.
+    model = export(lesson.module, torch.randn(2, 3, 32, 32), covey.cwd / "model.onnx", "legacy")
+    options = {"init": model, "epochs": 2} | lesson.data
+    kernels = []
+    for name, source in (("imported", model), ("built-in", "resnet18")):
+        covey("train", model=source, out=name, trace=f"{name}.json", **options)
+        events = json.loads((covey.cwd / f"{name}.json").read_text())["traceEvents"]
+        kernels.append([event["cat"] for event in events if "cat" in event])
+    assert len(kernels[0]) > 200
+    assert kernels[0] == kernels[1]
+    assert_identical(
+        *(read_weights(covey.cwd / run / "model.h5") for run in ("imported", "built-in"))
+    )

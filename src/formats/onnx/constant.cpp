@@ -29,9 +29,13 @@ Index size_after(const Dims& dims, Index axis) {
 
 }  // namespace
 
-Constant blank(const Dims& dims, const Constant& like) {
+void require_modest(const Dims& dims) {
   constexpr Index kMostValues = Index{1} << 23;
   if (size_of(dims) > kMostValues) refuse("it computes with a constant as large as {}", dims);
+}
+
+Constant blank(const Dims& dims, const Constant& like) {
+  require_modest(dims);
   return {dims, std::vector<double>(size_of(dims)), like.is_whole, like.source};
 }
 

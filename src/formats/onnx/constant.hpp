@@ -7,7 +7,9 @@
 /// Array arithmetic on constants.
 namespace covey::from_onnx {
 
-/// Zeros in the type of `like`. Refuses more than a file has any need to compute.
+/// Refuses more values than a file has any need to compute with.
+void require_modest(const Dims& dims);
+/// Zeros in the type of `like`.
 Constant blank(const Dims& dims, const Constant& like);
 
 Constant viewed(const Constant& memory, const View& view);

@@ -28,8 +28,12 @@ ImportedLayer affine(const Layers& layers, int input, Operator how, ImportedPara
   return layer;
 }
 
-bool lacks_bias(const ImportedLayer* layer) {
-  if (layer == nullptr || !layer->parameters.contains("weight")) return false;
+/// Whether x's layer has weights but no bias, and nothing else would notice if it got one.
+bool takes_bias(const Layers& layers, const Activation& x) {
+  const ImportedLayer* layer = layers.find(x.layer);
+  if (x.is_shared || layers.is_measured(x.layer) || layer == nullptr ||
+      !layer->parameters.contains("weight"))
+    return false;
   const auto bias = layer->parameters.find("bias");
   if (bias == layer->parameters.end()) return true;
   const std::vector<float>& values = bias->second.array.values;
@@ -71,20 +75,30 @@ Activation with_array(Site& site, Operator how, Activation x, const Value& opera
   x = expanded(site, x, {both.begin() + 1, both.end()});
   const Placed rows = layers.as_rows(x, axes);
   ImportedParameter parameter = site.inventory.take(operand, Slot::operand);
-  if (how == Operator::plus && rows.layer == x.layer && !x.is_shared &&
-      lacks_bias(layers.find(x.layer)))
+  if (how == Operator::plus && rows.layer == x.layer && takes_bias(layers, x))
     return rows.result(with_bias(layers, x.layer, std::move(parameter)));
   return rows.result(layers.add(affine(layers, rows.layer, how, std::move(parameter))));
 }
 
 /// A single number is the bias of filters with one output, however it looks.
 bool is_sole_bias(const Site& site, Operator how, const Activation& x, const Value& operand) {
-  return how == Operator::plus && site.layers.shape(x.layer).channels() == 1 && !x.is_shared &&
-         lacks_bias(site.layers.find(x.layer)) && site.inventory.is_trained(operand, Slot::filters);
+  return how == Operator::plus && site.layers.shape(x.layer).channels() == 1 &&
+         takes_bias(site.layers, x) && site.inventory.is_trained(operand, Slot::filters);
+}
+
+/// Its factor goes to the activation, so that the weight can be trained as it is.
+Activation with_weight(Site& site, Operator how, const Activation& x, Weight weight) {
+  const double factor = std::exchange(weight.factor, 1);
+  return scaled(
+      site, with_array(site, how, how == Operator::plus ? scaled(site, x, 1 / factor) : x, weight),
+      factor);
 }
 
 Activation with_numbers(Site& site, Operator how, const Activation& x, const Value& operand) {
-  if (site.inventory.is_trained(operand, Slot::operand)) return with_array(site, how, x, operand);
+  if (const auto* weight = std::get_if<Weight>(&operand);
+      weight != nullptr &&
+      site.inventory.is_trained(Weight{weight->name, weight->array, weight->view}, Slot::operand))
+    return with_weight(site, how, x, *weight);
   const Constant numbers = site.inventory.constant(operand);
   if (numbers.values.empty()) refuse("it has an empty operand");
   if (numbers.values.size() == 1 && is_sole_bias(site, how, x, operand))

@@ -63,6 +63,9 @@ Inventory::Inventory(const File& file)
     const bool is_parameter = line.find(": PARAMETER ") != std::string::npos;
     (is_parameter ? parameters_ : buffers_).insert(line.substr(first, end - first));
   }
+  std::set<std::string> lost = parameters_;
+  for (const StoredTensor& tensor : file.initializers) lost.erase(tensor.name);
+  may_have_merged_ = !is_from_pytorch_ || !lost.empty();
 }
 
 bool Inventory::is_invented(const std::string& name) const {
@@ -73,7 +76,7 @@ bool Inventory::is_invented(const std::string& name) const {
 
 bool Inventory::is_trained(const Value& value, Slot slot) const {
   const auto* weight = std::get_if<Weight>(&value);
-  if (weight == nullptr) return false;
+  if (weight == nullptr || weight->factor != 1) return false;
   if (slot == Slot::statistic || parameters_.contains(weight->name)) return true;
   if (is_buffer(weight->name)) return false;
   if (slot == Slot::norm) return !is_invented(weight->name) || !is_uniform(*weight);
@@ -104,17 +107,25 @@ ImportedParameter Inventory::take_constant(const Constant& constant, Slot slot) 
   return {.array = flat_array(constant), .use = ImportedParameter::Use::constant};
 }
 
+// Some exporters also merge tensors that only happen to be equal, as those of new norms are.
+ImportedParameter::Use Inventory::use_of(const Weight& weight, Slot slot) {
+  if (taken_.insert(weight.name).second) return ImportedParameter::Use::trained;
+  if (may_have_merged_ && is_uniform(weight)) {
+    copied_.insert(weight.name);
+    return ImportedParameter::Use::trained;
+  }
+  if (slot == Slot::statistic) refuse("it shares its running statistics with an earlier node");
+  return ImportedParameter::Use::tied;
+}
+
 ImportedParameter Inventory::take(const Value& value, Slot slot) {
   if (!is_trained(value, slot)) return take_constant(constant(value), slot);
   const auto& weight = std::get<Weight>(value);
-  if (!taken_.insert(weight.name).second) {
-    // Exporters also merge tensors that only happen to be equal, as those of new norms are.
-    if (!is_uniform(weight)) refuse("it shares {:?} with an earlier node", weight.name);
-    copied_.insert(weight.name);
-  }
+  const ImportedParameter::Use use = use_of(weight, slot);
   if (slot == Slot::filters && weight.view.rank() > 2 && is_invented(weight.name))
     has_nameless_filters_ = true;
-  if (const auto axes = stored_axes(weight)) return {weight.name, *weight.array, *axes};
+  if (const auto axes = stored_axes(weight)) return {weight.name, *weight.array, *axes, use};
+  if (use == ImportedParameter::Use::tied) refuse("it shares {:?} in another layout", weight.name);
   return {weight.name, flat_array(constant_of(weight))};
 }
 
@@ -154,7 +165,7 @@ std::vector<std::string> Inventory::warnings() const {
 bool is_all(const Value& value, double number) {
   const auto is_it = [number](double each) { return each == number; };
   if (const auto* weight = std::get_if<Weight>(&value))
-    return std::ranges::all_of(weight->array->values, is_it);
+    return weight->factor == 1 && std::ranges::all_of(weight->array->values, is_it);
   const auto* constant = std::get_if<Constant>(&value);
   return constant != nullptr && std::ranges::all_of(constant->values, is_it);
 }

@@ -43,9 +43,11 @@ class Inventory {
  private:
   bool is_buffer(const std::string& name) const { return buffers_.contains(name); }
   ImportedParameter take_constant(const Constant& constant, Slot slot);
+  ImportedParameter::Use use_of(const Weight& weight, Slot slot);
   bool has_folded_norms() const;
 
   bool is_from_pytorch_, has_initializers_;
+  bool may_have_merged_ = false;
   std::set<std::string> parameters_, buffers_;  ///< if the exporter lists them
   std::set<std::string> taken_, copied_, baked_in_;
   bool has_nameless_filters_ = false;

@@ -8,6 +8,8 @@
 namespace covey::from_onnx {
 namespace {
 
+constexpr std::size_t kMostUnstored = 1 << 27;
+
 /// "layer1.0.conv1" of "layer1.0.conv1.weight". Empty if it has no named weights.
 std::string name_from_weights(const ImportedLayer& layer) {
   for (const char* role : {"weight", "bias", "running_mean"}) {
@@ -45,6 +47,11 @@ void Layers::require_readable(int layer) const {
 
 int Layers::add(ImportedLayer layer) {
   for (const int input : layer.inputs) require_readable(input);
+  for (const auto& [role, parameter] : layer.parameters) {
+    if (parameter.use != ImportedParameter::Use::trained)
+      unstored_values_ += parameter.array.values.size();
+  }
+  if (unstored_values_ > kMostUnstored) refuse("the model has too many constant or shared weights");
   if (layer.name.empty()) layer.name = name_from_weights(layer);
   if (layer.name.empty()) layer.name = fmt::format("{}{}", layer.type, ++counts_[layer.type]);
   return last_ = builder_.add(std::move(layer));
@@ -110,10 +117,13 @@ Activation Layers::image_result(const Placed& image, int next) const {
 int Layers::resized(int layer, const Dims& sides, Attributes attributes) {
   ImportedLayer resize{.type = "resize", .inputs = {layer}, .attributes = std::move(attributes)};
   for (int other = kInputLayer; other <= last_ && !resize.like; ++other) {
-    const bool exists = other == kInputLayer || find(other) != nullptr;
-    if (exists && dims_of(shape(other).spatial()) == sides) resize.like = other;
+    // A later layer may absorb a padding.
+    const bool stays =
+        other == kInputLayer || (find(other) != nullptr && find(other)->type != "pad");
+    if (stays && dims_of(shape(other).spatial()) == sides) resize.like = other;
   }
   if (!resize.like) resize.attributes["size"] = sides;
+  measured_.insert(resize.like.value_or(kInputLayer));
   return add(resize);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/imported_model.hpp"
 #include "formats/onnx/value.hpp"
 
@@ -33,6 +35,8 @@ class Layers {
   /// Null for the input.
   const ImportedLayer* find(int layer) const { return builder_.find(layer); }
   Shape shape(int layer) const { return builder_.shape(layer); }
+  /// Whether a layer takes its size from this one, which must then stay as it is.
+  bool is_measured(int layer) const { return measured_.contains(layer); }
   ModelBuilder& builder() { return builder_; }
 
   /// Marks a layer as standing for what Covey cannot compute, though some readers can do without.
@@ -62,6 +66,8 @@ class Layers {
   int last_ = kInputLayer;
   std::map<std::string, int> counts_;
   std::map<int, std::string> forbidden_;
+  std::set<int> measured_;
+  std::size_t unstored_values_ = 0;  ///< of constant and tied parameters
   std::map<std::tuple<int, View::Move, Dims>, int> rearranged_;
 };
 

@@ -111,7 +111,8 @@ Value TensorReader::read(const StoredTensor& tensor) {
 
 Constant constant_of(const Weight& weight) {
   Constant memory = blank(weight.view.dims(), {.is_whole = false});
-  std::ranges::copy(weight.array->values, memory.values.begin());
+  std::ranges::transform(weight.array->values, memory.values.begin(),
+                         [&](float value) { return value * weight.factor; });
   return viewed(memory, weight.view);
 }
 

@@ -27,6 +27,9 @@ struct Weight {
   std::string name;
   std::shared_ptr<const Array> array;
   View view;
+  double factor = 1;  ///< that the graph has multiplied it by
+
+  Weight seen_as(const View& other) const { return {name, array, other, factor}; }
 };
 
 /// What a layer computes. The view is of one sample, so its axis 0 is the file's axis 1.

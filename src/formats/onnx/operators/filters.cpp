@@ -87,8 +87,7 @@ Value matrix_of(Site& site, bool is_so_already) {
   if (site.dims(1).size() != 2) refuse("its weights of {} are no matrix", site.dims(1));
   if (is_so_already) return site.value(1);
   if (const auto* weight = std::get_if<Weight>(&site.value(1))) {
-    if (const auto view = weight->view.transposed({1, 0}))
-      return Weight{weight->name, weight->array, *view};
+    if (const auto view = weight->view.transposed({1, 0})) return weight->seen_as(*view);
   }
   const Constant numbers = site.constant(1);
   return viewed(numbers, View(numbers.dims).transposed({1, 0}).value());

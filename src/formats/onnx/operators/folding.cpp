@@ -32,6 +32,19 @@ Rule truth(std::size_t count, Formula formula) {
   return elementwise(count, formula, Typed::as_truth);
 }
 
+// A weight times a plain number can still be trained.
+Values multiply(Site& site) {
+  for (const std::size_t which : {0, 1}) {
+    const auto* weight = std::get_if<Weight>(&site.value(which));
+    const Dims other = site.dims(1 - which);
+    if (weight == nullptr || size_of(other) != 1 || other.size() > weight->view.rank()) continue;
+    const Constant number = site.constant(1 - which);
+    if (number.source.empty() && number.values[0] != 0)
+      return {Weight{weight->name, weight->array, weight->view, weight->factor * number.values[0]}};
+  }
+  return elementwise(2, [](Numbers x) { return x[0] * x[1]; })(site);
+}
+
 Values modulo(Site& site) {
   const Formula truncating = [](Numbers x) { return std::fmod(x[0], x[1]); };
   const Formula flooring = [](Numbers x) { return x[0] - x[1] * std::floor(x[0] / x[1]); };
@@ -104,7 +117,7 @@ Rules folding_rules() {
       {"Mod", modulo},
       {"Add", elementwise(2, [](Numbers x) { return x[0] + x[1]; })},
       {"Sub", elementwise(2, [](Numbers x) { return x[0] - x[1]; })},
-      {"Mul", elementwise(2, [](Numbers x) { return x[0] * x[1]; })},
+      {"Mul", multiply},
       {"Div", elementwise(2, [](Numbers x) { return x[0] / x[1]; })},
       {"Pow", elementwise(2, [](Numbers x) { return std::pow(x[0], x[1]); })},
       {"Max", elementwise(2, [](Numbers x) { return std::max(x[0], x[1]); })},

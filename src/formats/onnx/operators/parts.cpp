@@ -74,11 +74,13 @@ Activation joined(Layers& layers, const Sequence& parts, Index axis) {
 Value concat(Site& site) {
   const Index axis = axis_within(site.integer("axis", 1), site.dims(0).size());
   std::vector<Constant> constants;
+  Index values = 0;
   Sequence parts;
   for (std::size_t i = 0; i < site.input_count(); ++i) {
     if (site.is<Activation>(i)) {
       parts.push_back(site.activation(i));
     } else {
+      require_modest({values += size_of(site.dims(i))});
       constants.push_back(site.constant(i));
     }
   }

@@ -37,8 +37,7 @@ Value transposed(Site& site, const Value& value, const Dims& order) {
     return site.layers.transposed(*x, axes);
   }
   if (const auto* weight = std::get_if<Weight>(&value)) {
-    if (const auto view = weight->view.transposed(order))
-      return Weight{weight->name, weight->array, *view};
+    if (const auto view = weight->view.transposed(order)) return weight->seen_as(*view);
   }
   const Constant numbers = site.inventory.constant(value);
   return viewed(numbers, View(numbers.dims).transposed(order).value());

@@ -110,7 +110,8 @@ class Writer final : public OnnxWriter {
 
   /// Under its name and in its stored layout, which runtimes rearrange once as they load it.
   std::string weight(const Parameter& parameter) {
-    std::string value = floats(parameter.name, weights_.at(parameter.name));
+    std::string value = parameter.name;
+    if (!parameter.is_tied) floats(value, weights_.at(value));
     if (!parameter.storage) return value;
     const auto list = [](const Shape& sides) { return std::vector(sides.begin(), sides.end()); };
     if (const Shape& axes = parameter.storage->axes; !std::ranges::is_sorted(axes)) {
