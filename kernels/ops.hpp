@@ -267,11 +267,13 @@ struct ChannelSums {
 };
 
 /// Takes the moments from `sums` over `count` values a channel, and moves the running statistics
-/// towards them; one value leaves the variance alone. Without sums, takes the running statistics.
+/// towards them. Without sums, takes the running statistics.
 struct Moments {
   Index count = 0;
   double epsilon = 0, momentum = 0;
   Tensor sums, running_mean, running_variance, moments;
+  /// The running variance follows the sum of squares over the count less this, if anything is left.
+  Index correction = 1;
 
   Tensors reads() const { return {sums, running_mean, running_variance}; }
   Tensors writes() const { return {moments, running_mean, running_variance}; }
@@ -346,7 +348,16 @@ struct SumOfSquares {
   Tensors writes() const { return {sum}; }
 };
 
-/// One step of PyTorch's optimiser of that name. With clipping, gradients are first multiplied by
+/// Adds the gradient of l1 |w| + l2 w^2, which is zero where the weight is.
+struct Penalize {
+  double l1 = 0, l2 = 0;
+  Tensor weights, gradients;
+
+  Tensors reads() const { return {weights, gradients}; }
+  Tensors writes() const { return {gradients}; }
+};
+
+/// One step of the rule's optimiser. If it clips norms, gradients are first multiplied by
 /// min(1, clip_norm / (sqrt(squared_norm) + 1e-6)). `first` and `second` are the rule's slots.
 /// LAMB leaves the weights to a TrustedStep, and replaces the gradients by its direction.
 struct Update {
@@ -411,8 +422,8 @@ using AnyOp =
                  DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
                  AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
                  NormalizeBackwardData, AssembleBatch, AssembleTargets, Overlaps, SumRuns, Loss,
-                 SumOfSquares, Update, ActivateCurvature, MaxPoolTangent, Accumulate, Resample,
-                 SetMeans, Standardize, TrustedStep>;
+                 SumOfSquares, Penalize, Update, ActivateCurvature, MaxPoolTangent, Accumulate,
+                 Resample, SetMeans, Standardize, TrustedStep>;
 
 /// A class, so that headers can name it without including this one.
 struct Op : AnyOp {

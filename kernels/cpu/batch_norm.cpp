@@ -205,6 +205,7 @@ Kernel compile(const op::Moments& o, Context& /*context*/) {
   return [o] {
     const Index channels = o.running_mean.size;
     const auto n = static_cast<double>(o.count);
+    const auto freedom = static_cast<double>(o.count - o.correction);
     const auto approach = [&](float& running, double value) {
       running += static_cast<float>(o.momentum * (value - running));
     };
@@ -215,7 +216,7 @@ Kernel compile(const op::Moments& o, Context& /*context*/) {
         mean = o.sums.data<double>()[c] / n;
         variance = std::max(o.sums.data<double>()[channels + c] / n - mean * mean, 0.0);
         approach(o.running_mean.data<float>()[c], mean);
-        if (n > 1) approach(o.running_variance.data<float>()[c], variance * n / (n - 1));
+        if (freedom > 0) approach(o.running_variance.data<float>()[c], variance * n / freedom);
       }
       o.moments.data<float>()[c] = static_cast<float>(mean);
       o.moments.data<float>()[channels + c] =

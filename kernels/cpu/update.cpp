@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd-inl.hpp"
+#include "kernels/portable/penalize.hpp"
 #include "kernels/portable/trusted_step.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,8 +22,10 @@ struct Descent : op::Update {
 template <class Visit>
 HWY_INLINE void for_each_gradient(const Descent& o, Range part, double penalty,
                                   const Visit& visit) {
-  const double norm = o.rule.clip_norm > 0 ? std::sqrt(*o.squared_norm.data<double>()) : 0;
+  const double norm = o.rule.clips_norms() ? std::sqrt(*o.squared_norm.data<double>()) : 0;
   const Vector clip = splat(norm > 0 ? std::min(1.0, o.rule.clip_norm / (norm + 1e-6)) : 1);
+  const bool clips_values = o.rule.clips_values();
+  const Vector most = splat(o.rule.clip_norm);
   const Vector decay = splat(penalty);
   const float* gradients = o.gradients.data<float>();
   const float* weights = o.weights.data<float>();
@@ -31,17 +34,24 @@ HWY_INLINE void for_each_gradient(const Descent& o, Range part, double penalty,
     const Vector weight = lanes.load(weights);
     Vector sum = lanes.load(gradients);
     for (const float* other : more) sum += lanes.load(other);
+    if (clips_values) sum = hn::Clamp(sum, hn::Neg(most), most);
     visit(lanes, weight, hn::MulAdd(decay, weight, clip * sum));
   });
 }
 
-/// Updates the weights in `part` by `direction(lanes, gradient)` times the rate.
+double rate_of(const op::Update& o) { return o.state.data<op::StepState>()->rate; }
+
+/// What a momentum's new term is multiplied by.
+double inner_rate(const op::Update& o) { return o.rule.has_rate_in_momentum() ? rate_of(o) : 1; }
+
+/// Updates the weights in `part` by `direction(lanes, gradient)` times the rate, unless that has
+/// it.
 template <class Direction>
 void descend(const Descent& o, Range part, const Direction direction) {
-  const double rate = o.state.data<op::StepState>()->rate;
-  const bool decoupled = o.rule.optimizer == op::Optimizer::adamw;
+  const double rate = rate_of(o);
+  const bool decoupled = o.rule.shrinks_weights();
   const Vector shrink = splat(decoupled ? 1 - rate * o.rule.weight_decay : 1);
-  const Vector step = splat(rate);
+  const Vector step = splat(o.rule.has_rate_in_momentum() ? 1 : rate);
   auto* weights = o.weights.data<float>();
   const auto move = [&](auto lanes, Vector weight, Vector gradient) HWY_ATTR {
     lanes.store(hn::NegMulAdd(step, direction(lanes, gradient), shrink * weight), weights);
@@ -70,19 +80,23 @@ void sgd(const Descent& o, Range part) {
 
 void sgd_with_momentum(const Descent& o, Range part) {
   const Fading momentum{o.first.data<float>(), o.rule.momentum};
+  const double rate = inner_rate(o);
   descend(o, part, [=, nesterov = o.rule.nesterov](auto lanes, Vector gradient) HWY_ATTR {
-    const Vector velocity = momentum.add(lanes, gradient);
-    return nesterov ? hn::MulAdd(splat(momentum.kept), velocity, gradient) : velocity;
+    const Vector term = splat(rate) * gradient;
+    const Vector velocity = momentum.add(lanes, term);
+    return nesterov ? hn::MulAdd(splat(momentum.kept), velocity, term) : velocity;
   });
 }
 
 void rmsprop(const Descent& o, Range part) {
   const Fading squares{o.first.data<float>(), o.rule.beta2};
   const Fading momentum{o.second.data<float>(), o.rule.momentum};
-  descend(o, part, [=, epsilon = o.rule.epsilon](auto lanes, Vector gradient) HWY_ATTR {
+  const double rate = inner_rate(o);
+  const double under = o.rule.is_keras() ? o.rule.epsilon : 0, beside = o.rule.epsilon - under;
+  descend(o, part, [=](auto lanes, Vector gradient) HWY_ATTR {
     const Vector square = squares.add(lanes, squares.share() * gradient * gradient);
-    const Vector scaled = gradient / (hn::Sqrt(square) + splat(epsilon));
-    return momentum.kept > 0 ? momentum.add(lanes, scaled) : scaled;
+    const Vector scaled = gradient / (hn::Sqrt(square + splat(under)) + splat(beside));
+    return momentum.kept > 0 ? momentum.add(lanes, splat(rate) * scaled) : scaled;
   });
 }
 
@@ -90,7 +104,7 @@ auto adams_direction(const op::Update& o) {
   const op::StepState& state = *o.state.data<op::StepState>();
   // Both bias corrections move into the denominator, which leaves one division.
   const double root_scale = state.first_correction / std::sqrt(state.second_correction);
-  const double epsilon = state.first_correction * o.rule.epsilon;
+  const double epsilon = (o.rule.is_keras() ? root_scale : state.first_correction) * o.rule.epsilon;
   const Fading means{o.first.data<float>(), o.rule.beta1};
   const Fading squares{o.second.data<float>(), o.rule.beta2};
   return [=](auto lanes, Vector gradient) HWY_ATTR {
@@ -133,6 +147,10 @@ Kernel update(const op::Update& operation, Context& context) {
   };
 }
 
+Kernel penalize(const op::Penalize& o, Context& context) {
+  return in_pieces(portable::work_for<portable::HostValues<float>>(o), o.weights.size, context);
+}
+
 Kernel trusted_step(const op::TrustedStep& o, Context& context) {
   return [o, &context] {
     const Index size = o.weights.size;
@@ -153,6 +171,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
+COVEY_DISPATCH(op::Penalize, penalize)
 COVEY_DISPATCH(op::Update, update)
 COVEY_DISPATCH(op::TrustedStep, trusted_step)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/portable/losses.hpp"
+#include "kernels/portable/penalize.hpp"
 #include "kernels/portable/resample.hpp"
 #include "kernels/portable/sampling.hpp"
 #include "kernels/portable/sets.hpp"

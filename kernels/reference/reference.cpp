@@ -255,7 +255,8 @@ void run(const op::Moments& o) {
     variance = (array(second_half(o.sums)) / n - mean.square()).max(0);
     array(o.running_mean) += o.momentum * (mean - array(o.running_mean));
     auto running = array(o.running_variance);
-    if (n > 1) running += o.momentum * (variance * n / (n - 1) - running);
+    const auto freedom = static_cast<double>(o.count - o.correction);
+    if (freedom > 0) running += o.momentum * (variance * n / freedom - running);
   } else {
     mean = array(o.running_mean);
     variance = array(o.running_variance);
@@ -295,27 +296,31 @@ void run(const op::NormalizeBackwardData& o) {
 
 void run(const op::SumOfSquares& o) { array(o.sum)[0] = array(o.x).square().sum(); }
 
-/// What an optimiser subtracts from the weights at a rate of 1. It moves the slots on.
-Array direction_of(const op::Update& o, const Array& g) {
+/// What an optimiser subtracts from the weights at this rate. It moves the slots on.
+Array step_of(const op::Update& o, const Array& g, double rate) {
   const op::UpdateRule& rule = o.rule;
   const op::StepState& state = *o.state.data<op::StepState>();
   auto first = array(o.first);
   auto second = array(o.second);
+  const double inner = rule.is_keras() ? rate : 1, outer = rule.is_keras() ? 1 : rate;
   if (rule.optimizer == op::Optimizer::sgd) {
-    if (rule.momentum <= 0) return g;
-    first = rule.momentum * first + g;
-    return rule.nesterov ? Array(g + rule.momentum * first) : Array(first);
+    if (rule.momentum <= 0) return rate * g;
+    first = rule.momentum * first + inner * g;
+    return outer * (rule.nesterov ? Array(inner * g + rule.momentum * first) : Array(first));
   }
   if (rule.optimizer == op::Optimizer::rmsprop) {
     first = rule.beta2 * first + (1 - rule.beta2) * g.square();
-    if (rule.momentum <= 0) return g / (first.sqrt() + rule.epsilon);
-    second = rule.momentum * second + g / (first.sqrt() + rule.epsilon);
-    return second;
+    const Array root =
+        rule.is_keras() ? Array((first + rule.epsilon).sqrt()) : Array(first.sqrt() + rule.epsilon);
+    if (rule.momentum <= 0) return rate * g / root;
+    second = rule.momentum * second + inner * g / root;
+    return outer * second;
   }
   first = rule.beta1 * first + (1 - rule.beta1) * g;
   second = rule.beta2 * second + (1 - rule.beta2) * g.square();
-  return first / state.first_correction /
-         ((second / state.second_correction).sqrt() + rule.epsilon);
+  const double unbias = 1 / std::sqrt(state.second_correction);
+  const double epsilon = rule.is_keras() ? unbias * rule.epsilon : rule.epsilon;
+  return rate * first / state.first_correction / (unbias * second.sqrt() + epsilon);
 }
 
 void run(const op::Update& o) {
@@ -325,15 +330,16 @@ void run(const op::Update& o) {
 
   Array g = array(o.gradients);
   for (const Tensor& more : o.more_gradients) g += array(more);
-  if (rule.clip_norm > 0) {
+  if (rule.clips_values()) g = g.min(rule.clip_norm).max(-rule.clip_norm);
+  if (rule.clips_norms()) {
     g *= std::min(1.0, rule.clip_norm / (std::sqrt(array(o.squared_norm)[0]) + 1e-6));
   }
   if (rule.optimizer == op::Optimizer::lamb) {
-    array(o.gradients) = direction_of(o, g) + rule.weight_decay * w;
-  } else if (rule.optimizer == op::Optimizer::adamw) {
-    w = w * (1 - rate * rule.weight_decay) - rate * direction_of(o, g);
+    array(o.gradients) = step_of(o, g, 1) + rule.weight_decay * w;
+  } else if (rule.shrinks_weights()) {
+    w = w * (1 - rate * rule.weight_decay) - step_of(o, g, rate);
   } else {
-    w -= rate * direction_of(o, g + rule.weight_decay * w);
+    w -= step_of(o, g + rule.weight_decay * w, rate);
   }
 }
 

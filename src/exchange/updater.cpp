@@ -15,6 +15,12 @@ op::Update part_of(op::Update update, Range range) {
   return update;
 }
 
+bool clips_tensors(const op::UpdateRule& rule) {
+  return rule.clips_norms() && rule.clip_scope == op::ClipScope::tensor;
+}
+
+bool is_penalized(const Parameter& parameter) { return parameter.l1 != 0 || parameter.l2 != 0; }
+
 }  // namespace
 
 class Updater::Sink final : public GradientSink {
@@ -48,7 +54,10 @@ Updater::Updater(const Device& device, const ParameterLayout& layout, const op::
   exchange_ = (shares ? make_shared_exchange : make_allreduce_exchange)(device, size, rule.slots());
   step_state_ = backend_.allocate(sizeof(op::StepState), Type::u8);
   if (accumulates) accumulated_ = backend_.allocate(size, backend_.traits().parameters);
-  if (rule.clip_norm > 0) squared_norm_ = backend_.allocate(1, Type::f64);
+  if (rule.clips_norms()) {
+    squared_norms_ =
+        backend_.allocate(clips_tensors(rule) ? std::ssize(layout.parameters()) : 1, Type::f64);
+  }
   if (rule.optimizer == op::Optimizer::lamb) {
     tensor_norms_ = backend_.allocate(2 * std::ssize(layout.parameters()), Type::f64);
   }
@@ -63,61 +72,105 @@ void Updater::plan_accumulation(Range bucket, bool is_last_part, Sequence& seque
   const Tensor earlier = accumulated_.tensor().slice(bucket);
   const op::Combine sum{
       .x = part, .merge = {.addend = earlier}, .y = is_last_part ? part : earlier};
-  sequence.add(backend_.compile(sum), kUpdating);
-  if (is_last_part) sequence.add(backend_.compile(op::Zero{earlier}), kUpdating);
+  plan(sum, sequence);
+  if (is_last_part) plan(op::Zero{earlier}, sequence);
 }
 
 void Updater::plan_update(Sequence& sequence) const {
-  const Tensor& squared_norm = squared_norm_.tensor();
-  const Exchange::Share share = exchange_->plan_sums(/*stored=*/bool(squared_norm), sequence);
-  if (squared_norm) exchange_->plan_norm(squared_norm, sequence);
-
-  const op::Update decaying{rule_,
-                            step_state(),
-                            squared_norm,
-                            exchange_->gradients(),
-                            exchange_->weights(),
-                            exchange_->slot(0),
-                            exchange_->slot(1),
-                            share.more_gradients};
-  op::Update plain = decaying;
-  plain.rule.weight_decay = 0;
-  const auto plan = [&](const op::Update& update, Range range) {
-    if (range.size() > 0) sequence.add(backend_.compile(part_of(update, range)), kUpdating);
-  };
-  const Index first_decayed = rule_.weight_decay > 0 ? layout_.decayed().begin : 0;
-  for (const auto [begin, end] : share.ranges) {
-    const Index border = std::clamp(first_decayed, begin, end);
-    plan(plain, {begin, border});
-    plan(decaying, {border, end});
-  }
-  if (tensor_norms_.tensor()) plan_trusted_steps(share.ranges, sequence);
+  const bool needs_sums =
+      rule_.clips_norms() || std::ranges::any_of(layout_.stored(), is_penalized);
+  const Exchange::Share share = exchange_->plan_sums(/*stored=*/needs_sums, sequence);
+  const Pieces pieces = pieces_of(share);
+  plan_penalties(pieces, sequence);
+  if (rule_.clips_norms()) plan_clipping_norms(pieces, sequence);
+  plan_steps(share, pieces, sequence);
+  if (tensor_norms_.tensor()) plan_trusted_steps(pieces, sequence);
   exchange_->plan_end(sequence);
 }
 
-// The gradients in this rank's share are now directions. Buckets end between parameters, and a rank
-// has one range of each bucket, so it has at most one piece of each parameter.
-void Updater::plan_trusted_steps(const std::vector<Range>& share, Sequence& sequence) const {
-  const Tensor& norms = tensor_norms_.tensor();
-  std::vector<op::TrustedStep> steps;
+// Buckets end between parameters, and a rank has one range of each bucket, so it has at most one
+// piece of each parameter.
+Updater::Pieces Updater::pieces_of(const Exchange::Share& share) const {
+  Pieces pieces;
   for (Index i = 0; const PlacedParameter& parameter : layout_.stored()) {
-    for (const auto [begin, end] : share) {
+    for (const auto [begin, end] : share.ranges) {
       const Range piece{std::max(begin, parameter.range.begin), std::min(end, parameter.range.end)};
-      if (piece.size() <= 0) continue;
-      steps.push_back({step_state(), norms.slice({i, i + 2}), exchange_->gradients().slice(piece),
-                       exchange_->weights().slice(piece)});
+      if (piece.size() > 0) pieces.push_back({i, piece});
     }
-    i += 2;
+    ++i;
   }
+  return pieces;
+}
 
-  const auto plan = [&](const op::Op& o) { sequence.add(backend_.compile(o), kUpdating); };
-  plan(op::Zero{norms});
-  for (const op::TrustedStep& step : steps) {
-    plan(op::SumOfSquares{step.weights, step.squared_norms.slice({0, 1})});
-    plan(op::SumOfSquares{step.direction, step.squared_norms.slice({1, 2})});
+void Updater::plan_penalties(const Pieces& pieces, Sequence& sequence) const {
+  for (const auto& [i, range] : pieces) {
+    const Parameter& parameter = layout_.stored()[i];
+    if (!is_penalized(parameter)) continue;
+    plan(op::Penalize{parameter.l1, parameter.l2, exchange_->weights().slice(range),
+                      exchange_->gradients().slice(range)},
+         sequence);
+  }
+}
+
+void Updater::plan_clipping_norms(const Pieces& pieces, Sequence& sequence) const {
+  const Tensor& norms = squared_norms_.tensor();
+  if (!clips_tensors(rule_)) return exchange_->plan_norm(norms, sequence);
+  plan(op::Zero{norms}, sequence);
+  for (const auto& [i, range] : pieces) {
+    plan(op::SumOfSquares{exchange_->gradients().slice(range), norms.slice({i, i + 1})}, sequence);
   }
   exchange_->plan_totals(norms, sequence);
-  for (const op::TrustedStep& step : steps) plan(step);
+}
+
+void Updater::plan_steps(const Exchange::Share& share, const Pieces& pieces,
+                         Sequence& sequence) const {
+  // Keras decays biases too.
+  const Index first_decayed =
+      rule_.weight_decay > 0 && !rule_.is_keras() ? layout_.decayed().begin : 0;
+  const auto plan_range = [&](Range range, const Tensor& squared_norm) {
+    if (range.size() == 0) return;
+    op::Update update{rule_,
+                      step_state(),
+                      squared_norm,
+                      exchange_->gradients(),
+                      exchange_->weights(),
+                      exchange_->slot(0),
+                      exchange_->slot(1),
+                      share.more_gradients};
+    if (range.begin < first_decayed) update.rule.weight_decay = 0;
+    plan(part_of(update, range), sequence);
+  };
+  const Tensor& norms = squared_norms_.tensor();
+  if (clips_tensors(rule_)) {
+    for (const auto& [i, range] : pieces) plan_range(range, norms.slice({i, i + 1}));
+    return;
+  }
+  for (const auto [begin, end] : share.ranges) {
+    const Index border = std::clamp(first_decayed, begin, end);
+    plan_range({begin, border}, norms);
+    plan_range({border, end}, norms);
+  }
+}
+
+// The gradients in this rank's share are now directions.
+void Updater::plan_trusted_steps(const Pieces& pieces, Sequence& sequence) const {
+  const Tensor& norms = tensor_norms_.tensor();
+  std::vector<op::TrustedStep> steps;
+  for (const auto& [i, range] : pieces) {
+    steps.push_back({step_state(), norms.slice({2 * i, 2 * i + 2}),
+                     exchange_->gradients().slice(range), exchange_->weights().slice(range)});
+  }
+  plan(op::Zero{norms}, sequence);
+  for (const op::TrustedStep& step : steps) {
+    plan(op::SumOfSquares{step.weights, step.squared_norms.slice({0, 1})}, sequence);
+    plan(op::SumOfSquares{step.direction, step.squared_norms.slice({1, 2})}, sequence);
+  }
+  exchange_->plan_totals(norms, sequence);
+  for (const op::TrustedStep& step : steps) plan(step, sequence);
+}
+
+void Updater::plan(const op::Op& operation, Sequence& sequence) const {
+  sequence.add(backend_.compile(operation), kUpdating);
 }
 
 }  // namespace covey

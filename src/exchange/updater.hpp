@@ -32,17 +32,31 @@ class Updater {
  private:
   class Sink;
 
+  /// What this rank updates of one parameter.
+  struct Piece {
+    Index parameter;  ///< its place in the layout's list
+    Range range;
+  };
+  using Pieces = std::vector<Piece>;
+
+  Pieces pieces_of(const Exchange::Share& share) const;
+
   void plan_accumulation(Range bucket, bool is_last_part, Sequence& sequence) const;
   void plan_update(Sequence& sequence) const;
-  void plan_trusted_steps(const std::vector<Range>& share, Sequence& sequence) const;
+  void plan_penalties(const Pieces& pieces, Sequence& sequence) const;
+  void plan_clipping_norms(const Pieces& pieces, Sequence& sequence) const;
+  void plan_steps(const Exchange::Share& share, const Pieces& pieces, Sequence& sequence) const;
+  void plan_trusted_steps(const Pieces& pieces, Sequence& sequence) const;
+  void plan(const op::Op& operation, Sequence& sequence) const;
 
   const Device& device_;
   Backend& backend_;
   const ParameterLayout& layout_;
   op::UpdateRule rule_;
   std::unique_ptr<Exchange> exchange_;
-  Buffer step_state_, accumulated_, squared_norm_;
-  Buffer tensor_norms_;  ///< LAMB's: the squared lengths of each parameter and of its direction
+  Buffer step_state_, accumulated_;
+  Buffer squared_norms_;  ///< that are clipped: the whole gradient's, or each parameter's
+  Buffer tensor_norms_;   ///< LAMB's: the squared lengths of each parameter and of its direction
 };
 
 }  // namespace covey

@@ -26,16 +26,17 @@ std::string line_of(std::string_view key, const Conventions::Defaults& defaults)
 }  // namespace
 
 Conventions Conventions::read(const Property& table) {
-  table.allow_only({"ending", "defaults", "optimizer_defaults"});
+  table.allow_only({"ending", "defaults", "optimizer_defaults", "needs"});
   const Property* ending = table.find("ending");
   return {ending != nullptr ? Ending(ending->choice(kEndingNames)) : Ending::none,
-          read_defaults(table.find("defaults")), read_defaults(table.find("optimizer_defaults"))};
+          read_defaults(table.find("defaults")), read_defaults(table.find("optimizer_defaults")),
+          read_defaults(table.find("needs"))};
 }
 
 std::string Conventions::text() const {
-  return fmt::format("[imported]\nending = \"{}\"\n{}{}", name_of(ending, kEndingNames),
+  return fmt::format("[imported]\nending = \"{}\"\n{}{}{}", name_of(ending, kEndingNames),
                      line_of("defaults", defaults),
-                     line_of("optimizer_defaults", optimizer_defaults));
+                     line_of("optimizer_defaults", optimizer_defaults), line_of("needs", needs));
 }
 
 }  // namespace covey

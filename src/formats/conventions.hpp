@@ -25,6 +25,9 @@ struct Conventions {
   Defaults defaults;
   /// Likewise `optimizer` and its settings. None holds if the user chooses another optimiser.
   Defaults optimizer_defaults;
+  /// The options that training must be given, since the file asks for what Covey lacks. Each has
+  /// its reason, which goes on from the file's name.
+  Defaults needs;
 
   static Conventions read(const Property& table);
   /// As that table in TOML.

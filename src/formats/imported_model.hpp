@@ -39,6 +39,7 @@ struct ImportedParameter {
   /// The shapes need not agree. Empty if `array` is in that order already.
   std::vector<Index> axes;
   Use use = Use::trained;
+  double l1 = 0, l2 = 0;  ///< see Parameter
 };
 
 /// One layer, in the terms of docs/models.md. Its shapes have the channels last.

@@ -87,6 +87,8 @@ std::string storage_text(const ImportedParameter& given, const Parameter& parame
     entries.push_back(shape);
   if (given.use == Use::frozen) entries.push_back(entry("frozen", true));
   if (given.use == Use::tied) entries.push_back(entry("tied", true));
+  if (given.l1 != 0) entries.push_back(entry("l1", given.l1));
+  if (given.l2 != 0) entries.push_back(entry("l2", given.l2));
   return inline_table(entries);
 }
 

@@ -52,11 +52,13 @@ std::vector<float> read_values(const Property& list, const Parameter& parameter)
 }  // namespace
 
 void read_storage(const Property& table, Parameter& parameter) {
-  table.allow_only({"name", "axes", "shape", "frozen", "tied", "values"});
+  table.allow_only({"name", "axes", "shape", "frozen", "tied", "values", "l1", "l2"});
   if (parameter.dims.size<double>() > kMaxValues) table.reject(parameter.name + " is too large");
   if (const Property* name = table.find("name")) parameter.name = name->text();
   if (const Property* frozen = table.find("frozen")) parameter.is_frozen = frozen->boolean();
   if (const Property* tied = table.find("tied")) parameter.is_tied = tied->boolean();
+  if (const Property* l1 = table.find("l1")) parameter.l1 = l1->real();
+  if (const Property* l2 = table.find("l2")) parameter.l2 = l2->real();
   if (const Property* values = table.find("values")) {
     parameter.constant = read_values(*values, parameter);
   } else if (table.find("axes") != nullptr || table.find("shape") != nullptr) {

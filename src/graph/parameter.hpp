@@ -35,6 +35,7 @@ struct Parameter {
 
   // What a model file may say besides.
   std::optional<Storage> storage;
+  double l1 = 0, l2 = 0;   ///< training adds l1 |w| + l2 w^2 of each value to the loss
   bool is_frozen = false;  ///< even in a layer that is trained
   bool is_tied = false;    ///< it is the earlier parameter of this name, used again
   /// If there are any, it is no weight, and always holds these, over and over, in PyTorch's order.

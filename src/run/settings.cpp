@@ -25,6 +25,8 @@ constexpr std::array<std::string_view, 5> kScheduleNames{"constant", "cosine", "
                                                          "plateau"};
 constexpr std::array<std::string_view, 2> kHoldoutNames{"random", "stratified"};
 constexpr std::array<std::string_view, 2> kBatchNormNames{"sync", "local"};
+constexpr std::array<std::string_view, 2> kFormulaNames{"pytorch", "keras"};
+constexpr std::array<std::string_view, 3> kClipScopeNames{"all", "tensor", "value"};
 
 Option patch_option(std::vector<Index>& target) {
   const auto set = [&target](std::string text) {
@@ -94,7 +96,11 @@ ModelFile read_model(const std::string& name, const std::string& folder) {
 }
 
 void adopt_defaults(TrainSettings& s, Conventions conventions) {
-  auto& [ending, defaults, optimizer] = conventions;
+  auto& [ending, defaults, optimizer, needs] = conventions;
+  for (const auto& [option, reason] : needs) {
+    if (!s.given.contains(option))
+      refuse("{} {}; give --{} to train it otherwise", s.model, reason, option);
+  }
   const bool has_other_optimizer =
       s.given.contains("optimizer") &&
       !(optimizer.contains("optimizer") &&
@@ -150,6 +156,9 @@ Options options_of(TrainSettings& s) {
            {.least = 1e-30}),
       real({"weight-decay", "X", "Decay of conv and dense weights"}, s.weight_decay),
       real({"clip-norm", "X", "Longest gradient allowed; 0 is off"}, s.clip_norm),
+      choice("clip-scope", "What that limits (default: all)", s.clip_scope, kClipScopeNames),
+      choice("formulas", "Whose optimisers to follow (default: pytorch, but keras for its models)",
+             s.formulas, kFormulaNames),
       real({"label-smoothing", "X", "Share of each target spread over all classes"},
            s.label_smoothing, kFraction),
       choice("schedule", "How the rate falls", s.schedule, kScheduleNames),
@@ -234,8 +243,14 @@ std::optional<std::string> initial_weights_of(const TrainSettings& s) {
 
 op::UpdateRule update_rule(const TrainSettings& s) {
   op::UpdateRule rule{s.optimizer, s.momentum, s.nesterov, s.weight_decay, s.clip_norm};
-  if (s.optimizer == op::Optimizer::rmsprop) rule.beta2 = 0.99;
-  if (s.optimizer == op::Optimizer::lamb) rule.epsilon = 1e-6;
+  rule.formulas = s.formulas.value_or(rule.formulas);
+  rule.clip_scope = s.clip_scope.value_or(rule.clip_scope);
+  if (s.optimizer == op::Optimizer::lamb) {
+    rule.formulas = op::Formulas::pytorch;  // there is only one
+    rule.epsilon = 1e-6;
+  }
+  if (s.optimizer == op::Optimizer::rmsprop) rule.beta2 = rule.is_keras() ? 0.9 : 0.99;
+  if (rule.is_keras()) rule.epsilon = 1e-7;
   if (s.betas.size() > 1) rule.beta1 = s.betas.front();
   if (!s.betas.empty()) rule.beta2 = s.betas.back();
   rule.epsilon = s.eps.value_or(rule.epsilon);

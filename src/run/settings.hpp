@@ -61,6 +61,8 @@ struct TrainSettings {
   std::vector<double> betas;
   std::optional<double> eps;
   std::optional<Index> plateau_epochs;
+  std::optional<op::Formulas> formulas;
+  std::optional<op::ClipScope> clip_scope;
 
   // These are no options, and are not stored.
   std::set<std::string> given;  ///< the options that were set

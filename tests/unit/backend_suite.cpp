@@ -379,9 +379,14 @@ COVEY_OPERATION(Moments, 30, [](Trial& t) {
   const Norm n(t);
   const Tensor sums = t.noise(2 * n.channels, Type::f64);
   t.prepare(op::ChannelSums{n.channels, n.x, sums});
-  return op::Moments{
-      n.pixels, 1e-3, 0.3, t.maybe(sums), t.parameters(n.channels), t.parameters(n.channels, 0.5),
-      n.moments};
+  return op::Moments{n.pixels,
+                     1e-3,
+                     0.3,
+                     t.maybe(sums),
+                     t.parameters(n.channels),
+                     t.parameters(n.channels, 0.5),
+                     n.moments,
+                     t.between(0, 1)};
 })
 
 COVEY_OPERATION(Normalize, 30, [](Trial& t) {
@@ -444,11 +449,19 @@ COVEY_OPERATION(SumOfSquares, 10, [](Trial& t) {
   return op::SumOfSquares{t.parameters(some_size(t)), t.noise(1, Type::f64)};
 })
 
-COVEY_OPERATION(Update, 100, [](Trial& t) {
+COVEY_OPERATION(Penalize, 12, [](Trial& t) {
+  const Index size = some_size(t);
+  return op::Penalize{t.coin() ? 0.2 : 0, t.coin() ? 0.3 : 0, t.parameters(size),
+                      t.parameters(size)};
+})
+
+COVEY_OPERATION(Update, 200, [](Trial& t) {
   const Index size = some_size(t);
   op::UpdateRule rule{op::Optimizer(t.between(0, 4)), t.coin() ? 0.9 : 0, t.coin(),
                       t.coin() ? 0.1 : 0, t.coin() ? 1.0 : 0};
   if (t.coin()) std::tie(rule.beta1, rule.beta2, rule.epsilon) = std::tuple(0.7, 0.9, 0.01);
+  rule.formulas = op::Formulas(t.between(0, 1));
+  rule.clip_scope = op::ClipScope(t.between(0, 2));
   return op::Update{rule,
                     t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
                     rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{},

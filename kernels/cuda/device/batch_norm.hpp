@@ -20,7 +20,7 @@ struct Standard {
 
 struct Moments {
   Index channels = 0;
-  double count = 0, epsilon = 0, momentum = 0;
+  double count = 0, freedom = 0, epsilon = 0, momentum = 0;
   const double* sums = nullptr;
   float* running_mean = nullptr;
   float* running_variance = nullptr;
@@ -36,7 +36,7 @@ struct Moments {
       variance = sums[channels + c] / count - mean * mean;
       if (variance < 0) variance = 0;
       move(running_mean[c], mean);
-      if (count > 1) move(running_variance[c], variance * count / (count - 1));
+      if (freedom > 0) move(running_variance[c], variance * count / freedom);
     }
     moments[c] = static_cast<float>(mean);
     moments[channels + c] = static_cast<float>(1 / sqrt(variance + epsilon));
@@ -50,6 +50,7 @@ struct Moments {
 inline Moments work_for(const op::Moments& o) {
   return {.channels = o.moments.size / 2,
           .count = static_cast<double>(o.count),
+          .freedom = static_cast<double>(o.count - o.correction),
           .epsilon = o.epsilon,
           .momentum = o.momentum,
           .sums = o.sums.data<double>(),

@@ -22,17 +22,17 @@ struct Update {
     const auto rate = static_cast<float>(state->rate);
     const auto decay = static_cast<float>(rule.weight_decay);
     float w = weights[i];
-    float g = gradients[i] * clipping();
+    float g = clipped(gradients[i]);
     if (rule.optimizer == op::Optimizer::lamb) {
       gradients[i] = adam(i, g) + decay * w;
       return;
     }
-    if (rule.optimizer == op::Optimizer::adamw) {
+    if (rule.shrinks_weights()) {
       w -= rate * decay * w;
     } else {
       g += decay * w;
     }
-    weights[i] = w - rate * direction(i, g);
+    weights[i] = w - (rule.has_rate_in_momentum() ? 1 : rate) * direction(i, g);
   }
 
   COVEY_PORTABLE float direction(Index i, float g) const {
@@ -40,32 +40,42 @@ struct Update {
     return rule.optimizer == op::Optimizer::rmsprop ? rmsprop(i, g) : adam(i, g);
   }
 
-  COVEY_PORTABLE float clipping() const {
-    if (rule.clip_norm <= 0) return 1;
-    const auto norm = static_cast<float>(sqrt(*squared_norm));
-    return fminf(1, static_cast<float>(rule.clip_norm) / (norm + 1e-6F));
+  COVEY_PORTABLE float clipped(float g) const {
+    const auto most = static_cast<float>(rule.clip_norm);
+    if (rule.clips_values()) return g > most ? most : g < -most ? -most : g;
+    if (!rule.clips_norms()) return g;
+    return g * fminf(1, most / (static_cast<float>(sqrt(*squared_norm)) + 1e-6F));
+  }
+
+  /// What a momentum's new term is multiplied by.
+  COVEY_PORTABLE float inner_rate() const {
+    return rule.has_rate_in_momentum() ? static_cast<float>(state->rate) : 1;
   }
 
   COVEY_PORTABLE float sgd(Index i, float g) const {
     if (rule.momentum <= 0) return g;
     const auto momentum = static_cast<float>(rule.momentum);
-    const float velocity = first[i] = momentum * first[i] + g;
-    return rule.nesterov ? g + momentum * velocity : velocity;
+    const float term = inner_rate() * g;
+    const float velocity = first[i] = momentum * first[i] + term;
+    return rule.nesterov ? term + momentum * velocity : velocity;
   }
 
   COVEY_PORTABLE float rmsprop(Index i, float g) const {
+    const auto epsilon = static_cast<float>(rule.epsilon);
     const float square = first[i] += static_cast<float>(1 - rule.beta2) * (g * g - first[i]);
-    const float scaled = g / (sqrtf(square) + static_cast<float>(rule.epsilon));
+    const float scaled = g / (rule.is_keras() ? sqrtf(square + epsilon) : sqrtf(square) + epsilon);
     if (rule.momentum <= 0) return scaled;
-    return second[i] = static_cast<float>(rule.momentum) * second[i] + scaled;
+    return second[i] = static_cast<float>(rule.momentum) * second[i] + inner_rate() * scaled;
   }
 
   COVEY_PORTABLE float adam(Index i, float g) const {
     const float mean = first[i] += static_cast<float>(1 - rule.beta1) * (g - first[i]);
     const float square = second[i] += static_cast<float>(1 - rule.beta2) * (g * g - second[i]);
-    const float deviation = sqrtf(square / static_cast<float>(state->second_correction));
+    const auto correction = static_cast<float>(state->second_correction);
+    const float epsilon =
+        static_cast<float>(rule.epsilon) / (rule.is_keras() ? sqrtf(correction) : 1);
     return mean / static_cast<float>(state->first_correction) /
-           (deviation + static_cast<float>(rule.epsilon));
+           (sqrtf(square / correction) + epsilon);
   }
 };
 

@@ -17,6 +17,8 @@ class BatchNorm final : public Operation {
         momentum_(d.real("momentum", 0.1)) {
     if (epsilon_ <= 0) d.reject("needs an epsilon above 0");
     if (momentum_ < 0 || momentum_ > 1) d.reject("needs a momentum from 0 to 1");
+    if (const Property* given = d.find("correction")) correction_ = given->integer(0, 1);
+    if (const Property* given = d.find("running")) is_running_ = given->boolean();
     read_initializer(d);  // which is allowed, though they all start it alike
   }
 
@@ -37,9 +39,9 @@ class BatchNorm final : public Operation {
     if (count(call) > 0) {
       sums = call.emit(op::ChannelSums{channels, x[kInput], call.batch_sums(2 * channels)});
     }
-    call.saved =
-        call.emit(op::Moments{count(call), epsilon_, momentum_, sums, x[kRunningMean],
-                              x[kRunningVariance], call.scratch(2 * channels, x[kWeight].type)});
+    call.saved = call.emit(op::Moments{count(call), epsilon_, momentum_, sums, x[kRunningMean],
+                                       x[kRunningVariance],
+                                       call.scratch(2 * channels, x[kWeight].type), correction_});
     return normalized(call, x[kInput], x[kWeight], x[kBias]);
   }
 
@@ -81,7 +83,7 @@ class BatchNorm final : public Operation {
   /// The values a channel that the moments are taken from, or zero for the running statistics.
   Index count(const Call& call) const {
     const Batch& batch = call.batch;
-    if (!batch.training || !call.trainable) return 0;
+    if (!batch.training || !call.trainable || is_running_) return 0;
     return batch.shared_samples.value_or(batch.samples) * shape_.pixels();
   }
 
@@ -97,6 +99,8 @@ class BatchNorm final : public Operation {
 
   Shape shape_;
   double epsilon_, momentum_;
+  Index correction_ = 1;
+  bool is_running_ = false;  ///< it keeps to its running statistics, even while it is trained
 };
 
 }  // namespace
@@ -104,7 +108,7 @@ class BatchNorm final : public Operation {
 std::vector<OperationType> batch_norm() {
   return {{"batch_norm",
            Arity::one,
-           {"epsilon", "momentum", "init", "trainable"},
+           {"epsilon", "momentum", "correction", "running", "init", "trainable"},
            make_operation<BatchNorm>}};
 }
 
