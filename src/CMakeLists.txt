@@ -14,8 +14,10 @@ covey_part(data USES cluster hdf5
                      hwy::hwy)
 set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
-covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/onnx/operators/*.cpp USES objective compile
-           LIBRARIES HighFive::HighFive HDF5::HDF5 hwy::hwy ${CMAKE_DL_LIBS})
+covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/keras/layers/*.cpp
+                         formats/onnx/operators/*.cpp
+           USES objective compile
+           LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip hwy::hwy ${CMAKE_DL_LIBS})
 covey_embed_models(covey_formats)
 covey_part(run USES formats)
 covey_part(inference USES run runtime)

@@ -1,6 +1,7 @@
 """A Keras model goes to the program as a .keras file, and comes back as one."""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 from covey.commands import Options
@@ -27,10 +28,15 @@ class KerasModel(Model):
         return {"model": path}
 
     def load(self, exported: bytes) -> None:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
             path = Path(folder) / "trained.keras"
             path.write_bytes(exported)
             self.model.load_weights(path)
 
     def reading(self, x: Array) -> Options:
-        return {"layout": f"n{spatial_axes(x)}c", "pixel_scale": 1}
+        """Three axes are series, unless the model begins by making something else of them."""
+        types = (type(layer).__name__ for layer in self.model.layers)
+        first = next((name for name in types if name not in ("InputLayer", "Rescaling")), "")
+        is_grey = x.ndim == 3 and first in ("Flatten", "Reshape")
+        return {"layout": "nhw" if is_grey else f"n{spatial_axes(x)}c", "pixel_scale": 1}

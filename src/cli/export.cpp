@@ -15,8 +15,9 @@ Status export_command(Invocation& call) {
   std::string out;
   bool best = false;
   const Options options{
-      option::text(
-          {"out", "FILE", "An .onnx of the whole network, or a .safetensors of its weights"}, out),
+      option::text({"out", "FILE",
+                    "An .onnx or .keras of the whole network, or a .safetensors of its weights"},
+                   out),
       best_option(best)};
   if (!call.parse({{{"Export", options}}, {"out"}, &run})) return Status::done;
 
@@ -24,11 +25,12 @@ Status export_command(Invocation& call) {
   call.world().on_chief([&] {
     const ExportFormat format = export_format_of(out);
     const std::string source = weights_file(run, best);
-    const auto [input, output, name, step, bytes] = export_model(source, format, out);
+    const auto [input, output, name, step, bytes, warning] = export_model(source, format, out);
     call.log().fact("model", fmt::format("{}, at step {}", source, step));
     call.log().line("wrote {} ({}): scaled pixels (N, {}) in, {} (N, {}) out", out,
-                    bytes_text(static_cast<double>(bytes)), fmt::join(input.channels_first(), ", "),
-                    name, fmt::join(output.channels_first(), ", "));
+                    bytes_text(static_cast<double>(bytes)), fmt::join(input, ", "), name,
+                    fmt::join(output, ", "));
+    if (!warning.empty()) call.log().warn(warning);
     call.answer(Json::object({{"out", out},
                               {"format", std::string(name_of(format, kExportFormatNames))},
                               {"step", step},
@@ -40,7 +42,7 @@ Status export_command(Invocation& call) {
 }  // namespace
 
 const Command kExport{"export", "RUN --out FILE [OPTIONS]",
-                      "Write a trained model as ONNX or safetensors",
+                      "Write a trained model as ONNX, safetensors or Keras",
                       "covey export runs/first --out first.onnx", export_command};
 
 }  // namespace covey

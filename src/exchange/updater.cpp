@@ -92,10 +92,10 @@ void Updater::plan_update(Sequence& sequence) const {
 // piece of each parameter.
 Updater::Pieces Updater::pieces_of(const Exchange::Share& share) const {
   Pieces pieces;
-  for (Index i = 0; const PlacedParameter& parameter : layout_.stored()) {
+  for (Index i = 0; const PlacedParameter& parameter : layout_.parameters()) {
     for (const auto [begin, end] : share.ranges) {
       const Range piece{std::max(begin, parameter.range.begin), std::min(end, parameter.range.end)};
-      if (piece.size() > 0) pieces.push_back({i, piece});
+      if (piece.size() > 0 && parameter.is_stored()) pieces.push_back({i, piece});
     }
     ++i;
   }
@@ -104,7 +104,7 @@ Updater::Pieces Updater::pieces_of(const Exchange::Share& share) const {
 
 void Updater::plan_penalties(const Pieces& pieces, Sequence& sequence) const {
   for (const auto& [i, range] : pieces) {
-    const Parameter& parameter = layout_.stored()[i];
+    const Parameter& parameter = layout_.parameters()[i];
     if (!is_penalized(parameter)) continue;
     plan(op::Penalize{parameter.l1, parameter.l2, exchange_->weights().slice(range),
                       exchange_->gradients().slice(range)},

@@ -1,9 +1,12 @@
 #include "formats/export.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "formats/keras/keras.hpp"
 #include "formats/onnx/plugin.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/snapshot.hpp"
@@ -58,6 +61,24 @@ std::string as_onnx(const Graph& graph, const OnnxOutput& output, const NamedArr
   return bytes;
 }
 
+/// What the run does around the network, and a Keras model has no place for. Empty if nothing.
+std::string scaling_warning(const Description& description, const Graph& graph) {
+  const Index channels = graph.input().channels();
+  const Normalization inputs = read_normalization(graph.nodes().front().attributes, channels);
+  const Normalization& targets = description.task().scaling;
+  std::vector<std::string> duties;
+  if (graph.standardizes_samples()) duties.emplace_back("standardise each sample");
+  if (inputs != read_normalization({}, channels))
+    duties.push_back(fmt::format("subtract {} from the inputs and divide them by {}", inputs.mean,
+                                 inputs.deviation));
+  if (!targets.mean.empty())
+    duties.push_back(
+        fmt::format("multiply the outputs by {} and add {}", targets.deviation, targets.mean));
+  return duties.empty()
+             ? ""
+             : fmt::format("as the run did, your code must {}", fmt::join(duties, ", and "));
+}
+
 /// A model file may have been edited, so this keeps just the model's tensors, and checks them.
 NamedArrays weights_of(const Graph& graph, const NamedArrays& stored, const std::string& source) {
   const ParameterLayout layout(graph);
@@ -73,7 +94,7 @@ ExportFormat export_format_of(const std::string& path) {
     if (lowercase(path).ends_with(fmt::format(".{}", kExportFormatNames[i])))
       return ExportFormat(i);
   }
-  refuse("--out must end in .onnx or .safetensors, not '{}'", path);
+  refuse("--out must end in .onnx, .safetensors or .keras, not '{}'", path);
 }
 
 Exported export_model(const std::string& source, ExportFormat format, const std::string& path) {
@@ -86,11 +107,24 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);
   const Metadata metadata = metadata_of(description);
   const OnnxOutput output = output_of(description.task(), graph);
-  const std::string bytes = format == ExportFormat::onnx
-                                ? as_onnx(graph, output, weights, metadata)
-                                : as_safetensors(description, weights, metadata);
+  Exported exported{graph.input().channels_first(), output.shape.channels_first(), output.name,
+                    snapshot.progress.step};
+  std::string bytes;
+  if (format == ExportFormat::keras) {
+    bytes = keras::encode(description.model, graph.input(), weights);
+    exported = {graph.input(),
+                output.shape,
+                "outputs",
+                exported.step,
+                0,
+                scaling_warning(description, graph)};
+  } else {
+    bytes = format == ExportFormat::onnx ? as_onnx(graph, output, weights, metadata)
+                                         : as_safetensors(description, weights, metadata);
+  }
   write_atomically(path, bytes);
-  return {graph.input(), output.shape, output.name, snapshot.progress.step, bytes.size()};
+  exported.bytes = bytes.size();
+  return exported;
 }
 
 }  // namespace covey

@@ -10,18 +10,19 @@ namespace covey {
 /// The key of the model file's text in the metadata of an export.
 inline constexpr const char* kModelKey = "covey_model";
 
-enum class ExportFormat : std::uint8_t { onnx, safetensors };
-inline constexpr std::array<std::string_view, 2> kExportFormatNames{"onnx", "safetensors"};
+enum class ExportFormat : std::uint8_t { onnx, safetensors, keras };
+inline constexpr std::array<std::string_view, 3> kExportFormatNames{"onnx", "safetensors", "keras"};
 
 /// The one that the ending of --out names.
 ExportFormat export_format_of(const std::string& path);
 
 /// What `export_model` wrote.
 struct Exported {
-  Shape input, output;  ///< of a sample
+  Shape input, output;  ///< of a sample, in the order of the format
   std::string output_name;
   Index step = 0;
   std::size_t bytes = 0;
+  std::string warning;
 };
 
 /// Writes the model of the file `source` to `path`.

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "formats/imported_model.hpp"
+#include "formats/keras/keras.hpp"
 #include "formats/onnx/importer.hpp"
 
 namespace covey {
@@ -16,6 +17,7 @@ struct Importer {
 
 const std::vector<Importer> kImporters{
     {is_onnx, import_onnx},
+    {keras::is_model, keras::import_file},
 };
 
 const Importer* importer_of(const std::string& path) {

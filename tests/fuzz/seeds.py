@@ -4,10 +4,12 @@ import gzip
 import io
 import json
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -98,13 +100,28 @@ def safetensors() -> Iterator[bytes]:
         yield len(text).to_bytes(8, "little") + text + RANDOM.bytes(7 * size)
 
 
+def keras_seed(path: Path) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        model, metadata = (json.loads(archive.read(f"{n}.json")) for n in ("config", "metadata"))
+        weights = h5py.File(io.BytesIO(archive.read("model.weights.h5")))
+    shapes: dict[str, object] = {}
+    weights.visititems(lambda name, item: shapes.update({name: getattr(item, "shape", [])}))
+    shapes = {name: shape for name, shape in shapes.items() if shape}
+    seed = {"version": metadata["keras_version"], "shapes": shapes, "model": model}
+    return json.dumps(seed, separators=(",", ":")).encode()
+
+
+def keras() -> Iterator[bytes]:
+    return map(keras_seed, ROOT.glob("tests/fixtures/keras/*.keras"))
+
+
 def onnx() -> Iterator[bytes]:
     for path in sorted(ROOT.glob("tests/fixtures/onnx/*.onnx")):
         yield path.read_bytes()
 
 
 def main() -> None:
-    for seeds in (idx, npy, npz, cifar, exif, picture, model, safetensors, onnx):
+    for seeds in (idx, npy, npz, cifar, exif, picture, model, safetensors, onnx, keras):
         folder = Path(sys.argv[1], seeds.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for i, content in enumerate(seeds()):

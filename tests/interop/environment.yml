@@ -17,6 +17,7 @@ dependencies:
   - onnx
   - onnxscript
   - timm
+  - keras
   - safetensors
   - huggingface_hub
   - tensorboard

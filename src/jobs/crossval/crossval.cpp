@@ -90,7 +90,9 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
   const bool overwrite = starts_afresh(run.launch);
   JobList list(world, overwrite);
   list_folds(world, run, device, list);
-  const Problem problem = load_problem(world, fold_of(run, 1).settings, run.input);
+  Run first = fold_of(run, 1);
+  complete(world, first.settings, first.folder);
+  const Problem problem = load_problem(world, first.settings, run.input);
   const RankResources resources = claim_resources(world, device, log);
   check_devices(world, resources, list.jobs(), log);
   describe(problem, log);

@@ -22,15 +22,17 @@ class Python:
         self.launcher = launcher
         self.env = {**(env or os.environ | LOOPBACK | NO_MEMORY_HOOKS), **CHECKOUTS_PACKAGE}
 
-    def start(self, script: str | Path) -> Job:
+    def start(self, script: str | Path, *arguments: str) -> Job:
         """Takes a file, or the text of one."""
         if isinstance(script, str):
             text, script = textwrap.dedent(script), self.cwd / "script.py"
             script.write_text("import json, os, sys, covey, numpy as np\n" + text)
-        return Job([*self.launcher, sys.executable, str(script)], self.cwd, self.env)
+        return Job([*self.launcher, sys.executable, str(script), *arguments], self.cwd, self.env)
 
-    def __call__(self, script: str | Path, status: int = 0, deadline: float = 120) -> Result:
-        with self.start(script) as job:
+    def __call__(
+        self, script: str | Path, *arguments: str, status: int = 0, deadline: float = 120
+    ) -> Result:
+        with self.start(script, *arguments) as job:
             result = job.wait(deadline)
         assert result.status == status, result
         return result

@@ -1,0 +1,146 @@
+// Dense and convolutional layers.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "formats/keras/layer_call.hpp"
+
+namespace covey::keras {
+namespace {
+
+using Ends = ImportedLayer::Ends;
+
+/// Which of a kernel's last two axes comes first in PyTorch, before the other and the spatial ones.
+enum class First : std::uint8_t { last, last_but_one };
+
+/// The variable, which must have these spatial sides and then the two `channels`.
+ImportedParameter kernel(const LayerCall& call, const std::string& prefix, std::vector<Index> sides,
+                         Ends channels, First first = First::last) {
+  const std::string role = call.has("kernel") ? "kernel" : prefix + "_kernel";
+  ImportedParameter parameter = call.take(role, prefix + "_regularizer");
+  const Index axes = std::ssize(sides);
+  sides.insert(sides.end(), channels.begin(), channels.end());
+  if (!std::ranges::equal(sides, parameter.array.dims, std::cmp_equal<Index, std::size_t>))
+    refuse("its {} is {}, where {} is needed", role, parameter.array.dims, sides);
+  parameter.axes = first == First::last ? std::vector{axes + 1, axes} : std::vector{axes, axes + 1};
+  for (Index axis = 0; axis < axes; ++axis) parameter.axes.push_back(axis);
+  return parameter;
+}
+
+/// Adds the bias and the activation. New weights are drawn as Keras does by default.
+Value finished(const LayerCall& call, ImportedLayer last) {
+  last.attributes["init"] = std::string("glorot");
+  last.attributes["bias"] = call.has("bias");
+  if (call.has("bias")) last.parameters["bias"] = call.take("bias", "bias_regularizer");
+  return activated(call, std::move(last));
+}
+
+Index reach_of(const LayerCall& call, int axis) {
+  return (call.lengths("kernel_size")[axis] - 1) * call.lengths("dilation_rate")[axis] + 1;
+}
+
+ImportedLayer sliding(const LayerCall& call, const std::string& type, Index count) {
+  ImportedLayer layer{.type = type,
+                      .inputs = {call.input()},
+                      .attributes = {{"filters", count},
+                                     {"kernel", call.lengths("kernel_size")},
+                                     {"stride", call.lengths("strides")},
+                                     {"dilation", call.lengths("dilation_rate")},
+                                     {"padding", call["padding"].text("valid")}}};
+  if (call["padding"].text("") == "causal")
+    layer.attributes["padding"] = std::vector{Ends{reach_of(call, 0) - 1, 0}};
+  return layer;
+}
+
+/// On a series or an image, it works on each pixel.
+Value dense(const LayerCall& call) {
+  ImportedLayer layer{.type = "dense", .inputs = {call.input()}};
+  const Index units = call["units"].integer();
+  layer.attributes = {{"units", units}};
+  if (call.shape().rank() > 1) {
+    layer.type = "conv";
+    layer.attributes = {{"filters", units}, {"kernel", Index{1}}};
+  }
+  layer.parameters["weight"] = kernel(call, "kernel", {}, {call.shape().channels(), units});
+  return finished(call, std::move(layer));
+}
+
+Value convolution(const LayerCall& call) {
+  const Index count = call["filters"].integer(),
+              groups = std::max<Index>(call["groups"].integer(1), 1);
+  ImportedLayer layer = sliding(call, "conv", count);
+  layer.attributes["groups"] = groups;
+  layer.parameters["weight"] = kernel(call, "kernel", call.lengths("kernel_size"),
+                                      {call.shape().channels() / groups, count});
+  return finished(call, std::move(layer));
+}
+
+ImportedLayer depthwise_part(const LayerCall& call) {
+  const Index channels = call.shape().channels(), multiplier = call["depth_multiplier"].integer(1);
+  ImportedLayer layer = sliding(call, "conv", channels * multiplier);
+  layer.attributes["groups"] = channels;
+  layer.parameters["weight"] = kernel(call, "depthwise", call.lengths("kernel_size"),
+                                      {channels, multiplier}, First::last_but_one);
+  return layer;
+}
+
+Value depthwise(const LayerCall& call) { return finished(call, depthwise_part(call)); }
+
+Value separable(const LayerCall& call) {
+  ImportedLayer first = depthwise_part(call);
+  first.name = "depthwise";
+  first.attributes.insert({{"bias", false}, {"init", std::string("glorot")}});
+  const int between = call.add(std::move(first));
+  const Index count = call["filters"].integer();
+  const std::vector<Index> ones(call.layer.spatial_axes(), 1);
+  return finished(call,
+                  {.name = "pointwise",
+                   .type = "conv",
+                   .inputs = {between},
+                   .attributes = {{"filters", count}, {"kernel", Index{1}}},
+                   .parameters = {{"weight", kernel(call, "pointwise", ones,
+                                                    {call.shape(between).channels(), count})}}});
+}
+
+/// How much Keras takes off the two ends of the full output. The second may be negative.
+Ends trimmed(const LayerCall& call, int axis) {
+  const Index reach = reach_of(call, axis), stride = call.lengths("strides")[axis];
+  const bool is_given = !call["output_padding"].is_null();
+  const Index extra = is_given ? call.lengths("output_padding")[axis] : 0;
+  if (call["padding"].text("valid") == "valid")
+    return {0, is_given ? -extra : std::min<Index>(0, reach - stride)};
+  const Index total = is_given ? reach - reach % 2 - extra : reach - stride;
+  const Index before = std::max<Index>(0, total / 2);
+  return {before, total - before};
+}
+
+Value transposed(const LayerCall& call) {
+  const Index count = call["filters"].integer();
+  ImportedLayer layer = sliding(call, "conv_transpose", count);
+  std::vector<Ends> padding;
+  std::vector<Index> extra;
+  for (int axis = 0; axis < call.layer.spatial_axes(); ++axis) {
+    const auto [before, after] = trimmed(call, axis);
+    padding.push_back({before, std::max<Index>(after, 0)});
+    extra.push_back(std::max<Index>(-after, 0));
+  }
+  layer.attributes["padding"] = padding;
+  layer.attributes["output_padding"] = extra;
+  layer.parameters["weight"] =
+      kernel(call, "kernel", call.lengths("kernel_size"), {count, call.shape().channels()});
+  return finished(call, std::move(layer));
+}
+
+}  // namespace
+
+std::vector<Rule> filter_rules() {
+  return {{"Dense", dense},
+          {"Conv", convolution},
+          {"DepthwiseConv", depthwise},
+          {"SeparableConv", separable},
+          {"ConvTranspose", transposed}};
+}
+
+}  // namespace covey::keras

@@ -1,0 +1,158 @@
+#include "formats/keras/saved_model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey::keras {
+namespace {
+
+constexpr std::size_t kLongestPath = 900;
+
+struct Role {
+  std::string_view family, name;
+  const char* unless_off = "";  ///< the key that can switch it off
+  bool is_trainable = true;
+};
+
+/// In the order in which Keras makes them.
+constexpr std::array kRoles{
+    Role{"Dense", "kernel"},
+    Role{"Dense", "bias", "use_bias"},
+    Role{"Conv", "kernel"},
+    Role{"Conv", "bias", "use_bias"},
+    Role{"ConvTranspose", "kernel"},
+    Role{"ConvTranspose", "bias", "use_bias"},
+    Role{"DepthwiseConv", "kernel"},
+    Role{"DepthwiseConv", "bias", "use_bias"},
+    Role{"SeparableConv", "depthwise_kernel"},
+    Role{"SeparableConv", "pointwise_kernel"},
+    Role{"SeparableConv", "bias", "use_bias"},
+    Role{"BatchNormalization", "gamma", "scale"},
+    Role{"BatchNormalization", "beta", "center"},
+    Role{"BatchNormalization", "moving_mean", "", false},
+    Role{"BatchNormalization", "moving_variance", "", false},
+    Role{"LayerNormalization", "gamma", "scale"},
+    Role{"LayerNormalization", "beta", "center"},
+    Role{"GroupNormalization", "gamma", "scale"},
+    Role{"GroupNormalization", "beta", "center"},
+    Role{"Normalization", "mean", "", false},
+    Role{"Normalization", "variance", "", false},
+    Role{"Normalization", "count", "", false},
+    Role{"PReLU", "alpha"},
+};
+
+/// A capital starts a word where a small letter is beside it: "ReLU" is "re_lu", "Conv2D" "conv2d".
+std::string snake_case(std::string_view type) {
+  const auto is_small = [&](std::size_t i) {
+    return i < type.size() && type[i] >= 'a' && type[i] <= 'z';
+  };
+  std::string name;
+  for (std::size_t i = 0; i < type.size(); ++i) {
+    const bool is_capital = type[i] >= 'A' && type[i] <= 'Z';
+    if (i > 0 && is_capital && (is_small(i - 1) || is_small(i + 1))) name += '_';
+    name += type[i];
+  }
+  return lowercase(name);
+}
+
+/// Only .keras files name the module.
+bool is_custom(const Config& entry) {
+  if (!entry.has("module")) return false;
+  const std::string module = entry["module"].text("");
+  const std::string package = module.substr(0, module.find('.'));
+  return package != "keras" && package != "tf_keras";
+}
+
+std::vector<Variable> variables_of(const SavedLayer& layer, const std::string& group) {
+  std::vector<Variable> all;
+  const std::string family = layer.family();
+  if (family == "Normalization" && !layer.config["mean"].is_null()) return all;  // it was told them
+  for (const Role& role : kRoles) {
+    if (role.family != family || !layer.config[role.unless_off].flag(true)) continue;
+    all.push_back({std::string(role.name), fmt::format("{}/{}", layer.path, role.name),
+                   fmt::format("{}vars/{}", group, all.size()),
+                   role.is_trainable && layer.config["trainable"].flag(true)});
+  }
+  return all;
+}
+
+SavedLayer read_entry(const Config& entry) {
+  const Config config = entry["config"];
+  return {.type = entry["class_name"].text(),
+          .name = entry["name"].otherwise(config["name"]).text(""),
+          .is_custom = is_custom(entry),
+          .config = config,
+          .calls = entry["inbound_nodes"]};
+}
+
+/// In a .keras file, a layer's group is named after its class, and numbered from the second on.
+void read_layers(SavedLayer& model, const std::string& group) {
+  const Config entries = model.config.is_list() ? model.config : model.config["layers"];
+  if (!entries.is_list()) refuse("the model {:?} lists no layers", model.name);
+  std::map<std::string, int> counts;
+  std::set<std::string> names;
+  for (const Config& entry : entries.items()) {
+    SavedLayer& layer = model.layers.emplace_back(read_entry(entry));
+    layer.path = model.path.empty() ? layer.name : model.path + '/' + layer.name;
+    if (layer.path.size() + layer.type.size() > kLongestPath) refuse("a layer's name is too long");
+    if (!names.insert(layer.name).second) refuse("two layers are called {:?}", layer.path);
+    const int count = counts[layer.type]++;
+    const std::string own_group = fmt::format(
+        "{}layers/{}{}/", group,
+        snake_case(layer.is_model() && !layer.is_sequential() ? "Functional" : layer.type),
+        count > 0 ? fmt::format("_{}", count) : "");
+    layer.variables = variables_of(layer, own_group);
+    if (layer.is_model() && !layer.is_custom) read_layers(layer, own_group);
+  }
+}
+
+std::size_t place_of_dimensions(const std::string& type) {
+  return std::min({type.find("1D"), type.find("2D"), type.find("3D")});
+}
+
+}  // namespace
+
+SavedLayer SavedLayer::read(const Config& entry) {
+  SavedLayer model = read_entry(entry);
+  if (model.is_model() && !model.is_custom) read_layers(model, "");
+  return model;
+}
+
+std::string SavedLayer::family() const {
+  const std::size_t place = place_of_dimensions(type);
+  return place == std::string::npos ? type : std::string(type).erase(place, 2);
+}
+
+int SavedLayer::spatial_axes() const {
+  const std::size_t place = place_of_dimensions(type);
+  return place == std::string::npos ? 0 : type[place] - '0';
+}
+
+// A Sequential may have it from its first layer, or from the first data that it met.
+Shape SavedLayer::input() const {
+  Config sides = config["build_input_shape"];
+  for (const SavedLayer* first = this; sides.is_null() && !first->layers.empty();) {
+    first = &first->layers.front();
+    sides = first->config["batch_shape"].otherwise(first->config["batch_input_shape"]);
+  }
+  const std::vector<Config> items = sides.items();
+  if (items.empty()) refuse("the model was never built; begin it with a keras.Input");
+  if (items.size() < 2 || items.size() > 5)
+    refuse("the model's input must have 1 to 4 axes after the batch");
+  Shape shape;
+  for (const Config& side : std::span(items).subspan(1))
+    shape.append(std::max<Index>(side.integer(0), 0));
+  return shape;
+}
+
+void SavedLayer::for_each(const std::function<void(const SavedLayer&)>& visit) const {
+  visit(*this);
+  for (const SavedLayer& layer : layers) layer.for_each(visit);
+}
+
+}  // namespace covey::keras

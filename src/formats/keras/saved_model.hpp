@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+
+#include "base/arrays.hpp"
+#include "base/shape.hpp"
+#include "formats/keras/config.hpp"
+
+namespace covey::keras {
+
+/// One of a layer's arrays. Files list them in a fixed order, and not reliably by name.
+struct Variable {
+  std::string role;  ///< "kernel"
+  std::string name;  ///< among a run's weights: "base/conv2d/kernel"
+  std::string path;  ///< in the HDF5 of a .keras file: "layers/functional/layers/conv2d/vars/0"
+  bool is_trainable = true;
+};
+
+/// A layer as its file describes it. A model is a layer with layers of its own.
+struct SavedLayer {
+  std::string type;  ///< its class, such as "Conv2DTranspose"
+  std::string name;  ///< within its model
+  std::string path;  ///< after the names of the models that it is nested in, with slashes
+  bool is_custom = false;
+  Config config;
+  Config calls;  ///< in a functional model, the arguments of each
+  std::vector<Variable> variables;
+  std::vector<SavedLayer> layers;
+
+  /// From the table with its `class_name` and `config`.
+  static SavedLayer read(const Config& entry);
+
+  bool is_sequential() const { return type == "Sequential"; }
+  bool is_model() const { return is_sequential() || type == "Functional" || type == "Model"; }
+  /// Its class without the dimensions: "ConvTranspose".
+  std::string family() const;
+  /// Those dimensions, or 0.
+  int spatial_axes() const;
+
+  /// The sides of a model's input after the batch. Those that it leaves open are 0.
+  Shape input() const;
+  /// Itself, and then all within it, in the order of the file.
+  void for_each(const std::function<void(const SavedLayer&)>& visit) const;
+};
+
+/// What both of Keras's formats hold.
+struct SavedModel {
+  std::string version;  ///< of the Keras that wrote it
+  Config model;
+  Config compiled;  ///< the arguments of `compile`, if it was called
+  /// Reads the variables of these layers, which must all be of known types.
+  std::function<NamedArrays(const SavedLayer& model)> read_weights;
+
+  bool is_of_keras_3() const { return !version.starts_with("1.") && !version.starts_with("2."); }
+};
+
+}  // namespace covey::keras

@@ -1,0 +1,117 @@
+"""Small Keras models that between them have every layer that Covey takes."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+os.environ.setdefault("KERAS_BACKEND", "torch")
+
+import keras
+from keras import layers, regularizers
+
+__all__ = ["MODELS", "built", "keras", "layers", "regularized"]
+
+
+def in_dimensions(axes: int) -> Any:
+    """Convolves, pools and resamples series, images or volumes."""
+
+    def layer(name: str, *arguments: Any, **keywords: Any) -> Any:
+        return getattr(layers, name.format(f"{axes}D"))(*arguments, **keywords)
+
+    inputs = keras.Input((*(9, 8, 7)[:axes], 4))
+    x = layer("ZeroPadding{}", (1, 2) if axes == 1 else ((1, 2),) * axes)(inputs)
+    x = layer("Conv{}", 6, 4, strides=2, padding="same", groups=2, activation="elu")(x)
+    x = layers.BatchNormalization(scale=False, momentum=0.7)(x)
+    x = layer("Conv{}Transpose", 4, 3, strides=2, padding="same", activation="tanh")(x)
+    x = layer("Conv{}", 4, 2, dilation_rate=2, padding="causal" if axes == 1 else "same")(x)
+    # On PyTorch, Keras pads an average unevenly in its own way. tests/fixtures/keras has that case.
+    x = layer("AveragePooling{}", 3, strides=1, padding="same")(layers.GroupNormalization(2)(x))
+    x = layer("AveragePooling{}", 2)(x)
+    if axes < 3:
+        x = layer("DepthwiseConv{}", 3, depth_multiplier=2, padding="same", activation="gelu")(x)
+        x = layer("SeparableConv{}", 4, 2, depth_multiplier=3, activation="swish")(x)
+    x = layer("Conv{}Transpose", 3, 2, strides=3, use_bias=False)(layer("SpatialDropout{}", 0)(x))
+    x = layer("MaxPooling{}", 3, strides=2, padding="same")(x)
+    x = layer("Cropping{}", (2, 1) if axes == 1 else ((2, 1),) * axes)(layer("UpSampling{}", 2)(x))
+    pooled = [layer("GlobalAveragePooling{}")(x), layer("GlobalMaxPooling{}")(x)]
+    x = layers.Concatenate()([*pooled, layers.Flatten()(layer("MaxPooling{}", 4)(x))])
+    return keras.Model(inputs, layers.Dense(3, activation="softmax")(x))
+
+
+def merging() -> Any:
+    inputs = keras.Input((6, 5, 3))
+    scaled = layers.Normalization(mean=[1, 0, 2], variance=[4, 1, 9])(inputs)
+    a, b, c = (layers.Dense(4, activation=name)(scaled) for name in ("selu", "mish", "softplus"))
+    gate = layers.Dense(4, activation="sigmoid")(layers.GlobalAveragePooling2D(keepdims=True)(a))
+    shared = layers.ReLU(2.0)
+    merged = [
+        layers.Multiply()([layers.Average()([a, b, c]), gate]),
+        layers.Subtract()([layers.Maximum()([a, b, c]), layers.Minimum()([a, b])]),
+        shared(layers.Add()([shared(a), layers.LayerNormalization(center=False)(b)])),
+        (2.0 - layers.Softmax()(c) / 4) * layers.Activation("hard_swish")(a + 0.5),
+    ]
+    x = layers.PReLU(shared_axes=(1, 2))(layers.Concatenate(axis=1)(merged))
+    x = layers.UpSampling2D((1, 2), interpolation="bilinear")(layers.Permute((3, 1, 2))(x))
+    x = layers.PReLU()(layers.Reshape((-1, 8))(layers.Resizing(3, 8)(x)))
+    x = layers.Dense(5, activation=layers.LeakyReLU(0.1))(layers.Flatten()(x))
+    return keras.Model(inputs, layers.Dense(3)(layers.Flatten()(layers.RepeatVector(2)(x))))
+
+
+def nested() -> Any:
+    """An encoder with two outputs and a frozen part, in a network that gives masks."""
+    images = keras.Input((None, None, 2))
+    stem = keras.Sequential([layers.Conv2D(4, 3, padding="same"), layers.BatchNormalization()])
+    near = stem(images)
+    stem.trainable = False
+    far = layers.BatchNormalization()(layers.Conv2D(4, 3, strides=2, padding="same")(near))
+    encoder = keras.Model(images, [near, far])
+
+    inputs = keras.Input((8, 6, 2))
+    adapted = layers.Normalization()
+    adapted.adapt(np.random.default_rng(0).normal(1, 2, (4, 8, 6, 2)))
+    near, far = encoder(adapted(layers.Rescaling(0.5, -1)(inputs)), training=False)
+    x = layers.Concatenate()([near, layers.Conv2DTranspose(2, 3, strides=2, padding="same")(far)])
+    return keras.Model(inputs, layers.Conv2D(3, 1, activation="softmax")(x))
+
+
+def flat() -> Any:
+    dense = layers.Dense(5, activation="leaky_relu")
+    return keras.Sequential(
+        [keras.Input((7,)), dense, layers.BatchNormalization(), layers.Dense(3)]
+    )
+
+
+def regularized(outputs: int = 3, activation: str | None = "softmax") -> Any:
+    return keras.Sequential(
+        [
+            keras.Input((8, 6, 2)),
+            layers.Conv2D(4, 3, use_bias=False, kernel_regularizer=regularizers.L2(0.05)),
+            layers.BatchNormalization(momentum=0.8, gamma_regularizer=regularizers.L1(0.02)),
+            layers.Activation("tanh"),
+            layers.Flatten(),
+            layers.Dense(5, "tanh", bias_regularizer=regularizers.L1L2(0.01, 0.1)),
+            layers.Dense(outputs, activation),
+        ]
+    )
+
+
+MODELS: dict[str, Callable[[], Any]] = {
+    "series": lambda: in_dimensions(1),
+    "images": lambda: in_dimensions(2),
+    "volumes": lambda: in_dimensions(3),
+    "merging": merging,
+    "nested": nested,
+    "flat": flat,
+}
+
+
+def built(make: Callable[[], Any]) -> Any:
+    """Seeded, and with no weight left at 0 or 1, where a mix-up would not show."""
+    keras.utils.set_random_seed(0)
+    model, random = make(), np.random.default_rng(0)
+    for variable in model.weights:
+        if "kernel" not in variable.name and variable.dtype == "float32":
+            variable.assign(variable.numpy() + random.uniform(0.05, 0.3, variable.shape))
+    return model

@@ -1,0 +1,178 @@
+"""Keras's models predict and train as they do in Keras, and load back into it."""
+
+import numpy as np
+import pytest
+
+from harness import ROOT
+from harness.runs import assert_close, read_weights
+from keras_models import MODELS, built, keras, layers, regularized
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+optimizers, losses = keras.optimizers, keras.losses
+OF_KERAS_2 = ROOT / "tests" / "fixtures" / "keras"
+LAYOUTS = {2: "nc", 3: "nlc", 4: "nhwc", 5: "ndhwc"}
+
+
+def data_for(model, folder, count=12):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(count, *model.input_shape[1:])).astype(np.float32)
+    shape = (count, *model.output_shape[1:-1])
+    y = random.permutation(np.prod(shape)).reshape(shape) % 3
+    np.savez(folder / "data.npz", x=x, y=y)
+    return x, y
+
+
+def weights_of(model):
+    return {f"{i} {variable.name}": variable.numpy() for i, variable in enumerate(model.weights)}
+
+
+def assert_moved_alike(actual, expected, start):
+    """Compares the changes, which are far smaller than the weights."""
+    moved = [name for name in start if not np.array_equal(start[name], expected[name])]
+    assert_close(*({n: end[n] - start[n] for n in moved} for end in (actual, expected)), 2e-3)
+    assert all(np.array_equal(actual[name], start[name]) for name in start.keys() - moved)
+
+
+def train_in_both(covey, model, x, y, file="model.keras", epochs=1, **options):
+    start = weights_of(model)
+    model.save(covey.cwd / file)
+    options |= {"epochs": epochs, "batch_size": 5, "no_shuffle": True, "layout": LAYOUTS[x.ndim]}
+    covey("train", model=file, data="data.npz", out="run", **options)
+    (covey.cwd / file).unlink()
+    covey("export", "run", out="trained.keras")
+    model.fit(x, y, epochs=epochs, batch_size=5, shuffle=False, verbose=0)
+    loaded = keras.saving.load_model(covey.cwd / "trained.keras")
+    assert_moved_alike(weights_of(loaded), weights_of(model), start)
+
+
+@pytest.mark.parametrize("ending", ["keras", "h5"])
+@pytest.mark.parametrize("name", MODELS)
+def test_every_layer_predicts_and_trains_as_in_keras(covey, tmp_path, name, ending):
+    model = built(MODELS[name])
+    gives_logits = name in ("merging", "flat")
+    model.compile(optimizers.SGD(0.05), losses.SparseCategoricalCrossentropy(gives_logits))
+    x, y = data_for(model, tmp_path)
+    model.save(tmp_path / f"model.{ending}")
+    covey("predict", f"model.{ending}", data="data.npz", out="p.npy", layout=LAYOUTS[x.ndim])
+    expected = model.predict(x, verbose=0)
+    if gives_logits:
+        expected = np.exp(expected) / np.exp(expected).sum(axis=1, keepdims=True)
+    expected = expected.argmax(axis=-1) if name == "nested" else expected
+    np.testing.assert_allclose(np.load(tmp_path / "p.npy"), expected, atol=1e-5)
+    train_in_both(covey, model, x, y, f"model.{ending}")
+
+
+# A large epsilon shows where it is added.
+@pytest.mark.parametrize(
+    ("optimizer", "ranks"),
+    [
+        (lambda: optimizers.SGD(0.05, momentum=0.9, nesterov=True, global_clipnorm=0.5), 3),
+        (lambda: optimizers.SGD(0.05, momentum=0.5, clipvalue=0.05, weight_decay=0.1), 1),
+        (lambda: "adam", 1),
+        (lambda: optimizers.AdamW(0.01, 0.2, 0.8, 0.9, epsilon=0.01, clipnorm=0.3), 2),
+        (lambda: "rmsprop", 1),
+        (lambda: optimizers.RMSprop(0.01, rho=0.8, momentum=0.7, epsilon=0.01), 2),
+    ],
+)
+def test_it_ends_where_fit_ends(covey, tmp_path, optimizer, ranks):
+    model = built(regularized)
+    model.compile(optimizer(), "sparse_categorical_crossentropy")
+    train_in_both(covey, model, *data_for(model, tmp_path), epochs=3, ranks=ranks)
+
+
+def test_a_momentum_keeps_the_rates_of_its_steps(covey, tmp_path):
+    model = built(regularized)
+    model.compile(optimizers.SGD(0.1, momentum=0.9), "sparse_categorical_crossentropy")
+    start, (x, y) = weights_of(model), data_for(model, tmp_path)
+    model.save(tmp_path / "model.keras")
+    covey("train", model="model.keras", data="data.npz", out="run", epochs=3, warmup_steps=3)
+    covey("export", "run", out="trained.keras")
+    warmup = keras.callbacks.LearningRateScheduler(lambda epoch: 0.1 * (epoch + 1) / 3)
+    model.fit(x, y, epochs=3, callbacks=[warmup], verbose=0)
+    loaded = keras.saving.load_model(tmp_path / "trained.keras")
+    assert_moved_alike(weights_of(loaded), weights_of(model), start)
+
+
+@pytest.mark.parametrize(
+    ("loss", "outputs", "activation", "targets"),
+    [
+        (lambda: losses.CategoricalCrossentropy(label_smoothing=0.2), 3, "softmax", np.eye(3)),
+        (lambda: "binary_crossentropy", 1, "sigmoid", np.array([0, 1, 1])),
+        (lambda: losses.mean_squared_error, 2, "sigmoid", np.arange(6).reshape(3, 2) / 7),
+        (lambda: ["mae"], 1, None, np.array([[-2.5], [0.5], [3.0]])),
+    ],
+)
+def test_the_compiled_loss_is_the_default(covey, tmp_path, loss, outputs, activation, targets):
+    model = built(lambda: regularized(outputs, activation))
+    model.compile(optimizers.SGD(0.05), loss())
+    x, y = data_for(model, tmp_path)
+    np.savez(tmp_path / "data.npz", x=x, y=targets[y])
+    train_in_both(covey, model, x, targets[y])
+
+
+def test_another_head_and_size_go_back_to_keras(covey, tmp_path):
+    stem = keras.Sequential([keras.Input((8, 8, 2)), layers.Conv2D(4, 3, name="conv")], name="stem")
+    head = [layers.GlobalAveragePooling2D(), layers.Dense(7, "softmax")]
+    keras.Sequential([keras.Input((8, 8, 2)), stem, *head]).save(tmp_path / "model.keras")
+    x, _ = data_for(regularized(), tmp_path)
+    options = {"freeze": "stem", "mean": 1, "layout": "nhwc"}
+    result = covey("train", model="model.keras", data="data.npz", out="run", **options)
+    assert "re-initialised" in result.stdout
+    kernel = read_weights(tmp_path / "run/model.h5", "weights/stem/conv")["kernel"]
+    assert np.array_equal(kernel, stem.get_weights()[0])
+    assert "must subtract [1, 1]" in covey("export", "run", out="trained.keras").stderr
+    covey("predict", "run", data="data.npz", out="p.npy")
+    loaded = keras.saving.load_model(tmp_path / "trained.keras")
+    np.testing.assert_allclose(loaded.predict(x - 1), np.load(tmp_path / "p.npy"), atol=1e-5)
+
+
+def test_a_file_of_keras_2_goes_back_to_keras_3(covey, tmp_path):
+    covey("export", OF_KERAS_2 / "nested.h5", out="model.keras")
+    expected = np.load(OF_KERAS_2 / "expected.npz")
+    predicted = keras.saving.load_model(tmp_path / "model.keras").predict(expected["x"])
+    np.testing.assert_allclose(predicted, expected["nested.h5 before"], atol=1e-5)
+
+
+class Conv2D(layers.Conv2D):
+    """Not Keras's, though it has its name."""
+
+
+def test_all_that_cannot_be_taken_is_named_at_once(covey, tmp_path):
+    unfit = {
+        "code": layers.Lambda(lambda x: x, name="code"),
+        "own": Conv2D(2, 1, name="own"),
+        "flip": layers.RandomFlip(name="flip"),
+        "bound": layers.Dense(2, kernel_constraint="non_neg", name="bound"),
+        "sign": layers.Activation("softsign", name="sign"),
+        "first": layers.MaxPooling2D(data_format="channels_first", name="first"),
+        "noise": layers.GaussianNoise(0.1, name="noise"),
+    }
+    keras.Sequential([keras.Input((4, 4, 2)), *unfit.values()]).save(tmp_path / "model.keras")
+    lines = covey("summary", model="model.keras", status=2).error.splitlines()[1:]
+    assert [line.split('"')[1] for line in lines] == list(unfit)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "loss", "cause", "remedy"),
+    [
+        ("adadelta", "sparse_categorical_crossentropy", "Adadelta", {"optimizer": "adam"}),
+        ("sgd", "hinge", "hinge", {"loss": "cross-entropy"}),
+        ("sgd", "binary_crossentropy", "no final sigmoid", {"loss": "cross-entropy"}),
+    ],
+)
+def test_what_covey_lacks_must_be_replaced(covey, tmp_path, optimizer, loss, cause, remedy):
+    model = regularized()
+    model.compile(optimizer, loss)
+    model.save(tmp_path / "model.keras")
+    data_for(model, tmp_path)
+    options = {"model": "model.keras", "data": "data.npz", "out": "run", "epochs": 1}
+    message = covey("train", **options, status=2).error
+    assert cause in message
+    assert f"--{next(iter(remedy))}" in message
+    covey("train", **options, **remedy)
+    covey("eval", "model.keras", data="data.npz")
+
+
+def test_weights_alone_are_refused_with_the_remedy(covey, tmp_path):
+    regularized().save_weights(tmp_path / "model.weights.h5")
+    assert "model.save" in covey("summary", model="model.weights.h5", status=2).error
