@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 from covey.commands import Options
-from covey.errors import UsageError
+from covey.errors import Error, UsageError
 from covey.models import Model, spatial_axes
 from covey.samples import Array, Samples
 
@@ -19,10 +19,10 @@ class KerasModel(Model):
             if isinstance(samples.x, str):
                 raise UsageError("the model is not built; give it a keras.Input as its first layer")
             self.model.build((None, *samples.x.shape[1:]))
-        last_axis = getattr(self.model, "output_shape", [None])[-1]
-        self.outputs = last_axis if isinstance(last_axis, int) else 0
+        shape = getattr(self.model, "output_shape", None)  # a list if there are several
+        self.output = shape[1:] if isinstance(shape, tuple) else ()
 
-    def save(self, folder: Path, samples: Samples) -> Options:
+    def save(self, folder: Path, samples: Samples, options: Options) -> Options:
         path = folder / "model.keras"
         self.model.save(path)
         return {"model": path}
@@ -32,7 +32,12 @@ class KerasModel(Model):
             warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
             path = Path(folder) / "trained.keras"
             path.write_bytes(exported)
-            self.model.load_weights(path)
+            before = self.model.get_weights()
+            try:
+                self.model.load_weights(path)
+            except ValueError as error:
+                self.model.set_weights(before)
+                raise Error(f"the run's weights do not fit the model: {error}") from None
 
     def reading(self, x: Array) -> Options:
         """Three axes are series, unless the model begins by making something else of them."""

@@ -1,7 +1,10 @@
 """What `fit` needs to know of each kind of model."""
 
+import sys
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from covey.commands import Options, spelled
 from covey.errors import UsageError
@@ -15,8 +18,8 @@ class Model:
 
     export_ending: str | None = None
     """Of the file that `load` takes."""
-    outputs = 0
-    """How many the model has and must keep, if that is known."""
+    output: tuple[int, ...] = ()
+    """The shape of a sample's output with the channels last, where the model must keep it."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -24,8 +27,8 @@ class Model:
     def prepare(self, samples: Samples) -> None:
         """Comes first, on every task."""
 
-    def save(self, folder: Path, samples: Samples) -> Options:
-        """Returns the options that train it."""
+    def save(self, folder: Path, samples: Samples, options: Options) -> Options:
+        """Returns the options that train it, besides the user's."""
         return {"model": spelled(self.model)}
 
     def load(self, exported: bytes) -> None:
@@ -33,8 +36,13 @@ class Model:
 
     def name_classes(self, samples: Samples, folder: Path) -> None:
         """To a framework, label k is output k, even if the samples lack some of the labels."""
-        if self.outputs > 1 and samples.has_numbers():
-            save_array(folder, "class_names", [str(k) for k in range(self.outputs)])
+        if not self.output or not samples.has_numbers():
+            return
+        outputs, targets = self.output[-1], np.shape(samples.y)[1:]
+        if len(self.output) == 1 and targets not in ((), (1,), (outputs,)):
+            raise UsageError(f"the model has {outputs} outputs, but y has rows of {targets}")
+        if outputs > 1:
+            save_array(folder, "class_names", [str(k) for k in range(outputs)])
 
     def hand_over(self, samples: Samples, folder: Path) -> Options:
         """Returns the options that read these samples."""
@@ -66,6 +74,10 @@ def model_of(model: object) -> Model:
         from covey.keras_model import KerasModel
 
         return KerasModel(model)
+    if "torch" in packages and isinstance(model, sys.modules["torch"].nn.Module):
+        from covey.torch_module import TorchModule
+
+        return TorchModule(model)
     raise UsageError(
         "the model must be a keras.Model, a torch.nn.Module, a file or a built-in name, "
         f"not a {type(model).__name__}"

@@ -88,7 +88,7 @@ class Job:
         command = Command(choose_launcher(self.ranks), name)
         with scratch_in(folder) as scratch:
             options = {
-                **self.model.save(scratch, self.samples),
+                **self.model.save(scratch, self.samples, self.options),
                 **self.model.hand_over(self.samples, scratch / "data"),
                 "out": folder,
                 **self.options,

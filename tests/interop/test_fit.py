@@ -72,3 +72,72 @@ def test_the_keras_example_trains_once_under_srun(python, digits, covey, tmp_pat
     losses = [float(loss) for loss in re.findall(r"test loss of ([\d.]+)", result.stdout)]
     assert losses == pytest.approx([expected] * 3, rel=1e-4)
     assert expected < 0.5 * np.log(10)
+
+
+MODULE = """
+        import copy, torch
+        from torch import nn
+
+        def assert_same_state(ours, theirs, **tolerances):
+            states = [module.state_dict() for module in (ours, theirs)]
+            states = [{n: t for n, t in s.items() if "num_batches" not in n} for s in states]
+            torch.testing.assert_close(*states, **tolerances)
+
+        torch.manual_seed(0)
+"""
+
+
+def test_a_module_trains_as_in_pytorch_with_what_is_frozen(python):
+    python(
+        MODULE
+        + """
+        class Network(nn.Sequential):
+            def forward(self, x):
+                return super().forward(x) * self.temperatures
+
+        ours = Network(
+            nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Tanh(), nn.Conv2d(4, 4, 1, bias=False),
+            nn.BatchNorm2d(4), nn.Tanh(), nn.Flatten(), nn.Linear(96, 5),
+        )
+        ours.register_buffer("temperatures", torch.rand(5) + 0.5)
+        ours[0].bias.requires_grad = False
+        ours[1].eval()
+        ours[4].requires_grad_(False)
+        theirs = copy.deepcopy(ours)
+        x, y = torch.randint(4, (12, 2, 8, 6), dtype=torch.uint8), torch.tensor([1, 2, 4] * 4)
+
+        with np.testing.assert_raises_regex(covey.Error, "NaN"):
+            covey.fit(ours, x, y, weight_decay=1e30)
+        with np.testing.assert_raises_regex(covey.UsageError, "5 outputs"):
+            covey.fit(ours, x, torch.rand(12, 3))
+        assert_same_state(ours, theirs, rtol=0, atol=0)
+
+        for epochs in (1, 3):
+            run = covey.fit(ours, x, y, epochs=epochs, lr=0.1, momentum=0.9, out="run", ranks=2)
+        optimizer = torch.optim.SGD(theirs.parameters(), lr=0.1, momentum=0.9)
+        for _ in range(3):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(theirs(x.float()), y).backward()
+            optimizer.step()
+        assert_same_state(ours, theirs)
+        assert [part.training for part in ours] == [part.training for part in theirs]
+        expected = theirs.eval()(x.float()).softmax(dim=1)
+        torch.testing.assert_close(torch.from_numpy(run.predict(x)), expected)
+
+        # Dropout stays, even in a module that was left in eval mode. Maps have their channels first.
+        maps = nn.Sequential(nn.Conv1d(2, 3, 3, padding=1), nn.Dropout(0.5)).eval()
+        x = torch.randn(16, 2, 20)
+        y = maps(x).detach()
+        run = covey.fit(maps, x, y, epochs=1, lr=0)
+        assert run.history[0]["train_loss"] > 0.5 * y.square().mean()
+        torch.testing.assert_close(torch.from_numpy(run.predict(x)), y)
+        np.savez("series.npz", x=x, y=y)
+        covey.fit(maps, "series.npz", epochs=1)
+        assert not torch.equal(maps(x), y)
+        """
+    )
+
+
+def test_the_pytorch_example_learns(python, digits):
+    result = python(ROOT / "examples/pytorch_mnist.py", digits)
+    assert float(re.findall(r"test accuracy of ([\d.]+)", result.stdout)[0]) > 90
