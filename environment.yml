@@ -26,6 +26,9 @@ dependencies:
   - liblzf
   - libjpeg-turbo
   - libpng
+  - libtiff
+  - libwebp-base
+  - giflib
   - libonnx
   - libprotobuf
   - libabseil

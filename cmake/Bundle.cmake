@@ -25,7 +25,7 @@ function(is_shipped record result)
   get_property(files GLOBAL PROPERTY bundled)
   # These are compiled into Covey.
   list(APPEND files include/eigen3/Eigen/Core include/highfive/H5File.hpp
-       include/cxxopts.hpp include/nlohmann/json.hpp include/toml++/toml.h)
+       include/cxxopts.hpp include/nlohmann/json.hpp include/toml++/toml.h lib/libmatio.a)
   set(${result} FALSE PARENT_SCOPE)
   foreach(file IN LISTS files)
     string(FIND "${record}" "\"${file}\"" at)
@@ -80,7 +80,7 @@ foreach(library IN LISTS libraries)
   endif()
 endforeach()
 
-file(GLOB packages "${environment}/conda-meta/*.json")
+file(GLOB packages "${environment}/conda-meta/*.json" "${environment}-matio/conda-meta/libmatio-*.json")
 foreach(package IN LISTS packages)
   file(READ "${package}" record)
   is_shipped("${record}" shipped)

@@ -37,6 +37,7 @@ configure() {
 }
 
 ensure_environment environment.yml .env
+ensure_environment environment-matio.yml .env-matio
 
 # An active conda environment or a loaded module would mix its own compilers and libraries in.
 unset CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH CPLUS_INCLUDE_PATH C_INCLUDE_PATH LIBRARY_PATH \

@@ -9,10 +9,9 @@ covey_part(runtime USES compile cluster cpu reference)
 covey_part(exchange USES runtime)
 covey_part(hdf5 USES base LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(page USES base LIBRARIES PNG::PNG absl::strings)
-covey_part(data USES cluster hdf5
-           LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG
-                     hwy::hwy)
-set_source_files_properties(data/pictures/conversion.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+covey_part(data USES cluster hdf5 LIBRARIES ${covey_data_libraries})
+set_source_files_properties(data/conversion.cpp data/review.cpp
+                            PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/keras/layers/*.cpp
                          formats/onnx/operators/*.cpp

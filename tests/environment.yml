@@ -9,3 +9,6 @@ dependencies:
   - h5py
   - numpy
   - pillow
+  - scipy
+  - tifffile
+  - nibabel

@@ -167,7 +167,7 @@ CudnnObject choose_plan(const ConvProblem& problem, const Target& target) {
   const op::Sliding& s = problem.shape;
   fail(
       "cuDNN has no deterministic engine for a {} convolution of {} from {} to {}; try another "
-      "--precision, or fewer samples at a time with --accumulate",
+      "--precision, or fewer samples at a time",
       fmt::join(dims_of(s, {}, s.window.kernel), "x"), counted(s.batch, "sample"),
       shape_text(shape_of(s.in)), shape_text(shape_of(s.out)));
 }

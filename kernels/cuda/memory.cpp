@@ -39,7 +39,7 @@ Buffer Memory::take(Index size, Type type) {
   if (status == cudaErrorMemoryAllocation) {
     fail(
         "the GPU is out of memory: this rank holds {} and needs {} more, but {} are free; work on "
-        "fewer samples at a time with --accumulate",
+        "fewer samples at a time, with --accumulate in training and --batch-size elsewhere",
         bytes_text(*held_), bytes_text(bytes), bytes_text(room()));
   }
   check(status);

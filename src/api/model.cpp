@@ -67,8 +67,8 @@ void replace(NamedArrays& arrays, const std::string& name, const Tensor& tensor)
   const auto found = arrays.find(name);
   if (found == arrays.end()) {
     const auto names = std::views::keys(arrays);
-    refuse("covey::Model::set_weights: the model has no '{}'; did you mean '{}'?", name,
-           nearest(name, std::vector<std::string_view>(names.begin(), names.end())));
+    refuse("covey::Model::set_weights: the model has no '{}'{}", name,
+           suggestion(name, std::vector<std::string_view>(names.begin(), names.end())));
   }
   Array& array = found->second;
   if (tensor.shape != array.dims || tensor.values.size() != array.values.size()) {
@@ -158,7 +158,7 @@ Data::Data(const Model& model, const Samples& samples, const Options& options)
         const Wanted wanted = samples.targets ? Wanted::inputs_and_targets : Wanted::inputs;
         const Dataset data = load_data(ranks, description, choice, wanted);
         Log log = warnings_of(ranks);
-        warn_of_doubts(data, log);
+        tell_how_it_was_read(data, log);
         return std::make_shared<State>(State{description, data});
       })) {}
 

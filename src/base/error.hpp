@@ -43,6 +43,9 @@ template <class... Args>
 /// The system's words for an `errno` value.
 std::string system_message(int code);
 
+/// The one that the present command has, for the message on running out of memory.
+inline std::string_view option_for_less_memory = "--accumulate";
+
 /// Any exception as an Error.
 Error as_error(const std::exception& exception);
 

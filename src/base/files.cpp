@@ -45,13 +45,48 @@ void write_all(int descriptor, std::string_view contents, const std::string& pat
   }
 }
 
+void read_at(int descriptor, std::size_t offset, std::span<std::byte> bytes,
+             const std::string& path) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        pread(descriptor, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) refuse("{} is cut short", path);
+    if (count < 0 && errno != EINTR) refuse("cannot read {}: {}", path, system_message(errno));
+    if (count > 0) done += count;
+  }
+}
+
+void write_at(int descriptor, std::size_t offset, std::span<const std::byte> bytes,
+              const std::string& path) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        pwrite(descriptor, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) cannot_write(path);
+    if (count > 0) done += count;
+  }
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file) cannot_write(path);
+  write_all(file.number(), contents, path);
+}
+
 void write_atomically(const std::string& path, std::string_view contents) {
-  const std::string partial = fmt::format("{}.{}{}", path, getpid(), kPartialEnding);
-  try {
+  write_atomically(path, [&](const std::string& partial) {
     const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
     if (!file) cannot_write(path);
     write_all(file.number(), contents, path);
-    if (fsync(file.number()) != 0 || rename(partial.c_str(), path.c_str()) != 0) cannot_write(path);
+    if (fsync(file.number()) != 0) cannot_write(path);
+  });
+}
+
+void write_atomically(const std::string& path,
+                      const std::function<void(const std::string& partial)>& write) {
+  const std::string partial = fmt::format("{}.{}{}", path, getpid(), kPartialEnding);
+  try {
+    write(partial);
+    if (rename(partial.c_str(), path.c_str()) != 0) cannot_write(path);
   } catch (...) {
     unlink(partial.c_str());
     throw;
@@ -97,6 +132,14 @@ std::optional<std::string> path_within(const std::string& folder, const std::str
 std::string absolute_path(const std::string& path) {
   const fs::path normal = fs::absolute(path).lexically_normal();
   return normal.has_filename() ? normal : normal.parent_path();
+}
+
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string without_ending(const std::string& path) {
+  const std::string shorter = fs::path(path).replace_extension();
+  return lowercase(path).ends_with(".gz") ? fs::path(shorter).replace_extension().string()
+                                          : shorter;
 }
 
 }  // namespace covey

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,6 +13,21 @@ std::string read_file(const std::string& path, std::size_t limit);
 
 /// After this, even across a crash, `path` holds either what it held before or all of `contents`.
 void write_atomically(const std::string& path, std::string_view contents);
+
+/// The same, short of a crash of the machine, for a file that `write` makes under the name
+/// `partial`.
+void write_atomically(const std::string& path,
+                      const std::function<void(const std::string& partial)>& write);
+
+/// Makes a file with these contents.
+void write_file(const std::string& path, std::string_view contents);
+
+/// Fills `bytes` from this place of an open file, or refuses it as unreadable or cut short.
+void read_at(int descriptor, std::size_t offset, std::span<std::byte> bytes,
+             const std::string& path);
+/// Writes them there, or fails with `path` and the cause.
+void write_at(int descriptor, std::size_t offset, std::span<const std::byte> bytes,
+              const std::string& path);
 
 /// Fails with `path` and the cause in `errno`.
 [[noreturn]] void cannot_write(const std::string& path);
@@ -33,5 +50,9 @@ bool is_same_file(const std::string& one, const std::string& other);
 /// The way from `folder` to `path`, if that is the folder or lies within it. Neither has to exist.
 std::optional<std::string> path_within(const std::string& folder, const std::string& path);
 std::string absolute_path(const std::string& path);
+/// The last part of a path.
+std::string file_name(const std::string& path);
+/// "a/b" for a/b.png, and also for a/b.nii.gz.
+std::string without_ending(const std::string& path);
 
 }  // namespace covey

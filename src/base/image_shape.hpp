@@ -42,6 +42,14 @@ inline Shape shape_of(const ImageShape& image) {
   return depth > 1 ? Shape{depth, height, width, channels} : Shape{height, width, channels};
 }
 
+/// With so many spatial axes; those that it leaves out have the length 1.
+inline Shape shape_of(const ImageShape& image, int spatial_axes) {
+  const std::array sides{image.depth, image.height, image.width, image.channels};
+  Shape shape;
+  for (int axis = 3 - spatial_axes; axis < 4; ++axis) shape.append(sides[axis]);
+  return shape;
+}
+
 /// A shape of up to three spatial axes: a series is one row, and a vector one pixel.
 inline ImageShape as_image(const Shape& shape) {
   const Shape sides = shape.widened(4);

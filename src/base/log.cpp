@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/stopwatch.hpp"
+#include "base/text.hpp"
 
 namespace covey {
 
@@ -32,7 +33,7 @@ void Log::progress(const ProgressLine& shown) {
 void Log::write(std::FILE* stream, std::string_view text) {
   if (stream == nullptr) return;
   erase_bar();
-  std::fputs(std::string(text).append("\n").c_str(), stream);
+  std::fputs(printable(text).append("\n").c_str(), stream);
   std::fflush(stream);
 }
 

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <fstream>
 #include <new>
 
 #include "base/error.hpp"
@@ -13,6 +15,24 @@ namespace covey {
 
 double physical_memory() {
   return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+// A line of /proc/self/cgroup is "0::/path" in version 2, and "4:memory:/path" in version 1.
+double usable_memory() {
+  double least = physical_memory();
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_unified = line.starts_with("0::");
+    if (!is_unified && line.find(":memory:") == std::string::npos) continue;
+    const std::filesystem::path top = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    for (std::filesystem::path group = line.substr(line.find('/') + 1);;
+         group = group.parent_path()) {
+      std::ifstream file(top / group / (is_unified ? "memory.max" : "memory.limit_in_bytes"));
+      if (double limit = 0; file >> limit) least = std::min(least, limit);
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return least;
 }
 
 Descriptor::~Descriptor() {
@@ -29,6 +49,20 @@ Mapping Mapping::anonymous(std::size_t bytes) {
   if (start == MAP_FAILED) throw std::bad_alloc();
   madvise(start, bytes, MADV_HUGEPAGE);  // only a hint, so its failure is none of ours
   return {start, 0, bytes};
+}
+
+Mapping Mapping::on_heap(std::size_t bytes) {
+  const std::shared_ptr<std::byte[]> values(new std::byte[bytes]);
+  Mapping memory;
+  memory.pages_ = {values, values.get()};
+  memory.bytes_ = {values.get(), bytes};
+  return memory;
+}
+
+Mapping Mapping::part(std::size_t offset, std::size_t bytes) const {
+  Mapping some = *this;
+  some.bytes_ = bytes_.subspan(offset, bytes);
+  return some;
 }
 
 Mapping Mapping::of_file(const std::string& path, std::size_t offset, std::size_t bytes) {

@@ -24,6 +24,8 @@ class Descriptor {
 
 /// The bytes of memory that this node has.
 double physical_memory();
+/// Those that this job may use of it, which Slurm and containers limit.
+double usable_memory();
 
 /// Mapped memory. Copies share it, and the last one unmaps it.
 class Mapping {
@@ -32,12 +34,15 @@ class Mapping {
 
   /// Private zeroed pages, which take no memory until they are touched.
   static Mapping anonymous(std::size_t bytes);
+  /// Private and not zeroed, for what is needed only briefly.
+  static Mapping on_heap(std::size_t bytes);
   /// Part of a file, to read. The page cache holds it once per node, as far as it fits.
   static Mapping of_file(const std::string& path, std::size_t offset, std::size_t bytes);
-  /// The start of a shared-memory object, to read and write.
+  /// The start of an open file or shared-memory object, to read and write.
   static Mapping shared(const Descriptor& object, std::size_t bytes);
 
   std::span<std::byte> bytes() const { return bytes_; }
+  Mapping part(std::size_t offset, std::size_t bytes) const;
 
  private:
   Mapping(void* start, std::size_t skip, std::size_t bytes);

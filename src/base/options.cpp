@@ -176,6 +176,19 @@ Option reals(const Label& label, std::vector<double>& target, Interval allowed) 
   return {label.name, label.placeholder, label.help, set, get, true};
 }
 
+Option sides(const Label& label, std::vector<Index>& target, Index most) {
+  const auto set = [&target, name = label.name, most](std::string text) {
+    std::ranges::replace_if(text, [](char c) { return c == 'x' || c == 'X'; }, ',');
+    target.clear();
+    for (const std::string& side : split_list(text))
+      target.push_back(parse_whole(name, side, 1, most));
+    if (target.size() > 3)
+      refuse("--{} must be like 64, 48x64 or 32x48x64, with the width last", name);
+  };
+  const auto get = [&target] { return fmt::format("{}", fmt::join(target, "x")); };
+  return {label.name, label.placeholder, label.help, set, get, true};
+}
+
 Option duration(const Label& label, double& target) { return bound(label, target, parse_duration); }
 
 Option choice(const std::string& name, const std::string& help, std::string& target,

@@ -65,6 +65,8 @@ Option whole(const Label& label, std::optional<Index>& target, Index least,
 Option real(const Label& label, double& target, Interval allowed = {});
 Option real(const Label& label, std::optional<double>& target, Interval allowed = {});
 Option reals(const Label& label, std::vector<double>& target, Interval allowed);
+/// Up to three lengths, as in 64 or 32x64x64.
+Option sides(const Label& label, std::vector<Index>& target, Index most);
 /// Seconds, written as "90", "90s", "10m" or "1.5h".
 Option duration(const Label& label, double& target);
 /// One of `names`, in any letter case.

@@ -18,8 +18,7 @@ void Property::allow_only(const std::vector<std::string_view>& names) const {
   if (kind != Kind::table) reject(fmt::format("{} must be a table", key));
   for (const Property& item : items) {
     if (std::ranges::find(names, item.key) != names.end()) continue;
-    item.reject(
-        fmt::format("unknown key '{}'; did you mean '{}'?", item.key, nearest(item.key, names)));
+    item.reject(fmt::format("unknown key '{}'{}", item.key, suggestion(item.key, names)));
   }
 }
 

@@ -38,11 +38,30 @@ std::optional<T> parse_number(std::string_view text) {
 /// The items of a comma-separated list, without the spaces around them.
 std::vector<std::string> split_list(std::string_view list);
 
-/// The one of `names` that takes the fewest edits to reach from `word`.
-std::string_view nearest(std::string_view word, std::span<const std::string_view> names);
+/// The first few, with commas between them, and then how many more there are.
+std::string some_of(std::span<const std::string> items, std::size_t shown = 10);
+
+/// Quoted, if a shell would not take it as it is.
+std::string shell_word(std::string_view text);
+
+/// Each on an indented line of its own, as far as anyone would read.
+std::string in_lines(std::span<const std::string> items);
+
+/// The order in which "part2" comes before "part10".
+bool is_naturally_before(std::string_view one, std::string_view other);
+
+/// The bytes of the letter that `text` begins with; 0 if that is not UTF-8.
+std::size_t utf8_length(std::string_view text);
+bool is_utf8(std::string_view text);
+/// With the control characters that a terminal would obey spelled out, as in \x1b.
+std::string printable(std::string_view text);
+
+/// "; did you mean 'NAME'?" if one of `names` is close to `word`, and else a full stop.
+std::string suggestion(std::string_view word, std::span<const std::string_view> names,
+                       std::string_view before = "'", std::string_view after = "'");
 
 /// The index of `word` in `names`, in any letter case. Otherwise refuses it as an unknown `what`,
-/// with the nearest name.
+/// with the names.
 std::size_t choose(std::string_view word, std::span<const std::string_view> names,
                    std::string_view what);
 

@@ -1,6 +1,7 @@
 #include "jobs/crossval/crossval.hpp"
 
 #include "cli/commands.hpp"
+#include "cli/reading_progress.hpp"
 #include "cluster/launch/signals.hpp"
 
 namespace covey {
@@ -18,6 +19,8 @@ Status crossval_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
+  run.settings.reading.progress = reading_progress_in(call.log());
+  run.settings.reading.output = run.folder;
   const JobsOutcome outcome = cross_validate(call.world(), run, device, call.log());
   call.answer(outcome.json);
   return outcome.conclude();

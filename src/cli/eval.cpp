@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
+#include "cli/reading_progress.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
@@ -11,6 +12,7 @@ Status eval_command(Invocation& call) {
   if (!call.parse(arguments.interface())) return Status::done;
 
   enter_phase(Phase::loading, 0);
+  arguments.data.reading.progress = reading_progress_in(call.log());
   const Device device = open_device(call.world(), arguments.device, call.log());
   const Assessment result = *evaluate(device, arguments, [] { return false; }, call.log());
   call.log().line("{} on {}", result.scores.text(), counted(result.scores.samples, "sample"));

@@ -1,6 +1,7 @@
 #include "hessian/hessian.hpp"
 
 #include "cli/commands.hpp"
+#include "cli/reading_progress.hpp"
 #include "cluster/launch/signals.hpp"
 
 namespace covey {
@@ -21,6 +22,7 @@ Status hessian_command(Invocation& call) {
   }
 
   catch_stop_signals();
+  settings.data.reading.progress = reading_progress_in(call.log());
   const Device device = open_device(call.world(), device_settings, call.log());
   const HessianOutcome outcome = hessian(device, settings, call.log());
   call.answer(outcome.summary);

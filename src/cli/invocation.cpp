@@ -6,6 +6,7 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
+#include "cli/foreign_options.hpp"
 
 namespace covey {
 namespace {
@@ -45,13 +46,10 @@ std::string help_text(const Command& command, const Interface& interface) {
 /// Takes what cxxopts did not: the operands, or a mistake.
 void take_leftovers(const Command& command, const std::vector<std::string>& words,
                     const Options& options, const Interface& interface) {
-  std::vector<std::string_view> names;
-  for (const Option& option : options) names.push_back(option.name);
   for (const std::string& word : words) {
     if (word.starts_with('-')) {
       const std::string flag = word.substr(0, word.find('='));
-      refuse("unknown option {}; did you mean --{}? See covey {} --help", flag,
-             nearest(flag.substr(std::min(flag.size(), flag.find_first_not_of('-'))), names),
+      refuse("unknown option {}{} See covey {} --help", flag, advice_on(flag, options),
              command.name);
     }
     if (interface.operand != nullptr && interface.operand->empty()) {
@@ -127,6 +125,10 @@ bool Invocation::parse(Interface interface) {
   });
 
   set_stall_timeout(stall_timeout_);
+  for (const std::string_view flag : {"--size", "--batch-size", "--accumulate"}) {
+    if (std::ranges::count(options, flag.substr(2), &Option::name) > 0)
+      option_for_less_memory = flag;
+  }
 
   std::FILE* stream = json_ ? stderr : stdout;
   if (world_.is_chief()) {

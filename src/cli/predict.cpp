@@ -1,11 +1,14 @@
 #include <deque>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
 #include "cli/reading_progress.hpp"
 #include "cluster/watchdog/watchdog.hpp"
-#include "data/pictures/loading.hpp"
+#include "data/collections/picture_arrays.hpp"
+#include "data/collections/picture_choice.hpp"
+#include "inference/mask_files.hpp"
 #include "jobs/crossval/crossval.hpp"
 #include "objective/predictions.hpp"
 #include "run/run_folder.hpp"
@@ -17,19 +20,19 @@ struct PredictArguments : InferenceArguments {
   std::vector<std::string> paths;  ///< in the end, with --data as the first
   std::vector<std::string> runs;   ///< RUN, or its folds
   std::string out;
-  bool skip_bad = false;
+
+  bool writes_masks() const { return out.ends_with('/'); }
 
   Interface predict_interface() {
     Interface whole = interface();
     Options& options = whole.groups.front().options;
     options.front().help = "Arrays as in training, an image file, or a folder of them";
-    options.push_back(
-        option::toggle("skip-bad", "Leave out image files that cannot be read", skip_bad));
-    options.push_back(option::text(
-        {"out", "FILE",
-         "A .csv of classes or values, or an .h5 of all probabilities, values or masks"},
-        out));
-    whole.required = {"out"};
+    options.push_back(skipping_option(data.reading));
+    options.push_back(option::text({"out", "PATH",
+                                    "A .csv of classes or values, an .h5 or .npy of all, or a "
+                                    "FOLDER/ for masks (default: print them)"},
+                                   out));
+    whole.required.clear();
     whole.more_operands = &paths;
     return whole;
   }
@@ -38,16 +41,36 @@ struct PredictArguments : InferenceArguments {
 void complete(PredictArguments& arguments, const Group& world) {
   std::vector<std::string>& paths = arguments.paths;
   if (!arguments.data.path.empty()) paths.insert(paths.begin(), arguments.data.path);
+  if (world.broadcast_value(is_folder(arguments.out)) && !arguments.writes_masks())
+    arguments.out += '/';
   world.on_chief([&] {
     if (paths.empty()) refuse("--data is missing; the usage is covey predict {}", kPredict.usage);
     std::vector<std::string> inputs = paths;
     arguments.runs = runs_in(arguments.run);
     for (const std::string& run : arguments.runs)
       inputs.push_back(weights_file(run, arguments.best));
-    check_predictions_path(arguments.out, inputs);
+    if (!arguments.out.empty() && !arguments.writes_masks())
+      check_predictions_path(arguments.out, inputs);
   });
   world.broadcast(arguments.runs);
   arguments.data.path = paths.front();
+  arguments.data.reading.output = arguments.out;
+}
+
+void check_out(const PredictArguments& arguments, const Objective& objective) {
+  const Task& task = objective.task();
+  if (arguments.writes_masks() && task.kind != TaskKind::segmentation) {
+    refuse(
+        "--out {} is a folder, which is for masks; this model's predictions go into a .csv or .h5 "
+        "file",
+        arguments.out);
+  }
+  if (arguments.out.empty() && task.is_per_pixel()) {
+    refuse(
+        "--out is missing; predictions for each pixel go into a FILE.h5, and masks also into a "
+        "FOLDER/");
+  }
+  check_predictions_kind(arguments.out, objective);
 }
 
 std::deque<TrainedModel> load_models(const PredictArguments& arguments, const Device& device,
@@ -58,7 +81,7 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
     const Description& is = models.emplace_back(device, use, Wanted::inputs, log).description();
     const Description& first = models.front().description();
     device.group.on_chief([&] {
-      check_predictions_kind(arguments.out, *is.objective);
+      check_out(arguments, *is.objective);
       if (is.task().reads_as(first.task()) && is.input == first.input &&
           is.pixel_scale == first.pixel_scale)
         return;
@@ -69,33 +92,31 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
   return models;
 }
 
-LoadedPictures load(const PredictArguments& arguments, const TrainedModel& model,
-                    Invocation& call) {
-  const DataChoice& choice = arguments.data;
-  const Description& description = model.description();
-  auto pictures = load_pictures(call.world(),
-                                {arguments.paths, choice.splits(), choice.reading_for(description),
-                                 arguments.out, arguments.skip_bad, description.patch.has_value()},
-                                description.input, reading_progress_in(call.log()));
-  if (!pictures) return {model.load(choice, Wanted::inputs, call.log())};
-  const Dataset& data = pictures->data;
-  call.log().fact("data", fmt::format("{}{}, as {}", counted(data.size(), "image file"),
-                                      data.name == "root" ? "" : " in the split " + data.name,
-                                      shape_text(data.inputs.shape)));
-  return std::move(*pictures);
+std::optional<Collection> pictures_of(const PredictArguments& arguments, const Group& world) {
+  return choose_pictures(world, arguments.paths, arguments.data.splits(), arguments.data.reading);
 }
 
-Status predict_command(Invocation& call) {
-  PredictArguments arguments;
-  if (!call.parse(arguments.predict_interface())) return Status::done;
-  complete(arguments, call.world());
+/// And how many files were skipped.
+std::pair<Dataset, Index> load(const PredictArguments& arguments, const TrainedModel& model,
+                               Invocation& call) {
+  const std::optional<Collection> pictures = pictures_of(arguments, call.world());
+  if (!pictures) return {model.load(arguments.data, Wanted::inputs, call.log()), 0};
+  const Description& description = model.description();
+  const DataFile file(call.world(), arguments.data.path,
+                      open_pictures(call.world(), *pictures,
+                                    arguments.data.reading_for(description), description.clues()),
+                      {});
+  require_fit(description, file, "root", arguments.data.path);
+  const Dataset data = file.load("root", {});
+  call.log().fact("data", fmt::format("{}, as {}, {}", counted(data.size(), "image file"),
+                                      shape_text(data.inputs.shape), range_text(data)));
+  model.warn_of(data, arguments.data.reading, call.log());
+  return {data, file.opened().skipped};
+}
 
-  enter_phase(Phase::loading, 0);
-  const Device device = open_device(call.world(), arguments.device, call.log());
-  const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
-  const TrainedModel& model = models.front();
-  const LoadedPictures input = load(arguments, model, call);
-  const Dataset& data = input.data;
+Predictions predict(const PredictArguments& arguments, const std::deque<TrainedModel>& models,
+                    const Dataset& data) {
+  constexpr Index kMostPrinted = 1000;
   if (models.size() > 1 && !data.subset.empty()) {
     throw AgreedError(
         Status::usage,
@@ -103,27 +124,101 @@ Status predict_command(Invocation& call) {
                     "each sample as predicted by the fold that never saw it",
                     arguments.run));
   }
+  if (arguments.out.empty() && data.size() > kMostPrinted) {
+    throw AgreedError(Status::usage, fmt::format("--out is missing, and {} are too many to print",
+                                                 counted(data.size(), "prediction")));
+  }
   enter_phase(Phase::evaluating, 0);
   std::vector<Evaluator> evaluators;
   evaluators.reserve(models.size());
   for (const TrainedModel& each : models)
     evaluators.push_back(each.evaluator(data, arguments.batch_size));
-  const Predictions predictions{
-      .values = Evaluator::joint_predictions(evaluators), .files = data.files, .rows = data.subset};
-  enter_phase(Phase::saving, 0);
-  const std::string& out = arguments.out;
-  call.world().on_chief([&] { write_predictions(out, model.objective(), predictions); });
+  Predictions predictions{.values = Evaluator::joint_predictions(evaluators), .rows = data.subset};
+  for (Index i = 0; !data.files.empty() && i < data.size(); ++i)
+    predictions.files.push_back(data.files[data.row(i)]);
+  return predictions;
+}
 
-  call.log().line("wrote {} to {}{}", counted(data.size(), "prediction"), out,
-                  skipped_text(input.skipped));
-  call.answer(Json::object({{"samples", data.size()}, {"out", out}, {"skipped", input.skipped}}));
+/// Returns them for the JSON too.
+Json print_answers(const Predictions& predictions, const Dataset& data, const Objective& objective,
+                   Log& log) {
+  const std::span<const float> all = predictions.values.values;
+  const std::size_t width = predictions.values.dims[1];
+  std::vector<Json> answers;
+  for (std::size_t i = 0; i < all.size() / width; ++i) {
+    const std::span values = all.subspan(i * width, width);
+    const std::string name =
+        predictions.files.empty() ? fmt::format("#{}", data.row(i)) : predictions.files[i];
+    log.line("{}: {}", name, objective.answer(values));
+    answers.push_back(Json::object({{"sample", name},
+                                    {"answer", objective.answer(values)},
+                                    {"values", Json::array({values.begin(), values.end()})}}));
+  }
+  return Json::array(answers);
+}
+
+void conclude(Invocation& call, const std::string& out, std::string_view noun, Index samples,
+              Index skipped) {
+  call.log().line("wrote {} to {}{}", counted(samples, noun), out, skipped_text(skipped));
+  call.answer(Json::object({{"samples", samples}, {"out", out}, {"skipped", skipped}}));
+}
+
+/// Files of all sizes are shared out best if each rank works alone.
+void predict_masks(const PredictArguments& arguments, Invocation& call) {
+  const Group& world = call.world();
+  const RankResources resources = claim_resources(world, arguments.device, call.log());
+  std::optional<Device> device;
+  std::deque<TrainedModel> models;
+  world.agree([&] {
+    models =
+        load_models(arguments, device.emplace(open_device({}, resources, call.log())), call.log());
+  });
+  std::optional<Collection> images = pictures_of(arguments, world);
+  if (!images) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("{} has no image files to write masks for; give an --out that ends in .h5",
+                    arguments.data.path));
+  }
+  write_mask_files(world, *images,
+                   {arguments.out, models, arguments.data.reading_for(models.front().description()),
+                    divide_up(arguments.batch_size, world.size())},
+                   call.log());
+  conclude(call, arguments.out, "mask", images->size(), images->skipped);
+}
+
+void predict_all(const PredictArguments& arguments, Invocation& call) {
+  const Device device = open_device(call.world(), arguments.device, call.log());
+  const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
+  const Objective& objective = models.front().objective();
+  const auto [data, skipped] = load(arguments, models.front(), call);
+  const Predictions predictions = predict(arguments, models, data);
+  if (arguments.out.empty()) {
+    const Json answers = print_answers(predictions, data, objective, call.log());
+    return call.answer(Json::object({{"samples", data.size()},
+                                     {"out", Json()},
+                                     {"skipped", skipped},
+                                     {"predictions", answers}}));
+  }
+  enter_phase(Phase::saving, 0);
+  call.world().on_chief([&] { write_predictions(arguments.out, objective, predictions); });
+  conclude(call, arguments.out, "prediction", data.size(), skipped);
+}
+
+Status predict_command(Invocation& call) {
+  PredictArguments arguments;
+  if (!call.parse(arguments.predict_interface())) return Status::done;
+  complete(arguments, call.world());
+  enter_phase(Phase::loading, 0);
+  arguments.data.reading.progress = reading_progress_in(call.log());
+  arguments.writes_masks() ? predict_masks(arguments, call) : predict_all(arguments, call);
   return Status::done;
 }
 
 }  // namespace
 
 const Command kPredict{
-    "predict", "RUN --data PATH [IMAGE...] --out FILE [OPTIONS]",
+    "predict", "RUN --data PATH [IMAGE...] [--out PATH] [OPTIONS]",
     "Write the predictions of a trained model, or of the folds of a crossval together",
     "covey predict runs/first --data photos --out predictions.csv", predict_command};
 

@@ -1,28 +1,24 @@
 #pragma once
 
-#include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
-#include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
-#include "data/pictures/picture_set.hpp"
+#include "data/read_options.hpp"
 
 namespace covey {
 
-/// Shows the reading of many images in the log, and ends it if a stop signal was caught.
-inline ReadingListener reading_progress_in(Log& log) {
-  const auto progress = [&log, since_line = Stopwatch()](std::string_view activity, Index done,
-                                                         Index total) mutable {
+/// Shows a long reading in the log.
+inline ReadingProgress reading_progress_in(Log& log) {
+  return [&log, since_line = std::make_shared<Stopwatch>()](std::string_view activity, Index done,
+                                                            Index total) {
     constexpr double kSecondsBetweenLines = 5;
-    if (stop_signal() != 0) fail("stopped by a signal; nothing was written");
     enter_phase(Phase::loading, 0);
-    if (!log.wants_progress(since_line.seconds() > kSecondsBetweenLines)) return;
-    since_line.lap();
+    if (!log.wants_progress(since_line->seconds() > kSecondsBetweenLines)) return;
+    since_line->lap();
     log.progress({std::string(activity), static_cast<double>(done) / static_cast<double>(total),
-                  fmt::format("{} of {}", with_commas(done), counted(total, "image"))});
+                  fmt::format("{} of {}", with_commas(done), counted(total, "sample"))});
   };
-  return {progress, [&log](std::string_view text) { log.warn(text); }};
 }
 
 /// For the end of a command's last line.

@@ -15,7 +15,8 @@ Status report_command(Invocation& call) {
   InferenceArguments arguments;
   std::string out;
   Interface interface = arguments.interface();
-  interface.groups.front().heading = "Data to score, instead of the run's validation data";
+  interface.groups.front().options.front().help =
+      "Score this, instead of the run's validation data";
   interface.groups.insert(
       interface.groups.begin(),
       {"Report",

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/reading_progress.hpp"
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "report/reported_training.hpp"
@@ -19,6 +20,8 @@ Status train_command(Invocation& call) {
   complete(call.world(), run.settings, run.folder);
 
   catch_stop_signals();
+  run.settings.reading.progress = reading_progress_in(call.log());
+  run.settings.reading.output = run.folder;
   enter_phase(Phase::loading, 0);
   prepare(call.world(), run.folder, run);
   const Problem problem = load_problem(call.world(), run.settings, run.input);

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/stopwatch.hpp"
+#include "base/text.hpp"
 #include "cluster/mpi.hpp"
 
 namespace covey {
@@ -37,7 +38,7 @@ void await_launcher() {
 }  // namespace
 
 void print_error(std::string_view message) {
-  std::fputs(fmt::format("covey: error: {}\n", message).c_str(), stderr);
+  std::fputs(fmt::format("covey: error: {}\n", printable(message)).c_str(), stderr);
 }
 
 void exit_soon(Status status) {

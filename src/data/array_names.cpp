@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 const Words kImageWords{"images", "image", "imgs",   "img",      "x",
                         "data",   "input", "inputs", "features", "pixels"};
 const Words kLabelWords{"labels", "label", "lbls", "y", "targets", "target"};
-const Words kMaskWords{"masks", "mask"};
+const Words kMaskWords{"masks", "mask", "labels_0"};
 const Words kClassNameWords{"class_names", "classnames"};
 
 /// A name taken apart: "mnist/TrainX" has the split "train" and the stem "mnist_x".
@@ -102,10 +102,6 @@ Matches of_split(Matches matches, const std::string& split) {
   return matches;
 }
 
-std::string canonical(const std::string& split, const std::string& word) {
-  return split == "root" ? word : split + '/' + word;
-}
-
 Matches image_matches(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
   const bool is_given = !options.images.empty();
   Matches matches = is_given ? matching(arrays, options.images) : matching(arrays, kImageWords);
@@ -119,6 +115,9 @@ Matches image_matches(const std::vector<StoredArray>& arrays, const ReadOptions&
     std::erase_if(matches, [](const Match& m) {
       return m.array->dims.size() < 2 && m.array->element.kind != Element::Kind::other;
     });
+  }
+  if (!is_given && matches.empty() && arrays.size() == 1 && arrays[0].dims.size() > 1) {
+    matches = matching(arrays, arrays[0].name);
   }
   keep_best(matches, [](const Match& match) { return match.depth(); });
   // However much of a name was given, all but its last word says where the images lie.
@@ -165,14 +164,23 @@ class Finder {
       found.labels = labels->array;
       found.class_names = class_names_of(*labels, *images);
     }
-    const auto files = std::ranges::find(arrays_, canonical(split, "files"), &StoredArray::name);
-    if (files != arrays_.end() && images->prefix.empty()) found.files = &*files;
+    found.files = exactly(canonical(split, "files"));
+    if (!found.images->layout.empty()) {
+      found.groups = exactly(canonical(split, kGroupsName));
+      found.padding = exactly(kPaddingName);
+      found.resize = exactly(kResizeName);
+    }
     // One array that is asked for by name serves any purpose, whichever split it belongs to.
     if (Name(options_.images).split != "root") found.name = "root";
     return found;
   }
 
  private:
+  const StoredArray* exactly(const std::string& name) const {
+    const auto found = std::ranges::find(arrays_, name, &StoredArray::name);
+    return found == arrays_.end() ? nullptr : &*found;
+  }
+
   /// Those that lie where the images do, or else nearest above them.
   static Matches beside(Matches matches, const Match& images) {
     std::erase_if(matches, [&](const Match& match) { return !match.goes_with(images); });
@@ -243,6 +251,10 @@ class Finder {
 
 }  // namespace
 
+std::string canonical(const std::string& split, const std::string& word) {
+  return split == "root" ? word : split + '/' + word;
+}
+
 bool SplitArrays::is_canonical() const { return images->name == canonical(name, "images"); }
 
 std::vector<SplitArrays> find_splits(const std::string& path,
@@ -271,6 +283,25 @@ const StoredArray& array_called(const std::string& path, const std::vector<Store
 
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
   return !image_matches(arrays, options).empty();
+}
+
+bool has_array(const std::vector<StoredArray>& arrays, const std::string& name) {
+  return std::ranges::count(arrays, name, &StoredArray::name) > 0;
+}
+
+Role role_of(const std::string& name) {
+  const std::string stem = '_' + Name(name).stem;
+  const auto ends_in = [&](const Words& words) {
+    return std::ranges::any_of(words, [&](const auto& word) { return stem.ends_with('_' + word); });
+  };
+  if (ends_in(kClassNameWords)) return Role::class_names;
+  if (ends_in(kLabelWords) || ends_in(kMaskWords)) return Role::targets;
+  return ends_in(kImageWords) ? Role::inputs : Role::unknown;
+}
+
+std::pair<std::string, std::string> split_in_name(const std::string& name) {
+  const Name parts(name);
+  return {parts.split, parts.stem};
 }
 
 std::string split_called(std::string_view word) {

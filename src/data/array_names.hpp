@@ -6,6 +6,15 @@
 /// Telling from their names what the arrays of a file are for.
 namespace covey {
 
+/// In Covey's own format: each sample's group, the value that masks are padded with, and the way in
+/// which the images were resized.
+inline constexpr const char* kGroupsName = "groups";
+inline constexpr const char* kPaddingName = "padding_value";
+inline constexpr const char* kResizeName = "resize";
+
+/// The name that an array of a split has in that format.
+std::string canonical(const std::string& split, const std::string& word);
+
 /// The arrays that make up one split. All but `images` may be null.
 struct SplitArrays {
   std::string name;  ///< "train", "val", "test" or "root"
@@ -13,6 +22,8 @@ struct SplitArrays {
   const StoredArray* labels = nullptr;
   const StoredArray* class_names = nullptr;
   const StoredArray* files = nullptr;  ///< that the images were packed from
+  /// These are only in Covey's own format.
+  const StoredArray *groups = nullptr, *padding = nullptr, *resize = nullptr;
 
   /// Whether the images have the name that Covey's own format gives them.
   bool is_canonical() const;
@@ -30,6 +41,15 @@ const StoredArray& array_called(const std::string& path, const std::vector<Store
                                 const std::string& name);
 
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options);
+
+bool has_array(const std::vector<StoredArray>& arrays, const std::string& name);
+
+/// What the last word of a name says.
+enum class Role : std::uint8_t { unknown, inputs, targets, class_names };
+Role role_of(const std::string& name);
+
+/// The split that a word of a name stands for, or else "root"; and the other words.
+std::pair<std::string, std::string> split_in_name(const std::string& name);
 
 /// "val" for "Validation", and so on. Empty if the word names no split.
 std::string split_called(std::string_view word);

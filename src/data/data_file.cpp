@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "cluster/node_memory.hpp"
-#include "data/arrays/formats.hpp"
+#include "data/holding.hpp"
 #include "data/source.hpp"
 #include "data/stored_labels.hpp"
 
@@ -17,81 +17,125 @@ namespace covey {
 namespace {
 
 struct Pixels {
-  Mapping memory;
-  PixelReview review;
+  Field field;
+  Review review;
 };
 
-/// By all that decides their values; nothing unless there are KeptImages.
-std::optional<std::map<std::string, Pixels>> kept_images;
+/// By all that decides their values.
+struct Kept {
+  std::map<std::string, Pixels> pixels;
+  std::map<std::string, OpenData> folders;  ///< which take long to look through
+};
+std::optional<Kept> kept;  ///< nothing unless there are KeptImages
+
+template <class T, class Make>
+T kept_or_made(const Group& group, std::map<std::string, T> Kept::* all, const std::string& key,
+               const Make& make) {
+  if (kept && group.max(((*kept).*all).contains(key) ? 0 : 1) == 0) return ((*kept).*all).at(key);
+  T made = make();
+  if (kept) ((*kept).*all).insert_or_assign(key, made);
+  return made;
+}
 
 std::string key_of(const StoredImages& stored) {
   // Behind a link, the file is the target's and the name is the link's, so the origin counts too.
   const StoredArray& array = stored.array();
-  return fmt::format("{}\n{}\n{}\n{} {} {}", absolute_path(array.file), array.name, array.origin,
-                     stored.layout().name, shape_text(stored.layout().shape()), stored.bytes());
+  return fmt::format("{}\n{}\n{}\n{} {} {} {} {}", absolute_path(array.file), array.name,
+                     array.origin, stored.layout().name, shape_text(stored.shape()), stored.bytes(),
+                     name_of(stored.conversion().resize, kResizeNames), array.recipe);
 }
 
-Mapping map_or_decode(const Group& group, const StoredImages& stored) {
+OpenData open_or_share(const Group& group, const std::string& path, ReadOptions options,
+                       const ModelClues& model) {
+  const auto open = [&] { return open_data(group, path, options, model); };
+  if (!group.broadcast_value(is_folder(path))) return open();
+  const std::string key =
+      fmt::format("{}\n{}{} {} {} {} {}", path, to_toml(options_of(options)),
+                  shape_text(model.input.value_or(Shape{})), model.gives_maps, model.is_trained,
+                  model.takes_patches, model.resize ? name_of(*model.resize, kResizeNames) : "");
+  OpenData data = kept_or_made(group, &Kept::folders, key, open);
+  data.options.progress = options.progress;
+  return data;
+}
+
+RowSupply supply_of(const Group& group, const StoredImages& stored) {
+  // The readers of HDF5, ZIP and shards keep state, which several arrays may share.
+  static std::mutex one_at_a_time;
+  const auto images = std::make_shared<const StoredImages>(stored);
+  const auto lock = [needs_it = !stored.array().offset] {
+    return needs_it ? std::unique_lock(one_at_a_time) : std::unique_lock<std::mutex>();
+  };
   const StoredArray& array = stored.array();
-  Mapping memory;
-  if (stored.can_be_mapped()) {
-    group.agree([&] { memory = Mapping::of_file(array.file, *array.offset, stored.bytes()); });
-    return memory;
-  }
+  RowSupply supply{{stored.count(), stored.shape(), stored.form().type},
+                   array.origin,
+                   [=](Range rows, const Sink& sink) {
+                     const auto held = lock();
+                     images->read(rows, sink);
+                   },
+                   [=](Index row) {
+                     const auto held = lock();
+                     images->array().expect_row(row);
+                   },
+                   // What is small and quick is read whole, which shows a wrong checksum.
+                   stored.has_rows() && (stored.bytes() > kMostHeldBytes || !stored.is_quick()),
+                   stored.is_quick()};
   group.agree([&] {
-    check_fits_memory(stored.bytes() + stored.buffer_bytes(), array.origin,
-                      "covey pack makes a file of it that is mapped instead");
+    if (stored.can_be_mapped())
+      supply.outline.memory = Mapping::of_file(array.file, *array.offset, stored.bytes());
   });
-  const Group node = group.node();
-  memory = share_on_node(group, node, stored.bytes());
-  group.agree([&] {
-    if (!node.is_chief()) return;
-    std::byte* next = memory.bytes().data();
-    stored.read([&](auto pixels) { next = std::ranges::copy(pixels, next).out; });
-  });
-  return memory;
-}
-
-/// Each rank looks at its share.
-PixelReview review_of(const Group& group, const StoredImages& stored, const Mapping& memory,
-                      std::string_view noun) {
-  const Range share = Range{0, stored.count()}.part(group.rank(), group.size());
-  const std::size_t bytes = stored.form().bytes();
-  PixelReview mine;
-  mine.add(memory.bytes().subspan(share.begin * bytes, share.size() * bytes), stored.form(),
-           share.begin);
-  const PixelReview all{
-      group.max(mine.largest),
-      -static_cast<Index>(group.max(-static_cast<double>(mine.first_not_finite)))};
-  group.agree([&] { all.check(stored.array().origin, noun); });
-  return all;
+  return supply;
 }
 
 /// The noun is what a value is called.
-Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun) {
-  const std::string key = key_of(stored);
-  if (kept_images && group.max(kept_images->contains(key) ? 0 : 1) == 0)
-    return kept_images->at(key);
-  const Mapping memory = map_or_decode(group, stored);
-  Pixels pixels{memory, review_of(group, stored, memory, noun)};
-  if (kept_images) kept_images->insert_or_assign(key, pixels);
-  return pixels;
+Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun,
+                 const ReadingProgress& progress) {
+  return kept_or_made(group, &Kept::pixels, key_of(stored), [&] {
+    const Field field = held(group, supply_of(group, stored), progress);
+    const Review review = Review::of(group, field, progress);
+    group.agree([&] { review.check(stored.array().origin, noun); });
+    return Pixels{field, review};
+  });
+}
+
+/// Stops at the first value that does not.
+bool share_fits_a_byte(const Group& group, const StoredArray& array) {
+  struct Beyond {};
+  const Sink look = numbers_sink(array.element, [](std::span<const double> numbers) {
+    if (std::ranges::any_of(numbers, [](double x) { return x < 0 || x > 255; })) throw Beyond();
+  });
+  try {
+    if (array.read_rows)
+      array.read_rows(Range{0, array.rows()}.part(group.rank(), group.size()), look);
+    if (!array.read_rows && group.is_chief()) array.read(look);
+  } catch (const Beyond&) {
+    return false;
+  }
+  return true;
 }
 
 }  // namespace
 
-KeptImages::KeptImages() { kept_images.emplace(); }
+KeptImages::KeptImages() { kept.emplace(); }
 
-KeptImages::~KeptImages() { kept_images.reset(); }
+KeptImages::~KeptImages() { kept.reset(); }
 
-DataFile::DataFile(Group group, std::string path, const ReadOptions& options,
+DataFile::DataFile(const Group& group, const std::string& path, const ReadOptions& options,
                    const ModelClues& model)
-    : group_(std::move(group)), path_(std::move(path)), options_(options) {
+    : DataFile(group, path, open_or_share(group, path, options, model), model) {}
+
+DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClues& model)
+    : group_(std::move(group)), path_(std::move(path)), opened_(std::move(data)) {
   group_.agree([&] {
-    source_ = std::make_unique<Source>(
-        path_, options.arrays.empty() ? open_arrays(path_) : options.arrays, options, model);
+    source_ = std::make_unique<Source>(path_, std::move(opened_.arrays), opened_.options, model);
     splits_ = source_->splits();
   });
+}
+
+template <class Ask>
+auto DataFile::agreed(const Ask& ask) const {
+  std::optional<decltype(ask())> answer;
+  group_.agree([&] { answer.emplace(ask()); });
+  return std::move(*answer);
 }
 
 DataFile::DataFile(DataFile&&) noexcept = default;
@@ -110,9 +154,34 @@ std::string DataFile::require(const std::vector<std::string>& preferred) const {
 }
 
 Shape DataFile::shape(const std::string& split) const {
-  Shape result;
-  group_.agree([&] { result = source_->images(split).layout().shape(); });
-  return result;
+  return agreed([&] { return source_->images(split).shape(); });
+}
+
+std::optional<Resize> DataFile::resize(const std::string& split) const {
+  return agreed([&] { return source_->resize(split); });
+}
+
+bool DataFile::fits_a_byte(const std::string& split) const {
+  if (!fits_a_byte_.contains(split)) {
+    const bool mine =
+        agreed([&] { return share_fits_a_byte(group_, source_->images(split).array()); });
+    fits_a_byte_[split] = group_.max(mine ? 0 : 1) == 0;
+  }
+  return fits_a_byte_[split];
+}
+
+std::optional<double> DataFile::pixel_scale() const {
+  if (opened_.options.pixel_scale) return opened_.options.pixel_scale;
+  const std::string& first = splits_.front();
+  const bool are_wide = has_wide_integers(source_->image_array(first));
+  return are_wide && !fits_a_byte(first) ? std::optional(1.0) : std::nullopt;
+}
+
+std::pair<StoredImages, double> DataFile::inputs(const std::string& split) const {
+  const StoredImages images = agreed([&] { return source_->images(split); });
+  if (const std::optional<double> scale = pixel_scale()) return {images, *scale};
+  if (!has_wide_integers(images.array())) return {images, images.form().white()};
+  return {fits_a_byte(split) ? source_->images(split, Type::u8) : images, 255};
 }
 
 bool DataFile::has_targets(const std::string& split) const {
@@ -140,45 +209,80 @@ std::string DataFile::targets_origin(const std::string& split) const {
 const Field& DataFile::numbers(const std::string& split) const {
   if (numbers_.contains(split)) return numbers_.at(split);
   require_targets(split);
-  std::optional<StoredImages> stored;
-  group_.agree([&] { stored = source_->targets(split); });
-  if (!stored) return numbers_[split];
-  return numbers_[split] = {stored->count(), stored->layout().shape(), stored->form().type, 1,
-                            pixels_of(group_, *stored, "target").memory};
+  Field targets;
+  if (const auto stored = agreed([&] { return source_->targets(split); })) {
+    naming_damage(
+        [&] { targets = pixels_of(group_, *stored, "target", opened_.options.progress).field; });
+  }
+  return numbers_[split] = targets;
+}
+
+std::optional<Index> DataFile::padding(const std::string& split) const {
+  return agreed([&] { return source_->padding(split); });
 }
 
 Labels DataFile::labels(const std::string& split) const {
   require_targets(split);
-  Labels result;
-  group_.agree([&] { result = *source_->labels(split); });
-  return result;
+  return agreed([&] { return *source_->labels(split); });
 }
 
 std::vector<std::string> DataFile::class_names(const std::string& split) const {
-  std::vector<std::string> result;
-  group_.agree([&] { result = source_->class_names(split); });
-  return result;
+  return agreed([&] { return source_->class_names(split); });
 }
 
 std::vector<Index> DataFile::groups(const std::string& split, const std::string& array) const {
-  std::vector<Index> result;
-  group_.agree([&] { result = source_->groups(split, array); });
-  return result;
+  return agreed([&] { return source_->groups(split, array); });
+}
+
+Dataset DataFile::outline(const std::string& split, const Review& review) const {
+  const auto [stored, divisor] = inputs(split);
+  Dataset data{.name = split,
+               .inputs = {stored.count(), stored.shape(), stored.form().type, divisor},
+               .doubts = opened_.warnings,
+               .origin = stored.array().origin,
+               .review = review};
+  group_.on_chief([&] {
+    data.files = source_->files(split);
+    std::ranges::move(source_->doubts(split), std::back_inserter(data.doubts));
+  });
+  if (2 * review.blank > review.seen) {
+    data.doubts.push_back(fmt::format(
+        "{} of {} in {} are blank, with one value in all their pixels. If they are drawn in their "
+        "transparency, which is dropped, save them on a background",
+        with_commas(review.blank), counted(review.seen, sample_noun(stored.shape())), data.origin));
+  }
+  for (const std::string& name : source_->withheld()) {
+    data.notes.push_back(fmt::format(
+        "the labels of the split {} are all -1 or NaN, so it is taken as unlabelled", name));
+  }
+  return data;
 }
 
 Dataset DataFile::load(const std::string& split, const Field& targets) const {
-  Dataset data{.name = split, .targets = targets};
-  std::optional<StoredImages> stored;
-  group_.agree([&] {
-    stored = source_->images(split);
-    if (!targets && group_.is_chief()) data.files = source_->files(split);
-  });
-  const auto [memory, review] = pixels_of(group_, *stored, "pixel");
-  const ImageForm& form = stored->form();
-  data.inputs = {stored->count(), stored->layout().shape(), form.type,
-                 options_.pixel_scale.value_or(form.white()), memory};
-  data.doubts = stored->doubts(review, options_.pixel_scale || options_.is_standardized);
+  const auto [stored, divisor] = inputs(split);
+  Pixels pixels;
+  naming_damage([&] { pixels = pixels_of(group_, stored, "pixel", opened_.options.progress); });
+  Dataset data = outline(split, pixels.review);
+  data.inputs = pixels.field;
+  data.inputs.divisor = divisor;
+  data.targets = targets;
+  if (data.inputs.reader && !stored.is_quick()) {
+    data.notes.push_back(fmt::format(
+        "{} cannot be read sample by sample, so each start unpacks its {} into a temporary file; "
+        "covey pack does that once",
+        data.origin, bytes_text(static_cast<double>(stored.bytes()))));
+  }
   return data;
+}
+
+void DataFile::naming_damage(const std::function<void()>& read) const {
+  try {
+    read();
+  } catch (const AgreedError& error) {
+    if (error.status() == Status::usage && opened_.name_all_damage)
+      opened_.name_all_damage(group_, opened_.options.progress);
+    throw;
+  }
 }
 
 }  // namespace covey

@@ -4,19 +4,18 @@
 #include <memory>
 #include <optional>
 
-#include "cluster/group.hpp"
 #include "data/classes.hpp"
 #include "data/dataset.hpp"
-#include "data/layout.hpp"
-#include "data/read_options.hpp"
+#include "data/opening.hpp"
 
 namespace covey {
 
 class Source;
+class StoredImages;
 
-/// While one exists, the images that this process decodes stay in memory, and loading them again
-/// shares them. A world loads its data under one before it splits, so that each node still holds
-/// one copy however many groups it has.
+/// While one exists, the images that this process decodes are kept, and loading them again shares
+/// them. A world loads its data under one before it splits, so that each node still holds one copy
+/// however many groups it has.
 class KeptImages {
  public:
   KeptImages();
@@ -29,9 +28,14 @@ class KeptImages {
 /// errors are agreed.
 class DataFile {
  public:
-  DataFile(Group group, std::string path, const ReadOptions& options, const ModelClues& model = {});
+  DataFile(const Group& group, const std::string& path, const ReadOptions& options,
+           const ModelClues& model = {});
+  DataFile(Group group, std::string path, OpenData data, const ModelClues& model);
   DataFile(DataFile&&) noexcept;
   ~DataFile();
+
+  const Source& source() const { return *source_; }
+  const OpenData& opened() const { return opened_; }
 
   const std::vector<std::string>& splits() const { return splits_; }
   /// The first of these splits that it has.
@@ -40,6 +44,15 @@ class DataFile {
   std::string require(const std::vector<std::string>& preferred) const;
 
   Shape shape(const std::string& split) const;
+  /// How the samples got that shape, if it is not their own.
+  std::optional<Resize> resize(const std::string& split) const;
+  /// What a model must divide by to see other files as it sees this one, unless their type tells.
+  /// Integers of 8 or 16 bits without a sign are divided by their largest value. Others are divided
+  /// by 255 if all in the first split lie from 0 to 255, and else by 1.
+  std::optional<double> pixel_scale() const;
+  /// The inputs as they would be loaded, and what they are divided by.
+  std::pair<StoredImages, double> inputs(const std::string& split) const;
+
   bool has_targets(const std::string& split) const;
   /// Whether they are strings, or a list of integers. Nothing is read to tell.
   bool has_plain_labels(const std::string& split) const;
@@ -48,27 +61,37 @@ class DataFile {
   /// The targets as they are stored, with channels last, and absent if they are strings. A sample's
   /// are a row, of which there may be one, or a map of its pixels. Refuses any that is not finite.
   const Field& numbers(const std::string& split) const;
+  /// The value in those that is only padding, if there is one.
+  std::optional<Index> padding(const std::string& split) const;
   /// The targets as one class for each sample.
   Labels labels(const std::string& split) const;
   /// Empty if the file has none.
   std::vector<std::string> class_names(const std::string& split) const;
-  /// Samples with the same value in this array get the same number.
+  /// Samples with the same value in this array get the same number. Without a name it is the groups
+  /// that the data was packed with, if any.
   std::vector<Index> groups(const std::string& split, const std::string& array) const;
 
-  /// Maps the images if the file holds them as they are; otherwise one rank per node decodes them.
-  /// Where the targets are unknown, the chief gets the names of the images' files, if there are
-  /// any.
+  /// See `held` for where the inputs then are.
   Dataset load(const std::string& split, const Field& targets) const;
+  /// What `load` would say of a split whose inputs have this review.
+  Dataset outline(const std::string& split, const Review& review) const;
+
+  /// Runs `read`, and if that meets a damaged image file, names all such.
+  void naming_damage(const std::function<void()>& read) const;
 
  private:
   void require_targets(const std::string& split) const;
+  bool fits_a_byte(const std::string& split) const;
+  template <class Ask>
+  auto agreed(const Ask& ask) const;
 
   Group group_;
   std::string path_;
-  ReadOptions options_;
+  OpenData opened_;  ///< without the arrays
   std::unique_ptr<Source> source_;
   std::vector<std::string> splits_;
   mutable std::map<std::string, Field> numbers_;  ///< of the splits that were asked for
+  mutable std::map<std::string, bool> fits_a_byte_;
 };
 
 }  // namespace covey

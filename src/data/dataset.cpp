@@ -12,8 +12,11 @@
 namespace covey {
 
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held) {
-  Dataset rest{data.name, data.inputs, data.targets, {}, data.doubts, data.groups};
-  Dataset apart{"held-out", data.inputs, data.targets, {}, data.doubts};
+  Dataset rest = data;
+  rest.subset.clear();
+  Dataset apart = rest;
+  apart.name = "held-out";
+  apart.groups = {};
   for (Index sample = 0; sample < data.size(); ++sample) {
     (held(sample) ? apart : rest).subset.push_back(data.row(sample));
   }
@@ -23,17 +26,34 @@ std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bo
 std::string fingerprint(const Dataset& data) {
   constexpr Index kImages = 256;
   Checksum checksum;
-  checksum.add(data.targets.values<const std::byte>());
+  if (!data.targets.reader) checksum.add(data.targets.values<const std::byte>());
   checksum.add(std::span(data.subset));
   for (Index sample = 0; sample < data.size(); sample += divide_up(data.size(), kImages)) {
-    checksum.add(data.inputs.row(data.row(sample)));
+    checksum.add(data.inputs.row(data.row(sample)).values<const std::byte>());
+    if (data.targets.reader)
+      checksum.add(data.targets.row(data.row(sample)).values<const std::byte>());
   }
   return fmt::format("{} of {}, checksum {:08x}", counted(data.size(), "image"),
                      shape_text(data.inputs.shape), checksum.value());
 }
 
-void warn_of_doubts(const Dataset& data, Log& log) {
-  for (const std::string& doubt : data.doubts) log.warn(doubt);
+std::string range_text(const Dataset& data) {
+  const Review& review = data.review;
+  if (!review.range) return "";
+  return fmt::format(
+      "values {}{}{}", review.range.text(),
+      review.seen < data.inputs.count ? fmt::format(" in {} of them", with_commas(review.seen))
+                                      : "",
+      data.inputs.divisor == 1 ? "" : fmt::format(", divided by {}", data.inputs.divisor));
+}
+
+void tell_how_it_was_read(const Dataset& data, Log& log, const Dataset& told) {
+  for (const std::string& note : data.notes) {
+    if (std::ranges::count(told.notes, note) == 0) log.fact("note", note);
+  }
+  for (const std::string& doubt : data.doubts) {
+    if (std::ranges::count(told.doubts, doubt) == 0) log.warn(doubt);
+  }
 }
 
 Dataset random_dataset(const Shape& shape, const Field& targets) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/field.hpp"
+#include "data/review.hpp"
 
 namespace covey {
 
@@ -14,13 +15,18 @@ class Log;
 /// Samples to train or score on: some or all of the rows of their fields.
 struct Dataset {
   std::string name;                 ///< for the log: "train", "test", ...
-  Field inputs;                     ///< in their stored type, held once per node
+  Field inputs;                     ///< in their stored type
   Field targets;                    ///< as an objective reads them, if they are known
-  std::vector<std::string> files;   ///< each row's, on the chief, where they are of use
+  std::vector<std::string> files;   ///< each row's, on the chief, if they are known
   std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
   std::vector<Index> groups;        ///< each row's, where those must not be parted
   std::vector<Index> subset;        ///< the rows that belong to it; empty if all do
+  std::string origin;               ///< of the inputs, for messages
+  Review review;                    ///< of all their rows, if they were read from a file
+  std::vector<std::string> notes;   ///< on how they were read
 
+  /// Of the inputs, once they are divided.
+  ValueRange seen_range() const { return review.range.over(inputs.divisor); }
   Index size() const { return subset.empty() ? inputs.count : std::ssize(subset); }
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }
 };
@@ -28,10 +34,15 @@ struct Dataset {
 /// Parts the samples that are `held` from the rest. Returns the rest first.
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held);
 
-/// Recognises the same samples wherever their file has moved, from all targets and some inputs.
+/// Recognises the same samples wherever their file has moved, from some inputs, and from all
+/// targets if those are in memory.
 std::string fingerprint(const Dataset& data);
 
-void warn_of_doubts(const Dataset& data, Log& log);
+/// "values 0 to 239, divided by 255"
+std::string range_text(const Dataset& data);
+
+/// Logs its notes and doubts, but for those that `told` has too.
+void tell_how_it_was_read(const Dataset& data, Log& log, const Dataset& told = {});
 
 /// Seeded noise as the inputs for these targets, for benchmarks.
 Dataset random_dataset(const Shape& shape, const Field& targets);

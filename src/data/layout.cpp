@@ -174,7 +174,8 @@ std::vector<Layout> candidates(const StoredArray& array, const LayoutClues& clue
 
 /// Keeps those that the model and its targets suit best.
 void narrow_by_model(std::vector<Layout>& layouts, const LayoutClues& clues) {
-  const auto& [wanted, gives_maps] = clues.model;
+  const std::optional<Shape>& wanted = clues.model.input;
+  const bool gives_maps = clues.model.gives_maps;
   narrow(layouts, [&](const Layout& layout) { return layout.shape() == wanted; });
   narrow(layouts, [&](const Layout& layout) {
     return gives_maps && clues.labels != nullptr && layout_of_maps(*clues.labels, layout);
@@ -234,14 +235,6 @@ Layout guess(const StoredArray& array, const LayoutClues& clues) {
 
 Index Layout::size(char letter) const { return size_in(axes, letter, 1); }
 
-Shape Layout::shape() const {
-  Shape sides;
-  for (const char letter : std::string_view("dhwc").substr(3 - spatial_axes)) {
-    sides.append(size(letter));
-  }
-  return sides;
-}
-
 std::string checked_layout(const std::string& text) {
   std::string name = lowercase(text);
   std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == ',' || c == ' '; });
@@ -257,6 +250,10 @@ std::string checked_layout(const std::string& text) {
   return name;
 }
 
+std::size_t axis_count(const std::string& layout) {
+  return parse(layout).value_or(Pattern()).size();
+}
+
 Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
   if (!images.element.is_number() || images.dims.size() < 2 || images.dims.size() > 5) {
     refuse("{} is {}, but images are numbers on 2 to 5 axes", images.origin, images.form());
@@ -265,7 +262,9 @@ Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
   if (images.size() > static_cast<double>(Layout::kMostImages * Layout::kMostValues)) {
     refuse_size(images);
   }
-  const std::string& name = images.layout.empty() ? clues.given : images.layout;
+  const std::string& name = !images.layout.empty() ? images.layout
+                            : clues.given.empty()  ? images.usual_layout
+                                                   : clues.given;
   const auto layout =
       name.empty() ? guess(images, clues) : try_layout(name, images, clues.model.input);
   if (!layout)

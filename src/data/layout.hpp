@@ -6,6 +6,7 @@
 
 #include "base/image_shape.hpp"
 #include "data/arrays/stored_array.hpp"
+#include "data/framing.hpp"
 
 namespace covey {
 
@@ -29,13 +30,17 @@ struct Layout {
   Index size(char letter) const;
   Index count() const { return size('n'); }
   ImageShape image() const { return {size('h'), size('w'), size('c'), size('d')}; }
-  Shape shape() const;
+  Shape shape() const { return shape_of(image(), spatial_axes); }
 };
 
-/// What a model says about the data. It only settles layouts that are ambiguous.
+/// What a model says about the data. Of arrays, it only settles layouts that are ambiguous.
 struct ModelClues {
   std::optional<Shape> input;
   bool gives_maps = false;  ///< an output for each pixel
+  /// If it is trained, image files are prepared for it as its own data was.
+  bool is_trained = false;
+  bool takes_patches = false;
+  std::optional<Resize> resize;
 };
 
 /// What is known besides the array itself.
@@ -48,6 +53,9 @@ struct LayoutClues {
 
 /// The value of --layout in its plain spelling. Refuses one that makes no sense.
 std::string checked_layout(const std::string& text);
+
+/// How many axes a layout has.
+std::size_t axis_count(const std::string& layout);
 
 /// Refuses an array that holds no images, is past the limits, or could be read in several ways.
 Layout find_layout(const StoredArray& images, const LayoutClues& clues);

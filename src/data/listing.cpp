@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace covey {
@@ -16,6 +17,18 @@ namespace {
 bool is_hidden(const std::string& name) {
   constexpr std::array kLitter{"thumbs.db", "desktop.ini", "__macosx", "icon\r"};
   return name.starts_with('.') || std::ranges::count(kLitter, lowercase(name)) > 0;
+}
+
+void walk(const std::string& root, const std::string& folder, std::vector<std::string>& files) {
+  constexpr int kMostDepth = 32;
+  if (std::ranges::count(folder, '/') > kMostDepth) {
+    refuse("{} is more than {} folders deep; does a link lead back up?", path_in(root, folder),
+           kMostDepth);
+  }
+  for (const std::string& name : visible_names(path_in(root, folder))) {
+    const std::string path = folder + name;
+    is_folder(path_in(root, path)) ? walk(root, path + '/', files) : files.push_back(path);
+  }
 }
 
 }  // namespace
@@ -29,6 +42,18 @@ std::vector<std::string> visible_names(const std::string& folder) {
   if (error) refuse("cannot read {}: {}", folder, error.message());
   std::ranges::sort(names);
   return names;
+}
+
+std::vector<std::string> files_within(const std::string& folder) {
+  std::vector<std::string> files;
+  walk(folder, "", files);
+  return files;
+}
+
+bool has_ending(const std::string& path, std::span<const std::string_view> endings) {
+  return std::ranges::any_of(endings, [lower = lowercase(path)](std::string_view ending) {
+    return lower.ends_with(ending);
+  });
 }
 
 std::string path_in(const std::string& folder, const std::string& name) {

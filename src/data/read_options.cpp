@@ -1,8 +1,34 @@
 #include "data/read_options.hpp"
 
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
 #include "data/layout.hpp"
 
 namespace covey {
+namespace {
+
+constexpr Index kMostSide = 8192;
+
+Option channels_option(std::optional<Index>& target) {
+  const auto set = [&target](const std::string& text) {
+    if (text != "1" && text != "3") refuse("--channels is 1 or 3, not '{}'", text);
+    target = text == "1" ? 1 : 3;
+  };
+  const auto get = [&target] { return target ? std::to_string(*target) : ""; };
+  return {"channels", "1|3", "Make the images grey or RGB", set, get};
+}
+
+}  // namespace
+
+Extent ReadOptions::extent(int spatial_axes) const {
+  if (size.size() > 1 && std::ssize(size) != spatial_axes) {
+    refuse("--size {} does not suit samples with {} axes", fmt::join(size, "x"), spatial_axes);
+  }
+  Shape sides;
+  for (int axis = 0; axis < spatial_axes; ++axis) sides.append(size[axis % size.size()]);
+  return extent_of(as_image(sides.with(1)));
+}
 
 Options options_of(ReadOptions& reading) {
   Option layout =
@@ -13,19 +39,28 @@ Options options_of(ReadOptions& reading) {
   return {
       option::text({"images", "NAME", "The array of images, if its name is not a usual one"},
                    reading.images),
-      option::text({"labels", "NAME", "The array of labels, values or masks, likewise"},
+      option::text({"labels", "NAME", "The array of labels, values or masks, or FILE[:NAME]"},
                    reading.labels),
       layout,
       option::real(
           {"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},
           reading.pixel_scale, {.least = 1e-30}),
+      option::sides({"size", "N|HxW", "Bring the samples to this size; DxHxW for volumes"},
+                    reading.size, kMostSide),
+      option::choice("resize", "How; crop and pad keep the proportions (default: stretch)",
+                     reading.resize, std::span(kResizeNames).first(3)),
+      channels_option(reading.channels),
   };
 }
 
 Options options_of(std::string& path, ReadOptions& reading) {
   const option::Label data{"data", "PATH",
-                           "HDF5, .npz, .mat, or a folder of IDX, .npy or CIFAR files"};
+                           "A file of arrays or series, or a folder of images, shards or arrays"};
   return Options{option::text(data, path)} + options_of(reading);
+}
+
+Option skipping_option(ReadOptions& reading) {
+  return option::toggle("skip-bad", "Leave out image files that cannot be read", reading.skips_bad);
 }
 
 }  // namespace covey

@@ -5,21 +5,39 @@
 
 #include "base/options.hpp"
 #include "data/arrays/stored_array.hpp"
+#include "data/framing.hpp"
 
 namespace covey {
 
+/// Hears how a long reading goes. If it throws, that ends.
+using ReadingProgress = std::function<void(std::string_view activity, Index done, Index total)>;
+
 /// What the user says about a data file. Whatever is empty is guessed.
 struct ReadOptions {
-  std::string images, labels;  ///< the names of arrays
+  std::string images, labels;  ///< the names of arrays; the labels may also be FILE[:NAME]
   std::string layout;
   std::optional<double> pixel_scale;
-  bool is_standardized = false;     ///< afterwards, so that the range of the pixels is no matter
   std::vector<StoredArray> arrays;  ///< in the caller's memory, to be read in place of the file's
+
+  std::vector<Index> size;  ///< one side for all axes, or each of them
+  std::optional<Resize> resize;
+  std::optional<Index> channels;
+
+  bool skips_bad = false;  ///< among image files
+  std::string output;      ///< a file or folder that is to be written, and so is none of the data
+  ReadingProgress progress = [](std::string_view /*activity*/, Index /*done*/, Index /*total*/) {};
+
+  /// What `size` comes to for samples with so many spatial axes. Refuses one that does not suit
+  /// them.
+  Extent extent(int spatial_axes) const;
 };
 
 Options options_of(ReadOptions& reading);
 
 /// --data, and then those.
 Options options_of(std::string& path, ReadOptions& reading);
+
+/// --skip-bad
+Option skipping_option(ReadOptions& reading);
 
 }  // namespace covey

@@ -1,11 +1,27 @@
 #include "data/source.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "data/stored_labels.hpp"
 
 namespace covey {
+namespace {
+
+StoredImages resized_like(const StoredImages& masks, const Conversion& of_images) {
+  const Extent extent = extent_of(of_images.to.shape);
+  if (extent == extent_of(masks.form().shape)) return masks;
+  if (of_images.resize == Resize::pad) {
+    refuse("--resize pad takes masks only from image files, not from {}", masks.array().origin);
+  }
+  return masks.converted(
+      {.to = {with_channels(extent, masks.form().shape.channels), masks.form().type},
+       .resize = of_images.resize,
+       .mask_padding = 0});
+}
+
+}  // namespace
 
 Source::Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
                ModelClues model)
@@ -13,7 +29,32 @@ Source::Source(std::string path, std::vector<StoredArray> arrays, ReadOptions op
       arrays_(std::move(arrays)),
       options_(std::move(options)),
       model_(model),
-      splits_(find_splits(path_, arrays_, options_)) {}
+      splits_(find_splits(path_, arrays_, options_)) {
+  find_withheld_labels();
+}
+
+// Competitions hand out their test sets like this.
+void Source::find_withheld_labels() {
+  const auto labels_of = [](const SplitArrays& split) {
+    constexpr double kMostLooked = 1 << 24;
+    const StoredArray* array = split.labels;
+    if (array == nullptr || !array->element.is_number() || array->dims.size() > 2 ||
+        array->size() > kMostLooked) {
+      return std::vector<double>();
+    }
+    array->check();
+    return all_numbers(*array);
+  };
+  const auto is_blank = [](double label) { return label == -1 || std::isnan(label); };
+  for (SplitArrays& split :
+       std::span(splits_).subspan(splits_.front().name == "train" ? 1 : splits_.size())) {
+    const std::vector<double> labels = labels_of(split);
+    if (labels.empty() || !std::ranges::all_of(labels, is_blank)) continue;
+    if (labels[0] == -1 && std::ranges::any_of(labels_of(splits_.front()), is_blank)) continue;
+    split.labels = nullptr;
+    withheld_.push_back(split.name);
+  }
+}
 
 std::vector<std::string> Source::splits() const {
   std::vector<std::string> names;
@@ -22,32 +63,61 @@ std::vector<std::string> Source::splits() const {
   return names;
 }
 
-StoredImages Source::images(const std::string& split) const {
+StoredImages Source::images(const std::string& split, std::optional<Type> type) const {
   const SplitArrays& found = arrays_of(split);
-  found.images->check();
-  const Element& element = found.images->element;
+  const StoredArray& array = *found.images;
+  array.check();
   const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical()};
-  return {
-      *found.images, found.labels, find_layout(*found.images, clues),
-      pixel_type(element, options_.pixel_scale || (options_.is_standardized && element.size == 2))};
+  const StoredImages images(array, find_layout(array, clues),
+                            type.value_or(pixel_type(array.element)));
+  const ImageShape& own = images.form().shape;
+  const Index channels = options_.channels.value_or(own.channels);
+  if (!converts_channels(own.channels, channels)) {
+    refuse("--channels {} cannot be made of the {} that {} has", channels, own.channels,
+           array.origin);
+  }
+  const Extent extent =
+      options_.size.empty() ? extent_of(own) : options_.extent(images.layout().spatial_axes);
+  if (extent.volume() > Layout::kMostValues / channels) {
+    refuse("--size gives a sample more than the limit of {} values",
+           with_commas(Layout::kMostValues));
+  }
+  return images.converted({.to = {with_channels(extent, channels), images.form().type},
+                           .resize = options_.resize.value_or(Resize::stretch)});
+}
+
+std::optional<Resize> Source::resize(const std::string& split) const {
+  const Conversion conversion = images(split).conversion();
+  if (extent_of(conversion.from.shape) != extent_of(conversion.to.shape)) return conversion.resize;
+  const StoredArray* stored = arrays_of(split).resize;
+  if (stored == nullptr) return std::nullopt;
+  return Resize(choose(read_text_labels(*stored, 1).at(0), kResizeNames, "resize in " + path_));
+}
+
+std::optional<Index> Source::padding(const std::string& split) const {
+  const StoredArray* stored = arrays_of(split).padding;
+  return stored != nullptr ? std::optional(read_number_labels(*stored, 1).at(0)) : std::nullopt;
 }
 
 std::optional<StoredImages> Source::targets(const std::string& split) const {
   const StoredArray& array = *target_array(split);
-  const Layout inputs = images(split).layout();
+  const StoredImages inputs = images(split);
   array.check();
   if (array.element.kind == Element::Kind::text) return std::nullopt;
   if (!array.element.is_number()) refuse("{}: labels must be numbers or strings", array.origin);
   std::optional<Layout> layout = layout_of_rows(array, inputs.count());
-  if (!layout) layout = layout_of_maps(array, inputs);
+  if (!layout) layout = layout_of_maps(array, inputs.layout());
   if (!layout || layout->shape().size() > Layout::kMostValues) {
-    refuse_misfit(array, inputs.count(), inputs.shape());
+    refuse_misfit(array, inputs.count(), inputs.layout().shape());
   }
   // Labels may be too large for a float, as those of brain atlases are.
   const bool is_wide = array.element.kind != Element::Kind::real && array.element.size >= 4;
   const bool is_flag = array.element.kind == Element::Kind::boolean;
-  const Type type = is_wide ? Type::f64 : is_flag ? Type::u8 : pixel_type(array.element, true);
-  return StoredImages(array, nullptr, *layout, type);
+  const StoredImages targets(array, *layout,
+                             is_wide   ? Type::f64
+                             : is_flag ? Type::u8
+                                       : pixel_type(array.element));
+  return layout->spatial_axes == 0 ? targets : resized_like(targets, inputs.conversion());
 }
 
 std::vector<std::string> Source::class_names(const std::string& split) const {
@@ -56,7 +126,10 @@ std::vector<std::string> Source::class_names(const std::string& split) const {
 }
 
 std::vector<Index> Source::groups(const std::string& split, const std::string& array) const {
-  return read_groups(array_called(path_, arrays_, split, "groups", array), images(split).count());
+  const StoredArray* own = own_groups(split);
+  if (array.empty() && own == nullptr) return {};
+  return read_groups(array.empty() ? *own : array_called(path_, arrays_, split, "groups", array),
+                     images(split).count());
 }
 
 std::optional<Labels> Source::labels(const std::string& split) const {
@@ -79,6 +152,20 @@ std::vector<std::string> Source::files(const std::string& split) const {
     return {};
   }
   return read_text_labels(*array, count);
+}
+
+std::vector<std::string> Source::doubts(const std::string& split) const {
+  std::vector<std::string> doubts;
+  for (const StoredArray* array : {&image_array(split), target_array(split)}) {
+    if (array == nullptr || !array->has_gaps()) continue;
+    doubts.push_back(
+        fmt::format("parts of {} were never written, and are read as its fill value, usually 0. "
+                    "Did its writer stop early?",
+                    array->origin));
+  }
+  if (const std::string doubt = images(split).layout().doubt; !doubt.empty())
+    doubts.push_back(doubt);
+  return doubts;
 }
 
 std::string Source::origin(const std::string& split) const {

@@ -18,20 +18,37 @@ class Source {
   /// Those of "train", "val", "test" and "root" that it has.
   std::vector<std::string> splits() const;
 
-  StoredImages images(const std::string& split) const;
+  /// The splits that are taken as unlabelled, because their labels are all -1 or all NaN.
+  const std::vector<std::string>& withheld() const { return withheld_; }
+
+  const StoredArray& image_array(const std::string& split) const {
+    return *arrays_of(split).images;
+  }
+  /// In the size and with the channels that the options ask for, and in `type` if that is given.
+  StoredImages images(const std::string& split, std::optional<Type> type = {}) const;
+  /// How they got their size, if that is not their own.
+  std::optional<Resize> resize(const std::string& split) const;
   /// Null if the split has no targets.
   const StoredArray* target_array(const std::string& split) const {
     return arrays_of(split).labels;
   }
+  /// The value that its masks are padded with, if they are.
+  std::optional<Index> padding(const std::string& split) const;
   /// Those as numbers, in a row or a map for each image. Nothing if they are strings.
   std::optional<StoredImages> targets(const std::string& split) const;
   /// Those as one class for each image, or nothing if there are none.
   std::optional<Labels> labels(const std::string& split) const;
   std::vector<std::string> class_names(const std::string& split) const;
   /// A number for each image, which is the same for those whose values in the array are.
+  /// Without a name, that is the split's own groups; there may be none.
   std::vector<Index> groups(const std::string& split, const std::string& array) const;
+  /// Those that it was packed with, if any.
+  const StoredArray* own_groups(const std::string& split) const { return arrays_of(split).groups; }
   /// The files that the images were packed from; empty if that is not known.
   std::vector<std::string> files(const std::string& split) const;
+
+  /// Warnings that the arrays have gaps, and that the layout may not be what was meant.
+  std::vector<std::string> doubts(const std::string& split) const;
 
   /// A split as messages call it.
   std::string origin(const std::string& split) const;
@@ -41,6 +58,7 @@ class Source {
   std::vector<Index> numbers(const SplitArrays& split) const;
   std::vector<std::string> texts(const SplitArrays& split) const;
   std::vector<std::string> distinct_texts() const;
+  void find_withheld_labels();
   std::optional<Index> first_label(const Labels& labels) const;
 
   std::string path_;
@@ -48,6 +66,7 @@ class Source {
   ReadOptions options_;
   ModelClues model_;
   std::vector<SplitArrays> splits_;
+  std::vector<std::string> withheld_;
 };
 
 }  // namespace covey

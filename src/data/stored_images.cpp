@@ -1,7 +1,6 @@
 #include "data/stored_images.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.hpp"
 #include "base/mapping.hpp"
@@ -27,11 +26,11 @@ bool is_channels_last(const Layout& layout) {
 template <class T>
 class Arranger {
  public:
-  /// `buffer` values must make whole images that are stored together.
-  Arranger(const Layout& layout, std::size_t buffer, const Sink& sink)
+  /// Of so many images. `buffer` values must make whole ones that are stored together.
+  Arranger(const Layout& layout, Index count, std::size_t buffer, const Sink& sink)
       : sink_(sink),
         in_order_(is_channels_last(layout)),
-        left_(layout.count() * layout.shape().size()),
+        left_(count * layout.shape().size()),
         buffer_(buffer) {
     const ImageShape shape = layout.image();
     for (const auto [letter, size] : layout.axes) {
@@ -91,108 +90,89 @@ class Arranger {
   Index place_ = 0;
 };
 
-template <class T>
-void read_converted(const StoredArray& array, Arranger<T>& arranger) {
-  std::vector<T> pixels;
-  read_numbers(array, [&](std::span<const double> numbers) {
-    if constexpr (std::is_same_v<T, std::uint8_t>) {
-      if (const auto [least, most] = std::ranges::minmax(numbers); least < 0 || most > 255) {
-        refuse(
-            "{} has integer pixels outside 0 to 255; say what to divide them by with --pixel-scale",
-            array.origin);
-      }
-    }
-    pixels.assign(numbers.begin(), numbers.end());
-    arranger.add(pixels);
-  });
-}
-
-template <class T>
-std::span<const T> values_in(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
-}
-
 }  // namespace
 
-Type pixel_type(const Element& element, bool any_range) {
+Type pixel_type(const Element& element) {
   if (element.kind == Kind::real) return element.size > 4 ? Type::f64 : Type::f32;
-  if (element.kind == Kind::natural && element.size <= 2) {
-    return element.size == 1 ? Type::u8 : Type::u16;
-  }
-  return any_range || element.kind == Kind::boolean ? Type::f32 : Type::u8;
+  if (element.kind != Kind::natural || element.size > 2) return Type::f32;
+  return element.size == 1 ? Type::u8 : Type::u16;
 }
 
-StoredImages::StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout,
-                           Type type)
-    : array_(&array), labels_(labels), layout_(std::move(layout)), form_{layout_.image(), type} {}
-
-bool StoredImages::can_be_mapped() const {
-  return array_->offset && *array_->offset % size_of(form_.type) == 0 &&
-         needs_no_conversion(array_->element, form_.type) && is_channels_last(layout_);
+bool has_wide_integers(const StoredArray& array) {
+  const Element& element = array.element;
+  return element.kind == Kind::integer || (element.kind == Kind::natural && element.size > 2);
 }
 
-std::size_t StoredImages::buffer_bytes() const {
-  if (count() == 1 || layout_.axes.front().letter != 'n') return bytes();
-  return std::clamp<std::size_t>(kPieceBytes / form_.bytes(), 1, count()) * form_.bytes();
+StoredImages::StoredImages(StoredArray array, Layout layout, Type type)
+    : array_(std::move(array)),
+      layout_(std::move(layout)),
+      conversion_{{layout_.image(), type}, {layout_.image(), type}} {}
+
+StoredImages StoredImages::converted(Conversion conversion) const {
+  StoredImages other = *this;
+  conversion.from = conversion_.from;
+  other.conversion_ = conversion;
+  return other;
 }
 
-void StoredImages::read(const Sink& sink) const {
-  with_pixel_type(form_.type, [&]<class T>(T) {
-    Arranger<T> arranger(layout_, buffer_bytes() / sizeof(T), sink);
-    if (!needs_no_conversion(array_->element, form_.type)) return read_converted(*array_, arranger);
-    array_->read([&](std::span<const std::byte> bytes) { arranger.add(values_in<T>(bytes)); });
-  });
+Shape StoredImages::shape() const { return shape_of(form().shape, layout_.spatial_axes); }
+
+bool StoredImages::is_as_stored() const {
+  return conversion_.changes_nothing() && needs_no_conversion(array_.element, form().type) &&
+         is_channels_last(layout_);
 }
 
-std::vector<std::string> StoredImages::doubts(const PixelReview& review, bool has_scale) const {
-  constexpr double kBeyondStandardised = 32;
-  std::vector<std::string> doubts;
-  for (const StoredArray* array : {array_, labels_}) {
-    if (array == nullptr || !array->has_gaps()) continue;
-    doubts.push_back(
-        fmt::format("parts of {} were never written, and are read as its fill value, usually 0. "
-                    "Did its writer stop early?",
-                    array->origin));
-  }
-  if (!layout_.doubt.empty()) doubts.push_back(layout_.doubt);
-  if (!has_scale && review.largest > kBeyondStandardised) {
-    doubts.push_back(
-        fmt::format("{} has float pixels that run to {:g}, and floats are taken as they are. Give "
-                    "--pixel-scale 255 to divide them, or --pixel-scale 1 if this is meant",
-                    array_->origin, review.largest));
-  }
-  return doubts;
+bool StoredImages::lie_one_by_one() const {
+  return count() == 1 || layout_.axes.front().letter == 'n';
 }
 
-void PixelReview::add(std::span<const std::byte> pixels, const ImageForm& form, Index first) {
-  with_pixel_type(form.type, [&]<class T>(T) {
-    if constexpr (std::is_floating_point_v<T>) {
-      const std::span values = values_in<T>(pixels);
-      auto bound = static_cast<T>(largest);
-      for (const T& value : values) {
-        if (std::abs(value) <= bound) continue;
-        if (!std::isfinite(value)) {
-          const Index image = first + (&value - values.data()) / form.shape.size();
-          first_not_finite = std::min(first_not_finite, image);
-          return;
-        }
-        largest = bound = std::abs(value);
-      }
+bool StoredImages::has_rows() const {
+  return array_.read_rows && lie_one_by_one() && array_.rows() == count();
+}
+
+bool StoredImages::is_quick() const {
+  constexpr std::size_t kMostBytes = 1 << 16;  // that are decoded for the sake of a small part
+  const ImageForm& from = conversion_.from;
+  return has_rows() && !array_.is_slow && extent_of(from.shape) == extent_of(form().shape) &&
+         (array_.grain == 1 || array_.grain * from.bytes() <= kMostBytes);
+}
+
+void StoredImages::read(Range images, const Sink& sink) const {
+  if (images.size() == 0) return;
+  if (is_as_stored()) return read_stored(images, sink);
+  if (conversion_.changes_nothing()) return read_arranged(images, sink);
+  std::vector<std::byte> one(form().bytes());
+  read_arranged(images, [&](std::span<const std::byte> some) {
+    for (std::size_t at = 0; at < some.size(); at += conversion_.from.bytes()) {
+      convert(conversion_, &some[at], one);
+      sink(one);
     }
   });
 }
 
-void PixelReview::check(const std::string& origin, std::string_view noun) const {
-  if (first_not_finite == kNone) return;
-  refuse("{}: {} {} has a {} that is NaN or infinite", origin, noun == "pixel" ? "image" : "sample",
-         first_not_finite, noun);
+void StoredImages::read_arranged(Range images, const Sink& sink) const {
+  const ImageForm& from = conversion_.from;
+  const Index at_a_time =
+      lie_one_by_one() ? std::clamp<Index>(kPieceBytes / from.bytes(), 1, images.size()) : count();
+  if (!lie_one_by_one() && static_cast<double>(count() * from.bytes()) > usable_memory()) {
+    refuse("{} takes {} to put in order, but this job has {}; store the images one by one",
+           array_.origin, bytes_text(static_cast<double>(count() * from.bytes())),
+           bytes_text(usable_memory()));
+  }
+  with_pixel_type(from.type, [&]<class T>(T) {
+    Arranger<T> arranger(layout_, images.size(), at_a_time * from.shape.size(), sink);
+    const auto as_they_are = [&](std::span<const std::byte> bytes) {
+      arranger.add({reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)});
+    };
+    if (needs_no_conversion(array_.element, from.type)) return read_stored(images, as_they_are);
+    read_stored(images, numbers_sink(array_.element, [&](std::span<const double> numbers) {
+                  arranger.add(std::vector<T>(numbers.begin(), numbers.end()));
+                }));
+  });
 }
 
-void check_fits_memory(std::size_t bytes, const std::string& origin, std::string_view remedy) {
-  const double memory = physical_memory();
-  if (static_cast<double>(bytes) < memory) return;
-  refuse("{} takes {} to unpack, but this node has {}; {}", origin,
-         bytes_text(static_cast<double>(bytes)), bytes_text(memory), remedy);
+void StoredImages::read_stored(Range images, const Sink& sink) const {
+  has_rows() ? array_.read_rows(images, sink) : array_.read(sink);
 }
 
 }  // namespace covey

@@ -1,60 +1,56 @@
 #pragma once
 
-#include <limits>
-
-#include "data/image_form.hpp"
+#include "data/conversion.hpp"
 #include "data/layout.hpp"
 
 namespace covey {
 
-/// What a look at every pixel has found. Only floats need one.
-struct PixelReview {
-  static constexpr Index kNone = std::numeric_limits<std::int32_t>::max();
+/// The type that holds an array's values.
+Type pixel_type(const Element& element);
 
-  double largest = 0;              ///< in magnitude
-  Index first_not_finite = kNone;  ///< an image
+/// Whether it holds integers whose type does not say what white is.
+bool has_wide_integers(const StoredArray& array);
 
-  /// Looks at some whole images, of which the first has the index `first`.
-  void add(std::span<const std::byte> pixels, const ImageForm& form, Index first);
-  /// Refuses NaN and infinity. The noun is what a value is called.
-  void check(const std::string& origin, std::string_view noun = "pixel") const;
-};
-
-/// The type that an array's pixels are held in. With `any_range`, integers need not lie in 0 to
-/// 255.
-Type pixel_type(const Element& element, bool any_range);
-
-/// An array seen as images, before any pixel is read. The arrays must outlive it.
+/// An array seen as images, before any pixel is read.
 class StoredImages {
  public:
-  /// `labels` may be null.
-  StoredImages(const StoredArray& array, const StoredArray* labels, Layout layout, Type type);
+  /// The type must hold all the array's values.
+  StoredImages(StoredArray array, Layout layout, Type type);
 
-  const StoredArray& array() const { return *array_; }
+  /// The same, but converted as they are read. It is told their present form.
+  StoredImages converted(Conversion conversion) const;
+
+  const StoredArray& array() const { return array_; }
   const Layout& layout() const { return layout_; }
-  const ImageForm& form() const { return form_; }
+  const Conversion& conversion() const { return conversion_; }
+  const ImageForm& form() const { return conversion_.to; }
+  Shape shape() const;
   Index count() const { return layout_.count(); }
-  std::size_t bytes() const { return static_cast<std::size_t>(count()) * form_.bytes(); }
+  std::size_t bytes() const { return static_cast<std::size_t>(count()) * form().bytes(); }
 
   /// Whether the array's file holds, at its offset, exactly what `read` would give.
-  bool can_be_mapped() const;
-  /// The memory that `read` takes. It is all the images' if they are not stored one by one.
-  std::size_t buffer_bytes() const;
-  /// Gives all the images in order, channels last, some whole ones at a time.
-  void read(const Sink& sink) const;
+  bool can_be_mapped() const {
+    return array_.offset && *array_.offset % size_of(form().type) == 0 && is_as_stored();
+  }
+  /// Whether `read` takes any range.
+  bool has_rows() const;
+  /// Whether it also keeps up with training that takes them one by one.
+  bool is_quick() const;
 
-  /// Warnings that they or their labels have gaps, and that the layout or, unless the user gave
-  /// one, the scale may not be what was meant.
-  std::vector<std::string> doubts(const PixelReview& review, bool has_scale) const;
+  /// Gives images in order, channels last, in pieces of whole values. Refuses those that are not
+  /// stored one by one and do not fit in memory.
+  void read(Range images, const Sink& sink) const;
 
  private:
-  const StoredArray* array_;
-  const StoredArray* labels_;
-  Layout layout_;
-  ImageForm form_;
-};
+  bool is_as_stored() const;
+  bool lie_one_by_one() const;
+  /// Before their conversion, some whole ones at a time.
+  void read_arranged(Range images, const Sink& sink) const;
+  void read_stored(Range images, const Sink& sink) const;
 
-/// Refuses to hold more than this node's memory.
-void check_fits_memory(std::size_t bytes, const std::string& origin, std::string_view remedy);
+  StoredArray array_;
+  Layout layout_;
+  Conversion conversion_;
+};
 
 }  // namespace covey

@@ -24,18 +24,21 @@ std::vector<Index> SampleStream::batch_sizes() const {
   return first == last ? std::vector{first} : std::vector{first, last};
 }
 
-Draw SampleStream::draw(Index position) const {
+Draw SampleStream::rows_of(Index position) const {
   const Index size = data_->size();
   const Permutation order(size, Random(recipe_.seed, Purpose::order).branch(position / size));
-  const Index row = data_->row(recipe_.shuffle ? order(position % size) : position % size);
-  const Random random = Random(recipe_.seed, Purpose::augmentation).branch(position);
-  const Shape& shape = recipe_.patch ? *recipe_.patch : data_->inputs.shape;
-  Draw draw{row, position, random_distortion(recipe_.augmentation, shape, random)};
+  Draw draw{data_->row(recipe_.shuffle ? order(position % size) : position % size), position};
+  if (recipe_.augmentation.mixup) draw.partner = data_->row(random_at(position).below(14, size));
+  return draw;
+}
+
+Draw SampleStream::draw(Index position) const {
+  const Random random = random_at(position);
+  Draw draw = rows_of(position);
+  draw.distortion =
+      random_distortion(recipe_.augmentation, recipe_.patch.value_or(data_->inputs.shape), random);
   if (recipe_.patch) place_patch(random.branch(13), draw);
-  if (recipe_.augmentation.mixup) {
-    draw.partner = data_->row(random.below(14, size));
-    draw.partner_share = random_mixup_share(random.branch(15));
-  }
+  if (recipe_.augmentation.mixup) draw.partner_share = random_mixup_share(random.branch(15));
   return draw;
 }
 

@@ -36,8 +36,13 @@ class SampleStream {
   std::vector<Index> batch_sizes() const;
 
   Draw draw(Index position) const;
+  /// Only its row and its partner, for which no data is read.
+  Draw rows_of(Index position) const;
 
  private:
+  Random random_at(Index position) const {
+    return Random(recipe_.seed, Purpose::augmentation).branch(position);
+  }
   void place_patch(const Random& random, Draw& draw) const;
 
   const Dataset* data_;

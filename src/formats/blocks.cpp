@@ -194,8 +194,8 @@ class Unroller {
       const std::string& prefix = name.scope.prefix;
       if (full.starts_with(prefix)) known.push_back(std::string_view(full).substr(prefix.size()));
     }
-    name.value.reject(fmt::format("no earlier layer is called '{}'; did you mean '{}'?", text,
-                                  nearest(text, known)));
+    name.value.reject(
+        fmt::format("no earlier layer is called '{}'{}", text, suggestion(text, known)));
   }
 
   /// The layer or the list of layers under a key, if the table has it.

@@ -81,6 +81,8 @@ void broadcast(const Group& group, Description& description) {
   description.pixel_scale = group.broadcast_value(description.pixel_scale);
   description.patch = group.broadcast_value(description.patch);
   description.standardize = group.broadcast_value(description.standardize);
+  description.resize = group.broadcast_value(description.resize);
+  description.range = group.broadcast_value(description.range);
   Bundle legend = group.is_chief() ? description.task().legend() : Bundle{};
   broadcast(group, legend.strings);
   broadcast(group, legend.integers);

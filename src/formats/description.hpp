@@ -14,7 +14,13 @@ struct Description {
   std::optional<double> pixel_scale;
   std::optional<Shape> patch;  ///< the network's input, if that is only a part of a sample
   std::optional<Standardize> standardize;
+  std::optional<Resize> resize;  ///< how the samples got their size, if it is not their own
+  ValueRange range;              ///< of their values once they were divided, if that is known
 
+  /// For reading more data as that was read.
+  ModelClues clues() const {
+    return {input, task().is_per_pixel(), true, patch.has_value(), resize};
+  }
   const Task& task() const { return objective->task(); }
   /// Refuses a model that does not suit the task.
   Graph graph() const;

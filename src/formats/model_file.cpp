@@ -60,8 +60,8 @@ ModelFile find_model(const std::string& name) {
   }
   if (is_importable(name)) return import_model(name).file;
   if (!exists(name) && name.find_first_of("./") == std::string::npos) {
-    refuse("unknown model '{}'; did you mean '{}'? Give a .toml, ONNX or Keras file, or one of {}",
-           name, nearest(name, builtin_models()), fmt::join(builtin_models(), ", "));
+    refuse("unknown model '{}'{} Give a .toml, ONNX or Keras file, or one of {}", name,
+           suggestion(name, builtin_models()), fmt::join(builtin_models(), ", "));
   }
   return {absolute_path(name), read_file(name, kMostTomlBytes)};
 }

@@ -150,20 +150,32 @@ Shape read_shape(const HighFive::File& file, const std::string& name) {
 void read_input(const HighFive::File& file, Description& description) {
   description.input = read_shape(file, "input_shape");
   if (file.hasAttribute("patch_shape")) description.patch = read_shape(file, "patch_shape");
-  if (!file.hasAttribute("standardize")) return;
   std::string mode;
+  if (file.hasAttribute("input_range")) {
+    const auto [least, most] = file.getAttribute("input_range").read<std::array<double, 2>>();
+    description.range = {least, most};
+  }
+  if (file.hasAttribute("resize")) {
+    read_attribute(file, "resize", mode);
+    description.resize = Resize(choose(mode, kResizeNames, "resize in " + file.getName()));
+  }
+  if (!file.hasAttribute("standardize")) return;
   read_attribute(file, "standardize", mode);
   description.standardize =
       Standardize(choose(mode, kStandardizeNames, "standardize in " + file.getName()));
 }
 
 void write_input(HighFive::File& file, const Description& description) {
-  const auto& [model, input, objective, pixel_scale, patch, standardize] = description;
+  const auto& [model, input, objective, pixel_scale, patch, standardize, resize, range] =
+      description;
   file.createAttribute("input_shape", std::vector(input.begin(), input.end()));
   for (int axis = 0; input.rank() == 3 && axis < 3; ++axis)
     file.createAttribute(kImageSides[axis], input[axis]);
   if (pixel_scale) file.createAttribute("pixel_scale", *pixel_scale);
   if (patch) file.createAttribute("patch_shape", std::vector(patch->begin(), patch->end()));
+  if (range) file.createAttribute("input_range", std::array{range.least, range.most});
+  if (resize)
+    write_text_attribute(file.getGroup("/"), "resize", std::string(name_of(*resize, kResizeNames)));
   if (standardize) {
     write_text_attribute(file.getGroup("/"), "standardize",
                          std::string(name_of(*standardize, kStandardizeNames)));

@@ -22,8 +22,9 @@ std::vector<bool> covered(const Graph& graph, const std::vector<std::string>& na
       if (layer.name == name || layer.name.starts_with(name + '.')) all[i] = found = true;
     }
     if (found) continue;
-    refuse("--{}: no layer with weights is called '{}'; did you mean '{}'?", option, name,
-           nearest(name, others));
+    refuse("--{}: no layer with weights is called '{}'{} They are {}", option, name,
+           suggestion(name, others),
+           some_of(std::vector<std::string>(others.begin(), others.end())));
   }
   return all;
 }

@@ -82,9 +82,9 @@ void HessianProduct::compile(const Device& device, const TaskLoss& loss, double 
   };
   constexpr std::size_t kMostArenaBytes = std::size_t{4} << 30;  // the usual batch is for images
   batch_ = std::clamp<Index>(kMostArenaBytes / program_for({1})->arena_bytes, 1, batch_);
-  feeder_.emplace(
-      backend_, data_.inputs, data_.targets,
-      Feeder::Needs{batch_, program_for({batch_})->arena_bytes, graph_.standardizes_samples()});
+  feeder_.emplace(backend_, data_.inputs, data_.targets,
+                  Feeder::Needs{batch_, program_for({batch_})->arena_bytes,
+                                graph_.standardizes_samples(), false, windows_.count()});
   std::vector<Executable::Variant> variants;
   for (const Index samples : {batch_, share_.size() % batch_}) {
     if (samples > 0) variants.push_back({program_for(feeder_->batch_of(samples))});
@@ -109,8 +109,9 @@ Index HessianProduct::queue_share(const std::function<bool(double)>& interrupted
   while (done < share_.size() &&
          !interrupted(static_cast<double>(done) / static_cast<double>(share_.size()))) {
     const Index samples = std::min(batch_, share_.size() - done);
-    feeder_->feed({done, done + samples},
-                  [this](Index sample) { return draw(share_.begin + sample); });
+    const auto own = [this](Index sample) { return draw(share_.begin + sample); };
+    feeder_->feed({done, done + samples}, own);
+    feeder_->expect({done + samples, std::min(done + samples + batch_, share_.size())}, own);
     executable_.run(samples == batch_ ? 0 : 1);
     done += samples;
   }

@@ -5,18 +5,22 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/conversion.hpp"
 #include "run/holdout.hpp"
 
 namespace covey {
 namespace {
 
-void require_fit(const Description& model, const DataFile& file, const std::string& split,
-                 const std::string& path) {
-  const Shape shape = file.shape(split);
-  if (model.takes(shape)) return;
-  throw AgreedError(Status::usage,
-                    fmt::format("the {}s in {} are {}, but the model takes {}", sample_noun(shape),
-                                path, shape_text(shape), shape_text(model.input)));
+std::string remedy_for(const Shape& shape, const Description& model) {
+  const Shape& input = model.input;
+  if (shape.rank() != input.rank() || !converts_channels(shape.channels(), input.channels()))
+    return "";
+  std::string flags;
+  if (!model.patch && shape.spatial() != input.spatial())
+    flags = fmt::format(" --size {}", fmt::join(input.spatial(), "x"));
+  if (shape.channels() != input.channels())
+    flags += fmt::format(" --channels {}", input.channels());
+  return fmt::format(";{} would convert them", flags);
 }
 
 Dataset load_held_out(const Group& group, const Description& model, const DataFile& file,
@@ -48,8 +52,17 @@ Options options_of(DataChoice& data) {
 ReadOptions DataChoice::reading_for(const Description& model) const {
   ReadOptions options = reading;
   if (!options.pixel_scale) options.pixel_scale = model.pixel_scale;
-  options.is_standardized = model.standardize.has_value();
+  if (!options.resize && !options.size.empty()) options.resize = model.resize;
   return options;
+}
+
+void require_fit(const Description& model, const DataFile& file, const std::string& split,
+                 const std::string& path) {
+  const Shape shape = file.shape(split);
+  if (model.takes(shape)) return;
+  throw AgreedError(Status::usage, fmt::format("the {}s in {} are {}, but the model takes {}{}",
+                                               sample_noun(shape), path, shape_text(shape),
+                                               shape_text(model.input), remedy_for(shape, model)));
 }
 
 std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted) {
@@ -71,6 +84,8 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
   const bool is_trained_on = is_read_from(settings.data);
   const bool is_own = is_trained_on || is_read_from(settings.val);
   if (is_trained_on && holds_out(settings)) choice.divided_by = run;
+  if (is_own && choice.reading.size.empty()) choice.reading.size = settings.reading.size;
+  if (is_own && !choice.reading.channels) choice.reading.channels = settings.reading.channels;
   std::string flags;
   for (const auto& [name, member] : {std::pair{"images", &ReadOptions::images},
                                      {"labels", &ReadOptions::labels},
@@ -94,7 +109,7 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
 
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   Wanted wanted) {
-  const DataFile file(group, choice.path, choice.reading_for(model), {model.input});
+  const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
   if (choice.divided_by && choice.split == "val" && !file.find({"val"}))
     return load_held_out(group, model, file, choice);
   const std::string split = split_of(file, choice, wanted);

@@ -33,6 +33,10 @@ std::string split_of(const DataFile& file, const DataChoice& choice, Wanted want
 DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,
                      Log& log);
 
+/// Refuses samples of a shape that the model does not take. Collective.
+void require_fit(const Description& model, const DataFile& file, const std::string& split,
+                 const std::string& path);
+
 /// Refuses data that does not fit the model. Where the file has no split "val", that is what its
 /// run held out. Collective.
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,

@@ -33,7 +33,8 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Objecti
     batch_ = std::clamp<Index>(kMostArenaBytes / each, 1, batch_);
     const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
     feeder_.emplace(backend, data.inputs, Field{},
-                    Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples()});
+                    Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples(), false,
+                                  windows_.count()});
     inbox_.emplace(backend, batch_ * outputs_, options.activations);
     const auto program =
         std::make_shared<Program>(compile_forward(network, feeder_->batch_of(batch_), options));
@@ -45,12 +46,14 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Objecti
 void Evaluator::for_each_window(Range windows, const Visit& visit,
                                 const std::function<bool()>& interrupted) {
   // A short last batch is filled up with repeats, which are computed and then ignored.
+  const auto draw = [&](Index window) {
+    const auto [sample, which] = std::div(std::min(window, windows.end - 1), windows_.count());
+    return windows_.draw(data_.row(sample), which);
+  };
   const auto queue = [&](Index first) {
     if (first >= windows.end || interrupted()) return false;
-    feeder_->feed({first, first + batch_}, [&](Index window) {
-      const auto [sample, which] = std::div(std::min(window, windows.end - 1), windows_.count());
-      return windows_.draw(data_.row(sample), which);
-    });
+    feeder_->feed({first, first + batch_}, draw);
+    if (first + batch_ < windows.end) feeder_->expect({first + batch_, first + 2 * batch_}, draw);
     executable_.run(0);
     inbox_->add(output_);
     inbox_->seal();

@@ -39,8 +39,7 @@ Task task_on(const Group& group, const Description& model, const Split& split, b
 }
 
 void suit(const Group& group, Description& model, const DataChoice& choice, Wanted wanted) {
-  const DataFile file(group, choice.path, choice.reading_for(model),
-                      {model.input, model.task().is_per_pixel()});
+  const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
   const Split split{file, split_of(file, choice, wanted)};
   if (const Shape shape = file.shape(split.name); has_weights_for(model, shape))
     model.input = shape;

@@ -2,8 +2,10 @@
 
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "data/scale_doubts.hpp"
 #include "inference/imported_task.hpp"
 #include "kernels/transfer.hpp"
+#include "objective/census.hpp"
 #include "run/run_folder.hpp"
 
 namespace covey {
@@ -78,8 +80,18 @@ Dataset TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) co
              "these are the samples that the run trained on and those that it held out; --split "
              "val takes only the latter");
   }
-  warn_of_doubts(data, log);
+  if (data.review.range) log.fact("", Census(group, objective().task(), data).text());
+  warn_of(data, choice.reading, log);
   return data;
+}
+
+void TrainedModel::warn_of(const Dataset& data, const ReadOptions& reading, Log& log) const {
+  tell_how_it_was_read(data, log);
+  const Description& model = description_;
+  const bool has_scale = reading.pixel_scale || model.pixel_scale || model.standardize;
+  if (model.standardize == Standardize::sample || (!model.range && has_scale)) return;
+  if (const auto doubt = model.range ? doubt_of_range(data, model.range) : doubt_of_scale(data))
+    log.warn(*doubt);
 }
 
 Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {

@@ -39,6 +39,9 @@ class TrainedModel {
   /// Calls as_in_run and load_data, and logs what it found.
   Dataset load(const DataChoice& choice, Wanted wanted, Log& log) const;
 
+  /// Logs any doubts that the data suits it. This is not collective.
+  void warn_of(const Dataset& data, const ReadOptions& reading, Log& log) const;
+
   /// `batch_size` is for all ranks together.
   Evaluator evaluator(const Dataset& data, Index batch_size) const;
 

@@ -56,6 +56,8 @@ class Objective {
   virtual double meaning_of(float predicted) const { return predicted; }
   virtual Shape prediction_shape(const Shape& input) const { return task_.output_shape(input); }
 
+  /// A prediction that is no map, in a few words.
+  virtual std::string answer(std::span<const float> /*prediction*/) const { return ""; }
   /// The header and the cells of a table of predictions, after the index. Empty if they fit none.
   virtual std::string csv_header() const { return ""; }
   virtual std::string csv_cells(std::span<const float> /*prediction*/) const { return ""; }

@@ -59,7 +59,10 @@ std::string as_npy(const Objective& objective, const Predictions& predictions) {
 
 void check_predictions_kind(const std::string& path, const Objective& objective) {
   if (!is_csv(path) || !objective.csv_header().empty()) return;
-  refuse("predictions for each pixel fit no table; give an --out that ends in .h5, not '{}'", path);
+  refuse(
+      "predictions for each pixel fit no table; give an --out that ends in .h5, or a FOLDER/ for "
+      "masks, not '{}'",
+      path);
 }
 
 void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs) {

@@ -23,6 +23,9 @@ class Scorecard {
   /// Adds other samples. False if they are not of the same objective.
   virtual bool add(const Scorecard& other) = 0;
 
+  /// Takes the file of each row of the data, for the samples that it shows.
+  virtual void name_samples(const std::vector<std::string>& /*files*/) {}
+
   Json json() const;
   /// Its part of a page. `scorer` completes "as scored by".
   virtual Markup sections(const std::string& scorer) const = 0;

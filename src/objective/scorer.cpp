@@ -48,6 +48,7 @@ std::unique_ptr<Scorecard> Scorer::card(const Group& group) const {
       all->add(*one);
     }
   }
+  if (all && !data.files.empty()) all->name_samples(data.files);
   return all;
 }
 

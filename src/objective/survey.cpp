@@ -40,11 +40,12 @@ void add_values(std::span<const double> values, double ignored, std::size_t most
 }  // namespace
 
 void Survey::add(const Group& group, const Field& targets, std::optional<Index> ignored,
-                 std::size_t most_distinct) {
+                 std::size_t most_distinct, std::optional<Index> padding) {
   const Range share = Range{0, targets.count}.part(group.rank(), group.size());
   const std::size_t width = targets.shape.channels();
   for (Index row = share.begin; row < share.end && (are_whole || are_shares); ++row) {
-    const std::vector<double> values = targets.numbers(row);
+    std::vector<double> values = targets.numbers(row);
+    if (padding) std::erase(values, *padding);
     add_values(values, ignored ? static_cast<double>(*ignored) : NAN, most_distinct, *this);
     for (std::size_t i = 0; i < values.size() && (are_one_or_none || are_shares); i += width) {
       add_row(std::span(values).subspan(i, width), *this);

@@ -20,7 +20,7 @@ struct Survey {
 
   /// Adds these targets. Collective.
   void add(const Group& group, const Field& targets, std::optional<Index> ignored,
-           std::size_t most_distinct);
+           std::size_t most_distinct, std::optional<Index> padding = {});
 };
 
 /// Whether numbers that were rounded for storing may be meant to add up to 1.

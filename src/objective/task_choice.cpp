@@ -21,7 +21,8 @@ class Chooser {
         splits_(std::move(splits)),
         train_(splits_.front()),
         loss_(settings.loss),
-        ignored_(settings.ignored),
+        padding_(train_.file.padding(train_.name)),
+        ignored_(settings.ignored ? settings.ignored : padding_),
         probe_(probe) {}
 
   Task choose() const {
@@ -115,7 +116,8 @@ class Chooser {
     const Index channels = maps.shape.channels();
     if (loss_ && is_of_values(*loss_)) return of_values(TaskKind::pixel_regression, channels);
     Survey survey;
-    survey.add(group_, maps, ignored_, loss_ ? Segmentation::kMostClasses : kMostPlainMaskValues);
+    survey.add(group_, maps, ignored_, loss_ ? Segmentation::kMostClasses : kMostPlainMaskValues,
+               padding_);
     if (channels > 1 && survey.are_one_hot) {
       const std::vector<Index> all = numbered_classes(channels).labels;
       return of_masks({all.begin(), all.end()});
@@ -192,7 +194,7 @@ class Chooser {
   std::vector<Split> splits_;
   const Split& train_;
   std::optional<LossKind> loss_;
-  std::optional<Index> ignored_;
+  std::optional<Index> padding_, ignored_;
   const OutputProbe& probe_;
 };
 

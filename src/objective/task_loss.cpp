@@ -53,17 +53,24 @@ class Immediately final : public Emitter {
     return {&block, 0, static_cast<Index>(block.bytes / size_of(type)), type};
   }
 
-  /// Of one sample. Both must outlive it.
+  /// Of one sample. It may be called once.
   Batch batch_of(const Field& targets, const Draw& draw) const {
+    draw_ = draw;
+    rows_ = draw.partner_share > 0 ? targets.rows(std::array{draw.row, draw.partner})
+                                   : targets.row(draw.row);
+    draw_.row = 0;
+    draw_.partner = rows_.count - 1;
     return {.samples = 1,
-            .draws = view(std::span(&draw, 1), Type::u8),
-            .targets = view(targets.memory.bytes(), targets.type),
+            .draws = view(std::span(&draw_, 1), Type::u8),
+            .targets = view(rows_.memory.bytes(), targets.type),
             .target_shape = targets.shape};
   }
 
  private:
   mutable std::list<std::vector<double>> owned_;
   mutable std::list<Block> blocks_;
+  mutable Draw draw_;
+  mutable Field rows_;
 };
 
 /// Takes the place of the memory that targets are assembled in, and only adds up their weight.

@@ -59,8 +59,7 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   if (!is.val.empty()) compare(was.val, is.val, a.validation_data, b.validation_data);
   // The same samples may now lie under other names or in another layout.
   if (was.data == is.data && was.val == is.val) {
-    was.reading = {is.reading.images, is.reading.labels, is.reading.layout,
-                   was.reading.pixel_scale};
+    was.reading.pixel_scale = std::exchange(was.reading, is.reading).pixel_scale;
   }
 }
 

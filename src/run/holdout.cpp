@@ -31,7 +31,11 @@ Dataset load_training_split(const Group& group, const DataFile& file, const Obje
                             const TrainSettings& settings) {
   const std::string split = training_split(file, settings);
   Dataset all = file.load(split, objective.read_targets(group, file, split));
-  if (!settings.groups.empty()) all.groups = file.groups(split, settings.groups);
+  if (settings.folds || (holds_out(settings) && settings.holdout != Holdout::random))
+    all.groups = file.groups(split, settings.groups);
+  if (settings.groups.empty() && !all.groups.empty()) {
+    all.notes.emplace_back("the groups that the data was packed with are each kept whole");
+  }
   return all;
 }
 

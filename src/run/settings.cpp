@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
+#include "data/label_file.hpp"
 #include "formats/description.hpp"
 #include "run/run_folder.hpp"
 
@@ -27,17 +28,6 @@ constexpr std::array<std::string_view, 2> kHoldoutNames{"random", "stratified"};
 constexpr std::array<std::string_view, 2> kBatchNormNames{"sync", "local"};
 constexpr std::array<std::string_view, 2> kFormulaNames{"pytorch", "keras"};
 constexpr std::array<std::string_view, 3> kClipScopeNames{"all", "tensor", "value"};
-
-Option patch_option(std::vector<Index>& target) {
-  const auto set = [&target](std::string text) {
-    std::ranges::replace_if(text, [](char c) { return c == 'x' || c == 'X'; }, ',');
-    target.clear();
-    for (const std::string& side : split_list(text))
-      target.push_back(parse_whole("patch", side, 1, kMaxLength));
-  };
-  const auto get = [&target] { return fmt::format("{}", fmt::join(target, "x")); };
-  return {"patch", "SIZE", "Train on random patches, such as 64 or 32x64x64", set, get, true};
-}
 
 Option monitor_option(std::optional<ScoreKind>& target) {
   return {"monitor",
@@ -166,7 +156,8 @@ Options options_of(TrainSettings& s) {
             s.plateau_epochs, 0),
       whole({"warmup-steps", "N", "Steps over which the rate first rises"}, s.warmup_steps, 0),
       option_of(s.augment),
-      patch_option(s.patch),
+      sides({"patch", "SIZE", "Train on random patches, such as 64 or 32x64x64"}, s.patch,
+            kMaxLength),
       real({"foreground", "X",
             "Share of the patches that are centred on foreground (default: a third)"},
            s.foreground, {0, 1 + 1e-9}),
@@ -280,6 +271,7 @@ std::string stored_form(TrainSettings s) {
   for (std::string* path : {&s.data, &s.val, &s.init}) {
     if (!path->empty() && (path != &s.init || s.init != kNoWeights)) *path = absolute_path(*path);
   }
+  if (labels_file(s.reading.labels)) s.reading.labels = absolute_path(s.reading.labels);
   return to_toml(options_of(s));
 }
 

@@ -80,7 +80,7 @@ RankResources claim_resources(const Group& world, const DeviceSettings& settings
 
 Device open_device(const Group& group, const RankResources& resources, Log& log) {
   Device device{.group = group, .threads = resources.placement.threads};
-  std::string remark = resources.gpus.missing;
+  std::string remark = resources.gpus.missing.empty() ? "" : "no GPU was found";
   if (resources.gpus.plugin != nullptr) {
     open_gpu(device, resources.settings, resources.gpus);
     if (group.size() > 1) remark = device.records ? "sums by NCCL" : "sums through the host";

@@ -23,17 +23,22 @@ Feeder::Feeder(Backend& backend, const Field& inputs, const Field& targets, cons
   routes_.push_back({inputs});
   if (targets) routes_.push_back({targets});
   if (keep_all(backend, needs.reserve)) return;
-  const Index count = (partners_ ? 2 : 1) * needs.capacity;
-  for (auto& [source, rows, outbox] : routes_) {
+  const Index count =
+      std::min(needs.capacity, needs.capacity / needs.draws_per_row + 2) * (partners_ ? 2 : 1);
+  for (auto& [source, rows, outbox, ahead] : routes_) {
     rows = {};  // first, to make room
     rows = backend.allocate(count * source.shape.size(), source.type);
     outbox.emplace(backend, count * source.shape.size(), source.type);
+    if (source.reader) ahead.emplace(source);
   }
 }
 
+// A backend without a limit to its room would only use the mapping, and wait for each page of it.
 bool Feeder::keep_all(Backend& backend, std::size_t reserve) {
   return std::ranges::all_of(routes_, [&](Route& route) {
-    auto kept = backend.keep(route.source.memory.bytes(), route.source.type, reserve);
+    const Field& source = route.source;
+    if (source.reader && (source.memory.bytes().empty() || !backend.room())) return false;
+    auto kept = backend.keep(source.memory.bytes(), source.type, reserve);
     if (kept) route.rows = std::move(*kept);
     return kept.has_value();
   });
@@ -51,18 +56,41 @@ Batch Feeder::batch_of(Index samples) const {
           .own_scaling = scaling_.tensor()};
 }
 
-void Feeder::send_rows(std::span<Draw> draws) {
+std::vector<Index> Feeder::take_rows(std::span<Draw> draws) const {
   std::vector<Index> wanted;
+  const auto place_of = [&](Index row) {
+    if (wanted.empty() || wanted.back() != row) wanted.push_back(row);
+    return std::ssize(wanted) - 1;
+  };
   for (Draw& draw : draws) {
-    wanted.push_back(std::exchange(draw.row, std::ssize(wanted)));
-    if (partners_) wanted.push_back(std::exchange(draw.partner, std::ssize(wanted)));
+    draw.row = place_of(draw.row);
+    if (partners_) draw.partner = place_of(draw.partner);
   }
-  for (auto& [source, rows, outbox] : routes_) {
+  return wanted;
+}
+
+void Feeder::send_rows(std::span<Draw> draws) {
+  const std::vector<Index> wanted = take_rows(draws);
+  for (auto& [source, rows, outbox, ahead] : routes_) {
+    const Field& from = ahead ? ahead->take(wanted) : source;
     const Tensor used = rows.tensor().slice({0, std::ssize(wanted) * source.shape.size()});
     outbox->send(used, [&](const Tensor& staged) {
       auto* next = staged.data<std::byte>();
-      for (const Index row : wanted) next = std::ranges::copy(source.row(row), next).out;
+      for (Index i = 0; i < std::ssize(wanted); ++i) {
+        next = std::ranges::copy(from.row(ahead ? i : wanted[i]).memory.bytes(), next).out;
+      }
     });
+  }
+}
+
+void Feeder::expect(Range samples, const std::function<Draw(Index)>& draw) {
+  const auto reads_ahead = [](const Route& route) { return route.ahead.has_value(); };
+  if (samples.size() <= 0 || std::ranges::none_of(routes_, reads_ahead)) return;
+  std::vector<Draw> draws(samples.size());
+  for (Index n = 0; n < samples.size(); ++n) draws[n] = draw(samples.begin + n);
+  const std::vector<Index> wanted = take_rows(draws);
+  for (Route& route : routes_) {
+    if (route.ahead) route.ahead->expect(wanted);
   }
 }
 

@@ -9,10 +9,12 @@
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "data/data_file.hpp"
+#include "data/label_file.hpp"
 #include "graph/freezing.hpp"
 #include "objective/scorer.hpp"
 #include "run/holdout.hpp"
 #include "runtime/standardization.hpp"
+#include "train/stocktaking.hpp"
 
 namespace covey {
 namespace {
@@ -49,31 +51,28 @@ void require_scores(const Group& group, const Problem& problem, const TrainSetti
   });
 }
 
-std::vector<std::string> warnings_of(const Problem& problem, const TrainSettings& settings) {
-  std::vector<std::string> warnings = problem.description.model.warnings;
-  if (is_of_values(problem.task().loss) && settings.augment.moves_pixels()) {
-    warnings.emplace_back(
-        "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
-        "are; that is wrong for positions and directions");
-  }
-  const bool chooses =
-      settings.patience || settings.monitor || settings.schedule == Schedule::plateau;
-  if (chooses && problem.validation && problem.validation->name == "test") {
-    warnings.emplace_back(
-        "this run chooses by the test split, so its test scores will flatter it; "
-        "--val-fraction holds out training data to choose by");
-  }
-  return warnings;
+/// Opens the data as an earlier launch has read it, or else as the model suggests.
+DataFile open_training_data(const Group& group, const TrainSettings& settings,
+                            const std::optional<Shape>& input) {
+  const ModelFile& model = settings.model_file;
+  const std::optional<Graph> own = try_graph(model, {.input = input, .outputs = 2});
+  ModelClues clues{input, own && own->output().pixels() > 1};
+  if (own && !input) clues.input = own->input();
+  clues.is_trained = clues.input && conventions_of(model) && settings.patch.empty();
+  return {group, settings.data, settings.reading, clues};
 }
 
-/// Opens the data as an earlier launch has read it, or else as the model suggests.
-DataFile open_data(const Group& group, const std::string& path, const TrainSettings& settings,
-                   const ModelFile& model, const std::optional<Shape>& input) {
+/// Its images are prepared and divided as those for training are.
+DataFile open_validation_data(const Group& group, const TrainSettings& settings,
+                              const Split& train) {
   ReadOptions reading = settings.reading;
-  reading.is_standardized = settings.task.standardize.has_value();
-  const std::optional<Graph> own = input ? std::nullopt : try_graph(model, {.outputs = 2});
-  return {group, path, reading,
-          own ? ModelClues{own->input(), own->output().pixels() > 1} : ModelClues{input}};
+  reading.pixel_scale = train.file.pixel_scale();
+  if (labels_file(reading.labels)) reading.labels.clear();
+  return {group,
+          settings.val,
+          reading,
+          {train.file.shape(train.name), false, true, !settings.patch.empty(),
+           train.file.resize(train.name)}};
 }
 
 std::optional<Shape> patch_of(const Shape& sample, const std::vector<Index>& sides) {
@@ -100,9 +99,10 @@ Description outline(const Group& group, const TrainSettings& settings, const Mod
   return {model,
           input,
           make_objective(task),
-          settings.reading.pixel_scale,
+          train.file.pixel_scale(),
           patch,
-          settings.task.standardize};
+          settings.task.standardize,
+          train.file.resize(train.name)};
 }
 
 /// The input's mean and deviation go into the file's text, since that is what a saved model is made
@@ -128,6 +128,7 @@ Graph graph_for(const Group& group, Description& description, const TrainSetting
 /// Completes the description from the samples that are trained on, and returns its graph.
 Graph fit(const Group& group, Description& description, const Dataset& train,
           const TrainSettings& settings) {
+  description.range = train.seen_range();
   description.objective =
       make_objective(fitted_task(group, description.task(), train, settings.task));
   Normalization normalization{settings.mean, settings.deviation};
@@ -183,7 +184,7 @@ Graph load_graph(const Group& group, const TrainSettings& settings, const ModelE
 
 std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings) {
   const ModelFile& model = settings.model_file;
-  const DataFile file = open_data(group, settings.data, settings, model, {});
+  const DataFile file = open_training_data(group, settings, {});
   Description description =
       outline(group, settings, model, {file, training_split(file, settings)}, {});
   return {graph_for(group, description, settings, {settings.mean, settings.deviation}),
@@ -194,12 +195,12 @@ Problem load_problem(const Group& group, const TrainSettings& settings,
                      std::optional<Shape> input) {
   const ModelFile& model_file = settings.model_file;
   const Stopwatch clock;
-  const DataFile file = open_data(group, settings.data, settings, model_file, input);
+  const DataFile file = open_training_data(group, settings, input);
   const Split first{file, training_split(file, settings)};
   std::optional<DataFile> own_file;
   std::optional<Split> second;
   if (!settings.val.empty()) {
-    own_file.emplace(open_data(group, settings.val, settings, model_file, file.shape(first.name)));
+    own_file.emplace(open_validation_data(group, settings, first));
     second.emplace(*own_file, own_file->require({"val", "test", "root"}));
   }
   Description description = outline(group, settings, model_file, first, second);
@@ -221,8 +222,8 @@ Problem load_problem(const Group& group, const TrainSettings& settings,
   group.agree([&] {
     problem.emplace(description, graph, ParameterLayout(graph), train, validation, clock.seconds());
     check(*problem, settings);
-    problem->warnings = warnings_of(*problem, settings);
   });
+  take_stock(group, settings, *problem);
   if (validation && (settings.monitor || settings.task.ignored))
     require_scores(group, *problem, settings);
   return std::move(*problem);
@@ -272,11 +273,10 @@ void describe(const Problem& problem, Log& log) {
                                                       validation->name + ' ' + sample_noun(shape))
                              : "none to score on"));
   problem.task().describe(log);
+  for (const auto& [split, text] : problem.censuses) log.fact(split, text);
+  tell_how_it_was_read(problem.train, log);
+  if (validation) tell_how_it_was_read(*validation, log, problem.train);
   for (const std::string& warning : problem.warnings) log.warn(warning);
-  warn_of_doubts(problem.train, log);
-  if (validation && validation->doubts != problem.train.doubts) {
-    warn_of_doubts(*validation, log);
-  }
 }
 
 }  // namespace covey

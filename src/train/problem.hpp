@@ -17,7 +17,8 @@ struct Problem {
   Dataset train;
   std::optional<Dataset> validation;
   double seconds_to_load = 0;
-  std::vector<std::string> warnings;  ///< about the settings
+  std::vector<std::string> warnings;
+  std::vector<std::pair<std::string, std::string>> censuses;  ///< of the splits, by their names
 
   const Objective& objective() const { return *description.objective; }
   const Task& task() const { return description.task(); }

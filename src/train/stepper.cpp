@@ -114,6 +114,16 @@ double Stepper::weight_of(Range batch) const {
   return total.value();
 }
 
+void Stepper::read_ahead(Index step, Index part) {
+  for (Index ahead = 0; ahead < Feeder::kAhead; ++ahead) {
+    if (++part == part_count(stream_.batch(step))) std::tie(step, part) = std::pair(step + 1, 0);
+    if (std::pair(step, part) <= expected_) continue;
+    expected_ = {step, part};
+    feeder_.expect(my_share(part_of(stream_.batch(step), part)),
+                   [this](Index position) { return stream_.rows_of(position); });
+  }
+}
+
 void Stepper::queue(Index step, double rate, Timeline* timeline) {
   const Range batch = stream_.batch(step);
   const double weight = weight_of(batch);
@@ -130,6 +140,7 @@ void Stepper::queue(Index step, double rate, Timeline* timeline) {
     const Range mine = my_share(part);
     const double begin = steady_seconds();
     feeder_.feed(mine, [this](Index position) { return stream_.draw(position); });
+    read_ahead(step, i);
     if (timeline != nullptr) timeline->record({"input", Stage::batch}, begin, steady_seconds());
     executable_.run(variants_.at({part.size(), part.end == batch.end}), timeline);
     if (mine.size() > 0) scores_inbox_.add(scores_.tensor().slice({0, loss_.sums_of(mine.size())}));

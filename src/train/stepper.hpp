@@ -48,6 +48,8 @@ class Stepper {
   double weight_of(Range batch) const;
   Batch batch_of(Index part_size) const;
   void compile();
+  /// Has the feeder expect the parts after this one.
+  void read_ahead(Index step, Index part);
 
   const Device& device_;
   Backend& backend_;
@@ -60,6 +62,7 @@ class Stepper {
   Buffer fixed_, scores_;
   Network network_;
   Feeder feeder_;
+  std::pair<Index, Index> expected_;  ///< the last step and part that it was told of
   Outbox step_state_outbox_;
   Inbox scores_inbox_;
   std::map<PartKind, std::size_t> variants_;

@@ -10,15 +10,13 @@ endif()
 
 # Only the readers and what they call, so that the fuzzers build quickly and need no MPI.
 set(readers
-    base/error base/files base/mapping base/property base/text base/toml
-    data/array_names data/classes hdf5/reading data/layout data/listing data/source
-    data/stored_images data/stored_labels data/arrays/*
-    data/pictures/conversion data/pictures/exif data/pictures/jpeg data/pictures/picture
-    data/pictures/png
+    base/* data/array_names data/classes hdf5/reading data/layout data/listing data/source
+    data/conversion data/framing data/read_options data/stored_images data/stored_labels
+    data/arrays/* data/pictures/* data/tables/*
     graph/* graph/ops/* compile/choose_layouts formats/blocks formats/model_file formats/model_reader
     formats/safetensors formats/conventions formats/head formats/importers formats/layer_text
     formats/model_builder formats/stored_parameters formats/keras/* formats/keras/layers/*
-    formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode base/json hdf5/writing)
+    formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode hdf5/writing)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})
@@ -27,8 +25,7 @@ covey_list_operations(covey_readers)
 target_compile_options(covey_readers PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(covey_readers
                       PUBLIC covey_options
-                      PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB HighFive::HighFive HDF5::HDF5
-                              libzip::zip liblzf::liblzf JPEG::JPEG PNG::PNG hwy::hwy
+                      PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB ${covey_data_libraries} hwy::hwy
                               nlohmann_json::nlohmann_json ONNX::onnx_proto protobuf::libprotobuf
                               ${CMAKE_DL_LIBS})
 

@@ -28,17 +28,14 @@ struct Scratch {
 void read_split(const Source& source, const std::string& split) {
   const StoredImages images = source.images(split);
   std::size_t bytes = 0;
-  PixelReview review;
-  images.read([&](std::span<const std::byte> pixels) {
-    require(pixels.size() % images.form().bytes() == 0);
-    review.add(pixels, images.form(), 0);
-    bytes += pixels.size();
-  });
+  images.read({0, images.count()},
+              [&](std::span<const std::byte> pixels) { bytes += pixels.size(); });
   require(bytes == images.bytes());
   if (source.target_array(split) == nullptr) return;
   if (const auto targets = source.targets(split)) {
     bytes = 0;
-    targets->read([&](std::span<const std::byte> values) { bytes += values.size(); });
+    targets->read({0, targets->count()},
+                  [&](std::span<const std::byte> values) { bytes += values.size(); });
     require(targets->count() == images.count() && bytes == targets->bytes());
   }
   if (const auto labels = source.labels(split)) {

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import nibabel
 import numpy as np
+import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -81,6 +83,28 @@ def picture() -> Iterator[bytes]:
             yield saved(image.convert(mode).save, "JPEG", progressive=mode == "L", **turned)
         for mode in ("1", "LA", "P", "RGBA", "I;16"):
             yield saved(image.convert("L").convert(mode).save, "PNG", **turned)
+    for mode in ("1", "L", "P", "RGB", "RGBA"):
+        for kind in ("BMP", "GIF", "TIFF", "WEBP"):
+            yield saved(image.convert(mode).save, kind)
+    volume = RANDOM.random((2, 3, 4, 5)) * 100
+    yield saved(tifffile.imwrite, volume.astype("f4"), imagej=True, metadata={"axes": "ZCYX"})
+    yield saved(tifffile.imwrite, volume[0, 0].astype("i2"), tile=(16, 16))
+    for version in (nibabel.Nifti1Image, nibabel.Nifti2Image):
+        yield version(volume, np.eye(4), dtype="i2").to_bytes()
+        yield gzip.compress(version(volume[0], np.eye(4)).to_bytes())
+
+
+def table() -> Iterator[bytes]:
+    yield b'file,kind,age\na.png,"b ""c""\nd",1.5\n\ne.png,f,-2\n'
+    for encoding in ("utf-8-sig", "utf-16"):
+        yield "sep=;\r\nfile;âge;ill\r\na;1,25;TRUE\r\nb;1,250;#N/A;;\r\n".encode(encoding)
+
+
+def series() -> Iterator[bytes]:
+    yield b"1\t0.5\t2\t3\n-1\t1e3\t4\t5\n"
+    yield b"label,a,b\r\nup,1,2\r\ndown,3,4"
+    yield b"  1.0  2.0  3.0\n  2.0  3.0  4.0\n"
+    yield b"#\n@classLabel true a b\n@data\n1,2,3:4,5,6:a\n3,2,1:6,5,4:b\n"
 
 
 def model() -> Iterator[bytes]:
@@ -121,7 +145,20 @@ def onnx() -> Iterator[bytes]:
 
 
 def main() -> None:
-    for seeds in (idx, npy, npz, cifar, exif, picture, model, safetensors, onnx, keras):
+    for seeds in (
+        idx,
+        npy,
+        npz,
+        cifar,
+        exif,
+        picture,
+        table,
+        series,
+        model,
+        safetensors,
+        onnx,
+        keras,
+    ):
         folder = Path(sys.argv[1], seeds.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for i, content in enumerate(seeds()):

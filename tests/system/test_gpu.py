@@ -40,7 +40,7 @@ def test_the_executable_needs_none_of_nvidias_libraries():
 
 
 def test_auto_says_why_it_took_the_cpu(without_gpus):
-    assert re.match(r"cpu .*no GPU was found: \w+", fact(without_gpus().result, "device"))
+    assert re.fullmatch(r"cpu .*; no GPU was found", fact(without_gpus().result, "device"))
 
 
 @pytest.mark.parametrize("wish", [{"device": "cuda"}, {"precision": "bf16"}, {"exchange": "nccl"}])

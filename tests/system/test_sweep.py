@@ -223,6 +223,10 @@ def test_a_mistake_in_the_last_run_is_refused_before_the_first(train, tmp_path, 
     assert not (tmp_path / "out").exists()
 
 
+def test_a_run_cannot_take_the_name_of_the_report(train):
+    assert "report.html" in sweep(train, {"report.html": {}}, status=2).error
+
+
 def test_a_run_offers_the_files_that_it_will_write(train, tmp_path):
     train.options["data"] = write_hdf5(tmp_path / "train.h5", samples(34))
     paths = ["a/", "a/model.h5", "./out/a/model.h5", "a/checkpoints/step-20.h5", "held/best.h5"]

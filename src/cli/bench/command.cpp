@@ -31,7 +31,7 @@ Status bench_command(Invocation& call) {
   call.log().fact("model", fmt::format("{} on {} {}s of {}, batch {}", problem.graph.name(),
                                        problem.train.name, sample_noun(problem.graph.input()),
                                        shape_text(problem.graph.input()), settings.batch_size));
-  warn_of_doubts(problem.train, call.log());
+  tell_how_it_was_read(problem.train, call.log());
   const auto [text, json] = bench(device, problem, settings, seconds, trace);
   call.log().line("{}", text);
   call.answer(json);

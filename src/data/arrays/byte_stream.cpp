@@ -1,12 +1,16 @@
 #include "data/arrays/byte_stream.hpp"
 
+#include <fcntl.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <memory>
+#include <mutex>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/mapping.hpp"
 #include "base/text.hpp"
 #include "data/listing.hpp"
 
@@ -31,18 +35,40 @@ Contents::Reader gzip_reader(const std::string& path) {
   };
 }
 
-void read_values(const Contents& contents, std::size_t header, std::size_t bytes,
-                 std::size_t element, const Sink& sink) {
-  ByteStream stream(contents);
-  stream.read_text(header);
-  std::vector<std::byte> piece(std::max<std::size_t>(1, kPieceBytes / element) * element);
-  for (std::size_t left = bytes; left > 0; left -= piece.size()) {
-    piece.resize(std::min(piece.size(), left));
-    stream.read(piece);
+/// Gives `sink` so many bytes in pieces of whole elements, each from `fill`.
+void pass_on(std::size_t bytes, std::size_t element, const Sink& sink,
+             const std::function<void(std::span<std::byte>)>& fill) {
+  const std::size_t most = std::max<std::size_t>(1, kPieceBytes / element) * element;
+  const Mapping buffer = Mapping::on_heap(std::min(most, bytes));
+  for (std::span<std::byte> piece; bytes > 0; bytes -= piece.size()) {
+    piece = buffer.bytes().first(std::min(most, bytes));
+    fill(piece);
     sink(piece);
   }
-  stream.expect_end();
 }
+
+std::size_t row_bytes_of(const StoredArray& array) {
+  return static_cast<std::size_t>(array.size()) / std::max<Index>(1, array.rows()) *
+         array.element.size;
+}
+
+/// A file that is opened when it is first needed, and then stays the same even if it is replaced.
+class LazyFile {
+ public:
+  explicit LazyFile(std::string path) : path_(std::move(path)) {}
+
+  int number() {
+    const std::scoped_lock lock(opening_);
+    if (!file_) file_.emplace(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!*file_) refuse("cannot read {}: {}", path_, system_message(errno));
+    return file_->number();
+  }
+
+ private:
+  std::string path_;
+  std::mutex opening_;
+  std::optional<Descriptor> file_;
+};
 
 }  // namespace
 
@@ -51,6 +77,32 @@ Contents Contents::of_file(const std::string& path) {
   const bool is_plain = gzdirect(open_gzip(path).get()) != 0;
   return {path, path, is_plain ? bytes : bytes * kBestCompression, is_plain,
           [path] { return gzip_reader(path); }};
+}
+
+std::string Contents::first_bytes() const {
+  std::string bytes(128, '\0');
+  bytes.resize(open()(std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
+void read_in_place(StoredArray& array) {
+  const auto file = std::make_shared<LazyFile>(array.file);
+  const std::size_t start = array.offset.value(), each = row_bytes_of(array);
+  array.read_by(
+      [=, element = array.element.size, origin = array.origin](Range rows, const Sink& sink) {
+        std::size_t next = start + rows.begin * each;
+        pass_on(rows.size() * each, element, sink, [&](std::span<std::byte> piece) {
+          read_at(file->number(), std::exchange(next, next + piece.size()), piece, origin);
+        });
+      });
+  array.expect_row = [=](Index row) {
+    posix_fadvise(file->number(), static_cast<off_t>(start + row * each), static_cast<off_t>(each),
+                  POSIX_FADV_WILLNEED);
+  };
+}
+
+void ByteStream::skip(std::size_t bytes) {
+  pass_on(bytes, 1, [](auto /*piece*/) {}, [&](std::span<std::byte> piece) { read(piece); });
 }
 
 void ByteStream::read(std::span<std::byte> bytes) {
@@ -95,9 +147,26 @@ StoredArray ByteStream::rest_as_array(std::vector<std::size_t> dims, const Eleme
   if (contents_.is_plain) {
     if (bytes < room) refuse("{} is longer than its header says", array.origin);
     array.offset = position_;
+    read_in_place(array);
+    return array;
   }
-  array.read = [contents = contents_, header = position_, bytes, element](const Sink& sink) {
-    read_values(contents, header, static_cast<std::size_t>(bytes), element.size, sink);
+  const std::size_t start = position_, each = row_bytes_of(array);
+  array.read = [=, contents = contents_](const Sink& sink) {
+    ByteStream stream(contents);
+    stream.skip(start);
+    pass_on(static_cast<std::size_t>(bytes), element.size, sink,
+            [&](std::span<std::byte> piece) { stream.read(piece); });
+    stream.expect_end();
+  };
+  if (!contents_.open_at) return array;
+  // Only a whole reading sees the checksum.
+  array.read_rows = [=, contents = contents_, whole = array.read, all = Range{0, array.rows()}](
+                        Range rows, const Sink& sink) {
+    if (rows == all) return whole(sink);
+    const Contents::Reader reader = contents.open_at(start + rows.begin * each);
+    pass_on(rows.size() * each, element.size, sink, [&](std::span<std::byte> piece) {
+      if (reader(piece) < piece.size()) refuse("{} is cut short", contents.origin);
+    });
   };
   return array;
 }

@@ -17,10 +17,18 @@ struct Contents {
   double most_bytes = 0;  ///< that it can unpack to
   bool is_plain = false;  ///< whether it is the file as it lies on disk
   std::function<Reader()> open;
+  /// Starts at this byte. Null if that takes unpacking all before it.
+  std::function<Reader(std::size_t)> open_at;
+
+  /// Enough to tell a format by.
+  std::string first_bytes() const;
 
   /// A file's, unpacked if it is gzipped.
   static Contents of_file(const std::string& path);
 };
+
+/// Gives an array with an `offset` the calls that read it straight from its file.
+void read_in_place(StoredArray& array);
 
 /// Reads Contents from the start, and refuses them if they end too soon.
 class ByteStream {
@@ -35,6 +43,8 @@ class ByteStream {
 
   /// Refuses contents that go on, or whose checksum is wrong.
   void expect_end();
+
+  void skip(std::size_t bytes);
 
   /// The array whose values fill the rest of the contents. Its `read` gives their bytes.
   StoredArray rest_as_array(std::vector<std::size_t> dims, const Element& element) const;

@@ -68,12 +68,7 @@ void add_names(const std::string& name, const std::string& file, std::vector<Sto
   for (std::string line; std::getline(text >> std::ws, line);) {
     names.push_back(line.substr(0, line.find_last_not_of(" \r") + 1));
   }
-  arrays.push_back({.name = name,
-                    .file = file,
-                    .origin = file,
-                    .dims = {names.size()},
-                    .element = {Element::Kind::text},
-                    .read_texts = [names] { return names; }});
+  arrays.push_back(array_of_texts(name, file, names));
 }
 
 std::vector<StoredArray> open_folder(const std::string& folder) {

@@ -126,13 +126,16 @@ std::vector<std::string> read_texts(const StoredArray& array, bool is_utf32) {
   return texts;
 }
 
-using Checkpointer = std::shared_ptr<zip_t>;
+using Archive = std::shared_ptr<zip_t>;
 
-Contents::Reader member_reader(const Checkpointer& archive, zip_uint64_t index,
-                               const std::string& origin) {
+Contents::Reader member_reader(const Archive& archive, zip_uint64_t index,
+                               const std::string& origin, std::size_t start) {
   zip_file_t* opened = zip_fopen_index(archive.get(), index, 0);
   if (opened == nullptr) refuse("cannot unpack {}: {}", origin, zip_strerror(archive.get()));
   const std::shared_ptr<zip_file_t> member(opened, [archive](zip_file_t* m) { zip_fclose(m); });
+  if (start > 0 && zip_fseek(opened, static_cast<zip_int64_t>(start), SEEK_SET) != 0) {
+    refuse("{} is damaged: {}", origin, zip_file_strerror(opened));
+  }
   return [member, origin](std::span<std::byte> bytes) {
     const zip_int64_t count = zip_fread(member.get(), bytes.data(), bytes.size());
     if (count < 0) refuse("{} is damaged: {}", origin, zip_file_strerror(member.get()));
@@ -140,16 +143,21 @@ Contents::Reader member_reader(const Checkpointer& archive, zip_uint64_t index,
   };
 }
 
-Contents member_contents(const Checkpointer& archive, const zip_stat_t& member,
+Contents member_contents(const Archive& archive, const zip_stat_t& member,
                          const std::string& path) {
   const std::string origin = fmt::format("{} ({})", path, member.name);
   const double most = static_cast<double>(file_size(path)) *
                       (member.comp_method == ZIP_CM_STORE ? 1 : kBestCompression);
-  return {path, origin, std::min(most, static_cast<double>(member.size)), false,
-          [=, index = member.index] { return member_reader(archive, index, origin); }};
+  const auto open_at = [=, index = member.index](std::size_t start) {
+    return member_reader(archive, index, origin, start);
+  };
+  Contents contents{path, origin, std::min(most, static_cast<double>(member.size)), false,
+                    [=] { return open_at(0); }};
+  if (member.comp_method == ZIP_CM_STORE) contents.open_at = open_at;
+  return contents;
 }
 
-Checkpointer open_archive(const std::string& path) {
+Archive open_archive(const std::string& path) {
   zip_t* archive = zip_open(path.c_str(), ZIP_RDONLY, nullptr);
   if (archive == nullptr) refuse("{} is a ZIP archive that is cut short or damaged", path);
   return {archive, zip_discard};
@@ -173,7 +181,7 @@ StoredArray open_npy(const Contents& contents) {
 }
 
 std::vector<StoredArray> open_npz(const std::string& path) {
-  const Checkpointer archive = open_archive(path);
+  const Archive archive = open_archive(path);
   std::vector<StoredArray> arrays;
   zip_stat_t member{};
   for (zip_uint64_t i = 0; zip_stat_index(archive.get(), i, 0, &member) == 0; ++i) {

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
+#include <memory>
 
 #include "base/error.hpp"
 
@@ -15,7 +17,7 @@ namespace {
 using Kind = Element::Kind;
 
 template <class T>
-void widen(std::span<const std::byte> bytes, bool swapped, std::span<double> numbers) {
+void widen_as(std::span<const std::byte> bytes, bool swapped, std::span<double> numbers) {
   std::array<std::byte, sizeof(T)> value{};
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     std::memcpy(value.data(), &bytes[i * sizeof(T)], sizeof(T));
@@ -24,13 +26,13 @@ void widen(std::span<const std::byte> bytes, bool swapped, std::span<double> num
   }
 }
 
-/// The `widen` for whichever of the types has this size.
+/// The `widen_as` for whichever of the types has this size.
 template <class T, class... Wider>
 auto widener_among(std::size_t size) {
   if constexpr (sizeof...(Wider) > 0) {
     if (size != sizeof(T)) return widener_among<Wider...>(size);
   }
-  return &widen<T>;
+  return &widen_as<T>;
 }
 
 auto widener(const Element& element) {
@@ -39,6 +41,15 @@ auto widener(const Element& element) {
     return widener_among<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(element.size);
   }
   return widener_among<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(element.size);
+}
+
+template <class T>
+void read_from_copy(const std::vector<double>& values, StoredArray& array) {
+  const auto held = std::make_shared<const std::vector<T>>(values.begin(), values.end());
+  const Index width = std::ssize(values) / std::max<Index>(1, array.rows());
+  array.read_by([held, width](Range rows, const Sink& sink) {
+    sink(std::as_bytes(std::span(*held).subspan(rows.begin * width, rows.size() * width)));
+  });
 }
 
 }  // namespace
@@ -58,19 +69,64 @@ std::string StoredArray::form() const {
                      has_width ? std::to_string(8 * element.size) : "");
 }
 
+Index StoredArray::rows() const {
+  return dims.empty() ? 1 : static_cast<Index>(column_major ? dims.back() : dims.front());
+}
+
+void StoredArray::read_by(std::function<void(Range, const Sink&)> reader) {
+  read = [reader, all = Range{0, rows()}](const Sink& sink) { reader(all, sink); };
+  read_rows = std::move(reader);
+}
+
+void widen(std::span<const std::byte> bytes, const Element& element, std::span<double> numbers) {
+  widener(element)(bytes, element.swapped, numbers);
+}
+
+Sink numbers_sink(const Element& element, std::function<void(std::span<const double>)> take) {
+  return [element, pass_on = std::move(take)](std::span<const std::byte> bytes) {
+    constexpr std::size_t kRun = 4096;
+    for (std::vector<double> numbers; !bytes.empty();
+         bytes = bytes.subspan(numbers.size() * element.size)) {
+      numbers.resize(std::min(kRun, bytes.size() / element.size));
+      widen(bytes, element, numbers);
+      pass_on(numbers);
+    }
+  };
+}
+
 void read_numbers(const StoredArray& array,
                   const std::function<void(std::span<const double>)>& take) {
-  constexpr std::size_t kRun = 4096;
-  const Element& element = array.element;
-  const auto convert = widener(element);
-  std::vector<double> numbers;
-  array.read([&](std::span<const std::byte> bytes) {
-    for (; !bytes.empty(); bytes = bytes.subspan(numbers.size() * element.size)) {
-      numbers.resize(std::min(kRun, bytes.size() / element.size));
-      convert(bytes, element.swapped, numbers);
-      take(numbers);
-    }
-  });
+  array.read(numbers_sink(array.element, take));
+}
+
+std::vector<double> all_numbers(const StoredArray& array) {
+  std::vector<double> all;
+  read_numbers(array, [&](auto some) { all.insert(all.end(), some.begin(), some.end()); });
+  return all;
+}
+
+StoredArray array_of_numbers(const std::string& name, const std::string& origin,
+                             const std::vector<double>& values, std::vector<std::size_t> dims) {
+  const bool are_whole = std::ranges::all_of(
+      values, [](double x) { return x == std::floor(x) && std::abs(x) < 0x1p53; });
+  StoredArray array{.name = name,
+                    .file = origin,
+                    .origin = origin,
+                    .dims = std::move(dims),
+                    .element = {are_whole ? Kind::integer : Kind::real, 8}};
+  are_whole ? read_from_copy<std::int64_t>(values, array) : read_from_copy<double>(values, array);
+  return array;
+}
+
+StoredArray array_of_texts(const std::string& name, const std::string& origin,
+                           std::vector<std::string> texts) {
+  const auto held = std::make_shared<const std::vector<std::string>>(std::move(texts));
+  return {.name = name,
+          .file = origin,
+          .origin = origin,
+          .dims = {held->size()},
+          .element = {Kind::text},
+          .read_texts = [held] { return *held; }};
 }
 
 StoredArray named_array(const std::string& name, const std::function<StoredArray()>& open) {

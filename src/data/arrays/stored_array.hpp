@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/index.hpp"
+
 namespace covey {
 
 /// The type of the values in a stored array.
@@ -33,12 +35,14 @@ struct StoredArray {
   std::string name;    ///< within its file or folder, such as "train/images"
   std::string file;    ///< that holds its values
   std::string origin;  ///< what messages call it
+  std::string recipe;  ///< what else decides its values, if they are made of other files
 
   std::vector<std::size_t> dims;  ///< as the program that saved it showed them
   Element element;
   bool column_major = false;  ///< whether the first axis varies fastest
   bool from_matlab = false;
-  std::string layout;  ///< of the images in it, where the format fixes that
+  std::string layout;        ///< of the images in it, where the format fixes that
+  std::string usual_layout;  ///< where it only suggests one
   /// Where `file` holds exactly what `read` would give, so that it can be mapped instead.
   std::optional<std::size_t> offset;
 
@@ -52,15 +56,42 @@ struct StoredArray {
   /// Gives all the texts, in UTF-8.
   std::function<std::vector<std::string>()> read_texts;
 
+  /// Gives the numbers of some of its `rows`. Null if it can only be read from its start.
+  std::function<void(Range, const Sink&)> read_rows;
+  /// Lets the system start to fetch a row.
+  std::function<void(Index)> expect_row = [](Index /*row*/) {};
+  Index grain = 1;       ///< how many rows are decoded to get at one of them
+  bool is_slow = false;  ///< whether even one takes too long to keep up with training
+
+  /// The length of the axis that varies slowest.
+  Index rows() const;
+  /// Sets `read_rows`, and `read` with it.
+  void read_by(std::function<void(Range, const Sink&)> reader);
+
   /// How many values it has, in a type that cannot overflow.
   double size() const;
   /// "(60000, 28, 28) uint8"
   std::string form() const;
 };
 
+/// Converts values of this type.
+void widen(std::span<const std::byte> bytes, const Element& element, std::span<double> numbers);
+
+/// A Sink that passes values of this type on as numbers.
+Sink numbers_sink(const Element& element, std::function<void(std::span<const double>)> take);
+
 /// Gives `take` all the values of an array of numbers, in their stored order.
 void read_numbers(const StoredArray& array,
                   const std::function<void(std::span<const double>)>& take);
+
+/// All of them at once.
+std::vector<double> all_numbers(const StoredArray& array);
+
+/// An array that is in memory already. It has integers if its values are whole.
+StoredArray array_of_numbers(const std::string& name, const std::string& origin,
+                             const std::vector<double>& values, std::vector<std::size_t> dims);
+StoredArray array_of_texts(const std::string& name, const std::string& origin,
+                           std::vector<std::string> texts);
 
 /// The array that `open` finds, under this name. If it refuses, so will the array's check.
 StoredArray named_array(const std::string& name, const std::function<StoredArray()>& open);

@@ -5,244 +5,233 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
-#include "data/arrays/formats.hpp"
-#include "data/listing.hpp"
-#include "data/packing/packed_file.hpp"
-#include "data/pictures/conversion.hpp"
-#include "data/pictures/picture_folder.hpp"
+#include "data/data_file.hpp"
+#include "data/scale_doubts.hpp"
+#include "data/sharing.hpp"
 #include "data/source.hpp"
+#include "data/stored_labels.hpp"
 
 namespace covey {
 namespace {
 
-constexpr Index kMostSide = 8192;
+/// Passes on the values of an array in order, and reviews them.
+class Copier {
+ public:
+  Copier(const StoredImages& stored, std::string_view noun, Sink sink)
+      : stored_(stored),
+        noun_(noun),
+        sink_(std::move(sink)),
+        row_(Field::blank(1, stored.shape(), stored.form().type)) {}
 
-Extent parse_size(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return c == 'x' || c == 'X'; }, ',');
-  const std::vector<std::string> sides = split_list(text);
-  if (sides.empty() || sides.size() > 2) refuse("--size must be like 64 or 48x64, height first");
-  return {option::parse_whole("size", sides.front(), 1, kMostSide),
-          option::parse_whole("size", sides.back(), 1, kMostSide)};
-}
-
-void check_out(const PackSettings& settings) {
-  const std::string& out = settings.out;
-  require_not_input(out, settings.source);
-  if (!lowercase(out).ends_with(".h5") && !lowercase(out).ends_with(".hdf5")) {
-    refuse("--out must end in .h5 or .hdf5, not '{}'", out);
-  }
-  require_writable(out);
-  if (exists(out) && file_size(out) > 0 && !settings.overwrite && !is_packed_file(out)) {
-    refuse("--out {} exists, and covey pack did not write it; --overwrite replaces it", out);
-  }
-}
-
-PackReport commit(PackedFile& file) {
-  file.commit();
-  PackReport report{.form = file.splits().front().form};
-  std::set<Index> numbers;
-  for (const auto& [name, count, form, labels, files] : file.splits()) {
-    report.splits.emplace_back(name, count);
-    if (!labels) continue;
-    numbers.insert(labels->values.begin(), labels->values.end());
-    if (report.classes.empty()) report.classes = labels->class_names;
-  }
-  if (report.classes.empty()) {
-    for (const Index number : numbers) report.classes.push_back(std::to_string(number));
-  }
-  return report;
-}
-
-/// A file has no pixel scale, so images that need one become floats.
-Conversion conversion_of(const StoredImages& images, const PackSettings& settings) {
-  const ImageForm& from = images.form();
-  if (images.layout().spatial_axes != 2) {
-    refuse("{} holds no images, and covey pack takes neither series nor volumes",
-           images.array().origin);
-  }
-  const Extent size = settings.size.value_or(Extent{from.shape.height, from.shape.width});
-  const Index channels = settings.channels.value_or(from.shape.channels);
-  if (!converts_channels(from.shape.channels, channels)) {
-    refuse("--channels {} cannot be made of the {} that {} has", channels, from.shape.channels,
-           images.array().origin);
-  }
-  check_fits_memory(images.buffer_bytes(), images.array().origin, "store the images one by one");
-  const double divisor = settings.reading.pixel_scale.value_or(from.white());
-  const bool is_scaled = divisor != from.white();
-  return {from,
-          {{size.height, size.width, channels}, is_scaled ? Type::f32 : from.type},
-          1,
-          is_scaled ? divisor : 1};
-}
-
-void copy_split(const StoredImages& images, std::size_t split, const PackSettings& settings,
-                const ReadingListener& listener, PackedFile& file) {
-  const std::string& origin = images.array().origin;
-  const Conversion conversion = conversion_of(images, settings);
-  const std::size_t image_bytes = conversion.from.bytes();
-  std::vector<std::byte> converted(conversion.to.bytes());
-  PixelReview review;
-  Index done = 0;
-  images.read([&](std::span<const std::byte> pixels) {
-    review.add(pixels, conversion.from, done);
-    review.check(origin);
-    for (std::size_t at = 0; at < pixels.size(); at += image_bytes) {
-      convert(conversion, &pixels[at], converted);
-      file.append(split, converted);
-      listener.progress(file.splits()[split].name, ++done, images.count());
+  /// The ranks share the reading where pieces can be read by themselves.
+  Review copy(const Group& group, const std::function<void(Index)>& progress) {
+    constexpr Index kPiece = 1 << 23, kMostInRound = 1 << 29;
+    const StoredArray& array = stored_.array();
+    const auto each = static_cast<Index>(row_.row_bytes());
+    const Index wanted = divide_up(kPiece, each), count = stored_.count();
+    const Index rows = round_up(array.is_slow ? std::min<Index>(wanted, 32) : wanted, array.grain);
+    const auto add = [&](std::span<const std::byte> values) {
+      take(values);
+      progress(review_.seen);
+    };
+    if (group.size() == 1 || !stored_.has_rows() ||
+        (array.grain > 1 && rows * each > kMostInRound / group.size())) {
+      group.on_chief([&] { stored_.read({0, count}, add); });
+      return review_;
     }
-  });
-  for (const std::string& doubt : images.doubts(review, settings.reading.pixel_scale.has_value())) {
-    listener.warn(doubt);
+    const auto read = [&](Index piece) {
+      std::string values;
+      stored_.read({piece * rows, std::min(count, (piece + 1) * rows)},
+                   [&](std::span<const std::byte> some) {
+                     values.append(reinterpret_cast<const char*>(some.data()), some.size());
+                   });
+      return values;
+    };
+    const auto hear = [&](Index /*piece*/, std::string_view values, bool is_refusal) {
+      is_refusal ? refuse("{}", values) : add(std::as_bytes(std::span(values)));
+    };
+    share_out(group, {divide_up(count, rows), 1, read, hear, false, [](Index /*done*/) {}});
+    return review_;
   }
-}
 
-PackReport pack_arrays(const PackSettings& settings, const ReadingListener& listener) {
-  const Source source(settings.source, open_arrays(settings.source), settings.reading);
-  for (const StoredArray& array : source.arrays()) require_not_input(settings.out, array.file);
-  std::vector<PackedSplit> splits;
-  for (const std::string& name : source.splits()) {
-    const StoredImages images = source.images(name);
-    splits.push_back({name, images.count(), conversion_of(images, settings).to, source.labels(name),
-                      source.files(name)});
-  }
-  if (std::ranges::none_of(splits, [](const PackedSplit& s) { return s.labels.has_value(); })) {
-    listener.warn(
-        fmt::format("found no labels, so only predict can use the result; --labels names "
-                    "them. {} holds:{}",
-                    settings.source, inventory(source.arrays())));
-  }
-  PackedFile file(settings.out, splits);
-  for (std::size_t i = 0; i < splits.size(); ++i) {
-    copy_split(source.images(splits[i].name), i, settings, listener, file);
-  }
-  return commit(file);
-}
-
-/// Pictures beside the class folders belong to no class, and are left out like those beside the
-/// splits.
-void leave_out_strays(PictureFolder& folder, const ReadingListener& listener) {
-  const auto is_loose = [](const PictureFolder::File& file) { return file.class_name.empty(); };
-  for (auto& [name, files] : folder.splits) {
-    if (std::ranges::all_of(files, is_loose)) continue;
-    for (const PictureFolder::File& file : files) {
-      if (is_loose(file)) folder.strays.push_back(file.path);
+ private:
+  void take(std::span<const std::byte> values) {
+    sink_(values);
+    const std::span row = row_.memory.bytes();
+    while (!values.empty()) {
+      const std::size_t some = std::min(values.size(), row.size() - filled_);
+      std::ranges::copy(values.first(some), &row[filled_]);
+      values = values.subspan(some);
+      filled_ = (filled_ + some) % row.size();
+      if (filled_ == 0) review_.add(row_, review_.seen);
     }
-    std::erase_if(files, is_loose);
+    review_.check(stored_.array().origin, noun_);
   }
-  if (folder.strays.empty()) return;
-  listener.warn(fmt::format("left out {} in no class folder of a split, such as {}",
-                            counted(std::ssize(folder.strays), "image"), folder.strays.front()));
-}
 
-/// The splits that the folder's readable files make.
-std::vector<PackedSplit> outline(const PictureFolder& folder, const PictureSet& pictures,
-                                 const ImageForm& form) {
-  std::vector<PackedSplit> splits;
-  std::vector<std::vector<std::string>> classes;
-  std::set<std::string> distinct;
-  for (Index index = 0; const auto& [name, files] : folder.splits) {
-    PackedSplit& split = splits.emplace_back(PackedSplit{.name = name, .form = form});
-    classes.emplace_back();
-    for (const auto& [path, class_name] : files) {
-      if (!pictures.is_readable(index++)) continue;
-      split.files.push_back(path);
-      if (!class_name.empty()) distinct.insert(classes.back().emplace_back(class_name));
+  const StoredImages& stored_;
+  std::string_view noun_;
+  Sink sink_;
+  Field row_;  ///< the one that is being reviewed
+  std::size_t filled_ = 0;
+  Review review_;
+};
+
+class Packer {
+ public:
+  Packer(const Group& group, const PackSettings& settings)
+      : group_(group),
+        settings_(settings),
+        file_(group, settings.source, open_source(group, settings), {}),
+        source_(file_.source()) {}
+
+  PackReport pack() {
+    std::vector<std::vector<StoredImages>> arrays;
+    for (const std::string& split : file_.splits()) arrays.push_back({inputs_of(split)});
+    group_.agree([&] {
+      check_settings();
+      const bool has_classes = holds_classes();
+      for (std::size_t i = 0; i < arrays.size(); ++i)
+        add_split(file_.splits()[i], has_classes, arrays[i]);
+    });
+    std::optional<PackedFile> packed;
+    group_.on_chief([&] { packed.emplace(settings_.out, report_.outline); });
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      file_.naming_damage([&] { copy_split(i, arrays[i], packed); });
     }
-    split.count = std::ssize(split.files);
-    if (split.count == 0)
-      refuse("none of the files in the split {} can be read, such as {}", name, files.front().path);
+    group_.on_chief([&] { packed->commit(); });
+    add_warnings();
+    return report_;
   }
-  const auto names = class_names_among({distinct.begin(), distinct.end()});
-  for (std::size_t i = 0; i < splits.size(); ++i) {
-    if (!classes[i].empty()) splits[i].labels = Labels::of_texts(splits[i].name, classes[i], names);
-  }
-  return splits;
-}
 
-/// Such a class is usually a misspelt folder.
-void warn_of_untrained_classes(const PackedSplit& first, const ReadingListener& listener) {
-  if (first.name != "train" || !first.labels) return;
-  const std::set<Index> trained(first.labels->values.begin(), first.labels->values.end());
-  for (Index i = 0; i < std::ssize(first.labels->class_names); ++i) {
-    if (trained.contains(i)) continue;
-    listener.warn(
-        fmt::format("the class '{}' has no training images", first.labels->class_names[i]));
+ private:
+  /// A file has no pixel scale, so images that need one become floats.
+  StoredImages inputs_of(const std::string& split) const {
+    const auto [images, divisor] = file_.inputs(split);
+    if (divisor == images.form().white()) return images;
+    Conversion conversion = images.conversion();
+    conversion.to.type = Type::f32;
+    conversion.divisor = divisor;
+    return images.converted(conversion);
   }
-}
 
-/// Only the chief has the `folder`.
-PackReport pack_pictures(const Group& group, const PictureFolder& folder,
-                         const PackSettings& settings, const ReadingListener& listener) {
-  std::vector<std::string> paths;
-  std::vector<std::size_t> split_of;
-  for (std::size_t i = 0; i < folder.splits.size(); ++i) {
-    for (const auto& file : folder.splits[i].files)
-      paths.push_back(path_in(settings.source, file.path));
-    split_of.resize(paths.size(), i);
-  }
-  PictureSet pictures(group, paths, settings.skip_bad, listener);
-  const ImageForm form = pictures.form(settings.size, settings.channels);
-  const Index expected = pictures.readable_count();
-  std::unique_ptr<PackedFile> file;
-  group.on_chief(
-      [&] { file = std::make_unique<PackedFile>(settings.out, outline(folder, pictures, form)); });
-  pictures.decode(form, [&](Index i, auto pixels) { file->append(split_of[i], pixels); });
-
-  PackReport report;
-  group.on_chief([&] {
-    // Contiguous data sets cannot shrink, and damage past a header shows only in decoding.
-    if (pictures.readable_count() < expected) {
-      auto smaller = std::make_unique<PackedFile>(settings.out, outline(folder, pictures, form));
-      smaller->append(*file);
-      file = std::move(smaller);
+  void check_settings() const {
+    for (const StoredArray& array : source_.arrays()) require_not_input(settings_.out, array.file);
+    if (settings_.reading.pixel_scale && file_.opened().is_of_files()) {
+      refuse("image files are packed as they are; give --pixel-scale to covey train instead");
     }
-    warn_of_untrained_classes(file->splits().front(), listener);
-    report = commit(*file);
-    report.skipped = std::ssize(paths) - pictures.readable_count();
-  });
-  return report;
-}
+  }
+
+  /// Several columns of a table stay as they are, even if they happen to be one-hot.
+  bool holds_classes() const {
+    try {
+      return std::ranges::all_of(file_.splits(), [&](const std::string& split) {
+        const StoredArray* targets = source_.target_array(split);
+        return targets == nullptr ||
+               ((targets->dims.size() == 1 || !file_.opened().is_of_files()) &&
+                source_.labels(split));
+      });
+    } catch (const Error&) {
+      const auto is_plain = [&](const std::string& split) { return file_.has_plain_labels(split); };
+      if (std::ranges::any_of(file_.splits(), is_plain) &&
+          source_.class_names(file_.splits().front()).size() > 1)
+        throw;
+      return false;
+    }
+  }
+
+  void add_split(const std::string& name, bool has_classes, std::vector<StoredImages>& arrays) {
+    const StoredImages images = arrays.front();
+    const Shape shape = images.shape();
+    PackedSplit split{name,
+                      images.count(),
+                      {{"images", shape, images.form().type}},
+                      {},
+                      {},
+                      source_.files(name),
+                      groups_of(name)};
+    const auto targets =
+        file_.has_targets(name) && !has_classes ? source_.targets(name) : std::nullopt;
+    if (targets) {
+      const Shape sample = targets->shape();
+      split.arrays.push_back({sample.rank() > 1 ? "masks" : "labels",
+                              sample.channels() == 1 ? sample.spatial() : sample,
+                              targets->form().type});
+      split.target_names = source_.class_names(name);
+      arrays.push_back(*targets);
+    } else {
+      split.labels = source_.labels(name);
+    }
+    PackedOutline& outline = report_.outline;
+    outline.splits.push_back(std::move(split));
+    outline.resize = outline.resize ? outline.resize : source_.resize(name);
+    outline.padding = source_.padding(name);
+    outline.group_column = settings_.groups;
+  }
+
+  std::vector<std::string> groups_of(const std::string& split) const {
+    const Index count = source_.images(split).count();
+    const StoredArray* own = source_.own_groups(split);
+    if (own != nullptr && own->element.kind == Element::Kind::text)
+      return read_text_labels(*own, count);
+    std::vector<std::string> groups;
+    for (const Index group :
+         source_.groups(split, split == file_.splits().front() ? settings_.groups : "")) {
+      groups.push_back(std::to_string(group));
+    }
+    return groups;
+  }
+
+  void copy_split(std::size_t split, const std::vector<StoredImages>& arrays,
+                  std::optional<PackedFile>& packed) {
+    const std::string& name = file_.splits()[split];
+    std::array<Review, 2> reviews;
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      Copier copier(arrays[i], i == 0 ? "pixel" : "target",
+                    [&](auto values) { packed->append(split, i, values); });
+      reviews.at(i) = copier.copy(group_, [&](Index done) {
+        settings_.reading.progress(canonical(name, report_.outline.splits[split].arrays[i].name),
+                                   done, arrays[i].count());
+      });
+    }
+    report_.inputs.push_back(file_.outline(name, reviews[0]));
+    report_.inputs.back().inputs.divisor = arrays.front().form().white();
+    report_.targets.push_back(reviews[1].range);
+  }
+
+  void add_warnings() {
+    std::vector<std::string>& warnings = report_.warnings;
+    report_.skipped = file_.opened().skipped;
+    if (const auto doubt = doubt_of_scale(report_.inputs.front());
+        doubt && !settings_.reading.pixel_scale && !file_.opened().is_of_files()) {
+      warnings.push_back(*doubt);
+    }
+    const auto has_targets = [&](const std::string& split) { return file_.has_targets(split); };
+    if (!file_.opened().is_of_files() && std::ranges::none_of(file_.splits(), has_targets)) {
+      warnings.push_back(fmt::format(
+          "found no labels, so only predict can use the result; --labels names them. {} holds:{}",
+          settings_.source, inventory(source_.arrays())));
+    }
+    // Such a class is usually a misspelt folder.
+    const PackedSplit& first = report_.outline.splits.front();
+    if (first.name != "train" || !first.labels || !first.labels->are_text) return;
+    const std::set<Index> trained(first.labels->values.begin(), first.labels->values.end());
+    for (Index i = 0; const std::string& name : first.labels->class_names) {
+      if (!trained.contains(i++))
+        warnings.push_back(fmt::format("the class '{}' has no training images", name));
+    }
+  }
+
+  const Group& group_;
+  const PackSettings& settings_;
+  const DataFile file_;
+  const Source& source_;
+  PackReport report_;
+};
 
 }  // namespace
 
-Options options_of(PackSettings& s) {
-  const auto set_size = [&s](const std::string& text) { s.size = parse_size(text); };
-  const auto get_size = [&s] {
-    return s.size ? fmt::format("{}x{}", s.size->height, s.size->width) : "";
-  };
-  const auto set_channels = [&s](const std::string& text) {
-    if (text != "1" && text != "3") refuse("--channels is 1 or 3, not '{}'", text);
-    s.channels = text == "1" ? 1 : 3;
-  };
-  const auto get_channels = [&s] { return s.channels ? std::to_string(*s.channels) : ""; };
-  return {
-      option::text({"out", "FILE", "The .h5 file to write"}, s.out),
-      {"size", "N|HxW", "Stretch the images to this size", set_size, get_size, true},
-      {"channels", "1|3", "Make them grey or RGB (default: grey if all are)", set_channels,
-       get_channels},
-      option::toggle("skip-bad", "Leave out image files that cannot be read", s.skip_bad),
-      option::toggle("overwrite", "Replace --out even if pack did not write it", s.overwrite),
-  };
-}
-
-PackReport pack(const Group& group, const PackSettings& settings, const ReadingListener& listener) {
-  std::optional<PictureFolder> folder;
-  PackReport report;
-  group.on_chief([&] {
-    check_out(settings);
-    folder = PictureFolder::find(settings.source, settings.reading, settings.out);
-    if (!folder) {
-      report = pack_arrays(settings, listener);
-    } else if (settings.reading.pixel_scale) {
-      refuse("image files are packed as they are; give --pixel-scale to covey train instead");
-    } else {
-      leave_out_strays(*folder, listener);
-    }
-  });
-  if (!group.broadcast_value(folder.has_value())) return report;
-  return pack_pictures(group, folder.value_or(PictureFolder{}), settings, listener);
+PackReport pack(const Group& group, const PackSettings& settings) {
+  return Packer(group, settings).pack();
 }
 
 }  // namespace covey

@@ -1,32 +1,22 @@
 #pragma once
 
-#include "data/pictures/picture_set.hpp"
-#include "data/read_options.hpp"
+#include "data/dataset.hpp"
+#include "data/packing/pack_settings.hpp"
+#include "data/packing/packed_file.hpp"
 
 namespace covey {
 
-struct PackSettings {
-  std::string source, out;
-  ReadOptions reading;
-  std::optional<Extent> size;
-  std::optional<Index> channels;
-  bool skip_bad = false;
-  bool overwrite = false;
-};
-
-/// All but `source`.
-Options options_of(PackSettings& settings);
-
 /// What a packed file holds.
 struct PackReport {
-  std::vector<std::pair<std::string, Index>> splits;  ///< each with its count of images
-  ImageForm form;                                     ///< of the first
-  std::vector<std::string> classes;
+  PackedOutline outline;
+  std::vector<Dataset> inputs;      ///< of each split, without their rows
+  std::vector<ValueRange> targets;  ///< likewise, unless they are labels
+  std::vector<std::string> warnings;
   Index skipped = 0;
 };
 
-/// Writes any data that Covey reads, or a folder of image files, as a canonical file. Collective;
-/// only the chief gets the report.
-PackReport pack(const Group& group, const PackSettings& settings, const ReadingListener& listener);
+/// Writes any data that Covey reads, or the files that a table names, as a canonical file.
+/// Collective; only the chief's report is whole.
+PackReport pack(const Group& group, const PackSettings& settings);
 
 }  // namespace covey

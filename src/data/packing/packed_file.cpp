@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
@@ -46,47 +47,73 @@ Labels in_canonical_form(Labels labels) {
   return labels;
 }
 
-/// Class names go to the root, unless it has others already.
-void write_labels(HighFive::File& file, const HighFive::Group& group, const Labels& labels) {
-  write_integers(group, "labels", labels.values);
-  if (labels.class_names.empty()) return;
+/// They go to the root, unless it has others already.
+void write_class_names(HighFive::File& file, const HighFive::Group& group,
+                       const std::vector<std::string>& names) {
+  if (names.empty()) return;
   if (!file.exist("class_names")) {
-    write_strings(file.getGroup("/"), "class_names", labels.class_names);
-  } else if (read_strings(file.getDataSet("class_names")) != labels.class_names) {
-    write_strings(group, "class_names", labels.class_names);
+    write_strings(file.getGroup("/"), "class_names", names);
+  } else if (read_strings(file.getDataSet("class_names")) != names) {
+    write_strings(group, "class_names", names);
   }
 }
 
-/// Returns where its pixels go.
-std::size_t write_split(HighFive::File& file, const PackedSplit& split) {
-  HighFive::Group group =
-      split.name == "root"
-          ? file.getGroup("/")
-          : file.createGroup(split.name, properties<HighFive::GroupCreateProps>(Timeless{}));
-  if (split.labels) write_labels(file, group, in_canonical_form(*split.labels));
-  if (!split.files.empty()) write_strings(group, "files", split.files);
-  const auto [height, width, channels, depth] = split.form.shape;
-  const std::array dims{split.count, height, width, channels};
+/// Returns where its values go.
+std::size_t set_aside(HighFive::Group& group, const PackedArray& array, Index count) {
+  std::vector<std::size_t> dims{static_cast<std::size_t>(count)};
+  dims.insert(dims.end(), array.sample.begin(), array.sample.end());
   const HighFive::DataType type =
-      with_pixel_type(split.form.type, []<class T>(T) { return HighFive::create_datatype<T>(); });
+      with_pixel_type(array.type, []<class T>(T) { return HighFive::create_datatype<T>(); });
   return group
-      .createDataSet("images", HighFive::DataSpace(dims.begin(), dims.end()), type,
+      .createDataSet(array.name, HighFive::DataSpace(dims), type,
                      properties<HighFive::DataSetCreateProps>(SetAside{}, Timeless{}))
       .getOffset();
 }
 
+void write_groups(HighFive::Group& group, const std::vector<std::string>& groups,
+                  const std::string& column) {
+  write_strings(group, kGroupsName, groups);
+  const bool is_free = role_of(column) == Role::unknown && split_in_name(column).first == "root" &&
+                       column.find_first_of("/.") == std::string::npos && !column.empty() &&
+                       column != kResizeName && column != kPaddingName && !group.exist(column);
+  if (is_free) group.createHardLink(column, group.getDataSet(kGroupsName));
+}
+
+std::vector<std::size_t> write_split(HighFive::File& file, const PackedSplit& split,
+                                     const std::string& group_column) {
+  HighFive::Group group =
+      split.name == "root"
+          ? file.getGroup("/")
+          : file.createGroup(split.name, properties<HighFive::GroupCreateProps>(Timeless{}));
+  if (split.labels) {
+    const Labels labels = in_canonical_form(*split.labels);
+    write_integers(group, "labels", labels.values);
+    write_class_names(file, group, labels.class_names);
+  }
+  write_class_names(file, group, split.target_names);
+  if (!split.files.empty()) write_strings(group, "files", split.files);
+  if (!split.groups.empty()) write_groups(group, split.groups, group_column);
+  std::vector<std::size_t> offsets;
+  offsets.reserve(split.arrays.size());
+  for (const PackedArray& array : split.arrays)
+    offsets.push_back(set_aside(group, array, split.count));
+  return offsets;
+}
+
 /// No less than the file will take.
-double bytes_needed(const std::vector<PackedSplit>& splits) {
+double bytes_needed(const PackedOutline& outline) {
   const auto padded = [](const std::vector<std::string>& texts) {
     return texts.empty() ? 0
                          : texts.size() * std::ranges::max(texts, {}, &std::string::size).size();
   };
-  double bytes = 1 << 16;
-  for (const PackedSplit& split : splits) {
-    bytes += static_cast<double>(split.bytes() + split.count * sizeof(Index) + padded(split.files) +
-                                 (split.labels ? padded(split.labels->class_names) : 0));
+  std::size_t bytes = 1 << 16;
+  for (const PackedSplit& split : outline.splits) {
+    bytes += split.count * sizeof(Index) + padded(split.files) + padded(split.groups) +
+             padded(split.labels ? split.labels->class_names : split.target_names);
+    for (const PackedArray& array : split.arrays)
+      bytes += split.count * array.sample.size() * size_of(array.type);
   }
-  return bytes;
+  return static_cast<double>(bytes);
 }
 
 /// So that no work is wasted, and HDF5, which does not recover from it, never meets a full disk.
@@ -102,10 +129,11 @@ void check_room(const std::string& partial, const std::string& path, double byte
   if (ftruncate(file.number(), static_cast<off_t>(bytes)) != 0) cannot_write(path);
 }
 
-/// Writes all but the pixels, and returns where those go.
-std::vector<std::size_t> write_outline(const std::string& partial, const std::string& path,
-                                       const std::vector<PackedSplit>& splits) {
-  check_room(partial, path, bytes_needed(splits));
+/// Returns where the values of the large arrays go.
+std::vector<std::vector<std::size_t>> write_outline(const std::string& partial,
+                                                    const std::string& path,
+                                                    const PackedOutline& outline) {
+  check_room(partial, path, bytes_needed(outline));
   const HighFive::SilenceHDF5 quiet;
   try {
     const HighFive::FileVersionBounds format(H5F_LIBVER_V18, H5F_LIBVER_V18);
@@ -113,9 +141,14 @@ std::vector<std::size_t> write_outline(const std::string& partial, const std::st
                         properties<HighFive::FileCreateProps>(Timeless{}),
                         properties<HighFive::FileAccessProps>(NoLocking{}, Aligned{}, format));
     file.createAttribute(kPackedVersionName, kPackedVersion);
-    std::vector<std::size_t> offsets;
-    offsets.reserve(splits.size());
-    for (const PackedSplit& split : splits) offsets.push_back(write_split(file, split));
+    if (outline.resize)
+      write_strings(file.getGroup("/"), kResizeName,
+                    {std::string(name_of(*outline.resize, kResizeNames))});
+    if (outline.padding) write_integers(file.getGroup("/"), kPaddingName, {*outline.padding});
+    std::vector<std::vector<std::size_t>> offsets;
+    offsets.reserve(outline.splits.size());
+    for (const PackedSplit& split : outline.splits)
+      offsets.push_back(write_split(file, split, outline.group_column));
     file.flush();
     return offsets;
   } catch (const HighFive::Exception& error) {
@@ -132,27 +165,17 @@ PackedFile::Temporary::Temporary(const std::string& beside) {
 
 PackedFile::Temporary::~Temporary() { unlink(path.c_str()); }
 
-PackedFile::PackedFile(std::string path, std::vector<PackedSplit> splits)
+PackedFile::PackedFile(std::string path, const PackedOutline& outline)
     : path_(std::move(path)),
-      splits_(std::move(splits)),
       partial_(path_),
-      offsets_(write_outline(partial_.path, path_, splits_)),
-      written_(splits_.size()),
+      next_(write_outline(partial_.path, path_, outline)),
       file_(open(partial_.path.c_str(), O_WRONLY | O_CLOEXEC)) {
   if (!file_) cannot_write(path_);
 }
 
-void PackedFile::append(std::size_t split, std::span<const std::byte> pixels) {
-  const auto place = static_cast<off_t>(offsets_[split] + written_[split]);
-  if (lseek(file_.number(), place, SEEK_SET) < 0) cannot_write(path_);
-  write_all(file_.number(), {reinterpret_cast<const char*>(pixels.data()), pixels.size()}, path_);
-  written_[split] += pixels.size();
-}
-
-void PackedFile::append(const PackedFile& other) {
-  for (std::size_t i = 0; i < splits_.size(); ++i) {
-    append(i, Mapping::of_file(other.partial_.path, other.offsets_[i], other.written_[i]).bytes());
-  }
+void PackedFile::append(std::size_t split, std::size_t array, std::span<const std::byte> values) {
+  write_at(file_.number(), next_[split][array], values, path_);
+  next_[split][array] += values.size();
 }
 
 void PackedFile::commit() {

@@ -1,35 +1,46 @@
 #pragma once
 
 #include "base/mapping.hpp"
+#include "base/type.hpp"
 #include "data/classes.hpp"
-#include "data/image_form.hpp"
+#include "data/framing.hpp"
 
 namespace covey {
 
-/// All of one split of a packed file but its pixels.
+/// An array of a packed file whose values come later.
+struct PackedArray {
+  std::string name;
+  Shape sample;
+  Type type = Type::u8;
+};
+
+/// All of one split of a packed file but the values of its large arrays.
 struct PackedSplit {
   std::string name;  ///< "train", "val", "test" or "root"
   Index count = 0;
-  ImageForm form;
+  std::vector<PackedArray> arrays;  ///< the images, and then any targets that are not `labels`
   std::optional<Labels> labels;
-  std::vector<std::string> files;  ///< that the images came from, if they did
+  std::vector<std::string> target_names;  ///< of the classes or columns of such other targets
+  std::vector<std::string> files;         ///< that the images came from, if they did
+  std::vector<std::string> groups;
+};
 
-  std::size_t bytes() const { return static_cast<std::size_t>(count) * form.bytes(); }
+struct PackedOutline {
+  std::vector<PackedSplit> splits;
+  std::optional<Resize> resize;
+  std::optional<Index> padding;
+  std::string group_column;  ///< another name for the groups
 };
 
 /// A canonical data file in the making. It has a temporary name until it is committed, and is
-/// removed if it never is. HDF5 only sets room aside for the pixels, so they need not fit in
+/// removed if it never is. HDF5 only sets room aside for the large arrays, so they need not fit in
 /// memory.
 class PackedFile {
  public:
-  PackedFile(std::string path, std::vector<PackedSplit> splits);
+  PackedFile(std::string path, const PackedOutline& outline);
 
-  const std::vector<PackedSplit>& splits() const { return splits_; }
-
-  /// Takes the next pixels of a split.
-  void append(std::size_t split, std::span<const std::byte> pixels);
-  /// Takes all the pixels that another file was given.
-  void append(const PackedFile& other);
+  /// Takes the next values of one of a split's arrays.
+  void append(std::size_t split, std::size_t array, std::span<const std::byte> values);
 
   void commit();
 
@@ -45,10 +56,8 @@ class PackedFile {
   };
 
   std::string path_;
-  std::vector<PackedSplit> splits_;
   Temporary partial_;
-  std::vector<std::size_t> offsets_;  ///< of each split's pixels
-  std::vector<std::size_t> written_;  ///< of those bytes
+  std::vector<std::vector<std::size_t>> next_;  ///< the place for each split's arrays
   Descriptor file_;
 };
 

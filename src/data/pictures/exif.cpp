@@ -1,6 +1,6 @@
 // EXIF is a small TIFF file: its byte order, the number 42, and the offset of a directory. That is
 // a count, and then entries of 12 bytes: a tag, a type, a count and a value.
-#include "data/pictures/picture.hpp"
+#include "data/pictures/picture_formats.hpp"
 
 namespace covey {
 

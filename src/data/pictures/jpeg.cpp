@@ -1,4 +1,4 @@
-#include "data/pictures/picture.hpp"
+#include "data/pictures/picture_formats.hpp"
 
 // libjpeg's headers need <cstdio> before them, and each other in this order.
 // clang-format off
@@ -113,14 +113,18 @@ class JpegReader {
   std::jmp_buf escape_{};
 };
 
-}  // namespace
-
-Picture read_jpeg(std::FILE* file, const std::string& path, Reading reading) {
+Picture read_jpeg(const std::string& path, Reading reading) {
+  const OpenFile file = open_picture_file(path);
   JpegReader reader(path);
-  Picture picture = reader.read_header(file);
+  Picture picture = reader.read_header(file.get());
   picture.check_size(path);
-  if (reading == Reading::whole) reader.read_pixels(picture);
+  if (reading != Reading::header) reader.read_pixels(picture);
   return picture;
 }
+
+}  // namespace
+
+const PictureFormat kJpeg{[](std::string_view start) { return start.starts_with("\xFF\xD8\xFF"); },
+                          read_jpeg};
 
 }  // namespace covey

@@ -1,59 +1,113 @@
 #include "data/pictures/picture.hpp"
 
-#include <array>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cerrno>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "data/conversion.hpp"
 #include "data/listing.hpp"
+#include "data/pictures/picture_formats.hpp"
 
 namespace covey {
 namespace {
 
-using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-
-File open_file(const std::string& path) {
-  if (file_size(path) == 0) refuse("{} is empty", path);
-  File file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) refuse("cannot read {}: {}", path, system_message(errno));
-  return file;
-}
-
-/// Null if it is no picture.
-auto reader_for(std::FILE* file) {
-  std::array<char, 4> bytes{};
-  const std::string_view start(bytes.data(), std::fread(bytes.data(), 1, bytes.size(), file));
-  const bool rewound = std::fseek(file, 0, SEEK_SET) == 0;
-  if (rewound && start.starts_with("\xFF\xD8\xFF")) return &read_jpeg;
-  return rewound && start == "\x89PNG" ? &read_png : nullptr;
+void require_finite(const Picture& picture, const std::string& path) {
+  with_pixel_type(picture.form.type, [&]<class T>(T) {
+    if (std::is_integral_v<T> ||
+        std::ranges::all_of(picture.values<T>(), [](T x) { return std::isfinite(x); }))
+      return;
+    refuse("{} has a pixel that is NaN or infinite", path);
+  });
 }
 
 }  // namespace
 
 void Picture::check_size(const std::string& path) const {
-  if (form.shape.pixels() <= kMostPixels) return;
-  refuse("{} is {}, which is past the limit of {} pixels", path, shape_text(shape_of(form.shape)),
-         with_commas(kMostPixels));
+  const Shape shape = shape_of(form.shape, 3);
+  if (std::ranges::min(shape) < 1) refuse("{} has no pixels", path);
+  if (shape.spatial().size<double>() <= kMostPixels && shape.size<double>() <= kMostValues) return;
+  refuse("{} is {}, which is past the limit of {} pixels and {} values", path,
+         fmt::format("{}", fmt::join(shape_of(form.shape), "x")), with_commas(kMostPixels),
+         with_commas(kMostValues));
+}
+
+void Picture::allocate(const std::string& path) {
+  check_size(path);
+  pixels = std::make_unique_for_overwrite<std::byte[]>(form.bytes());
 }
 
 Extent Picture::extent() const {
   const auto [height, width, channels, depth] = form.shape;
-  return is_sideways(orientation) ? Extent{width, height} : Extent{height, width};
+  return is_sideways(orientation) ? Extent{width, height, depth} : Extent{height, width, depth};
+}
+
+void Picture::set(Index first, Index step, std::span<const double> numbers) const {
+  with_pixel_type(form.type, [&]<class T>(T) {
+    const std::span<T> all = values<T>();
+    for (const double number : numbers)
+      all[std::exchange(first, first + step)] = static_cast<T>(number);
+  });
+}
+
+const PictureFormat& format_of(const std::string& path) {
+  const Contents contents = Contents::of_file(path);
+  const std::string start = contents.first_bytes();
+  if (start.empty()) refuse("{} is empty", path);
+  for (const PictureFormat* format : {&kJpeg, &kPng, &kTiff, &kBmp, &kWebp, &kGif, &kNifti}) {
+    if (format->begins(start) && (contents.is_plain || format == &kNifti)) return *format;
+  }
+  refuse("{} is not a JPEG, PNG, TIFF, BMP, WebP, GIF or NIfTI image", path);
+}
+
+OpenFile open_picture_file(const std::string& path) {
+  OpenFile file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) refuse("cannot read {}: {}", path, system_message(errno));
+  return file;
+}
+
+bool is_grey(std::span<const Colour> palette) {
+  return std::ranges::all_of(palette, [](const Colour& c) { return c[0] == c[1] && c[1] == c[2]; });
+}
+
+void apply_palette(Picture& picture, std::span<const Colour> palette, const std::string& path) {
+  const Picture indices{picture.form, 1, std::move(picture.pixels)};
+  const Index channels = picture.form.shape.channels = is_grey(palette) ? 1 : 3;
+  picture.form.type = Type::u8;
+  if (!indices.pixels) return;
+  picture.allocate(path);
+  with_pixel_type(indices.form.type, [&]<class T>(T) {
+    for (auto next = picture.values<std::uint8_t>().begin(); const T value : indices.values<T>()) {
+      const auto index = static_cast<std::size_t>(value);
+      next =
+          std::copy_n((index < palette.size() ? palette[index] : Colour{}).begin(), channels, next);
+    }
+  });
 }
 
 Picture read_picture(const std::string& path, Reading reading) {
-  const File file = open_file(path);
-  const auto read = reader_for(file.get());
-  if (read == nullptr) refuse("{} is not a JPEG or PNG image", path);
-  return read(file.get(), path, reading);
+  Picture picture = format_of(path).read(path, reading);
+  picture.check_size(path);
+  if (picture.pixels) require_finite(picture, path);
+  return picture;
 }
 
 bool is_picture(const std::string& path) {
   try {
-    return reader_for(open_file(path).get()) != nullptr;
+    format_of(path);
+    return true;
   } catch (const Error&) {
     return false;
   }
+}
+
+bool has_picture_ending(const std::string& path) {
+  return has_ending(
+      path, std::array<std::string_view, 10>{".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp",
+                                             ".webp", ".gif", ".nii", ".nii.gz"});
 }
 
 }  // namespace covey

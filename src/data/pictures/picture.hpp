@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdio>
+#include <array>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,35 +9,41 @@
 
 namespace covey {
 
-/// An image file: grey or RGB, of 8 or 16 bits. Transparency is dropped.
+/// What an image file holds: an image or a volume. Transparency is dropped.
 struct Picture {
   static constexpr Index kMostPixels = Index{1} << 28;
+  static constexpr Index kMostValues = Index{1} << 30;
 
   ImageForm form;
   int orientation = 1;                  ///< EXIF's number for the turn that sets it upright
   std::unique_ptr<std::byte[]> pixels;  ///< null if only the header was read
+  std::array<char, 3> directions{};     ///< that a scan's axes point in, such as RAS, if it says
 
-  /// Refuses a picture past the limit.
+  /// Refuses a picture past the limits.
   void check_size(const std::string& path) const;
-  /// Its height and width once it is upright.
+  /// Makes room for its pixels, after that check.
+  void allocate(const std::string& path);
+  /// Its sides once it is upright.
   Extent extent() const;
+
+  template <class T>
+  std::span<T> values() const {
+    return {reinterpret_cast<T*>(pixels.get()), static_cast<std::size_t>(form.shape.size())};
+  }
+  /// Stores numbers at `first` and then every `step` values.
+  void set(Index first, Index step, std::span<const double> numbers) const;
 };
 
-enum class Reading : std::uint8_t { header, whole };
+/// With `labels`, a palette gives its indices, and no value is rounded or stretched.
+enum class Reading : std::uint8_t { header, whole, labels };
 
-/// Reads a JPEG or PNG, which is told by its contents. Refuses any other file, and one that is
-/// damaged or cut short.
+/// Reads a JPEG, PNG, TIFF, BMP, WebP, GIF or NIfTI file, which is told by its contents. Refuses
+/// any other, one that is damaged or cut short, and one with NaN.
 Picture read_picture(const std::string& path, Reading reading);
+
 /// Whether a file begins as those do.
 bool is_picture(const std::string& path);
-
-Picture read_jpeg(std::FILE* file, const std::string& path, Reading reading);
-Picture read_png(std::FILE* file, const std::string& path, Reading reading);
-
-/// The orientation, from 1 to 8, in an EXIF block from its TIFF header on. 1 if it gives none.
-int exif_orientation(std::span<const std::uint8_t> exif);
-
-/// Whether an orientation exchanges height and width.
-constexpr bool is_sideways(int orientation) { return orientation >= 5; }
+/// Whether it is called as those are.
+bool has_picture_ending(const std::string& path);
 
 }  // namespace covey

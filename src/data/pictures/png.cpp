@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "data/pictures/picture.hpp"
+#include "base/files.hpp"
+#include "data/pictures/picture_formats.hpp"
 
 namespace covey {
 namespace {
@@ -23,11 +24,12 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Picture read_header() {
+  Picture read_header(Reading reading) {
     guarded([&] {
       png_init_io(png_, file_);
       png_read_info(png_, info_);
-      png_set_expand(png_);  // palettes to RGB, and grey of fewer bits to 8
+      // To expand makes RGB of palettes, and stretches grey of fewer bits to 8.
+      reading == Reading::labels ? png_set_packing(png_) : png_set_expand(png_);
       png_set_strip_alpha(png_);
       if (std::endian::native == std::endian::little) png_set_swap(png_);
       png_set_interlace_handling(png_);
@@ -43,7 +45,7 @@ class PngReader {
   }
 
   void read_pixels(Picture& picture) {
-    picture.pixels = std::make_unique_for_overwrite<std::byte[]>(picture.form.bytes());
+    picture.allocate(path_);
     std::vector<png_byte*> rows(picture.form.shape.height);
     for (std::size_t y = 0; y < rows.size(); ++y) {
       rows[y] = reinterpret_cast<png_byte*>(&picture.pixels[y * png_get_rowbytes(png_, info_)]);
@@ -74,14 +76,29 @@ class PngReader {
   png_info* info_;
 };
 
-}  // namespace
-
-Picture read_png(std::FILE* file, const std::string& path, Reading reading) {
-  PngReader reader(file, path);
-  Picture picture = reader.read_header();
-  picture.check_size(path);
-  if (reading == Reading::whole) reader.read_pixels(picture);
+Picture read_png(const std::string& path, Reading reading) {
+  const OpenFile file = open_picture_file(path);
+  PngReader reader(file.get(), path);
+  Picture picture = reader.read_header(reading);
+  if (reading != Reading::header) reader.read_pixels(picture);
   return picture;
 }
+
+void write_png(const std::string& path, const Picture& mask, const std::string& /*like*/) {
+  const auto& [shape, type] = mask.form;
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(shape.width),
+                  .height = static_cast<png_uint_32>(shape.height),
+                  .format = type == Type::u16     ? PNG_FORMAT_LINEAR_Y
+                            : shape.channels == 3 ? PNG_FORMAT_RGB
+                                                  : PNG_FORMAT_GRAY};
+  if (png_image_write_to_file(&image, path.c_str(), 0, mask.pixels.get(), 0, nullptr) == 0)
+    cannot_write(path);
+}
+
+}  // namespace
+
+const PictureFormat kPng{[](std::string_view start) { return start.starts_with("\x89PNG"); },
+                         read_png, write_png, Type::u16};
 
 }  // namespace covey

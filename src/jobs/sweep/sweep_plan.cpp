@@ -118,7 +118,7 @@ std::vector<PlannedRun> points_of(const PlannedRun& whole, const Property& grid)
 }
 
 void check_names(const std::vector<PlannedRun>& runs) {
-  std::set<std::string_view> taken{"results.csv", "results.json"};
+  std::set<std::string_view> taken{"results.csv", "results.json", "report.html"};
   for (const auto& [name, command, options, grid] : runs) {
     if (name.empty() || name.starts_with('.') || !std::ranges::all_of(name, is_plain)) {
       options.reject(fmt::format(

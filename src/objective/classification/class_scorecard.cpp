@@ -11,7 +11,8 @@ Json json_of(const ClassScorecard::Mistake& mistake) {
                        {"prediction", mistake.prediction},
                        {"probability", mistake.probability},
                        {"loss", mistake.loss},
-                       {"png", mistake.png}});
+                       {"png", mistake.png},
+                       {"file", mistake.file}});
 }
 
 ClassScorecard::Mistake mistake_in(const Json& json) {
@@ -20,7 +21,8 @@ ClassScorecard::Mistake mistake_in(const Json& json) {
           .prediction = count_in(json.at("prediction")),
           .probability = json.at("probability").number().value_or(0),
           .loss = json.at("loss").number().value_or(0),
-          .png = json.text_at("png").value_or("")};
+          .png = json.text_at("png").value_or(""),
+          .file = json.text_at("file").value_or("")};
 }
 
 bool is_sound(const ClassScorecard& card) {
@@ -59,6 +61,10 @@ bool ClassScorecard::add(const Scorecard& other) {
   keep_worst_mistakes();
   roc.add(more->roc);
   return true;
+}
+
+void ClassScorecard::name_samples(const std::vector<std::string>& files) {
+  for (Mistake& mistake : mistakes) mistake.file = files[mistake.index];
 }
 
 Json ClassScorecard::details() const {

@@ -22,7 +22,8 @@ struct ClassScorecard final : Scorecard {
     Index prediction = 0;
     double probability = 0;  ///< of the prediction
     double loss = 0;
-    std::string png;  ///< in base64
+    std::string png;   ///< in base64
+    std::string file;  ///< if it is known
   };
 
   std::vector<std::string> classes;
@@ -36,6 +37,7 @@ struct ClassScorecard final : Scorecard {
   void keep_worst_mistakes();
 
   bool add(const Scorecard& other) override;
+  void name_samples(const std::vector<std::string>& files) override;
   Json details() const override;
   /// The confusion matrix, the scores of each class, ROC curves and the worst mistakes. Of many
   /// classes it shows those that do worst.

@@ -46,7 +46,7 @@ class Sections {
     for (const ClassScorecard::Mistake& mistake : card_.mistakes) figures += figure(mistake);
     return markup(
         "<p>The wrong answers with the highest loss. Each has its label, what the model said and "
-        "how sure it was, and its index in the data.</p>"
+        "how sure it was, and its file or its index in the data.</p>"
         "<div class='card mistakes'>{}</div>\n",
         figures);
   }
@@ -107,10 +107,11 @@ class Sections {
   Markup figure(const ClassScorecard::Mistake& mistake) const {
     return markup(
         "<figure><img alt='Sample {0}' src='data:image/png;base64,{1}'><figcaption><b>{2}</b>"
-        "<span class='wrong'>→{3}</span><span class='note'>{4} · #{0}</span></figcaption>"
+        "<span class='wrong'>→{3}</span><span class='note'>{4} · {5}</span></figcaption>"
         "</figure>\n",
         mistake.index, mistake.png, name(mistake.label), name(mistake.prediction),
-        page::percent(mistake.probability, 1));
+        page::percent(mistake.probability, 1),
+        page::name(mistake.file.empty() ? fmt::format("#{}", mistake.index) : mistake.file));
   }
 
   const ClassScorecard& card_;

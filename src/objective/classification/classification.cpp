@@ -83,6 +83,11 @@ std::vector<double> Classification::estimate(std::span<const double> outputs) co
   return class_probabilities(task(), outputs);
 }
 
+std::string Classification::answer(std::span<const float> prediction) const {
+  const Index likeliest = index_of_largest(prediction);
+  return fmt::format("{} ({:.1f}%)", task().classes.names[likeliest], 100 * prediction[likeliest]);
+}
+
 std::string Classification::csv_cells(std::span<const float> prediction) const {
   const Index likeliest = index_of_largest(prediction);
   return fmt::format("{},{:.6f}", csv_field(task().classes.names[likeliest]),

@@ -24,6 +24,7 @@ class Classification final : public Objective {
     return Shape{task().classes.count()};
   }
 
+  std::string answer(std::span<const float> prediction) const override;
   std::string csv_header() const override { return "prediction,probability"; }
   std::string csv_cells(std::span<const float> prediction) const override;
   std::string csv_target_header() const override { return "label"; }

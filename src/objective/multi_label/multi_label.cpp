@@ -58,6 +58,15 @@ std::string MultiLabel::csv_header() const {
   return csv_headings("probability_", task().classes.names);
 }
 
+std::string MultiLabel::answer(std::span<const float> prediction) const {
+  std::vector<std::string> present;
+  for (std::size_t i = 0; i < prediction.size(); ++i) {
+    if (prediction[i] > 0.5)
+      present.push_back(fmt::format("{} ({:.1f}%)", task().classes.names[i], 100 * prediction[i]));
+  }
+  return present.empty() ? "none of the labels" : some_of(present);
+}
+
 std::string MultiLabel::csv_cells(std::span<const float> prediction) const {
   return fmt::format("{:.6f}", fmt::join(prediction, ","));
 }

@@ -14,6 +14,12 @@ Field Regression::read_targets(const Group& /*group*/, const DataFile& file,
                                const std::string& split) const {
   if (!task().is_per_pixel()) return as_rows(file, split, task().outputs());
   const Field maps = as_maps(file, split);
+  if (const auto padding = file.padding(split); padding && padding != task().ignored) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("{0} is padded with {1}, so it needs a model with --ignore-label {1}",
+                    file.targets_origin(split), *padding));
+  }
   if (maps.shape.channels() == task().outputs()) return maps;
   throw AgreedError(Status::usage, fmt::format("{} has maps of {}, but the model gives {}",
                                                file.targets_origin(split), shape_text(maps.shape),
@@ -55,6 +61,16 @@ std::vector<double> Regression::estimate(std::span<const double> outputs) const 
 std::string Regression::csv_header() const {
   if (task().is_per_pixel()) return "";
   return task().outputs() == 1 ? "prediction" : csv_headings("prediction_", task().classes.names);
+}
+
+std::string Regression::answer(std::span<const float> prediction) const {
+  std::vector<std::string> values;
+  for (std::size_t i = 0; i < prediction.size(); ++i) {
+    values.push_back(fmt::format("{}{:.6g}",
+                                 task().classes.are_named() ? task().classes.names[i] + ' ' : "",
+                                 prediction[i]));
+  }
+  return some_of(values);
 }
 
 std::string Regression::csv_cells(std::span<const float> prediction) const {

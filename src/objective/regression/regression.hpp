@@ -19,6 +19,7 @@ class Regression final : public Objective {
   std::unique_ptr<Scorer> scorer(const Dataset& data) const override;
   std::vector<double> estimate(std::span<const double> outputs) const override;
 
+  std::string answer(std::span<const float> prediction) const override;
   std::string csv_header() const override;
   std::string csv_cells(std::span<const float> prediction) const override;
   std::string csv_target_header() const override;

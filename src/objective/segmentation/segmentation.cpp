@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
-#include "cluster/node_memory.hpp"
+#include "data/holding.hpp"
 #include "objective/probabilities.hpp"
 
 namespace covey {
@@ -13,8 +13,13 @@ namespace {
 /// Turns stored masks into the indices of their classes.
 class MaskReader {
  public:
-  MaskReader(const Task& task, const Field& maps, std::string origin)
-      : task_(task), maps_(maps), origin_(std::move(origin)) {}
+  MaskReader(Task task, const DataFile& file, const std::string& split)
+      : task_(std::move(task)),
+        maps_(as_maps(file, split)),
+        padding_(file.padding(split)),
+        origin_(file.targets_origin(split)) {}
+
+  const Field& maps() const { return maps_; }
 
   template <class T>
   void read(Index row, std::span<T> indices) const {
@@ -42,7 +47,7 @@ class MaskReader {
 
   Index index_of(double label, Index row) const {
     const Classes& classes = task_.classes;
-    if (label == task_.ignored) return classes.count();
+    if (label == task_.ignored || label == padding_) return classes.count();
     const auto found = std::ranges::lower_bound(classes.labels, label, {},
                                                 [](Index x) { return static_cast<double>(x); });
     if (found == classes.labels.end() || static_cast<double>(*found) != label) {
@@ -53,8 +58,9 @@ class MaskReader {
     return found - classes.labels.begin();
   }
 
-  const Task& task_;
-  const Field& maps_;
+  Task task_;
+  Field maps_;
+  std::optional<Index> padding_;
   std::string origin_;
 };
 
@@ -68,22 +74,26 @@ std::vector<double> likeliest_classes(std::span<const double> values, Index widt
   return indices;
 }
 
-// The ranks of a node share the work, and the one copy.
 Field Segmentation::read_targets(const Group& group, const DataFile& file,
                                  const std::string& split) const {
-  const Field maps = as_maps(file, split);
-  const MaskReader reader(task(), maps, file.targets_origin(split));
-  const Group node = group.node();
-  Field masks{maps.count, maps.shape.spatial().with(1), index_type()};
-  masks.memory = share_on_node(group, node, masks.count * masks.row_bytes());
-  const Range share = Range{0, maps.count}.part(node.rank(), node.size());
-  const Index pixels = masks.shape.size();
-  group.agree([&] {
-    with_pixel_type(masks.type, [&]<class T>(T) {
-      for (Index row = share.begin; row < share.end; ++row) {
-        reader.read(row, masks.values<T>().subspan(row * pixels, pixels));
+  const auto reader = std::make_shared<const MaskReader>(task(), file, split);
+  const Field& maps = reader->maps();
+  RowSupply supply{{maps.count, maps.shape.spatial().with(1), index_type()},
+                   file.targets_origin(split)};
+  supply.read = [reader, outline = supply.outline](Range rows, const Sink& sink) {
+    with_pixel_type(outline.type, [&]<class T>(T) {
+      std::vector<T> indices(outline.shape.size());
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        reader->read(row, std::span(indices));
+        sink(std::as_bytes(std::span(indices)));
       }
     });
+  };
+  if (maps.reader) supply.expect = maps.reader->expect;
+  const Field masks = held(group, supply, file.opened().options.progress);
+  group.agree([&] {  // an unknown value must not wait until it is drawn
+    if (masks.reader)
+      supply.read(Range{0, maps.count}.part(group.rank(), group.size()), [](auto /*row*/) {});
   });
   return masks;
 }
@@ -101,7 +111,8 @@ Field Segmentation::random_targets(Index count, const Shape& input) const {
 std::optional<Index> Segmentation::foreground(const Field& targets, Index row,
                                               double how_far) const {
   return with_pixel_type(targets.type, [&]<class T>(T) -> std::optional<Index> {
-    const auto mask = targets.values<T>().subspan(row * targets.shape.size(), targets.shape.size());
+    const Field one = targets.row(row);
+    const std::span mask = one.values<T>();
     const auto counts = [end = static_cast<T>(task().classes.count())](T index) {
       return index > 0 && index < end;
     };

@@ -1,17 +1,14 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
+#include "data/collections/collection.hpp"
 #include "data/read_options.hpp"
 
 namespace covey {
 
 /// The files in a folder of pictures, at any depth and in the order of their paths.
 struct PictureFolder {
-  static constexpr int kMostDepth = 32;
-
   struct File {
     std::string path;        ///< within the folder
     std::string class_name;  ///< the folder that it lies in below its split, if any
@@ -21,14 +18,18 @@ struct PictureFolder {
     std::vector<File> files;
   };
 
+  std::string root;
   std::vector<Split> splits;
   std::vector<std::string> strays;  ///< the paths of pictures beside the splits
   std::vector<std::string> others;  ///< of what lies beside folders and is no picture, as a README
+  std::vector<std::string> masks;   ///< of the files in a folder of masks beside one of images
 
   /// Nothing unless `path` is a folder of pictures, rather than of arrays. Refuses one that could
-  /// be either. The file `output` is passed over.
-  static std::optional<PictureFolder> find(const std::string& path, const ReadOptions& options,
-                                           const std::string& output);
+  /// be either.
+  static std::optional<PictureFolder> find(const std::string& path, const ReadOptions& options);
+
+  /// With their classes, or with their masks if they have any. Those may be in another folder.
+  Collection collection(bool skips_bad, const std::string& mask_folder = "") const;
 };
 
 /// Refuses the options that only arrays have a use for.

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "data/collections/collection.hpp"
+#include "data/image_form.hpp"
+#include "data/read_options.hpp"
+#include "data/review.hpp"
+
+namespace covey {
+
+/// What a look at a sample's files has found.
+struct Finding {
+  ImageForm form;  ///< once it is upright
+  std::array<char, 3> directions{};
+  Index mask_channels = 0;
+  ValueRange mask_range;
+  bool is_mask_whole = true;
+};
+
+/// Reads the header of each image and all of each mask. If any is bad, or if bad ones are to be
+/// skipped, it decodes the images too. Then it refuses all the bad ones by name, or leaves them out
+/// with a warning. All ranks must have the collection; only the chief gets the findings, one for
+/// each sample that is left. Collective.
+std::vector<Finding> inspect(const Group& group, Collection& collection,
+                             const ReadOptions& options);
+
+/// Decodes all, and refuses those that are bad. Collective.
+void name_damage(const Group& group, const Collection& collection, const ReadingProgress& progress);
+
+}  // namespace covey

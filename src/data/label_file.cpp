@@ -1,0 +1,80 @@
+#include "data/label_file.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "data/array_names.hpp"
+#include "data/arrays/formats.hpp"
+#include "data/listing.hpp"
+#include "data/tables/table.hpp"
+
+namespace covey {
+namespace {
+
+using Arrays = std::vector<StoredArray>;
+
+/// What the targets are called among the data's arrays.
+constexpr const char* kName = "labels_from_their_file";
+constexpr std::array<std::string_view, 3> kTableEndings{".csv", ".tsv", ".txt"};
+
+/// The rows of a table stand for the samples in their order.
+StoredArray column_of(const std::string& path, const std::string& name) {
+  const TextTable table(path);
+  if (name.empty() && table.headings().size() > 1) {
+    refuse("{0} has the columns {1}; choose one with --labels {0}:NAME", path,
+           some_of(table.headings()));
+  }
+  const std::size_t column = name.empty() ? 0 : table.column_called(name, "labels");
+  const auto numbers = table.numbers(column);
+  return numbers ? array_of_numbers("labels", path, *numbers, {numbers->size()})
+                 : array_of_texts("labels", path, table.texts(column));
+}
+
+/// One, or one for each split.
+Arrays targets_in(const std::string& path, const std::string& name) {
+  if (has_ending(path, kTableEndings)) return {column_of(path, name)};
+  const Arrays all = open_arrays(path);
+  if (name.empty() && all.size() == 1) return all;
+  Arrays chosen;
+  std::ranges::copy_if(all, std::back_inserter(chosen), [&](const StoredArray& array) {
+    if (name.empty()) return role_of(array.name) == Role::targets;
+    return has_array(all, name) ? array.name == name
+                                : split_in_name(array.name).second == lowercase(name);
+  });
+  const auto split_of = [](const StoredArray& array) { return split_in_name(array.name).first; };
+  std::ranges::sort(chosen, {}, split_of);
+  if (chosen.empty() || std::ranges::adjacent_find(chosen, {}, split_of) != chosen.end()) {
+    refuse("{1}; choose the targets with --labels {0}:NAME. It holds:{2}", path,
+           name.empty() ? path + " has several arrays"
+                        : fmt::format("{} has no array '{}'", path, name),
+           inventory(all));
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::optional<std::string> labels_file(const std::string& labels) {
+  for (const std::string& path : {labels, labels.substr(0, labels.rfind(':'))}) {
+    if (exists(path) && !is_folder(path)) return path;
+  }
+  return std::nullopt;
+}
+
+void add_label_file(std::vector<StoredArray>& arrays, ReadOptions& options) {
+  const std::string given = options.labels;
+  const std::optional<std::string> path = labels_file(given);
+  if (!path || has_array(arrays, given)) return;
+  if (options.images.empty() && arrays.size() == 1) options.images = arrays.front().name;
+  for (StoredArray& array :
+       targets_in(*path, given.substr(std::min(given.size(), path->size() + 1)))) {
+    const std::string own = split_in_name(array.name).first;
+    array.name = canonical(own != "root" ? own : split_in_name(file_name(*path)).first, kName);
+    arrays.push_back(std::move(array));
+  }
+  options.labels = kName;
+}
+
+}  // namespace covey

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "data/arrays/stored_array.hpp"
+#include "data/read_options.hpp"
+
+/// Targets in a file of their own: --labels FILE[:NAME].
+namespace covey {
+
+/// The file that a value of --labels names, if there is one.
+std::optional<std::string> labels_file(const std::string& labels);
+
+/// Adds the targets of that file, and has the options name them. Does nothing if there is no such
+/// file, or if one of the arrays has the very name.
+void add_label_file(std::vector<StoredArray>& arrays, ReadOptions& options);
+
+}  // namespace covey

@@ -1,0 +1,81 @@
+#include "data/packing/pack_settings.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "data/collections/file_table.hpp"
+#include "data/collections/picture_arrays.hpp"
+#include "data/collections/picture_folder.hpp"
+#include "data/label_file.hpp"
+#include "data/listing.hpp"
+#include "data/packing/packed_file.hpp"
+
+namespace covey {
+namespace {
+
+void check_out(const PackSettings& settings) {
+  const std::string& out = settings.out;
+  require_not_input(out, settings.source);
+  if (!lowercase(out).ends_with(".h5") && !lowercase(out).ends_with(".hdf5")) {
+    refuse("--out must end in .h5 or .hdf5, not '{}'", out);
+  }
+  require_writable(out);
+  if (exists(out) && file_size(out) > 0 && !settings.overwrite && !is_packed_file(out)) {
+    refuse("--out {} exists, and covey pack did not write it; --overwrite replaces it", out);
+  }
+}
+
+/// Series in text have no columns to name.
+bool is_table(const PackSettings& s) {
+  const bool names_columns =
+      !s.masks.empty() || (!s.reading.labels.empty() && !labels_file(s.reading.labels));
+  return !is_folder(s.source) &&
+         (!s.files.empty() ||
+          (names_columns &&
+           has_ending(s.source, std::array<std::string_view, 3>{".csv", ".tsv", ".txt"})));
+}
+
+/// Those that only pack reads.
+std::optional<Collection> collection_of(const PackSettings& s) {
+  if (is_table(s))
+    return collection_in_table(s.source, {s.files, s.reading.labels, s.masks, s.groups}, s.root);
+  if (!s.files.empty() || !s.root.empty())
+    refuse("--files and --root are for a table that names files, which {} is not", s.source);
+  if (s.masks.empty()) return std::nullopt;
+  ReadOptions reading = s.reading;
+  reading.output = path_within(s.source, s.masks) ? s.masks : s.out;
+  const auto folder = PictureFolder::find(s.source, reading);
+  if (!folder) refuse("--masks goes with a folder of image files, which {} is not", s.source);
+  if (is_same_file(s.source, s.masks)) refuse("the masks need a folder of their own");
+  return folder->collection(reading.skips_bad, s.masks);
+}
+
+}  // namespace
+
+Options options_of(PackSettings& s) {
+  return {
+      option::text({"out", "FILE", "The .h5 file to write"}, s.out),
+      option::text(
+          {"masks", "FOLDER", "The masks of the images, by name; or a table's column of them"},
+          s.masks),
+      option::text({"files", "COLUMN", "Of a table: the image files. --labels lists its targets"},
+                   s.files),
+      option::text({"root", "FOLDER", "Where those files are (default: beside the table)"}, s.root),
+      option::text({"groups", "NAME", "The column or array of what folds must keep together"},
+                   s.groups),
+      skipping_option(s.reading),
+      option::toggle("overwrite", "Replace --out even if pack did not write it", s.overwrite),
+  };
+}
+
+OpenData open_source(const Group& group, const PackSettings& settings) {
+  std::optional<Collection> collection;
+  group.on_chief([&] {
+    check_out(settings);
+    collection = collection_of(settings);
+  });
+  return group.broadcast_value(collection.has_value())
+             ? open_pictures(group, collection.value_or(Collection{}), settings.reading, {})
+             : open_data(group, settings.source, settings.reading, {});
+}
+
+}  // namespace covey

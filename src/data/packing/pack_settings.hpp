@@ -1,0 +1,21 @@
+#pragma once
+
+#include "data/opening.hpp"
+
+namespace covey {
+
+struct PackSettings {
+  std::string source, out;
+  ReadOptions reading;  ///< of a table, the labels are its columns
+  std::string files, root;
+  std::string masks, groups;
+  bool overwrite = false;
+};
+
+/// All but `source` and the usual options for reading.
+Options options_of(PackSettings& settings);
+
+/// Checks --out, and opens a table that names files, or else whatever `open_data` does. Collective.
+OpenData open_source(const Group& group, const PackSettings& settings);
+
+}  // namespace covey

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <limits>
+
+#include "base/field.hpp"
+#include "cluster/group.hpp"
+#include "data/read_options.hpp"
+
+namespace covey {
+
+/// The least and the greatest of some values.
+struct ValueRange {
+  double least = std::numeric_limits<double>::infinity();
+  double most = -std::numeric_limits<double>::infinity();
+
+  explicit operator bool() const { return least <= most; }
+  void add(const ValueRange& more) {
+    *this = {std::min(least, more.least), std::max(most, more.most)};
+  }
+  ValueRange over(double divisor) const { return {least / divisor, most / divisor}; }
+  double magnitude() const { return std::max(-least, most); }
+  /// Of the values of all ranks. Collective.
+  ValueRange over_ranks(const Group& group) const { return {-group.max(-least), group.max(most)}; }
+  /// "0 to 255"
+  std::string text() const;
+};
+
+/// What a look at the stored values of some samples has found.
+struct Review {
+  static constexpr Index kNone = std::numeric_limits<std::int32_t>::max();
+
+  ValueRange range;
+  Index seen = 0;
+  Index blank = 0;  ///< those whose pixels are all the same
+  Index first_not_finite = kNone;
+
+  /// Looks at a field with only that sample.
+  void add(const Field& one, Index sample);
+  /// Refuses NaN and infinity. The noun is what a value is called.
+  void check(const std::string& origin, std::string_view noun) const;
+
+  /// Of all the rows, but only of some if they are integers and not in memory. Collective.
+  static Review of(const Group& group, const Field& field, const ReadingProgress& progress);
+};
+
+/// The step between the rows of a field that stand for all of them: 1, unless it is not in memory.
+Index sampling_step(const Field& field);
+
+}  // namespace covey

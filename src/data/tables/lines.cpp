@@ -1,0 +1,85 @@
+#include "data/tables/lines.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+bool is_utf16(std::string_view start) {
+  return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
+}
+
+}  // namespace
+
+Lines::Lines(std::string path) : path_(std::move(path)), reader_(Contents::of_file(path_).open()) {
+  read_more();
+  if (is_utf16(buffer_)) convert_utf16();
+  if (buffer_.starts_with("\uFEFF")) start_ = std::strlen("\uFEFF");
+}
+
+bool Lines::read_more() {
+  buffer_.erase(0, std::exchange(start_, 0));
+  const std::size_t size = buffer_.size();
+  if (size > kMostBytes) {
+    refuse("{} has a line, or text in UTF-16, past the limit of {}", path_, bytes_text(kMostBytes));
+  }
+  buffer_.resize(size + std::max<std::size_t>(size, 1 << 16));
+  buffer_.resize(size + reader_(std::as_writable_bytes(std::span(buffer_).subspan(size))));
+  return buffer_.size() > size;
+}
+
+void Lines::convert_utf16() try {
+  while (read_more()) continue;
+  std::u16string units(buffer_.size() / 2, 0);
+  std::memcpy(units.data(), buffer_.data(), 2 * units.size());
+  if (units.front() != u'\uFEFF') {
+    for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
+  }
+  buffer_ = std::filesystem::path(units).string();
+} catch (const std::filesystem::filesystem_error&) {
+  refuse("{} begins as UTF-16, but is not", path_);
+}
+
+std::optional<std::string> Lines::next() {
+  const auto line_end = [&] {
+    const auto ends_it = [](char c) { return c == '\n' || c == '\r'; };
+    return std::find_if(&buffer_[start_], &buffer_[buffer_.size()], ends_it) - buffer_.data();
+  };
+  // One byte more shows whether a line feed follows a carriage return.
+  while (line_end() + 1 >= std::ssize(buffer_) && read_more()) continue;
+  if (start_ == buffer_.size()) return std::nullopt;
+  const std::size_t end = line_end();
+  std::string line = buffer_.substr(start_, end - start_);
+  start_ = std::min(buffer_.size(), end + (buffer_.compare(end, 2, "\r\n") == 0 ? 2 : 1));
+  ++number_;
+  if (!is_utf8(line) || line.find('\0') != std::string::npos) {
+    refuse("{} is not in UTF-8; save the file with that encoding, in Excel as \"CSV UTF-8\"",
+           place());
+  }
+  return line;
+}
+
+std::string Lines::place() const { return fmt::format("{}, line {}", path_, number_); }
+
+bool looks_like_text(std::string_view first_bytes) {
+  const auto is_control = [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; };
+  return is_utf16(first_bytes) || std::ranges::none_of(first_bytes, is_control);
+}
+
+std::string_view trimmed(std::string_view text) {
+  for (std::size_t before = 0; std::exchange(before, text.size()) != text.size();) {
+    for (const std::string_view space : {" ", "\t", "\u00A0"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace covey

@@ -1,0 +1,123 @@
+#include "data/tables/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+bool stands_for_missing(const std::string& cell) {
+  constexpr std::array kWords{"na", "n/a", "nan", "<na>", "null", "none", "?", "-", "inf", "-inf"};
+  return std::ranges::count(kWords, lowercase(cell)) > 0 || cell.starts_with('#');
+}
+
+std::optional<double> value_of(const std::string& cell, bool takes_flags) {
+  if (takes_flags && lowercase(cell) == "true") return 1;
+  if (takes_flags && lowercase(cell) == "false") return 0;
+  const std::optional<double> number = number_in(cell);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+/// As 1,250 does, but 0,125 and 1,25 do not.
+bool may_count_thousands(std::string_view cell) {
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  const std::size_t comma = cell.find(',');
+  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell.front() != '0';
+}
+
+}  // namespace
+
+TextTable::TextTable(const std::string& path) : path_(path) {
+  Records records(path);
+  headings_ = records.next().value_or(Cells{});
+  if (headings_.size() == 1 && number_in(headings_.front())) {
+    rows_.push_back({records.line(), std::exchange(headings_, {"labels"})});
+  }
+  while (std::optional<Cells> cells = records.next()) {
+    if (cells->size() > headings_.size()) {
+      refuse(
+          "{} has {} cells, but there are {} headings; a cell with the separator in it, such as "
+          "a decimal comma, needs quotes",
+          records.place(), cells->size(), headings_.size());
+    }
+    rows_.push_back({records.line(), std::move(*cells)});
+    if (rows_.size() * headings_.size() > kMostCells) {
+      refuse("{} is past the limit of {} cells", path, with_commas(kMostCells));
+    }
+  }
+  if (rows_.empty()) refuse("{} has no rows below its headings", path);
+}
+
+std::string TextTable::place(Index row) const {
+  return fmt::format("{}, line {}", path_, rows_[row].line);
+}
+
+std::size_t TextTable::column_called(const std::string& name, std::string_view option) const {
+  const bool is_exact = std::ranges::count(headings_, name) > 0;
+  const auto fits = [&](const std::string& heading) {
+    return is_exact ? heading == name : lowercase(heading) == lowercase(name);
+  };
+  const auto count = std::ranges::count_if(headings_, fits);
+  if (count == 1) return std::ranges::find_if(headings_, fits) - headings_.begin();
+  refuse("{} has {} called '{}' for --{}. Its first row names: {}", path_,
+         count == 0 ? "no column" : counted(count, "column"), name, option, some_of(headings_, 30));
+}
+
+std::string_view TextTable::cell(Index row, std::size_t column) const {
+  const Cells& cells = rows_[row].cells;
+  return column < cells.size() ? std::string_view(cells[column]) : "";
+}
+
+Cells TextTable::texts(std::size_t column) const {
+  Cells all;
+  for (Index row = 0; row < size(); ++row) {
+    if (all.emplace_back(cell(row, column)).empty()) {
+      refuse("{}: the cell in the column '{}' is empty", place(row), headings_[column]);
+    }
+  }
+  return all;
+}
+
+std::optional<std::vector<double>> TextTable::numbers(std::size_t column, bool needs) const {
+  const Cells cells = texts(column);
+  std::vector<double> values;
+  std::optional<Index> first_word;
+  bool has_names = false;
+  for (Index row = 0; row < size(); ++row) {
+    if (const auto value = value_of(cells[row], needs)) {
+      values.push_back(*value);
+    } else {
+      first_word = first_word.value_or(row);
+      has_names |= !stands_for_missing(cells[row]);
+    }
+  }
+  if (!first_word) {
+    check_commas(column);
+    return values;
+  }
+  const bool has_fractions =
+      std::ranges::any_of(values, [](double x) { return x != std::floor(x); });
+  if (has_names && !has_fractions && !needs) return std::nullopt;
+  refuse("{}: the column '{}' has '{}' where a number should be", place(*first_word),
+         headings_[column], cells[*first_word]);
+}
+
+void TextTable::check_commas(std::size_t column) const {
+  std::optional<Index> doubtful;
+  for (Index row = 0; row < size(); ++row) {
+    if (cell(row, column).find(',') == std::string_view::npos) continue;
+    if (!may_count_thousands(cell(row, column))) return;
+    doubtful = doubtful.value_or(row);
+  }
+  if (!doubtful) return;
+  refuse(
+      "{}: the comma in '{}' could mark decimals or thousands; save the column '{}' with a "
+      "decimal point, and without marks for thousands",
+      place(*doubtful), cell(*doubtful, column), headings_[column]);
+}
+
+}  // namespace covey

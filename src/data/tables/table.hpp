@@ -1,0 +1,45 @@
+#pragma once
+
+#include "data/tables/records.hpp"
+
+namespace covey {
+
+/// A table whose first row names its columns.
+class TextTable {
+ public:
+  static constexpr std::size_t kMostCells = 1 << 28;
+
+  /// A table of one column needs no heading if it begins with a number.
+  explicit TextTable(const std::string& path);
+
+  const Cells& headings() const { return headings_; }
+  Index size() const { return std::ssize(rows_); }
+  /// Of a row, for messages.
+  std::string place(Index row) const;
+
+  /// Letter case matters only among headings that are otherwise the same. Refuses a name that is
+  /// missing or is there twice, as the value of `option`.
+  std::size_t column_called(const std::string& name, std::string_view option) const;
+  /// It may be empty.
+  std::string_view cell(Index row, std::size_t column) const;
+
+  /// Refuses an empty cell.
+  Cells texts(std::size_t column) const;
+  /// Nothing if the column holds names. TRUE and FALSE are numbers if it `needs` some. Refuses
+  /// missing values, and numbers among words.
+  std::optional<std::vector<double>> numbers(std::size_t column, bool needs = false) const;
+
+ private:
+  struct Row {
+    Index line;
+    Cells cells;
+  };
+
+  void check_commas(std::size_t column) const;
+
+  std::string path_;
+  Cells headings_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace covey

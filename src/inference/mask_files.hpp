@@ -1,0 +1,23 @@
+#pragma once
+
+#include <deque>
+
+#include "data/collections/collection.hpp"
+#include "inference/trained_model.hpp"
+
+namespace covey {
+
+/// Where the masks of image files go, and who predicts them.
+struct MaskJob {
+  std::string folder;
+  const std::deque<TrainedModel>& models;  ///< to average, each on this rank alone
+  ReadOptions reading;
+  Index batch_size = 1;
+};
+
+/// Writes a mask for each of the chief's images, with its name, its size and, where that can be,
+/// its format. Each rank takes its share of the files from start to end. The collection is left
+/// with those that were predicted. Collective.
+void write_mask_files(const Group& group, Collection& images, const MaskJob& job, Log& log);
+
+}  // namespace covey

@@ -1,0 +1,106 @@
+#include "objective/census.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "objective/classification/classification.hpp"
+
+namespace covey {
+namespace {
+
+/// Of the samples or pixels in each class, or with each label. The last is of those that are
+/// ignored.
+void count(const Task& task, const Field& targets, Index row, std::span<double> counts) {
+  const Index ignored = task.classes.count();
+  if (task.kind == TaskKind::classification) {
+    const Index target = Classification::class_of(targets, row);
+    ++counts[target < 0 ? ignored : target];
+    return;
+  }
+  for (Index i = 0; const double target : targets.numbers(row)) {
+    if (task.kind == TaskKind::segmentation)
+      ++counts[std::min(ignored, static_cast<Index>(target))];
+    if (task.kind == TaskKind::multi_label) counts[i++] += target == 1 ? 1 : 0;
+  }
+}
+
+std::string counts_text(const Task& task, std::span<const double> counts) {
+  const double total = std::reduce(counts.begin(), counts.end());
+  const auto text = [&](double count) {
+    return task.is_per_pixel() ? fmt::format("{:.3g}%", 100 * count / total)
+                               : fmt::format("{:.0f}", count);
+  };
+  std::vector<std::string> each;
+  for (const double count : counts.first(counts.size() - 1)) each.push_back(text(count));
+  return fmt::format("{} {}{}",
+                     task.is_per_pixel()    ? "pixels in each class"
+                     : task.picks_a_class() ? "in each class"
+                                            : "with each label",
+                     some_of(each), counts.back() > 0 ? "; ignored " + text(counts.back()) : "");
+}
+
+/// Many numbers that are rare, or far apart.
+bool look_like_values(const Classes& classes, double samples) {
+  const auto count = static_cast<double>(classes.count());
+  const auto span = static_cast<double>(classes.labels.back() - classes.labels.front());
+  return !classes.are_named() && count > 20 && (samples < 3 * count || span > 4 * count);
+}
+
+}  // namespace
+
+Census::Census(const Group& group, const Task& task, const Dataset& data)
+    : name_(data.name),
+      text_(fmt::format("{} of {}, {}", with_commas(data.size()), shape_text(data.inputs.shape),
+                        range_text(data))) {
+  if (!data.targets) return;
+  const Index step = sampling_step(data.targets);
+  const Range share = Range{0, divide_up(data.size(), step)}.part(group.rank(), group.size());
+  std::vector<double> counts(task.classes.count() + 1);
+  ValueRange range;
+  for (Index i = share.begin; i < share.end; ++i) {
+    if (!is_of_values(task.loss)) {
+      count(task, data.targets, data.row(i * step), counts);
+      continue;
+    }
+    for (const double value : data.targets.numbers(data.row(i * step))) {
+      if (value != task.ignored) range.add({value, value});
+    }
+  }
+  group.sum(counts);
+  range = range.over_ranks(group);
+  text_ += "; " + (is_of_values(task.loss) ? "targets " + range.text() : counts_text(task, counts));
+  if (step > 1) text_ += fmt::format(" (in one of every {})", with_commas(step));
+  if (step == 1 && task.picks_a_class()) counts_.assign(counts.begin(), counts.end() - 1);
+}
+
+std::vector<std::string> Census::doubts(const Task& task,
+                                        const std::optional<Census>& validation) const {
+  if (counts_.empty() || task.is_soft) return {};
+  if (!task.is_per_pixel() &&
+      look_like_values(task.classes, std::reduce(counts_.begin(), counts_.end()))) {
+    return {
+        fmt::format("the labels are {} different numbers from {} to {}, and each is taken for a "
+                    "class. This looks "
+                    "like regression; if they are values to predict, give --loss mse",
+                    with_commas(task.classes.count()), task.classes.labels.front(),
+                    task.classes.labels.back())};
+  }
+  std::vector<std::string> untrained, unscored;
+  for (std::size_t c = 0; c < counts_.size(); ++c) {
+    const bool is_scored = validation && !validation->counts_.empty() && validation->counts_[c] > 0;
+    if (counts_[c] == 0 && is_scored) untrained.push_back(task.classes.names[c]);
+    if (counts_[c] > 0 && !is_scored) unscored.push_back(task.classes.names[c]);
+  }
+  if (untrained.empty()) return {};
+  return {fmt::format(
+      "only the {} data has the {} {}, which the model cannot learn{}", validation->name_,
+      untrained.size() == 1 ? "class" : "classes", some_of(untrained),
+      unscored.empty()
+          ? ""
+          : fmt::format(", and only the training data has {}; are both labelled alike?",
+                        some_of(unscored)))};
+}
+
+}  // namespace covey

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "data/dataset.hpp"
+#include "objective/task.hpp"
+
+namespace covey {
+
+/// What the samples of a split are, for the log.
+class Census {
+ public:
+  Census() = default;
+  /// Collective.
+  Census(const Group& group, const Task& task, const Dataset& data);
+
+  /// "300 of 12x12x3, values 0 to 239, divided by 255; in each class 100, 100, 100"
+  const std::string& text() const { return text_; }
+
+  /// Warnings, for the census of the training data, that the classes are not what they should be.
+  std::vector<std::string> doubts(const Task& task, const std::optional<Census>& validation) const;
+
+ private:
+  std::string name_, text_;
+  std::vector<double> counts_;  ///< of each class, if they are complete
+};
+
+}  // namespace covey
