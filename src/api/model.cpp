@@ -158,7 +158,7 @@ Data::Data(const Model& model, const Samples& samples, const Options& options)
         const Wanted wanted = samples.targets ? Wanted::inputs_and_targets : Wanted::inputs;
         const Dataset data = load_data(ranks, description, choice, wanted);
         Log log = warnings_of(ranks);
-        tell_how_it_was_read(data, log);
+        Access::state(model).trained.warn_of(data, choice.reading, log);
         return std::make_shared<State>(State{description, data});
       })) {}
 

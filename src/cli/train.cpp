@@ -17,9 +17,8 @@ Status train_command(Invocation& call) {
                    .required = {"model", "data", "out"}})) {
     return Status::done;
   }
-  complete(call.world(), run.settings, run.folder);
-
   catch_stop_signals();
+  complete(call.world(), run.settings, run.folder);
   run.settings.reading.progress = reading_progress_in(call.log());
   run.settings.reading.output = run.folder;
   enter_phase(Phase::loading, 0);

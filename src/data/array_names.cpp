@@ -164,7 +164,8 @@ class Finder {
       found.labels = labels->array;
       found.class_names = class_names_of(*labels, *images);
     }
-    found.files = exactly(canonical(split, "files"));
+    if (found.is_canonical() || exactly(canonical(split, "images")) == nullptr)
+      found.files = exactly(canonical(split, "files"));
     if (!found.images->layout.empty()) {
       found.groups = exactly(canonical(split, kGroupsName));
       found.padding = exactly(kPaddingName);

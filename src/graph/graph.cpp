@@ -51,10 +51,9 @@ int Graph::add(std::string_view type, const Property& attributes, const std::vec
 }
 
 bool Graph::has_parameters(const Layer& layer) const {
-  return std::any_of(nodes_.begin() + layer.nodes.begin, nodes_.begin() + layer.nodes.end,
-                     [](const Node& node) {
-                       return !std::ranges::all_of(node.parameters, &Parameter::is_constant);
-                     });
+  return std::any_of(
+      nodes_.begin() + layer.nodes.begin, nodes_.begin() + layer.nodes.end,
+      [](const Node& node) { return std::ranges::any_of(node.parameters, &Parameter::is_stored); });
 }
 
 Index Graph::multiply_adds(const Layer& layer) const {

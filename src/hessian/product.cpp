@@ -37,6 +37,7 @@ void HessianProduct::choose_layers(const std::vector<std::string>& names) {
     const Index begin = std::exchange(end, end + parameter.range.size());
     segments_.push_back({parameter.name, graph_.layers()[parameter.layer].name, {begin, end}});
   }
+  if (end == 0) refuse("all the weights of those layers are frozen; choose others with --layers");
   values_.resize(layout_->trained().size() + 1);
 }
 

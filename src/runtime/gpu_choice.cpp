@@ -93,8 +93,9 @@ GpuPlacement place_on_gpus(const Group& world) {
   } catch (const AgreedError& error) {
     placement.missing = fmt::format("no GPU was found: {}", error.what());
     if (world.sum(mine.empty() ? 0 : 1) > 0)
-      placement.warnings = {
-          "only some ranks have a GPU, so none is used; ask for GPUs on every node"};
+      placement.warnings = {fmt::format(
+          "only some ranks have a GPU, so none is used; ask for GPUs on every node ({})",
+          error.what())};
     return placement;
   }
   placement.plugin = &load_cuda_plugin();

@@ -56,7 +56,8 @@ DataFile open_training_data(const Group& group, const TrainSettings& settings,
                             const std::optional<Shape>& input) {
   const ModelFile& model = settings.model_file;
   const std::optional<Graph> own = try_graph(model, {.input = input, .outputs = 2});
-  ModelClues clues{input, own && own->output().pixels() > 1};
+  const std::optional<Graph> any = own ? own : try_graph(model, {Shape{64, 64, 1}, 2});
+  ModelClues clues{input, any && any->output().pixels() > 1};
   if (own && !input) clues.input = own->input();
   clues.is_trained = clues.input && conventions_of(model) && settings.patch.empty();
   return {group, settings.data, settings.reading, clues};

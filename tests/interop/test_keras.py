@@ -50,7 +50,7 @@ def train_in_both(covey, model, x, y, file="model.keras", epochs=1, **options):
 def test_every_layer_predicts_and_trains_as_in_keras(covey, tmp_path, name, ending):
     model = built(MODELS[name])
     gives_logits = name in ("merging", "flat")
-    model.compile(optimizers.SGD(0.05), losses.SparseCategoricalCrossentropy(gives_logits))
+    model.compile(optimizers.SGD(0.05), losses.CategoricalCrossentropy(gives_logits))
     x, y = data_for(model, tmp_path)
     model.save(tmp_path / f"model.{ending}")
     covey("predict", f"model.{ending}", data="data.npz", out="p.npy", layout=LAYOUTS[x.ndim])
@@ -59,7 +59,7 @@ def test_every_layer_predicts_and_trains_as_in_keras(covey, tmp_path, name, endi
         expected = np.exp(expected) / np.exp(expected).sum(axis=1, keepdims=True)
     expected = expected.argmax(axis=-1) if name == "nested" else expected
     np.testing.assert_allclose(np.load(tmp_path / "p.npy"), expected, atol=1e-5)
-    train_in_both(covey, model, x, y, f"model.{ending}")
+    train_in_both(covey, model, x, np.eye(3)[y], f"model.{ending}")
 
 
 # A large epsilon shows where it is added.

@@ -41,7 +41,8 @@ def test_it_is_scored_on_the_datas_classes_in_order(covey, model):
     scores = covey("eval", renamed, data="pets.npz", ranks=2, json=True).json
     assert scores["loss"] == pytest.approx(-np.log(expected[range(12), labels]).mean(), rel=1e-5)
     covey("predict", renamed, data="pets.npz", out="p.csv")
-    assert "fox" in (covey.cwd / "p.csv").read_text().splitlines()[0]
+    answers = [row.split(",")[1] for row in (covey.cwd / "p.csv").read_text().splitlines()[1:]]
+    assert answers == [["cat", "dog", "fox"][k] for k in expected.argmax(axis=1)]
 
     np.savez(covey.cwd / "bare.npz", x=images)
     covey("predict", renamed, data="bare.npz", out="p.h5")
@@ -98,7 +99,7 @@ def test_the_other_commands_take_it(covey, model, data):
     covey("crossval", model=model, data=data, folds=2, out="folds", **STILL)
     assert_identical(weights_of(covey, "folds/fold-2"), weights_in(model))
     assert covey("summary", model=model, json=True).json["parameters"] == 18 + 2 + 120 + 3
-    assert covey("bench", model=model, seconds=0.01, json=True).json["samples_per_second"] > 0
+    assert covey("bench", model=model, seconds=0.01, json=True).json["images_per_second"] > 0
 
 
 def test_a_sigmoid_goes_into_a_loss_of_classes_and_stays_under_one_of_values(covey):

@@ -138,7 +138,7 @@ def test_doubts_about_the_data_are_warnings(launch, train, tmp_path):
     options = train.options | {"data": data, "lr": 1e-6, "threads": None, "out": "run"}
     options["val_fraction"] = 0.25  # for a best.h5
     warnings = launch("scenarios", "train", *flags(options), ranks=2).stderr
-    assert warnings.count("--pixel-scale 255") == 3  # it trains twice, and loads a covey::Data
+    assert warnings.count("--pixel-scale 255") == 2  # it trains twice
 
 
 def test_a_group_catches_its_errors_and_goes_on(scenario, baseline, tmp_path):

@@ -39,7 +39,7 @@ def test_the_executable_needs_none_of_nvidias_libraries():
     assert not re.search(rb"lib(cudart|cudnn|cublas|nccl)\w*\.so", (BIN / "covey").read_bytes())
 
 
-def test_auto_says_why_it_took_the_cpu(without_gpus):
+def test_auto_says_in_a_few_words_why_it_took_the_cpu(without_gpus):
     assert re.fullmatch(r"cpu .*; no GPU was found", fact(without_gpus().result, "device"))
 
 
@@ -102,7 +102,9 @@ def test_ranks_take_a_gpu_each_or_else_sum_on_the_host(tmp_path, data, baseline,
 @needs_cuda_build
 def test_all_ranks_take_the_cpu_if_one_has_no_gpu(tmp_path, data):
     train = Trainer(BoundLauncher(tmp_path, "0", ""), data)
-    assert re.match(r"cpu .*rank 1 .*CUDA_VISIBLE_DEVICES", fact(train(ranks=2).result, "device"))
+    result = train(ranks=2).result
+    assert fact(result, "device").startswith("cpu")
+    assert re.search("rank 1 .*CUDA_VISIBLE_DEVICES", result.stderr)
     assert "rank 1" in train("refused", ranks=2, device="cuda", status=2).result.error
 
 

@@ -40,14 +40,16 @@ def test_the_log_gives_the_shape_range_and_classes_of_each_split(train_on):
 
 
 def test_a_model_knows_the_range_that_it_was_trained_on(covey, train_on):
-    assert "--pixel-scale 255" in train_on({"x": X.astype("f4"), "y": Y}, lr=1e-6, epochs=9).stderr
+    assert "--pixel-scale 255" in train_on({"x": X.astype("f4"), "y": Y}, lr=0).stderr
     write_tree(covey.cwd / "new")
     for command in ("eval", "predict"):
         warning = covey(command, "run", data="new").stderr
         assert re.search("0 to 1, but .* 0 to 255; --pixel-scale 1 ", warning)
     mended = covey("eval", "run", data="new", pixel_scale=1, json=True)
     assert "warning" not in mended.stderr
-    assert mended.json["accuracy"] == 1
+    np.savez(covey.cwd / "new.npz", x=X_TEST.astype("f4"), y=Y_TEST)
+    expected = covey("eval", "run", data="new.npz", json=True).json["loss"]
+    assert mended.json["loss"] == pytest.approx(expected)
 
 
 def test_splits_on_different_scales(train_on):

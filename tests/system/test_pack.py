@@ -137,7 +137,7 @@ def test_class_folders_train_as_their_arrays_do(covey, train, tmp_path):
         "skipped": 0,
         "out": "alone.h5",
     }
-    assert "of 117 images" in covey("pack", root, out="three.h5", ranks=3, progress="bar").stdout
+    assert "of 117 samples" in covey("pack", root, out="three.h5", ranks=3, progress="bar").stdout
     assert (tmp_path / "three.h5").read_bytes() == (tmp_path / "alone.h5").read_bytes()
     with h5py.File(tmp_path / "alone.h5") as file:
         assert file["train/images"].id.get_offset(), "it cannot be mapped"
@@ -147,7 +147,7 @@ def test_class_folders_train_as_their_arrays_do(covey, train, tmp_path):
     plain = train("plain", data=write_hdf5(tmp_path / "plain.h5", splits))
     assert_identical(packed.weights, plain.weights)
     assert packed.series("epoch", "val_loss") == plain.series("epoch", "val_loss")
-    assert "covey pack" in train("direct", data=root, status=2).result.error
+    assert_identical(train("direct", data=root).weights, plain.weights)
 
 
 @pytest.mark.parametrize(
@@ -341,13 +341,13 @@ def test_file_names_stay_text_in_the_csv(covey, baseline, tmp_path):
 def test_every_file_of_a_folder_is_predicted_or_named(covey, baseline, tmp_path):
     for name in ("a/loose.png", "a/test/z.png", "a/train/t.png", "b/top.png", "b/old/low.png"):
         put(tmp_path / name, noise(9, 9))
-    put(tmp_path / "b/other.bmp", noise(9, 9), "BMP")
+    put(tmp_path / "b/other.ppm", noise(9, 9), "PPM")
     (tmp_path / "b/empty.jpg").touch()
     result = covey("predict", baseline.path, "a", "b", out="out.csv", json=True)
     predicted = [row["file"] for row in read_csv(tmp_path / "out.csv")]
     assert predicted == ["a/test/z.png", "b/old/low.png", "b/top.png"]
     assert result.json["skipped"] == 3
-    for name in ("a/loose.png", "1 file of the split train", "b/other.bmp", "b/empty.jpg"):
+    for name in ("a/loose.png", "1 file of the split train", "b/other.ppm", "b/empty.jpg"):
         assert name in result.stderr
 
 

@@ -93,7 +93,7 @@ def test_the_worst_mistakes_are_those_with_the_highest_loss(confused):
     assert [index_of(figure) for figure in figures] == worst
     for figure, i in zip(figures, worst, strict=True):
         names = [name.text for name in figure.all("bdi")]
-        assert names == [SHOWN[test.labels[i]], SHOWN[probabilities[i].argmax()]]
+        assert names == [SHOWN[test.labels[i]], SHOWN[probabilities[i].argmax()], f"#{i}"]
         assert f"{probabilities[i].max():.1%}" in figure.text
         assert np.array_equal(figure.pixels(), test.images[i])
 

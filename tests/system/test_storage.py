@@ -193,6 +193,13 @@ def test_labels_cannot_slip_from_one_shard_to_the_next(covey):
     assert "b.h5" in covey("pack", "data", out="packed.h5", status=2).error
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_samples_that_come_last_in_fortran_order(covey, save):
+    save(covey.cwd / "data.npz", x=np.asfortranarray(X.T), y=Y)
+    covey("pack", "data.npz", out="packed.h5", layout="cwhn", ranks=2)
+    np.testing.assert_array_equal(read_packed(covey.cwd / "packed.h5")["images"], X)
+
+
 def test_a_matlab_file_that_is_cut_short_is_named(covey):
     matlab(do_compression=True)(path := covey.cwd / "data.mat")
     path.write_bytes(path.read_bytes()[:-200])

@@ -81,7 +81,7 @@ VARIANTS = {
     "empty columns": table([[*row, "", ""] for row in ROWS], [*HEADING, "", ""]),
     "the index of pandas": table([[i, *row] for i, row in enumerate(ROWS)], ["", *HEADING]),
     "notes of two lines": table([[*row, "a\nb"] for row in ROWS], [*HEADING, "note"]),
-    "spaces": table([[f" {c} " for c in row] for row in ROWS], [f" {h.title()}" for h in HEADING]),
+    "spaces": table([[f" {c} " for c in row] for row in ROWS], [f" {h}" for h in HEADING]),
     "a hint for Excel": "sep=;\n" + table(delimiter=";"),
     "backslashes": table(with_column(0, lambda cell: cell.replace("/", "\\"))),
     "no endings": table(with_column(0, lambda cell: cell.removesuffix(".png"))),

@@ -462,15 +462,18 @@ COVEY_OPERATION(Update, 200, [](Trial& t) {
   if (t.coin()) std::tie(rule.beta1, rule.beta2, rule.epsilon) = std::tuple(0.7, 0.9, 0.01);
   rule.formulas = op::Formulas(t.between(0, 1));
   rule.clip_scope = op::ClipScope(t.between(0, 2));
-  return op::Update{rule,
-                    t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
-                    rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{},
-                    t.parameters(size),
-                    t.parameters(size),
-                    rule.slots() > 0
-                        ? t.parameters(size, rule.optimizer == op::Optimizer::rmsprop ? 0 : -1)
-                        : Tensor{},
-                    rule.slots() > 1 ? t.parameters(size, 0) : Tensor{}};
+  // Where decay cancels a gradient, a mean square of zero would leave rounding divided by epsilon.
+  const double least_square = rule.weight_decay > 0 ? 1.0 / 64 : 0;
+  return op::Update{
+      rule,
+      t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
+      rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{},
+      t.parameters(size),
+      t.parameters(size),
+      rule.slots() > 0
+          ? t.parameters(size, rule.optimizer == op::Optimizer::rmsprop ? least_square : -1)
+          : Tensor{},
+      rule.slots() > 1 ? t.parameters(size, least_square) : Tensor{}};
 })
 
 COVEY_OPERATION(TrustedStep, 12, [](Trial& t) {

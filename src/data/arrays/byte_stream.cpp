@@ -133,11 +133,13 @@ void ByteStream::expect_end() {
   if (reader_({&more, 1}) > 0) refuse("{} is longer than its header says", contents_.origin);
 }
 
-StoredArray ByteStream::rest_as_array(std::vector<std::size_t> dims, const Element& element) const {
+StoredArray ByteStream::rest_as_array(std::vector<std::size_t> dims, const Element& element,
+                                      bool column_major) const {
   StoredArray array{.file = contents_.file,
                     .origin = contents_.origin,
                     .dims = std::move(dims),
-                    .element = element};
+                    .element = element,
+                    .column_major = column_major};
   const double bytes = array.size() * static_cast<double>(element.size);
   const double room = contents_.most_bytes - static_cast<double>(position_);
   if (bytes > room) {

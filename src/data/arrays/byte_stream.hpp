@@ -47,7 +47,8 @@ class ByteStream {
   void skip(std::size_t bytes);
 
   /// The array whose values fill the rest of the contents. Its `read` gives their bytes.
-  StoredArray rest_as_array(std::vector<std::size_t> dims, const Element& element) const;
+  StoredArray rest_as_array(std::vector<std::size_t> dims, const Element& element,
+                            bool column_major = false) const;
 
  private:
   Contents contents_;

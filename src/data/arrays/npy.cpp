@@ -170,8 +170,8 @@ bool is_npy(std::string_view first_bytes) { return first_bytes.starts_with(kSign
 StoredArray open_npy(const Contents& contents) {
   ByteStream stream(contents);
   const Header header(stream, contents.origin);
-  StoredArray array = stream.rest_as_array(header.dims(), element_of(header, contents.origin));
-  array.column_major = header.is_fortran();
+  StoredArray array =
+      stream.rest_as_array(header.dims(), element_of(header, contents.origin), header.is_fortran());
   if (array.element.kind == Element::Kind::text) {
     array.read_texts = [array, is_utf32 = header.type()[1] == 'U'] {
       return read_texts(array, is_utf32);

@@ -182,9 +182,16 @@ Json Joining::sound_part(const StoredArray& array) const {
                                  {"slow", array.is_slow}}));
 }
 
-void Joining::add(const Json& part) {
+void Joining::add(const Json& part, const Json& inputs) {
   if (problem_.empty()) problem_ = part.text_at("problem").value_or("");
   if (!problem_.empty()) return;
+  if (const auto samples = inputs.integer_at("rows");
+      samples && !is_common_ && !holds_inputs_ && part.integer_at("rows") != samples) {
+    problem_ = fmt::format("{} has {} for the {} of {}", *part.text_at("origin"),
+                           counted(*part.integer_at("rows"), "row"), counted(*samples, "sample"),
+                           *inputs.text_at("origin"));
+    return;
+  }
   std::vector<std::string> texts;
   std::vector<double> numbers;
   for (const Json& text : part.at("texts").items()) texts.push_back(*text.string());

@@ -18,8 +18,9 @@ class Joining {
 
   /// What a file adds. Any rank may find that out for all.
   Json part_in(const std::string& path, const std::vector<StoredArray>& arrays) const;
-  /// Takes the part of the next file.
-  void add(const Json& part);
+  bool holds_inputs() const { return holds_inputs_; }
+  /// Takes the part of the next file, which must have as many rows as its `inputs` have.
+  void add(const Json& part, const Json& inputs);
 
   /// Once all are added. Refuses if a file lacks the array, or has it in another form.
   StoredArray joined(const std::shared_ptr<const std::vector<std::string>>& paths);

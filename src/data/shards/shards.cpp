@@ -69,6 +69,7 @@ void join_split(const Group& group, const std::string& split, const Paths& paths
           has_images({array}, data.options) && role_of(array.name) != Role::targets);
     }
   });
+  const auto inputs = std::ranges::find_if(joinings, &Joining::holds_inputs) - joinings.begin();
   const auto look = [&](Index shard) {
     const std::vector<StoredArray> arrays = open_arrays(paths[shard]);
     std::vector<Json> parts;
@@ -79,7 +80,8 @@ void join_split(const Group& group, const std::string& split, const Paths& paths
   const auto take = [&](Index /*shard*/, std::string_view result, bool is_refusal) {
     if (is_refusal) refuse("{}", result);
     const Json parts = Json::parse(result);
-    for (std::size_t i = 0; i < joinings.size(); ++i) joinings[i].add(parts.at(i));
+    for (std::size_t i = 0; i < joinings.size(); ++i)
+      joinings[i].add(parts.at(i), parts.at(inputs));
   };
   const Index count = std::ssize(paths);
   share_out(group, {count, 64, look, take, true,

@@ -13,6 +13,7 @@ namespace covey::from_onnx {
 namespace {
 
 constexpr const char* kSignature = "pkg.torch.export.ExportedProgram.graph_signature";
+constexpr const char* kFrozen = "covey_frozen";  // a name in each line
 constexpr std::string_view kFaithfulExport =
     "torch.onnx.export(model.eval(), (x,), \"model.onnx\", optimize=False)";
 
@@ -40,6 +41,13 @@ std::optional<Dims> stored_axes(const Weight& weight) {
   return is_same ? std::optional(axes) : std::nullopt;
 }
 
+std::vector<std::string> lines_under(const char* key, const File& file) {
+  std::istringstream text(file.metadata.contains(key) ? file.metadata.at(key) : "");
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return lines;
+}
+
 Array flat_array(const Constant& constant) {
   return {{constant.values.size()}, {constant.values.begin(), constant.values.end()}};
 }
@@ -55,9 +63,8 @@ std::string some_of(const std::set<std::string>& names) {
 Inventory::Inventory(const File& file)
     : is_from_pytorch_(file.producer == "pytorch"),
       has_initializers_(std::ranges::any_of(file.initializers, is_real, &StoredTensor::element)) {
-  std::istringstream signature(file.metadata.contains(kSignature) ? file.metadata.at(kSignature)
-                                                                  : "");
-  for (std::string line; std::getline(signature, line);) {
+  for (const std::string& name : lines_under(kFrozen, file)) frozen_.insert(name);
+  for (const std::string& line : lines_under(kSignature, file)) {
     const std::size_t first = line.find('\'') + 1, end = line.find('\'', first);
     if (end == std::string::npos) continue;
     const bool is_parameter = line.find(": PARAMETER ") != std::string::npos;
@@ -82,6 +89,11 @@ bool Inventory::is_trained(const Value& value, Slot slot) const {
   if (slot == Slot::norm) return !is_invented(weight->name) || !is_uniform(*weight);
   if (slot == Slot::filters) return true;
   return has_parameters() && (weight->array->values.size() > 1 || is_from_module(weight->name));
+}
+
+bool Inventory::is_frozen(const Value& value) const {
+  const auto* weight = std::get_if<Weight>(&value);
+  return weight != nullptr && frozen_.contains(weight->name);
 }
 
 Constant Inventory::constant(const Value& value) const {
@@ -109,13 +121,15 @@ ImportedParameter Inventory::take_constant(const Constant& constant, Slot slot) 
 
 // Some exporters also merge tensors that only happen to be equal, as those of new norms are.
 ImportedParameter::Use Inventory::use_of(const Weight& weight, Slot slot) {
-  if (taken_.insert(weight.name).second) return ImportedParameter::Use::trained;
+  using Use = ImportedParameter::Use;
+  const Use own = is_frozen(weight) && slot != Slot::statistic ? Use::frozen : Use::trained;
+  if (taken_.insert(weight.name).second) return own;
   if (may_have_merged_ && is_uniform(weight)) {
     copied_.insert(weight.name);
-    return ImportedParameter::Use::trained;
+    return own;
   }
   if (slot == Slot::statistic) refuse("it shares its running statistics with an earlier node");
-  return ImportedParameter::Use::tied;
+  return Use::tied;
 }
 
 ImportedParameter Inventory::take(const Value& value, Slot slot) {
@@ -126,7 +140,7 @@ ImportedParameter Inventory::take(const Value& value, Slot slot) {
     has_nameless_filters_ = true;
   if (const auto axes = stored_axes(weight)) return {weight.name, *weight.array, *axes, use};
   if (use == ImportedParameter::Use::tied) refuse("it shares {:?} in another layout", weight.name);
-  return {weight.name, flat_array(constant_of(weight))};
+  return {weight.name, flat_array(constant_of(weight)), {}, use};
 }
 
 // One exporter renames the filters that it folds a norm into. The other leaves its statistics out.

@@ -28,6 +28,8 @@ class Inventory {
     return is_from_pytorch_ && !is_invented(name);
   }
   bool is_trained(const Value& value, Slot slot) const;
+  /// Whether the Python package has noted that it is to stay as it is.
+  bool is_frozen(const Value& value) const;
   /// Whether the file has real numbers among its initializers, as is usual for weights.
   bool has_initializers() const { return has_initializers_; }
   /// Whether any parameter has been taken yet. Until then, nodes only prepare the input.
@@ -49,6 +51,7 @@ class Inventory {
   bool is_from_pytorch_, has_initializers_;
   bool may_have_merged_ = false;
   std::set<std::string> parameters_, buffers_;  ///< if the exporter lists them
+  std::set<std::string> frozen_;
   std::set<std::string> taken_, copied_, baked_in_;
   bool has_nameless_filters_ = false;
   Index constant_values_ = 0;

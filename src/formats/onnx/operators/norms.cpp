@@ -1,4 +1,6 @@
 // Norms, and the softmax.
+#include <cmath>
+
 #include "base/error.hpp"
 #include "formats/onnx/operators/rules.hpp"
 
@@ -41,7 +43,8 @@ Dims axes_from(Index first, const Activation& x) {
 Activation batch_norm(Site& site) {
   const Placed rows = by_channel(site);
   ImportedLayer layer = norm_layer(site, "batch_norm", rows.layer);
-  layer.attributes["momentum"] = 1 - site.real("momentum", 0.9);
+  layer.attributes["momentum"] = std::round(1e9 * (1 - site.real("momentum", 0.9))) / 1e9;
+  if (site.inventory.is_frozen(site.value(3))) layer.attributes["running"] = true;
   layer.parameters["running_mean"] = site.inventory.take(site.value(3), Slot::statistic);
   layer.parameters["running_var"] = site.inventory.take(site.value(4), Slot::statistic);
   return rows.result(site.layers.add(std::move(layer)));
