@@ -19,6 +19,10 @@ ensure_environment .ci/environment.yml .env-lint
 ensure_environment tests/environment.yml .env-test
 COVEY_PRESET=fuzz scripts/build.sh "${names[@]/%/_fuzzer}"
 .env-test/bin/python -I tests/fuzz/seeds.py build-fuzz/corpus
+if [[ " ${names[*]} " == *" onnx "* ]]; then
+  ensure_environment tests/interop/environment.yml .env-interop
+  PYTHONPATH=tests/system .env-interop/bin/python tests/interop/write_fuzz_seeds.py build-fuzz/corpus/onnx
+fi
 mkdir -p build-fuzz/findings
 export TMPDIR=/dev/shm  # most of them write each input to a file
 

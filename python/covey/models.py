@@ -38,7 +38,7 @@ class Model:
         """To a framework, label k is output k, even if the samples lack some of the labels."""
         if not self.output or not samples.has_numbers():
             return
-        outputs, targets = self.output[-1], np.shape(samples.y)[1:]
+        outputs, targets = self.output[-1], np.asarray(samples.y).shape[1:]
         if len(self.output) == 1 and targets not in ((), (1,), (outputs,)):
             raise UsageError(f"the model has {outputs} outputs, but y has rows of {targets}")
         if outputs > 1:

@@ -36,13 +36,13 @@ class TorchModule(Model):
     def save(self, folder: Path, samples: Samples, options: Options) -> Options:
         if any(options.get(name) for name in ("standardize", "mean", "std")):
             warnings.warn("the module will expect data scaled as the run has it", stacklevel=2)
-        # Tracing moves the statistics of batch norms, so it gets a copy.
         module = copy.deepcopy(self.model).to("cpu", torch.float32)
         if not module.training:
             module.train()
         batch = torch.zeros(TRACED_SAMPLES, *self.input_shape(folder, samples, options))
         with torch.random.fork_rng(devices=[]):
             self.output = output_shape(module, batch)
+            keep_buffers(module)
             export(module, batch, folder / "model.onnx")
         return {"model": folder / "model.onnx", "loss": self.loss_for(samples)}
 
@@ -91,8 +91,20 @@ def output_shape(module: Any, batch: Any) -> tuple[int, ...]:
     return (*output.shape[2:], output.shape[1]) if output.ndim > 1 else (1,)
 
 
+def keep_buffers(module: Any) -> None:
+    """The exporter runs the module once, and would write the statistics as that has left them."""
+    buffers = [buffer.detach().numpy() for buffer in module.buffers()]  # which it does not trace
+    originals = copy.deepcopy(buffers)
+
+    def restore(*_: object) -> None:
+        for buffer, original in zip(buffers, originals, strict=True):
+            buffer[...] = original
+
+    module.register_forward_hook(restore)
+
+
 def frozen_names(module: Any) -> Iterator[str]:
-    """Buffers follow the data only in a norm, and not in one that was put in eval mode by itself."""
+    """Buffers follow the data only in a norm, and not in one that alone is in eval mode."""
     yield from (name for name, p in module.named_parameters() if not p.requires_grad)
     for prefix, part in module.named_modules():
         if not getattr(part, "track_running_stats", False) or part.training < module.training:

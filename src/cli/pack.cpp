@@ -50,6 +50,7 @@ void describe(const PackReport& report, const std::vector<std::string>& classes,
   const PackedArray& first = report.outline.splits.front().arrays.front();
   const std::string noun = sample_noun(first.sample);
   std::vector<std::string> parts;
+  parts.reserve(report.outline.splits.size());
   for (const PackedSplit& split : report.outline.splits) {
     parts.push_back(counted(split.count, split.name == "root" ? noun : split.name + ' ' + noun));
   }

@@ -35,7 +35,7 @@ StoredArray column_of(const std::string& path, const std::string& name) {
 /// One, or one for each split.
 Arrays targets_in(const std::string& path, const std::string& name) {
   if (has_ending(path, kTableEndings)) return {column_of(path, name)};
-  const Arrays all = open_arrays(path);
+  Arrays all = open_arrays(path);
   if (name.empty() && all.size() == 1) return all;
   Arrays chosen;
   std::ranges::copy_if(all, std::back_inserter(chosen), [&](const StoredArray& array) {

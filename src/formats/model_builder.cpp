@@ -79,6 +79,7 @@ struct ModelBuilder::State {
 
   std::vector<std::string> entries_of(const ImportedLayer& layer, bool is_head) {
     std::vector<std::string> from;
+    from.reserve(layer.inputs.size());
     for (const int input : layer.inputs) from.push_back(toml_quoted(name_of(input)));
     std::vector entries{entry("type", layer.type), entry("name", layer.name),
                         fmt::format("from = [{}]", fmt::join(from, ", "))};

@@ -9,8 +9,8 @@ namespace covey {
 /// attributes, so this knows only what all layers share.
 class ModelReader {
  public:
-  /// `input` is the table [input].
-  ModelReader(const std::string& name, const Property& input, const ModelEnds& ends);
+  /// The `table` is [input].
+  ModelReader(const std::string& name, const Property& table, const ModelEnds& ends);
 
   void read_layer(const ListedLayer& layer);
   /// Refuses a layer that leads nowhere.

@@ -19,16 +19,18 @@
 namespace covey {
 namespace {
 
-/// The split that scores each epoch. A test split without labels is only there to predict.
+/// The split that scores each epoch. One without labels is only there to predict.
 std::optional<std::string> validation_split(const DataFile& file) {
-  auto split = file.find({"val", "test"});
-  return split == "test" && !file.has_targets("test") ? std::nullopt : split;
+  for (const char* split : {"val", "test"}) {
+    if (file.find({split}) && file.has_targets(split)) return split;
+  }
+  return std::nullopt;
 }
 
 void check(const Problem& problem, const TrainSettings& settings) {
   if (problem.layout.trained().size() == 0) refuse("the model has no weights left to train");
   if ((settings.patience || settings.monitor) && !problem.validation) {
-    refuse("--{} needs data to score on; add --val or --val-fraction",
+    refuse("--{} needs data to score on, with labels; add --val or --val-fraction",
            settings.patience ? "patience" : "monitor");
   }
   check_fit(problem.description, settings);
@@ -225,6 +227,8 @@ Problem load_problem(const Group& group, const TrainSettings& settings,
     check(*problem, settings);
   });
   take_stock(group, settings, *problem);
+  if (!holds_out(settings) && !second && file.find({"val"}) && !file.has_targets("val"))
+    problem->warnings.emplace_back("the split val has no labels, so it is not scored");
   if (validation && (settings.monitor || settings.task.ignored))
     require_scores(group, *problem, settings);
   return std::move(*problem);

@@ -1,4 +1,4 @@
-#include "data/pictures/picture.hpp"
+#include "data/pictures/picture_formats.hpp"
 #include "tests/fuzz/harness.hpp"
 
 void covey::fuzz::try_input(std::span<const std::uint8_t> input) {

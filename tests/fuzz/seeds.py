@@ -139,11 +139,6 @@ def keras() -> Iterator[bytes]:
     return map(keras_seed, ROOT.glob("tests/fixtures/keras/*.keras"))
 
 
-def onnx() -> Iterator[bytes]:
-    for path in sorted(ROOT.glob("tests/fixtures/onnx/*.onnx")):
-        yield path.read_bytes()
-
-
 def main() -> None:
     for seeds in (
         idx,
@@ -156,7 +151,6 @@ def main() -> None:
         series,
         model,
         safetensors,
-        onnx,
         keras,
     ):
         folder = Path(sys.argv[1], seeds.__name__)

@@ -81,17 +81,12 @@ class Lesson:
         module = copy.deepcopy(self.module).to(dtype).train()
         functional.cross_entropy(logits_of(module, self.x.to(dtype)), self.y).backward()
         torch.optim.SGD(module.parameters(), RATE).step()
-        return module.state_dict()
+        return dict(module.state_dict())
 
     def coveys_step(self, ranks: int = 1, device: str = "cpu") -> State:
         """The state of a module into which Covey's weights were loaded."""
-        options = {
-            "lr": RATE,
-            "epochs": 1,
-            "ranks": ranks,
-            "device": device,
-            "deadline": 300,
-        } | self.data
+        options: dict[str, Any] = {"lr": RATE, "epochs": 1, "ranks": ranks, "device": device}
+        options |= {"deadline": 300, **self.data}
         self.covey("train", model="model.onnx", out=f"run{ranks}", overwrite=True, **options)
         self.covey("export", f"run{ranks}", out="weights.safetensors")
         module = copy.deepcopy(self.module)
@@ -100,7 +95,7 @@ class Lesson:
         )
         assert not more, more
         assert not set(lacks) & dict(module.named_parameters()).keys(), lacks
-        return module.state_dict()
+        return dict(module.state_dict())
 
     def step_errors(self, *states: State) -> list[float]:
         """How far float32's step is from float64's, relative to that, and then each state's."""

@@ -124,7 +124,7 @@ def test_a_module_trains_as_in_pytorch_with_what_is_frozen(python):
         expected = theirs.eval()(x.float()).softmax(dim=1)
         torch.testing.assert_close(torch.from_numpy(run.predict(x)), expected)
 
-        # Dropout stays, even in a module that was left in eval mode. Maps have their channels first.
+        # Dropout stays, even in a module left in eval mode. Maps have their channels first.
         maps = nn.Sequential(nn.Conv1d(2, 3, 3, padding=1), nn.Dropout(0.5)).eval()
         x = torch.randn(16, 2, 20)
         y = maps(x).detach()

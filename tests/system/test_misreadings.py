@@ -106,6 +106,10 @@ def test_a_split_with_only_a_folder_of_images_is_unlabelled(covey):
     assert packed["class_names"] == list("abc")
     assert len(packed["val/images"]) == 12
     assert "val/labels" not in packed
+    for data in ("data", "packed.h5"):
+        run = covey("train", model=MODELS / "linear.toml", data=data, out=f"{data}-run", json=True)
+        assert "the split val has no labels" in run.stderr
+        assert run.json["val_loss"] is None
 
 
 def test_splits_with_a_prefix(covey):

@@ -182,8 +182,8 @@ void take_as_matlab(const DataSet& dataset, const std::string& kind, StoredArray
   if (kind != "char" && kind != "cell") return;
   if (kind == "char") array.dims.resize(1);
   array.element = {Kind::text};
-  array.read_texts =
-      bound_to([dataset] { return dataset; }, origin, kind == "char" ? matlab_rows : matlab_cells);
+  array.read_texts = bound_to([kept = dataset] { return kept; }, origin,
+                              kind == "char" ? matlab_rows : matlab_cells);
 }
 
 void set_readers(const Opener& open, const DataSet& dataset, StoredArray& array) {
@@ -227,8 +227,8 @@ StoredArray open_hdf5_array(const HighFive::File& file, const std::string& name)
   const std::string origin = fmt::format("{} ({})", file.getName(), name);
   return reading_hdf5(origin, [&] {
     const DataSet dataset = file.getDataSet(name);
-    if (!is_virtual(dataset)) return array_of([dataset] { return dataset; }, origin);
-    return array_of([file, name] { return file.getDataSet(name); }, origin);
+    if (!is_virtual(dataset)) return array_of([kept = dataset] { return kept; }, origin);
+    return array_of([kept = file, path = name] { return kept.getDataSet(path); }, origin);
   });
 }
 

@@ -54,8 +54,8 @@ StoredArray stack_of(const HighFive::File& file, const std::string& group, Names
   if (!first.element.is_number() || first.column_major) {
     refuse("{} holds other things than an array of numbers for each sample", stack.origin);
   }
-  stack.read_by([=](Range rows, const Sink& sink) {
-    for (Index i = rows.begin; i < rows.end; ++i) member_like(first, file, (*names)[i]).read(sink);
+  stack.read_by([names, model = first, kept = file](Range rows, const Sink& sink) {
+    for (Index i = rows.begin; i < rows.end; ++i) member_like(model, kept, (*names)[i]).read(sink);
   });
   return stack;
 }

@@ -1,5 +1,7 @@
 #include "data/collections/picture_arrays.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "data/array_names.hpp"

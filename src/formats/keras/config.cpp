@@ -16,14 +16,14 @@ constexpr int kMostDepth = 128;
 constexpr std::size_t kMostKeys = 256;  // an ordered table is searched from its start
 
 /// Keras wraps tuples and arrays in a table that names their kind.
-const Json& unwrapped(const Json& value) {
+const Json* unwrapped(const Json& value) {
   const auto kind = value.find("class_name");
   if (kind == value.end() ||
       (*kind != "__tuple__" && *kind != "__numpy__" && *kind != "__tensor__"))
-    return value;
+    return &value;
   const auto contents = value.find(value.contains("items") ? "items" : "config");
-  if (contents == value.end()) return value;
-  return contents->contains("value") ? contents->at("value") : *contents;
+  if (contents == value.end()) return &value;
+  return contents->contains("value") ? &contents->at("value") : &*contents;
 }
 
 /// Stops the parser before a hostile text costs much.
@@ -59,7 +59,7 @@ Config Config::parse(std::string_view text) {
 
 Config Config::part(const Json& value, const std::string& key) const {
   Config config;
-  config.value_ = {value_, &unwrapped(value)};
+  config.value_ = {value_, unwrapped(value)};
   config.key_ = key;
   return config;
 }

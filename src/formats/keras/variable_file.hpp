@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/arrays.hpp"
 #include "hdf5/reading.hpp"
 

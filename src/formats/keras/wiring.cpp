@@ -100,7 +100,8 @@ class Wiring {
 
  private:
   void spend(Index steps) {
-    if ((steps_ += steps) > kMostSteps) refuse("its layers are called too often");
+    steps_ += steps;
+    if (steps_ > kMostSteps) refuse("its layers are called too often");
   }
 
   Value translated(const SavedLayer& layer, Values operands, Mode mode) {
@@ -133,6 +134,7 @@ class Wiring {
     results.expect(ends);
     for (std::size_t i = 0; i < inputs.size(); ++i) results.add(starts.all[i].layer, {inputs[i]});
     std::vector<std::vector<Arguments>> calls;
+    calls.reserve(model.layers.size());
     for (const SavedLayer& layer : model.layers) calls.push_back(calls_of(layer, results));
 
     // The second call of a layer may wait for layers that are listed after it.

@@ -113,7 +113,8 @@ ImportedParameter Inventory::take_constant(const Constant& constant, Slot slot) 
   if (slot == Slot::statistic) return {"statistic", flat_array(constant)};
   if (slot == Slot::filters && !constant.source.empty())
     refuse("its weights are computed from others, as by weight standardisation or weight norm");
-  if ((constant_values_ += std::ssize(constant.values)) > kMostValues)
+  constant_values_ += std::ssize(constant.values);
+  if (constant_values_ > kMostValues)
     refuse("the constants among the weights have more than {} values", with_commas(kMostValues));
   if (!constant.source.empty() && has_parameters()) baked_in_.insert(constant.source);
   return {.array = flat_array(constant), .use = ImportedParameter::Use::constant};

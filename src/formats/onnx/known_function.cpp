@@ -93,7 +93,8 @@ std::optional<ImportedLayer> as_known_function(const Layers& layers, int layer) 
   std::optional<ImportedLayer> longest;
   for (std::set open{layer}; chain.steps.size() < kMostSteps;) {
     const int latest = open.extract(std::prev(open.end())).value();
-    if (!(chain.steps[latest] = formula_of(layers, latest))) break;
+    chain.steps[latest] = formula_of(layers, latest);
+    if (!chain.steps[latest]) break;
     open.insert(layers.find(latest)->inputs.begin(), layers.find(latest)->inputs.end());
     if (open.size() > 1 || chain.steps.size() == 1) continue;
     chain.root = *open.begin();

@@ -75,7 +75,7 @@ using Rules = std::map<std::string, Rule, std::less<>>;
 /// A rule for an operator with one output.
 template <class Function>
 Rule giving(Function function) {
-  return [function](Site& site) { return Values{Value(function(site))}; };
+  return [rule = std::move(function)](Site& site) { return Values{Value(rule(site))}; };
 }
 
 }  // namespace covey::from_onnx

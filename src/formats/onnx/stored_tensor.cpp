@@ -90,8 +90,8 @@ std::string TensorReader::external_bytes(const StoredTensor& tensor, std::size_t
 
 Value TensorReader::read(const StoredTensor& tensor) {
   const Index count = size_of(tensor.dims);
-  if ((count_ += count) > kMaxValues)
-    refuse("it holds more than {} numbers", with_commas(kMaxValues));
+  count_ += count;
+  if (count_ > kMaxValues) refuse("it holds more than {} numbers", with_commas(kMaxValues));
   std::size_t size = 0;
   with_type(tensor, [&](auto stored) { size = count * sizeof(stored); });
   const std::string external = tensor.external.empty() ? "" : external_bytes(tensor, size);

@@ -65,6 +65,7 @@ std::string Regression::csv_header() const {
 
 std::string Regression::answer(std::span<const float> prediction) const {
   std::vector<std::string> values;
+  values.reserve(prediction.size());
   for (std::size_t i = 0; i < prediction.size(); ++i) {
     values.push_back(fmt::format("{}{:.6g}",
                                  task().classes.are_named() ? task().classes.names[i] + ' ' : "",

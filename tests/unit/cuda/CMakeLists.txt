@@ -11,8 +11,10 @@ add_dependencies(gpu_tests covey_cuda covey_simulated_gpu)
 add_test(NAME cuda_on_a_gpu COMMAND gpu_tests --gtest_brief=1)
 set_tests_properties(cuda_on_a_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests.*SKIPPED")
 # The simulation computes tf32 as fp32.
-add_test(NAME cuda_simulated COMMAND gpu_tests --gtest_brief=1 --gtest_filter=-*/tf32)
-set_tests_properties(cuda_simulated PROPERTIES ENVIRONMENT "${simulated}" FAIL_REGULAR_EXPRESSION SKIPPED)
+add_test(NAME cuda_simulated COMMAND gpu_tests --gtest_brief=1 --gtest_filter=-*/tf32:*/bf16)
+add_test(NAME cuda_simulated_bf16 COMMAND gpu_tests --gtest_brief=1 --gtest_filter=*/bf16)
+set_tests_properties(cuda_simulated cuda_simulated_bf16
+                     PROPERTIES ENVIRONMENT "${simulated}" FAIL_REGULAR_EXPRESSION SKIPPED COST 2)
 
 add_executable(driverless_tests conv_plan_test.cpp simulated_gpu_test.cpp
                "$<FILTER:$<TARGET_OBJECTS:covey_cuda_host>,INCLUDE,/(check|cudnn|conv_plan).cpp>")

@@ -116,7 +116,7 @@ Term clip(const Term& x) {
   const double high = site.has(2) ? site.number(2) : site.real("max", kBoundless);
   if (low == 0 && high < kBoundless && high > 0)
     return (x * (6 / high)).apply(Function::relu6) * (high / 6);
-  const Term raised = low > -kBoundless ? larger(x, Constant::real(low)) : x;
+  Term raised = low > -kBoundless ? larger(x, Constant::real(low)) : x;
   if (high >= kBoundless) return raised;
   // Not by `smaller`, whose sum would round all values to the precision of a far bound.
   return raised + -(raised + -high).above_zero();

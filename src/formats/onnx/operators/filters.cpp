@@ -1,5 +1,6 @@
 // Convolutions, and products with weights.
 #include <fmt/ranges.h>
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "formats/onnx/constant.hpp"
@@ -109,8 +110,8 @@ Activation product(Site& site, const Value& matrix) {
 
 Activation general_product(Site& site) {
   if (site.integer("transA", 0) != 0) refuse("it works across the samples of a batch");
-  const Activation y = scaled(site, product(site, matrix_of(site, site.integer("transB", 0) != 0)),
-                              site.real("alpha", 1));
+  Activation y = scaled(site, product(site, matrix_of(site, site.integer("transB", 0) != 0)),
+                        site.real("alpha", 1));
   const double beta = site.real("beta", 1);
   if (!site.has(2) || beta == 0) return y;
   return scaled(site, combined(site, Operator::plus, scaled(site, y, 1 / beta), site.value(2)),

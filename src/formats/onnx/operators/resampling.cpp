@@ -42,9 +42,8 @@ std::vector<Item> along_pixels(const std::vector<Item>& items, const Placed& ima
 
 std::vector<Ends> read_pads(const Site& site) {
   const Dims pads = site.list("pads", 1).value_or(Dims{});
-  std::vector<Ends> given;
-  for (std::size_t i = 0; i < pads.size() / 2; ++i)
-    given.push_back({pads[i], pads[pads.size() / 2 + i]});
+  std::vector<Ends> given(pads.size() / 2);
+  for (std::size_t i = 0; i < given.size(); ++i) given[i] = {pads[i], pads[given.size() + i]};
   return for_each_axis(given, site.list("axes", 3), std::vector<Ends>(site.dims(0).size()));
 }
 
