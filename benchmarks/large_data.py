@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--memory", type=int, default=400, help="the job's limit in MiB (default: 400)")
     add("--shards", type=int, default=10_000, help="default: 10000")
     add("--ranks", type=int, default=2, help="default: 2")
-    add("--steps", type=int, default=100, help="of one measurement (default: 100)")
+    add("--steps", type=int, default=60, help="of one measurement (default: 60)")
     add("--rounds", type=int, default=5, help="default: 5")
     return parser.parse_args()
 
