@@ -19,6 +19,7 @@ from covey.shapes import sample_shape
 
 TRACED_SAMPLES = 2  # with one, a batch norm of flat values cannot be traced
 FROZEN_KEY = "covey_frozen"
+TRAINED_KEY = "covey_trained"
 
 
 class TorchModule(Model):
@@ -32,6 +33,10 @@ class TorchModule(Model):
     def prepare(self, samples: Samples) -> None:
         if any(map(nn.parameter.is_lazy, self.model.parameters())):
             raise UsageError("the module has lazy layers; call it once on a batch before fit")
+        for name, part in self.model.named_modules():
+            is_averaging = getattr(part, "track_running_stats", False) and part.momentum is None
+            if is_averaging and part.training >= self.model.training:
+                raise UsageError(f"{name} has momentum=None, which Covey lacks; give it a number")
 
     def save(self, folder: Path, samples: Samples, options: Options) -> Options:
         if any(options.get(name) for name in ("standardize", "mean", "std")):
@@ -41,7 +46,9 @@ class TorchModule(Model):
             module.train()
         batch = torch.zeros(TRACED_SAMPLES, *self.input_shape(folder, samples, options))
         with torch.random.fork_rng(devices=[]):
-            self.output = output_shape(module, batch)
+            self.output, unreached = probe(module, batch)
+            for name in unreached:
+                module.get_parameter(name).requires_grad = False
             keep_buffers(module)
             export(module, batch, folder / "model.onnx")
         return {"model": folder / "model.onnx", "loss": self.loss_for(samples)}
@@ -78,17 +85,24 @@ class TorchModule(Model):
         return np.moveaxis(predictions, -1, 1) if is_map_of_values else predictions
 
 
-def output_shape(module: Any, batch: Any) -> tuple[int, ...]:
-    """Of a sample's first output, with the channels last."""
-    try:
-        with torch.no_grad():
-            output = copy.deepcopy(module)(batch)
-    except (RuntimeError, TypeError, ValueError) as error:
-        shape = tuple(batch.shape[1:])
-        raise UsageError(f"the module fails on samples of the shape {shape}: {error}") from error
-    while not isinstance(output, torch.Tensor):
-        output = next(iter(output.values() if isinstance(output, Mapping) else output))
-    return (*output.shape[2:], output.shape[1]) if output.ndim > 1 else (1,)
+def probe(module: Any, batch: Any) -> tuple[tuple[int, ...], list[str]]:
+    """The shape of a sample's first output with the channels last, and the parameters that its
+    gradient does not reach, as behind `no_grad` or `detach`."""
+    module = copy.deepcopy(module)
+    module.zero_grad()
+    with torch.enable_grad():
+        try:
+            output = module(batch.clone())
+            while not isinstance(output, torch.Tensor):
+                output = next(iter(output.values() if isinstance(output, Mapping) else output))
+            if output.requires_grad:
+                output.sum().backward()
+        except (RuntimeError, TypeError, ValueError) as error:
+            shape = tuple(batch.shape[1:])
+            problem = f"the module fails on samples of the shape {shape}: {error}"
+            raise UsageError(problem) from error
+    unreached = [name for name, p in module.named_parameters() if p.grad is None]
+    return (*output.shape[2:], output.shape[1]) if output.ndim > 1 else (1,), unreached
 
 
 def keep_buffers(module: Any) -> None:
@@ -127,6 +141,8 @@ def export(module: Any, batch: Any, path: Path) -> None:
         raise UsageError(f"PyTorch cannot write this module as ONNX: {error}") from error
     # Protobuf merges messages that follow each other, so the weights need not be read again.
     note = onnx.ModelProto()
-    onnx.helper.set_model_props(note, {FROZEN_KEY: "\n".join(frozen_names(module))})
+    trained = (name for name, p in module.named_parameters() if p.requires_grad)
+    names = {FROZEN_KEY: "\n".join(frozen_names(module)), TRAINED_KEY: "\n".join(trained)}
+    onnx.helper.set_model_props(note, names)
     with path.open("ab") as file:
         file.write(note.SerializeToString())

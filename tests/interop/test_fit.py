@@ -59,6 +59,36 @@ def test_a_keras_model_trains_continues_and_survives_a_failure(python):
     """)
 
 
+def test_what_keras_files_leave_out_is_refused(python):
+    python("""
+        import keras
+
+        def model(loss="mse", optimizer="sgd"):
+            layers = [keras.layers.Conv2D(2, 3), keras.layers.Flatten(), keras.layers.Dense(1)]
+            model = keras.Sequential([keras.Input((5, 4, 1)), *layers])
+            model.compile(optimizer, loss)
+            return model
+
+        x, y = np.random.default_rng(0).random((8, 5, 4)), np.linspace(0.1, 0.9, 8)
+        optimizer = keras.optimizers.AdamW()
+        optimizer.exclude_from_weight_decay(var_names=["bias"])
+        half_frozen = model()
+        half_frozen.layers[0].kernel.trainable = False
+        refused = {
+            "delta": model(keras.losses.Huber(0.3)),
+            "exclude_from": model(optimizer=optimizer),
+            "only the kernel": half_frozen,
+        }
+        for cause, each in refused.items():
+            with np.testing.assert_raises_regex(covey.UsageError, cause):
+                covey.fit(each, x, y, epochs=1)
+
+        usual = model(keras.losses.Huber(), "adamw")
+        run = covey.fit(usual, x, y, epochs=1)
+        np.testing.assert_allclose(run.predict(x), usual.predict(x[..., None]), atol=1e-5)
+    """)
+
+
 def test_the_keras_example_trains_once_under_srun(python, digits, covey, tmp_path):
     if reason := why_no_cluster():
         lacking(f"no Slurm cluster for the tests: {reason}")
@@ -93,13 +123,15 @@ def test_a_module_trains_as_in_pytorch_with_what_is_frozen(python):
         + """
         class Network(nn.Sequential):
             def forward(self, x):
-                return super().forward(x) * self.temperatures
+                return super().forward(x * self.gains) * self.temperatures + self.offsets.detach()
 
         ours = Network(
             nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Tanh(), nn.Conv2d(4, 4, 1, bias=False),
             nn.BatchNorm2d(4), nn.Tanh(), nn.Flatten(), nn.Linear(96, 5),
         )
         ours.register_buffer("temperatures", torch.rand(5) + 0.5)
+        ours.gains = nn.Parameter(torch.rand(2, 1, 1) + 0.5)
+        ours.offsets = nn.Parameter(torch.rand(5))
         ours[0].bias.requires_grad = False
         ours[1].eval()
         ours[4].requires_grad_(False)
@@ -110,6 +142,8 @@ def test_a_module_trains_as_in_pytorch_with_what_is_frozen(python):
             covey.fit(ours, x, y, weight_decay=1e30)
         with np.testing.assert_raises_regex(covey.UsageError, "5 outputs"):
             covey.fit(ours, x, torch.rand(12, 3))
+        with np.testing.assert_raises_regex(covey.UsageError, "momentum=None"):
+            covey.fit(nn.Sequential(nn.BatchNorm2d(2, momentum=None)), x, y)
         assert_same_state(ours, theirs, rtol=0, atol=0)
 
         for epochs in (1, 3):

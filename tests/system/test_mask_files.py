@@ -107,6 +107,34 @@ def test_a_palette_gives_its_indices_and_jpeg_gets_png(covey):
     assert [path.name for path in (covey.cwd / "predicted").iterdir()] == ["1.png"]
 
 
+def with_palette(mask, colours):
+    image = Image.fromarray(mask)
+    image.putpalette(colours.flatten().tolist())
+    return image
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "warning"),
+    [
+        (lambda m: with_palette(m, COLOURS), lambda m: with_palette(m, COLOURS[:2]), None),
+        (lambda m: with_palette(m, COLOURS), lambda m: with_palette(m, COLOURS[::-1]), None),
+        (lambda m: with_palette(m, COLOURS), lambda m: with_palette(m, COLOURS[[1, 0]]), "label"),
+        (lambda m: Image.fromarray(m > 0), lambda m: Image.fromarray(m * 255), "#ffffff"),
+    ],
+)
+def test_masks_that_look_alike_but_have_other_labels(covey, first, second, warning):
+    masks = write_pairs(covey.cwd, [(8, 8)] * 2, labels=(0, 1, 1))
+    for i, picture_of in enumerate((first, second)):
+        picture_of(masks[i]).save(covey.cwd / f"masks/{i}.png")
+    stderr = pack(covey).stderr
+    assert warning in stderr if warning else "colour" not in stderr
+
+
+def test_jpeg_masks_get_a_warning(covey):
+    write_pairs(covey.cwd, [(8, 8)] * 2, labels=(0, 255, 255), mask_ending="jpg")
+    assert "0.jpg is a JPEG" in pack(covey).stderr
+
+
 def test_folders_named_for_images_and_masks_are_pairs(covey):
     masks = write_pairs(covey.cwd / "study", [(8, 8)] * 3)
     covey("pack", "study", out="packed.h5")

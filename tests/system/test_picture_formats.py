@@ -53,6 +53,17 @@ TIFFS = {
     "six channels": (DEEP[0], DEEP[0], GREY | {"planarconfig": "contig"}),
     "six planes": (DEEP[0], DEEP[0].transpose(2, 0, 1), GREY | {"planarconfig": "separate"}),
     "a stack": (DEEP[..., :1], DEEP[..., 0], GREY),
+    "four bands of bytes": (BYTES[0, ..., :4], BYTES[0, ..., :4], {}),
+    "channels in each slice": (
+        DEEP,
+        DEEP.transpose(0, 3, 1, 2),
+        GREY | {"metadata": {"axes": "ZCYX"}},
+    ),
+    "slices in each channel": (
+        DEEP,
+        DEEP.transpose(3, 0, 1, 2),
+        GREY | {"metadata": {"axes": "CZYX"}},
+    ),
     "ImageJ's channels": (
         DEEP[0],
         DEEP[0].transpose(2, 0, 1),
@@ -71,6 +82,11 @@ def test_what_tifffile_writes(covey, place, kind):
     expected, stored, settings = TIFFS[kind]
     tifffile.imwrite(place / "one.tif", stored, **settings)
     np.testing.assert_array_equal(packed(covey)[0], expected)
+
+
+def test_a_stack_that_lists_only_its_first_page_is_refused(covey, place):
+    tifffile.imwrite(place / "one.tif", DEEP[..., 0], truncate=True, **GREY)
+    assert "1 page" in covey("pack", "data", out="packed.h5", status=2).error
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,20 @@ def test_the_names_of_shards_make_splits(covey):
     np.testing.assert_array_equal(packed["test/images"], X[[1, 10]])
 
 
+@pytest.mark.parametrize(("shape", "layout"), [((3, 8, 8), "nchw"), ((4, 6, 6, 6), "ncdhw")])
+def test_a_sample_with_as_many_targets_as_channels(covey, shape, layout):
+    x = np.random.default_rng(0).random((5, *shape), "f4")
+    (covey.cwd / "data").mkdir()
+    for i in range(5):
+        np.savez(covey.cwd / f"data/{i}", x=x[i], y=x[i].reshape(len(x[i]), -1)[:, 0])
+    guessed = covey("pack", "data", out="packed.h5", status=0 if len(shape) == 3 else 2)
+    assert "--layout" in guessed.stderr
+    covey("pack", "data", out="packed.h5", layout=layout)
+    np.testing.assert_array_equal(
+        read_packed(covey.cwd / "packed.h5")["images"], np.moveaxis(x, 1, -1)
+    )
+
+
 def test_a_file_for_each_field_with_its_mask(covey, train):
     """As in DeepCAM, whose arrays have names of their own."""
     fields = np.random.default_rng(0).normal(size=(9, 6, 8, 16)).astype("f4")

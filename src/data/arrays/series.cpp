@@ -45,12 +45,22 @@ void check_heading(const Cells& heading, const std::string& path) {
       path);
 }
 
+/// As pandas heads columns that have no names.
+bool counts_columns(std::span<const std::string> cells) {
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (cells[column] != std::to_string(column)) return false;
+  }
+  return true;
+}
+
 void read_rows(const std::string& path, const Take& take) {
   Records records(path, ' ');
   std::optional<Cells> cells = records.next();
   const auto is_word = [](const std::string& cell) { return !number_in(cell); };
-  if (cells &&
-      (cells->size() < 3 || is_word((*cells)[1]) || lowercase(cells->front()) == "label")) {
+  if (cells && cells->size() > 2 && counts_columns(*cells)) {
+    cells = records.next();
+  } else if (cells && (cells->size() < 3 || is_word((*cells)[1]) || cells->front().empty() ||
+                       lowercase(cells->front()) == "label")) {
     check_heading(*cells, path);
     cells = records.next();
   }

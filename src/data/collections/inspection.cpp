@@ -7,13 +7,15 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/pictures/mask_file.hpp"
+#include "data/pictures/mask_legend.hpp"
+#include "data/pictures/picture_formats.hpp"
 #include "data/sharing.hpp"
 
 namespace covey {
 namespace {
 
-void add_mask(const std::string& path, const std::string& image, Finding& finding) {
-  const Picture mask = read_mask(path);
+void add_mask(const Picture& mask, const std::string& path, const std::string& image,
+              Finding& finding) {
   if (mask.extent() != extent_of(finding.form.shape)) {
     refuse("{} is {}, but its image {} is {}", path, extent_text(mask.extent()), image,
            extent_text(extent_of(finding.form.shape)));
@@ -24,6 +26,7 @@ void add_mask(const std::string& path, const std::string& image, Finding& findin
            std::string_view(mask.directions.data(), 3), image,
            std::string_view(finding.directions.data(), 3));
   }
+  finding.is_mask_jpeg = &format_of(path) == &kJpeg;
   finding.mask_channels = mask.form.shape.channels;
   with_pixel_type(mask.form.type, [&]<class T>(T) {
     const auto [least, most] = std::ranges::minmax(mask.values<T>());
@@ -37,6 +40,7 @@ void add_mask(const std::string& path, const std::string& image, Finding& findin
 struct Inspection {
   std::vector<Finding> findings;
   std::map<Index, std::string> problems;
+  Legends legends;
 
   Inspection(const Group& group, const Collection& all, Reading reading,
              const ReadingProgress& progress) {
@@ -45,12 +49,20 @@ struct Inspection {
       Finding finding{
           {with_channels(picture.extent(), picture.form.shape.channels), picture.form.type},
           picture.directions};
-      if (all.has_mask(sample)) add_mask(all.masks[sample], all.path(sample), finding);
-      return bytes_of(finding);
+      if (!all.has_mask(sample)) return bytes_of(finding);
+      const Picture mask = read_mask(all.masks[sample]);
+      add_mask(mask, all.masks[sample], all.path(sample), finding);
+      std::string result = bytes_of(finding);
+      for (const LegendEntry& entry : legend_of(all.masks[sample], mask)) result += bytes_of(entry);
+      return result;
     };
     const auto take = [&](Index sample, std::string_view result, bool is_refusal) {
-      is_refusal ? void(problems.emplace(sample, result))
-                 : findings.push_back(from_bytes<Finding>(result));
+      if (is_refusal) return void(problems.emplace(sample, result));
+      findings.push_back(from_bytes<Finding>(result));
+      std::vector<LegendEntry> legend;
+      for (std::size_t at = sizeof(Finding); at < result.size(); at += sizeof(LegendEntry))
+        legend.push_back(from_bytes<LegendEntry>(result.substr(at)));
+      if (!legend.empty()) legends.add(all.masks[sample], legend);
     };
     share_out(group, {all.size(), 32, look, take, false,
                       [&](Index done) { progress("checking", done, all.size()); }});
@@ -74,6 +86,7 @@ std::vector<Finding> inspect(const Group& group, Collection& collection,
                              const ReadOptions& options) {
   const Inspection found(group, collection, options.skips_bad ? Reading::whole : Reading::header,
                          options.progress);
+  if (const auto& conflict = found.legends.conflict()) collection.warnings.push_back(*conflict);
   if (group.broadcast_value(found.problems.empty())) return found.findings;
   if (!options.skips_bad) name_damage(group, collection, options.progress);
   group.on_chief([&] {

@@ -14,6 +14,7 @@ struct Finding {
   Index mask_channels = 0;
   ValueRange mask_range;
   bool is_mask_whole = true;
+  bool is_mask_jpeg = false;
 };
 
 /// Reads the header of each image and all of each mask. If any is bad, or if bad ones are to be

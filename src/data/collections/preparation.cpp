@@ -130,13 +130,18 @@ class Preparer {
     return real ? Type::f32 : plain ? Type::u8 : Type::u16;
   }
 
-  void add_masks(Preparation& plan) const {
+  void add_masks(Preparation& plan) {
     const Extent frame = extent_of(plan.form.shape);
     const Index channels = findings_[0].mask_channels;
     if (const auto odd = first([&](const Finding& f) {
           return f.mask_channels != 0 && f.mask_channels != channels;
         })) {
       refuse("{} and {} differ in their number of channels", all_.masks[0], all_.masks[*odd]);
+    }
+    if (const auto lossy = first(&Finding::is_mask_jpeg)) {
+      all_.warnings.push_back(fmt::format(
+          "{} is a JPEG, whose compression makes up labels along the edges; save masks as PNG",
+          all_.masks[*lossy]));
     }
     ValueRange range;
     for (const Finding& finding : findings_) range.add(finding.mask_range);

@@ -9,6 +9,8 @@
 
 namespace covey {
 
+using Colour = std::array<std::uint8_t, 3>;
+
 /// What an image file holds: an image or a volume. Transparency is dropped.
 struct Picture {
   static constexpr Index kMostPixels = Index{1} << 28;

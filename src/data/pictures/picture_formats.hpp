@@ -25,7 +25,6 @@ const PictureFormat& format_of(const std::string& path);
 using OpenFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 OpenFile open_picture_file(const std::string& path);
 
-using Colour = std::array<std::uint8_t, 3>;
 /// Turns a picture of indices into one of their colours, which is grey if those all are. Indices
 /// beyond the palette are black.
 void apply_palette(Picture& picture, std::span<const Colour> palette, const std::string& path);

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "data/pictures/picture_formats.hpp"
 
@@ -95,9 +96,11 @@ struct Page {
   }
 };
 
-/// In files of more than 8 bits, what is marked as transparency is usually one more band.
-Index channels_of(const Tiff& tiff, const Page& page) {
+/// What is marked as transparency is usually one more band in files of more than 8 bits, and in
+/// those that tifffile made of an array, which it describes as JSON.
+Index channels_of(const Tiff& tiff, const Page& page, const Json& array) {
   if (page.needs_rgb()) return 3;
+  if (!array.at("shape").items().empty()) return page.samples;
   std::uint16_t count = 0, *extras = nullptr;
   TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &count, &extras);
   const bool has_alpha = count == 1 && extras[0] != EXTRASAMPLE_UNSPECIFIED && page.bits == 8;
@@ -113,18 +116,24 @@ Index number_after(std::string_view text, std::string_view key) {
 }
 
 /// How many pages make one slice, and whether all the slices of a channel come before the next.
-std::pair<Index, bool> paging_of(const Tiff& tiff, const std::string& description, Index pages,
-                                 Index samples) {
-  const Index promised = number_after(description, "\nimages=");
-  Index planes = std::max(number_after(description, "\nchannels="),
-                          number_after(description, "SizeC=\"") / std::max<Index>(1, samples));
-  if (description.find("\"axes\": \"CYX\"") != std::string::npos) planes = pages;
-  if (planes < 1 || pages % planes != 0 || promised > pages) {
+std::pair<Index, bool> paging_of(const Tiff& tiff, const std::string& description,
+                                 const Json& array, Index pages, Index samples) {
+  const std::string axes = array.text_at("axes").value_or("");
+  const bool has_channel_axis = axes.find('C') != std::string::npos;
+  const double channels = has_channel_axis
+                              ? array.at("shape").at(axes.find('C')).number().value_or(0)
+                              : static_cast<double>(number_after(description, "SizeC=\""));
+  const Index planes =
+      std::max(number_after(description, "\nchannels="),
+               static_cast<Index>(std::clamp(channels, 0.0, 0x1p40)) / std::max<Index>(1, samples));
+  if (planes < 1 || pages % planes != 0 || number_after(description, "\nimages=") > pages ||
+      array.at("truncated").text() == "true") {
     refuse("{} has {}, which its description does not agree with", tiff.path(),
            counted(pages, "page"));
   }
   const bool is_ome = description.find("DimensionOrder=\"") != std::string::npos;
-  return {planes, is_ome && description.find("DimensionOrder=\"XYC") == std::string::npos};
+  return {planes, axes.starts_with('C') ||
+                      (is_ome && description.find("DimensionOrder=\"XYC") == std::string::npos)};
 }
 
 /// Calls `visit` at each page that is no thumbnail.
@@ -255,8 +264,9 @@ Picture read_tiff(const std::string& path, Reading reading) {
   const Tiff tiff(path, "rm");  // not mapped, since it may be cut short meanwhile
   tiff.require(tiff.get() != nullptr);
   const Page first(tiff);
-  const Index channels = channels_of(tiff, first);
   const std::string description = tiff.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  const Json array = Json::parse(description);
+  const Index channels = channels_of(tiff, first, array);
   const int orientation = std::clamp<int>(tiff.field(TIFFTAG_ORIENTATION), 1, 8);
   const bool has_palette = first.has_palette() && reading != Reading::labels;
   const std::vector<Colour> palette = has_palette ? palette_of(tiff, first) : std::vector<Colour>();
@@ -265,7 +275,7 @@ Picture read_tiff(const std::string& path, Reading reading) {
     if (++pages; Page(tiff) != first)
       refuse("the pages of {} differ in size or type, so they are no volume", path);
   });
-  const auto [planes, is_by_channel] = paging_of(tiff, description, pages, first.samples);
+  const auto [planes, is_by_channel] = paging_of(tiff, description, array, pages, first.samples);
   const Index depth = pages / planes;
   Picture picture{{{first.height, first.width, channels * planes, depth}, first.type(reading)},
                   orientation};

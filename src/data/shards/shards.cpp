@@ -33,13 +33,22 @@ bool is_one_input(const StoredArray& array, const Shape& input) {
           (array.dims.front() == channels || array.dims.back() == channels));
 }
 
+/// Whether there is one target for each place along the first axis of the inputs.
+bool has_list(const SplitArrays& file) {
+  const std::vector<std::size_t>& dims = file.images->dims;
+  return file.labels != nullptr && !dims.empty() && file.labels->dims == std::vector{dims.front()};
+}
+
 /// A file holds several samples if its inputs and its targets have a first axis in common, which
 /// is not the height of an image with its mask.
 bool holds_one_sample(const SplitArrays& file, const std::string& layout, const ModelClues& model) {
   const std::vector<std::size_t>& dims = file.images->dims;
-  const bool has_list = file.labels != nullptr && !dims.empty() &&
-                        file.labels->dims == std::vector{dims.front()} && dims.size() < 4;
-  if (!layout.empty()) return axis_count(layout) == dims.size() + 1 && !has_list;
+  if (!layout.empty()) {
+    const bool begins_with_channels =
+        layout.starts_with("nc") && axis_count(layout) == layout.size();
+    const bool has_flat_samples = has_list(file) && dims.size() < 4 && !begins_with_channels;
+    return axis_count(layout) == dims.size() + 1 && !has_flat_samples;
+  }
   if (file.labels == nullptr)
     return dims.size() < 2 || (model.input && is_one_input(*file.images, *model.input));
   std::vector<std::size_t> mask = file.labels->dims;
@@ -50,11 +59,24 @@ bool holds_one_sample(const SplitArrays& file, const std::string& layout, const 
          is_one_input(*file.images, *model.input);
 }
 
-bool are_single_samples(const std::string& first, ReadOptions options, const ModelClues& model) {
+/// As with inputs of 4x32x32x32 and 4 targets.
+bool may_begin_with_channels(const SplitArrays& file) {
+  const std::vector<std::size_t>& dims = file.images->dims;
+  if (!has_list(file) || dims.size() < 3 || dims.size() > 4) return false;
+  return (dims.front() == 3 || dims.front() == 4) && dims.back() > 4;
+}
+
+bool are_single_samples(const std::string& first, const ModelClues& model, OpenData& data) {
+  ReadOptions options = data.options;
   const std::vector<StoredArray> arrays = open_arrays(first);
   if (labels_file(options.labels) && !has_array(arrays, options.labels)) options.labels.clear();
   const SplitArrays found = find_splits(first, arrays, options).front();
   found.images->check();
+  if (options.layout.empty() && may_begin_with_channels(found)) {
+    data.warnings.push_back(fmt::format(
+        "{0} is taken to hold {1} samples; if it is one with {1} channels, give --layout {2}",
+        first, found.images->dims.front(), found.images->dims.size() == 3 ? "nchw" : "ncdhw"));
+  }
   return holds_one_sample(found, options.layout, model);
 }
 
@@ -121,7 +143,7 @@ OpenData open_shards(const Group& group, const std::string& folder, const Paths&
       refuse("--out {} would become one of the shards in {}", options.output, folder);
     }
     const Paths& first = splits.contains("train") ? splits.at("train") : splits.begin()->second;
-    are_single = are_single_samples(first.front(), options, model);
+    are_single = are_single_samples(first.front(), model, data);
   });
   for (const auto& [split, paths] : splits) {
     join_split(group, split, paths, are_single, data);

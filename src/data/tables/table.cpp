@@ -10,9 +10,23 @@
 namespace covey {
 namespace {
 
+/// As R, pandas, databases and spreadsheets write a value that they lack.
+bool is_missing(const std::string& cell) {
+  constexpr std::array kWords{"n/a", "#n/a", "nan", "<na>", "null"};
+  return cell == "NA" || std::ranges::count(kWords, lowercase(cell)) > 0 ||
+         (cell.starts_with('#') && cell.ends_with('!'));
+}
+
+/// Whether it could be the name of a class, but not among numbers.
 bool stands_for_missing(const std::string& cell) {
-  constexpr std::array kWords{"na", "n/a", "nan", "<na>", "null", "none", "?", "-", "inf", "-inf"};
+  constexpr std::array kWords{"na", "none", "?", "-", "inf", "-inf"};
   return std::ranges::count(kWords, lowercase(cell)) > 0 || cell.starts_with('#');
+}
+
+/// As 1.250,5 and 12% are.
+bool is_formatted_number(const std::string& cell) {
+  return cell.find_first_not_of("0123456789.,%+- ") == std::string::npos &&
+         cell.find_first_of(",%") != std::string::npos;
 }
 
 std::optional<double> value_of(const std::string& cell, bool takes_flags) {
@@ -90,9 +104,12 @@ std::optional<std::vector<double>> TextTable::numbers(std::size_t column, bool n
   for (Index row = 0; row < size(); ++row) {
     if (const auto value = value_of(cells[row], needs)) {
       values.push_back(*value);
+    } else if (is_missing(cells[row])) {
+      refuse("{}: the column '{}' has '{}', which marks a missing value", place(row),
+             headings_[column], cells[row]);
     } else {
       first_word = first_word.value_or(row);
-      has_names |= !stands_for_missing(cells[row]);
+      has_names |= !stands_for_missing(cells[row]) && !is_formatted_number(cells[row]);
     }
   }
   if (!first_word) {

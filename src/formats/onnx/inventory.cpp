@@ -13,7 +13,9 @@ namespace covey::from_onnx {
 namespace {
 
 constexpr const char* kSignature = "pkg.torch.export.ExportedProgram.graph_signature";
-constexpr const char* kFrozen = "covey_frozen";  // a name in each line
+// These two have a name in each line.
+constexpr const char* kFrozen = "covey_frozen";
+constexpr const char* kTrained = "covey_trained";
 constexpr std::string_view kFaithfulExport =
     "torch.onnx.export(model.eval(), (x,), \"model.onnx\", optimize=False)";
 
@@ -64,6 +66,7 @@ Inventory::Inventory(const File& file)
     : is_from_pytorch_(file.producer == "pytorch"),
       has_initializers_(std::ranges::any_of(file.initializers, is_real, &StoredTensor::element)) {
   for (const std::string& name : lines_under(kFrozen, file)) frozen_.insert(name);
+  for (const std::string& name : lines_under(kTrained, file)) trained_.insert(name);
   for (const std::string& line : lines_under(kSignature, file)) {
     const std::size_t first = line.find('\'') + 1, end = line.find('\'', first);
     if (end == std::string::npos) continue;
@@ -84,7 +87,9 @@ bool Inventory::is_invented(const std::string& name) const {
 bool Inventory::is_trained(const Value& value, Slot slot) const {
   const auto* weight = std::get_if<Weight>(&value);
   if (weight == nullptr || weight->factor != 1) return false;
-  if (slot == Slot::statistic || parameters_.contains(weight->name)) return true;
+  if (slot == Slot::statistic || parameters_.contains(weight->name) ||
+      trained_.contains(weight->name))
+    return true;
   if (is_buffer(weight->name)) return false;
   if (slot == Slot::norm) return !is_invented(weight->name) || !is_uniform(*weight);
   if (slot == Slot::filters) return true;

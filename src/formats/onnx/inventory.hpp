@@ -51,7 +51,7 @@ class Inventory {
   bool is_from_pytorch_, has_initializers_;
   bool may_have_merged_ = false;
   std::set<std::string> parameters_, buffers_;  ///< if the exporter lists them
-  std::set<std::string> frozen_;
+  std::set<std::string> frozen_, trained_;      ///< if the Python package lists them
   std::set<std::string> taken_, copied_, baked_in_;
   bool has_nameless_filters_ = false;
   Index constant_values_ = 0;
