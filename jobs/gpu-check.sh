@@ -85,6 +85,11 @@ resumes() {
   (($? == stopped)) && train resumed 2 --device cpu && agree resumed cpu 1e-4
 }
 
+exact() {
+  train exact-1 1 --device cuda --exact=4 && train exact-2 2 --device cuda --exact=4 &&
+    agree exact-2 exact-1 0
+}
+
 throughput() {
   bounded "$bin/covey" bench --device cuda --precision bf16 --model "$model" --batch-size "$batch" \
     --momentum 0.9 --seconds "$seconds" --json | values images_per_second >"$logs/speed" &&
@@ -142,6 +147,7 @@ check "the same again" repeats
 check "2 ranks, through the host" as_cpu host 1e-4 2 --exchange allreduce
 check "2 ranks, nccl" with_nccl
 check "resumed on the CPU" resumes
+check "--exact on 1 and 2 ranks" exact
 check "$model, batch $batch, bf16" throughput
 check "eager PyTorch, the same" beside_pytorch
 check "compute-sanitizer" sanitized

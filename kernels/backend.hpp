@@ -6,16 +6,26 @@
 #include <span>
 #include <string>
 
+#include "kernels/instruction_set.hpp"
 #include "kernels/tensor.hpp"
 
 namespace covey {
 
 namespace op {
 struct Op;
-}
+struct InParts;
+}  // namespace op
 
 /// Queues one compiled operation on its backend. It allocates nothing.
 using Kernel = std::function<void()>;
+
+/// One kernel after another. Empty ones are left out.
+inline Kernel in_turn(std::vector<Kernel> kernels) {
+  std::erase_if(kernels, [](const Kernel& kernel) { return !kernel; });
+  return [kernels = std::move(kernels)] {
+    for (const Kernel& kernel : kernels) kernel();
+  };
+}
 
 /// A point in a backend's queue. The default one has always been reached.
 enum class Fence : std::uint64_t {};
@@ -62,6 +72,10 @@ class Backend {
   /// Does all the choosing and allocating that `operation` needs. Its blocks have their addresses,
   /// and they and the backend outlive the kernel.
   virtual Kernel compile(const op::Op& operation) = 0;
+  /// The same. It may take any way that gives the parts the same bits however they are grouped.
+  virtual Kernel compile_in_parts(const op::InParts& operation);
+  /// Has later kernels use just this set, if they run on the CPU. Refuses one that they cannot.
+  virtual void keep_to(InstructionSet /*set*/) {}
   /// A kernel that does what `sequence` does, perhaps by replaying it without calling it. The
   /// sequence must queue the same work every time, and do nothing else.
   virtual Kernel record(Kernel sequence) { return sequence; }

@@ -8,6 +8,13 @@ namespace covey {
 /// All ranks must run such kernels in the same order.
 class Sums {
  public:
+  /// A tensor on its way to or from another rank.
+  struct Parcel {
+    int rank = 0;
+    Tensor values;
+  };
+  using Parcels = std::vector<Parcel>;
+
   virtual ~Sums() = default;
 
   /// The kernels after this one see the sum.
@@ -16,6 +23,8 @@ class Sums {
   virtual Kernel start(const Tensor& values) = 0;
   /// The kernels after this one see all the sums that were started.
   virtual Kernel finish() = 0;
+  /// Sends and receives all at once, for sums whose order cannot be left to a library.
+  virtual Kernel trade(const Parcels& sent, const Parcels& received) = 0;
   /// Called between kernels, for sums that advance only while the host attends to them.
   virtual void progress() = 0;
 };

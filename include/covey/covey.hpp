@@ -181,7 +181,7 @@ class Model {
  public:
   /// `run` is a run folder, a model file or a checkpoint.
   Model(const Group& group, const std::string& run);
-  /// Options: best.
+  /// Options: best, exact, instruction-set.
   Model(const Group& group, const std::string& run, const Options& options);
 
   /// Options, here and below: batch-size.

@@ -32,6 +32,20 @@ void Context::reserve(std::size_t bytes) {
   if (bytes > workspace_.bytes().size()) workspace_ = Mapping::anonymous(bytes);
 }
 
+Context& Context::of_thread(int thread) {
+  while (std::ssize(of_threads_) <= thread) of_threads_.push_back(std::make_unique<Context>());
+  return *of_threads_[thread];
+}
+
+void Context::on_this_thread_alone(const std::function<void()>& work) {
+  struct Restore {
+    int threads = omp_get_max_threads();
+    ~Restore() { omp_set_num_threads(threads); }
+  } const afterwards;
+  omp_set_num_threads(1);
+  work();
+}
+
 void Context::fork(int threads, const void* callable, void (*call)(const void*, int)) const {
   if (threads == 1) {
     call(callable, 0);

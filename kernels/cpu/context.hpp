@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
 
 #include "base/index.hpp"
 #include "base/mapping.hpp"
@@ -11,6 +14,8 @@ namespace covey::cpu {
 /// What the kernels of one backend share: its threads, and memory for one kernel at a time.
 class Context {
  public:
+  /// For the calling thread alone.
+  Context() = default;
   explicit Context(int threads);
 
   int threads() const { return threads_; }
@@ -39,11 +44,18 @@ class Context {
     return reinterpret_cast<T*>(workspace_.bytes().data());
   }
 
+  /// A context of one thread, with a workspace of its own, for kernels that one of this context's
+  /// threads runs by itself.
+  Context& of_thread(int thread);
+  /// Runs `work` so that libraries take the calling thread for the only one.
+  static void on_this_thread_alone(const std::function<void()>& work);
+
  private:
   void fork(int threads, const void* callable, void (*call)(const void*, int)) const;
 
-  int threads_;
+  int threads_ = 1;
   Mapping workspace_;
+  std::vector<std::unique_ptr<Context>> of_threads_;
 };
 
 }  // namespace covey::cpu

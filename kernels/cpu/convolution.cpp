@@ -4,6 +4,8 @@
 
 #include <type_traits>
 
+#include "kernels/cpu/in_parts.hpp"
+
 namespace covey::cpu {
 namespace {
 
@@ -27,28 +29,51 @@ bool suits_direct(const op::Sliding& s, bool is_weight_gradient) {
   return s.in.channels < 8 || (small && s.window.stride.area() > 1 && s.out.width >= 4);
 }
 
+enum class Way : std::uint8_t { onednn, winograd, direct };
+
 template <class Op>
-Kernel best_for(const Op& o, Context& context) {
-  if (!o.shape.is_planar()) return by_onednn(o, context);
-  if (suits_winograd(o.shape)) return by_winograd(o, context);
-  if (suits_direct(o.shape, std::is_same_v<Op, op::ConvBackwardWeights>))
-    return directly(o, context);
-  return by_onednn(o, context);
+Way way_for(const Op& o) {
+  if (!o.shape.is_planar()) return Way::onednn;
+  if (suits_winograd(o.shape)) return Way::winograd;
+  return suits_direct(o.shape, std::is_same_v<Op, op::ConvBackwardWeights>) ? Way::direct
+                                                                            : Way::onednn;
+}
+
+template <class Op>
+Kernel by(Way way, const Op& o, Context& context) {
+  if (way == Way::winograd) return by_winograd(o, context);
+  return way == Way::direct ? directly(o, context) : by_onednn(o, context);
+}
+
+/// Our own ways give a sample the same bits in any batch. oneDNN does not promise that.
+template <class Op>
+Kernel if_all_go_our_way(const Op& whole, const std::vector<op::Op>& parts, Context& context) {
+  const Way way = way_for(std::get<Op>(parts.front()));
+  const auto goes_so = [&](const op::Op& part) { return way_for(std::get<Op>(part)) == way; };
+  return way != Way::onednn && std::ranges::all_of(parts, goes_so) ? by(way, whole, context)
+                                                                   : Kernel();
 }
 
 }  // namespace
 
+Kernel at_once(const op::Conv& whole, const op::InParts& o, Context& context) {
+  return if_all_go_our_way(whole, o.parts, context);
+}
+Kernel at_once(const op::ConvBackwardData& whole, const op::InParts& o, Context& context) {
+  return if_all_go_our_way(whole, o.parts, context);
+}
+
 template <>
 Kernel compile(const op::Conv& o, Context& context) {
-  return best_for(o, context);
+  return by(way_for(o), o, context);
 }
 template <>
 Kernel compile(const op::ConvBackwardData& o, Context& context) {
-  return best_for(o, context);
+  return by(way_for(o), o, context);
 }
 template <>
 Kernel compile(const op::ConvBackwardWeights& o, Context& context) {
-  return best_for(o, context);
+  return by(way_for(o), o, context);
 }
 
 }  // namespace covey::cpu

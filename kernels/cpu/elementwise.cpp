@@ -35,15 +35,18 @@ double squares(const float* x, Range part) {
   return total;
 }
 
+// Threads share out blocks of a fixed size, so their number does not change the sum.
 Kernel sum_of_squares(const op::SumOfSquares& o, Context& context) {
-  const int threads = context.threads_for(o.x.size);
-  context.reserve(threads * sizeof(double));
+  constexpr Index kBlock = 8192;
+  const Index blocks = divide_up(o.x.size, kBlock);
+  context.reserve(blocks * sizeof(double));
   return [=, &context] {
     auto* sums = context.workspace<double>();
-    context.parallel(o.x.size, threads, [&](Range part, int thread) {
-      sums[thread] = squares(o.x.data<float>(), part);
+    context.parallel(blocks, context.threads_for(o.x.size), [&](Range some, int /*thread*/) {
+      for (Index i = some.begin; i < some.end; ++i)
+        sums[i] = squares(o.x.data<float>(), {i * kBlock, std::min(o.x.size, (i + 1) * kBlock)});
     });
-    *o.sum.data<double>() = std::accumulate(sums, sums + threads, 0.0);
+    *o.sum.data<double>() = std::accumulate(sums, sums + blocks, 0.0);
   };
 }
 

@@ -10,6 +10,8 @@ namespace covey::cpu {
 /// that is missing.
 template <class Operation>
 Kernel compile(const Operation& o, Context& context);
+Kernel compile_any(const op::Op& operation, Context& context);
+Kernel compile_in_parts(const op::InParts& operation, Context& context);
 
 /// Shares out the pieces of a kernel from kernels/portable, which passes over so many floats.
 template <class Work>

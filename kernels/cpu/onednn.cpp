@@ -7,6 +7,18 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
+// What later processors add to a set is for other types than float32.
+bool keep_onednn_to(InstructionSet set) {
+  using Isa = dnnl::cpu_isa;
+  constexpr std::array kLimits{Isa::sse41, Isa::avx2, Isa::avx512_core};
+  dnnl::set_max_cpu_isa(kLimits.at(static_cast<std::size_t>(set)));
+  const auto in_use = static_cast<unsigned>(dnnl::get_effective_cpu_isa());
+  const auto has = [&](Isa isa) { return (static_cast<unsigned>(isa) & ~in_use) == 0; };
+  return set == (has(Isa::avx512_core) ? InstructionSet::avx512
+                 : has(Isa::avx2)      ? InstructionSet::avx2
+                                       : InstructionSet::baseline);
+}
+
 dnnl::primitive_attr attributes() {
   dnnl::primitive_attr result;
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);

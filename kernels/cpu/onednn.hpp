@@ -10,6 +10,9 @@ namespace covey::cpu {
 
 const dnnl::engine& engine();
 
+/// False if it is too late: oneDNN settles on its instructions once in a process.
+bool keep_onednn_to(InstructionSet set);
+
 /// Attributes that make a primitive take its scratch memory from us.
 dnnl::primitive_attr attributes();
 

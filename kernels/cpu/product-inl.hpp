@@ -84,6 +84,12 @@ class Tile {
     });
   }
 
+  HWY_INLINE void add_from(const float* corner, Index stride) {
+    unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
+      sums_[i] += hn::LoadU(kFloats, corner + i / kVectors * stride + i % kVectors * kLanes);
+    });
+  }
+
  private:
   template <class Take>
   HWY_INLINE void for_each_in(float* corner, Index stride, const Take& take) const {

@@ -50,11 +50,4 @@ Kernel Context::launcher(const Body& body, std::shared_ptr<const Buffer> used) c
   return [body, stream = stream_, used = std::move(used)] { check(launch(body, stream)); };
 }
 
-Kernel in_turn(std::vector<Kernel> kernels) {
-  std::erase_if(kernels, [](const Kernel& kernel) { return !kernel; });
-  return [kernels = std::move(kernels)] {
-    for (const Kernel& kernel : kernels) kernel();
-  };
-}
-
 }  // namespace covey::cuda

@@ -33,6 +33,10 @@ class Context {
   /// The same for its input.
   Scratch& images() { return images_; }
 
+  /// Whether tensors may begin at any sample of a batch, which must then make no difference.
+  bool takes_parts() const { return takes_parts_; }
+  void expect_parts() { takes_parts_ = true; }
+
   /// Layers of one shape share a plan.
   ConvPlan plan(const ConvProblem& problem);
 
@@ -43,6 +47,7 @@ class Context {
   cudaStream_t stream_;
   Memory& memory_;
   Precision precision_;
+  bool takes_parts_ = false;
   Scratch workspace_{memory_};
   Scratch weights_{memory_};
   Scratch images_{memory_};
@@ -51,8 +56,5 @@ class Context {
   Owned<cudnnHandle_t, cudnnDestroy> cudnn_;
   std::vector<std::pair<ConvProblem, ConvPlan>> plans_;
 };
-
-/// One kernel after another. Empty ones are left out.
-Kernel in_turn(std::vector<Kernel> kernels);
 
 }  // namespace covey::cuda

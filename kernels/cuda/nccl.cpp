@@ -55,6 +55,22 @@ class Channel final : public Watched {
     busy_ = true;
   }
 
+  /// Likewise.
+  void start_trade(const Sums::Parcels& sent, const Sums::Parcels& received) {
+    order(queue_, stream_.get());
+    check_nccl(ncclGroupStart());
+    for (const auto& [rank, values] : sent) {
+      check_nccl(ncclSend(values.data<void>(), values.size, nccl_type(values.type), rank,
+                          communicator_.get(), stream_.get()));
+    }
+    for (const auto& [rank, values] : received) {
+      check_nccl(ncclRecv(values.data<void>(), values.size, nccl_type(values.type), rank,
+                          communicator_.get(), stream_.get()));
+    }
+    check_nccl(ncclGroupEnd());
+    busy_ = true;
+  }
+
   /// Holds the queue back until all that was started is done. With nothing started, a capture
   /// does not include our stream, and may not wait for it.
   void finish() {
@@ -87,18 +103,22 @@ class NcclSums final : public Sums {
   NcclSums(std::shared_ptr<Channel> channel, Queue& queue)
       : channel_(std::move(channel)), queue_(queue) {}
 
-  Kernel sum(const Tensor& values) override {
-    return [begin = start(values), end = finish()] {
-      begin();
-      end();
-    };
-  }
+  Kernel sum(const Tensor& values) override { return in_turn({start(values), finish()}); }
   Kernel start(const Tensor& values) override {
     return queue_.in_line([channel = channel_, values] { channel->start(values); },
                           {.writes = {values}});
   }
   Kernel finish() override {
     return [channel = channel_] { channel->finish(); };
+  }
+  Kernel trade(const Parcels& sent, const Parcels& received) override {
+    Footprint footprint;
+    for (const Parcel& parcel : sent) footprint.reads.push_back(parcel.values);
+    for (const Parcel& parcel : received) footprint.writes.push_back(parcel.values);
+    const auto begin = [channel = channel_, sent, received] {
+      channel->start_trade(sent, received);
+    };
+    return in_turn({queue_.in_line(begin, std::move(footprint)), finish()});
   }
   void progress() override {}
 

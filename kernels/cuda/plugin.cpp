@@ -65,6 +65,10 @@ class CudaBackend final : public GpuBackend {
     }
     return queue_.in_line(cuda::compile(operation, context_), std::move(footprint));
   }
+  Kernel compile_in_parts(const op::InParts& operation) override {
+    for (Context* context : {&context_, &side_context_}) context->expect_parts();
+    return GpuBackend::compile_in_parts(operation);
+  }
   Kernel record(Kernel sequence) override { return queue_.record(std::move(sequence)); }
 
   std::string invite() override { return nccl_invitation(); }

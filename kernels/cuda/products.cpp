@@ -43,7 +43,10 @@ struct Factors {
 };
 
 Kernel convolve(Pass pass, const op::Sliding& shape, const Factors& f, Context& context) {
-  const Index alignment = std::min({alignment_of(f.x), alignment_of(f.w), alignment_of(f.y)});
+  Index alignment = std::min({alignment_of(f.x), alignment_of(f.w), alignment_of(f.y)});
+  for (const Tensor& images : context.takes_parts() ? Tensors{f.x, f.y} : Tensors()) {
+    alignment = std::gcd(alignment, static_cast<Index>(images.bytes()) / shape.batch);
+  }
   const ConvPlan plan = context.plan({pass, shape, context.precision(), alignment});
   const Scratch::Lease workspace = context.workspace().lease(plan.workspace_bytes(), Type::u8);
   const CudnnObject operands = ConvPlan::operands(f.x.data<void>(), f.w.data<void>(),

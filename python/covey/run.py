@@ -55,6 +55,13 @@ class Run:
         events = map(json.loads, (self.out / "metrics.jsonl").read_text().splitlines())
         return [event for event in events if event["event"] == "epoch"]
 
+    @property
+    def fingerprint(self) -> str | None:
+        """Of the weights that the last launch ended with."""
+        events = map(json.loads, (self.out / "report.journal.jsonl").read_text().splitlines())
+        ends = [str(event["fingerprint"]) for event in events if event["event"] == "end"]
+        return ends[-1] if ends else None
+
     def evaluate(self, x: object, y: object = None, **options: Any) -> Answer:
         """The loss and the scores, as in `covey eval --json`."""
         return self._ask("eval", Samples.of(x, y), options, lambda command, _: command({}))

@@ -15,7 +15,8 @@ using detail::Access;
 struct Model::State {
   State(const covey::Group& ranks, const RankResources& resources, const Inference& wanted,
         Log& log)
-      : device(open_device(ranks, resources, log)), trained(device, wanted.run, wanted.best, log) {}
+      : device(open_device(ranks, resources, log)),
+        trained(device, wanted.run, wanted.best, log, wanted.exactness) {}
 
   Device device;
   TrainedModel trained;
@@ -86,7 +87,8 @@ Model::Model(const Group& group, const std::string& run, const Options& options)
     : state_(serve(Phase::loading, [&] {
         const auto& state = Access::state(group);
         Inference wanted{run};
-        set_options(state.ranks, "Model", options, only(options_of(wanted), {"best"}));
+        set_options(state.ranks, "Model", options,
+                    only(options_of(wanted), {"best", "exact", "instruction-set"}));
         Log log = warnings_of(state.ranks);
         return std::make_shared<State>(state.ranks, state.process->resources, wanted, log);
       })) {}
@@ -181,9 +183,10 @@ Hessian::Hessian(const Model& model, const Data& data, const Options& options)
     HessianSettings wanted;
     set_options(device.group, "Hessian", options,
                 only(options_of(wanted), {"layers", "batch-size"}));
-    state_->product.emplace(device, trained.network(), trained.objective(),
-                            samples_for(model, data, Wanted::inputs_and_targets),
-                            HessianProduct::Scope{wanted.layers, wanted.batch_size});
+    state_->product.emplace(
+        device, trained.network(), trained.objective(),
+        samples_for(model, data, Wanted::inputs_and_targets),
+        HessianProduct::Scope{wanted.layers, wanted.batch_size, trained.exactness()});
   });
 }
 

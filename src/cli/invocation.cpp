@@ -43,9 +43,20 @@ std::string help_text(const Command& command, const Interface& interface) {
                      command.example);
 }
 
+/// Refuses `word` if it follows an option that takes its value only after an equals sign.
+void refuse_as_value(const std::string& word, const Options& options,
+                     std::span<const char* const> arguments) {
+  for (const Option& option : options) {
+    const std::array pair{"--" + option.name, word};
+    if (!option.implied.empty() && !std::ranges::search(arguments, pair).empty())
+      refuse("unexpected argument '{0}'; write --{1}={0}", word, option.name);
+  }
+}
+
 /// Takes what cxxopts did not: the operands, or a mistake.
 void take_leftovers(const Command& command, const std::vector<std::string>& words,
-                    const Options& options, const Interface& interface) {
+                    const Options& options, const Interface& interface,
+                    std::span<const char* const> arguments) {
   for (const std::string& word : words) {
     if (word.starts_with('-')) {
       const std::string flag = word.substr(0, word.find('='));
@@ -57,10 +68,7 @@ void take_leftovers(const Command& command, const std::vector<std::string>& word
     } else if (interface.more_operands != nullptr) {
       interface.more_operands->push_back(word);
     } else {
-      for (const Option& option : options) {
-        if (option.implied.empty() || !option.placeholder.ends_with('|' + word)) continue;
-        refuse("unexpected argument '{0}'; write --{1}={0}", word, option.name);
-      }
+      refuse_as_value(word, options, arguments);
       refuse("unexpected argument '{}'; the usage is covey {} {}", word, command.name,
              command.usage);
     }
@@ -76,7 +84,7 @@ void set_options(const Command& command, const Interface& interface, const Optio
   } catch (const cxxopts::exceptions::exception& error) {
     refuse("{}; see covey {} --help", error.what(), command.name);
   }
-  take_leftovers(command, flags.unmatched(), options, interface);
+  take_leftovers(command, flags.unmatched(), options, interface, arguments);
   if (flags.count("config") > 0) configure(read_toml(flags["config"].as<std::string>()), options);
   for (const cxxopts::KeyValue& flag : flags.arguments()) {
     if (flag.value().starts_with("--"))

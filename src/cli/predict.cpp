@@ -77,7 +77,8 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
                                      Log& log) {
   std::deque<TrainedModel> models;
   for (const std::string& run : arguments.runs) {
-    const Inference use{.run = run, .data = arguments.data, .best = arguments.best};
+    Inference use = arguments;
+    use.run = run;
     const Description& is = models.emplace_back(device, use, Wanted::inputs, log).description();
     const Description& first = models.front().description();
     device.group.on_chief([&] {

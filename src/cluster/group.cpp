@@ -152,6 +152,14 @@ double Group::max(double value) const {
   return value;
 }
 
+Request Group::start_send(const void* values, std::size_t count, Type type, int other) const {
+  return start(MPI_Isend, values, as_count(count), mpi_type(type), other, 0, communicator_->handle);
+}
+
+Request Group::start_receive(void* values, std::size_t count, Type type, int other) const {
+  return start(MPI_Irecv, values, as_count(count), mpi_type(type), other, 0, communicator_->handle);
+}
+
 void Group::broadcast(std::span<std::byte> bytes, int root) const {
   constexpr std::size_t kPiece = std::size_t{1} << 30;
   for (std::size_t sent = 0; size_ > 1 && sent < bytes.size(); sent += kPiece) {

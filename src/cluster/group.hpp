@@ -55,6 +55,10 @@ class Group {
   double sum(double value) const;
   double max(double value) const;
 
+  /// These two concern only this rank and `other`. Messages between them keep their order.
+  Request start_send(const void* values, std::size_t count, Type type, int other) const;
+  Request start_receive(void* values, std::size_t count, Type type, int other) const;
+
   void broadcast(std::span<std::byte> bytes, int root = 0) const;
   void broadcast(std::string& text, int root = 0) const;
   void broadcast(std::vector<std::string>& texts, int root = 0) const;

@@ -11,8 +11,9 @@ Program optimized(Program program, const Batch& batch, const Tensor& gradients,
                   const CompileOptions& options) {
   drop_unread(program);
   if (options.fuse) fuse(program);
+  if (batch.parts) cut_into_parts(program, batch, gradients);
   if (batch.shared_samples) place_batch_sums(program);
-  if (gradients) place_buckets(program, gradients);
+  if (gradients && !batch.parts) place_buckets(program, gradients);
   skip_empty_work(program);
   plan_memory(program, options.lag);
   return program;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compile/program.hpp"
+#include "graph/batch.hpp"
 
 /// What turns a plain program into a fast one, in the order in which it is done.
 namespace covey {
@@ -11,6 +12,10 @@ void drop_unread(Program& program);
 
 /// Joins kernels wherever one can do the work of two.
 void fuse(Program& program);
+
+/// Makes the bits of a batch that has parts independent of the ranks and threads. `gradients`, if
+/// they are present, then get the sums of this rank's branch.
+void cut_into_parts(Program& program, const Batch& batch, const Tensor& gradients);
 
 /// Sums each tensor of batch sums over the ranks, just before it is first read.
 void place_batch_sums(Program& program);

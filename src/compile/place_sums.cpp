@@ -46,7 +46,7 @@ void place_buckets(Program& program, const Tensor& gradients) {
 
   Index end = gradients.size;
   const auto announce = [&](Index begin) {
-    program.instructions.push_back({GradientsReady{{begin, end}}, {"", Stage::exchange}});
+    program.instructions.emplace_back(GradientsReady{{begin, end}}, Activity{"", Stage::exchange});
     end = begin;
   };
   for (std::size_t i = 0; i < all.size(); ++i) {

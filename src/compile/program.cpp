@@ -3,19 +3,26 @@
 namespace covey {
 namespace {
 
-Tensors used_by(const Instruction& instruction, Tensors (op::Op::*which)() const) {
-  if (const auto* sum = std::get_if<SumOverRanks>(&instruction.action)) return {sum->values};
-  const auto* operation = std::get_if<op::Op>(&instruction.action);
-  Tensors all = operation != nullptr ? (operation->*which)() : Tensors();
+/// `which(operation)` lists them.
+template <class Which>
+Tensors used_by(const Instruction& instruction, const Which& which) {
+  Tensors all;
+  if (const auto* sum = std::get_if<SumOverRanks>(&instruction.action)) all = {sum->values};
+  if (const auto* operation = std::get_if<op::Op>(&instruction.action)) all = which(*operation);
+  if (const auto* in_parts = std::get_if<op::InParts>(&instruction.action)) all = which(*in_parts);
   std::erase_if(all, [](const Tensor& tensor) { return !tensor; });
   return all;
 }
 
 }  // namespace
 
-Tensors Instruction::reads() const { return used_by(*this, &op::Op::reads); }
+Tensors Instruction::reads() const {
+  return used_by(*this, [](const auto& operation) { return operation.reads(); });
+}
 
-Tensors Instruction::writes() const { return used_by(*this, &op::Op::writes); }
+Tensors Instruction::writes() const {
+  return used_by(*this, [](const auto& operation) { return operation.writes(); });
+}
 
 Tensor Program::new_scratch(Index size, Type type) {
   auto block = std::make_unique<Scratch>();

@@ -5,14 +5,17 @@
 #include <variant>
 #include <vector>
 
+#include "base/parts.hpp"
 #include "base/timeline.hpp"
-#include "kernels/ops.hpp"
+#include "kernels/in_parts.hpp"
 
 namespace covey {
 
 /// Replaces `values` by their sums over the ranks.
 struct SumOverRanks {
   Tensor values;
+  std::shared_ptr<const Parts>
+      order;  ///< if it matters: each rank's values are then those of its branch
 };
 
 /// This rank's gradients in `bucket` are final.
@@ -21,7 +24,7 @@ struct GradientsReady {
 };
 
 struct Instruction {
-  std::variant<op::Op, SumOverRanks, GradientsReady> action;
+  std::variant<op::Op, op::InParts, SumOverRanks, GradientsReady> action;
   Activity activity;
 
   /// Without the absent ones.

@@ -3,18 +3,22 @@
 #include "exchange/exchange.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/transfer.hpp"
+#include "runtime/ordered_sum.hpp"
 
 namespace covey {
 namespace {
 
 class AllReduceExchange final : public Exchange {
  public:
-  AllReduceExchange(const Device& device, Index size, int slots)
+  AllReduceExchange(const Device& device, const Needs& needs)
       : backend_(*device.backend), sums_(*device.sums) {
-    const auto allocate = [&] { return backend_.allocate(size, backend_.traits().parameters); };
+    const auto allocate = [&] {
+      return backend_.allocate(needs.size, backend_.traits().parameters);
+    };
     weights_ = allocate();
     gradients_ = allocate();
-    for (int i = 0; i < slots; ++i) slots_[i] = allocate();
+    for (int i = 0; i < needs.slots; ++i) slots_[i] = allocate();
+    finish_ = needs.order ? ordered_sum(device, *needs.order, gradients_.tensor()) : sums_.finish();
   }
 
   Tensor weights() const override { return weights_.tensor(); }
@@ -29,7 +33,7 @@ class AllReduceExchange final : public Exchange {
   }
 
   Share plan_sums(bool /*stored*/, Sequence& sequence) override {
-    sequence.add(sums_.finish(), kExchanging);
+    sequence.add(finish_, kExchanging);
     return {{Range{0, weights().size}}};
   }
 
@@ -47,12 +51,14 @@ class AllReduceExchange final : public Exchange {
   Sums& sums_;
   Buffer weights_, gradients_;
   std::array<Buffer, 2> slots_;
+  Kernel finish_;  ///< after which the gradients are those of all ranks
 };
 
 }  // namespace
 
-std::unique_ptr<Exchange> make_allreduce_exchange(const Device& device, Index size, int slots) {
-  return std::make_unique<AllReduceExchange>(device, size, slots);
+std::unique_ptr<Exchange> make_allreduce_exchange(const Device& device,
+                                                  const Exchange::Needs& needs) {
+  return std::make_unique<AllReduceExchange>(device, needs);
 }
 
 }  // namespace covey

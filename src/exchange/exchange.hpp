@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/parts.hpp"
 #include "runtime/device.hpp"
 #include "runtime/sequence.hpp"
 
@@ -20,6 +21,13 @@ class Exchange {
   struct Share {
     std::vector<Range> ranges;
     Tensors more_gradients;  ///< to be added to its own, unless those are the sums already
+  };
+
+  struct Needs {
+    Index size = 0;  ///< of the weights
+    int slots = 0;
+    /// That of the sums, if it matters. There are no buckets then.
+    std::optional<Parts> order;
   };
 
   virtual ~Exchange() = default;
@@ -49,11 +57,12 @@ class Exchange {
 };
 
 /// Every rank keeps everything, sums each bucket with the others, and makes the same update.
-std::unique_ptr<Exchange> make_allreduce_exchange(const Device& device, Index size, int slots);
+std::unique_ptr<Exchange> make_allreduce_exchange(const Device& device,
+                                                  const Exchange::Needs& needs);
 
 /// The ranks of a node keep one copy of the weights and the optimiser's state in shared memory, and
 /// each sums and updates its own slice of it. Between nodes only those slices travel. The backend
-/// must be on the host. Collective.
-std::unique_ptr<Exchange> make_shared_exchange(const Device& device, Index size, int slots);
+/// must be on the host. It keeps an order only on one node, and not in norms. Collective.
+std::unique_ptr<Exchange> make_shared_exchange(const Device& device, const Exchange::Needs& needs);
 
 }  // namespace covey

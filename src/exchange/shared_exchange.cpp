@@ -7,13 +7,14 @@
 #include "kernels/host_backend.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/transfer.hpp"
+#include "runtime/ordered_sum.hpp"
 
 namespace covey {
 namespace {
 
 class SharedExchange final : public Exchange {
  public:
-  SharedExchange(const Device& device, Index size, int slots)
+  SharedExchange(const Device& device, const Needs& needs)
       : backend_(*device.backend),
         group_(device.group),
         node_(group_.node()),
@@ -22,11 +23,12 @@ class SharedExchange final : public Exchange {
         owners_(-static_cast<int>(group_.max(-node_.size()))),
         counterparts_(group_.split(node_.rank())),
         spans_nodes_(node_.size() < group_.size()),
-        size_(size),
-        slots_(slots),
-        stride_(round_up(size, 1024)) {
+        size_(needs.size),
+        slots_(needs.slots),
+        order_(needs.order),
+        stride_(round_up(size_, 1024)) {
     const Type type = backend_.traits().parameters;
-    const Index vectors = 1 + slots + node_.size();
+    const Index vectors = 1 + slots_ + node_.size();
     memory_ = buffer_of(share_on_node(group_, node_, vectors * stride_ * size_of(type)), type);
   }
 
@@ -64,6 +66,7 @@ class SharedExchange final : public Exchange {
     } else {
       sequence.add([this] { meet(); }, kExchanging);
       const Slice& slice = slice_of({0, size_});
+      stored = stored || (order_ && node_.size() > 2);  // the update adds in an order of its own
       if (stored) sequence.add(slice.sum_on_node, kUpdating);
       if (!stored) share.more_gradients = other_gradients();
     }
@@ -138,17 +141,24 @@ class SharedExchange final : public Exchange {
           Range{bucket.begin / kLine, bucket.end / kLine}.part(node_.rank(), owners_);
       slice.range = {lines.begin * kLine, lines.end * kLine};
     }
-    std::vector<Kernel> additions;
-    const Tensor mine = gradients().slice(slice.range);
-    for (const Tensor& other : mine.size > 0 ? other_gradients() : Tensors()) {
-      additions.push_back(backend_.compile(
-          op::Combine{.x = mine, .merge = {.addend = other.slice(slice.range)}, .y = mine}));
-    }
-    slice.sum_on_node = [additions] {
-      for (const Kernel& add : additions) add();
-    };
+    slice.sum_on_node = in_turn(additions_on_node(slice.range));
     started_.reserve(slices_.size());
     return slice;
+  }
+
+  std::vector<Kernel> additions_on_node(Range range) const {
+    const Tensor mine = gradients().slice(range);
+    if (order_) {
+      Tensors terms(order_->branches().size());
+      for (int rank = 0; Tensor& term : terms) term = gradients_of(rank++).slice(range);
+      return {add_branches(backend_, *order_, terms, mine)};
+    }
+    std::vector<Kernel> additions;
+    for (const Tensor& other : mine.size > 0 ? other_gradients() : Tensors()) {
+      additions.push_back(backend_.compile(
+          op::Combine{.x = mine, .merge = {.addend = other.slice(range)}, .y = mine}));
+    }
+    return additions;
   }
 
   void send_next() {
@@ -184,6 +194,7 @@ class SharedExchange final : public Exchange {
   bool spans_nodes_;
   Index size_;
   int slots_;
+  std::optional<Parts> order_;
   Index stride_;
   Buffer memory_;  ///< the weights, the optimiser's slots, and each rank's gradients
   std::map<Index, Slice> slices_;  ///< by the start of the bucket
@@ -193,8 +204,8 @@ class SharedExchange final : public Exchange {
 
 }  // namespace
 
-std::unique_ptr<Exchange> make_shared_exchange(const Device& device, Index size, int slots) {
-  return std::make_unique<SharedExchange>(device, size, slots);
+std::unique_ptr<Exchange> make_shared_exchange(const Device& device, const Exchange::Needs& needs) {
+  return std::make_unique<SharedExchange>(device, needs);
 }
 
 }  // namespace covey

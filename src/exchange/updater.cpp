@@ -21,6 +21,12 @@ bool clips_tensors(const op::UpdateRule& rule) {
 
 bool is_penalized(const Parameter& parameter) { return parameter.l1 != 0 || parameter.l2 != 0; }
 
+/// Slices cut through norms and through the tree of parts, in places that depend on the ranks.
+bool can_share_exactly(const Group& group, const op::UpdateRule& rule) {
+  return !rule.clips_norms() && rule.optimizer != op::Optimizer::lamb &&
+         group.node().size() == group.size();
+}
+
 }  // namespace
 
 class Updater::Sink final : public GradientSink {
@@ -37,9 +43,7 @@ class Updater::Sink final : public GradientSink {
     sequence.add([&exchange = updater_.exchange()] { exchange.progress(); }, kExchanging);
   }
 
-  void after_all(Sequence& sequence) override {
-    if (is_last_) updater_.plan_update(sequence);
-  }
+  void after_all(Sequence& sequence) override { updater_.plan_after_portion(is_last_, sequence); }
 
  private:
   const Updater& updater_;
@@ -47,11 +51,17 @@ class Updater::Sink final : public GradientSink {
 };
 
 Updater::Updater(const Device& device, const ParameterLayout& layout, const op::UpdateRule& rule,
-                 bool accumulates)
-    : device_(device), backend_(*device.backend), layout_(layout), rule_(rule) {
+                 bool accumulates, const std::optional<Parts>& parts)
+    : device_(device),
+      backend_(*device.backend),
+      layout_(layout),
+      rule_(rule),
+      sums_each_portion_(accumulates && parts) {
   const Index size = layout.trained().size();
-  const bool shares = device.exchange == ExchangeKind::shared;
-  exchange_ = (shares ? make_shared_exchange : make_allreduce_exchange)(device, size, rule.slots());
+  const bool shares =
+      device.exchange == ExchangeKind::shared && (!parts || can_share_exactly(device.group, rule));
+  exchange_ = (shares ? make_shared_exchange : make_allreduce_exchange)(
+      device, {size, rule.slots(), parts});
   step_state_ = backend_.allocate(sizeof(op::StepState), Type::u8);
   if (accumulates) accumulated_ = backend_.allocate(size, backend_.traits().parameters);
   if (rule.clips_norms()) {
@@ -63,29 +73,37 @@ Updater::Updater(const Device& device, const ParameterLayout& layout, const op::
   }
 }
 
-std::unique_ptr<GradientSink> Updater::sink(bool is_last_part) const {
-  return std::make_unique<Sink>(*this, is_last_part);
+std::unique_ptr<GradientSink> Updater::sink(bool is_last) const {
+  return std::make_unique<Sink>(*this, is_last);
 }
 
-void Updater::plan_accumulation(Range bucket, bool is_last_part, Sequence& sequence) const {
-  const Tensor part = exchange_->gradients().slice(bucket);
+void Updater::plan_accumulation(Range bucket, bool is_last, Sequence& sequence) const {
+  const Tensor portion = exchange_->gradients().slice(bucket);
   const Tensor earlier = accumulated_.tensor().slice(bucket);
   const op::Combine sum{
-      .x = part, .merge = {.addend = earlier}, .y = is_last_part ? part : earlier};
+      .x = portion, .merge = {.addend = earlier}, .y = is_last ? portion : earlier};
   plan(sum, sequence);
-  if (is_last_part) plan(op::Zero{earlier}, sequence);
+  if (is_last) plan(op::Zero{earlier}, sequence);
 }
 
-void Updater::plan_update(Sequence& sequence) const {
-  const bool needs_sums =
-      rule_.clips_norms() || std::ranges::any_of(layout_.stored(), is_penalized);
+void Updater::plan_after_portion(bool is_last, Sequence& sequence) const {
+  if (!is_last && !sums_each_portion_) return;
+  const bool needs_sums = sums_each_portion_ || rule_.clips_norms() ||
+                          std::ranges::any_of(layout_.stored(), is_penalized);
   const Exchange::Share share = exchange_->plan_sums(/*stored=*/needs_sums, sequence);
+  for (const Range range : share.ranges) {
+    if (sums_each_portion_ && range.size() > 0) plan_accumulation(range, is_last, sequence);
+  }
+  if (is_last) plan_update(share, sequence);
+  exchange_->plan_end(sequence);
+}
+
+void Updater::plan_update(const Exchange::Share& share, Sequence& sequence) const {
   const Pieces pieces = pieces_of(share);
   plan_penalties(pieces, sequence);
   if (rule_.clips_norms()) plan_clipping_norms(pieces, sequence);
   plan_steps(share, pieces, sequence);
   if (tensor_norms_.tensor()) plan_trusted_steps(pieces, sequence);
-  exchange_->plan_end(sequence);
 }
 
 // Buckets end between parameters, and a rank has one range of each bucket, so it has at most one

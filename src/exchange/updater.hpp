@@ -7,16 +7,17 @@
 
 namespace covey {
 
-/// Turns the gradients of all the parts of a batch, on all ranks, into one step of the optimiser.
-/// Its arguments must outlive it.
+/// Turns the gradients of all the portions of a batch, on all ranks, into one step of the
+/// optimiser. Its arguments must outlive it.
 class Updater {
  public:
-  /// `accumulates` if a batch may have several parts. Collective.
+  /// `accumulates` if a batch may have several portions. With `parts`, the programs have those, and
+  /// announce no buckets. Collective.
   Updater(const Device& device, const ParameterLayout& layout, const op::UpdateRule& rule,
-          bool accumulates);
+          bool accumulates, const std::optional<Parts>& parts);
 
   /// The numbers that a rank keeps for a layout: the parameters, their gradients, the optimiser's
-  /// state, and the sum over the parts.
+  /// state, and the sum over the portions.
   static Index numbers_kept(const ParameterLayout& layout, const op::UpdateRule& rule,
                             bool accumulates) {
     return layout.size() + (1 + rule.slots() + (accumulates ? 1 : 0)) * layout.trained().size();
@@ -26,8 +27,8 @@ class Updater {
   /// The op::StepState that the update reads.
   const Tensor& step_state() const { return step_state_.tensor(); }
 
-  /// For the program of a part. After the last one come the sums over the ranks and the update.
-  std::unique_ptr<GradientSink> sink(bool is_last_part) const;
+  /// For the program of a portion. After the last one come the sums over the ranks and the update.
+  std::unique_ptr<GradientSink> sink(bool is_last) const;
 
  private:
   class Sink;
@@ -41,8 +42,9 @@ class Updater {
 
   Pieces pieces_of(const Exchange::Share& share) const;
 
-  void plan_accumulation(Range bucket, bool is_last_part, Sequence& sequence) const;
-  void plan_update(Sequence& sequence) const;
+  void plan_accumulation(Range bucket, bool is_last, Sequence& sequence) const;
+  void plan_after_portion(bool is_last, Sequence& sequence) const;
+  void plan_update(const Exchange::Share& share, Sequence& sequence) const;
   void plan_penalties(const Pieces& pieces, Sequence& sequence) const;
   void plan_clipping_norms(const Pieces& pieces, Sequence& sequence) const;
   void plan_steps(const Exchange::Share& share, const Pieces& pieces, Sequence& sequence) const;
@@ -53,6 +55,8 @@ class Updater {
   Backend& backend_;
   const ParameterLayout& layout_;
   op::UpdateRule rule_;
+  /// Whether each portion is summed over the ranks before it is accumulated, as exactness needs.
+  bool sums_each_portion_;
   std::unique_ptr<Exchange> exchange_;
   Buffer step_state_, accumulated_;
   Buffer squared_norms_;  ///< that are clipped: the whole gradient's, or each parameter's

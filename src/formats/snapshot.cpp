@@ -55,15 +55,18 @@ void for_each_newer_attribute(SnapshotRef& snapshot, Visit visit) {
   }
 }
 
+void add_to(Checksum& checksum, const NamedArrays& arrays) {
+  for (const auto& [name, array] : arrays) {
+    checksum.add(std::span<const char>(name));
+    checksum.add(std::span<const float>(array.values));
+  }
+}
+
 /// Fletcher-32 takes a block of zeros for sound, and that is just what a crash can leave.
 Index checksum_of(const Snapshot& snapshot) {
   Checksum checksum;
-  for (const NamedArrays* arrays : {&snapshot.weights, &snapshot.optimizer}) {
-    for (const auto& [name, array] : *arrays) {
-      checksum.add(std::span<const char>(name));
-      checksum.add(std::span<const float>(array.values));
-    }
-  }
+  add_to(checksum, snapshot.weights);
+  add_to(checksum, snapshot.optimizer);
   return checksum.value();
 }
 
@@ -201,6 +204,7 @@ Snapshot read_attributes(const HighFive::File& file) {
     const auto bytes = file.getAttribute("original").read<std::vector<std::uint8_t>>();
     snapshot.description.model.original.assign(bytes.begin(), bytes.end());
   }
+  if (file.hasAttribute("trial")) read("trial", snapshot.provenance.trial);
   if (file.hasAttribute("pixel_scale"))
     read("pixel_scale", snapshot.description.pixel_scale.emplace());
   return snapshot;
@@ -208,13 +212,21 @@ Snapshot read_attributes(const HighFive::File& file) {
 
 }  // namespace
 
+Fingerprint Fingerprint::of(const NamedArrays& weights) {
+  Checksum checksum;
+  add_to(checksum, weights);
+  return {checksum.value()};
+}
+
+std::string Fingerprint::text() const { return fmt::format("{:08x}", checksum); }
+
 std::string Snapshot::origin(const std::string& path) const {
   return description.model.has_weights ? path : fmt::format("{}, at step {}", path, progress.step);
 }
 
 void broadcast(const Group& group, Provenance& provenance) {
-  auto& [settings, train_data, validation_data, validation_name] = provenance;
-  for (std::string* text : {&settings, &train_data, &validation_data, &validation_name})
+  auto& [settings, train_data, validation_data, validation_name, trial] = provenance;
+  for (std::string* text : {&settings, &train_data, &validation_data, &validation_name, &trial})
     group.broadcast(*text);
 }
 
@@ -238,6 +250,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     write("val_correct",
           std::round(validation[kAccuracy] * static_cast<double>(validation.samples)));
     write_input(file, snapshot.description);
+    if (!snapshot.provenance.trial.empty()) write("trial", snapshot.provenance.trial);
     if (const std::string& original = snapshot.description.model.original; !original.empty())
       write("original", std::vector<std::uint8_t>(original.begin(), original.end()));
     write_data_sets(root, snapshot.description.task().legend());

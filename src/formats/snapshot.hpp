@@ -18,6 +18,16 @@ struct Plateau {
   Index cuts = 0;
 };
 
+/// Tells at a glance whether two sets of weights are the same, bit for bit.
+struct Fingerprint {
+  std::uint32_t checksum = 0;
+
+  static Fingerprint of(const NamedArrays& weights);
+  /// Eight hexadecimal digits.
+  std::string text() const;
+  std::string sentence() const { return "the fingerprint of the weights is " + text(); }
+};
+
 /// How far a run has come. With the weights and the optimiser's state it is all of a run's state.
 struct Progress {
   Index step = 0;      ///< steps taken
@@ -30,6 +40,7 @@ struct Progress {
   double best_loss = std::numeric_limits<double>::infinity();    ///< in that epoch
   double best_score = std::numeric_limits<double>::quiet_NaN();  ///< that made it the best
   Plateau plateau;
+  Fingerprint fingerprint;  ///< once a launch has ended; it is not stored
 
   /// The last epoch's scores, as `train_NAME` and `val_NAME`. Without validation those are null.
   Json scores_json() const {
@@ -42,6 +53,7 @@ struct Provenance {
   std::string settings;                     ///< as in run.toml
   std::string train_data, validation_data;  ///< fingerprints
   std::string validation_name;              ///< as Dataset::name
+  std::string trial;  ///< of an exact run: the checksum of the step that each launch tries first
 };
 
 /// Gives all ranks the chief's.

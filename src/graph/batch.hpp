@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/parts.hpp"
 #include "base/shape.hpp"
 #include "kernels/tensor.hpp"
 
@@ -12,6 +13,8 @@ struct Batch {
   Index samples = 0;  ///< on this rank, which may have none
   /// The samples of all ranks, if statistics of the batch are to be of them all.
   std::optional<Index> shared_samples;
+  /// What those, or else this rank's own, are cut into if the bits must not depend on the layout.
+  std::optional<Parts> parts;
   bool training = false;  ///< with dropout, and with the batch's statistics in trained layers
   std::uint64_t seed = 0;
 

@@ -71,9 +71,10 @@ std::string identity(HessianSettings settings, Backend& backend, const TrainedMo
   for (const Tensor& values : {network.weights, network.fixed}) {
     model.add(std::span<const float>(download<float>(backend, values)));
   }
-  return fmt::format("{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
-                     to_toml(result_options(settings)), model.value(), fingerprint(data),
-                     data.inputs.divisor);
+  const std::string batch = fmt::format("batch-size = {}\n", settings.batch_size);
+  return fmt::format("{}{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
+                     to_toml(result_options(settings)), settings.exactness ? batch : "",
+                     model.value(), fingerprint(data), data.inputs.divisor);
 }
 
 /// What the results say about the matrix itself.
@@ -123,17 +124,22 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
   enter_phase(Phase::loading, 0);
   HessianFiles files(group, settings);
   const TrainedModel model(device,
-                           {.run = settings.run, .data = settings.data, .best = settings.best},
+                           {.run = settings.run,
+                            .data = settings.data,
+                            .best = settings.best,
+                            .exactness = settings.exactness},
                            Wanted::inputs_and_targets, log);
+  settings.exactness = model.exactness();
   Dataset data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 
   HessianProduct product(device, model.network(), model.objective(), data,
-                         {settings.layers, settings.batch_size});
+                         {settings.layers, settings.batch_size, settings.exactness});
   group.agree([&] { fit_to_size(settings, product.size()); });
   group.on_chief([&] { files.identify(identity(settings, *device.backend, model, data)); });
   log.fact("hessian", fmt::format("{}, over {}", counted(product.size(), "parameter"),
                                   counted(data.size(), "sample")));
+  product.tell_of_parts(log);
 
   if (const std::optional<Bundle> earlier = files.earlier_results()) {
     log.line("{} is already finished; use --overwrite to compute it again", files.results_path());

@@ -5,12 +5,27 @@
 #include <numeric>
 #include <utility>
 
+#include "base/exact_sum.hpp"
+
 namespace covey {
 namespace {
 
+/// Ranks hold whole blocks of so many values, so their number changes no sum.
+constexpr Index kBlock = 4096;
+
+Range slice_of(Index size, const Group& group) {
+  const auto [begin, end] = Range{0, divide_up(size, kBlock)}.part(group.rank(), group.size());
+  return {std::min(size, begin * kBlock), std::min(size, end * kBlock)};
+}
+
 template <class T>
-double dot(std::span<const T> a, std::span<const double> b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+ExactSum dot(std::span<const T> a, std::span<const double> b) {
+  ExactSum sum;
+  for (Index at = 0; at < std::ssize(a); at += kBlock) {
+    const auto end = a.begin() + std::min(at + kBlock, std::ssize(a));
+    sum += std::transform_reduce(a.begin() + at, end, b.begin() + at, 0.0);
+  }
+  return sum;
 }
 
 void add_multiple(double factor, std::span<const float> x, std::span<double> sum) {
@@ -20,10 +35,7 @@ void add_multiple(double factor, std::span<const float> x, std::span<double> sum
 }  // namespace
 
 Lanczos::Lanczos(const Group& group, Index size, const Random& random)
-    : group_(group),
-      size_(size),
-      slice_(Range{0, size}.part(group.rank(), group.size())),
-      random_(random) {
+    : group_(group), size_(size), slice_(slice_of(size, group)), random_(random) {
   append_random();
 }
 
@@ -38,7 +50,7 @@ void Lanczos::step(std::span<const double> product) {
   const std::vector<double> column = orthogonalize(rest);
   projection_.insert(projection_.end(), column.begin(), column.end());
   coupling_ = norm(rest);
-  if (coupling_ > kProductNoise * std::sqrt(dot<double>(column, column))) {
+  if (coupling_ > kProductNoise * std::sqrt(dot<double>(column, column).value())) {
     append(rest, coupling_);
     return;
   }
@@ -50,20 +62,22 @@ void Lanczos::step(std::span<const double> product) {
 // Gram-Schmidt twice: all of a round's sums travel together, and the second mends the first.
 std::vector<double> Lanczos::orthogonalize(std::span<double> slice) const {
   std::vector<double> total(basis_.size());
-  std::vector<double> shares(basis_.size());
+  std::vector<ExactSum> shares(basis_.size());
   for (int round = 0; round < 2 && !basis_.empty(); ++round) {
     for (std::size_t i = 0; i < basis_.size(); ++i) shares[i] = dot<float>(basis_[i], slice);
-    group_.sum(shares);
+    group_.sum(ExactSum::digits_of(shares));
     for (std::size_t i = 0; i < basis_.size(); ++i) {
-      add_multiple(-shares[i], basis_[i], slice);
-      total[i] += shares[i];
+      add_multiple(-shares[i].value(), basis_[i], slice);
+      total[i] += shares[i].value();
     }
   }
   return total;
 }
 
 double Lanczos::norm(std::span<const double> slice) const {
-  return std::sqrt(group_.sum(dot(slice, slice)));
+  ExactSum squares = dot(slice, slice);
+  group_.sum(ExactSum::digits_of({&squares, 1}));
+  return std::sqrt(squares.value());
 }
 
 void Lanczos::append(std::span<const double> slice, double length) {

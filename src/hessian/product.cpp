@@ -2,13 +2,28 @@
 
 #include <algorithm>
 
+#include "base/checksum.hpp"
 #include "base/error.hpp"
+#include "base/exact_sum.hpp"
 #include "base/text.hpp"
 #include "compile/compile.hpp"
 #include "graph/freezing.hpp"
 #include "kernels/transfer.hpp"
 
 namespace covey {
+namespace {
+
+std::vector<Range> stretches_of(Range share, const std::optional<Parts>& parts, Index windows) {
+  if (!parts) return {share};
+  std::vector<Range> all;
+  for (Index i = parts->mine().begin; i < parts->mine().end; ++i)
+    all.push_back(Range{0, windows}.part(i, parts->count()));
+  return all;
+}
+
+bool never(double /*done*/) { return false; }
+
+}  // namespace
 
 HessianProduct::HessianProduct(const Device& device, const Network& network,
                                const Objective& objective, const Dataset& data, const Scope& scope)
@@ -16,8 +31,12 @@ HessianProduct::HessianProduct(const Device& device, const Network& network,
       backend_(*device.backend),
       data_(data),
       windows_(data.inputs.shape, network.graph.input()),
-      share_(Range{0, data.size() * windows_.count()}.part(group_.rank(), group_.size())),
-      batch_(std::max<Index>(1, std::min(scope.batch, share_.size()))),
+      parts_(scope.exactness.parts_of(all_windows(), group_)),
+      share_(parts_ ? parts_->my_samples({0, all_windows()})
+                    : Range{0, all_windows()}.part(group_.rank(), group_.size())),
+      stretches_(stretches_of(share_, parts_, all_windows())),
+      batch_(std::clamp<Index>(parts_ ? divide_up(all_windows(), parts_->count()) : share_.size(),
+                               1, scope.batch)),
       graph_(network.graph) {
   if (!data.targets) throw AgreedError(Status::usage, "a Hessian needs data with labels");
   const TaskLoss loss(objective.task(), graph_.input());
@@ -26,7 +45,9 @@ HessianProduct::HessianProduct(const Device& device, const Network& network,
     choose_layers(scope.layers);
     copy_parameters(network);
     compile(device, loss, scale);
+    total_.emplace(group_, parts_, sums_.tensor().size + 1);
   });
+  if (parts_ && group_.size() > 1) require_same_bits(device, trial());
 }
 
 void HessianProduct::choose_layers(const std::vector<std::string>& names) {
@@ -38,7 +59,6 @@ void HessianProduct::choose_layers(const std::vector<std::string>& names) {
     segments_.push_back({parameter.name, graph_.layers()[parameter.layer].name, {begin, end}});
   }
   if (end == 0) refuse("all the weights of those layers are frozen; choose others with --layers");
-  values_.resize(layout_->trained().size() + 1);
 }
 
 void HessianProduct::copy_parameters(const Network& from) {
@@ -65,10 +85,11 @@ Draw HessianProduct::draw(Index window) const {
 // The sums are divided by the count of samples at the end.
 double HessianProduct::loss_scale(const TaskLoss& loss) const {
   if (const auto each = loss.even_weight(/*uncovered=*/!windows_.is_whole())) return 1 / *each;
-  double mine = 0;
-  for (Index i = share_.begin; i < share_.end; ++i) mine += loss.weight_of(data_.targets, draw(i));
-  const double weight = group_.sum(mine);
-  return weight > 0 ? static_cast<double>(data_.size() * windows_.count()) / weight : 0;
+  ExactSum total;
+  for (Index i = share_.begin; i < share_.end; ++i) total += loss.weight_of(data_.targets, draw(i));
+  group_.sum(ExactSum::digits_of({&total, 1}));
+  const double weight = total.value();
+  return weight > 0 ? static_cast<double>(all_windows()) / weight : 0;
 }
 
 void HessianProduct::compile(const Device& device, const TaskLoss& loss, double scale) {
@@ -78,6 +99,7 @@ void HessianProduct::compile(const Device& device, const TaskLoss& loss, double 
 
   const auto program_for = [&](Batch batch) {
     batch.state = state_.tensor();
+    if (parts_) batch.parts = Parts(default_parts(batch.samples));  // for the threads
     return std::make_shared<Program>(compile_hessian_product(network(), direction_.tensor(), batch,
                                                              loss, CompileOptions::of(backend_)));
   };
@@ -86,9 +108,13 @@ void HessianProduct::compile(const Device& device, const TaskLoss& loss, double 
   feeder_.emplace(backend_, data_.inputs, data_.targets,
                   Feeder::Needs{batch_, program_for({batch_})->arena_bytes,
                                 graph_.standardizes_samples(), false, windows_.count()});
+  variants_[batch_] = 0;
+  for (const Range stretch : stretches_) variants_[stretch.size() % batch_] = 0;
+  variants_.erase(0);
   std::vector<Executable::Variant> variants;
-  for (const Index samples : {batch_, share_.size() % batch_}) {
-    if (samples > 0) variants.push_back({program_for(feeder_->batch_of(samples))});
+  for (auto& [samples, variant] : variants_) {
+    variant = variants.size();
+    variants.push_back({program_for(feeder_->batch_of(samples))});
   }
   executable_ = Executable(device, variants);
   zero_sums_ = backend_.compile(op::Zero{sums_.tensor()});
@@ -104,35 +130,46 @@ void HessianProduct::for_each_value(Visit visit) const {
   }
 }
 
-Index HessianProduct::queue_share(const std::function<bool(double)>& interrupted) {
+std::vector<double> HessianProduct::sums_over(Range windows,
+                                              const std::function<bool(double)>& interrupted) {
+  const auto draw_of = [this](Index window) { return draw(window); };
   zero_sums_();
-  Index done = 0;
-  while (done < share_.size() &&
-         !interrupted(static_cast<double>(done) / static_cast<double>(share_.size()))) {
-    const Index samples = std::min(batch_, share_.size() - done);
-    const auto own = [this](Index sample) { return draw(share_.begin + sample); };
-    feeder_->feed({done, done + samples}, own);
-    feeder_->expect({done + samples, std::min(done + samples + batch_, share_.size())}, own);
-    executable_.run(samples == batch_ ? 0 : 1);
-    done += samples;
+  Index next = windows.begin;
+  while (next < windows.end &&
+         !interrupted(static_cast<double>(next - share_.begin) /
+                      static_cast<double>(std::max<Index>(1, share_.size())))) {
+    const Range batch{next, std::min(next + batch_, windows.end)};
+    next = batch.end;
+    feeder_->feed(batch, draw_of);
+    feeder_->expect({next, std::min(next + batch_, windows.end)}, draw_of);
+    executable_.run(variants_.at(batch.size()));
   }
-  return done;
+  wait_for(backend_, backend_.fence());
+  std::vector sums(sums_.tensor().size + 1, static_cast<double>(next - windows.begin));
+  download(backend_, sums_.tensor(), std::span(sums).first(sums.size() - 1));
+  return sums;
+}
+
+std::uint32_t HessianProduct::trial() {
+  backend_.copy(weights_.tensor(), direction_.tensor());
+  Checksum checksum;
+  checksum.add<double>(sums_over({0, batch_}, never));
+  return checksum.value();
 }
 
 bool HessianProduct::multiply(std::span<const double> vector, std::span<double> product,
                               const std::function<bool(double)>& interrupted) {
-  const std::span<double> flat(values_.data(), values_.size() - 1);
-  for_each_value([&](Index at, Index i) { flat[at] = vector[i]; });
-  upload<double>(backend_, flat, direction_.tensor());
+  {
+    std::vector<double> flat(direction_.tensor().size);
+    for_each_value([&](Index at, Index i) { flat[at] = vector[i]; });
+    upload<double>(backend_, flat, direction_.tensor());
+  }
+  for (const Range stretch : stretches_) total_->add(sums_over(stretch, interrupted));
+  const std::span<const double> sums = total_->finish();
 
-  values_.back() = static_cast<double>(queue_share(interrupted));
-  wait_for(backend_, backend_.fence());
-  download(backend_, sums_.tensor(), flat);
-  group_.sum(values_);
-
-  const double samples = values_.back();
-  if (samples < static_cast<double>(data_.size() * windows_.count())) return false;
-  for_each_value([&](Index at, Index i) { product[i] = flat[at] / samples; });
+  const double samples = sums.back();
+  if (samples < static_cast<double>(all_windows())) return false;
+  for_each_value([&](Index at, Index i) { product[i] = sums[at] / samples; });
   return true;
 }
 
@@ -143,7 +180,7 @@ std::vector<double> HessianProduct::multiply(std::span<const double> vector) {
            counted(size(), "parameter"));
   });
   std::vector<double> product(vector.size());
-  multiply(vector, product, [](double /*done*/) { return false; });
+  multiply(vector, product, never);
   return product;
 }
 

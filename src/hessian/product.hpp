@@ -5,8 +5,10 @@
 
 #include "compile/network.hpp"
 #include "data/windows.hpp"
+#include "hessian/sum_of_shares.hpp"
 #include "objective/objective.hpp"
 #include "objective/task_loss.hpp"
+#include "runtime/exactness.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
 
@@ -25,6 +27,7 @@ class HessianProduct {
   struct Scope {
     std::vector<std::string> layers;  ///< empty for all that are trainable
     Index batch = 128;                ///< how many samples a rank takes at a time
+    Exactness exactness;              ///< whose parts are those of all the samples
   };
 
   /// One tensor's place in a vector.
@@ -41,6 +44,10 @@ class HessianProduct {
 
   Index size() const { return segments_.back().range.end; }
   const std::vector<Segment>& segments() const { return segments_; }
+  /// Logs how the ranks share the parts, if it is exact.
+  void tell_of_parts(Log& log) {
+    if (parts_) covey::tell_of_parts(group_, *parts_, all_windows(), 1, log);
+  }
 
   /// Sets `product` on every rank from `vector`, which must be the same on all; both have size().
   /// Before each batch it asks `interrupted(the fraction of this rank's samples that is done)`,
@@ -56,8 +63,11 @@ class HessianProduct {
   void compile(const Device& device, const TaskLoss& loss, double scale);
   Draw draw(Index window) const;
   Network network() const;
-  /// Returns how many of this rank's samples it has queued.
-  Index queue_share(const std::function<bool(double)>& interrupted);
+  /// The sums over some of this rank's windows, and then how many were done.
+  std::vector<double> sums_over(Range windows, const std::function<bool(double)>& interrupted);
+  /// Of the product of the first windows.
+  std::uint32_t trial();
+  Index all_windows() const { return data_.size() * windows_.count(); }
 
   /// Calls `visit(index in the backend's layout, index in a vector)` for each chosen parameter.
   template <class Visit>
@@ -67,7 +77,9 @@ class HessianProduct {
   Backend& backend_;
   const Dataset& data_;
   Windows windows_;
-  Range share_;  ///< of the windows of all samples
+  std::optional<Parts> parts_;
+  Range share_;                   ///< of the windows of all samples
+  std::vector<Range> stretches_;  ///< of the share, that are summed by themselves
   Index batch_;
   Graph graph_;  ///< in which the chosen layers are the trainable ones
   std::optional<ParameterLayout> layout_;
@@ -75,9 +87,10 @@ class HessianProduct {
 
   Buffer weights_, fixed_, direction_, sums_, state_;
   std::optional<Feeder> feeder_;
-  Executable executable_;  ///< for whole batches, and for a short last one
+  std::map<Index, std::size_t> variants_;  ///< by the size of the batch
+  Executable executable_;
   Kernel zero_sums_;
-  std::vector<double> values_;  ///< the direction or the sums on the host, and a count of samples
+  std::optional<SumOfShares> total_;
 };
 
 }  // namespace covey

@@ -10,7 +10,7 @@ using namespace option;
 
 Options result_options(HessianSettings& s) {
   constexpr Index kMostVectors = 1000;
-  return {
+  const Options own{
       whole({"top", "K", "The K largest eigenvalues (default: 5, if nothing else is asked for)"},
             s.top, 1, kMostVectors),
       real({"tolerance", "X", "Of an eigenvector's residual, relative to its eigenvalue"},
@@ -28,6 +28,7 @@ Options result_options(HessianSettings& s) {
       whole({"seed", "N", "For that choice and the random vectors"}, s.seed, 0,
             std::numeric_limits<Index>::max()),
   };
+  return own + options_of(s.exactness);
 }
 
 Options launch_options(HessianSettings& s) {

@@ -25,6 +25,7 @@ struct HessianSettings {
   Index density_probes = 4;
   Index density_steps = 64;
   bool full = false;
+  Exactness exactness;
 
   Index batch_size = 256;  ///< on each rank
   LaunchSettings launch;   ///< a step is one product

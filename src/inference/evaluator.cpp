@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "compile/compile.hpp"
 #include "kernels/transfer.hpp"
+#include "runtime/exactness.hpp"
 
 namespace covey {
 namespace {
@@ -13,41 +15,61 @@ namespace {
 /// A batch that suits small images would not fit for volumes, and beyond this it gains no speed.
 constexpr std::size_t kMostArenaBytes = std::size_t{1} << 30;
 
+/// An exact evaluation takes parts whose size follows from the network alone.
+constexpr std::size_t kMostPartBytes = std::size_t{64} << 20;
+constexpr Index kLargestPart = 16;
+
 bool never() { return false; }
 
 }  // namespace
 
 Evaluator::Evaluator(const Device& device, const Network& network, const Objective& objective,
-                     const Dataset& data, Index batch)
+                     const Dataset& data, Pace pace)
     : group_(device.group),
       objective_(objective),
       data_(data),
       windows_(data.inputs.shape, network.graph.input()),
       outputs_(network.graph.output().size()),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
-      batch_(std::max<Index>(1, std::min(batch, share_.size() * windows_.count()))) {
-  group_.agree([&] {
-    Backend& backend = *device.backend;
-    const CompileOptions options = CompileOptions::of(backend);
-    const std::size_t each = compile_forward(network, {1}, options).arena_bytes;
-    batch_ = std::clamp<Index>(kMostArenaBytes / each, 1, batch_);
-    const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
-    feeder_.emplace(backend, data.inputs, Field{},
-                    Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples(), false,
-                                  windows_.count()});
-    inbox_.emplace(backend, batch_ * outputs_, options.activations);
-    const auto program =
-        std::make_shared<Program>(compile_forward(network, feeder_->batch_of(batch_), options));
-    output_ = program->output;
-    executable_ = Executable(device, {{program}});
-  });
+      batch_(std::max<Index>(1, std::min(pace.batch, share_.size() * windows_.count()))) {
+  group_.agree([&] { compile(device, network, pace.exact); });
+  if (pace.exact && group_.size() > 1) require_same_bits(device, trial());
+}
+
+void Evaluator::compile(const Device& device, const Network& network, bool exact) {
+  Backend& backend = *device.backend;
+  const CompileOptions options = CompileOptions::of(backend);
+  const std::size_t each = compile_forward(network, {1}, options).arena_bytes;
+  if (exact) part_size_ = std::clamp<Index>(kMostPartBytes / each, 1, kLargestPart);
+  batch_ = round_up(std::clamp<Index>(kMostArenaBytes / each, 1, batch_), part_size_);
+  const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
+  feeder_.emplace(backend, data_.inputs, Field{},
+                  Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples(), false,
+                                windows_.count()});
+  inbox_.emplace(backend, batch_ * outputs_, options.activations);
+  Batch batch = feeder_->batch_of(batch_);
+  if (exact) batch.parts = Parts(batch_ / part_size_);
+  const auto program = std::make_shared<Program>(compile_forward(network, batch, options));
+  output_ = program->output;
+  executable_ = Executable(device, {{program}});
+}
+
+std::uint32_t Evaluator::trial() {
+  Checksum checksum;
+  const auto add = [&](Index /*window*/, std::span<const double> outputs) {
+    checksum.add(outputs);
+  };
+  for_each_window({0, std::min(part_size_, data_.size() * windows_.count())}, add, never);
+  return checksum.value();
 }
 
 void Evaluator::for_each_window(Range windows, const Visit& visit,
                                 const std::function<bool()>& interrupted) {
-  // A short last batch is filled up with repeats, which are computed and then ignored.
+  if (windows.size() == 0) return;
+  // Batches are filled up with repeats, which are computed and then ignored.
   const auto draw = [&](Index window) {
-    const auto [sample, which] = std::div(std::min(window, windows.end - 1), windows_.count());
+    const auto [sample, which] =
+        std::div(std::clamp(window, windows.begin, windows.end - 1), windows_.count());
     return windows_.draw(data_.row(sample), which);
   };
   const auto queue = [&](Index first) {
@@ -60,11 +82,13 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
     return true;
   };
   std::vector<double> values(outputs_);
-  bool queued = queue(windows.begin);
-  for (Index first = windows.begin; queued; first += batch_) {
+  const Index start = windows.begin / part_size_ * part_size_;
+  bool queued = queue(start);
+  for (Index first = start; queued; first += batch_) {
     queued = queue(first + batch_);
     const Tensor outputs = inbox_->receive();
-    for (Index n = 0; n < std::min(batch_, windows.end - first); ++n) {
+    for (Index n = std::max<Index>(0, windows.begin - first);
+         n < std::min(batch_, windows.end - first); ++n) {
       for (Index i = 0; i < outputs_; ++i) values[i] = element(outputs, n * outputs_ + i);
       visit(first + n, values);
     }

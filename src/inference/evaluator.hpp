@@ -21,9 +21,13 @@ struct Evaluation : Assessment {
 /// arguments must outlive it and its results.
 class Evaluator {
  public:
-  /// `batch` is the most samples or windows that a rank takes at a time.
+  struct Pace {
+    Index batch = 1;     ///< the samples or windows that a rank takes at a time
+    bool exact = false;  ///< whether the bits must not depend on that, nor on the ranks and threads
+  };
+
   Evaluator(const Device& device, const Network& network, const Objective& objective,
-            const Dataset& data, Index batch);
+            const Dataset& data, Pace pace);
 
   /// Nothing if `interrupted` came true on any rank. The loss may be NaN.
   std::optional<Evaluation> try_to_score(const std::function<bool()>& interrupted);
@@ -37,6 +41,10 @@ class Evaluator {
   static Array joint_predictions(std::span<Evaluator> all);
 
  private:
+  void compile(const Device& device, const Network& network, bool exact);
+  /// Of the first outputs of all the data.
+  std::uint32_t trial();
+
   /// Calls `visit(sample, its outputs)` for some of this rank's samples, in order.
   using Visit = std::function<void(Index, std::span<const double>)>;
   void for_each_sample(Range samples, const Visit& visit, const std::function<bool()>& interrupted);
@@ -51,6 +59,7 @@ class Evaluator {
   Index outputs_;  ///< of a window
   Range share_;
   Index batch_;
+  Index part_size_ = 1;  ///< in windows; a batch begins at a multiple of it
   std::optional<Feeder> feeder_;
   std::optional<Inbox> inbox_;
   Tensor output_;

@@ -7,17 +7,30 @@
 #include "kernels/transfer.hpp"
 #include "objective/census.hpp"
 #include "run/run_folder.hpp"
+#include "run/settings.hpp"
 
 namespace covey {
+
+Exactness completed(const Group& group, Exactness given, const Provenance& of_run) {
+  Exactness stored;
+  group.agree([&] { stored = stored_settings(of_run.settings).exactness; });
+  if (!given.wanted) given.wanted = stored.wanted;
+  if (!given || given.instruction_set) return given;
+  given.instruction_set = stored.instruction_set.value_or(common_instruction_set(group));
+  return given;
+}
 
 Options options_of(Inference& inference) {
   const option::Label batch{"batch-size", "N", "Samples at a time, on all ranks together"};
   return options_of(inference.data) +
-         Options{option::whole(batch, inference.batch_size, 1), best_option(inference.best)};
+         Options{option::whole(batch, inference.batch_size, 1), best_option(inference.best)} +
+         options_of(inference.exactness);
 }
 
-TrainedModel::TrainedModel(const Device& device, const std::string& run, bool best, Log& log)
-    : TrainedModel(device, {.run = run, .best = best}, Wanted::inputs, log) {}
+TrainedModel::TrainedModel(const Device& device, const std::string& run, bool best, Log& log,
+                           const Exactness& exactness)
+    : TrainedModel(device, {.run = run, .best = best, .exactness = exactness}, Wanted::inputs,
+                   log) {}
 
 TrainedModel::TrainedModel(const Device& device, const Inference& use, Wanted wanted, Log& log)
     : device_(device) {
@@ -35,6 +48,9 @@ TrainedModel::TrainedModel(const Device& device, const Inference& use, Wanted wa
   provenance_ = snapshot.provenance;
   broadcast(group, provenance_);
   progress_ = snapshot.progress;
+  exactness_ = completed(group, use.exactness, provenance_);
+  keep_to(device, exactness_.instruction_set,
+          "; to do without the run's own bits, give --exact=false", log);
 
   group.agree([&] {
     layout_.emplace(graph_ = description_.graph());
@@ -70,12 +86,12 @@ void TrainedModel::set_weights(const NamedArrays& weights, const std::string& so
 
 Dataset TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) const {
   const Group& group = device_.group;
-  const DataChoice completed = as_in_run(group, provenance_, choice, wanted, log);
-  Dataset data = load_data(group, description_, completed, wanted);
+  const DataChoice as_trained = as_in_run(group, provenance_, choice, wanted, log);
+  Dataset data = load_data(group, description_, as_trained, wanted);
   log.fact("data",
            fmt::format("{} in {} ({})", counted(data.size(), sample_noun(data.inputs.shape)),
                        choice.path, data.name));
-  if (completed.divided_by && (data.name == "train" || data.name == "root")) {
+  if (as_trained.divided_by && (data.name == "train" || data.name == "root")) {
     log.fact("note",
              "these are the samples that the run trained on and those that it held out; --split "
              "val takes only the latter");
@@ -95,7 +111,11 @@ void TrainedModel::warn_of(const Dataset& data, const ReadOptions& reading, Log&
 }
 
 Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {
-  return {device_, network(), objective(), data, divide_up(batch_size, device_.group.size())};
+  return {device_,
+          network(),
+          objective(),
+          data,
+          {divide_up(batch_size, device_.group.size()), bool(exactness_)}};
 }
 
 std::optional<Assessment> evaluate(const Device& device, const Inference& inference,

@@ -2,6 +2,7 @@
 
 #include "inference/data_choice.hpp"
 #include "inference/evaluator.hpp"
+#include "runtime/exactness.hpp"
 
 namespace covey {
 
@@ -11,16 +12,21 @@ struct Inference {
   DataChoice data;
   Index batch_size = 128;
   bool best = false;
+  Exactness exactness;  ///< what it leaves open is as in the model's run
 };
 
 /// All but `run`.
 Options options_of(Inference& inference);
 
+/// Fills in what was not `given` from the run that made a model. Collective.
+Exactness completed(const Group& group, Exactness given, const Provenance& of_run);
+
 /// A model from a run folder or a file, on a device. All its calls are collective.
 class TrainedModel {
  public:
   /// See `weights_file` for `run` and `best`.
-  TrainedModel(const Device& device, const std::string& run, bool best, Log& log);
+  TrainedModel(const Device& device, const std::string& run, bool best, Log& log,
+               const Exactness& exactness = {});
   /// The same, but the outputs of a file of another framework's stand for what that data holds.
   TrainedModel(const Device& device, const Inference& use, Wanted wanted, Log& log);
   TrainedModel(const TrainedModel&) = delete;
@@ -29,6 +35,7 @@ class TrainedModel {
   const Description& description() const { return description_; }
   const Objective& objective() const { return *description_.objective; }
   Network network() const;
+  const Exactness& exactness() const { return exactness_; }
 
   /// These two are not collective.
   NamedArrays weights() const;
@@ -49,6 +56,7 @@ class TrainedModel {
   const Device& device_;
   Description description_;
   Provenance provenance_;
+  Exactness exactness_;
   Progress progress_;  ///< on the chief
   Graph graph_;
   std::optional<ParameterLayout> layout_;

@@ -12,10 +12,12 @@
 #include "hessian/hessian.hpp"
 #include "inference/imported_task.hpp"
 #include "jobs/job_record.hpp"
+#include "kernels/cpu/cpu.hpp"
 #include "report/reported_training.hpp"
 #include "run/continuation.hpp"
 #include "run/run_files.hpp"
 #include "run/run_folder.hpp"
+#include "train/exact_start.hpp"
 
 namespace covey {
 namespace {
@@ -43,6 +45,7 @@ std::string problem_key(TrainSettings s) {
   s.optimizer = {};
   s.schedule = {};
   s.augment = {};
+  s.exactness = {};
   if (s.val_fraction == 0 && !s.folds) s.seed = 0;
   return stored_form(s);
 }
@@ -99,7 +102,9 @@ std::optional<Json> train_job(const std::string& name, Run run, const JobContext
   const Problem problem = load_problem(place.device.group, run.settings, run.input);
   describe(problem, place.log);
   const Outcome outcome = train_with_reports(place.device, problem, run, place.log);
-  return outcome.status == Status::done ? std::optional(outcome.json()) : std::nullopt;
+  if (outcome.status != Status::done) return std::nullopt;
+  place.news.line("{}  {}", name, outcome.progress.fingerprint.sentence());
+  return outcome.json();
 }
 
 std::optional<Json> eval_job(const Inference& evaluation, const JobContext& place) {
@@ -126,6 +131,7 @@ void JobList::add(Job job, Run run) {
     splits_at_random_ = !overwrite_ && lies_beside_an_old_split(world_, job.folder);
   prepare(world_, job.folder, run,
           *splits_at_random_ ? std::nullopt : std::optional(Holdout::stratified));
+  check_instruction_set(job, instruction_set_of(world_, run));
   const Snapshot heading = heading_of(run);
   world_.agree([&] { check_fit(heading.description, run.settings); });
   const Provenance& inputs = heading.provenance;
@@ -146,8 +152,10 @@ void JobList::add(Job job, Run run) {
 void JobList::add(Job job, const Inference& evaluation) {
   const Source& source = source_of(job, evaluation.run, evaluation.best);
   const Dataset data = data_for(source, evaluation.data);
-  job.signature = digest({evaluation.best ? "eval best" : "eval", source.signature, evaluation.run,
-                          identity_of(data)});
+  Exactness exactness = evaluation.exactness;
+  check_instruction_set(job, completed(world_, exactness, source.provenance).instruction_set);
+  job.signature = digest({(evaluation.best ? "eval best" : "eval") + to_toml(options_of(exactness)),
+                          source.signature, evaluation.run, identity_of(data)});
   job.work = [evaluation](const JobContext& place) { return eval_job(evaluation, place); };
   jobs_.push_back(std::move(job));
 }
@@ -155,6 +163,8 @@ void JobList::add(Job job, const Inference& evaluation) {
 void JobList::add(Job job, HessianSettings settings) {
   const Source& source = source_of(job, settings.run, settings.best);
   const Dataset data = data_for(source, settings.data);
+  check_instruction_set(job,
+                        completed(world_, settings.exactness, source.provenance).instruction_set);
   world_.agree([&] { check_hessian(settings, source.description.graph(), data); });
   job.signature = digest({to_toml(result_options(settings)) + (settings.best ? "best" : ""),
                           source.signature, settings.run, identity_of(data)});
@@ -178,6 +188,19 @@ Snapshot JobList::heading_of(const Run& run) {
   Snapshot heading = headings_[key];
   heading.provenance.settings = stored_form(settings);
   return heading;
+}
+
+void JobList::check_instruction_set(const Job& job, std::optional<InstructionSet> kept) {
+  const InstructionSet set = kept.value_or(widest_instruction_set());
+  if (jobs_.empty()) instruction_set_ = set;
+  world_.agree([&] {
+    if (set == instruction_set_) return;
+    refuse(
+        "{} would use {} and {} would use {}, but a rank cannot change; give all runs one "
+        "--instruction-set",
+        jobs_.front().name, name_of(instruction_set_, kInstructionSetNames), job.name,
+        name_of(set, kInstructionSetNames));
+  });
 }
 
 void JobList::check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading) {

@@ -42,6 +42,8 @@ class JobList {
   };
 
   Snapshot heading_of(const Run& run);
+  /// oneDNN settles on one for the life of a process. Without a `kept` one it takes the widest.
+  void check_instruction_set(const Job& job, std::optional<InstructionSet> kept);
   void check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading);
   void check_init(const Job& job, const TrainSettings& settings, const Description& model);
   const Source& source_of(const Job& job, const std::string& run, bool best);
@@ -50,6 +52,7 @@ class JobList {
   const Group& world_;
   bool overwrite_;
   std::optional<bool> splits_at_random_;  ///< known from the first run on
+  InstructionSet instruction_set_{};      ///< of the first job, on this rank
   KeptImages images_;
   std::vector<Job> jobs_;
   std::map<std::size_t, Source> products_;  ///< of the jobs that train

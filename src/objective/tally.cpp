@@ -30,12 +30,17 @@ Tally& Tally::operator+=(const Tally& more) {
   return *this;
 }
 
-void Tally::sum_over(const Group& group, std::span<double> others) {
+Tally Tally::total(const Group& group, std::span<const Tally> rows, std::span<double> others) {
   std::vector<double> all(others.begin(), others.end());
-  for (const auto field : kFields) all.push_back(this->*field);
+  for (const Tally& row : rows) {
+    for (const auto field : kFields) all.push_back(row.*field);
+  }
   group.sum(all);
   std::copy_n(all.begin(), others.size(), others.begin());
-  for (std::size_t i = others.size(); const auto field : kFields) this->*field = all[i++];
+  Tally total;
+  for (std::size_t i = 0; const double value : std::span(all).subspan(others.size()))
+    total.*kFields[i++ % kFields.size()] += value;
+  return total;
 }
 
 }  // namespace covey

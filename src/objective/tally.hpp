@@ -20,8 +20,10 @@ struct Tally : op::LossSums {
   Scores scores() const;
 
   Tally& operator+=(const Tally& more);
-  /// Adds up the tallies of all ranks, and in the same message `others`. Collective.
-  void sum_over(const Group& group, std::span<double> others = {});
+  /// Adds up each of the `rows` over the ranks, and in the same message `others`. Then it adds up
+  /// the rows in their order. Collective.
+  static Tally total(const Group& group, std::span<const Tally> rows,
+                     std::span<double> others = {});
 };
 
 }  // namespace covey

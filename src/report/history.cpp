@@ -23,6 +23,7 @@ void History::add(const Json& event) {
     launches.push_back({whole("step"), whole("epochs"), text("task"), text("machine")});
     steps_per_epoch = whole("steps_per_epoch");
     divergence.clear();
+    fingerprint.clear();
     if (text("scored_on") == "test") scored_on = "test";
   } else if (kind == "time") {
     timed_steps += whole("steps");
@@ -31,6 +32,8 @@ void History::add(const Json& event) {
     }
   } else if (kind == "divergence") {
     divergence = text("message");
+  } else if (kind == "end") {
+    fingerprint = text("fingerprint");
   }
 }
 

@@ -50,8 +50,9 @@ struct History {
   std::vector<Epoch> epochs;
   std::vector<Launch> launches;
   SecondsByUse seconds{};
-  Index timed_steps = 0;   ///< those that `seconds` covers
-  std::string divergence;  ///< the message, if that is how the last launch ended
+  Index timed_steps = 0;    ///< those that `seconds` covers
+  std::string divergence;   ///< the message, if that is how the last launch ended
+  std::string fingerprint;  ///< of the weights, if it ended otherwise
 
   std::string scored_on = "validation";  ///< what the data that it is scored on is called
 

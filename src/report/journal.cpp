@@ -58,7 +58,11 @@ void Journal::saving(const Progress& progress) { note_times(progress.step); }
 
 void Journal::saved() { spent_on(TimeUse::saving); }
 
-void Journal::ended(const Progress& progress, bool /*finished*/) { note_times(progress.step); }
+void Journal::ended(const Progress& progress, bool /*finished*/) {
+  note_times(progress.step);
+  note(Json::object(
+      {{"event", "end"}, {"step", progress.step}, {"fingerprint", progress.fingerprint.text()}}));
+}
 
 void Journal::diverged(const Progress& progress, const std::string& message) {
   note(Json::object({{"event", "divergence"}, {"step", progress.step}, {"message", message}}));

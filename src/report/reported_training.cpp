@@ -5,6 +5,7 @@
 #include "report/metrics.hpp"
 #include "report/report_writing.hpp"
 #include "report/training_log.hpp"
+#include "train/exact_start.hpp"
 
 namespace covey {
 namespace {
@@ -15,6 +16,7 @@ Outcome already_finished(const Device& device, const Problem& problem, const Run
   log.line("{} is already finished, after {}; {}", run.folder, counted(progress.epoch, "epoch"),
            out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
                            : "raise --epochs to go on");
+  log.line("{}", progress.fingerprint.sentence());
   const Index at_a_time = divide_up(run.settings.batch_size, run.settings.accumulate);
   supply_missing_report(device, problem, run.folder, at_a_time, log);
   return {Status::done, progress};
@@ -31,6 +33,12 @@ Outcome train_with_reports(const Device& device, const Problem& problem, const R
   Checkpointer::Start start = checkpointer.open(run.folder);
   if (start.state.parameters.empty()) {
     return already_finished(device, problem, run, start.progress, log);
+  }
+
+  adapt_device(device, run, log);
+  if (run.settings.exactness) {
+    checkpointer.note_trial(trial_step(device, problem, run.settings),
+                            device.backend->traits().description);
   }
 
   Journal journal(device, problem, run.settings, checkpointer);

@@ -64,6 +64,8 @@ Markup tiles(const RunRecord& record) {
                        ? ""
                        : page::whole(history.epochs.back().images_per_second) + " images a second");
   }
+  if (!history.fingerprint.empty())
+    all += page::tile("Fingerprint", history.fingerprint, "of the last weights");
   return markup("<dl class='tiles'>{}</dl>\n", all);
 }
 

@@ -73,7 +73,7 @@ CardOrExcuse latest_card(const Device& device, const Inference& request, const P
     const Latest latest = find_latest(group, folder, request.best);
     if (latest.validation_data.empty()) return {{}, kNoValidation};
     if (group.broadcast_value(scores.card && scores.card->step == latest.step)) return scores;
-    const TrainedModel model(device, latest.file, false, log);
+    const TrainedModel model(device, latest.file, false, log, request.exactness);
     const Problem problem = loaded != nullptr ? *loaded : reload(group, folder, latest, model);
     return {score(group, model, *problem.validation, request.batch_size, latest.step), ""};
   } catch (const AgreedError& error) {
@@ -85,7 +85,7 @@ CardOrExcuse latest_card(const Device& device, const Inference& request, const P
 
 CardOrExcuse card_on(const Device& device, const Inference& inference, Log& log) {
   const Latest latest = find_latest(device.group, inference.run, inference.best);
-  const TrainedModel model(device, latest.file, false, log);
+  const TrainedModel model(device, latest.file, false, log, inference.exactness);
   Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
   data.name = fmt::format("{} {}", title_of(inference.data.path), data.name);
   return {score(device.group, model, data, inference.batch_size, latest.step), ""};

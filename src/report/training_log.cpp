@@ -50,6 +50,7 @@ void TrainingLog::epoch_ended(const Progress& progress, double seconds) {
 }
 
 void TrainingLog::ended(const Progress& progress, bool finished) {
+  log_.line("{}", progress.fingerprint.sentence());
   if (!finished) {
     const std::string reason = stop_reason(group_);
     log_.line("stopped at step {} of {} with a checkpoint{}; {}", progress.step, total_steps(),

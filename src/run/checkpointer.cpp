@@ -37,6 +37,8 @@ Checkpointer::Start Checkpointer::read_start(const std::string& path) {
   if (latest) {
     const Index epochs = check_continuation(*latest, heading(), path);
     start.progress = latest->progress;
+    start.progress.fingerprint = Fingerprint::of(latest->weights);
+    subject_.provenance.trial = latest->provenance.trial;
     if (is_finished(start.progress, settings_) && folder_->has_model()) return start;
     start.state = from_snapshot(*latest, subject_.layout);
     if (epochs != settings_.epochs) {
@@ -48,6 +50,22 @@ Checkpointer::Start Checkpointer::read_start(const std::string& path) {
     start.state = fresh_state();
   }
   return start;
+}
+
+void Checkpointer::note_trial(std::uint32_t checksum, const std::string& device) {
+  group_.on_chief([&] {
+    const std::string now = fmt::format("{:08x}", checksum);
+    const std::string before = std::exchange(subject_.provenance.trial, now);
+    if (before.empty() || before == now) return;
+    const std::string finding = fmt::format(
+        "{}, with {}, gives other bits for the same step than the run's earlier launches did",
+        host_name(), device);
+    if (launch_.accept_other_bits) return log_.warn(finding + ", so its fingerprint will differ");
+    refuse(
+        "{}; continue on their kind of node with their release of Covey, or give "
+        "--accept-other-bits",
+        finding);
+  });
 }
 
 void Checkpointer::begin(const Progress& progress) {
@@ -75,8 +93,9 @@ void Checkpointer::save(const std::function<FlatState()>& copy_state, const Prog
   settle();
   group_.on_chief([&] {
     saving_ = std::async(std::launch::async, [=, this, state = copy_state()]() mutable {
-      folder_->save(to_snapshot(heading(), subject_.layout, progress, std::move(state)), targets,
-                    launch_.keep);
+      Snapshot snapshot = to_snapshot(heading(), subject_.layout, progress, std::move(state));
+      fingerprint_ = Fingerprint::of(snapshot.weights);
+      folder_->save(std::move(snapshot), targets, launch_.keep);
     });
   });
 }

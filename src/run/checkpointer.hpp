@@ -37,6 +37,9 @@ class Checkpointer {
 
   /// Opens the folder and finds where the run starts. Collective.
   Start open(const std::string& path);
+  /// Keeps the checksum of an exact run's trial step on `device`. Refuses one that is not that of
+  /// the earlier launches. Collective.
+  void note_trial(std::uint32_t checksum, const std::string& device);
   /// Starts writing, and for a new run removes an old one. It comes last before the first step, so
   /// that a run that cannot start loses nothing. Collective.
   void begin(const Progress& progress);
@@ -55,6 +58,8 @@ class Checkpointer {
   bool failed();
   /// Waits for the save under way, and throws if any write has failed. Collective.
   void settle();
+  /// Of the last save, once that is settled. Collective.
+  Fingerprint fingerprint() const { return group_.broadcast_value(fingerprint_); }
 
  private:
   Snapshot heading() const { return {subject_.description, subject_.provenance}; }
@@ -69,6 +74,7 @@ class Checkpointer {
   Log& log_;
 
   std::optional<RunFolder> folder_;
+  Fingerprint fingerprint_;
   std::exception_ptr failure_;
   std::future<void> saving_;  ///< last, so that it is waited for before the rest goes
 };

@@ -117,7 +117,12 @@ void check_combination(const TrainSettings& s) {
   if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
   check_folds(s);
   if (s.accumulate > s.batch_size) {
-    refuse("--accumulate {} is more parts than the {} samples of a batch", s.accumulate,
+    refuse("--accumulate {} is more than the {} samples of a batch", s.accumulate, s.batch_size);
+  }
+  if (s.exactness && s.batch_norm == BatchNormMode::local)
+    refuse("--batch-norm local depends on the ranks, so it cannot go with --exact");
+  if (s.exactness.parts > s.batch_size) {
+    refuse("--exact={} is more parts than the {} samples of a batch", *s.exactness.parts,
            s.batch_size);
   }
 }
@@ -186,7 +191,9 @@ Options options_of(TrainSettings& s) {
   };
   const Options model{
       text({"model", "M", "A built-in name, or a TOML, ONNX or Keras file"}, s.model)};
-  return noting_use(model + options_of(s.data, s.reading) + options_of(s.task) + rest, s.given);
+  return noting_use(
+      model + options_of(s.data, s.reading) + options_of(s.task) + rest + options_of(s.exactness),
+      s.given);
 }
 
 Options options_of(LaunchSettings& s) {
@@ -210,6 +217,8 @@ Options options_of(LaunchSettings& s) {
       whole({"stop-at-step", "N", "Save at this step and exit with 75"}, s.stop_at_step, 1,
             std::numeric_limits<Index>::max()),
       toggle("overwrite", "Discard the run in --out and start again", s.overwrite),
+      toggle("accept-other-bits", "Continue an exact run where it would round otherwise",
+             s.accept_other_bits),
   };
 }
 
@@ -223,6 +232,7 @@ void complete(const Group& group, TrainSettings& s, const std::string& folder) {
   group.agree([&] {
     if (const auto conventions = conventions_of(s.model_file)) adopt_defaults(s, *conventions);
     if (!s.lr) s.lr = s.optimizer == op::Optimizer::sgd ? 0.01 : 0.001;
+    if (s.exactness && !s.exactness.parts) s.exactness.parts = default_parts(s.batch_size);
     check_combination(s);
   });
 }

@@ -11,6 +11,7 @@
 #include "formats/model_file.hpp"
 #include "kernels/update_rule.hpp"
 #include "objective/task_choice.hpp"
+#include "runtime/exactness.hpp"
 
 namespace covey {
 
@@ -63,6 +64,7 @@ struct TrainSettings {
   std::optional<Index> plateau_epochs;
   std::optional<op::Formulas> formulas;
   std::optional<op::ClipScope> clip_scope;
+  Exactness exactness;
 
   // These are no options, and are not stored.
   std::set<std::string> given;  ///< the options that were set
@@ -79,6 +81,7 @@ struct LaunchSettings {
   Index keep = 3;
   std::optional<Index> stop_at_step;
   bool overwrite = false;
+  bool accept_other_bits = false;
 };
 
 Options options_of(TrainSettings& settings);

@@ -14,11 +14,14 @@ namespace covey {
 /// What a group computes on: each rank's backend, and the way that they add up their tensors.
 struct Device {
   Group group;
-  std::unique_ptr<Backend> backend;
+  std::shared_ptr<Backend> backend;
   std::unique_ptr<Sums> sums;
   int threads = 1;
   ExchangeKind exchange = ExchangeKind::allreduce;  ///< the one that --exchange comes to
   bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
+
+  /// The same backend, for this rank by itself.
+  Device alone() const { return {{}, backend, make_mpi_sums(*backend, {}), threads}; }
 };
 
 /// A rank's share of its node. It is settled once for the whole world, because groups that placed

@@ -4,6 +4,7 @@
 
 #include "compile/program.hpp"
 #include "kernels/transfer.hpp"
+#include "runtime/ordered_sum.hpp"
 
 namespace covey {
 namespace {
@@ -15,8 +16,12 @@ Sequence compile(const Device& device, const Program& program, GradientSink* sin
     if (const auto* operation = std::get_if<op::Op>(&action)) {
       sequence.add(device.backend->compile(*operation), activity);
       if (has_announced) sink->after_kernel(sequence);
+    } else if (const auto* in_parts = std::get_if<op::InParts>(&action)) {
+      sequence.add(device.backend->compile_in_parts(*in_parts), activity);
     } else if (const auto* sum = std::get_if<SumOverRanks>(&action)) {
-      sequence.add(device.sums->sum(sum->values), activity);
+      const auto& [values, order] = *sum;
+      sequence.add(order ? ordered_sum(device, *order, values) : device.sums->sum(values),
+                   activity);
     } else if (sink != nullptr) {
       sink->after_bucket(std::get<GradientsReady>(action).bucket, sequence);
       has_announced = true;

@@ -11,6 +11,18 @@ Request start_sum(const Group& group, const Tensor& values) {
   return group.start_sum(values.data<std::byte>(), values.size, values.type);
 }
 
+Kernel trade_on_host(const Group& group, const Sums::Parcels& sent, const Sums::Parcels& received) {
+  return [&group, sent, received,
+          requests = std::vector<Request>(sent.size() + received.size())]() mutable {
+    auto next = requests.begin();
+    for (const auto& [rank, values] : received)
+      *next++ = group.start_receive(values.data<std::byte>(), values.size, values.type, rank);
+    for (const auto& [rank, values] : sent)
+      *next++ = group.start_send(values.data<std::byte>(), values.size, values.type, rank);
+    for (Request& request : requests) request.wait();
+  };
+}
+
 class HostSums final : public Sums {
  public:
   explicit HostSums(Group group) : group_(std::move(group)) {}
@@ -29,6 +41,10 @@ class HostSums final : public Sums {
       for (Request& request : pending_) request.wait();
       pending_.clear();
     };
+  }
+
+  Kernel trade(const Parcels& sent, const Parcels& received) override {
+    return trade_on_host(group_, sent, received);
   }
 
   void progress() override {
@@ -71,6 +87,20 @@ class StagedSums final : public Sums {
         backend_.copy(staged, values);
       }
       pending_.clear();
+    };
+  }
+
+  Kernel trade(const Parcels& sent, const Parcels& received) override {
+    const auto staged = [this](Parcels parcels) {
+      for (Parcel& parcel : parcels) parcel.values = staging_for(parcel.values);
+      return parcels;
+    };
+    const Parcels out = staged(sent), in = staged(received);
+    return [=, this, on_host = trade_on_host(group_, out, in)] {
+      for (std::size_t i = 0; i < out.size(); ++i) backend_.copy(sent[i].values, out[i].values);
+      wait_for(backend_, backend_.fence());
+      on_host();
+      for (std::size_t i = 0; i < in.size(); ++i) backend_.copy(in[i].values, received[i].values);
     };
   }
 

@@ -12,9 +12,9 @@ namespace {
 
 /// The updater is the first to allocate.
 Updater updater_if_it_fits(const Device& device, const Problem& problem, const SampleStream& stream,
-                           const TrainSettings& settings) {
-  require_memory(device, problem, stream, settings);
-  return {device, problem.layout, update_rule(settings), settings.accumulate > 1};
+                           const TrainSettings& settings, const std::optional<Parts>& parts) {
+  require_memory(device, problem, stream, settings, parts);
+  return {device, problem.layout, update_rule(settings), settings.accumulate > 1, parts};
 }
 
 }  // namespace
@@ -26,25 +26,32 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       stream_(stream),
       settings_(settings),
       loss_(problem.task(), problem.graph.input(), settings.label_smoothing),
-      capacity_(my_share(part_of(stream.batch(0), 0)).size()),
-      updater_(updater_if_it_fits(device, problem, stream, settings)),
+      parts_(settings.exactness.parts_of(settings.batch_size, device.group)),
+      capacity_(my_share(portion_of(stream.batch(0), 0)).size()),
+      updater_(updater_if_it_fits(device, problem, stream, settings, parts_)),
       fixed_(backend_.allocate(problem.layout.fixed().size(), backend_.traits().parameters)),
       scores_(backend_.allocate(loss_.sums_of(capacity_), Type::f64)),
       network_{problem.graph, problem.layout, updater_.exchange().weights(), fixed_.tensor(),
                updater_.exchange().gradients()},
       feeder_(backend_, problem.train.inputs, problem.train.targets,
-              {capacity_, scratch_bytes(backend_, problem, capacity_),
+              {capacity_, scratch_bytes(backend_, problem, capacity_, parts_),
                problem.graph.standardizes_samples(), settings.augment.mixup}),
       step_state_outbox_(backend_, sizeof(op::StepState), Type::u8),
       scores_inbox_(backend_, loss_.sums_of(capacity_ * settings.accumulate), Type::f64) {
   device.group.agree([&] { compile(); });
 }
 
-Batch Stepper::batch_of(Index part_size) const {
-  Batch batch = feeder_.batch_of(my_share({0, part_size}).size());
+Range Stepper::my_share(Range samples) const {
+  const Group& group = device_.group;
+  return parts_ ? parts_->my_samples(samples) : samples.part(group.rank(), group.size());
+}
+
+Batch Stepper::batch_of(Index portion_size) const {
+  Batch batch = feeder_.batch_of(my_share({0, portion_size}).size());
   if (settings_.batch_norm == BatchNormMode::sync && device_.group.size() > 1) {
-    batch.shared_samples = part_size;
+    batch.shared_samples = portion_size;
   }
+  batch.parts = parts_;
   batch.training = true;
   batch.seed = settings_.seed;
   batch.state = updater_.step_state();
@@ -54,12 +61,12 @@ Batch Stepper::batch_of(Index part_size) const {
 
 void Stepper::compile() {
   for (const Index size : stream_.batch_sizes()) {
-    for (Index i = 0; i < part_count({0, size}); ++i) {
-      variants_[{part_of({0, size}, i).size(), i + 1 == part_count({0, size})}] = 0;
+    for (Index i = 0; i < portions_in({0, size}); ++i) {
+      variants_[{portion_of({0, size}, i).size(), i + 1 == portions_in({0, size})}] = 0;
     }
   }
-  const auto earlier = updater_.sink(/*is_last_part=*/false);
-  const auto last = updater_.sink(/*is_last_part=*/true);
+  const auto earlier = updater_.sink(/*is_last=*/false);
+  const auto last = updater_.sink(/*is_last=*/true);
   std::vector<Executable::Variant> variants;
   for (auto& [kind, variant] : variants_) {
     const auto [size, is_last] = kind;
@@ -114,12 +121,13 @@ double Stepper::weight_of(Range batch) const {
   return total.value();
 }
 
-void Stepper::read_ahead(Index step, Index part) {
+void Stepper::read_ahead(Index step, Index portion) {
   for (Index ahead = 0; ahead < Feeder::kAhead; ++ahead) {
-    if (++part == part_count(stream_.batch(step))) std::tie(step, part) = std::pair(step + 1, 0);
-    if (std::pair(step, part) <= expected_) continue;
-    expected_ = {step, part};
-    feeder_.expect(my_share(part_of(stream_.batch(step), part)),
+    if (++portion == portions_in(stream_.batch(step)))
+      std::tie(step, portion) = std::pair(step + 1, 0);
+    if (std::pair(step, portion) <= expected_) continue;
+    expected_ = {step, portion};
+    feeder_.expect(my_share(portion_of(stream_.batch(step), portion)),
                    [this](Index position) { return stream_.rows_of(position); });
   }
 }
@@ -135,23 +143,37 @@ void Stepper::queue(Index step, double rate, Timeline* timeline) {
                                      .second_correction = 1 - std::pow(rule.beta2, step + 1),
                                      .dice_scale = 1 / static_cast<double>(batch.size())};
   });
-  for (Index i = 0; i < part_count(batch); ++i) {
-    const Range part = part_of(batch, i);
-    const Range mine = my_share(part);
+  for (Index i = 0; i < portions_in(batch); ++i) {
+    const Range portion = portion_of(batch, i);
+    const Range mine = my_share(portion);
     const double begin = steady_seconds();
     feeder_.feed(mine, [this](Index position) { return stream_.draw(position); });
     read_ahead(step, i);
     if (timeline != nullptr) timeline->record({"input", Stage::batch}, begin, steady_seconds());
-    executable_.run(variants_.at({part.size(), part.end == batch.end}), timeline);
+    executable_.run(variants_.at({portion.size(), portion.end == batch.end}), timeline);
     if (mine.size() > 0) scores_inbox_.add(scores_.tensor().slice({0, loss_.sums_of(mine.size())}));
   }
   scores_inbox_.seal();
+  queued_.push(batch);
 }
 
-Tally Stepper::collect() {
-  const Tensor scores = scores_inbox_.receive();
-  return Tally::of({scores.data<double>(), static_cast<std::size_t>(scores.size)},
-                   scores.size / loss_.sums_of(1));
+std::vector<Tally> Stepper::collect() {
+  const Range batch = queued_.front();
+  queued_.pop();
+  const double* next = scores_inbox_.receive().data<double>();
+  const auto take = [&](Index samples) {
+    const std::span sums(std::exchange(next, next + loss_.sums_of(samples)),
+                         loss_.sums_of(samples));
+    return Tally::of(sums, samples);
+  };
+  std::vector<Tally> rows(parts_ ? parts_->count() : 1);
+  const Range mine = parts_ ? parts_->mine() : Range{0, 1};
+  for (Index i = 0; i < portions_in(batch); ++i) {
+    const Range portion = portion_of(batch, i);
+    for (Index row = mine.begin; row < mine.end; ++row)
+      rows[row] += take((parts_ ? portion.part(row, parts_->count()) : my_share(portion)).size());
+  }
+  return rows;
 }
 
 }  // namespace covey

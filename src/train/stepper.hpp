@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <queue>
 
 #include "compile/network.hpp"
 #include "exchange/updater.hpp"
@@ -34,38 +35,42 @@ class Stepper {
 
   /// Queues a step, counted from 0. At most two may be queued and not yet collected.
   void queue(Index step, double rate, Timeline* timeline = nullptr);
-  /// Waits for the oldest queued step, and returns this rank's share of its scores.
-  Tally collect();
+  /// Waits for the oldest queued step, and returns this rank's share of its scores. An exact run
+  /// has a row for each part, of which those of other ranks are zero.
+  std::vector<Tally> collect();
 
  private:
-  /// A batch's parts differ in their size, and in whether the update follows.
-  using PartKind = std::pair<Index, bool>;
+  /// --accumulate takes a batch in portions. They differ in size, and in whether the update
+  /// follows.
+  using PortionKind = std::pair<Index, bool>;
 
-  Index part_count(Range batch) const { return std::min(settings_.accumulate, batch.size()); }
-  Range part_of(Range batch, Index i) const { return batch.part(i, settings_.accumulate); }
-  Range my_share(Range part) const { return part.part(device_.group.rank(), device_.group.size()); }
+  Index portions_in(Range batch) const { return std::min(settings_.accumulate, batch.size()); }
+  Range portion_of(Range batch, Index i) const { return batch.part(i, settings_.accumulate); }
+  Range my_share(Range samples) const;
   /// Of all the targets of a batch, on all ranks.
   double weight_of(Range batch) const;
-  Batch batch_of(Index part_size) const;
+  Batch batch_of(Index portion_size) const;
   void compile();
-  /// Has the feeder expect the parts after this one.
-  void read_ahead(Index step, Index part);
+  /// Has the feeder expect the portions after this one.
+  void read_ahead(Index step, Index portion);
 
   const Device& device_;
   Backend& backend_;
   const SampleStream& stream_;
   const TrainSettings& settings_;
   TaskLoss loss_;
+  std::optional<Parts> parts_;  ///< of each portion, in an exact run
   Index capacity_;
 
   Updater updater_;
   Buffer fixed_, scores_;
   Network network_;
   Feeder feeder_;
-  std::pair<Index, Index> expected_;  ///< the last step and part that it was told of
+  std::pair<Index, Index> expected_;  ///< the last step and portion that it was told of
   Outbox step_state_outbox_;
   Inbox scores_inbox_;
-  std::map<PartKind, std::size_t> variants_;
+  std::queue<Range> queued_;  ///< the batches whose scores are on their way
+  std::map<PortionKind, std::size_t> variants_;
   Executable executable_;
 };
 

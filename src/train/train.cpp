@@ -41,7 +41,7 @@ class Loop {
     stepper_.load(start.state);
     if (problem.validation) {
       evaluator_.emplace(device, stepper_.network(), problem.objective(), *problem.validation,
-                         stepper_.capacity());
+                         Evaluator::Pace{stepper_.capacity(), bool(run.settings.exactness)});
     }
     // The same command again must continue, not stop where it stands.
     if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
@@ -81,6 +81,7 @@ class Loop {
       save(targets);
     } while (!stop && !finished());
     checkpointer_.settle();
+    progress_.fingerprint = checkpointer_.fingerprint();
     tell(&Observer::saved);
   }
 
@@ -118,10 +119,10 @@ class Loop {
     const LaunchSettings& launch = run_.launch;
     const bool save_due =
         !launch.checkpoint_steps && save_clock_.seconds() > launch.checkpoint_seconds;
-    Tally tally = stepper_.collect();
+    const std::vector<Tally> mine = stepper_.collect();
     // A failed write asks for a save, which is where it is thrown on all ranks.
     std::array votes{stop_requested() ? 1.0 : 0.0, save_due || checkpointer_.failed() ? 1.0 : 0.0};
-    tally.sum_over(group_, votes);
+    const Tally tally = Tally::total(group_, mine, votes);
     wishes = {wishes.stop || votes[0] > 0, wishes.save || votes[1] > 0};
     if (!std::isfinite(tally.loss())) {
       tell(&Observer::paused);
@@ -200,6 +201,8 @@ class Loop {
 void prepare(const Group& group, const std::string& folder, Run& run,
              std::optional<Holdout> holdout) {
   TrainSettings& settings = run.settings;
+  std::optional<InstructionSet>& set = settings.exactness.instruction_set;
+  if (settings.exactness && !set) set = common_instruction_set(group);
   group.on_chief([&] {
     if (run.best && settings.init.empty()) refuse("--best is for the run that --init names");
     const std::optional<Snapshot> before =
@@ -208,7 +211,10 @@ void prepare(const Group& group, const std::string& folder, Run& run,
     if (!run.input) run.input = before->description.input;
     const TrainSettings was = stored_settings(before->provenance.settings);
     if (was.val_fraction > 0) holdout = was.holdout;
+    if (settings.exactness && was.exactness && !settings.given.contains("instruction-set"))
+      set = was.exactness.instruction_set;
   });
+  set = group.broadcast_value(set);
   run.input = group.broadcast_value(run.input);
   if (settings.val_fraction > 0 && !settings.holdout)
     settings.holdout = group.broadcast_value(holdout);
@@ -226,7 +232,8 @@ Options options_of(Run& run) { return options_of(run.settings) + launch_options(
 Json Outcome::json() const {
   return Json::object({{"finished", Json::boolean(status == Status::done)},
                        {"step", progress.step},
-                       {"epoch", progress.epoch}})
+                       {"epoch", progress.epoch},
+                       {"fingerprint", progress.fingerprint.text()}})
       .with(progress.scores_json());
 }
 

@@ -74,6 +74,7 @@ def test_each_run_gives_what_its_command_gives(covey, train, data, baseline, mix
     }
     for name, own in alone.items():
         answer = own.json
+        answer.pop("fingerprint", None)  # which rounding changes
         assert runs[name].get("per_class") == answer.pop("per_class", None)
         assert {key: runs[name][key] for key in answer} == pytest.approx(answer, rel=1e-4)
     own = covey(

@@ -1,7 +1,9 @@
 #include "kernels/cpu/cpu.hpp"
 
+#include <gmock/gmock.h>
 #include <hwy/targets.h>
 
+#include "base/error.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/transfer.hpp"
 #include "tests/unit/backend_suite.hpp"
@@ -116,6 +118,16 @@ TEST(CpuSumOverPixels, GivesTheSameBitsOnAnyNumberOfThreads) {
   const Outputs alone = outputs(*make_cpu_backend(1), 0, make);
   EXPECT_EQ(outputs(*make_cpu_backend(3), 0, make), alone);
 }
+
+#if defined(__x86_64__)
+TEST(CpuBackend, RefusesAnInstructionSetThatTheProcessorLacks) {
+  hwy::SetSupportedTargetsForTest(kTargets.back());
+  EXPECT_EQ(widest_instruction_set(), InstructionSet::baseline);
+  EXPECT_THAT([] { make_cpu_backend(1)->keep_to(InstructionSet::avx2); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("has only baseline")));
+  hwy::SetSupportedTargetsForTest(0);
+}
+#endif
 
 TEST(CpuBatchNorm, KeepsASmallVarianceBesideALargeMean) {
   const auto backend = make_cpu_backend(1);

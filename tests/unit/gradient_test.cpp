@@ -21,8 +21,9 @@ struct Mode {
   bool training = false;
   double label_smoothing = 0;
   bool fuse = true;
+  std::optional<Parts> parts;
 };
-constexpr Mode kTraining{.training = true, .label_smoothing = 0.1};
+const Mode kTraining{.training = true, .label_smoothing = 0.1};
 
 Dataset samples_for(const Graph& graph) {
   const Field labels = Field::blank(kSamples, {}, Type::i32);
@@ -33,7 +34,7 @@ Dataset samples_for(const Graph& graph) {
 /// One pass, forward and backward, over a fixed batch.
 class Pass {
  public:
-  Pass(std::unique_ptr<Backend> backend, const Graph& graph, Mode mode)
+  Pass(std::unique_ptr<Backend> backend, const Graph& graph, const Mode& mode)
       : device_{.backend = std::move(backend)}, layout_(graph), trial_(*device_.backend, 1) {
     const std::vector<float> initial = initial_parameters(layout_, 0);
     values_.assign(initial.begin(), initial.end());
@@ -46,6 +47,7 @@ class Pass {
     const auto pixels = samples_for(graph).inputs;
     const auto bytes = pixels.memory.bytes();
     const Batch batch{.samples = kSamples,
+                      .parts = mode.parts,
                       .training = mode.training,
                       .draws = trial_.records<Draw>({{0, 10}, {1, 11}, {2, 12}}),
                       .inputs = trial_.records(std::vector(bytes.begin(), bytes.end())),
@@ -277,6 +279,17 @@ TEST_P(Gradient, DoesNotDependOnFusion) {
   Pass plain(make_reference_backend(), graph,
              {.training = true, .label_smoothing = 0.1, .fuse = false});
   EXPECT_LT(relative_error(fused.gradients(), plain.gradients()), 1e-13);
+}
+
+TEST_P(Gradient, DoesNotDependOnParts) {
+  const std::vector<double> whole = Pass(make_reference_backend(), graph, kTraining).gradients();
+  for (const Index count : {2, 3, 5}) {
+    Mode mode = kTraining;
+    mode.parts = Parts(count);
+    EXPECT_LT(relative_error(Pass(make_reference_backend(), graph, mode).gradients(), whole),
+              1e-13);
+    EXPECT_LT(relative_error(Pass(make_cpu_backend(2), graph, mode).gradients(), whole), 2e-5);
+  }
 }
 
 TEST_P(Gradient, IsTheSameOnTheCpu) {

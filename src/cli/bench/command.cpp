@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/model_ends.hpp"
 #include "runtime/trace.hpp"
+#include "train/exact_start.hpp"
 
 namespace covey {
 namespace {
@@ -31,6 +32,7 @@ Status bench_command(Invocation& call) {
   call.log().fact("model", fmt::format("{} on {} {}s of {}, batch {}", problem.graph.name(),
                                        problem.train.name, sample_noun(problem.graph.input()),
                                        shape_text(problem.graph.input()), settings.batch_size));
+  adapt_device(device, {.settings = settings}, call.log());
   tell_how_it_was_read(problem.train, call.log());
   const auto [text, json] = bench(device, problem, settings, seconds, trace);
   call.log().line("{}", text);

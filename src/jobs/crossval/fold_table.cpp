@@ -98,7 +98,8 @@ Json FoldTable::json() const {
         record.state() == JobState::done ? record.json().at("val_samples") : Json();
     folds.push_back(Json::object({{"fold", fold++}, {"status", record.status()}})
                         .with(scores_of(record).json(kValidation))
-                        .with(Json::object({{"val_samples", samples}})));
+                        .with(Json::object({{"val_samples", samples},
+                                            {"fingerprint", record.json().at("fingerprint")}})));
   }
   Json all =
       Json::object({{"finished", Json::boolean(mean_.exist())}, {"folds", Json::array(folds)}});

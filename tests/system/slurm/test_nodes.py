@@ -5,7 +5,7 @@ import csv
 from harness import ROOT
 from harness.launch import BIN
 from harness.recipe import MODELS, Trainer
-from harness.runs import assert_close
+from harness.runs import assert_close, assert_identical
 
 
 def test_slices_add_up_on_nodes_with_unequal_numbers_of_ranks(cluster, train, data, tmp_path):
@@ -14,6 +14,14 @@ def test_slices_add_up_on_nodes_with_unequal_numbers_of_ranks(cluster, train, da
     three_and_two = cluster.covey(tmp_path, *srun)
     shared = Trainer(three_and_two, data)("shared", exchange="shared", **options)
     assert_close(shared.weights, train("alone", **options).weights)
+
+
+def test_an_exact_run_has_the_same_bits_on_unequal_nodes(cluster, train, data, tmp_path):
+    options = {"exact": True, "batch_size": 128, "steps_per_epoch": 3, "exchange": "shared"}
+    srun = ("srun", "--mpi=pmix", "-n5", "--distribution=arbitrary", "--nodelist=n1,n2,n1,n3,n1")
+    spread = Trainer(cluster.covey(tmp_path, *srun), data)("spread", **options)
+    assert "5 ranks on 3 nodes" in spread.result.stdout
+    assert_identical(spread.weights, train("alone", **options).weights)
 
 
 def test_the_scaling_script_writes_a_row_for_each_size(cluster, tmp_path):

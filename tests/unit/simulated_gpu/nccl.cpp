@@ -1,4 +1,5 @@
-// NCCL's all-reduce, between the processes of one node, through shared memory.
+// NCCL's all-reduce and its groups of sends and receives, between the processes of one node,
+// through shared memory.
 #include <fcntl.h>
 #include <nccl.h>
 #include <sys/mman.h>
@@ -11,6 +12,8 @@
 #include <cstdlib>
 #include <exception>
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "tests/unit/simulated_gpu/machine.hpp"
@@ -97,7 +100,79 @@ void submit_sum(const void* from, void* to, std::size_t count, ncclComm& comm,
   });
 }
 
+/// A send or a receive of floats.
+struct Transfer {
+  int from = 0, to = 0;
+  float* values = nullptr;
+  std::size_t count = 0;
+};
+
+/// What a rank has asked for since ncclGroupStart. All ranks must end their groups together.
+struct Trade {
+  std::vector<Transfer> transfers;
+  ncclComm* comm = nullptr;
+  cudaStream_t stream = nullptr;
+
+  void pass(int from, int to) const {
+    const auto mine = std::ranges::find_if(
+        transfers, [&](const Transfer& t) { return t.from == from && t.to == to; });
+    const bool takes_part = mine != transfers.end();
+    const double count = takes_part ? static_cast<double>(mine->count) : 0;
+    std::vector<double> plan{takes_part ? 1.0 : 0.0, count};
+    comm->sum(plan);
+    if (takes_part && plan != std::vector{2.0, 2 * count}) misuse("a send without its receive");
+    std::vector<double> values(static_cast<std::size_t>(plan[1] / 2));
+    if (takes_part && comm->rank == from) {
+      enqueue(stream, [&] { values.assign(mine->values, mine->values + mine->count); });
+      drain(stream);
+    }
+    comm->sum(values);
+    if (!takes_part || comm->rank != to) return;
+    enqueue(stream, [values, place = mine->values] { std::ranges::copy(values, place); });
+  }
+};
+
+std::optional<Trade> open_trade;
+
+ncclResult_t add_transfer(const Transfer& transfer, ncclDataType_t type, ncclComm* comm,
+                          cudaStream_t stream) {
+  if (!open_trade) misuse("a send or a receive outside a group, where it may wait for ever");
+  if (type != ncclFloat32) return ncclInvalidArgument;
+  if (transfer.count > 0) require_gpu_memory(transfer.values, transfer.count * sizeof(float));
+  open_trade->transfers.push_back(transfer);
+  open_trade->comm = comm;
+  open_trade->stream = stream;
+  return ncclSuccess;
+}
+
 }  // namespace
+
+ncclResult_t ncclGroupStart() {
+  open_trade.emplace();
+  return ncclSuccess;
+}
+
+ncclResult_t ncclSend(const void* sendbuff, std::size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+  auto* values = static_cast<float*>(const_cast<void*>(sendbuff));
+  return add_transfer({comm->rank, peer, values, count}, datatype, comm, stream);
+}
+
+ncclResult_t ncclRecv(void* recvbuff, std::size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+  return add_transfer({peer, comm->rank, static_cast<float*>(recvbuff), count}, datatype, comm,
+                      stream);
+}
+
+ncclResult_t ncclGroupEnd() {
+  const Trade trade = std::exchange(open_trade, std::nullopt).value();
+  submit(trade.stream, [trade, held = trade.comm->graphs] {
+    for (int from = 0; from < trade.comm->ranks; ++from) {
+      for (int to = 0; to < trade.comm->ranks; ++to) trade.pass(from, to);
+    }
+  });
+  return ncclSuccess;
+}
 
 const char* ncclGetErrorString(ncclResult_t /*result*/) { return "a simulated error"; }
 const char* ncclGetLastError(ncclComm_t /*comm*/) { return "no details"; }
