@@ -1,10 +1,27 @@
 #include "base/json.hpp"
 
+#include <array>
 #include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
 
 namespace covey {
 
 using Value = nlohmann::ordered_json;
+
+void check_json_limits(std::string_view text, std::string_view what) {
+  constexpr int kMostDepth = 128;  // values are copied by recursion
+  constexpr int kMostKeys = 1024;  // an ordered table is searched from its start
+  std::array<int, kMostDepth + 1> keys{};
+  const auto count_and_discard = [&](int depth, Value::parse_event_t event, const Value&) {
+    if (depth >= kMostDepth) refuse("{} is nested too deeply", what);
+    if (event == Value::parse_event_t::object_start) keys.at(depth + 1) = 0;
+    if (event == Value::parse_event_t::key && ++keys.at(depth) > kMostKeys)
+      refuse("{} has a table of more than {} keys", what, kMostKeys);
+    return false;
+  };
+  std::ignore = Value::parse(text, count_and_discard, /*allow_exceptions=*/false);
+}
 
 Json::Json(Value&& value) : value_(std::make_shared<const Value>(std::move(value))) {}
 Json::Json() : Json(Value()) {}
@@ -28,6 +45,11 @@ Json Json::object(std::initializer_list<std::pair<std::string, Json>> members) {
 Json Json::parse(std::string_view text) {
   Value value = Value::parse(text, nullptr, /*allow_exceptions=*/false);
   return value.is_discarded() ? Json() : Json(std::move(value));
+}
+
+Json Json::parse_foreign(std::string_view text, std::string_view what) {
+  check_json_limits(text, what);
+  return parse(text);
 }
 
 std::optional<Index> Json::integer_at(const std::string& key) const {

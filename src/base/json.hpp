@@ -31,6 +31,8 @@ class Json {
   static Json object(std::initializer_list<std::pair<std::string, Json>> members);
   /// Null if `text` is not JSON.
   static Json parse(std::string_view text);
+  /// The same for a text that another program wrote, after `check_json_limits`.
+  static Json parse_foreign(std::string_view text, std::string_view what);
 
   /// Nothing unless this is an object with such a value under `key`.
   std::optional<Index> integer_at(const std::string& key) const;
@@ -57,5 +59,8 @@ class Json {
 
   std::shared_ptr<const nlohmann::ordered_json> value_;
 };
+
+/// Refuses a text, by the name `what`, that would overflow the stack or take too long to parse.
+void check_json_limits(std::string_view text, std::string_view what);
 
 }  // namespace covey

@@ -44,9 +44,9 @@ void refuse_other_formats(const std::string& file, std::span<const std::byte> by
 
 Weights from_safetensors(const std::string& file, Safetensors contents) {
   Weights weights{file, std::move(contents.arrays), contents.metadata[kModelKey]};
-  for (const Json& name : Json::parse(contents.metadata["class_names"]).items()) {
-    weights.class_names.push_back(name.string().value_or(""));
-  }
+  const Json names =
+      Json::parse_foreign(contents.metadata["class_names"], "the metadata of " + file);
+  for (const Json& name : names.items()) weights.class_names.push_back(name.string().value_or(""));
   return weights;
 }
 

@@ -1,5 +1,7 @@
 """TIFF, BMP, WebP, GIF and NIfTI, and the ways to resize, against the libraries that write them."""
 
+import json
+
 import nibabel
 import numpy as np
 import pytest
@@ -87,6 +89,21 @@ def test_what_tifffile_writes(covey, place, kind):
 def test_a_stack_that_lists_only_its_first_page_is_refused(covey, place):
     tifffile.imwrite(place / "one.tif", DEEP[..., 0], truncate=True, **GREY)
     assert "1 page" in covey("pack", "data", out="packed.h5", status=2).error
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [
+        ("[" * 10**6 + "]" * 10**6, "too deeply"),
+        (json.dumps(dict.fromkeys(range(10**5))), "1024 keys"),
+    ],
+    ids=["deep", "wide"],
+)
+def test_a_description_past_the_limits_is_refused(covey, place, shape, cause):
+    tifffile.imwrite(place / "one.tif", RGB, description=f'{{"shape": {shape}}}', metadata=None)
+    message = covey("pack", "data", out="packed.h5", status=2).error
+    assert "one.tif" in message
+    assert cause in message
 
 
 @pytest.mark.parametrize(

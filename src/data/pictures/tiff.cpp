@@ -265,7 +265,7 @@ Picture read_tiff(const std::string& path, Reading reading) {
   tiff.require(tiff.get() != nullptr);
   const Page first(tiff);
   const std::string description = tiff.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-  const Json array = Json::parse(description);
+  const Json array = Json::parse_foreign(description, "the description of " + path);
   const Index channels = channels_of(tiff, first, array);
   const int orientation = std::clamp<int>(tiff.field(TIFFTAG_ORIENTATION), 1, 8);
   const bool has_palette = first.has_palette() && reading != Reading::labels;

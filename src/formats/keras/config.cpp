@@ -5,18 +5,16 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace covey::keras {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kMostDepth = 128;
-constexpr std::size_t kMostKeys = 256;  // an ordered table is searched from its start
+using Value = nlohmann::ordered_json;
 
 /// Keras wraps tuples and arrays in a table that names their kind.
-const Json* unwrapped(const Json& value) {
+const Value* unwrapped(const Value& value) {
   const auto kind = value.find("class_name");
   if (kind == value.end() ||
       (*kind != "__tuple__" && *kind != "__numpy__" && *kind != "__tensor__"))
@@ -26,38 +24,24 @@ const Json* unwrapped(const Json& value) {
   return contents->contains("value") ? &contents->at("value") : &*contents;
 }
 
-/// Stops the parser before a hostile text costs much.
-class Limits {
- public:
-  bool operator()(int depth, Json::parse_event_t event, const Json& /*parsed*/) {
-    if (depth >= kMostDepth) refuse("its configuration is nested too deeply");
-    if (event == Json::parse_event_t::object_start) keys_.at(depth + 1) = 0;
-    if (event == Json::parse_event_t::key && ++keys_.at(depth) > kMostKeys)
-      refuse("its configuration has a table of more than {} keys", kMostKeys);
-    return true;
-  }
-
- private:
-  std::array<std::size_t, kMostDepth + 1> keys_{};
-};
-
 }  // namespace
 
 Config::Config() {
-  static const auto null = std::make_shared<const Json>();
+  static const auto null = std::make_shared<const Value>();
   value_ = null;
 }
 
 Config Config::parse(std::string_view text) {
   if (text.size() > kMostConfigBytes)
     refuse("its configuration is over {}", bytes_text(kMostConfigBytes));
+  check_json_limits(text, "its configuration");
   Config config;
-  config.value_ = std::make_shared<const Json>(Json::parse(text, Limits(), false));
+  config.value_ = std::make_shared<const Value>(Value::parse(text, nullptr, false));
   if (config.value_->is_discarded()) refuse("its configuration is not JSON");
   return config;
 }
 
-Config Config::part(const Json& value, const std::string& key) const {
+Config Config::part(const Value& value, const std::string& key) const {
   Config config;
   config.value_ = {value_, unwrapped(value)};
   config.key_ = key;

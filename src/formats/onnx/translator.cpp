@@ -44,10 +44,13 @@ std::string reason_in(const Error& error, const std::string& path) {
 
 /// Covey's own exports say what their input and their outputs are.
 Conventions::Defaults defaults_in(Entries metadata) {
+  const auto entry = [&](const char* key) {
+    return Json::parse_foreign(metadata[key], "its metadata");
+  };
   Conventions::Defaults defaults;
-  if (const auto scale = Json::parse(metadata["pixel_scale"]).number())
+  if (const auto scale = entry("pixel_scale").number())
     defaults["pixel-scale"] = fmt::format("{}", *scale);
-  if (const auto loss = Json::parse(metadata["loss"]).at(0).string()) defaults["loss"] = *loss;
+  if (const auto loss = entry("loss").at(0).string()) defaults["loss"] = *loss;
   return defaults;
 }
 
