@@ -89,18 +89,28 @@ def test_what_keras_files_leave_out_is_refused(python):
     """)
 
 
-def test_the_keras_example_trains_once_under_srun(python, digits, covey, tmp_path):
+@pytest.fixture(scope="module")
+def cluster():
     if reason := why_no_cluster():
         lacking(f"no Slurm cluster for the tests: {reason}")
     with running_cluster() as cluster:
-        python.launcher = [*cluster.prefix, "srun", "--nodes=3"]
-        python.env = Python(tmp_path, env=cluster.env | {"KERAS_BACKEND": "torch"}).env
-        result = python(ROOT / "examples/keras_mnist.py", digits, deadline=300)
+        yield cluster
+
+
+@pytest.mark.parametrize(
+    ("launcher", "scripts"), [("salloc", 1), ("srun", 3), ("srun --mpi=pmix", 3)]
+)
+def test_the_keras_example_trains_once_on_slurm(
+    python, cluster, digits, covey, tmp_path, launcher, scripts
+):
+    python.launcher = [*cluster.prefix, *launcher.split(), "--nodes=3"]
+    python.env = Python(tmp_path, env=cluster.env | {"KERAS_BACKEND": "torch"}).env
+    result = python(ROOT / "examples/keras_mnist.py", digits, deadline=300)
     assert result.stdout.count("3 ranks on 3 nodes") == result.stdout.count("epoch 3/3  train") == 1
     (run,) = (tmp_path / "runs").iterdir()
     expected = covey("eval", run, data=digits, pixel_scale=255, json=True).json["loss"]
     losses = [float(loss) for loss in re.findall(r"test loss of ([\d.]+)", result.stdout)]
-    assert losses == pytest.approx([expected] * 3, rel=1e-4)
+    assert losses == pytest.approx([expected] * scripts, rel=1e-4)
     assert expected < 0.5 * np.log(10)
 
 
