@@ -5,43 +5,61 @@
 #include <type_traits>
 
 #include "kernels/cpu/in_parts.hpp"
+#include "kernels/cpu/winograd_tiling.hpp"
 
 namespace covey::cpu {
 namespace {
 
 bool suits_winograd(const op::Sliding& s) {
-  const Window plain{.kernel = {3, 3}, .padding = s.window.padding};
-  if (s.window != plain || s.groups > 1 || std::min(s.in.channels, s.out.channels) < 8)
+  const Extent kernel = s.window.kernel;
+  const std::optional<Extent> tile = winograd_tile(kernel);
+  if (!tile || s.window != Window{.kernel = kernel, .padding = s.window.padding} || s.groups > 1 ||
+      std::min(s.in.channels, s.out.channels) < 8)
     return false;
-  // Each tile costs as much as five pixels do directly, and the filters' transform as much as some
-  // tiles: more of them once the transformed filters outgrow the cache.
-  const Index tiles = s.batch * divide_up(s.out.height, 4) * divide_up(s.out.width, 4);
-  const Index overhead = s.in.channels * s.out.channels > Index{128} * 128 ? 48 : 16;
-  return 5 * (tiles + overhead) < s.batch * s.out.pixels();
+  // A point of a tile costs a quarter more than a tap of a pixel, and the filters' transform as
+  // much as some tiles: more of them once the transformed filters outgrow the cache.
+  const Index points = (tile->height + kernel.height - 1) * (tile->width + kernel.width - 1);
+  const Index tiles = Tiling(s.batch, s.out, *tile).count * s.out.depth;
+  const Index overhead = kernel.depth * s.in.channels * s.out.channels > Index{128} * 128 ? 48 : 16;
+  return 5 * points * (tiles + overhead) < 4 * kernel.area() * s.batch * s.out.pixels();
+}
+
+/// Forward, oneDNN is as fast or faster.
+template <class Op>
+bool suits_depthwise(const Op& o) {
+  const op::Sliding& s = o.shape;
+  return !std::is_same_v<Op, op::Conv> && s.groups > 1 && s.groups == s.in.channels &&
+         s.groups == s.out.channels;
 }
 
 /// oneDNN is at its best without strides, and where the filters need blocking for the cache. Its
 /// weight gradient is slower than its other passes, which moves that border for large images.
-bool suits_direct(const op::Sliding& s, bool is_weight_gradient) {
+template <class Op>
+bool suits_direct(const Op& o) {
+  const op::Sliding& s = o.shape;
   if (s.groups > 1 || s.out.channels % 16 != 0) return false;
+  if (!s.is_planar()) return s.in.channels < 8 && !std::is_same_v<Op, op::ConvBackwardData>;
+  const bool is_weight_gradient = std::is_same_v<Op, op::ConvBackwardWeights>;
   const Index most_weights = is_weight_gradient && s.out.pixels() >= 128 ? 1 << 19 : 1 << 15;
   const bool small = s.window.kernel.area() * s.in.channels * s.out.channels <= most_weights;
   return s.in.channels < 8 || (small && s.window.stride.area() > 1 && s.out.width >= 4);
 }
 
-enum class Way : std::uint8_t { onednn, winograd, direct };
+enum class Way : std::uint8_t { onednn, winograd, depthwise, direct };
 
 template <class Op>
 Way way_for(const Op& o) {
-  if (!o.shape.is_planar()) return Way::onednn;
+  if (suits_depthwise(o)) return Way::depthwise;
   if (suits_winograd(o.shape)) return Way::winograd;
-  return suits_direct(o.shape, std::is_same_v<Op, op::ConvBackwardWeights>) ? Way::direct
-                                                                            : Way::onednn;
+  return suits_direct(o) ? Way::direct : Way::onednn;
 }
 
 template <class Op>
 Kernel by(Way way, const Op& o, Context& context) {
   if (way == Way::winograd) return by_winograd(o, context);
+  if constexpr (!std::is_same_v<Op, op::Conv>) {
+    if (way == Way::depthwise) return depthwise(o, context);
+  }
   return way == Way::direct ? directly(o, context) : by_onednn(o, context);
 }
 

@@ -10,12 +10,16 @@ Kernel by_onednn(const op::Conv& o, Context& context);
 Kernel by_onednn(const op::ConvBackwardData& o, Context& context);
 Kernel by_onednn(const op::ConvBackwardWeights& o, Context& context);
 
-/// For planar 3x3 filters with no stride, dilation or groups.
+/// For filters that have a `winograd_tile`, with no stride, dilation or groups.
 Kernel by_winograd(const op::Conv& o, Context& context);
 Kernel by_winograd(const op::ConvBackwardData& o, Context& context);
 Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 
-/// For planar filters without groups whose number is a multiple of 16.
+/// For as many groups as there are channels on either side.
+Kernel depthwise(const op::ConvBackwardData& o, Context& context);
+Kernel depthwise(const op::ConvBackwardWeights& o, Context& context);
+
+/// For filters without groups whose number is a multiple of 16. Backward to data, they are planar.
 Kernel directly(const op::Conv& o, Context& context);
 Kernel directly(const op::ConvBackwardData& o, Context& context);
 Kernel directly(const op::ConvBackwardWeights& o, Context& context);

@@ -14,6 +14,12 @@ HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
+/// The same convolution, with each slice of its output taken for a sample.
+op::Sliding by_slices(op::Sliding s) {
+  s.batch *= std::exchange(s.out.depth, 1);
+  return s;
+}
+
 /// A regular grid of output pixels that all use the same weights.
 struct Grid {
   Extent pixels;
@@ -124,14 +130,14 @@ Kernel kernel_of(const DirectCorrelation& c, Context& context) {
 }
 
 Kernel direct_forward(const op::Conv& o, Context& context) {
-  const op::Sliding& s = o.shape;
-  const Frame frame(s);
+  const op::Sliding s = by_slices(o.shape);
+  const Frame frame(o.shape);
   Grid grid{.pixels = {s.out.height, s.out.width},
             .down = frame.distance(s.window.stride.height, 0),
             .across = frame.distance(0, s.window.stride.width),
             .y_down = s.out.width * s.out.channels,
             .y_across = s.out.channels,
-            .taps = frame.taps(s.window)};
+            .taps = frame.taps()};
   grid.weights.resize(grid.taps.size());
   std::iota(grid.weights.begin(), grid.weights.end(), 0);
   return kernel_of({.frame = frame,
@@ -200,9 +206,10 @@ class DirectWeightGradient {
       : o_(o),
         context_(&context),
         frame_(o.shape),
-        taps_(frame_.taps(o.shape.window)),
+        taps_(frame_.taps()),
         depth_(std::ssize(taps_)),
-        threads_(static_cast<int>(std::min<Index>(context.threads(), o.shape.batch))) {
+        threads_(static_cast<int>(std::min<Index>(context.threads(), by_slices(o.shape).batch))) {
+    o_.shape = by_slices(o.shape);
     // The bias is one more tap, on a frame of ones. An even count of taps fills the tiles better.
     taps_.resize(round_up(rows(), 2), frame_.size());
     context.reserve(threads_ * thread_size() * sizeof(float));

@@ -85,10 +85,44 @@ op::Sliding some_grouped_convolution(Trial& t) {
   return s;
 }
 
+/// The other filters that Winograd's kernels take: of series, of volumes, and 5x5.
+op::Sliding some_unstrided_convolution(Trial& t) {
+  const Index width = 2 * t.between(1, 3) + 1;
+  const bool is_square = width < 7 && t.between(0, 2) > 0;
+  const bool is_volume = t.between(0, 2) == 0;
+  op::Sliding s{.batch = t.between(1, 3)};
+  const auto axis = [&](Index Extent::* side, Index taps, Index least, Index& before, Index& in,
+                        Index& out) {
+    s.window.kernel.*side = taps;
+    out = t.between(least, 2 * least);
+    before = std::min(out - 1, t.between(0, taps - 1));
+    in = std::max<Index>(1, out + taps - 1 - before - t.between(0, taps - 1));
+  };
+  const Index row = is_square || is_volume ? 7 : 90;
+  axis(&Extent::width, width, row, s.window.padding.width, s.in.width, s.out.width);
+  axis(&Extent::height, is_square ? width : 1,
+       is_square && !is_volume ? 9
+       : row == 7              ? 4
+                               : 1,
+       s.window.padding.height, s.in.height, s.out.height);
+  if (is_volume)
+    axis(&Extent::depth, t.between(1, 3), 5, s.window.padding.depth, s.in.depth, s.out.depth);
+  s.in.channels = t.between(8, is_volume ? 18 : 36);
+  s.out.channels = t.between(8, is_volume ? 18 : 36);
+  return s;
+}
+
+op::Sliding some_depthwise_convolution(Trial& t) {
+  op::Sliding s = some_sliding(t, t.coin());
+  s.groups = s.in.channels = s.out.channels = t.between(2, 130);
+  return s;
+}
+
 /// The kinds of shape that have kernels of their own, equally often.
 op::Sliding some_convolution(Trial& t) {
-  constexpr std::array kKinds{some_three_by_three, some_round_convolution,
-                              some_grouped_convolution};
+  constexpr std::array kKinds{some_three_by_three, some_unstrided_convolution,
+                              some_round_convolution, some_grouped_convolution,
+                              some_depthwise_convolution};
   return kKinds[t.between(0, kKinds.size() - 1)](t);
 }
 
@@ -237,9 +271,9 @@ struct Norm {
 
 }  // namespace
 
-COVEY_OPERATION(Conv, 80, forward<op::Conv, some_convolution>)
-COVEY_OPERATION(ConvBackwardData, 80, backward_data<op::ConvBackwardData, some_convolution>)
-COVEY_OPERATION(ConvBackwardWeights, 80,
+COVEY_OPERATION(Conv, 140, forward<op::Conv, some_convolution>)
+COVEY_OPERATION(ConvBackwardData, 140, backward_data<op::ConvBackwardData, some_convolution>)
+COVEY_OPERATION(ConvBackwardWeights, 140,
                 backward_weights<op::ConvBackwardWeights, some_convolution>)
 COVEY_OPERATION(Dense, 40, forward<op::Dense, some_product>)
 COVEY_OPERATION(DenseBackwardData, 40, backward_data<op::DenseBackwardData, some_product>)

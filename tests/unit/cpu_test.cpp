@@ -42,12 +42,13 @@ struct LargeShape {
   Index filters, kernel, stride;
 
   op::Sliding sliding() const {
+    const Index high = in.height > 1 ? kernel : 1, deep = in.depth > 1 ? kernel : 1;
     return {batch,
             in,
-            {divide_up(in.height, stride), divide_up(in.width, stride), filters},
-            {.kernel = {kernel, kernel},
+            {divide_up(in.height, stride), divide_up(in.width, stride), filters, in.depth},
+            {.kernel = {high, kernel, deep},
              .stride = {stride, stride},
-             .padding = {kernel / 2, kernel / 2}}};
+             .padding = {high / 2, kernel / 2, deep / 2}}};
   }
 };
 
@@ -58,6 +59,11 @@ constexpr LargeShape kLargeShapes[] = {
     {"winograd_with_middling_blocks", 11, {14, 13, 56}, 72, 3, 1},
     {"winograd_with_the_largest_blocks", 50, {6, 6, 67}, 125, 3, 1},
     {"winograd_with_filters_beyond_the_cache", 3, {12, 12, 128}, 136, 3, 1},
+    {"winograd_with_five_by_five", 5, {14, 13, 40}, 72, 5, 1},
+    {"winograd_along_a_series", 5, {1, 203, 70}, 50, 5, 1},
+    {"winograd_with_several_stacks_of_slices", 1, {13, 14, 17, 19}, 35, 3, 1},
+    {"winograd_with_one_tile_in_each_slice", 1, {4, 4, 16, 70}, 16, 3, 1},
+    {"direct_through_a_volume", 2, {9, 20, 4, 7}, 32, 3, 1},
     {"direct_with_a_few_lines_at_a_time", 4, {41, 40, 3}, 80, 7, 2},
     {"direct_with_lines_beyond_the_cache", 4, {3, 70, 3}, 64, 3, 1},
     {"direct_with_many_panels_each_way", 4, {17, 14, 40}, 80, 3, 2},
@@ -80,7 +86,7 @@ class LargeConvolution : public testing::TestWithParam<LargeShape> {
   const op::Sliding s = GetParam().sliding();
   const Index x = s.batch * s.in.size();
   const Index y = s.batch * s.out.size();
-  const Index weights = s.out.channels * s.window.kernel.area() * s.in.channels;
+  const Index weights = s.out.channels * s.window.kernel.volume() * s.in.channels;
 };
 
 INSTANTIATE_TEST_SUITE_P(Cpu, LargeConvolution, testing::ValuesIn(kLargeShapes),
