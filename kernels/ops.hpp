@@ -24,8 +24,8 @@ namespace covey::op {
 struct Zero {
   Tensor y;
 
-  Tensors reads() const { return {}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// What happens to a gradient on its way to memory. Both tensors are optional.
@@ -41,8 +41,8 @@ struct Combine {
   bool relu = false;
   Tensor y;
 
-  Tensors reads() const { return {x, merge.addend, merge.gate}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x, merge.addend, merge.gate}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// y = x factor. The factor is shaped as x, or has one value for each sample and channel.
@@ -50,8 +50,8 @@ struct Multiply {
   Index batch = 0, channels = 0;
   Tensor x, factor, y;
 
-  Tensors reads() const { return {x, factor}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x, factor}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// y = the sums of x factor over each sample's pixels: one value for each sample and channel. The
@@ -60,8 +60,8 @@ struct SumOverPixels {
   Index batch = 0, channels = 0;
   Tensor x, factor, y;
 
-  Tensors reads() const { return {x, factor}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x, factor}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// Defined, with its formulas, in kernels/pointwise.hpp.
@@ -78,8 +78,8 @@ struct Activate {
   Pointwise function;
   Tensor x, y;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// dx = dy function'(x)
@@ -87,8 +87,8 @@ struct ActivateBackward {
   Pointwise function;
   Tensor x, dy, dx;
 
-  Tensors reads() const { return {x, dy}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {x, dy}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 /// Zeroes element i of a sample if `random.branch(its position).uniform(i) < rate`, and divides the
@@ -100,8 +100,8 @@ struct Dropout {
   Tensor draws;  ///< a Draw for each sample
   Tensor x, y;
 
-  Tensors reads() const { return {draws, x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {draws, x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 // ---- Rearranging
@@ -111,8 +111,8 @@ struct Transpose {
   Index batch = 0, rows = 0, columns = 0;
   Tensor x, y;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// For each of `pixels`, copies `count` channels from `x_first` on to `y_first` on. The other
@@ -121,8 +121,8 @@ struct CopyChannels {
   Index pixels = 0, count = 0, x_first = 0, y_first = 0;
   Tensor x, y;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// Makes each pixel of y a weighted sum of pixels of x, along one axis after another. The table has
@@ -135,8 +135,8 @@ struct Resample {
   Tensor weights;          ///< f64
   Tensor x, y;
 
-  Tensors reads() const { return {starts, sources, weights, x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {starts, sources, weights, x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 // ---- Convolution. Weights are (out channels, the kernel's sides, in channels / groups).
@@ -160,8 +160,8 @@ struct Conv {
   bool relu = false;
   Tensor y;
 
-  Tensors reads() const { return {x, weight, bias}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x, weight, bias}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 struct ConvBackwardData {
@@ -170,8 +170,8 @@ struct ConvBackwardData {
   Merge merge;
   Tensor dx;
 
-  Tensors reads() const { return {dy, weight, merge.addend, merge.gate}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {dy, weight, merge.addend, merge.gate}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 /// `dbias` is optional.
@@ -179,8 +179,8 @@ struct ConvBackwardWeights {
   Sliding shape;
   Tensor x, dy, dweight, dbias;
 
-  Tensors reads() const { return {x, dy}; }
-  Tensors writes() const { return {dweight, dbias}; }
+  TensorRefs reads() const { return {x, dy}; }
+  TensorRefs writes() const { return {dweight, dbias}; }
 };
 
 // ---- Dense layers, as convolutions but with weights (out, in).
@@ -195,8 +195,8 @@ struct Dense {
   bool relu = false;
   Tensor y;
 
-  Tensors reads() const { return {x, weight, bias}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x, weight, bias}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 struct DenseBackwardData {
@@ -205,16 +205,16 @@ struct DenseBackwardData {
   Merge merge;
   Tensor dx;
 
-  Tensors reads() const { return {dy, weight, merge.addend, merge.gate}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {dy, weight, merge.addend, merge.gate}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 struct DenseBackwardWeights {
   Product shape;
   Tensor x, dy, dweight, dbias;
 
-  Tensors reads() const { return {x, dy}; }
-  Tensors writes() const { return {dweight, dbias}; }
+  TensorRefs reads() const { return {x, dy}; }
+  TensorRefs writes() const { return {dweight, dbias}; }
 };
 
 // ---- Pooling. Windows are not dilated, and each holds at least one pixel of the image.
@@ -224,8 +224,8 @@ struct MaxPool {
   Sliding shape;
   Tensor x, y, taps;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {y, taps}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {y, taps}; }
 };
 
 /// If there is a `gate` (shaped as dy), dy counts only where it is positive.
@@ -233,8 +233,8 @@ struct MaxPoolBackward {
   Sliding shape;
   Tensor dy, taps, gate, dx;
 
-  Tensors reads() const { return {dy, taps, gate}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {dy, taps, gate}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 /// Padding counts as zeros.
@@ -242,16 +242,16 @@ struct AveragePool {
   Sliding shape;
   Tensor x, y;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 struct AveragePoolBackward {
   Sliding shape;
   Tensor dy, dx;
 
-  Tensors reads() const { return {dy}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {dy}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 // ---- Batch normalisation, cut where the ranks add up their `sums`. `moments` holds each channel's
@@ -262,8 +262,8 @@ struct ChannelSums {
   Index channels = 0;
   Tensor x, sums;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {sums}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {sums}; }
 };
 
 /// Takes the moments from `sums` over `count` values a channel, and moves the running statistics
@@ -275,8 +275,8 @@ struct Moments {
   /// The running variance follows the sum of squares over the count less this, if anything is left.
   Index correction = 1;
 
-  Tensors reads() const { return {sums, running_mean, running_variance}; }
-  Tensors writes() const { return {moments, running_mean, running_variance}; }
+  TensorRefs reads() const { return {sums, running_mean, running_variance}; }
+  TensorRefs writes() const { return {moments, running_mean, running_variance}; }
 };
 
 /// y = weight z + bias + addend, rectified if `relu`. The addend is optional.
@@ -285,16 +285,16 @@ struct Normalize {
   bool relu = false;
   Tensor y;
 
-  Tensors reads() const { return {x, moments, weight, bias, addend}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x, moments, weight, bias, addend}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// `sums` = each channel's sum of dy, then of dy z. They are also dbias and dweight.
 struct NormalizeBackwardWeights {
   Tensor x, dy, moments, sums, dweight, dbias;
 
-  Tensors reads() const { return {x, dy, moments}; }
-  Tensors writes() const { return {sums, dweight, dbias}; }
+  TensorRefs reads() const { return {x, dy, moments}; }
+  TensorRefs writes() const { return {sums, dweight, dbias}; }
 };
 
 /// dx = weight / deviation * (dy - mean of dy - z * mean of dy z), with the means from `sums` over
@@ -303,8 +303,8 @@ struct NormalizeBackwardData {
   Index count = 0;
   Tensor x, dy, moments, weight, sums, dx;
 
-  Tensors reads() const { return {x, dy, moments, weight, sums}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {x, dy, moments, weight, sums}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 // ---- Normalisation within samples
@@ -322,8 +322,8 @@ struct SetMeans {
   Sets sets;
   Tensor x, factor, means;
 
-  Tensors reads() const { return {x, factor}; }
-  Tensors writes() const { return {means}; }
+  TensorRefs reads() const { return {x, factor}; }
+  TensorRefs writes() const { return {means}; }
 };
 
 /// y = (x - the first of its set's `means` - z times the second) / sqrt(variance + epsilon). The
@@ -334,8 +334,8 @@ struct Standardize {
   double epsilon = 0;
   Tensor moments, means, x, z, y;
 
-  Tensors reads() const { return {moments, means, x, z}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {moments, means, x, z}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 // ---- The update
@@ -344,8 +344,8 @@ struct Standardize {
 struct SumOfSquares {
   Tensor x, sum;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {sum}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {sum}; }
 };
 
 /// Adds the gradient of l1 |w| + l2 w^2, which is zero where the weight is.
@@ -353,8 +353,8 @@ struct Penalize {
   double l1 = 0, l2 = 0;
   Tensor weights, gradients;
 
-  Tensors reads() const { return {weights, gradients}; }
-  Tensors writes() const { return {gradients}; }
+  TensorRefs reads() const { return {weights, gradients}; }
+  TensorRefs writes() const { return {gradients}; }
 };
 
 /// One step of the rule's optimiser. If it clips norms, gradients are first multiplied by
@@ -366,12 +366,12 @@ struct Update {
   /// Other ranks' gradients, to be added first. Only a backend on the host is given any.
   Tensors more_gradients;
 
-  Tensors reads() const {
-    Tensors all{state, squared_norm, gradients, weights, first, second};
-    for (const Tensor& more : more_gradients) all.push_back(more);
+  TensorRefs reads() const {
+    TensorRefs all{state, squared_norm, gradients, weights, first, second};
+    for (const Tensor& more : more_gradients) all.emplace_back(more);
     return all;
   }
-  Tensors writes() const {
+  TensorRefs writes() const {
     return {rule.optimizer == Optimizer::lamb ? gradients : weights, first, second};
   }
 };
@@ -381,8 +381,8 @@ struct Update {
 struct TrustedStep {
   Tensor state, squared_norms, direction, weights;
 
-  Tensors reads() const { return {state, squared_norms, direction, weights}; }
-  Tensors writes() const { return {weights}; }
+  TensorRefs reads() const { return {state, squared_norms, direction, weights}; }
+  TensorRefs writes() const { return {weights}; }
 };
 
 // ---- Second derivatives. `tx` is the tangent of x: its rate of change as the weights move in some
@@ -395,8 +395,8 @@ struct ActivateCurvature {
   Merge merge;
   Tensor dx;
 
-  Tensors reads() const { return {x, tx, dy, merge.addend, merge.gate}; }
-  Tensors writes() const { return {dx}; }
+  TensorRefs reads() const { return {x, tx, dy, merge.addend, merge.gate}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 /// ty = the elements of tx at the `taps` that MaxPool chose.
@@ -404,16 +404,16 @@ struct MaxPoolTangent {
   Sliding shape;
   Tensor tx, taps, ty;
 
-  Tensors reads() const { return {tx, taps}; }
-  Tensors writes() const { return {ty}; }
+  TensorRefs reads() const { return {tx, taps}; }
+  TensorRefs writes() const { return {ty}; }
 };
 
 /// Adds parameters x and the optional addend to `sums` (f64).
 struct Accumulate {
   Tensor x, addend, sums;
 
-  Tensors reads() const { return {x, addend, sums}; }
-  Tensors writes() const { return {sums}; }
+  TensorRefs reads() const { return {x, addend, sums}; }
+  TensorRefs writes() const { return {sums}; }
 };
 
 using AnyOp =
@@ -431,6 +431,8 @@ struct Op : AnyOp {
 
   Tensors reads() const;
   Tensors writes() const;
+  /// Has it use the same places in the block `to` wherever it used the block `from`.
+  void redirect(const Block* from, const Block* to);
 };
 
 }  // namespace covey::op

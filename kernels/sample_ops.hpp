@@ -18,8 +18,8 @@ struct AssembleBatch {
   Random random{0, Purpose::augmentation};  ///< for noise
   Tensor images, scaling, draws, y;
 
-  Tensors reads() const { return {images, scaling, draws}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {images, scaling, draws}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// Gives each output of a network its target in `y`, which has the parameter type, and NaN where
@@ -34,8 +34,8 @@ struct AssembleTargets {
   double ignored = 0;                 ///< the number that is, or NaN for none
   Tensor targets, scaling, draws, y;  ///< the optional `scaling` is as that of the inputs
 
-  Tensors reads() const { return {targets, scaling, draws}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {targets, scaling, draws}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// The outputs of a network. A loss cuts each sample into runs of pixels, and leaves sums for each.
@@ -53,8 +53,8 @@ struct Overlaps {
   Outputs shape;
   Tensor y, ty, targets, sums;
 
-  Tensors reads() const { return {y, ty, targets}; }
-  Tensors writes() const { return {sums}; }
+  TensorRefs reads() const { return {y, ty, targets}; }
+  TensorRefs writes() const { return {sums}; }
 };
 
 /// Adds up each `runs` consecutive rows of `width` values. Both tensors are f64.
@@ -62,8 +62,8 @@ struct SumRuns {
   Index runs = 0, width = 0;
   Tensor x, y;
 
-  Tensors reads() const { return {x}; }
-  Tensors writes() const { return {y}; }
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {y}; }
 };
 
 /// What a loss takes the mean of. These are PyTorch's, and Huber's turns at 1.
@@ -99,8 +99,8 @@ struct Loss {
   double smoothing = 0;
   Tensor weights, y, ty, targets, overlaps, state, dy, sums;
 
-  Tensors reads() const { return {weights, y, ty, targets, overlaps, state}; }
-  Tensors writes() const { return {dy, sums}; }
+  TensorRefs reads() const { return {weights, y, ty, targets, overlaps, state}; }
+  TensorRefs writes() const { return {dy, sums}; }
 };
 
 }  // namespace covey::op

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -42,6 +43,8 @@ struct Tensor {
 };
 
 using Tensors = std::vector<Tensor>;
+/// The members of an operation that are tensors.
+using TensorRefs = std::vector<std::reference_wrapper<const Tensor>>;
 
 /// Owns memory that holds one tensor. Moving it leaves the tensor valid.
 class Buffer {

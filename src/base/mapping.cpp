@@ -5,35 +5,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <filesystem>
-#include <fstream>
 #include <new>
 
 #include "base/error.hpp"
 
 namespace covey {
-
-double physical_memory() {
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
-
-// A line of /proc/self/cgroup is "0::/path" in version 2, and "4:memory:/path" in version 1.
-double usable_memory() {
-  double least = physical_memory();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool is_unified = line.starts_with("0::");
-    if (!is_unified && line.find(":memory:") == std::string::npos) continue;
-    const std::filesystem::path top = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    for (std::filesystem::path group = line.substr(line.find('/') + 1);;
-         group = group.parent_path()) {
-      std::ifstream file(top / group / (is_unified ? "memory.max" : "memory.limit_in_bytes"));
-      if (double limit = 0; file >> limit) least = std::min(least, limit);
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return least;
-}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);

@@ -22,11 +22,6 @@ class Descriptor {
   int number_;
 };
 
-/// The bytes of memory that this node has.
-double physical_memory();
-/// Those that this job may use of it, which Slurm and containers limit.
-double usable_memory();
-
 /// Mapped memory. Copies share it, and the last one unmaps it.
 class Mapping {
  public:

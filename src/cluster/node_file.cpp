@@ -9,6 +9,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "base/memory_use.hpp"
 
 namespace covey {
 namespace {

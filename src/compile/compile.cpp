@@ -11,6 +11,7 @@ Program optimized(Program program, const Batch& batch, const Tensor& gradients,
                   const CompileOptions& options) {
   drop_unread(program);
   if (options.fuse) fuse(program);
+  if (options.recompute) recompute(program, options.lag);
   if (batch.parts) cut_into_parts(program, batch, gradients);
   if (batch.shared_samples) place_batch_sums(program);
   if (gradients && !batch.parts) place_buckets(program, gradients);

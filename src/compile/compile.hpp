@@ -12,6 +12,7 @@ struct CompileOptions {
   Type activations = Type::f32;
   Index lag = 0;  ///< see Backend::Traits
   bool fuse = true;
+  bool recompute = false;
 
   static CompileOptions of(const Backend& backend) {
     return {backend.traits().activations, backend.traits().lag};

@@ -13,6 +13,10 @@ void drop_unread(Program& program);
 /// Joins kernels wherever one can do the work of two.
 void fuse(Program& program);
 
+/// Has backward compute most of forward's results again, a stretch at a time, so that they need not
+/// be kept. No bit changes, and no sum over the ranks is repeated. `lag` is that of `plan_memory`.
+void recompute(Program& program, Index lag);
+
 /// Makes the bits of a batch that has parts independent of the ranks and threads. `gradients`, if
 /// they are present, then get the sums of this rank's branch.
 void cut_into_parts(Program& program, const Batch& batch, const Tensor& gradients);

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/mapping.hpp"
+#include "base/memory_use.hpp"
 #include "base/text.hpp"
 
 namespace covey {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/checksum.hpp"
-#include "base/mapping.hpp"
+#include "base/memory_use.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
@@ -32,10 +32,10 @@ void keep_samples(Dataset& data, Index count, Index seed) {
 /// must not fail only when hours of products are behind it.
 void check_memory(std::string_view option, Index count, Index size) {
   const double needed = 3 * sizeof(float) * static_cast<double>(count) * static_cast<double>(size);
-  const double memory = physical_memory();
+  const double memory = usable_memory();
   if (needed < memory) return;
   refuse(
-      "saving the vectors of --{} {} for {} takes {}, but this node has {}. Ask for fewer, or "
+      "saving the vectors of --{} {} for {} takes {}, but the job may use {}. Ask for fewer, or "
       "choose fewer parameters with --layers.",
       option, count, counted(size, "parameter"), bytes_text(needed), bytes_text(memory));
 }

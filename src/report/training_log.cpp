@@ -14,6 +14,10 @@ std::string rate_text(double samples, double seconds) {
 
 }  // namespace
 
+void TrainingLog::recomputes() {
+  log_.fact("memory", "activations are computed twice instead of kept (--recompute)");
+}
+
 void TrainingLog::started(const Progress& progress) {
   const TrainSettings& settings = run_.settings;
   log_.fact("run", fmt::format("{}: {} of {}, batch {}, {} at {}", run_.folder,

@@ -1,6 +1,7 @@
 #include "runtime/device.hpp"
 
 #include "base/error.hpp"
+#include "base/memory_use.hpp"
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "kernels/cpu/cpu.hpp"
@@ -70,6 +71,7 @@ void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement
 
 RankResources claim_resources(const Group& world, const DeviceSettings& settings, Log& log) {
   RankResources resources{settings, place_ranks(world, settings.threads)};
+  resources.memory = usable_memory() / world.node().size();
   if (settings.device == DeviceKind::automatic || settings.device == DeviceKind::cuda)
     resources.gpus = place_on_gpus(world);
   for (const std::string& warning : resources.placement.warnings) log.warn(warning);
@@ -79,7 +81,10 @@ RankResources claim_resources(const Group& world, const DeviceSettings& settings
 }
 
 Device open_device(const Group& group, const RankResources& resources, Log& log) {
-  Device device{.group = group, .threads = resources.placement.threads};
+  Device device{.group = group,
+                .threads = resources.placement.threads,
+                .recompute = resources.settings.recompute,
+                .host_memory = resources.memory};
   std::string remark = resources.gpus.missing.empty() ? "" : "no GPU was found";
   if (resources.gpus.plugin != nullptr) {
     open_gpu(device, resources.settings, resources.gpus);

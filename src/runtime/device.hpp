@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,9 @@ struct Device {
   int threads = 1;
   ExchangeKind exchange = ExchangeKind::allreduce;  ///< the one that --exchange comes to
   bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
+  Recompute recompute = Recompute::off;
+  /// This rank's share of what the job may use of its node's memory.
+  double host_memory = std::numeric_limits<double>::infinity();
 
   /// The same backend, for this rank by itself.
   Device alone() const { return {{}, backend, make_mpi_sums(*backend, {}), threads}; }
@@ -30,6 +34,7 @@ struct RankResources {
   DeviceSettings settings;
   CoreShare placement;
   GpuPlacement gpus;  ///< none unless the settings allow a GPU
+  double memory = std::numeric_limits<double>::infinity();
 };
 
 /// Places the ranks, and logs where. Collective.

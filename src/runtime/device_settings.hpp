@@ -15,12 +15,16 @@ enum class ExchangeKind : std::uint8_t { automatic, allreduce, shared, nccl };
 inline constexpr std::array<std::string_view, 4> kExchangeNames{"auto", "allreduce", "shared",
                                                                 "nccl"};
 
+enum class Recompute : std::uint8_t { automatic, on, off };
+inline constexpr std::array<std::string_view, 3> kRecomputeNames{"auto", "on", "off"};
+
 /// Where to compute. It is free to change from one launch of a run to the next.
 struct DeviceSettings {
   DeviceKind device = DeviceKind::automatic;
   Precision precision = Precision::fp32;
   ExchangeKind exchange = ExchangeKind::automatic;
   std::optional<Index> threads;
+  Recompute recompute = Recompute::automatic;
 };
 
 inline Options options_of(DeviceSettings& s) {
@@ -31,6 +35,8 @@ inline Options options_of(DeviceSettings& s) {
       choice("exchange", "How ranks combine gradients", s.exchange, kExchangeNames),
       whole({"threads", "N", "Threads per rank (default: its share of the cores)"}, s.threads, 1,
             4096),
+      choice("recompute", "Train in less memory by computing activations twice", s.recompute,
+             kRecomputeNames),
   };
 }
 

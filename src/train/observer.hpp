@@ -18,6 +18,8 @@ class TrainingObserver {
 
   virtual ~TrainingObserver() = default;
 
+  /// Only if activations are computed twice, to save memory.
+  virtual void recomputes() {}
   /// All is planned, and the run folder is ready to be written.
   virtual void started(const Progress& /*progress*/) {}
   virtual void stepped(const Progress& /*progress*/, const Step& /*step*/) {}

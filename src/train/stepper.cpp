@@ -3,21 +3,9 @@
 #include <cmath>
 
 #include "base/exact_sum.hpp"
-#include "compile/compile.hpp"
 #include "kernels/transfer.hpp"
-#include "train/memory_check.hpp"
 
 namespace covey {
-namespace {
-
-/// The updater is the first to allocate.
-Updater updater_if_it_fits(const Device& device, const Problem& problem, const SampleStream& stream,
-                           const TrainSettings& settings, const std::optional<Parts>& parts) {
-  require_memory(device, problem, stream, settings, parts);
-  return {device, problem.layout, update_rule(settings), settings.accumulate > 1, parts};
-}
-
-}  // namespace
 
 Stepper::Stepper(const Device& device, const Problem& problem, const SampleStream& stream,
                  const TrainSettings& settings)
@@ -28,14 +16,15 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       loss_(problem.task(), problem.graph.input(), settings.label_smoothing),
       parts_(settings.exactness.parts_of(settings.batch_size, device.group)),
       capacity_(my_share(portion_of(stream.batch(0), 0)).size()),
-      updater_(updater_if_it_fits(device, problem, stream, settings, parts_)),
+      plan_(plan_to_fit(device, problem, stream, settings, parts_)),
+      updater_(device, problem.layout, update_rule(settings), settings.accumulate > 1, parts_),
       fixed_(backend_.allocate(problem.layout.fixed().size(), backend_.traits().parameters)),
       scores_(backend_.allocate(loss_.sums_of(capacity_), Type::f64)),
       network_{problem.graph, problem.layout, updater_.exchange().weights(), fixed_.tensor(),
                updater_.exchange().gradients()},
       feeder_(backend_, problem.train.inputs, problem.train.targets,
-              {capacity_, scratch_bytes(backend_, problem, capacity_, parts_),
-               problem.graph.standardizes_samples(), settings.augment.mixup}),
+              {capacity_, plan_.scratch_bytes, problem.graph.standardizes_samples(),
+               settings.augment.mixup}),
       step_state_outbox_(backend_, sizeof(op::StepState), Type::u8),
       scores_inbox_(backend_, loss_.sums_of(capacity_ * settings.accumulate), Type::f64) {
   device.group.agree([&] { compile(); });
@@ -71,8 +60,8 @@ void Stepper::compile() {
   for (auto& [kind, variant] : variants_) {
     const auto [size, is_last] = kind;
     variant = variants.size();
-    variants.push_back({std::make_shared<Program>(compile_gradient(network_, batch_of(size), loss_,
-                                                                   CompileOptions::of(backend_))),
+    variants.push_back({std::make_shared<Program>(
+                            compile_gradient(network_, batch_of(size), loss_, plan_.options)),
                         is_last ? last.get() : earlier.get()});
   }
   executable_ = Executable(device_, variants);

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <queue>
 
-#include "compile/network.hpp"
 #include "exchange/updater.hpp"
 #include "objective/task_loss.hpp"
 #include "run/continuation.hpp"
 #include "runtime/feeder.hpp"
-#include "train/problem.hpp"
+#include "train/memory_plan.hpp"
 
 namespace covey {
 
@@ -24,6 +23,7 @@ class Stepper {
   const Network& network() const { return network_; }
   /// The most samples that this rank works on at a time.
   Index capacity() const { return capacity_; }
+  bool recomputes() const { return plan_.options.recompute; }
 
   /// Collective, with the same state on all ranks.
   void load(const FlatState& state);
@@ -61,6 +61,7 @@ class Stepper {
   TaskLoss loss_;
   std::optional<Parts> parts_;  ///< of each portion, in an exact run
   Index capacity_;
+  MemoryPlan plan_;
 
   Updater updater_;
   Buffer fixed_, scores_;

@@ -49,6 +49,7 @@ class Loop {
 
   Outcome run() {
     checkpointer_.begin(progress_);
+    if (stepper_.recomputes()) tell(&Observer::recomputes);
     tell(&Observer::started, progress_);
     try {
       go_on();

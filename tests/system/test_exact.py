@@ -92,6 +92,7 @@ def test_any_recipe_has_the_same_bits_on_any_layout(covey, tmp_path, seed):
         exact += ["--instruction-set", "avx2" if seed % 8 == 3 else "baseline"]
     alone = trained(covey, "alone", *exact, **options, **ALONE)
     trained(covey, "run", *exact, stop_at_step=1, status=75, **options, **random_layout(draw))
+    exact += ["--recompute", "on" if seed % 3 else "off"]
     assert_same_run(trained(covey, "run", *exact, **options, **random_layout(draw)), alone)
 
     # The model remembers that it is exact.

@@ -177,6 +177,14 @@ def test_a_plan_that_does_not_fit_names_the_accumulation_that_does(on_gpus, tmp_
     on_gpus(accumulate=parts, **job)
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_recomputing_changes_no_bit(on_gpus, ranks):
+    job = {"model": "resnet20", "epochs": 1, "stop_at_step": 2, "status": 75, "ranks": ranks}
+    runs = [on_gpus(how, recompute=how, log_every=1, **job) for how in ("on", "off")]
+    assert len(runs[0].events("step")) == 2
+    assert runs[0].events("step") == runs[1].events("step")
+
+
 @pytest.mark.parametrize(("precision", "least", "most"), [("fp32", 0, 1e-5), ("bf16", 1e-4, 2e-2)])
 def test_the_doctor_compares_a_step_with_the_cpus(on_gpus, precision, least, most):
     report = on_gpus.covey("doctor", ranks=2, threads=1, precision=precision, json=True).json

@@ -149,6 +149,20 @@ TEST(SkipEmptyWork, ARankWithoutSamplesOnlyZeroesWhatTheOthersSum) {
   EXPECT_EQ(zeroed, ParameterLayout(graph).trained_count());
 }
 
+TEST(Recompute, HalvesTheArenaAndRepeatsNoSumAndNoKernelTwice) {
+  for (const char* model : {"resnet50", "unet", "mobilenet-v2"}) {
+    SCOPED_TRACE(model);
+    const Graph graph = read_graph(find_model(model), {});
+    const Batch batch{.samples = 2, .shared_samples = 4};
+    const Program kept = training_of(graph, batch);
+    const Program again = training_of(graph, batch, {.recompute = true});
+    EXPECT_LT(again.arena_bytes, kept.arena_bytes / 2);
+    EXPECT_EQ(sums_in(again), sums_in(kept));
+    EXPECT_EQ(all<op::Moments>(again).size(), all<op::Moments>(kept).size());
+    EXPECT_LT(all<op::Conv>(again).size(), 2 * all<op::Conv>(kept).size());
+  }
+}
+
 TEST(PlanMemory, GoingOnlyForwardReusesItsMemory) {
   const Graph graph = read_graph(find_model("resnet20"), {});
   const ParameterLayout layout(graph);

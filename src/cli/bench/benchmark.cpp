@@ -1,10 +1,9 @@
 #include "cli/bench/benchmark.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "base/memory_use.hpp"
 #include "base/table.hpp"
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
@@ -81,12 +80,6 @@ Json times_json(const std::string& name, const StageTimes& t) {
                        {"update_ms", t[5]}});
 }
 
-double peak_rss_mib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1024;
-}
-
 }  // namespace
 
 Problem benchmark_problem(const Group& group, const TrainSettings& settings,
@@ -127,7 +120,7 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
   const double images_per_second = 1e3 * static_cast<double>(settings.batch_size) / step_ms;
   const double exchange_ms =
       group.sum(rows.back().second[static_cast<int>(Stage::exchange)]) / group.size();
-  const double memory = group.max(peak_rss_mib());
+  const double memory = group.max(peak_memory()) / (1 << 20);
   return {fmt::format("\n{}\n\n{} images/s, {:.3f} ms a step, {:.3f} ms of it exchanging or "
                       "waiting; peak {:.0f} MiB a rank",
                       table_text(table, 1), with_commas(std::llround(images_per_second)), step_ms,
@@ -136,6 +129,7 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
                         {"ranks", group.size()},
                         {"threads", device.threads},
                         {"exchange", std::string(name_of(device.exchange, kExchangeNames))},
+                        {"recompute", Json::boolean(stepper.recomputes())},
                         {"step_ms", step_ms},
                         {"exchange_ms", exchange_ms},
                         {"peak_rss_mib", memory},

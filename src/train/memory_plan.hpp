@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compile/compile.hpp"
+#include "runtime/device.hpp"
+#include "train/problem.hpp"
+
+namespace covey {
+
+/// How a training step is compiled so that it fits.
+struct MemoryPlan {
+  CompileOptions options;
+  std::size_t scratch_bytes = 0;  ///< of training and of validation, on the fullest rank
+};
+
+/// Decides whether to recompute. Refuses training that needs more memory than some rank has room
+/// for, and says what would fit. Collective; call it before anything is allocated.
+MemoryPlan plan_to_fit(const Device& device, const Problem& problem, const SampleStream& stream,
+                       const TrainSettings& settings, const std::optional<Parts>& parts);
+
+}  // namespace covey
