@@ -10,9 +10,9 @@ from pathlib import Path
 
 from chart import chart
 from probe import finalists, peer_version
-from settings import Setting, covey_settings, peer_settings
+from settings import Setting, changes_to_try, covey_settings, layouts
 from tables import Rounds, rate_table, ratio_table
-from trainers import PEER_PREFIXES, TrainerError, start
+from trainers import PEER_PREFIXES, TrainerError, export_if_needed, start
 from workloads import WORKLOADS, Workload
 
 
@@ -46,8 +46,12 @@ def choose_settings(workload: Workload, arguments: argparse.Namespace) -> list[S
         settings.insert(0, Setting("covey", 1, 1))
     for peer in workload.peers:
         if peer in arguments.peers:
-            candidates = peer_settings(peer, cores, compilers=not arguments.no_compilers)
-            settings += finalists(candidates, workload, arguments.seconds, afresh=arguments.probe)
+            changes = changes_to_try(peer, compilers=not arguments.no_compilers)
+            for layout in layouts(cores):
+                plain = Setting(peer, *layout)
+                settings += finalists(
+                    plain, changes, workload, arguments.seconds, afresh=arguments.probe
+                )
     return settings
 
 
@@ -60,7 +64,7 @@ def race(workload: Workload, settings: list[Setting], rounds: int, seconds: floa
             for setting in settings if number % 2 else reversed(settings):
                 results[setting].append(trainers[setting].measure(seconds))
                 rate = results[setting][-1].images_per_second
-                print(f"  round {number} {setting!s:<35}{rate:>10,.0f} images/s", file=sys.stderr)
+                print(f"  round {number} {setting!s:<45}{rate:>10,.0f} images/s", file=sys.stderr)
     return results
 
 
@@ -86,6 +90,7 @@ def main() -> None:
     results = {}
     for network in arguments.networks:
         print(network, file=sys.stderr)
+        export_if_needed(WORKLOADS[network])
         settings = choose_settings(WORKLOADS[network], arguments)
         results[network] = race(WORKLOADS[network], settings, arguments.rounds, arguments.seconds)
 

@@ -6,4 +6,7 @@ channels:
 dependencies:
   - python=3.12
   - pytorch-cpu>=2.13
+  - torchvision=*=cpu*
+  - gperftools
+  - jemalloc
   - gxx=14  # torch.compile writes C++

@@ -1,12 +1,12 @@
-"""Tries every setting of a peer once, and remembers the speeds, to time only the best again."""
+"""Searches for the fastest settings of a peer, and remembers the speeds, to time only the best again."""
 
 import json
 import platform
 import sys
 
-from settings import Setting
-from trainers import PEER_PREFIXES, SCRATCH, TrainerError, start
-from workloads import Workload
+from settings import Change, Setting
+from trainers import PEER_PREFIXES, TrainerError, start
+from workloads import SCRATCH, Workload
 
 CACHE = SCRATCH / "probe.json"
 # One short probe cannot rank settings that are this close, so the runner-up stays in.
@@ -27,33 +27,33 @@ def probe(setting: Setting, workload: Workload, seconds: float) -> float | None:
     except TrainerError as error:
         print(f"  probe  {setting} failed, and is left out:\n{error}", file=sys.stderr)
         return None
-    print(f"  probe  {setting!s:<36}{rate:>10,.0f} images/s", file=sys.stderr)
+    print(f"  probe  {setting!s:<46}{rate:>10,.0f} images/s", file=sys.stderr)
     return rate
 
 
-def finalists(
-    candidates: list[Setting], workload: Workload, seconds: float, *, afresh: bool
-) -> list[Setting]:
-    """One peer's fastest setting for each number of processes, and the next if it is close."""
-    peer = candidates[0].trainer
+def remembered_rate(setting: Setting, workload: Workload, seconds: float, *, afresh: bool) -> float:
+    """Zero if the setting does not run."""
     cache = json.loads(CACHE.read_text()) if CACHE.exists() else {}
-    rates: dict[Setting, float] = {}
-    for setting in candidates:
-        key = " ".join([platform.node(), peer_version(peer), str(setting), *workload.flags()])
-        if afresh or key not in cache:
-            cache[key] = probe(setting, workload, seconds)
-            SCRATCH.mkdir(parents=True, exist_ok=True)
-            CACHE.write_text(json.dumps(cache, indent=2))
-        if cache[key] is None:
-            print(f"  {setting} failed its probe; --probe tries it again", file=sys.stderr)
-        else:
-            rates[setting] = cache[key]
-    if not rates:
-        raise TrainerError(f"{peer} runs in none of its settings")
+    peer = setting.trainer
+    key = " ".join([platform.node(), peer_version(peer), str(setting), *workload.flags(peer)])
+    if afresh or key not in cache:
+        cache[key] = probe(setting, workload, seconds)
+        SCRATCH.mkdir(parents=True, exist_ok=True)
+        CACHE.write_text(json.dumps(cache, indent=2))
+    if cache[key] is None:
+        print(f"  {setting} failed its probe; --probe tries it again", file=sys.stderr)
+    return float(cache[key] or 0)
 
-    chosen = []
-    for processes in sorted({setting.processes for setting in rates}):
-        group = [setting for setting in rates if setting.processes == processes]
-        group.sort(key=lambda setting: -rates[setting])
-        chosen += [setting for setting in group[:2] if rates[setting] >= CLOSE * rates[group[0]]]
-    return chosen
+
+def finalists(
+    plain: Setting, changes: list[Change], workload: Workload, seconds: float, *, afresh: bool
+) -> list[Setting]:
+    """Tries each change on the fastest setting so far. Gives that, and the next if it is close."""
+    rates = {plain: remembered_rate(plain, workload, seconds, afresh=afresh)}
+    for change in changes:
+        changed = change(max(rates, key=lambda setting: rates[setting]))
+        rates[changed] = remembered_rate(changed, workload, seconds, afresh=afresh)
+    first, second = sorted(rates, key=lambda setting: -rates[setting])[:2]
+    if rates[first] == 0:
+        raise TrainerError(f"{plain} runs in none of its settings")
+    return [first, second] if rates[second] >= CLOSE * rates[first] else [first]

@@ -15,6 +15,8 @@ if [[ ${1-} == hessian ]]; then
   exec "$COVEY_ROOT/.env-peers/bin/python" -E -s "$COVEY_ROOT/benchmarks/hessian.py" "${@:2}"
 fi
 ensure_environment benchmarks/environment-tensorflow.yml .env-peers-tensorflow
+# It exports to ONNX, whose package cannot be installed beside the newest PyTorch.
+ensure_environment tests/interop/environment.yml .env-interop
 
 # TensorFlow's workers listen on every interface and ask for no password, so the comparison gets a
 # network of its own with nothing in it but loopback.

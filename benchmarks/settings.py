@@ -1,6 +1,7 @@
 """The ways in which each trainer can use the same cores."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -9,9 +10,12 @@ class Setting:
     processes: int
     threads: int
     features: tuple[str, ...] = ()
+    allocator: str = ""  # a library to preload, instead of glibc's
 
     def __str__(self) -> str:
-        return " ".join([self.trainer, f"{self.processes}x{self.threads}", *self.features])
+        return " ".join([self.trainer, f"{self.processes}x{self.threads}", *self.features]) + (
+            f" {self.allocator}" if self.allocator else ""
+        )
 
 
 def layouts(cores: int) -> list[tuple[int, int]]:
@@ -23,10 +27,18 @@ def covey_settings(cores: int) -> list[Setting]:
     return [Setting("covey", *layout) for layout in layouts(cores)]
 
 
-def peer_settings(peer: str, cores: int, *, compilers: bool) -> list[Setting]:
-    features: dict[str, list[tuple[str, ...]]] = {
-        "pytorch": [(), ("channels-last",), ("compile",), ("channels-last", "compile")],
-        "tensorflow": [(), ("xla",)],
-    }
-    wanted = [each for each in features[peer] if compilers or not {"compile", "xla"} & set(each)]
-    return [Setting(peer, *layout, each) for layout in layouts(cores) for each in wanted]
+Change = Callable[[Setting], Setting]
+
+
+def changes_to_try(peer: str, *, compilers: bool) -> list[Change]:
+    """What a peer's documentation suggests for speed, with the slow start of its compiler last."""
+
+    def feature(name: str) -> Change:
+        return lambda setting: replace(setting, features=(*setting.features, name))
+
+    def allocator(name: str) -> Change:
+        return lambda setting: replace(setting, allocator=name)
+
+    changes = [feature("channels-last")] if peer == "pytorch" else []
+    changes += [allocator("tcmalloc"), allocator("jemalloc")]
+    return changes + ([feature("compile" if peer == "pytorch" else "xla")] if compilers else [])

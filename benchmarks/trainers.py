@@ -14,13 +14,28 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from settings import Setting
-from workloads import Workload
+from workloads import SCRATCH, Workload
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(os.environ.get("COVEY_BIN", ROOT / "build" / "bin"))
-SCRATCH = ROOT / "build" / "benchmarks"
 PEER_PREFIXES = {"pytorch": ROOT / ".env-peers", "tensorflow": ROOT / ".env-peers-tensorflow"}
 LOOPBACK = {"UCX_TLS": "self,sm", "HYDRA_IFACE": "lo"}
+# Each allocator is told to keep its memory, so that no step pays for fresh pages.
+ALLOCATORS = {
+    "": {
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
+        "MALLOC_TOP_PAD_": str(1 << 28),
+    },
+    "tcmalloc": {
+        "LD_PRELOAD": str(PEER_PREFIXES["pytorch"] / "lib" / "libtcmalloc_minimal.so"),
+        "TCMALLOC_RELEASE_RATE": "0",
+    },
+    "jemalloc": {
+        "LD_PRELOAD": str(PEER_PREFIXES["pytorch"] / "lib" / "libjemalloc.so"),
+        "MALLOC_CONF": "oversize_threshold:1,thp:always,dirty_decay_ms:-1,muzzy_decay_ms:-1",
+    },
+}
 # Long enough for torch.compile with an empty cache.
 DEADLINE_SECONDS = 900
 
@@ -134,7 +149,7 @@ def free_ports(count: int) -> list[int]:
 
 
 def peer_environment(setting: Setting) -> dict[str, str]:
-    return {
+    return ALLOCATORS[setting.allocator] | {
         "PATH": f"{PEER_PREFIXES[setting.trainer] / 'bin'}:{os.environ['PATH']}",
         "OMP_NUM_THREADS": str(setting.threads),
         "MKL_NUM_THREADS": str(setting.threads),
@@ -148,15 +163,27 @@ def peer_environment(setting: Setting) -> dict[str, str]:
     }
 
 
+def peer_command(peer: str, task: str, workload: Workload, prefix: Path | None = None) -> list[str]:
+    script = ROOT / "benchmarks" / "peers" / f"{peer}_{task}.py"
+    python = (prefix or PEER_PREFIXES[peer]) / "bin" / "python"
+    return [str(python), "-E", "-s", str(script), *workload.flags(peer)]
+
+
+def export_if_needed(workload: Workload) -> None:
+    """Has PyTorch write the ONNX file that Covey is to train."""
+    if workload.file and not workload.file.exists():
+        SCRATCH.mkdir(parents=True, exist_ok=True)
+        command = peer_command("pytorch", "export", workload, ROOT / ".env-interop")
+        subprocess.run(command, cwd=SCRATCH, stdout=subprocess.DEVNULL, check=True)
+
+
 @contextlib.contextmanager
 def start(setting: Setting, workload: Workload, task: str = "peer") -> Iterator[Trainer]:
     """Gives a trainer that is warmed up and idle. `task` ends the name of a peer's script."""
     if setting.trainer == "covey":
         yield Covey(setting, workload)
         return
-    script = ROOT / "benchmarks" / "peers" / f"{setting.trainer}_{task}.py"
-    command = [str(PEER_PREFIXES[setting.trainer] / "bin" / "python"), "-E", "-s", str(script)]
-    command += [*workload.flags(), "--classes", str(workload.classes)]
+    command = peer_command(setting.trainer, task, workload)
     command += ["--threads", str(setting.threads), "--features", *setting.features]
     command += ["--ports", *map(str, free_ports(setting.processes))]
     with contextlib.ExitStack() as stack:

@@ -1,35 +1,47 @@
 """The training jobs that are timed."""
 
 from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+SCRATCH = HERE.parent / "build" / "benchmarks"
 
 
 @dataclass(frozen=True)
 class Workload:
     model: str
     shape: str
-    optimizer: str
-    momentum: float = 0
-    batch_size: int = 128
+    batch_size: int
     classes: int = 10
-    peers: tuple[str, ...] = ("pytorch", "tensorflow")
+    optimizer: str = "sgd"
+    momentum: float = 0.9
+    peers: tuple[str, ...] = ("pytorch",)
+    file: Path | None = None  # where Covey finds a model that is not built in
 
-    def flags(self) -> list[str]:
-        """As `covey bench` and the peers' scripts all take them."""
-        flags = ["--model", self.model, "--shape", self.shape, "--optimizer", self.optimizer]
-        flags += ["--batch-size", str(self.batch_size)]
+    def flags(self, trainer: str = "covey") -> list[str]:
+        """For `covey bench`, or for a peer's script."""
+        model = str(self.file) if self.file and trainer == "covey" else self.model
+        flags = ["--model", model, "--shape", self.shape, "--classes", str(self.classes)]
+        flags += ["--optimizer", self.optimizer, "--batch-size", str(self.batch_size)]
         return flags + (["--momentum", str(self.momentum)] if self.momentum else [])
 
 
-def resnet18(shape: str) -> Workload:
-    # At 128 images a step would take over ten seconds on two cores.
-    return Workload("resnet18", shape, "sgd", 0.9, batch_size=32, classes=1000, peers=("pytorch",))
-
-
+BOTH = ("pytorch", "tensorflow")
 WORKLOADS = {
-    "mnist-cnn": Workload("mnist-cnn", "28,28,1", "sgd"),
-    "mlp": Workload("mlp", "28,28,1", "adam"),
-    "small-vgg": Workload("small-vgg", "28,28,1", "sgd", 0.9),
-    "resnet20": Workload("resnet20", "32,32,3", "sgd", 0.9),
-    "resnet18": resnet18("224,224,3"),
-    "resnet18-odd": resnet18("97,131,3"),
+    "mnist-cnn": Workload("mnist-cnn", "28,28,1", 128, momentum=0, peers=BOTH),
+    "mlp": Workload("mlp", "28,28,1", 128, optimizer="adam", momentum=0, peers=BOTH),
+    "small-vgg": Workload("small-vgg", "28,28,1", 128, peers=BOTH),
+    "resnet20": Workload("resnet20", "32,32,3", 128, peers=BOTH),
+    "resnet18": Workload("resnet18", "224,224,3", 32, classes=1000),
+    "resnet18-odd": Workload("resnet18", "97,131,3", 32, classes=1000),
+    "resnet50": Workload("resnet50", "160,160,3", 16, classes=1000),
+    "mobilenet-v2": Workload("mobilenet-v2", "128,128,3", 32, classes=1000),
+    "efficientnet-b0": Workload(
+        "efficientnet-b0", "128,128,3", 32, classes=1000, file=SCRATCH / "efficientnet-b0.onnx"
+    ),
+    "five-by-five": Workload("five-by-five", "32,32,3", 64, file=HERE / "five-by-five.toml"),
+    "fcn": Workload("fcn", "512,1", 64),
+    "unet": Workload("unet", "128,128,1", 8, classes=2),
+    "unet-3d": Workload("unet", "64,64,64,1", 2, classes=2),
+    "cosmoflow": Workload("cosmoflow", "128,128,128,4", 2, classes=4),
 }

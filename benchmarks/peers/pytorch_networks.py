@@ -1,7 +1,8 @@
-"""Covey's built-in models in PyTorch."""
+"""The benchmarks' networks in PyTorch."""
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 
@@ -33,8 +34,68 @@ def residual_body(widths: Sequence[int], classes: int) -> list[nn.Module]:
     return [*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], classes)]
 
 
+class UNet(nn.Module):
+    WIDTHS = (16, 32, 64, 128)
+
+    def __init__(self, axes: int, channels: int, classes: int) -> None:
+        super().__init__()
+        conv, transpose, norm, pool = (
+            getattr(nn, f"{kind}{axes}d")
+            for kind in ("Conv", "ConvTranspose", "InstanceNorm", "MaxPool")
+        )
+
+        def double(inputs: int, width: int) -> nn.Module:
+            layers = []
+            for count in (inputs, width):
+                layers += [conv(count, width, 3, padding=1, bias=False), norm(width, affine=True)]
+                layers += [nn.LeakyReLU(inplace=True)]
+            return nn.Sequential(*layers)
+
+        rising = self.WIDTHS[-2::-1]
+        self.pool = pool(2)
+        self.down = nn.ModuleList(map(double, (channels, *self.WIDTHS), self.WIDTHS))
+        self.widen = nn.ModuleList(transpose(2 * n, n, 2, stride=2, bias=False) for n in rising)
+        self.up = nn.ModuleList(double(2 * n, n) for n in rising)
+        self.head = conv(self.WIDTHS[0], classes, 1)
+
+    def forward(self, values: Tensor) -> Tensor:
+        skips: list[Tensor] = []
+        for stage in self.down:
+            skips.append(stage(self.pool(skips[-1]) if skips else values))
+        values = skips.pop()
+        for widen, stage in zip(self.widen, self.up, strict=True):
+            values = stage(torch.cat([skips.pop(), widen(values)], 1))
+        return self.head(values)
+
+
+def fcn(channels: int, classes: int) -> list[nn.Module]:
+    layers = []
+    for inputs, width, kernel in ((channels, 128, 8), (128, 256, 5), (256, 128, 3)):
+        layers += [nn.Conv1d(inputs, width, kernel, padding="same"), nn.BatchNorm1d(width), relu()]
+    return [*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(128, classes)]
+
+
+def cosmoflow(side: int, channels: int, classes: int) -> list[nn.Module]:
+    """Without its last tanh and factor, which are four numbers a sample."""
+    layers, widths = [], (32, 64, 128, 256, 512)
+    for inputs, width in zip((channels, *widths), widths, strict=False):
+        layers += [nn.Conv3d(inputs, width, 3, padding=1), nn.MaxPool3d(2), nn.LeakyReLU(0.3, True)]
+    layers += [nn.Flatten()]
+    for inputs, width in ((512 * (side // 32) ** 3, 128), (128, 64)):
+        layers += [nn.Linear(inputs, width), nn.LeakyReLU(0.3, True), nn.Dropout(0.5)]
+    return [*layers, nn.Linear(64, classes)]
+
+
+def of_torchvision(model: str, classes: int) -> nn.Module:
+    from torchvision import models  # noqa: PLC0415, since a GPU node may have only PyTorch
+
+    # An ONNX file has no stochastic depth, so the peer is spared it too.
+    more = {"stochastic_depth_prob": 0} if model == "efficientnet-b0" else {}
+    return models.get_model(model.replace("-", "_"), num_classes=classes, **more)
+
+
 def build(model: str, shape: Sequence[int], classes: int) -> nn.Module:
-    height, width, channels = shape
+    height, width, channels = shape[0], shape[-2], shape[-1]
     match model:
         case "mnist-cnn":
             layers = [nn.Conv2d(channels, 32, 3), relu(), nn.Flatten()]
@@ -54,6 +115,16 @@ def build(model: str, shape: Sequence[int], classes: int) -> nn.Module:
         case "resnet18":
             layers = [conv_norm(channels, 64, kernel=7, stride=2), relu(), nn.MaxPool2d(3, 2, 1)]
             layers += residual_body([64, 64, 128, 128, 256, 256, 512, 512], classes)
+        case "five-by-five":
+            layers = [conv_norm(channels, 32, 5), relu(), conv_norm(32, 64, 5), relu()]
+            layers += [nn.MaxPool2d(2), conv_norm(64, 128, 5), relu(), nn.AdaptiveAvgPool2d(1)]
+            layers += [nn.Flatten(), nn.Linear(128, classes)]
+        case "fcn":
+            layers = fcn(channels, classes)
+        case "cosmoflow":
+            layers = cosmoflow(height, channels, classes)
+        case "unet":
+            return UNet(len(shape) - 1, channels, classes)
         case _:
-            raise ValueError(f"no PyTorch version of {model}")
+            return of_torchvision(model, classes)
     return nn.Sequential(*layers)

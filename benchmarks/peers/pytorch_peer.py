@@ -33,13 +33,14 @@ def main() -> None:
     torch.set_flush_denormal(True)
     torch.manual_seed(options.rank)
 
-    height, width, channels = options.shape
-    images = torch.rand(options.local_batch_size, channels, height, width)
-    labels = torch.randint(options.classes, (options.local_batch_size,))
+    *sides, channels = options.shape
+    images = torch.rand(options.local_batch_size, channels, *sides)
     network = pytorch_networks.build(options.model, options.shape, options.classes)
-    if "channels-last" in options.features:
-        images = images.to(memory_format=torch.channels_last)
-        network = network.to(memory_format=torch.channels_last)
+    pixels = sides if options.model == "unet" else []
+    labels = torch.randint(options.classes, (options.local_batch_size, *pixels))
+    if "channels-last" in options.features and len(sides) > 1:  # series have no such format
+        layout = torch.channels_last if len(sides) == 2 else torch.channels_last_3d
+        images, network = images.to(memory_format=layout), network.to(memory_format=layout)
     if options.processes > 1:
         join_processes(options)
         network = nn.parallel.DistributedDataParallel(

@@ -42,7 +42,7 @@ def parse_options(features: list[str]) -> Options:
     parser = argparse.ArgumentParser()
     add = parser.add_argument
     add("--model", required=True)
-    add("--shape", type=lambda text: tuple(map(int, text.split(","))), required=True, help="H,W,C")
+    add("--shape", type=lambda text: tuple(map(int, text.split(","))), required=True)
     add("--classes", type=int, default=10)
     add("--batch-size", type=int, default=128, help="global")
     add("--optimizer", choices=["sgd", "adam"], default="sgd")
