@@ -42,6 +42,8 @@ class Backend {
     /// A layer's weight gradient runs beside up to this many later operations, if they spare its
     /// operands' memory.
     Index lag = 0;
+    /// Whether its Normalize and NormalizeBackwardWeights may be given an activation.
+    bool activates_in_norms = true;
   };
 
   Backend() = default;

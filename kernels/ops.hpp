@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -284,6 +285,7 @@ struct Normalize {
   Tensor x, moments, weight, bias, addend;
   bool relu = false;
   Tensor y;
+  std::optional<Pointwise> activation;  ///< comes last; see Backend::Traits
 
   TensorRefs reads() const { return {x, moments, weight, bias, addend}; }
   TensorRefs writes() const { return {y}; }
@@ -291,10 +293,19 @@ struct Normalize {
 
 /// `sums` = each channel's sum of dy, then of dy z. They are also dbias and dweight.
 struct NormalizeBackwardWeights {
-  Tensor x, dy, moments, sums, dweight, dbias;
+  /// If this `dy` is present, the outer one is first written: dy function'(weight z + bias).
+  struct Activation {
+    Pointwise function;
+    Tensor weight, bias, dy;
+  };
 
-  TensorRefs reads() const { return {x, dy, moments}; }
-  TensorRefs writes() const { return {sums, dweight, dbias}; }
+  Tensor x, dy, moments, sums, dweight, dbias;
+  Activation after;  ///< see Backend::Traits
+
+  TensorRefs reads() const {
+    return {x, after.dy ? after.dy : dy, moments, after.weight, after.bias};
+  }
+  TensorRefs writes() const { return {sums, dweight, dbias, after.dy ? dy : after.dy}; }
 };
 
 /// dx = weight / deviation * (dy - mean of dy - z * mean of dy z), with the means from `sums` over

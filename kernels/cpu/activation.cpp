@@ -2,6 +2,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/activation.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/activation.hpp"
 #include "kernels/cpu/number-inl.hpp"
 #include "kernels/pointwise.hpp"
 
@@ -19,41 +20,46 @@ HWY_FLATTEN void apply(const float* x, double parameter, Range part, const Finis
         [&](auto lanes) HWY_ATTR { finish(Formula::at(Number(lanes.load(x)), constant), lanes); });
 }
 
-/// A kernel that calls `finish(the function's derivatives, lanes)` all over x.
-template <class Finish>
-Kernel applying(op::Pointwise function, const Tensor& x, Context& context, Finish finish) {
-  void (*loop)(const float*, double, Range, Finish) = nullptr;
-  op::with_formula(function.kind, [&]<class Formula>(Formula) { loop = apply<Formula, Finish>; });
-  return [=, &context] {
-    context.parallel(x.size, context.threads_for(x.size), [&](Range part, int) {
-      loop(x.data<float>(), function.parameter, part, finish);
-    });
-  };
-}
-
-Kernel activate(const op::Activate& o, Context& context) {
-  auto* y = o.y.data<float>();
-  return applying(o.function, o.x, context, [=](const Derivatives& f, auto lanes) HWY_ATTR {
+template <class Formula>
+void forward(double parameter, const float* x, float* y, Range part) {
+  apply<Formula>(x, parameter, part, [=](const Derivatives& f, auto lanes) HWY_ATTR {
     lanes.store(f.value.vector, y);
   });
 }
 
-Kernel activate_backward(const op::ActivateBackward& o, Context& context) {
-  const float* dy = o.dy.data<float>();
-  auto* dx = o.dx.data<float>();
-  return applying(o.function, o.x, context, [=](const Derivatives& f, auto lanes) HWY_ATTR {
+template <class Formula>
+void backward(double parameter, const float* x, const float* dy, float* dx, Range part) {
+  apply<Formula>(x, parameter, part, [=](const Derivatives& f, auto lanes) HWY_ATTR {
     lanes.store(lanes.load(dy) * f.slope.vector, dx);
   });
 }
 
-Kernel activate_curvature(const op::ActivateCurvature& o, Context& context) {
+template <class Formula>
+void curvature(const op::ActivateCurvature& o, Range part) {
   const float* tx = o.tx.data<float>();
   const float* dy = o.dy.data<float>();
   const Merging merge = Merging::of(o.merge);
   auto* dx = o.dx.data<float>();
-  return applying(o.function, o.x, context, [=](const Derivatives& f, auto lanes) HWY_ATTR {
+  const auto finish = [=](const Derivatives& f, auto lanes) HWY_ATTR {
     lanes.store(merge(lanes.load(dy) * f.curvature.vector * lanes.load(tx), lanes, 0), dx);
-  });
+  };
+  apply<Formula>(o.x.data<float>(), o.function.parameter, part, finish);
+}
+
+ActivationLoops vector_loops_of(op::Function kind) {
+  ActivationLoops loops;
+  op::with_formula(kind,
+                   [&]<class Formula>(Formula) { loops = {forward<Formula>, backward<Formula>}; });
+  return loops;
+}
+
+Kernel activate_curvature(const op::ActivateCurvature& o, Context& context) {
+  void (*loop)(const op::ActivateCurvature&, Range) = nullptr;
+  op::with_formula(o.function.kind, [&]<class Formula>(Formula) { loop = curvature<Formula>; });
+  return [=, &context] {
+    context.parallel(o.x.size, context.threads_for(o.x.size),
+                     [&](Range part, int /*thread*/) { loop(o, part); });
+  };
 }
 
 }  // namespace
@@ -63,8 +69,29 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
-COVEY_DISPATCH(op::Activate, activate)
-COVEY_DISPATCH(op::ActivateBackward, activate_backward)
+ActivationLoops loops_of(op::Function kind) {
+  HWY_EXPORT_T(versions, vector_loops_of);
+  return HWY_DYNAMIC_DISPATCH_T(versions)(kind);
+}
+
+template <>
+Kernel compile(const op::Activate& o, Context& context) {
+  return [o, &context, loop = loops_of(o.function.kind).forward] {
+    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int /*thread*/) {
+      loop(o.function.parameter, o.x.data<float>(), o.y.data<float>(), part);
+    });
+  };
+}
+
+template <>
+Kernel compile(const op::ActivateBackward& o, Context& context) {
+  return [o, &context, loop = loops_of(o.function.kind).backward] {
+    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int /*thread*/) {
+      loop(o.function.parameter, o.x.data<float>(), o.dy.data<float>(), o.dx.data<float>(), part);
+    });
+  };
+}
+
 COVEY_DISPATCH(op::ActivateCurvature, activate_curvature)
 
 }  // namespace covey::cpu

@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/batch_norm.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/activation.hpp"
 #include "kernels/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -102,18 +103,76 @@ Kernel channel_sums(const op::ChannelSums& o, Context& context) {
   });
 }
 
+/// Calls `visit(offset of a pixel, lanes of its channels)` all over some pixels. It is copied, or
+/// each store would force its captures to be loaded again.
+template <class Visit>
+HWY_INLINE void for_each_vector(Range pixels, Index channels, const Visit visit) {
+  for (Index at = pixels.begin * channels; at < pixels.end * channels; at += channels) {
+    sweep({0, channels}, [&](auto lanes) HWY_ATTR { visit(at, lanes); });
+  }
+}
+
+/// An op::Normalize of some pixels, without its activation.
+HWY_NOINLINE void normalize_pixels(const op::Normalize& o, Range pixels) {
+  const Index channels = o.weight.size;
+  const float* x = o.x.data<float>();
+  const float* mean = o.moments.data<float>();
+  const float* weight = o.weight.data<float>();
+  const float* bias = o.bias.data<float>();
+  const float* addend = o.addend.data<float>();
+  auto* y = o.y.data<float>();
+  for_each_vector(pixels, channels, [=, relu = o.relu](Index at, auto lanes) HWY_ATTR {
+    const Vector scale = lanes.load(weight) * lanes.load(mean + channels);
+    Vector value = hn::MulAdd(lanes.load(x + at) - lanes.load(mean), scale, lanes.load(bias));
+    if (addend != nullptr) value += lanes.load(addend + at);
+    lanes.store(relu ? rectified(value) : value, y + at);
+  });
+}
+
+/// The same, with a call of `then(the floats that were written)` while those are in the cache.
+template <class Then>
+void normalize_in_pieces(const op::Normalize& o, Range pixels, const Then& then) {
+  const Index channels = o.weight.size, piece = divide_up(512, channels);
+  for (Index begin = pixels.begin; begin < pixels.end; begin += piece) {
+    const Index end = std::min(pixels.end, begin + piece);
+    normalize_pixels(o, {begin, end});
+    then(Range{begin * channels, end * channels});
+  }
+}
+
+Kernel normalize(const op::Normalize& o, Context& context) {
+  const auto activate = o.activation ? loops_of(o.activation->kind).forward : nullptr;
+  return [=, &context] {
+    auto* y = o.y.data<float>();
+    context.parallel(o.x.size / o.weight.size, context.threads_for(o.x.size), [&](Range part, int) {
+      if (!o.activation) return normalize_pixels(o, part);
+      normalize_in_pieces(o, part, [&, parameter = o.activation->parameter](Range floats) {
+        activate(parameter, y, y, floats);
+      });
+    });
+  };
+}
+
 Kernel normalize_backward_weights(const op::NormalizeBackwardWeights& o, Context& context) {
   const Index channels = o.dbias.size;
   const float* x = o.x.data<float>();
-  const float* dy = o.dy.data<float>();
+  auto* dy = o.dy.data<float>();
+  const float* given = o.after.dy ? o.after.dy.data<float>() : dy;
   const float* moments = o.moments.data<float>();
+  const op::Normalize again{o.x, o.moments, o.after.weight, o.after.bias, {}, false, o.dy};
+  const auto slope = loops_of(o.after.function.kind).backward;
   const Kernel add_up = summing(o.x, o.sums, context, [=](Range run, double* sums) HWY_ATTR {
+    if (o.after.dy) {
+      normalize_in_pieces(again, run, [&](Range floats) {
+        slope(o.after.function.parameter, dy, given, dy, floats);
+      });
+    }
     sweep({0, channels}, [&](auto lanes) HWY_ATTR {
       const Vector mean = lanes.load(moments);
       const auto terms = [&](Index at) HWY_ATTR {
         return Terms{lanes.load(dy + at), lanes.load(x + at) - mean};
       };
-      const auto [s, p] = sum_run(run, channels, lanes.at, terms, x, dy);
+      const auto [s, p] = sum_run(run, channels, lanes.at, terms, x, given);
       for (Index i = 0; i < lanes.count; ++i) {
         sums[lanes.at + i] += s[i];
         sums[channels + lanes.at + i] += p[i] * moments[channels + lanes.at + i];
@@ -124,39 +183,6 @@ Kernel normalize_backward_weights(const op::NormalizeBackwardWeights& o, Context
     add_up();
     std::copy_n(o.sums.data<double>(), channels, o.dbias.data<float>());
     std::copy_n(o.sums.data<double>() + channels, channels, o.dweight.data<float>());
-  };
-}
-
-/// Calls `visit(offset of a pixel, lanes of its channels)` all over x.
-template <class Visit>
-void for_each_vector(const Tensor& x, Index channels, const Context& context, const Visit& visit) {
-  context.parallel(x.size / channels, context.threads_for(x.size), [&](Range part, int) HWY_ATTR {
-    const Visit local = visit;  // or each store would force its captures to be loaded again
-    const Index width = channels;
-    for (Index at = part.begin * width; at < part.end * width; at += width) {
-      sweep({0, width}, [&](auto lanes) HWY_ATTR { local(at, lanes); });
-    }
-  });
-}
-
-Kernel normalize(const op::Normalize& o, Context& context) {
-  const Index channels = o.weight.size;
-  context.reserve(channels * sizeof(float));
-  return [=, &context] {
-    const float* mean = o.moments.data<float>();
-    auto* scale = context.workspace<float>();
-    for (Index c = 0; c < channels; ++c) scale[c] = o.weight.data<float>()[c] * mean[channels + c];
-
-    const float* x = o.x.data<float>();
-    const float* bias = o.bias.data<float>();
-    const float* addend = o.addend.data<float>();
-    auto* y = o.y.data<float>();
-    for_each_vector(o.x, channels, context, [=, relu = o.relu](Index at, auto lanes) HWY_ATTR {
-      const Vector centred = lanes.load(x + at) - lanes.load(mean);
-      Vector value = hn::MulAdd(centred, lanes.load(scale), lanes.load(bias));
-      if (addend != nullptr) value += lanes.load(addend + at);
-      lanes.store(relu ? rectified(value) : value, y + at);
-    });
   };
 }
 
@@ -180,11 +206,14 @@ Kernel normalize_backward_data(const op::NormalizeBackwardData& o, Context& cont
     const float* x = o.x.data<float>();
     const float* dy = o.dy.data<float>();
     auto* dx = o.dx.data<float>();
-    for_each_vector(o.x, channels, context, [=](Index at, auto lanes) HWY_ATTR {
-      const Vector centred = lanes.load(x + at) - lanes.load(mean);
-      const Vector correction = hn::MulAdd(centred, lanes.load(slope), lanes.load(offset));
-      lanes.store(hn::MulAdd(lanes.load(dy + at), lanes.load(scale), correction), dx + at);
-    });
+    context.parallel(
+        o.x.size / channels, context.threads_for(o.x.size), [&](Range part, int) HWY_ATTR {
+          for_each_vector(part, channels, [=](Index at, auto lanes) HWY_ATTR {
+            const Vector centred = lanes.load(x + at) - lanes.load(mean);
+            const Vector correction = hn::MulAdd(centred, lanes.load(slope), lanes.load(offset));
+            lanes.store(hn::MulAdd(lanes.load(dy + at), lanes.load(scale), correction), dx + at);
+          });
+        });
   };
 }
 

@@ -32,6 +32,14 @@ bool suits_depthwise(const Op& o) {
          s.groups == s.out.channels;
 }
 
+/// oneDNN catches up once the sums outgrow the cache.
+bool suits_one_by_one(const op::ConvBackwardWeights& o) {
+  const op::Sliding& s = o.shape;
+  const Index in = s.in.channels, out = s.out.channels;
+  return s.window == Window() && s.in.pixels() == s.out.pixels() && s.groups == 1 && !o.dbias &&
+         std::max(in, out) % 16 == 0 && in * out <= 1 << 17;
+}
+
 /// oneDNN is at its best without strides, and where the filters need blocking for the cache. Its
 /// weight gradient is slower than its other passes, which moves that border for large images.
 template <class Op>
@@ -91,7 +99,7 @@ Kernel compile(const op::ConvBackwardData& o, Context& context) {
 }
 template <>
 Kernel compile(const op::ConvBackwardWeights& o, Context& context) {
-  return by(way_for(o), o, context);
+  return suits_one_by_one(o) ? one_by_one(o, context) : by(way_for(o), o, context);
 }
 
 }  // namespace covey::cpu

@@ -19,6 +19,9 @@ Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 Kernel depthwise(const op::ConvBackwardData& o, Context& context);
 Kernel depthwise(const op::ConvBackwardWeights& o, Context& context);
 
+/// For plain 1x1 filters without a bias, whose wider side has a multiple of 16 channels.
+Kernel one_by_one(const op::ConvBackwardWeights& o, Context& context);
+
 /// For filters without groups whose number is a multiple of 16. Backward to data, they are planar.
 Kernel directly(const op::Conv& o, Context& context);
 Kernel directly(const op::ConvBackwardData& o, Context& context);

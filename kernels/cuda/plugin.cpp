@@ -29,7 +29,8 @@ class CudaBackend final : public GpuBackend {
     const auto precision = kPrecisionNames[static_cast<std::size_t>(context_.precision())];
     return {.description = fmt::format("cuda ({}, {})", name_, precision),
             .activations = context_.activations(),
-            .lag = kLag};
+            .lag = kLag,
+            .activates_in_norms = false};
   }
 
   std::optional<std::size_t> room() override {

@@ -269,9 +269,14 @@ void run(const op::Normalize& o) {
     array(o.y)[i] = array(o.weight)[c] * z + array(o.bias)[c];
   });
   run(op::Combine{.x = o.y, .merge = {.addend = o.addend}, .relu = o.relu, .y = o.y});
+  if (o.activation) run(op::Activate{*o.activation, o.y, o.y});
 }
 
 void run(const op::NormalizeBackwardWeights& o) {
+  if (o.after.dy) {
+    run(op::Normalize{o.x, o.moments, o.after.weight, o.after.bias, {}, false, o.dy});
+    run(op::ActivateBackward{o.after.function, o.dy, o.after.dy, o.dy});
+  }
   run(op::Zero{o.sums});
   for_each_standardized(o.x, o.moments, [&](Index i, Index c, double z) {
     array(first_half(o.sums))[c] += array(o.dy)[i];

@@ -10,7 +10,7 @@ namespace {
 Program optimized(Program program, const Batch& batch, const Tensor& gradients,
                   const CompileOptions& options) {
   drop_unread(program);
-  if (options.fuse) fuse(program);
+  if (options.fuse) fuse(program, options.activates_in_norms);
   if (options.recompute) recompute(program, options.lag);
   if (batch.parts) cut_into_parts(program, batch, gradients);
   if (batch.shared_samples) place_batch_sums(program);

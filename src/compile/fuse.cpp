@@ -1,5 +1,7 @@
 // Each fusion is one function, which is shown every operation of one type and rewrites those that
 // fit its pattern. They serve any program, so the Hessian's gets them too.
+#include <algorithm>
+
 #include "compile/passes.hpp"
 #include "compile/rewriter.hpp"
 #include "kernels/pointwise.hpp"
@@ -89,6 +91,34 @@ void gate_into_max_pool(Rewriter& program, Place place, const op::Combine& gatin
   program.join(*writer, place, *backward);
 }
 
+/// The norm's backward sums can work out the activation's input again, if they are the first to
+/// need its gradient.
+void slope_into_norm(Rewriter& program, Place place, const op::Normalize& norm) {
+  const auto slope = program.get<op::ActivateBackward>(place);
+  const std::vector<Place> readers = slope ? program.readers_of(slope->dx) : std::vector<Place>();
+  if (!slope || slope->x.block != norm.y.block || readers.empty()) return;
+  const Place first = std::ranges::min(readers);
+  auto sums = program.get<op::NormalizeBackwardWeights>(first);
+  if (!sums || sums->after.dy || sums->x.block != norm.x.block ||
+      sums->moments.block != norm.moments.block || sums->dy.block != slope->dx.block)
+    return;
+  sums->after = {slope->function, norm.weight, norm.bias, slope->dy};
+  program.join(place, first, *sums);
+}
+
+/// A norm applies any activation as it writes, so that its own output is never stored.
+void activation_into_norm(Rewriter& program, Place place, const op::Activate& activate) {
+  const auto writer = program.writer_of(activate.x);
+  auto norm = program.get<op::Normalize>(writer);
+  if (!norm || norm->addend || norm->relu || norm->activation) return;
+  const std::vector<Place> readers = program.readers_of(activate.x);
+  if (readers.size() == 2) slope_into_norm(program, std::ranges::max(readers), *norm);
+  if (!program.private_writer_of(activate.x)) return;
+  norm->activation = activate.function;
+  norm->y = activate.y;
+  program.join(*writer, place, *norm);
+}
+
 template <class Op>
 void apply(void (*fusion)(Rewriter&, Place, const Op&), Rewriter& program) {
   for (Place place = 0; place < program.size(); ++place) {
@@ -98,13 +128,14 @@ void apply(void (*fusion)(Rewriter&, Place, const Op&), Rewriter& program) {
 
 }  // namespace
 
-void fuse(Program& program) {
+void fuse(Program& program, bool activates_in_norms) {
   Rewriter rewriter(program);
   apply(relu_as_gates, rewriter);
   apply(add_into_batch_norm, rewriter);
   apply(relu_into_writer, rewriter);
   apply(merge_into_writer, rewriter);
   apply(gate_into_max_pool, rewriter);
+  if (activates_in_norms) apply(activation_into_norm, rewriter);
   rewriter.finish();
 }
 

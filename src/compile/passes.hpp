@@ -11,7 +11,7 @@ namespace covey {
 void drop_unread(Program& program);
 
 /// Joins kernels wherever one can do the work of two.
-void fuse(Program& program);
+void fuse(Program& program, bool activates_in_norms);
 
 /// Has backward compute most of forward's results again, a stretch at a time, so that they need not
 /// be kept. No bit changes, and no sum over the ranks is repeated. `lag` is that of `plan_memory`.

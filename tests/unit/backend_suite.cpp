@@ -118,11 +118,19 @@ op::Sliding some_depthwise_convolution(Trial& t) {
   return s;
 }
 
+op::Sliding some_one_by_one(Trial& t) {
+  op::Sliding s{.batch = some_batch(t),
+                .in = {t.between(1, 12), t.between(1, 12), 16 * t.between(1, 8)}};
+  s.out = {s.in.height, s.in.width, some_channels(t)};
+  if (t.coin()) std::swap(s.in, s.out);
+  return s;
+}
+
 /// The kinds of shape that have kernels of their own, equally often.
 op::Sliding some_convolution(Trial& t) {
-  constexpr std::array kKinds{some_three_by_three, some_unstrided_convolution,
-                              some_round_convolution, some_grouped_convolution,
-                              some_depthwise_convolution};
+  constexpr std::array kKinds{some_three_by_three,        some_unstrided_convolution,
+                              some_round_convolution,     some_grouped_convolution,
+                              some_depthwise_convolution, some_one_by_one};
   return kKinds[t.between(0, kKinds.size() - 1)](t);
 }
 
@@ -271,9 +279,9 @@ struct Norm {
 
 }  // namespace
 
-COVEY_OPERATION(Conv, 140, forward<op::Conv, some_convolution>)
-COVEY_OPERATION(ConvBackwardData, 140, backward_data<op::ConvBackwardData, some_convolution>)
-COVEY_OPERATION(ConvBackwardWeights, 140,
+COVEY_OPERATION(Conv, 160, forward<op::Conv, some_convolution>)
+COVEY_OPERATION(ConvBackwardData, 160, backward_data<op::ConvBackwardData, some_convolution>)
+COVEY_OPERATION(ConvBackwardWeights, 160,
                 backward_weights<op::ConvBackwardWeights, some_convolution>)
 COVEY_OPERATION(Dense, 40, forward<op::Dense, some_product>)
 COVEY_OPERATION(DenseBackwardData, 40, backward_data<op::DenseBackwardData, some_product>)
@@ -443,6 +451,27 @@ COVEY_OPERATION(NormalizeBackwardWeights, 30, [](Trial& t) {
                                       t.parameters(n.channels),
                                       t.parameters(n.channels)};
 })
+
+TEST_P(BackendSuite, NormsWithAnActivation) {
+  if (!backend->traits().activates_in_norms) GTEST_SKIP() << "it is never given one";
+  const int count = 4 * op::function_count();
+  expect_as_reference(*backend, GetParam().tolerance, count, [](Trial& t) {
+    const Norm n(t);
+    return op::Normalize{n.x, n.moments, t.parameters(n.channels), t.parameters(n.channels),
+                         {},  false,     t.activations(n.size),    some_function(t)};
+  });
+  expect_as_reference(*backend, GetParam().tolerance, count, [](Trial& t) {
+    const Norm n(t);
+    return op::NormalizeBackwardWeights{n.x,
+                                        t.activations(n.size),
+                                        n.moments,
+                                        t.noise(2 * n.channels, Type::f64),
+                                        t.parameters(n.channels),
+                                        t.parameters(n.channels),
+                                        {some_function(t), t.parameters(n.channels),
+                                         t.parameters(n.channels), t.activations(n.size)}};
+  });
+}
 
 COVEY_OPERATION(NormalizeBackwardData, 30, [](Trial& t) {
   const Norm n(t);

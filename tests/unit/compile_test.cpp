@@ -91,6 +91,16 @@ TEST(Fuse, AResNetHasNoKernelsOfItsOwnForReluOrShortcuts) {
   EXPECT_EQ(all<op::Activate>(training_of(graph, {.samples = 2}, {.fuse = false})).size(), 19);
 }
 
+TEST(Fuse, BatchNormsTakeInAnyActivationIfTheBackendCan) {
+  const Graph graph = read_graph(find_model("mobilenet-v2"), {});
+  const Program program = training_of(graph);
+  EXPECT_TRUE(all<op::Activate>(program).empty());
+  EXPECT_TRUE(all<op::ActivateBackward>(program).empty());
+  const Program apart = training_of(graph, {.samples = 2}, {.activates_in_norms = false});
+  EXPECT_FALSE(all<op::Activate>(apart).empty());
+  EXPECT_LT(program.arena_bytes, apart.arena_bytes);
+}
+
 TEST(Fuse, TheReluBeforeAMaxPoolIsGatedByTheMaxima) {
   const Program program = training_of(with_head(
       "{type='conv', filters=2, kernel=1, activation='relu'}, {type='max_pool', kernel=2}"));
