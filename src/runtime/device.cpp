@@ -71,7 +71,7 @@ void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement
 
 RankResources claim_resources(const Group& world, const DeviceSettings& settings, Log& log) {
   RankResources resources{settings, place_ranks(world, settings.threads)};
-  resources.memory = usable_memory() / world.node().size();
+  resources.memory = {usable_memory(), world.node().size()};
   if (settings.device == DeviceKind::automatic || settings.device == DeviceKind::cuda)
     resources.gpus = place_on_gpus(world);
   for (const std::string& warning : resources.placement.warnings) log.warn(warning);

@@ -12,6 +12,12 @@
 
 namespace covey {
 
+/// What the job may use of a node's memory, and the number of its ranks that share it.
+struct NodeAllowance {
+  double bytes = std::numeric_limits<double>::infinity();
+  int ranks = 1;
+};
+
 /// What a group computes on: each rank's backend, and the way that they add up their tensors.
 struct Device {
   Group group;
@@ -21,11 +27,16 @@ struct Device {
   ExchangeKind exchange = ExchangeKind::allreduce;  ///< the one that --exchange comes to
   bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
   Recompute recompute = Recompute::off;
-  /// This rank's share of what the job may use of its node's memory.
-  double host_memory = std::numeric_limits<double>::infinity();
+  NodeAllowance host_memory;
 
   /// The same backend, for this rank by itself.
-  Device alone() const { return {{}, backend, make_mpi_sums(*backend, {}), threads}; }
+  Device alone() const {
+    return {.backend = backend,
+            .sums = make_mpi_sums(*backend, {}),
+            .threads = threads,
+            .recompute = recompute,
+            .host_memory = host_memory};
+  }
 };
 
 /// A rank's share of its node. It is settled once for the whole world, because groups that placed
@@ -34,7 +45,7 @@ struct RankResources {
   DeviceSettings settings;
   CoreShare placement;
   GpuPlacement gpus;  ///< none unless the settings allow a GPU
-  double memory = std::numeric_limits<double>::infinity();
+  NodeAllowance memory;
 };
 
 /// Places the ranks, and logs where. Collective.

@@ -45,11 +45,16 @@ class Needs {
     const Index shared = (1 + rule_.slots()) * trained;
     const Index numbers = Updater::numbers_kept(problem_.layout, rule_, portions > 1) - shared +
                           shared / sharers_ + (parts_ ? trained : 0);
-    const std::size_t streamed =
-        problem_.train.inputs.row_bytes() + problem_.train.targets.row_bytes();
     return static_cast<double>(plan.scratch_bytes +
                                numbers * size_of(device_.backend->traits().parameters) +
-                               2 * samples(portions) * streamed);
+                               2 * samples(portions) * streamed_row_bytes());
+  }
+
+  /// The ranks of a node draw on one memory, so those with fewer samples leave more to the others.
+  double mean_bytes(Index portions, MemoryPlan plan) const {
+    plan.scratch_bytes = plan.scratch_bytes * divide_up(batch_, portions) /
+                         (samples(portions) * device_.group.size());
+    return bytes(portions, plan);
   }
 
   /// The fewest portions, more than `these`, with which it stays within `room`.
@@ -67,6 +72,13 @@ class Needs {
                   : divide_up(portion, device_.group.size());
   }
 
+  /// The host uses rows that are in memory where they lie.
+  std::size_t streamed_row_bytes() const {
+    const Field &inputs = problem_.train.inputs, &targets = problem_.train.targets;
+    if (device_.backend->traits().on_host && !inputs.reader && !targets.reader) return 0;
+    return inputs.row_bytes() + targets.row_bytes();
+  }
+
   const Device& device_;
   const Problem& problem_;
   op::UpdateRule rule_;
@@ -80,16 +92,22 @@ struct Room {
   explicit Room(const Device& device) {
     const std::optional<std::size_t> own = device.backend->room();
     is_on_gpu = own.has_value();
-    const double mine = own ? static_cast<double>(*own) : device.host_memory - private_memory();
-    bytes = std::max(0.0, -device.group.max(-mine));
+    const auto least = [&](int sharers) {
+      const double mine =
+          own ? static_cast<double>(*own) : device.host_memory.bytes / sharers - private_memory();
+      return std::max(0.0, -device.group.max(-mine));
+    };
+    share = least(device.host_memory.ranks);
+    most = least(device.group.node().size());
   }
 
   /// A GPU's room is what is left beside the workspaces. The host's must also hold those, and the
   /// copy that a checkpoint is written from.
-  double comfortable() const { return is_on_gpu ? bytes : 0.75 * bytes; }
+  double comfortable() const { return is_on_gpu ? share : 0.75 * share; }
 
   bool is_on_gpu = false;
-  double bytes = 0;
+  double share = 0;
+  double most = 0;  ///< if the other groups on its node need nothing
 };
 
 std::string advice(const Needs& needs, const Room& room, Index portions, Recompute recompute) {
@@ -113,13 +131,14 @@ MemoryPlan plan_to_fit(const Device& device, const Problem& problem, const Sampl
   MemoryPlan plan = needs.plan(portions, device.recompute == Recompute::on);
   if (device.recompute == Recompute::automatic && needs.bytes(portions, plan) > room.comfortable())
     plan = needs.plan(portions, true);
-  const double needed = needs.bytes(portions, plan);
-  if (needed <= room.bytes) return plan;
+  const double needed =
+      room.is_on_gpu ? needs.bytes(portions, plan) : needs.mean_bytes(portions, plan);
+  if (needed <= room.most) return plan;
   throw AgreedError(
       Status::usage,
       fmt::format("training needs {} on each rank{} has room for {}; {}", bytes_text(needed),
                   room.is_on_gpu ? "'s GPU, which" : ", whose share of the job's memory",
-                  bytes_text(room.bytes), advice(needs, room, portions, device.recompute)));
+                  bytes_text(room.most), advice(needs, room, portions, device.recompute)));
 }
 
 }  // namespace covey

@@ -66,3 +66,18 @@ def test_what_cannot_fit_is_refused_with_what_would(within):
     portions = re.search(r"needs .* MiB .* job's memory .*; --accumulate (\d+) would fit", refusal)
     within({"MEM_PER_NODE": 100}, accumulate=portions[1])
     assert "ask for more memory" in within({"MEM_PER_NODE": 2}, status=2).error
+
+
+@pytest.mark.parametrize(
+    ("limit", "ranks", "options"),
+    [
+        pytest.param(120, 1, {"patch": 16, "batch_size": 64}, id="patches of large images"),
+        pytest.param(900, 4, {"batch_size": 1, "recompute": "off"}, id="ranks without samples"),
+    ],
+)
+def test_what_fits_is_not_refused(covey, tmp_path, limit, ranks, options):
+    images = np.random.default_rng(0).random((1, 512, 512, 1), np.float32)
+    np.savez(tmp_path / "data.npz", x=images, y=(images[..., 0] > 0.5).astype(np.uint8))
+    covey.env["SLURM_MEM_PER_NODE"] = str(limit)
+    covey("train", model="unet", data="data.npz", out="run", epochs=1, ranks=ranks, **options)
+    assert (tmp_path / "run" / "model.h5").exists()
