@@ -1,4 +1,4 @@
-"""Searches for the fastest settings of a peer, and remembers the speeds, to time only the best again."""
+"""Searches for the fastest settings of a peer, and remembers them for the next run."""
 
 import json
 import platform

@@ -87,7 +87,7 @@ def cosmoflow(side: int, channels: int, classes: int) -> list[nn.Module]:
 
 
 def of_torchvision(model: str, classes: int) -> nn.Module:
-    from torchvision import models  # noqa: PLC0415, since a GPU node may have only PyTorch
+    from torchvision import models  # here, since a GPU node may have only PyTorch
 
     # An ONNX file has no stochastic depth, so the peer is spared it too.
     more = {"stochastic_depth_prob": 0} if model == "efficientnet-b0" else {}

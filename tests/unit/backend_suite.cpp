@@ -431,36 +431,37 @@ COVEY_OPERATION(Moments, 30, [](Trial& t) {
                      t.between(0, 1)};
 })
 
-COVEY_OPERATION(Normalize, 30, [](Trial& t) {
-  const Norm n(t);
-  return op::Normalize{n.x,
-                       n.moments,
-                       t.parameters(n.channels),
-                       t.parameters(n.channels),
-                       t.maybe(t.activations(n.size)),
-                       t.coin(),
-                       t.activations(n.size)};
-})
-
-COVEY_OPERATION(NormalizeBackwardWeights, 30, [](Trial& t) {
-  const Norm n(t);
-  return op::NormalizeBackwardWeights{n.x,
-                                      t.activations(n.size),
-                                      n.moments,
-                                      t.noise(2 * n.channels, Type::f64),
-                                      t.parameters(n.channels),
-                                      t.parameters(n.channels)};
-})
-
-TEST_P(BackendSuite, NormsWithAnActivation) {
-  if (!backend->traits().activates_in_norms) GTEST_SKIP() << "it is never given one";
-  const int count = 4 * op::function_count();
-  expect_as_reference(*backend, GetParam().tolerance, count, [](Trial& t) {
+TEST_P(BackendSuite, Normalize) {
+  expect_as_reference(*backend, GetParam().tolerance, 30, [](Trial& t) {
+    const Norm n(t);
+    return op::Normalize{n.x,
+                         n.moments,
+                         t.parameters(n.channels),
+                         t.parameters(n.channels),
+                         t.maybe(t.activations(n.size)),
+                         t.coin(),
+                         t.activations(n.size)};
+  });
+  if (!backend->traits().activates_in_norms) return;
+  expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
     const Norm n(t);
     return op::Normalize{n.x, n.moments, t.parameters(n.channels), t.parameters(n.channels),
                          {},  false,     t.activations(n.size),    some_function(t)};
   });
-  expect_as_reference(*backend, GetParam().tolerance, count, [](Trial& t) {
+}
+
+TEST_P(BackendSuite, NormalizeBackwardWeights) {
+  expect_as_reference(*backend, GetParam().tolerance, 30, [](Trial& t) {
+    const Norm n(t);
+    return op::NormalizeBackwardWeights{n.x,
+                                        t.activations(n.size),
+                                        n.moments,
+                                        t.noise(2 * n.channels, Type::f64),
+                                        t.parameters(n.channels),
+                                        t.parameters(n.channels)};
+  });
+  if (!backend->traits().activates_in_norms) return;
+  expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
     const Norm n(t);
     return op::NormalizeBackwardWeights{n.x,
                                         t.activations(n.size),
