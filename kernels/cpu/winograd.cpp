@@ -56,9 +56,8 @@ class WinogradCorrelation {
         threads_(static_cast<int>(
             std::min<Index>(context.threads(), divide_up(blocking_.count(), Blocking::kWide)))),
         panels_(divide_up(c.out.channels, kPanel)),
-        patches_(M::kPoints, blocking_.tiles * (blocking_.slices + c.kernel.depth - 1),
-                 c.in.channels),
-        products_(M::kPoints, blocking_.tiles * blocking_.slices, c.out.channels),
+        patches_(M::kPoints, blocking_.most_rows(c.kernel.depth), c.in.channels),
+        products_(M::kPoints, blocking_.most_rows(), c.out.channels),
         black_(c.in.channels) {
     context.reserve((M::kPoints * filter_point() + threads_ * thread_size()) * sizeof(float));
   }

@@ -70,6 +70,9 @@ struct Blocking {
   /// What threads share out: each tile of each stack of slices.
   Index count() const { return plane * divide_up(depth, slices); }
 
+  /// The most rows that a block has, or that the patches have which filters of `taps` slices read.
+  Index most_rows(Index taps = 1) const { return tiles * (slices + taps - 1); }
+
   /// The first block in a part of those.
   TileBlock first_in(Range part) const {
     const Index tile = part.begin % plane, slice = part.begin / plane * slices;

@@ -49,8 +49,8 @@ class WinogradWeightGradient {
         threads_(static_cast<int>(
             std::min<Index>(context.threads(), divide_up(blocking_.count(), blocking_.tiles)))),
         matrices_{{M::kPoints, outputs() * slices(), inputs()},
-                  {M::kPoints, blocking_.tiles * (blocking_.slices + slices() - 1), inputs()},
-                  {M::kPoints, blocking_.tiles * blocking_.slices, outputs()}},
+                  {M::kPoints, blocking_.most_rows(slices()), inputs()},
+                  {M::kPoints, blocking_.most_rows(), outputs()}},
         black_(std::max(inputs(), outputs())) {
     context.reserve(threads_ * thread_size() * sizeof(float));
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/mapping.hpp"
 #include "base/memory_use.hpp"
 #include "base/text.hpp"
 
