@@ -1,21 +1,16 @@
 #include "tests/unit/backend_suite.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <tuple>
 
 #include "kernels/pointwise.hpp"
 #include "kernels/transfer.hpp"
-#include "tests/unit/trial.hpp"
+#include "tests/unit/random_shapes.hpp"
 
 namespace covey::test {
 namespace {
 
-/// Mostly small, and now and then enough for several threads.
-Index some_batch(Trial& t) { return t.between(0, 5) == 0 ? t.between(9, 24) : t.between(1, 3); }
-/// Around the vector widths as often as not.
-Index some_channels(Trial& t) { return t.coin() ? 8 * t.between(1, 5) : t.between(1, 37); }
 Index some_size(Trial& t) { return t.coin() ? t.between(1, 70) : t.between(1, 40000); }
 
 op::Merge some_merge(Trial& t, Index size) {
@@ -32,106 +27,6 @@ Tensor some_gradient(Trial& t, Index size) {
   const Tensor dy = t.activations(size);
   if (t.coin()) t.prepare(op::Combine{.x = dy, .merge = {.gate = t.activations(size)}, .y = dy});
   return dy;
-}
-
-/// Non-square, strided and dilated windows, with padding that may differ from side to side. Some
-/// are on small volumes.
-op::Sliding some_sliding(Trial& t, bool dilated) {
-  op::Sliding s{.batch = some_batch(t)};
-  const bool is_volume = t.between(0, 3) == 0;
-  const auto axis = [&](Index Extent::* side, Index& before, Index& in, Index& out) {
-    const Index kernel = s.window.kernel.*side = t.between(1, is_volume ? 3 : 4);
-    const Index stride = s.window.stride.*side = t.between(1, 3);
-    const Index reach =
-        (kernel - 1) * (s.window.dilation.*side = dilated ? t.between(1, 2) : 1) + 1;
-    before = t.between(0, kernel / 2);
-    const Index after = t.between(0, kernel / 2);
-    in = std::max<Index>(t.between(1, is_volume ? 5 : 11), reach - before - after);
-    out = (in + before + after - reach) / stride + 1;
-  };
-  axis(&Extent::height, s.window.padding.height, s.in.height, s.out.height);
-  axis(&Extent::width, s.window.padding.width, s.in.width, s.out.width);
-  if (is_volume) axis(&Extent::depth, s.window.padding.depth, s.in.depth, s.out.depth);
-  s.in.channels = s.out.channels = some_channels(t);
-  return s;
-}
-
-/// Mostly with enough channels and pixels for Winograd's kernels.
-op::Sliding some_three_by_three(Trial& t) {
-  const bool is_large = t.between(0, 3) > 0;
-  const Index padding = t.between(0, 3) == 0 ? t.between(0, 2) : 1;
-  const auto side = [&] { return t.between(is_large ? 10 : 3, 21); };
-  const auto channels = [&] { return std::max<Index>(some_channels(t), is_large ? 8 : 1); };
-  const ImageShape in{side(), side(), channels()};
-  return {some_batch(t) + (is_large ? 1 : 0),
-          in,
-          {in.height + 2 * padding - 2, in.width + 2 * padding - 2, channels()},
-          {.kernel = {3, 3}, .padding = {padding, padding}}};
-}
-
-/// A first layer, or one that may be strided, with filters that fill whole vectors.
-op::Sliding some_round_convolution(Trial& t) {
-  op::Sliding s = some_sliding(t, t.coin());
-  if (t.coin()) s.in.channels = t.between(1, 7);
-  s.out.channels = 16 * t.between(1, 3);
-  return s;
-}
-
-op::Sliding some_grouped_convolution(Trial& t) {
-  op::Sliding s = some_sliding(t, t.coin());
-  s.groups = t.coin() ? 1 : t.between(2, 5);
-  s.in.channels = s.groups == 1 ? some_channels(t) : s.groups * t.between(1, 8);
-  s.out.channels = s.groups == 1 ? some_channels(t) : s.groups * t.between(1, 8);
-  return s;
-}
-
-/// The other filters that Winograd's kernels take: of series, of volumes, and 5x5.
-op::Sliding some_unstrided_convolution(Trial& t) {
-  const Index width = 2 * t.between(1, 3) + 1;
-  const bool is_square = width < 7 && t.between(0, 2) > 0;
-  const bool is_volume = t.between(0, 2) == 0;
-  op::Sliding s{.batch = t.between(1, 3)};
-  const auto axis = [&](Index Extent::* side, Index taps, Index least, Index& before, Index& in,
-                        Index& out) {
-    s.window.kernel.*side = taps;
-    out = t.between(least, 2 * least);
-    before = std::min(out - 1, t.between(0, taps - 1));
-    in = std::max<Index>(1, out + taps - 1 - before - t.between(0, taps - 1));
-  };
-  const Index row = is_square || is_volume ? 7 : 90;
-  axis(&Extent::width, width, row, s.window.padding.width, s.in.width, s.out.width);
-  axis(&Extent::height, is_square ? width : 1,
-       is_square && !is_volume ? 9
-       : row == 7              ? 4
-                               : 1,
-       s.window.padding.height, s.in.height, s.out.height);
-  if (is_volume)
-    axis(&Extent::depth, t.between(1, 3), 5, s.window.padding.depth, s.in.depth, s.out.depth);
-  s.in.channels = t.between(8, is_volume ? 18 : 36);
-  s.out.channels = t.between(8, is_volume ? 18 : 36);
-  return s;
-}
-
-op::Sliding some_depthwise_convolution(Trial& t) {
-  op::Sliding s = some_sliding(t, t.coin());
-  s.groups = s.in.channels = s.out.channels = t.between(2, 130);
-  return s;
-}
-
-op::Sliding some_one_by_one(Trial& t) {
-  op::Sliding s{.batch = some_batch(t),
-                .in = {t.between(1, 12), t.between(1, 12), 16 * t.between(1, 8)}};
-  s.out = {s.in.height, s.in.width, some_channels(t)};
-  if (t.coin()) std::swap(s.in, s.out);
-  return s;
-}
-
-/// The kinds of shape that have kernels of their own, equally often.
-op::Sliding some_convolution(Trial& t) {
-  constexpr std::array kKinds{some_three_by_three,        some_unstrided_convolution,
-                              some_round_convolution,     some_grouped_convolution,
-                              some_depthwise_convolution, some_one_by_one};
-  return kKinds[t.between(0, kKinds.size() - 1)](t);
 }
 
 op::Product some_product(Trial& t) {
@@ -276,6 +171,16 @@ struct Norm {
   Index channels, pixels, size;
   Tensor x, moments;
 };
+
+op::NormalizeBackwardWeights some_norm_sums(Trial& t) {
+  const Norm n(t);
+  return {n.x,
+          t.activations(n.size),
+          n.moments,
+          t.noise(2 * n.channels, Type::f64),
+          t.parameters(n.channels),
+          t.parameters(n.channels)};
+}
 
 }  // namespace
 
@@ -451,26 +356,13 @@ TEST_P(BackendSuite, Normalize) {
 }
 
 TEST_P(BackendSuite, NormalizeBackwardWeights) {
-  expect_as_reference(*backend, GetParam().tolerance, 30, [](Trial& t) {
-    const Norm n(t);
-    return op::NormalizeBackwardWeights{n.x,
-                                        t.activations(n.size),
-                                        n.moments,
-                                        t.noise(2 * n.channels, Type::f64),
-                                        t.parameters(n.channels),
-                                        t.parameters(n.channels)};
-  });
+  expect_as_reference(*backend, GetParam().tolerance, 30, some_norm_sums);
   if (!backend->traits().activates_in_norms) return;
   expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
-    const Norm n(t);
-    return op::NormalizeBackwardWeights{n.x,
-                                        t.activations(n.size),
-                                        n.moments,
-                                        t.noise(2 * n.channels, Type::f64),
-                                        t.parameters(n.channels),
-                                        t.parameters(n.channels),
-                                        {some_function(t), t.parameters(n.channels),
-                                         t.parameters(n.channels), t.activations(n.size)}};
+    op::NormalizeBackwardWeights o = some_norm_sums(t);
+    o.after = {some_function(t), t.parameters(o.dbias.size), t.parameters(o.dbias.size),
+               t.activations(o.x.size)};
+    return o;
   });
 }
 
