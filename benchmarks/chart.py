@@ -1,50 +1,38 @@
-"""Draws each trainer's best speed on each network as bars, in SVG."""
+"""Draws Covey's speed on each network, as a multiple of the fastest peer's, in SVG."""
 
-from settings import Setting
-from tables import Rounds, median_rate, ranks_setting
+from statistics import median
 
-WIDTH, LEFT, LONGEST, BAR, LINE = 720, 290, 330, 14, 19
-NAMES = {"covey": "Covey", "pytorch": "PyTorch", "tensorflow": "TensorFlow"}
-COLOURS = {"covey": "#1f6fb2", "pytorch": "#d9774b", "tensorflow": "#8a8f98"}
+from tables import RIVALS, Rounds, ratios
 
-
-def contenders(rounds: Rounds) -> list[Setting]:
-    """Covey with a rank a core, then each peer's fastest setting for each number of processes."""
-    best: dict[tuple[str, int], Setting] = {}
-    for setting in sorted(rounds, key=lambda s: median_rate(rounds[s]), reverse=True):
-        if setting.trainer != "covey":
-            best.setdefault((setting.trainer, setting.processes), setting)
-    return [ranks_setting(rounds), *best.values()]
-
-
-def label(setting: Setting) -> str:
-    layout = f"{setting.threads} threads" if setting.threads > 1 else f"{setting.processes} ranks"
-    return f"{NAMES[setting.trainer]}, {layout}"
+WIDTH, LEFT, LONGEST, BAR, LINE, TOP = 640, 130, 450, 16, 24, 56
 
 
 def chart(results: dict[str, Rounds]) -> str:
-    parts, y = [], LINE
-    for network, rounds in results.items():
-        rates = {setting: median_rate(rounds[setting]) for setting in contenders(rounds)}
-        parts.append(f'<text x="16" y="{y + 12}" font-weight="bold">{network}</text>')
-        for setting, rate in rates.items():
-            length = round(LONGEST * rate / max(rates.values()))
-            figure = f"{rate:,.0f}" if rate >= 100 else f"{rate:.1f}"
-            parts += [
-                f'<text x="{LEFT - 8}" y="{y + 12}" text-anchor="end">{label(setting)}</text>',
-                f'<rect x="{LEFT}" y="{y}" width="{length}" height="{BAR}" '
-                f'fill="{COLOURS[setting.trainer]}"/>',
-                f'<text x="{LEFT + length + 6}" y="{y + 12}">{figure}</text>',
-            ]
-            y += LINE
-        y += LINE
+    rows = {name: ratios(rounds, RIVALS["fastest peer"]) or [0] for name, rounds in results.items()}
+    scale = LONGEST / max(1, *map(max, rows.values()))
+    bottom = TOP + LINE * len(rows)
+    parts = []
+    for i, (network, found) in enumerate(sorted(rows.items(), key=lambda row: -median(row[1]))):
+        y = TOP + LINE * i
+        least, middle, most = (round(scale * pick(found)) for pick in (min, median, max))
+        parts += [
+            f'<text x="{LEFT - 8}" y="{y + 13}" text-anchor="end">{network}</text>',
+            f'<rect x="{LEFT}" y="{y}" width="{middle}" height="{BAR}" fill="#7fb0dc"/>',
+            f'<path d="M{LEFT + least} {y + BAR // 2}H{LEFT + most}" stroke="#222"/>',
+            f'<text x="{LEFT + most + 6}" y="{y + 13}">{median(found):.1f}</text>',
+        ]
+    peer = LEFT + round(scale)
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + LINE}" '
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + LINE}" '
             'font-family="sans-serif" font-size="13" fill="#222">',
             '<rect width="100%" height="100%" fill="white"/>',
+            '<text x="16" y="22" font-weight="bold">'
+            "Training speed, as a multiple of the fastest peer's</text>",
             *parts,
-            f'<text x="{LEFT}" y="{y}">images a second; each network has its own scale</text>',
+            f'<path d="M{peer} {TOP - 8}V{bottom}" stroke="#c0502a" stroke-dasharray="4 3"/>',
+            f'<text x="{peer}" y="{TOP - 12}" text-anchor="middle" fill="#c0502a">the peer</text>',
+            f'<text x="{LEFT}" y="{bottom + 14}">Bars are medians, and lines are ranges.</text>',
             "</svg>\n",
         ]
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chart import chart
 from probe import finalists, peer_version
-from settings import Setting, changes_to_try, covey_settings, layouts
+from settings import Setting, changes_to_try
 from tables import Rounds, rate_table, ratio_table
 from trainers import PEER_PREFIXES, TrainerError, export_if_needed, start
 from workloads import WORKLOADS, Workload
@@ -28,7 +28,11 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--no-compilers", action="store_true", help="leave out torch.compile and XLA, slow to start"
     )
-    add("--one-core", action="store_true", help="also time Covey on one rank with one thread")
+    add(
+        "--one-core",
+        action="store_true",
+        help="also time Covey on one rank, with one thread and with all",
+    )
     add("--out", type=Path, metavar="FILE", help="write every measurement as JSON")
     add("--chart", type=Path, metavar="FILE", help="draw the speeds as SVG")
     arguments = parser.parse_args()
@@ -41,17 +45,16 @@ def parse_arguments() -> argparse.Namespace:
 
 def choose_settings(workload: Workload, arguments: argparse.Namespace) -> list[Setting]:
     cores = arguments.cores
-    settings = covey_settings(cores)
+    settings = [Setting("covey", cores, 1)]
     if arguments.one_core and cores > 1:
-        settings.insert(0, Setting("covey", 1, 1))
+        settings = [Setting("covey", 1, 1), Setting("covey", 1, cores), *settings]
     for peer in workload.peers:
         if peer in arguments.peers:
             changes = changes_to_try(peer, compilers=not arguments.no_compilers)
-            for layout in layouts(cores):
-                plain = Setting(peer, *layout)
-                settings += finalists(
-                    plain, changes, workload, arguments.seconds, afresh=arguments.probe
-                )
+            plain = Setting(peer, cores, 1)
+            settings += finalists(
+                plain, changes, workload, arguments.seconds, afresh=arguments.probe
+            )
     return settings
 
 
@@ -93,14 +96,15 @@ def main() -> None:
         export_if_needed(WORKLOADS[network])
         settings = choose_settings(WORKLOADS[network], arguments)
         results[network] = race(WORKLOADS[network], settings, arguments.rounds, arguments.seconds)
+        # A run of all the networks takes most of an hour, and may be cut short.
+        if arguments.out:
+            write_json(arguments.out, results)
+        if arguments.chart:
+            arguments.chart.write_text(chart(results))
 
     versions = [f"{peer} {peer_version(peer)}" for peer in arguments.peers]
     facts = [f"{arguments.cores} cores of {processor()}", f"{arguments.rounds} rounds", *versions]
     print("; ".join(facts), rate_table(results), ratio_table(results), sep="\n\n")
-    if arguments.out:
-        write_json(arguments.out, results)
-    if arguments.chart:
-        arguments.chart.write_text(chart(results))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,7 @@ def probe(setting: Setting, workload: Workload, seconds: float) -> float | None:
     """Images per second, or None after saying why the setting does not run."""
     try:
         with start(setting, workload) as trainer:
-            # The first measurement also learns how many steps fill the time.
-            rate = max(trainer.measure(seconds / 2).images_per_second for _ in range(2))
+            rate = trainer.measure(seconds).images_per_second
     except TrainerError as error:
         print(f"  probe  {setting} failed, and is left out:\n{error}", file=sys.stderr)
         return None

@@ -23,10 +23,6 @@ def layouts(cores: int) -> list[tuple[int, int]]:
     return sorted({(1, cores), (cores, 1)})
 
 
-def covey_settings(cores: int) -> list[Setting]:
-    return [Setting("covey", *layout) for layout in layouts(cores)]
-
-
 Change = Callable[[Setting], Setting]
 
 
@@ -39,6 +35,10 @@ def changes_to_try(peer: str, *, compilers: bool) -> list[Change]:
     def allocator(name: str) -> Change:
         return lambda setting: replace(setting, allocator=name)
 
+    def other_layout(setting: Setting) -> Setting:
+        return replace(setting, processes=setting.threads, threads=setting.processes)
+
     changes = [feature("channels-last")] if peer == "pytorch" else []
-    changes += [allocator("tcmalloc"), allocator("jemalloc")]
-    return changes + ([feature("compile" if peer == "pytorch" else "xla")] if compilers else [])
+    changes += [allocator("tcmalloc"), allocator("jemalloc"), other_layout]
+    compiler = feature("compile" if peer == "pytorch" else "xla")
+    return changes + ([compiler, other_layout] if compilers else [])

@@ -10,9 +10,7 @@ Rounds = dict[Setting, list[Measurement]]
 
 RIVALS: dict[str, Callable[[Setting], bool]] = {
     "fastest peer": lambda setting: setting.trainer != "covey",
-    "fastest multi-process peer": lambda s: s.trainer != "covey" and s.processes > 1,
     "PyTorch": lambda setting: setting.trainer == "pytorch",
-    "PyTorch DDP": lambda setting: setting.trainer == "pytorch" and setting.processes > 1,
     "TensorFlow": lambda setting: setting.trainer == "tensorflow",
 }
 
@@ -32,15 +30,18 @@ def ranks_setting(rounds: Rounds) -> Setting:
     return max((s for s in rounds if s.trainer == "covey"), key=lambda s: s.processes)
 
 
-def ratio(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> str:
-    """Covey with a rank a core over the fastest rival, round by round: median (least to most)."""
+def ratios(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> list[float]:
+    """Covey with a rank a core over the fastest rival, round by round."""
     rivals = [rounds[setting] for setting in rounds if is_rival(setting)]
     if not rivals:
-        return "-"
-    fastest = max(rivals, key=median_rate)
-    pairs = zip(rounds[ranks_setting(rounds)], fastest, strict=True)
-    ratios = [ours.images_per_second / theirs.images_per_second for ours, theirs in pairs]
-    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        return []
+    pairs = zip(rounds[ranks_setting(rounds)], max(rivals, key=median_rate), strict=True)
+    return [ours.images_per_second / theirs.images_per_second for ours, theirs in pairs]
+
+
+def ratio(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> str:
+    found = ratios(rounds, is_rival)
+    return f"{median(found):.2f} ({min(found):.2f} to {max(found):.2f})" if found else "-"
 
 
 def ratio_table(results: dict[str, Rounds]) -> str:

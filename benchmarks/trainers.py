@@ -156,7 +156,6 @@ def peer_environment(setting: Setting) -> dict[str, str]:
         "CXX": "g++",
         "GLOO_SOCKET_IFNAME": "lo",
         "TORCHINDUCTOR_CACHE_DIR": str(SCRATCH / "inductor"),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "TF_ENABLE_ONEDNN_OPTS": "1",
         "TF_CPP_MIN_LOG_LEVEL": "2",
         "CUDA_VISIBLE_DEVICES": "",

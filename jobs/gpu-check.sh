@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Checks the CUDA backend on this node's GPUs, in under 8 minutes, and ends with one table.
+# Checks the CUDA backend on this node's GPUs, in under 10 minutes, and ends with one table.
 # It runs from a built checkout or from the unpacked archive, and leaves its logs in ./gpu-check.*/.
 #
-#   jobs/gpu-check.sh [MODEL [BATCH [SECONDS]]]     what to time; resnet20 128 5 by default
+#   jobs/gpu-check.sh [MODEL [BATCH [SECONDS]]]     what to time alone; resnet20 128 5 by default
 #
 # PYTHON names an interpreter that has PyTorch, and COVEY_BIN the folder that holds covey.
 set -uo pipefail
@@ -13,7 +13,7 @@ if [[ $root == */share/covey ]]; then bin=${root%/share/covey}/bin; fi
 bin=${COVEY_BIN:-$bin}
 data=$root/data/fashion-mnist-sample.h5
 logs=$(mktemp -d "$PWD/gpu-check.XXXX") || exit
-readonly deadline=450 skipped=77 stopped=75 timed_out=124
+readonly deadline=570 skipped=77 stopped=75 timed_out=124
 table=() failures=0
 
 # Without ReLU and max pooling, whose kinks would make two devices' rounding grow from step to step.
@@ -71,7 +71,8 @@ kernel_tests() {
 # as_cpu RUN TOLERANCE RANKS OPTION...
 as_cpu() { train "$1" "$3" --device cuda "${@:4}" && agree "$1" cpu "$2"; }
 
-repeats() { train again 1 --device cuda --precision bf16 && agree again bf16 0; }
+# repeats RUN OPTION...
+repeats() { train "$1" 1 --device cuda --precision bf16 "${@:2}" && agree "$1" bf16 0; }
 
 with_nccl() {
   train nccl 2 --device cuda --exchange nccl 2>&1 | tee "$logs/nccl.txt" >&2
@@ -92,26 +93,19 @@ exact() {
 
 throughput() {
   bounded "$bin/covey" bench --device cuda --precision bf16 --model "$model" --batch-size "$batch" \
-    --momentum 0.9 --seconds "$seconds" --json | values images_per_second >"$logs/speed" &&
-    awk '{ printf "%.0f images/s", $1 }' "$logs/speed"
+    --momentum 0.9 --seconds "$seconds" --json | values images_per_second |
+    awk '{ printf "%.0f images/s", $1 }'
 }
 
-# The target is for the default model and batch. A node that misses it is slow, but not wrong.
+# A node that misses a target is slow, but not wrong.
 beside_pytorch() {
-  local python=${PYTHON:-python3} theirs target=0
-  if [[ $model == resnet20 && $batch == 128 ]]; then target=2; fi
+  local python=${PYTHON:-python3}
   bounded "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'
   case $? in
-    0) ;;
+    0) bounded "$python" -B "$root/benchmarks/peers/pytorch_gpu.py" "$1" --covey "$bin/covey" ;;
     "$timed_out") return $timed_out ;;
     *) echo "$python has no PyTorch with CUDA" && return $skipped ;;
   esac
-  theirs=$(bounded "$python" -B "$root/benchmarks/peers/pytorch_gpu.py" --model "$model" \
-    --batch-size "$batch" --seconds "$seconds") || return
-  awk -v theirs="$theirs" -v target="$target" '{
-    printf "%d images/s; Covey has %.2f times that", theirs, $1 / theirs
-    if (target) printf "; the target of %dx is %s", target, ($1 >= target * theirs ? "met" : "NOT met")
-  }' "$logs/speed"
 }
 
 sanitized() {
@@ -143,14 +137,18 @@ check "1 rank, on the CPU" train cpu 1 --device cpu
 check "1 rank, fp32" as_cpu fp32 1e-4 1
 check "1 rank, tf32" as_cpu tf32 4e-3 1 --precision tf32
 check "1 rank, bf16" as_cpu bf16 2e-2 1 --precision bf16
-check "the same again" repeats
+check "the same again" repeats again
+check "the same with --recompute" repeats recomputed --recompute on
 check "2 ranks, through the host" as_cpu host 1e-4 2 --exchange allreduce
+check "2 ranks, sharded" as_cpu sharded 1e-4 2 --exchange sharded
 check "2 ranks, nccl" with_nccl
 check "resumed on the CPU" resumes
 check "--exact on 1 and 2 ranks" exact
 check "$model, batch $batch, bf16" throughput
-check "eager PyTorch, the same" beside_pytorch
 check "compute-sanitizer" sanitized
+for network in resnet20 unet-3d resnet50; do
+  check "$network beside PyTorch" beside_pytorch "$network"
+done
 
 printf '\n'
 printf '%s\n' "${table[@]}"

@@ -27,6 +27,12 @@ inline Kernel in_turn(std::vector<Kernel> kernels) {
   };
 }
 
+/// What a backend's batch-norm kernels can do beside their own work.
+struct NormFusions {
+  bool activations = true;  ///< any function after Normalize, and its slope before the sums
+  bool merges = false;      ///< a Merge before the sums, if its products cannot merge as they write
+};
+
 /// A point in a backend's queue. The default one has always been reached.
 enum class Fence : std::uint64_t {};
 
@@ -42,8 +48,7 @@ class Backend {
     /// A layer's weight gradient runs beside up to this many later operations, if they spare its
     /// operands' memory.
     Index lag = 0;
-    /// Whether its Normalize and NormalizeBackwardWeights may be given an activation.
-    bool activates_in_norms = true;
+    NormFusions norms_take;
   };
 
   Backend() = default;
@@ -66,6 +71,8 @@ class Backend {
 
   /// Queues a copy between tensors of equal type and size, in backend or staging memory.
   virtual void copy(const Tensor& from, const Tensor& to) = 0;
+  /// The same for tensors that no queued work uses, so that it may run beside that work.
+  virtual void copy_ahead(const Tensor& from, const Tensor& to) { copy(from, to); }
   /// Marks the present end of the queue.
   virtual Fence fence() = 0;
   virtual void wait(Fence fence) = 0;

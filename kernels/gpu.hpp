@@ -1,23 +1,16 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "kernels/backend.hpp"
+#include "kernels/precision.hpp"
 #include "kernels/sums.hpp"
 
 /// The executable's side of the CUDA plug-in. Only the plug-in depends on NVIDIA's libraries, so
 /// one build runs on nodes with and without them.
 namespace covey {
-
-/// How a GPU multiplies. Weights, gradients and the optimiser's state are float32 in all three.
-enum class Precision : std::uint8_t { fp32, tf32, bf16 };
-
-inline constexpr std::array<std::string_view, 3> kPrecisionNames{"fp32", "tf32", "bf16"};
 
 struct GpuSettings {
   int ordinal = 0;  ///< among the GPUs that this process sees
@@ -28,17 +21,23 @@ struct GpuSettings {
 /// A backend that is called only from the thread that opened it.
 class GpuBackend : public Backend {
  public:
+  /// Makes a call to NCCL, which may block on other ranks.
+  using Caller = void (*)(const Kernel& call);
+
   /// The address at which this rank awaits the others for one `connect`.
   virtual std::string invite() = 0;
   /// Sums through NCCL. Collective over `ranks` processes that have a GPU each, and the same
   /// invitation. The backend outlives the result.
-  virtual std::unique_ptr<Sums> connect(const std::string& invitation, int rank, int ranks) = 0;
+  virtual std::unique_ptr<Sums> connect(const std::string& invitation, int rank, int ranks,
+                                        Caller caller) = 0;
 };
 
 struct CudaPlugin {
   /// The UUIDs of the GPUs that this process sees, by ordinal. It puts nothing on any of them.
   /// If there is none, or one is too old, throws an Error that says why.
   std::vector<std::string> (*visible_gpus)();
+  /// Where its card sits in the node. The MIG slices of a card have the same.
+  std::string (*bus_address)(int ordinal);
   std::unique_ptr<GpuBackend> (*open)(const GpuSettings& settings);
 };
 

@@ -83,7 +83,7 @@ struct Activate {
   TensorRefs writes() const { return {y}; }
 };
 
-/// dx = dy function'(x)
+/// dx = dy function'(x). dx may be dy.
 struct ActivateBackward {
   Pointwise function;
   Tensor x, dy, dx;
@@ -285,7 +285,7 @@ struct Normalize {
   Tensor x, moments, weight, bias, addend;
   bool relu = false;
   Tensor y;
-  std::optional<Pointwise> activation;  ///< comes last; see Backend::Traits
+  std::optional<Pointwise> activation;  ///< comes last; see NormFusions
 
   TensorRefs reads() const { return {x, moments, weight, bias, addend}; }
   TensorRefs writes() const { return {y}; }
@@ -300,16 +300,21 @@ struct NormalizeBackwardWeights {
   };
 
   Tensor x, dy, moments, sums, dweight, dbias;
-  Activation after;  ///< see Backend::Traits
+  Activation after;  ///< see NormFusions
+  Merge pending;     ///< likewise; it is first applied to dy, in place
 
   TensorRefs reads() const {
-    return {x, after.dy ? after.dy : dy, moments, after.weight, after.bias};
+    return {x,          after.dy ? after.dy : dy, moments,     after.weight,
+            after.bias, pending.addend,           pending.gate};
   }
-  TensorRefs writes() const { return {sums, dweight, dbias, after.dy ? dy : after.dy}; }
+  TensorRefs writes() const {
+    return {sums, dweight, dbias, after.dy || pending.addend || pending.gate ? dy : after.dy};
+  }
 };
 
 /// dx = weight / deviation * (dy - mean of dy - z * mean of dy z), with the means from `sums` over
-/// `count` values. Without sums the moments are constants, and both means are left out.
+/// `count` values. Without sums the moments are constants, and both means are left out. dx may be
+/// dy.
 struct NormalizeBackwardData {
   Index count = 0;
   Tensor x, dy, moments, weight, sums, dx;

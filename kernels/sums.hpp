@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/collective.hpp"
 #include "kernels/backend.hpp"
 
 namespace covey {
@@ -19,9 +20,15 @@ class Sums {
 
   /// The kernels after this one see the sum.
   virtual Kernel sum(const Tensor& values) = 0;
-  /// Begins a sum that goes on beside later kernels. They must leave `values` alone.
-  virtual Kernel start(const Tensor& values) = 0;
-  /// The kernels after this one see all the sums that were started.
+  /// The same in two halves, with other kernels but no other such sum between them.
+  virtual Kernel begin_sum(const Tensor& /*values*/) {
+    return [] {};
+  }
+  virtual Kernel end_sum(const Tensor& values) { return sum(values); }
+  /// Begins a collective on each array, which goes on beside later kernels. They must leave the
+  /// arrays alone.
+  virtual Kernel start(Collective what, const Tensors& arrays) = 0;
+  /// The kernels after this one see the results of all that was started.
   virtual Kernel finish() = 0;
   /// Sends and receives all at once, for sums whose order cannot be left to a library.
   virtual Kernel trade(const Parcels& sent, const Parcels& received) = 0;

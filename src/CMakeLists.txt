@@ -10,7 +10,7 @@ covey_part(exchange USES runtime)
 covey_part(hdf5 USES base LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(page USES base LIBRARIES PNG::PNG absl::strings)
 covey_part(data USES cluster hdf5 LIBRARIES ${covey_data_libraries})
-set_source_files_properties(data/conversion.cpp data/review.cpp
+set_source_files_properties(cluster/bisection.cpp data/conversion.cpp data/review.cpp
                             PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/keras/layers/*.cpp

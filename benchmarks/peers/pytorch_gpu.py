@@ -1,54 +1,110 @@
-"""Prints the images per second of eager PyTorch on one GPU, for jobs/gpu-check.sh.
+"""Times Covey and compiled PyTorch in turn on one GPU, in bf16, for jobs/gpu-check.sh.
 
-It gets cuDNN's benchmark mode, channels-last, bf16 autocast, a fused optimiser, and a batch that
-is already on the GPU.
+PyTorch gets torch.compile with CUDA graphs, cuDNN's benchmark mode, channels-last, a fused
+optimiser, and a batch that is already on the GPU.
 """
 
 import argparse
+import json
+import subprocess
 import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from statistics import median
 
 import torch
 from torch import nn
 
 import pytorch_networks
 
-SHAPES = {"resnet20": ((32, 32, 3), 10), "resnet18": ((224, 224, 3), 1000)}
-MNIST = ((28, 28, 1), 10)
+
+@dataclass(frozen=True)
+class Workload:
+    model: str
+    shape: tuple[int, ...]
+    classes: int
+    batch_size: int
+    target: float  # for Covey's speed over PyTorch's
 
 
-def images_per_second(model: str, batch_size: int, seconds: float, device: str) -> float:
-    shape, classes = SHAPES.get(model, MNIST)
-    place = {"device": device, "memory_format": torch.channels_last}
-    images = torch.rand(batch_size, shape[2], *shape[:2]).to(**place)
-    labels = torch.randint(classes, (batch_size,), device=device)
-    network = pytorch_networks.build(model, shape, classes).to(**place)
+WORKLOADS = {
+    "resnet20": Workload("resnet20", (32, 32, 3), 10, 128, target=2),
+    "resnet50": Workload("resnet50", (224, 224, 3), 1000, 128, target=1.3),
+    "unet-3d": Workload("unet", (96, 96, 96, 1), 2, 2, target=1.3),
+}
+
+
+def compiled_pytorch(work: Workload, device: str) -> Callable[[float], float]:
+    """Gives a function that trains for some seconds, and returns the images per second."""
+    *sides, channels = work.shape
+    layout = torch.channels_last if len(sides) == 2 else torch.channels_last_3d
+    place = {"device": device, "memory_format": layout}
+    images = torch.rand(work.batch_size, channels, *sides).to(**place)
+    pixels = sides if work.model == "unet" else []
+    labels = torch.randint(work.classes, (work.batch_size, *pixels), device=device)
+    network = pytorch_networks.build(work.model, work.shape, work.classes).to(**place)
     optimizer = torch.optim.SGD(network.parameters(), lr=0.001, momentum=0.9, fused=True)
+
+    def loss(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(device, dtype=torch.bfloat16):
+            return nn.functional.cross_entropy(network(images), labels)
+
+    compiled = torch.compile(loss, mode="reduce-overhead")
 
     def time_steps(steps: int) -> float:
         start = time.perf_counter()
         for _ in range(steps):
             optimizer.zero_grad()
-            with torch.autocast(device, dtype=torch.bfloat16):
-                loss = nn.functional.cross_entropy(network(images), labels)
-            loss.backward()
+            torch.compiler.cudagraph_mark_step_begin()
+            compiled(images, labels).backward()
             optimizer.step()
         next(network.parameters()).sum().item()  # waits for the last update
         return time.perf_counter() - start
 
-    time_steps(10)  # cuDNN tries its algorithms here
-    steps = max(1, round(10 * seconds / time_steps(10)))
-    return steps * batch_size / time_steps(steps)
+    time_steps(5)  # it compiles, tries cuDNN's algorithms and records its graphs here
+    step_seconds = time_steps(5) / 5
+
+    def measure(seconds: float) -> float:
+        steps = max(1, round(seconds / step_seconds))
+        return steps * work.batch_size / time_steps(steps)
+
+    return measure
+
+
+def time_covey(program: str, work: Workload, seconds: float) -> float:
+    command = [program, "bench", "--device", "cuda", "--precision", "bf16", "--momentum", "0.9"]
+    command += ["--model", work.model, "--shape", ",".join(map(str, work.shape))]
+    command += ["--classes", str(work.classes), "--batch-size", str(work.batch_size)]
+    answer = subprocess.check_output([*command, "--seconds", str(seconds), "--json"])
+    return float(json.loads(answer)["images_per_second"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", required=True)
-    parser.add_argument("--batch-size", type=int, required=True)
-    parser.add_argument("--seconds", type=float, default=5)
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("network", choices=WORKLOADS)
+    parser.add_argument("--covey", required=True, help="the program")
+    parser.add_argument("--batch-size", type=int)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--device", default="cuda", help="PyTorch's")
     options = parser.parse_args()
+    work = WORKLOADS[options.network]
+    if options.batch_size:
+        work = replace(work, batch_size=options.batch_size)
+
     torch.backends.cudnn.benchmark = True
-    print(round(images_per_second(**vars(options))))
+    time_pytorch = compiled_pytorch(work, options.device)
+    rounds = [
+        (time_covey(options.covey, work, options.seconds), time_pytorch(options.seconds))
+        for _ in range(options.rounds)
+    ]
+    ours, theirs = map(median, zip(*rounds, strict=True))
+    ratios = [covey / pytorch for covey, pytorch in rounds]
+    print(
+        f"{ours:,.0f} against {theirs:,.0f} images/s: {median(ratios):.2f} times "
+        f"({min(ratios):.2f} to {max(ratios):.2f}); the target of {work.target} is "
+        + ("met" if median(ratios) >= work.target else "NOT met")
+    )
 
 
 if __name__ == "__main__":

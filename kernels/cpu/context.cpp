@@ -21,7 +21,7 @@ void flush_denormals() {
 
 }  // namespace
 
-Context::Context(int threads) : threads_(threads) {
+Context::Context(int threads, Bf16 bf16) : threads_(threads), bf16_(bf16) {
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
 #pragma omp parallel

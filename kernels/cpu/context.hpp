@@ -11,14 +11,18 @@
 
 namespace covey::cpu {
 
+/// The instructions with which convolutions are to multiply in bf16.
+enum class Bf16 : std::uint8_t { none, vectors, tiles };
+
 /// What the kernels of one backend share: its threads, and memory for one kernel at a time.
 class Context {
  public:
   /// For the calling thread alone.
   Context() = default;
-  explicit Context(int threads);
+  explicit Context(int threads, Bf16 bf16 = Bf16::none);
 
   int threads() const { return threads_; }
+  Bf16 bf16() const { return bf16_; }
 
   /// How many threads pay off for a pass over this many floats.
   int threads_for(Index floats) const {
@@ -54,6 +58,7 @@ class Context {
   void fork(int threads, const void* callable, void (*call)(const void*, int)) const;
 
   int threads_ = 1;
+  Bf16 bf16_ = Bf16::none;
   Mapping workspace_;
   std::vector<std::unique_ptr<Context>> of_threads_;
 };

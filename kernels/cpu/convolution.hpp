@@ -19,8 +19,17 @@ Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 Kernel depthwise(const op::ConvBackwardData& o, Context& context);
 Kernel depthwise(const op::ConvBackwardWeights& o, Context& context);
 
-/// For plain 1x1 filters without a bias, whose wider side has a multiple of 16 channels.
-Kernel one_by_one(const op::ConvBackwardWeights& o, Context& context);
+/// With no stride, padding or groups.
+inline bool is_one_by_one(const op::Sliding& s) {
+  return s.window == Window() && s.in.pixels() == s.out.pixels() && s.groups == 1;
+}
+
+/// For those.
+Kernel as_one_product(const op::Conv& o, Context& context);
+Kernel as_one_product(const op::ConvBackwardData& o, Context& context);
+/// Without a bias: for those whose wider side has a multiple of 16 channels, and for any other
+/// filters without groups on a multiple of 64.
+Kernel as_one_product(const op::ConvBackwardWeights& o, Context& context);
 
 /// For filters without groups whose number is a multiple of 16. Backward to data, they are planar.
 Kernel directly(const op::Conv& o, Context& context);

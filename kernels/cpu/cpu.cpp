@@ -19,11 +19,14 @@ std::int64_t target_of(InstructionSet set) {
 
 class CpuBackend final : public HostBackend {
  public:
-  explicit CpuBackend(int threads)
-      : context_(threads), target_(hwy::SupportedAndGeneratedTargets().front()) {}
+  CpuBackend(int threads, Precision precision)
+      : context_(threads,
+                 precision == Precision::bf16 ? cpu::bf16_instructions() : cpu::Bf16::none),
+        target_(hwy::SupportedAndGeneratedTargets().front()) {}
 
   Traits traits() const override {
-    return {fmt::format("cpu ({}, float32)", hwy::TargetName(target_)), Type::f32, Type::f32, true};
+    return {fmt::format("cpu ({}, {})", hwy::TargetName(target_), rounds() ? "bf16" : "float32"),
+            Type::f32, Type::f32, true};
   }
 
   Kernel compile(const op::Op& operation) override {
@@ -38,6 +41,7 @@ class CpuBackend final : public HostBackend {
 
   void keep_to(InstructionSet set) override {
     const std::string_view name = name_of(set, kInstructionSetNames);
+    if (rounds()) refuse("on a CPU, --exact and --instruction-set need --precision fp32");
     if (const InstructionSet widest = widest_instruction_set(); widest < set) {
       refuse("the work is to keep to --instruction-set {}, but the processor has only {}", name,
              name_of(widest, kInstructionSetNames));
@@ -52,15 +56,19 @@ class CpuBackend final : public HostBackend {
   }
 
  private:
+  bool rounds() const { return context_.bf16() != cpu::Bf16::none; }
+
   cpu::Context context_;
   std::int64_t target_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(int threads) {
-  return std::make_unique<CpuBackend>(threads);
+std::unique_ptr<Backend> make_cpu_backend(int threads, Precision precision) {
+  return std::make_unique<CpuBackend>(threads, precision);
 }
+
+bool cpu_multiplies_bf16() { return cpu::bf16_instructions() != cpu::Bf16::none; }
 
 InstructionSet widest_instruction_set() {
   for (const InstructionSet set : {InstructionSet::avx512, InstructionSet::avx2}) {

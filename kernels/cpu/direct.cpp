@@ -227,13 +227,16 @@ class DirectWeightGradient {
       }
     });
     const Index channels = o_.shape.out.channels;
-    for (int thread = 1; thread < threads_; ++thread) {
-      for (Index i = 0; i < sums_size(); ++i) workspace[i] += workspace[thread * thread_size() + i];
-    }
-    for (Index k = 0; k < channels; ++k) {
-      for (Index tap = 0; tap < depth_; ++tap)
-        o_.dweight.data<float>()[k * depth_ + tap] = workspace[tap * channels + k];
-    }
+    context_->parallel(rows(), context_->threads_for(threads_ * sums_size()), [&](Range taps, int) {
+      for (int thread = 1; thread < threads_; ++thread) {
+        for (Index i = taps.begin * channels; i < taps.end * channels; ++i)
+          workspace[i] += workspace[thread * thread_size() + i];
+      }
+      for (Index k = 0; k < channels; ++k) {
+        for (Index tap = taps.begin; tap < std::min(taps.end, depth_); ++tap)
+          o_.dweight.data<float>()[k * depth_ + tap] = workspace[tap * channels + k];
+      }
+    });
     if (o_.dbias) std::copy_n(workspace + depth_ * channels, channels, o_.dbias.data<float>());
   }
 

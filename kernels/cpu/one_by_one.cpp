@@ -1,5 +1,5 @@
-// The weights' gradient of a 1x1 convolution, which is one product with a term for each pixel.
-// Vectors run along the side that has more channels.
+// A 1x1 convolution and the gradient of its input, each of which is one product with a row for
+// each pixel.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/one_by_one.cpp"
 #include <hwy/foreach_target.h>
@@ -11,87 +11,107 @@ HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 namespace {
 
-class OneByOneWeightGradient {
- public:
-  OneByOneWeightGradient(const op::ConvBackwardWeights& o, Context& context)
-      : context_(&context),
-        widens_(o.shape.out.channels > o.shape.in.channels),
-        narrow_(widens_ ? o.x : o.dy),
-        wide_(widens_ ? o.dy : o.x),
-        dweight_(o.dweight),
-        pixels_(o.shape.batch * o.shape.in.pixels()),
-        rows_(narrow_.size / pixels_),
-        columns_(wide_.size / pixels_),
-        threads_(static_cast<int>(std::min<Index>(context.threads(), divide_up(pixels_, kBlock)))) {
-    context.reserve(threads_ * dweight_.bytes());
-  }
-
-  void operator()() const {
-    auto* workspace = context_->workspace<float>();
-    context_->parallel(pixels_, threads_, [&](Range part, int thread) {
-      float* sums = workspace + thread * dweight_.size;
-      std::fill_n(sums, dweight_.size, 0.0F);
-      for (Index begin = part.begin; begin < part.end; begin += kBlock)
-        add_block({begin, std::min(part.end, begin + kBlock)}, sums);
-    });
-    context_->parallel(columns_ / kLine, context_->threads_for(threads_ * dweight_.size),
-                       [&](Range lines, int /*thread*/) { write(lines, workspace); });
-  }
-
- private:
-  /// So many pixels of a panel stay in the first-level cache for all the rows.
-  static constexpr Index kBlock = 96;
+struct PixelProduct {
   static constexpr int kVectors = kHasAvx512 ? 4 : 2;
+  static constexpr Index kWidth = kVectors * kLanes;
 
-  HWY_NOINLINE void add_block(Range block, float* sums) const {
-    const Index rows = rows_, columns = columns_;
-    const float* a = narrow_.data<float>() + block.begin * rows;
-    const float* b = wide_.data<float>() + block.begin * columns;
-    const Index calls = divide_up(columns, kVectors * kLanes) * divide_up(rows, 6);
-    Lookahead next_a(narrow_.data<float>(), narrow_.size);
-    next_a.aim({block.end * rows, (block.end + kBlock) * rows}, calls);
-    const float* ahead = b + kBlock * columns;
-    const float* const end = ahead + kBlock * columns;
-    for (Index column = 0, width = kVectors * kLanes; column < columns; column += width) {
-      while (column + width > columns) width /= 2;
-      for_each_tile<kVectors>({0, rows}, width, [&](auto tile, Index row) HWY_ATTR {
-        next_a.advance();
-        tile.add({a + row, 1, rows}, b + column, columns, block.size(), [&] {
-          if (ahead < end) prefetch(std::exchange(ahead, ahead + kLine));
+  Index pixels, depth, columns;
+  const float* x;
+  Strided weights;  ///< with a row for each column
+  const float* bias;
+  Merging merge;
+  bool relu;
+  float* y;
+
+  Index panels() const { return divide_up(columns, kWidth); }
+  /// A panel of weights has a row for each term and one for the bias.
+  Index panel_size() const { return (depth + 1) * kWidth; }
+  /// So many pixels stay in the second-level cache for all the panels.
+  Index block() const {
+    return std::clamp<Index>((1 << 15) / std::max(depth, columns / 2) / 6, 8, 32) * 6;
+  }
+
+  void pack(Index panel, float* to) const {
+    const Index first = panel * kWidth, width = std::min(kWidth, columns - first);
+    const float* from = weights.first + first * weights.row;
+    for (Index k = 0; k < depth; ++k, from += weights.step, to += kWidth) {
+      if (weights.row == 1 && width == kWidth) {
+        unrolled<kVectors>(
+            [&](auto v) HWY_ATTR { Whole{v * kLanes}.store(Whole{v * kLanes}.load(from), to); });
+        continue;
+      }
+      for (Index i = 0; i < kWidth; ++i) to[i] = i < width ? from[i * weights.row] : 0;
+    }
+    for (Index i = 0; i < kWidth; ++i) to[i] = i < width && bias != nullptr ? bias[first + i] : 0;
+  }
+
+  HWY_NOINLINE void multiply(Range rows, const float* packed) const {
+    const PixelProduct p = *this;  // or each store would force the members to be loaded again
+    const Index calls = panels() * divide_up(rows.size(), 6);
+    Lookahead input(x, pixels * depth);
+    input.aim({rows.end * depth, (rows.end + rows.size()) * depth}, calls);
+    std::array outputs{Lookahead(y, pixels * columns), Lookahead(merge.addend, pixels * columns),
+                       Lookahead(merge.gate, pixels * columns)};
+    for (Lookahead& output : outputs)
+      output.aim({rows.end * columns, (rows.end + rows.size()) * columns}, calls);
+    for (Index column = 0; column < p.columns; column += kWidth, packed += p.panel_size()) {
+      for_each_tile<kVectors>(rows, p.columns - column, [&](auto tile, Index row) HWY_ATTR {
+        input.advance();
+        for (Lookahead& output : outputs) output.advance();
+        tile.add({p.x + row * p.depth, p.depth, 1}, packed, kWidth, p.depth);
+        tile.for_each([&](Index i, Index j, Vector sum) HWY_ATTR {
+          if (column + j >= p.columns) return;
+          const Index offset = (row + i) * p.columns;
+          with_lanes(column + j, p.columns, [&](auto lanes) HWY_ATTR {
+            const Vector value = sum + Whole{j}.load(packed + p.depth * kWidth);
+            lanes.store(p.relu ? rectified(value) : p.merge(value, lanes, offset), p.y + offset);
+          });
         });
-        tile.add_to(sums + row * columns + column, columns);
       });
     }
   }
-
-  void write(Range lines, const float* sums) const {
-    auto* dweight = dweight_.data<float>();
-    for (Index column = lines.begin * kLine; column < lines.end * kLine; column += kLanes) {
-      for (Index row = 0; row < rows_; ++row) {
-        const Whole lanes{row * columns_ + column};
-        Vector total = lanes.load(sums);
-        for (int thread = 1; thread < threads_; ++thread)
-          total += lanes.load(sums + thread * dweight_.size);
-        if (!widens_) {
-          lanes.store(total, dweight);
-          continue;
-        }
-        float totals[kLanes];
-        Whole{0}.store(total, totals);
-        for (Index i = 0; i < kLanes; ++i) dweight[(column + i) * rows_ + row] = totals[i];
-      }
-    }
-  }
-
-  const Context* context_;
-  bool widens_;
-  Tensor narrow_, wide_, dweight_;
-  Index pixels_, rows_, columns_;
-  int threads_;
 };
 
-Kernel one_by_one_backward_weights(const op::ConvBackwardWeights& o, Context& context) {
-  return OneByOneWeightGradient(o, context);
+Kernel kernel_of(const PixelProduct& p, Context& context) {
+  context.reserve(p.panels() * p.panel_size() * sizeof(float));
+  const int threads = static_cast<int>(std::min<Index>(context.threads(), divide_up(p.pixels, 6)));
+  return [=, &context] {
+    auto* packed = context.workspace<float>();
+    context.parallel(p.panels(), context.threads_for(p.panels() * p.panel_size()),
+                     [&](Range panels, int) {
+                       for (Index i = panels.begin; i < panels.end; ++i)
+                         p.pack(i, packed + i * p.panel_size());
+                     });
+    context.parallel(p.pixels, threads, [&](Range part, int) {
+      for (Index begin = part.begin; begin < part.end; begin += p.block())
+        p.multiply({begin, std::min(part.end, begin + p.block())}, packed);
+    });
+  };
+}
+
+Kernel one_by_one_forward(const op::Conv& o, Context& context) {
+  const op::Sliding& s = o.shape;
+  return kernel_of({.pixels = s.batch * s.in.pixels(),
+                    .depth = s.in.channels,
+                    .columns = s.out.channels,
+                    .x = o.x.data<float>(),
+                    .weights = {o.weight.data<float>(), s.in.channels, 1},
+                    .bias = o.bias.data<float>(),
+                    .relu = o.relu,
+                    .y = o.y.data<float>()},
+                   context);
+}
+
+Kernel one_by_one_backward_data(const op::ConvBackwardData& o, Context& context) {
+  const op::Sliding& s = o.shape;
+  return kernel_of({.pixels = s.batch * s.in.pixels(),
+                    .depth = s.out.channels,
+                    .columns = s.in.channels,
+                    .x = o.dy.data<float>(),
+                    .weights = {o.weight.data<float>(), 1, s.in.channels},
+                    .merge = Merging::of(o.merge),
+                    .y = o.dx.data<float>()},
+                   context);
 }
 
 }  // namespace
@@ -101,7 +121,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
-COVEY_DISPATCH_AS(one_by_one, op::ConvBackwardWeights, one_by_one_backward_weights)
+COVEY_DISPATCH_AS(as_one_product, op::Conv, one_by_one_forward)
+COVEY_DISPATCH_AS(as_one_product, op::ConvBackwardData, one_by_one_backward_data)
 
 }  // namespace covey::cpu
 #endif

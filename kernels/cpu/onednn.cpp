@@ -2,6 +2,16 @@
 
 namespace covey::cpu {
 
+namespace {
+
+using Isa = dnnl::cpu_isa;
+
+bool has(Isa isa) {
+  return (static_cast<unsigned>(isa) & ~static_cast<unsigned>(dnnl::get_effective_cpu_isa())) == 0;
+}
+
+}  // namespace
+
 const dnnl::engine& engine() {
   static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
   return cpu;
@@ -9,14 +19,16 @@ const dnnl::engine& engine() {
 
 // What later processors add to a set is for other types than float32.
 bool keep_onednn_to(InstructionSet set) {
-  using Isa = dnnl::cpu_isa;
   constexpr std::array kLimits{Isa::sse41, Isa::avx2, Isa::avx512_core};
   dnnl::set_max_cpu_isa(kLimits.at(static_cast<std::size_t>(set)));
-  const auto in_use = static_cast<unsigned>(dnnl::get_effective_cpu_isa());
-  const auto has = [&](Isa isa) { return (static_cast<unsigned>(isa) & ~in_use) == 0; };
   return set == (has(Isa::avx512_core) ? InstructionSet::avx512
                  : has(Isa::avx2)      ? InstructionSet::avx2
                                        : InstructionSet::baseline);
+}
+
+Bf16 bf16_instructions() {
+  if (has(Isa::avx512_core_amx)) return Bf16::tiles;
+  return has(Isa::avx512_core_bf16) ? Bf16::vectors : Bf16::none;
 }
 
 dnnl::primitive_attr attributes() {

@@ -76,6 +76,14 @@ Kernel with_method(const Extent& kernel, const Make& make) {
   return make(Method<OneTap, EightPoints<7>>());
 }
 
+/// The transformed filters of a large layer would go to memory and back. So it takes this many
+/// filters at a time, though the patches must then be transformed for each such band.
+inline Index band_width(Index points, Index terms, Index filters) {
+  constexpr Index kMostFloats = 1 << 20, kLeast = 64;
+  const Index bands = divide_up(filters, std::max(kLeast, kMostFloats / (points * terms)));
+  return std::min(filters, round_up(divide_up(filters, bands), 32));
+}
+
 /// A matrix of rows by channels for each point, in a thread's part of the workspace.
 struct Points {
   Points(Index points, Index rows, Index channels) : row(round_up(channels, kLanes)) {
@@ -94,7 +102,8 @@ struct Rectangles {
   const float* images;
   ImageShape shape;
   Offset padding;
-  const float* black;  ///< zeros, for a pixel outside the sample
+  const float* black;               ///< zeros, for a pixel outside the sample
+  Index channels = shape.channels;  ///< that are taken of each pixel
 };
 
 /// Transforms the rectangle of each tile of a block into a row of `points`.
@@ -133,7 +142,7 @@ HWY_NOINLINE void to_points(const Rectangles& from, const Tiling& tiling, const 
       for (Index j = 0; j < std::min<Index>(kWidth, -left); ++j) black_column(j);
       for (Index j = std::max<Index>(0, shape.width - left); j < kWidth; ++j) black_column(j);
 
-      sweep({0, shape.channels}, [&](auto lanes) HWY_ATTR {
+      sweep({0, from.channels}, [&](auto lanes) HWY_ATTR {
         float* next = row + lanes.at;
         ToPoints::apply([&](int i, int j) HWY_ATTR { return lanes.load(pixels[i * kWidth + j]); },
                         [&](int /*i*/, int /*j*/, Vector value) HWY_ATTR {

@@ -24,12 +24,25 @@ struct Correlation {
   Merging merge;
   bool relu;
   float* y;
+  Index filters = out.channels;
+
+  /// For only some of the outputs' channels.
+  Correlation band(Range channels) const {
+    Correlation some = *this;
+    some.filters = channels.size();
+    some.first_weight += channels.begin * out_stride;
+    for (const float** array : {&some.bias, &some.merge.addend, &some.merge.gate}) {
+      if (*array != nullptr) *array += channels.begin;
+    }
+    some.y += channels.begin;
+    return some;
+  }
 };
 
 /// One point's products of a block. Each slice of the filters reads the patches a slice further on.
 HWY_NOINLINE void multiply(const Correlation& c, const TileBlock& block, const Points& patches,
                            const float* filters, const Points& products, Index point) {
-  const Index depth = c.in.channels, slices = c.kernel.depth, columns = c.out.channels;
+  const Index depth = c.in.channels, slices = c.kernel.depth, columns = c.filters;
   const Index a_row = patches.row, a_slice = block.tiles.size() * a_row, c_row = products.row;
   const float* a = patches.values + point * patches.point;
   float* sums = products.values + point * products.point;
@@ -51,13 +64,12 @@ class WinogradCorrelation {
         context_(&context),
         tiling_(c.batch, c.out, M::kTile),
         // The more filters there are to stream through the cache, the more tiles should share them.
-        blocking_(tiling_, c.out.depth,
-                  std::clamp<Index>(terms() * c.out.channels / 1024 * 6, 12, 48)),
+        blocking_(tiling_, c.out.depth, std::clamp<Index>(terms() * c.filters / 1024 * 6, 12, 48)),
         threads_(static_cast<int>(
             std::min<Index>(context.threads(), divide_up(blocking_.count(), Blocking::kWide)))),
-        panels_(divide_up(c.out.channels, kPanel)),
+        panels_(divide_up(c.filters, kPanel)),
         patches_(M::kPoints, blocking_.most_rows(c.kernel.depth), c.in.channels),
-        products_(M::kPoints, blocking_.most_rows(), c.out.channels),
+        products_(M::kPoints, blocking_.most_rows(), c.filters),
         black_(c.in.channels) {
     context.reserve((M::kPoints * filter_point() + threads_ * thread_size()) * sizeof(float));
   }
@@ -89,8 +101,13 @@ class WinogradCorrelation {
                           row % c_.in.channels * c_.in_stride + first * c_.out_stride;
       alignas(64) float taps[kTaps][kPanel] = {};
       for (Index tap = 0; tap < kTaps; ++tap) {
-        for (Index k = 0; k < std::min(kPanel, c_.out.channels - first); ++k)
-          taps[tap][k] = from[tap * c_.tap_stride + k * c_.out_stride];
+        const Index count = std::min(kPanel, c_.filters - first);
+        if (c_.out_stride == 1 && count == kPanel) {
+          std::copy_n(from + tap * c_.tap_stride, kPanel, taps[tap]);
+        } else {
+          for (Index k = 0; k < count; ++k)
+            taps[tap][k] = from[tap * c_.tap_stride + k * c_.out_stride];
+        }
       }
       for (Index k = 0; k < kPanel; k += kLanes) {
         float* to = filters() + row * kPanel + k;
@@ -112,7 +129,8 @@ class WinogradCorrelation {
     // The next block of a volume is not one stretch of memory.
     const bool looks_ahead = c_.in.depth == 1 && c_.out.depth == 1;
     const Index in_size = looks_ahead ? c_.batch * c_.in.size() : 0;
-    const Index out_size = looks_ahead ? c_.batch * c_.out.size() : 0;
+    const Index out_size =
+        looks_ahead && c_.filters == c_.out.channels ? c_.batch * c_.out.size() : 0;
     Lookahead input(c_.x, in_size);
     std::array outputs{Lookahead(c_.y, out_size), Lookahead(c_.merge.addend, out_size),
                        Lookahead(c_.merge.gate, out_size)};
@@ -176,7 +194,7 @@ class WinogradCorrelation {
                           std::min(kWidth, out.width - place.left)};
         const Index corner = place.sample * out.size() + (slice * out.height + place.top) * line +
                              place.left * out.channels;
-        sweep({0, out.channels}, [&, y = c_.y](auto lanes) HWY_ATTR {
+        sweep({0, c_.filters}, [&, y = c_.y](auto lanes) HWY_ATTR {
           const Line<kPixels> tile = to_tile(row + lanes.at, products.point,
                                              c_.bias != nullptr ? lanes.load(c_.bias) : zeros());
           const auto store = [&](Index offset, Vector value) HWY_ATTR {
@@ -209,7 +227,14 @@ class WinogradCorrelation {
 };
 
 Kernel kernel_of(const Correlation& c, Context& context) {
-  return with_method(c.kernel, [&]<class M>(M) { return WinogradCorrelation<M>(c, context); });
+  return with_method(c.kernel, [&]<class M>(M) {
+    const Index width = band_width(M::kPoints, c.kernel.depth * c.in.channels, c.filters);
+    std::vector<Kernel> bands;
+    for (Index first = 0; first < c.filters; first += width)
+      bands.emplace_back(
+          WinogradCorrelation<M>(c.band({first, std::min(c.filters, first + width)}), context));
+    return in_turn(std::move(bands));
+  });
 }
 
 Kernel winograd_forward(const op::Conv& o, Context& context) {

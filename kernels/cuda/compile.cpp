@@ -65,7 +65,11 @@ Kernel kernel_for(const op::ChannelSums& o, Context& context) {
 
 Kernel kernel_for(const op::NormalizeBackwardWeights& o, Context& context) {
   auto* sums = o.sums.data<double>();
-  return reduce({.standard = device::Standard::of(o.moments), .terms = o.dy, .x = o.x},
+  return reduce({.standard = device::Standard::of(o.moments),
+                 .terms = o.dy,
+                 .x = o.x,
+                 .addend = o.pending.addend,
+                 .gate = o.pending.gate},
                 {sums, o.dbias.data<float>()}, {sums + o.sums.size / 2, o.dweight.data<float>()},
                 context);
 }

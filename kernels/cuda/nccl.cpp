@@ -20,8 +20,12 @@ void check_nccl(ncclResult_t status) {
       ncclGetErrorString(status), ncclGetLastError(nullptr));
 }
 
-/// NCCL's health service listens on one fixed port, which two jobs on a node would both want.
-void avoid_fixed_port() { setenv("NCCL_RAS_ENABLE", "0", /*overwrite=*/0); }
+void set_defaults() {
+  // Its health service listens on one fixed port, which two jobs on a node would both want.
+  setenv("NCCL_RAS_ENABLE", "0", /*overwrite=*/0);
+  // Sums within an NVSwitch have no fixed order, so a run would not repeat.
+  setenv("NCCL_NVLS_ENABLE", "0", /*overwrite=*/0);
+}
 
 ncclDataType_t nccl_type(Type type) {
   if (type == Type::f32) return ncclFloat32;
@@ -31,44 +35,38 @@ ncclDataType_t nccl_type(Type type) {
 }
 
 /// Closing waits for the node's other ranks. An error may be this rank's alone, and then the wait
-/// would keep it from being reported, so the communicator is left to the end of the process.
-ncclResult_t close_unless_failing(ncclComm_t communicator) {
-  return std::uncaught_exceptions() > 0 ? ncclSuccess : ncclCommDestroy(communicator);
+/// would keep it from being reported.
+ncclResult_t close(ncclComm_t communicator) {
+  return std::uncaught_exceptions() > 0 ? ncclCommAbort(communicator)
+                                        : ncclCommDestroy(communicator);
 }
 
 /// One communicator, on a stream beside the queue. Batch normalisation's sums go there too, behind
 /// any gradients under way: two communicators at work together can deadlock.
 class Channel final : public Watched {
  public:
-  Channel(const ncclUniqueId& id, int rank, int ranks, cudaStream_t queue) : queue_(queue) {
+  Channel(const ncclUniqueId& id, int rank, int ranks, cudaStream_t queue,
+          GpuBackend::Caller caller)
+      : rank_(rank), ranks_(ranks), queue_(queue), caller_(caller) {
     ncclComm_t communicator = nullptr;
     check_nccl(ncclCommInitRank(&communicator, ranks, id, rank));
     communicator_.reset(communicator);
   }
 
-  /// Sums `values` once the queue has come as far as it now reaches.
-  void start(const Tensor& values) {
-    if (values.size == 0) return;
-    order(queue_, stream_.get());
-    check_nccl(ncclAllReduce(values.data<void>(), values.data<void>(), values.size,
-                             nccl_type(values.type), ncclSum, communicator_.get(), stream_.get()));
-    busy_ = true;
+  /// These begin once the queue has come as far as it now reaches.
+  void start(Collective what, const Tensors& arrays) {
+    as_group([&] {
+      for (const Tensor& values : arrays) add(what, values);
+    });
   }
 
-  /// Likewise.
   void start_trade(const Sums::Parcels& sent, const Sums::Parcels& received) {
-    order(queue_, stream_.get());
-    check_nccl(ncclGroupStart());
-    for (const auto& [rank, values] : sent) {
-      check_nccl(ncclSend(values.data<void>(), values.size, nccl_type(values.type), rank,
-                          communicator_.get(), stream_.get()));
-    }
-    for (const auto& [rank, values] : received) {
-      check_nccl(ncclRecv(values.data<void>(), values.size, nccl_type(values.type), rank,
-                          communicator_.get(), stream_.get()));
-    }
-    check_nccl(ncclGroupEnd());
-    busy_ = true;
+    as_group([&] {
+      for (const auto& [rank, values] : sent)
+        call(ncclSend, values.data<void>(), values.size, nccl_type(values.type), rank);
+      for (const auto& [rank, values] : received)
+        call(ncclRecv, values.data<void>(), values.size, nccl_type(values.type), rank);
+    });
   }
 
   /// Holds the queue back until all that was started is done. With nothing started, a capture
@@ -84,16 +82,50 @@ class Channel final : public Watched {
   }
 
  private:
+  void call(auto function, auto... arguments) {
+    check_nccl(function(arguments..., communicator_.get(), stream_.get()));
+  }
+
+  void as_group(const Kernel& calls) {
+    order(queue_, stream_.get());
+    caller_([&] {
+      check_nccl(ncclGroupStart());
+      calls();
+      check_nccl(ncclGroupEnd());
+    });
+    busy_ = true;
+  }
+
+  /// NCCL takes only equal pieces, so what the last has beyond those goes by itself.
+  void add(Collective what, const Tensor& values) {
+    const ncclDataType_t type = nccl_type(values.type);
+    const Index each = what == Collective::sum ? 0 : piece_of(values.size, 0, ranks_).size();
+    auto* all = values.data<void>();
+    auto* mine = values.slice({rank_ * each, values.size}).data<void>();
+    const Tensor rest = values.slice({ranks_ * each, values.size});
+    if (what == Collective::gather) {
+      if (each > 0) call(ncclAllGather, mine, all, each, type);
+      if (rest.size > 0)
+        call(ncclBroadcast, rest.data<void>(), rest.data<void>(), rest.size, type, ranks_ - 1);
+    } else {
+      if (each > 0) call(ncclReduceScatter, all, mine, each, type, ncclSum);
+      if (rest.size > 0)
+        call(ncclAllReduce, rest.data<void>(), rest.data<void>(), rest.size, type, ncclSum);
+    }
+  }
+
   // A wait takes the event as it is at the call, so one event serves every time.
   void order(cudaStream_t earlier, cudaStream_t later) {
     check(cudaEventRecord(event_.get(), earlier));
     check(cudaStreamWaitEvent(later, event_.get(), cudaEventWaitDefault));
   }
 
+  int rank_, ranks_;
   cudaStream_t queue_;
+  GpuBackend::Caller caller_;
   Stream stream_ = make_stream(Priority::high);
   Event event_ = make_event();
-  Owned<ncclComm_t, close_unless_failing> communicator_;
+  Owned<ncclComm_t, close> communicator_;
   bool busy_ = false;
 };
 
@@ -103,10 +135,12 @@ class NcclSums final : public Sums {
   NcclSums(std::shared_ptr<Channel> channel, Queue& queue)
       : channel_(std::move(channel)), queue_(queue) {}
 
-  Kernel sum(const Tensor& values) override { return in_turn({start(values), finish()}); }
-  Kernel start(const Tensor& values) override {
-    return queue_.in_line([channel = channel_, values] { channel->start(values); },
-                          {.writes = {values}});
+  Kernel sum(const Tensor& values) override {
+    return in_turn({start(Collective::sum, {values}), finish()});
+  }
+  Kernel start(Collective what, const Tensors& arrays) override {
+    return queue_.in_line([channel = channel_, what, arrays] { channel->start(what, arrays); },
+                          {.writes = arrays});
   }
   Kernel finish() override {
     return [channel = channel_] { channel->finish(); };
@@ -130,18 +164,18 @@ class NcclSums final : public Sums {
 }  // namespace
 
 std::string nccl_invitation() {
-  avoid_fixed_port();
+  set_defaults();
   ncclUniqueId id{};
   check_nccl(ncclGetUniqueId(&id));
   return {id.internal, sizeof id.internal};
 }
 
 std::unique_ptr<Sums> make_nccl_sums(const std::string& invitation, int rank, int ranks,
-                                     Queue& queue) {
-  avoid_fixed_port();
+                                     Queue& queue, GpuBackend::Caller caller) {
+  set_defaults();
   ncclUniqueId id{};
   invitation.copy(id.internal, sizeof id.internal);
-  auto channel = std::make_shared<Channel>(id, rank, ranks, queue.stream());
+  auto channel = std::make_shared<Channel>(id, rank, ranks, queue.stream(), caller);
   queue.watch(channel);
   return std::make_unique<NcclSums>(std::move(channel), queue);
 }

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "kernels/cuda/queue.hpp"
-#include "kernels/sums.hpp"
+#include "kernels/gpu.hpp"
 
 namespace covey::cuda {
 
 /// GpuBackend::invite and GpuBackend::connect.
 std::string nccl_invitation();
 std::unique_ptr<Sums> make_nccl_sums(const std::string& invitation, int rank, int ranks,
-                                     Queue& queue);
+                                     Queue& queue, GpuBackend::Caller caller);
 
 }  // namespace covey::cuda

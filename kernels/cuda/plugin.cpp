@@ -30,7 +30,7 @@ class CudaBackend final : public GpuBackend {
     return {.description = fmt::format("cuda ({}, {})", name_, precision),
             .activations = context_.activations(),
             .lag = kLag,
-            .activates_in_norms = false};
+            .norms_take = {.activations = false, .merges = true}};
   }
 
   std::optional<std::size_t> room() override {
@@ -53,6 +53,12 @@ class CudaBackend final : public GpuBackend {
     check(cudaMemcpyAsync(to.data<void>(), from.data<void>(), from.bytes(), cudaMemcpyDefault,
                           queue_.stream()));
   }
+  void copy_ahead(const Tensor& from, const Tensor& to) override {
+    check(cudaMemcpyAsync(to.data<void>(), from.data<void>(), from.bytes(), cudaMemcpyDefault,
+                          copy_stream_.get()));
+    check(cudaEventRecord(copied_.get(), copy_stream_.get()));
+    check(cudaStreamWaitEvent(queue_.stream(), copied_.get(), cudaEventWaitDefault));
+  }
   Fence fence() override { return queue_.fence(); }
   void wait(Fence fence) override { queue_.wait(fence); }
 
@@ -73,12 +79,15 @@ class CudaBackend final : public GpuBackend {
   Kernel record(Kernel sequence) override { return queue_.record(std::move(sequence)); }
 
   std::string invite() override { return nccl_invitation(); }
-  std::unique_ptr<Sums> connect(const std::string& invitation, int rank, int ranks) override {
-    return make_nccl_sums(invitation, rank, ranks, queue_);
+  std::unique_ptr<Sums> connect(const std::string& invitation, int rank, int ranks,
+                                Caller caller) override {
+    return make_nccl_sums(invitation, rank, ranks, queue_, caller);
   }
 
  private:
   Queue queue_;
+  Stream copy_stream_ = make_stream(Priority::normal);
+  Event copied_ = make_event();
   Memory memory_;
   Context context_, side_context_;
   std::string name_;
@@ -123,6 +132,11 @@ std::vector<std::string> visible_gpus() {
   return uuids;
 }
 
+std::string bus_address(int ordinal) {
+  const cudaDeviceProp gpu = properties(ordinal);
+  return fmt::format("{:x}:{:x}:{:x}", gpu.pciDomainID, gpu.pciBusID, gpu.pciDeviceID);
+}
+
 std::unique_ptr<GpuBackend> open(const GpuSettings& settings) {
   // This comes before any call that would make a context on GPU 0.
   check(cudaSetDevice(settings.ordinal));
@@ -133,6 +147,7 @@ std::unique_ptr<GpuBackend> open(const GpuSettings& settings) {
 }  // namespace covey::cuda
 
 const covey::CudaPlugin* covey_cuda_plugin() {
-  static constexpr covey::CudaPlugin kPlugin{covey::cuda::visible_gpus, covey::cuda::open};
+  static constexpr covey::CudaPlugin kPlugin{covey::cuda::visible_gpus, covey::cuda::bus_address,
+                                             covey::cuda::open};
   return &kPlugin;
 }

@@ -277,6 +277,8 @@ void run(const op::NormalizeBackwardWeights& o) {
     run(op::Normalize{o.x, o.moments, o.after.weight, o.after.bias, {}, false, o.dy});
     run(op::ActivateBackward{o.after.function, o.dy, o.after.dy, o.dy});
   }
+  if (o.pending.addend || o.pending.gate)
+    run(op::Combine{.x = o.dy, .merge = o.pending, .y = o.dy});
   run(op::Zero{o.sums});
   for_each_standardized(o.x, o.moments, [&](Index i, Index c, double z) {
     array(first_half(o.sums))[c] += array(o.dy)[i];

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
+#include "cluster/bisection.hpp"
 #include "cluster/mpi.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
@@ -30,7 +31,7 @@ MPI_Datatype mpi_type(Type type) {
 
 /// Calls a nonblocking MPI function, whose last argument is the request.
 template <class Function, class... Args>
-Request start(Function function, Args... args) {
+Request begin(Function function, Args... args) {
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(function(args..., &request));
   return Request(MPI_Request_c2f(request));
@@ -40,7 +41,7 @@ Request start(Function function, Args... args) {
 struct Layout {
   Layout(std::size_t mine, int ranks, MPI_Comm handle) : counts(ranks), offsets(ranks) {
     const int count = as_count(mine);
-    start(MPI_Iallgather, &count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle).wait();
+    begin(MPI_Iallgather, &count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle).wait();
     total = as_count(std::accumulate(counts.begin(), counts.end(), std::size_t{0}));
     std::exclusive_scan(counts.begin(), counts.end(), offsets.begin(), 0);
   }
@@ -56,7 +57,7 @@ All gather_on_chief(const Group& group, std::span<const typename All::value_type
   MPI_Comm handle = group.communicator()->handle;
   const Layout layout(mine.size(), group.size(), handle);
   All all(group.is_chief() ? layout.total : 0, {});
-  start(MPI_Igatherv, mine.data(), layout.counts[group.rank()], type, all.data(),
+  begin(MPI_Igatherv, mine.data(), layout.counts[group.rank()], type, all.data(),
         layout.counts.data(), layout.offsets.data(), type, 0, handle)
       .wait();
   return all;
@@ -74,7 +75,8 @@ void check_mpi(int code) {
 }
 
 bool Request::done() {
-  if (!active_) return true;
+  if (bisection_ && bisection_->advance()) bisection_.reset();
+  if (!active_) return !bisection_;
   MPI_Request request = MPI_Request_f2c(handle_);
   int complete = 0;
   check_mpi(MPI_Test(&request, &complete, MPI_STATUS_IGNORE));
@@ -84,10 +86,10 @@ bool Request::done() {
 
 // MPI's own waits spin. With more ranks than cores that keeps the very rank we wait for from
 // running, so we yield, and in a wait as long as a load or a save we sleep.
-void Request::wait() {
+void wait_until(const std::function<bool()>& condition) {
   constexpr double kLongWait = 0.25;
   const Waiting waiting;
-  for (const Stopwatch waited; !done();) {
+  for (const Stopwatch waited; !condition();) {
     if (waited.seconds() < kLongWait) {
       std::this_thread::yield();
     } else {
@@ -128,17 +130,27 @@ Group Group::node() const {
 }
 
 Request Group::start_barrier() const {
-  return size_ > 1 ? start(MPI_Ibarrier, communicator_->handle) : Request();
+  return size_ > 1 ? begin(MPI_Ibarrier, communicator_->handle) : Request();
 }
 
-Request Group::start_sum(void* values, std::size_t count, Type type) const {
+Request Group::start(Collective what, void* values, std::size_t count, Type type) const {
+  constexpr std::size_t kLatencyBound = 1 << 16;  // bytes
+  constexpr int kTags = 32767;                    // as many as every MPI has
   if (size_ == 1) return {};
-  return start(MPI_Iallreduce, MPI_IN_PLACE, values, as_count(count), mpi_type(type), MPI_SUM,
-               communicator_->handle);
+  if (what == Collective::sum && count * size_of(type) < kLatencyBound) {
+    return begin(MPI_Iallreduce, MPI_IN_PLACE, values, as_count(count), mpi_type(type), MPI_SUM,
+                 communicator_->handle);
+  }
+  int& tag = communicator_->last_tag;
+  tag = tag % kTags + 1;
+  const Bisection::Array array{static_cast<std::byte*>(values), static_cast<Index>(count), type};
+  Request request(std::make_shared<Bisection>(*this, what, array, tag));
+  request.done();
+  return request;
 }
 
 void Group::sum(std::span<double> values) const {
-  start_sum(values.data(), values.size(), Type::f64).wait();
+  start(Collective::sum, values.data(), values.size(), Type::f64).wait();
 }
 
 double Group::sum(double value) const {
@@ -148,23 +160,26 @@ double Group::sum(double value) const {
 
 double Group::max(double value) const {
   if (size_ == 1) return value;
-  start(MPI_Iallreduce, MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, communicator_->handle).wait();
+  begin(MPI_Iallreduce, MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, communicator_->handle).wait();
   return value;
 }
 
-Request Group::start_send(const void* values, std::size_t count, Type type, int other) const {
-  return start(MPI_Isend, values, as_count(count), mpi_type(type), other, 0, communicator_->handle);
+Request Group::start_send(const void* values, std::size_t count, Type type, int other,
+                          int tag) const {
+  return begin(MPI_Isend, values, as_count(count), mpi_type(type), other, tag,
+               communicator_->handle);
 }
 
-Request Group::start_receive(void* values, std::size_t count, Type type, int other) const {
-  return start(MPI_Irecv, values, as_count(count), mpi_type(type), other, 0, communicator_->handle);
+Request Group::start_receive(void* values, std::size_t count, Type type, int other, int tag) const {
+  return begin(MPI_Irecv, values, as_count(count), mpi_type(type), other, tag,
+               communicator_->handle);
 }
 
 void Group::broadcast(std::span<std::byte> bytes, int root) const {
   constexpr std::size_t kPiece = std::size_t{1} << 30;
   for (std::size_t sent = 0; size_ > 1 && sent < bytes.size(); sent += kPiece) {
     const int count = as_count(std::min(kPiece, bytes.size() - sent));
-    start(MPI_Ibcast, &bytes[sent], count, MPI_BYTE, root, communicator_->handle).wait();
+    begin(MPI_Ibcast, &bytes[sent], count, MPI_BYTE, root, communicator_->handle).wait();
   }
 }
 
@@ -191,7 +206,7 @@ std::vector<std::string> Group::gather_all(const std::string& text) const {
   if (size_ == 1) return {text};
   const Layout layout(text.size(), size_, communicator_->handle);
   std::string all(layout.total, '\0');
-  start(MPI_Iallgatherv, text.data(), layout.counts[rank_], MPI_CHAR, all.data(),
+  begin(MPI_Iallgatherv, text.data(), layout.counts[rank_], MPI_CHAR, all.data(),
         layout.counts.data(), layout.offsets.data(), MPI_CHAR, communicator_->handle)
       .wait();
   std::vector<std::string> texts(size_);

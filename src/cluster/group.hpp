@@ -8,24 +8,33 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/collective.hpp"
 #include "base/type.hpp"
 
 namespace covey {
+
+class Bisection;
+
+/// Blocks until then, but lets other processes have the core meanwhile.
+void wait_until(const std::function<bool()>& condition);
 
 /// A collective that has begun. Its memory belongs to it until it is done.
 class Request {
  public:
   Request() = default;
   explicit Request(int handle) : handle_(handle), active_(true) {}
+  explicit Request(std::shared_ptr<Bisection> bisection) : bisection_(std::move(bisection)) {}
 
   /// Moves the collective along without blocking.
   bool done();
-  /// Blocks, but lets other processes have the core meanwhile.
-  void wait();
+  void wait() {
+    wait_until([this] { return done(); });
+  }
 
  private:
   int handle_ = 0;
   bool active_ = false;
+  std::shared_ptr<Bisection> bisection_;
 };
 
 /// Ranks that work together. All of them must make the same calls in the same order.
@@ -49,15 +58,16 @@ class Group {
   Request start_barrier() const;
   void barrier() const { start_barrier().wait(); }
 
-  /// Replaces `count` values of type i32, f32 or f64 by their sums over the ranks.
-  Request start_sum(void* values, std::size_t count, Type type) const;
+  /// In place, on `count` values of type i32, f32 or f64.
+  Request start(Collective what, void* values, std::size_t count, Type type) const;
   void sum(std::span<double> values) const;
   double sum(double value) const;
   double max(double value) const;
 
-  /// These two concern only this rank and `other`. Messages between them keep their order.
-  Request start_send(const void* values, std::size_t count, Type type, int other) const;
-  Request start_receive(void* values, std::size_t count, Type type, int other) const;
+  /// These two concern only this rank and `other`. Their messages of one tag keep their order.
+  Request start_send(const void* values, std::size_t count, Type type, int other,
+                     int tag = 0) const;
+  Request start_receive(void* values, std::size_t count, Type type, int other, int tag = 0) const;
 
   void broadcast(std::span<std::byte> bytes, int root = 0) const;
   void broadcast(std::string& text, int root = 0) const;

@@ -17,7 +17,7 @@ double seconds_to_sum(const Group& group, std::size_t count) {
   const Stopwatch spent;
   while (group.max(spent.seconds()) < kBudget ? times.size() < kMost : times.size() < kFewest) {
     const Stopwatch once;
-    group.start_sum(zeros.data(), count, Type::f32).wait();
+    group.start(Collective::sum, zeros.data(), count, Type::f32).wait();
     times.push_back(once.seconds());
   }
   std::ranges::sort(times);

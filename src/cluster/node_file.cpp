@@ -14,7 +14,7 @@
 namespace covey {
 namespace {
 
-/// Half of a folder in memory is left to MPI and to the weights.
+/// Half of a folder in memory is left to MPI, and to whatever is shared next.
 bool has_room(const std::string& folder, std::size_t bytes) {
   struct statfs disk{};
   if (access(folder.c_str(), W_OK) != 0 || statfs(folder.c_str(), &disk) != 0) return false;
@@ -26,7 +26,7 @@ bool has_room(const std::string& folder, std::size_t bytes) {
 /// Sets the room aside, where the file system can do that without writing it.
 bool grow(const Descriptor& file, std::size_t bytes) {
   const auto length = static_cast<off_t>(bytes);
-  while (fallocate(file.number(), 0, 0, length) != 0) {
+  while (length > 0 && fallocate(file.number(), 0, 0, length) != 0) {
     if (errno != EINTR) return errno == EOPNOTSUPP && ftruncate(file.number(), length) == 0;
   }
   return true;

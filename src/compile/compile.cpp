@@ -8,12 +8,17 @@ namespace {
 
 /// `gradients` are announced as they become final, if they are present.
 Program optimized(Program program, const Batch& batch, const Tensor& gradients,
-                  const CompileOptions& options) {
+                  const CompileOptions& options, bool only_forward = false) {
+  const bool is_narrow = options.activations == Type::bf16;
   drop_unread(program);
-  if (options.fuse) fuse(program, options.activates_in_norms);
+  if (options.fuse) fuse(program, options.norms_take);
+  if (options.fuse && only_forward && !is_narrow) fold_norms(program);
   if (options.recompute) recompute(program, options.lag);
+  if (is_narrow) round_weights(program, options.activations);
   if (batch.parts) cut_into_parts(program, batch, gradients);
   if (batch.shared_samples) place_batch_sums(program);
+  // It would keep tensors longer, and a backend with a lag runs those gradients aside already.
+  if (batch.shared_samples && !options.recompute && options.lag == 0) hide_batch_sums(program);
   if (gradients && !batch.parts) place_buckets(program, gradients);
   skip_empty_work(program);
   plan_memory(program, options.lag);
@@ -23,7 +28,8 @@ Program optimized(Program program, const Batch& batch, const Tensor& gradients,
 }  // namespace
 
 Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options) {
-  return optimized(lower_forward(network, batch, options.activations), batch, {}, options);
+  return optimized(lower_forward(network, batch, options.activations), batch, {}, options,
+                   /*only_forward=*/true);
 }
 
 Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,

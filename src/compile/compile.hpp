@@ -10,14 +10,14 @@ namespace covey {
 
 struct CompileOptions {
   Type activations = Type::f32;
-  Index lag = 0;                   ///< see Backend::Traits
-  bool activates_in_norms = true;  ///< likewise
+  Index lag = 0;           ///< see Backend::Traits
+  NormFusions norms_take;  ///< likewise
   bool fuse = true;
   bool recompute = false;
 
   static CompileOptions of(const Backend& backend) {
     const Backend::Traits traits = backend.traits();
-    return {traits.activations, traits.lag, traits.activates_in_norms};
+    return {traits.activations, traits.lag, traits.norms_take};
   }
 };
 

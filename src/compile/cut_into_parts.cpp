@@ -35,7 +35,10 @@ Members members_of(Backward& o) {
 Members members_of(op::SumOverPixels& o) { return {&o.batch, {&o.x, &o.factor, &o.y}}; }
 Members members_of(op::ChannelSums& o) { return {nullptr, {&o.x}, {}, &o.sums}; }
 Members members_of(op::NormalizeBackwardWeights& o) {
-  return {nullptr, {&o.x, &o.dy, &o.after.dy}, {&o.dweight, &o.dbias}, &o.sums};
+  return {nullptr,
+          {&o.x, &o.dy, &o.after.dy, &o.pending.addend, &o.pending.gate},
+          {&o.dweight, &o.dbias},
+          &o.sums};
 }
 
 Members members_in(op::Op& operation) {

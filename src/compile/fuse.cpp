@@ -119,6 +119,20 @@ void activation_into_norm(Rewriter& program, Place place, const op::Activate& ac
   program.join(*writer, place, *norm);
 }
 
+/// A norm's backward sums finish a convolution's gradient, if they are the first to read it.
+void merge_into_norm(Rewriter& program, Place place, const op::ConvBackwardData& conv) {
+  const std::vector<Place> readers = program.readers_of(conv.dx);
+  if ((!conv.merge.addend && !conv.merge.gate) || readers.empty()) return;
+  const Place first = std::ranges::min(readers);
+  auto sums = program.get<op::NormalizeBackwardWeights>(first);
+  if (!sums || sums->after.dy || sums->dy.block != conv.dx.block || sums->dy.size != conv.dx.size)
+    return;
+  op::ConvBackwardData plain = conv;
+  sums->pending = std::exchange(plain.merge, {});
+  program.replace(place, plain);
+  program.replace(first, *sums);
+}
+
 template <class Op>
 void apply(void (*fusion)(Rewriter&, Place, const Op&), Rewriter& program) {
   for (Place place = 0; place < program.size(); ++place) {
@@ -128,14 +142,15 @@ void apply(void (*fusion)(Rewriter&, Place, const Op&), Rewriter& program) {
 
 }  // namespace
 
-void fuse(Program& program, bool activates_in_norms) {
+void fuse(Program& program, NormFusions norms_take) {
   Rewriter rewriter(program);
   apply(relu_as_gates, rewriter);
   apply(add_into_batch_norm, rewriter);
   apply(relu_into_writer, rewriter);
   apply(merge_into_writer, rewriter);
   apply(gate_into_max_pool, rewriter);
-  if (activates_in_norms) apply(activation_into_norm, rewriter);
+  if (norms_take.activations) apply(activation_into_norm, rewriter);
+  if (norms_take.merges) apply(merge_into_norm, rewriter);
   rewriter.finish();
 }
 

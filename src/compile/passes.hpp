@@ -2,6 +2,7 @@
 
 #include "compile/program.hpp"
 #include "graph/batch.hpp"
+#include "kernels/backend.hpp"
 
 /// What turns a plain program into a fast one, in the order in which it is done.
 namespace covey {
@@ -11,11 +12,18 @@ namespace covey {
 void drop_unread(Program& program);
 
 /// Joins kernels wherever one can do the work of two.
-void fuse(Program& program, bool activates_in_norms);
+void fuse(Program& program, NormFusions norms_take);
+
+/// For a program that only goes forward: a convolution does the work of the batch norm after it, by
+/// scaled weights. Activations and parameters must be of one type.
+void fold_norms(Program& program);
 
 /// Has backward compute most of forward's results again, a stretch at a time, so that they need not
 /// be kept. No bit changes, and no sum over the ranks is repeated. `lag` is that of `plan_memory`.
 void recompute(Program& program, Index lag);
+
+/// Rounds the weights of all products to `type` once, where each pass would do it again.
+void round_weights(Program& program, Type type);
 
 /// Makes the bits of a batch that has parts independent of the ranks and threads. `gradients`, if
 /// they are present, then get the sums of this rank's branch.
@@ -23,6 +31,10 @@ void cut_into_parts(Program& program, const Batch& batch, const Tensor& gradient
 
 /// Sums each tensor of batch sums over the ranks, just before it is first read.
 void place_batch_sums(Program& program);
+
+/// Puts each convolution's weight gradient off until the next batch sum, and has it run while that
+/// is under way. So a rank that is ahead has work to do.
+void hide_batch_sums(Program& program);
 
 /// Announces `gradients` in buckets, as they are completed from the end to the start.
 void place_buckets(Program& program, const Tensor& gradients);
@@ -32,7 +44,8 @@ void place_buckets(Program& program, const Tensor& gradients);
 void skip_empty_work(Program& program);
 
 /// Lays the scratch tensors out in an arena, where two share a place if they are never needed at
-/// the same time. A weight gradient keeps its operands for `lag` more instructions.
+/// the same time, or if one can be computed over the other. A weight gradient keeps its operands
+/// for `lag` more instructions.
 void plan_memory(Program& program, Index lag);
 
 }  // namespace covey

@@ -20,6 +20,30 @@ Range last_written(const Instruction& instruction, const Tensor& gradients) {
   return last;
 }
 
+bool is_weight_gradient(const Instruction& instruction) {
+  const auto* operation = std::get_if<op::Op>(&instruction.action);
+  if (const auto* in_parts = std::get_if<op::InParts>(&instruction.action))
+    operation = &in_parts->whole;
+  return operation != nullptr && std::holds_alternative<op::ConvBackwardWeights>(*operation);
+}
+
+/// Scratch tensors count as wholes, since their sizes differ from rank to rank.
+bool overlap(const Tensors& some, const Tensors& others, const Program& program) {
+  return std::ranges::any_of(some, [&](const Tensor& a) {
+    return std::ranges::any_of(others, [&](const Tensor& b) {
+      return a.block == b.block &&
+             (program.scratch_of(a) != nullptr ||
+              std::max(a.offset, b.offset) < std::min(a.offset + a.bytes(), b.offset + b.bytes()));
+    });
+  });
+}
+
+bool must_follow(const Instruction& later, const Instruction& earlier, const Program& program) {
+  return overlap(later.reads(), earlier.writes(), program) ||
+         overlap(later.writes(), earlier.writes(), program) ||
+         overlap(later.writes(), earlier.reads(), program);
+}
+
 }  // namespace
 
 void place_batch_sums(Program& program) {
@@ -34,6 +58,29 @@ void place_batch_sums(Program& program) {
     }
     program.instructions.push_back(std::move(instruction));
   }
+}
+
+void hide_batch_sums(Program& program) {
+  std::optional<Instruction> put_off;
+  const auto catch_up = [&] {
+    if (put_off) program.instructions.push_back(*std::exchange(put_off, std::nullopt));
+  };
+  for (Instruction& next : std::exchange(program.instructions, {})) {
+    if (is_weight_gradient(next) || (put_off && must_follow(next, *put_off, program))) catch_up();
+    if (auto* sum = std::get_if<SumOverRanks>(&next.action);
+        sum != nullptr && !sum->order && put_off) {
+      sum->half = SumOverRanks::Half::first;
+      program.instructions.push_back(next);
+      catch_up();
+      sum->half = SumOverRanks::Half::second;
+    }
+    if (is_weight_gradient(next)) {
+      put_off = std::move(next);
+    } else {
+      program.instructions.push_back(std::move(next));
+    }
+  }
+  catch_up();
 }
 
 void place_buckets(Program& program, const Tensor& gradients) {

@@ -11,6 +11,28 @@ struct Lifetime {
   Index first, last;
 };
 
+/// An input over which the operation may write its output, since it goes element by element. That
+/// spares the cache a fetch of the output's old contents, too.
+Tensor overwritable(const op::Combine& o) { return o.x; }
+Tensor overwritable(const op::ActivateBackward& o) { return o.dy; }
+Tensor overwritable(const op::NormalizeBackwardData& o) { return o.dy; }
+Tensor overwritable(const auto& /*other*/) { return {}; }
+
+/// The block that an instruction can fill with its output, if there is no more use for it.
+const Block* reusable_by(const Instruction& instruction) {
+  const auto* operation = std::get_if<op::Op>(&instruction.action);
+  if (operation == nullptr) return nullptr;
+  const Tensor input = std::visit([](const auto& o) { return overwritable(o); }, *operation);
+  if (!input) return nullptr;
+  const Tensor output = instruction.writes().front();
+  const auto is_whole = [&](const Tensor& t) {
+    return t.block->bytes == input.bytes() && t.size == input.size;
+  };
+  const bool is_read_once =
+      std::ranges::count(instruction.reads(), input.block, &Tensor::block) == 1;
+  return is_whole(input) && is_whole(output) && is_read_once ? input.block : nullptr;
+}
+
 /// A backend may run such an instruction beside later ones, since none of those waits for it.
 bool may_lag(const Instruction& instruction, const Program& program) {
   return instruction.activity.stage == Stage::backward_weights &&
@@ -52,6 +74,18 @@ void plan_memory(Program& program, Index lag) {
   program.arena_bytes = 0;
   for (const Lifetime& next : lifetimes_in(program, lag)) {
     std::erase_if(live, [&](const auto& entry) { return entry.second.last < next.first; });
+    if (next.first < std::ssize(program.instructions)) {
+      const Block* input = reusable_by(program.instructions[next.first]);
+      const auto spent = std::ranges::find_if(live, [&](const auto& entry) {
+        return entry.second.block == input && entry.second.last == next.first &&
+               entry.second.first < next.first;
+      });
+      if (spent != live.end()) {
+        spent->second = next;
+        next.block->offset = spent->first;
+        continue;
+      }
+    }
     std::size_t offset = 0;
     for (const auto& [start, other] : live) {
       if (offset + next.block->bytes <= start) break;

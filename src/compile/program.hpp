@@ -13,9 +13,13 @@ namespace covey {
 
 /// Replaces `values` by their sums over the ranks.
 struct SumOverRanks {
+  /// A sum may come in two halves, with other work between them.
+  enum class Half : std::uint8_t { both, first, second };
+
   Tensor values;
-  std::shared_ptr<const Parts>
-      order;  ///< if it matters: each rank's values are then those of its branch
+  /// If it matters. Each rank's values are then those of its branch.
+  std::shared_ptr<const Parts> order;
+  Half half = Half::both;
 };
 
 /// This rank's gradients in `bucket` are final.

@@ -24,20 +24,23 @@ class SharedExchange final : public Exchange {
         counterparts_(group_.split(node_.rank())),
         spans_nodes_(node_.size() < group_.size()),
         size_(needs.size),
-        slots_(needs.slots),
         order_(needs.order),
-        stride_(round_up(size_, 1024)) {
+        stride_(round_up(size_, 1024)) {}
+
+  /// False if there is no room.
+  bool allocate() {
     const Type type = backend_.traits().parameters;
-    const Index vectors = 1 + slots_ + node_.size();
-    memory_ = buffer_of(share_on_node(group_, node_, vectors * stride_ * size_of(type)), type);
+    const auto memory = share_on_node(group_, node_, (1 + node_.size()) * stride_ * size_of(type));
+    if (memory) memory_ = buffer_of(*memory, type);
+    return memory.has_value();
   }
 
+  ExchangeKind kind() const override { return ExchangeKind::shared; }
   Tensor weights() const override { return vector(0); }
-  Tensor slot(int index) const override { return index < slots_ ? vector(1 + index) : Tensor{}; }
   Tensor gradients() const override { return gradients_of(node_.rank()); }
 
-  void assign(const Tensor& tensor, std::span<const float> values) override {
-    if (node_.is_chief()) upload(backend_, values, tensor);
+  void assign_weights(std::span<const float> values) override {
+    if (node_.is_chief()) upload(backend_, values, weights());
     meet();
   }
 
@@ -70,44 +73,16 @@ class SharedExchange final : public Exchange {
       if (stored) sequence.add(slice.sum_on_node, kUpdating);
       if (!stored) share.more_gradients = other_gradients();
     }
-    for (const auto& [begin, slice] : slices_) share.ranges.push_back(slice.range);
+    for (const auto& [begin, slice] : slices_) {
+      const auto [first, end] =
+          piece_of(slice.range.size(), counterparts_.rank(), counterparts_.size());
+      share.ranges.push_back({slice.range.begin + first, slice.range.begin + end});
+    }
     return share;
   }
 
-  // The slices of this node's ranks cover the whole gradient.
-  void plan_norm(const Tensor& squared_norm, Sequence& sequence) override {
-    std::vector<Kernel> parts;
-    for (const auto& [begin, slice] : slices_) {
-      if (slice.range.size() == 0) continue;
-      parts.push_back(
-          backend_.compile(op::SumOfSquares{gradients().slice(slice.range), squared_norm}));
-    }
-    sequence.add(
-        [this, parts, result = squared_norm.data<double>()] {
-          double mine = 0;
-          for (const Kernel& part : parts) {
-            part();
-            mine += *result;
-          }
-          // Nodes of different sizes may round differently, and their weights must stay equal.
-          const double on_node = node_.sum(mine);
-          *result = spans_nodes_ ? group_.max(on_node) : on_node;
-        },
-        kUpdating);
-  }
-
-  void plan_totals(const Tensor& sums, Sequence& sequence) override {
-    const std::span values(sums.data<double>(), static_cast<std::size_t>(sums.size));
-    sequence.add(
-        [this, values] {
-          node_.sum(values);
-          // As with the norm, nodes must not round differently.
-          if (spans_nodes_) group_.broadcast(std::as_writable_bytes(values));
-        },
-        kExchanging);
-  }
-
   void plan_end(Sequence& sequence) override {
+    if (spans_nodes_) sequence.add([this] { gather_weights(); }, kExchanging);
     sequence.add([this] { meet(); }, kExchanging);
   }
 
@@ -122,7 +97,7 @@ class SharedExchange final : public Exchange {
   Tensor vector(Index index) const {
     return memory_.tensor().slice({index * stride_, index * stride_ + size_});
   }
-  Tensor gradients_of(int rank) const { return vector(1 + slots_ + rank); }
+  Tensor gradients_of(int rank) const { return vector(1 + rank); }
 
   Tensors other_gradients() const {
     Tensors others;
@@ -166,16 +141,33 @@ class SharedExchange final : public Exchange {
     if (slice.range.size() == 0) return;
     std::atomic_thread_fence(std::memory_order_acquire);
     slice.sum_on_node();
-    const Tensor mine = gradients().slice(slice.range);
-    slice.request = counterparts_.start_sum(mine.data<std::byte>(), mine.size, mine.type);
+    start(Collective::scatter, gradients(), slice);
+  }
+
+  void start(Collective what, const Tensor& all, Slice& slice) const {
+    const Tensor mine = all.slice(slice.range);
+    slice.request = counterparts_.start(what, mine.data<std::byte>(), mine.size, mine.type);
+  }
+
+  /// It asks after every slice, since a collective advances only then.
+  void wait_for_slices() {
+    wait_until([this] {
+      progress();
+      const auto is_done = [](auto& entry) { return entry.second.request.done(); };
+      return std::ranges::count_if(slices_, is_done) == std::ssize(slices_) &&
+             sent_ == started_.size();
+    });
+  }
+
+  void gather_weights() {
+    for (auto& [begin, slice] : slices_) {
+      if (slice.range.size() > 0) start(Collective::gather, weights(), slice);
+    }
+    wait_for_slices();
   }
 
   void finish_sums() {
-    while (sent_ < started_.size()) {
-      started_[sent_]->request.wait();
-      send_next();
-    }
-    for (Slice* slice : started_) slice->request.wait();
+    wait_for_slices();
     started_.clear();
     sent_ = 0;
   }
@@ -193,10 +185,9 @@ class SharedExchange final : public Exchange {
   Group counterparts_;  ///< the ranks that have this one's slices on the other nodes
   bool spans_nodes_;
   Index size_;
-  int slots_;
   std::optional<Parts> order_;
   Index stride_;
-  Buffer memory_;  ///< the weights, the optimiser's slots, and each rank's gradients
+  Buffer memory_;                  ///< the weights, and each rank's gradients
   std::map<Index, Slice> slices_;  ///< by the start of the bucket
   std::vector<Slice*> started_;    ///< in this step
   std::size_t sent_ = 0;           ///< how many of those are on their way to other nodes
@@ -205,7 +196,8 @@ class SharedExchange final : public Exchange {
 }  // namespace
 
 std::unique_ptr<Exchange> make_shared_exchange(const Device& device, const Exchange::Needs& needs) {
-  return std::make_unique<SharedExchange>(device, needs);
+  auto exchange = std::make_unique<SharedExchange>(device, needs);
+  return exchange->allocate() ? std::move(exchange) : nullptr;
 }
 
 }  // namespace covey

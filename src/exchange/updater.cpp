@@ -2,18 +2,11 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "kernels/ops.hpp"
 
 namespace covey {
 namespace {
-
-op::Update part_of(op::Update update, Range range) {
-  for (Tensor* tensor : {&update.gradients, &update.weights, &update.first, &update.second}) {
-    *tensor = tensor->slice(range);
-  }
-  for (Tensor& more : update.more_gradients) more = more.slice(range);
-  return update;
-}
 
 bool clips_tensors(const op::UpdateRule& rule) {
   return rule.clips_norms() && rule.clip_scope == op::ClipScope::tensor;
@@ -27,11 +20,26 @@ bool can_share_exactly(const Group& group, const op::UpdateRule& rule) {
          group.node().size() == group.size();
 }
 
+std::unique_ptr<Exchange> make_exchange(const Device& device, const op::UpdateRule& rule,
+                                        const Exchange::Needs& needs) {
+  if (device.exchange == ExchangeKind::shared &&
+      (!needs.order || can_share_exactly(device.group, rule))) {
+    if (auto shared = make_shared_exchange(device, needs)) return shared;
+    if (device.exchange_was_asked_for) {
+      throw AgreedError(Status::usage,
+                        "/dev/shm has too little room for the weights and each rank's gradients; "
+                        "enlarge it, or leave out --exchange shared");
+    }
+  }
+  return make_private_exchange(device, needs,
+                               device.exchange != ExchangeKind::allreduce && !needs.order);
+}
+
 }  // namespace
 
 class Updater::Sink final : public GradientSink {
  public:
-  Sink(const Updater& updater, bool is_last) : updater_(updater), is_last_(is_last) {}
+  Sink(Updater& updater, bool is_last) : updater_(updater), is_last_(is_last) {}
 
   void after_bucket(Range bucket, Sequence& sequence) override {
     if (updater_.accumulated_.tensor()) updater_.plan_accumulation(bucket, is_last_, sequence);
@@ -46,7 +54,7 @@ class Updater::Sink final : public GradientSink {
   void after_all(Sequence& sequence) override { updater_.plan_after_portion(is_last_, sequence); }
 
  private:
-  const Updater& updater_;
+  Updater& updater_;
   bool is_last_;
 };
 
@@ -56,24 +64,20 @@ Updater::Updater(const Device& device, const ParameterLayout& layout, const op::
       backend_(*device.backend),
       layout_(layout),
       rule_(rule),
-      sums_each_portion_(accumulates && parts) {
+      sums_each_portion_(accumulates && parts),
+      exchange_(make_exchange(device, rule, {layout.trained().size(), parts})),
+      optimizer_state_(device, rule.slots()) {
   const Index size = layout.trained().size();
-  const bool shares =
-      device.exchange == ExchangeKind::shared && (!parts || can_share_exactly(device.group, rule));
-  exchange_ = (shares ? make_shared_exchange : make_allreduce_exchange)(
-      device, {size, rule.slots(), parts});
   step_state_ = backend_.allocate(sizeof(op::StepState), Type::u8);
   if (accumulates) accumulated_ = backend_.allocate(size, backend_.traits().parameters);
-  if (rule.clips_norms()) {
-    squared_norms_ =
-        backend_.allocate(clips_tensors(rule) ? std::ssize(layout.parameters()) : 1, Type::f64);
-  }
+  if (rule.clips_norms())
+    squared_norms_ = backend_.allocate(1 + std::ssize(layout.parameters()), Type::f64);
   if (rule.optimizer == op::Optimizer::lamb) {
     tensor_norms_ = backend_.allocate(2 * std::ssize(layout.parameters()), Type::f64);
   }
 }
 
-std::unique_ptr<GradientSink> Updater::sink(bool is_last) const {
+std::unique_ptr<GradientSink> Updater::sink(bool is_last) {
   return std::make_unique<Sink>(*this, is_last);
 }
 
@@ -86,11 +90,12 @@ void Updater::plan_accumulation(Range bucket, bool is_last, Sequence& sequence) 
   if (is_last) plan(op::Zero{earlier}, sequence);
 }
 
-void Updater::plan_after_portion(bool is_last, Sequence& sequence) const {
+void Updater::plan_after_portion(bool is_last, Sequence& sequence) {
   if (!is_last && !sums_each_portion_) return;
   const bool needs_sums = sums_each_portion_ || rule_.clips_norms() ||
                           std::ranges::any_of(layout_.stored(), is_penalized);
   const Exchange::Share share = exchange_->plan_sums(/*stored=*/needs_sums, sequence);
+  optimizer_state_.cover(share.ranges);
   for (const Range range : share.ranges) {
     if (sums_each_portion_ && range.size() > 0) plan_accumulation(range, is_last, sequence);
   }
@@ -101,7 +106,7 @@ void Updater::plan_after_portion(bool is_last, Sequence& sequence) const {
 void Updater::plan_update(const Exchange::Share& share, Sequence& sequence) const {
   const Pieces pieces = pieces_of(share);
   plan_penalties(pieces, sequence);
-  if (rule_.clips_norms()) plan_clipping_norms(pieces, sequence);
+  if (rule_.clips_norms()) plan_clipping_norms(share, pieces, sequence);
   plan_steps(share, pieces, sequence);
   if (tensor_norms_.tensor()) plan_trusted_steps(pieces, sequence);
 }
@@ -130,14 +135,26 @@ void Updater::plan_penalties(const Pieces& pieces, Sequence& sequence) const {
   }
 }
 
-void Updater::plan_clipping_norms(const Pieces& pieces, Sequence& sequence) const {
+void Updater::plan_clipping_norms(const Exchange::Share& share, const Pieces& pieces,
+                                  Sequence& sequence) const {
   const Tensor& norms = squared_norms_.tensor();
-  if (!clips_tensors(rule_)) return exchange_->plan_norm(norms, sequence);
-  plan(op::Zero{norms}, sequence);
-  for (const auto& [i, range] : pieces) {
+  const auto plan_norm = [&](Range range, Index i) {
+    if (range.size() == 0) return;
     plan(op::SumOfSquares{exchange_->gradients().slice(range), norms.slice({i, i + 1})}, sequence);
+  };
+  plan(op::Zero{norms}, sequence);
+  if (clips_tensors(rule_)) {
+    for (const auto& [i, range] : pieces) plan_norm(range, i);
+    return plan_totals(norms, sequence);
   }
-  exchange_->plan_totals(norms, sequence);
+  Index count = 0;
+  for (const Range range : share.ranges) plan_norm(range, ++count);
+  plan(op::SumRuns{count, 1, norms.slice({1, 1 + count}), norms.slice({0, 1})}, sequence);
+  plan_totals(norms.slice({0, 1}), sequence);
+}
+
+void Updater::plan_totals(const Tensor& sums, Sequence& sequence) const {
+  if (exchange_->is_sharded()) sequence.add(device_.sums->sum(sums), kExchanging);
 }
 
 void Updater::plan_steps(const Exchange::Share& share, const Pieces& pieces,
@@ -150,13 +167,14 @@ void Updater::plan_steps(const Exchange::Share& share, const Pieces& pieces,
     op::Update update{rule_,
                       step_state(),
                       squared_norm,
-                      exchange_->gradients(),
-                      exchange_->weights(),
-                      exchange_->slot(0),
-                      exchange_->slot(1),
+                      exchange_->gradients().slice(range),
+                      exchange_->weights().slice(range),
+                      optimizer_state_.slot(0, range),
+                      optimizer_state_.slot(1, range),
                       share.more_gradients};
+    for (Tensor& more : update.more_gradients) more = more.slice(range);
     if (range.begin < first_decayed) update.rule.weight_decay = 0;
-    plan(part_of(update, range), sequence);
+    plan(update, sequence);
   };
   const Tensor& norms = squared_norms_.tensor();
   if (clips_tensors(rule_)) {
@@ -165,8 +183,8 @@ void Updater::plan_steps(const Exchange::Share& share, const Pieces& pieces,
   }
   for (const auto [begin, end] : share.ranges) {
     const Index border = std::clamp(first_decayed, begin, end);
-    plan_range({begin, border}, norms);
-    plan_range({border, end}, norms);
+    plan_range({begin, border}, norms.slice({0, 1}));
+    plan_range({border, end}, norms.slice({0, 1}));
   }
 }
 
@@ -183,7 +201,7 @@ void Updater::plan_trusted_steps(const Pieces& pieces, Sequence& sequence) const
     plan(op::SumOfSquares{step.weights, step.squared_norms.slice({0, 1})}, sequence);
     plan(op::SumOfSquares{step.direction, step.squared_norms.slice({1, 2})}, sequence);
   }
-  exchange_->plan_totals(norms, sequence);
+  plan_totals(norms, sequence);
   for (const op::TrustedStep& step : steps) plan(step, sequence);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exchange/exchange.hpp"
+#include "exchange/optimizer_state.hpp"
 #include "graph/parameter_layout.hpp"
 #include "kernels/update_rule.hpp"
 #include "runtime/executable.hpp"
@@ -24,11 +25,13 @@ class Updater {
   }
 
   Exchange& exchange() const { return *exchange_; }
+  /// It has memory once the last portion of a step has been planned.
+  const OptimizerState& optimizer_state() const { return optimizer_state_; }
   /// The op::StepState that the update reads.
   const Tensor& step_state() const { return step_state_.tensor(); }
 
   /// For the program of a portion. After the last one come the sums over the ranks and the update.
-  std::unique_ptr<GradientSink> sink(bool is_last) const;
+  std::unique_ptr<GradientSink> sink(bool is_last);
 
  private:
   class Sink;
@@ -43,10 +46,13 @@ class Updater {
   Pieces pieces_of(const Exchange::Share& share) const;
 
   void plan_accumulation(Range bucket, bool is_last, Sequence& sequence) const;
-  void plan_after_portion(bool is_last, Sequence& sequence) const;
+  void plan_after_portion(bool is_last, Sequence& sequence);
   void plan_update(const Exchange::Share& share, Sequence& sequence) const;
   void plan_penalties(const Pieces& pieces, Sequence& sequence) const;
-  void plan_clipping_norms(const Pieces& pieces, Sequence& sequence) const;
+  void plan_clipping_norms(const Exchange::Share& share, const Pieces& pieces,
+                           Sequence& sequence) const;
+  /// Turns f64 sums over this rank's share into sums over all the weights.
+  void plan_totals(const Tensor& sums, Sequence& sequence) const;
   void plan_steps(const Exchange::Share& share, const Pieces& pieces, Sequence& sequence) const;
   void plan_trusted_steps(const Pieces& pieces, Sequence& sequence) const;
   void plan(const op::Op& operation, Sequence& sequence) const;
@@ -58,9 +64,11 @@ class Updater {
   /// Whether each portion is summed over the ranks before it is accumulated, as exactness needs.
   bool sums_each_portion_;
   std::unique_ptr<Exchange> exchange_;
+  OptimizerState optimizer_state_;
   Buffer step_state_, accumulated_;
-  Buffer squared_norms_;  ///< that are clipped: the whole gradient's, or each parameter's
-  Buffer tensor_norms_;   ///< LAMB's: the squared lengths of each parameter and of its direction
+  /// That are clipped: each parameter's, or the whole gradient's and then those of its ranges.
+  Buffer squared_norms_;
+  Buffer tensor_norms_;  ///< LAMB's: the squared lengths of each parameter and of its direction
 };
 
 }  // namespace covey

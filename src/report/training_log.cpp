@@ -14,8 +14,11 @@ std::string rate_text(double samples, double seconds) {
 
 }  // namespace
 
-void TrainingLog::recomputes() {
-  log_.fact("memory", "activations are computed twice instead of kept (--recompute)");
+void TrainingLog::planned(const Plan& plan) {
+  if (plan.recomputes)
+    log_.fact("memory", "activations are computed twice instead of kept (--recompute)");
+  if (plan.lacks_shared_memory)
+    log_.fact("memory", "/dev/shm is too small to share the weights, so each rank keeps its own");
 }
 
 void TrainingLog::started(const Progress& progress) {

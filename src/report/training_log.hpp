@@ -15,7 +15,7 @@ class TrainingLog final : public TrainingObserver {
         steps_per_epoch_(stream_of(problem, run.settings).steps_per_epoch()),
         log_(log) {}
 
-  void recomputes() override;
+  void planned(const Plan& plan) override;
   void started(const Progress& progress) override;
   void stepped(const Progress& progress, const Step& step) override;
   void epoch_ended(const Progress& progress, double seconds) override;

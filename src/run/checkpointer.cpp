@@ -91,8 +91,9 @@ void Checkpointer::append(const GrowingFile* file, std::string_view bytes) {
 void Checkpointer::save(const std::function<FlatState()>& copy_state, const Progress& progress,
                         const RunFolder::Targets& targets) {
   settle();
+  FlatState copy = copy_state();
   group_.on_chief([&] {
-    saving_ = std::async(std::launch::async, [=, this, state = copy_state()]() mutable {
+    saving_ = std::async(std::launch::async, [=, this, state = std::move(copy)]() mutable {
       Snapshot snapshot = to_snapshot(heading(), subject_.layout, progress, std::move(state));
       fingerprint_ = Fingerprint::of(snapshot.weights);
       folder_->save(std::move(snapshot), targets, launch_.keep);

@@ -50,7 +50,7 @@ class Checkpointer {
   /// `failed` and `settle`.
   void append(const GrowingFile* file, std::string_view bytes);
 
-  /// Has the chief take a copy of the state, and starts writing it. Collective.
+  /// Starts writing the chief's copy of the state. Collective, as `copy_state` may be.
   void save(const std::function<FlatState()>& copy_state, const Progress& progress,
             const RunFolder::Targets& targets);
 

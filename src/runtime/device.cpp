@@ -23,18 +23,20 @@ void open_cpu(Device& device, const DeviceSettings& settings, const std::string&
   const std::string but = no_gpu.empty() ? "" : ", but " + no_gpu;
   device.group.agree([&] {
     if (settings.device == DeviceKind::cuda) refuse("{}", no_gpu);
-    if (settings.precision != Precision::fp32)
-      refuse("--precision {} needs a GPU{}", name_of(settings.precision, kPrecisionNames), but);
+    const bool is_reference = settings.device == DeviceKind::reference;
+    if (settings.precision == Precision::tf32) refuse("--precision tf32 needs a GPU{}", but);
+    if (settings.precision == Precision::bf16 && (is_reference || !cpu_multiplies_bf16()))
+      refuse("--precision bf16 needs a processor with AMX or AVX512-BF16, or a GPU{}", but);
     if (settings.exchange == ExchangeKind::nccl)
       refuse("--exchange nccl needs a GPU for each rank{}", but);
-    device.backend = settings.device == DeviceKind::reference ? make_reference_backend()
-                                                              : make_cpu_backend(device.threads);
+    device.backend = is_reference ? make_reference_backend()
+                                  : make_cpu_backend(device.threads, settings.precision);
   });
   device.sums = make_mpi_sums(*device.backend, device.group);
-  if (settings.exchange != ExchangeKind::allreduce &&
-      device.group.max(device.group.node().size()) > 1) {
-    device.exchange = ExchangeKind::shared;
-  }
+  if (device.group.size() == 1 || settings.exchange == ExchangeKind::allreduce) return;
+  const bool shares = settings.exchange != ExchangeKind::sharded &&
+                      device.group.max(device.group.node().size()) > 1;
+  device.exchange = shares ? ExchangeKind::shared : ExchangeKind::sharded;
 }
 
 std::unique_ptr<Sums> connect_nccl(GpuBackend& backend, const Group& group) {
@@ -43,7 +45,11 @@ std::unique_ptr<Sums> connect_nccl(GpuBackend& backend, const Group& group) {
   group.broadcast(invitation);
   // If this fails on one rank the others stay in it, so there is nothing to agree on.
   const Waiting waiting;
-  return backend.connect(invitation, group.rank(), group.size());
+  // NCCL may spin in any call, as it does to connect, and the watchdog must not take that for work.
+  return backend.connect(invitation, group.rank(), group.size(), [](const Kernel& call) {
+    const Waiting in_nccl;
+    call();
+  });
 }
 
 void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement& gpus) {
@@ -52,16 +58,19 @@ void open_gpu(Device& device, const DeviceSettings& settings, const GpuPlacement
   group.agree([&] {
     if (settings.exchange == ExchangeKind::shared)
       refuse("--exchange shared is for --device cpu, not for GPUs");
-    if (settings.exchange == ExchangeKind::nccl && gpus.any_shared) {
+    if (settings.exchange == ExchangeKind::nccl && gpus.any_card_shared) {
       refuse(
-          "ranks share a GPU, which NCCL does not allow; start one rank for each GPU, or leave "
-          "out --exchange nccl");
+          "ranks share a GPU or its MIG slices, which NCCL does not allow; start one rank for each "
+          "whole GPU, or leave out --exchange nccl");
     }
     backend = gpus.plugin->open({gpus.ordinal, gpus.sharers, settings.precision});
   });
-  const bool nccl =
-      group.size() > 1 && !gpus.any_shared && settings.exchange != ExchangeKind::allreduce;
-  device.exchange = nccl ? ExchangeKind::nccl : ExchangeKind::allreduce;
+  if (group.size() > 1 && settings.exchange != ExchangeKind::automatic) {
+    device.exchange = settings.exchange;
+  } else if (group.size() > 1 && !gpus.any_card_shared) {
+    device.exchange = ExchangeKind::nccl;
+  }
+  const bool nccl = device.exchange == ExchangeKind::nccl;
   device.sums = nccl ? connect_nccl(*backend, group) : make_mpi_sums(*backend, group);
   device.records = nccl || group.size() == 1;
   device.backend = std::move(backend);
@@ -83,6 +92,7 @@ RankResources claim_resources(const Group& world, const DeviceSettings& settings
 Device open_device(const Group& group, const RankResources& resources, Log& log) {
   Device device{.group = group,
                 .threads = resources.placement.threads,
+                .exchange_was_asked_for = resources.settings.exchange != ExchangeKind::automatic,
                 .recompute = resources.settings.recompute,
                 .host_memory = resources.memory};
   std::string remark = resources.gpus.missing.empty() ? "" : "no GPU was found";

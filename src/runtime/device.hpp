@@ -25,6 +25,7 @@ struct Device {
   std::unique_ptr<Sums> sums;
   int threads = 1;
   ExchangeKind exchange = ExchangeKind::allreduce;  ///< the one that --exchange comes to
+  bool exchange_was_asked_for = false;
   bool records = false;  ///< whether a step, with its sums, is handed to Backend::record
   Recompute recompute = Recompute::off;
   NodeAllowance host_memory;

@@ -11,9 +11,9 @@ namespace covey {
 enum class DeviceKind : std::uint8_t { automatic, cpu, cuda, reference };
 inline constexpr std::array<std::string_view, 4> kDeviceNames{"auto", "cpu", "cuda", "reference"};
 
-enum class ExchangeKind : std::uint8_t { automatic, allreduce, shared, nccl };
-inline constexpr std::array<std::string_view, 4> kExchangeNames{"auto", "allreduce", "shared",
-                                                                "nccl"};
+enum class ExchangeKind : std::uint8_t { automatic, allreduce, shared, nccl, sharded };
+inline constexpr std::array<std::string_view, 5> kExchangeNames{"auto", "allreduce", "shared",
+                                                                "nccl", "sharded"};
 
 enum class Recompute : std::uint8_t { automatic, on, off };
 inline constexpr std::array<std::string_view, 3> kRecomputeNames{"auto", "on", "off"};
@@ -31,7 +31,7 @@ inline Options options_of(DeviceSettings& s) {
   using namespace option;
   return {
       choice("device", "Where to compute; reference is slow float64", s.device, kDeviceNames),
-      choice("precision", "Arithmetic on a GPU", s.precision, kPrecisionNames),
+      choice("precision", "Arithmetic of products; tf32 needs a GPU", s.precision, kPrecisionNames),
       choice("exchange", "How ranks combine gradients", s.exchange, kExchangeNames),
       whole({"threads", "N", "Threads per rank (default: its share of the cores)"}, s.threads, 1,
             4096),

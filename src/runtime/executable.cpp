@@ -9,6 +9,14 @@
 namespace covey {
 namespace {
 
+Kernel kernel_of(const SumOverRanks& sum, const Device& device) {
+  const auto& [values, order, half] = sum;
+  if (order) return ordered_sum(device, *order, values);
+  if (half == SumOverRanks::Half::both) return device.sums->sum(values);
+  return half == SumOverRanks::Half::first ? device.sums->begin_sum(values)
+                                           : device.sums->end_sum(values);
+}
+
 Sequence compile(const Device& device, const Program& program, GradientSink* sink) {
   Sequence sequence;
   bool has_announced = false;
@@ -19,9 +27,7 @@ Sequence compile(const Device& device, const Program& program, GradientSink* sin
     } else if (const auto* in_parts = std::get_if<op::InParts>(&action)) {
       sequence.add(device.backend->compile_in_parts(*in_parts), activity);
     } else if (const auto* sum = std::get_if<SumOverRanks>(&action)) {
-      const auto& [values, order] = *sum;
-      sequence.add(order ? ordered_sum(device, *order, values) : device.sums->sum(values),
-                   activity);
+      sequence.add(kernel_of(*sum, device), activity);
     } else if (sink != nullptr) {
       sink->after_bucket(std::get<GradientsReady>(action).bucket, sequence);
       has_announced = true;

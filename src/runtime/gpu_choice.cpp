@@ -71,8 +71,7 @@ void compare_counts(const Group& world, const Group& node, const std::vector<Gpu
   const Index gpus =
       std::llround(world.sum(node.is_chief() ? static_cast<double>(seen.size()) : 0));
   const Index used = std::llround(world.sum(1.0 / placement.sharers));
-  placement.any_shared = used < world.size();
-  if (placement.any_shared || used < gpus) {
+  if (used < world.size() || used < gpus) {
     placement.warnings.push_back(fmt::format("{} on {} of {}; one rank for each GPU is fastest",
                                              counted(world.size(), "rank"), used,
                                              counted(gpus, "GPU")));
@@ -109,6 +108,9 @@ GpuPlacement place_on_gpus(const Group& world) {
   for (int rank = 0; rank < node.size(); ++rank) {
     if (visible[rank][ordinals[rank]] == placement.uuid) ++placement.sharers;
   }
+  const std::string card = placement.plugin->bus_address(placement.ordinal);
+  placement.any_card_shared =
+      world.max(static_cast<double>(std::ranges::count(node.gather_all(card), card))) > 1;
   compare_counts(world, node, visible, placement);
   return placement;
 }

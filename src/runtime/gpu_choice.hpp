@@ -23,8 +23,8 @@ struct GpuPlacement {
 
   int ordinal = 0;  ///< this rank's
   std::string uuid;
-  int sharers = 1;  ///< the ranks on that GPU
-  bool any_shared = false;
+  int sharers = 1;                    ///< the ranks on that GPU
+  bool any_card_shared = false;       ///< by two ranks, even if each has a MIG slice of its own
   std::vector<std::string> warnings;  ///< the same on all ranks
 };
 

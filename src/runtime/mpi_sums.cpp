@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "cluster/node_sum.hpp"
 #include "runtime/staging.hpp"
 
 namespace covey {
 namespace {
 
-Request start_sum(const Group& group, const Tensor& values) {
-  return group.start_sum(values.data<std::byte>(), values.size, values.type);
+Request start_on(const Group& group, Collective what, const Tensor& values) {
+  return group.start(what, values.data<std::byte>(), values.size, values.type);
 }
 
 Kernel trade_on_host(const Group& group, const Sums::Parcels& sent, const Sums::Parcels& received) {
@@ -25,21 +26,40 @@ Kernel trade_on_host(const Group& group, const Sums::Parcels& sent, const Sums::
 
 class HostSums final : public Sums {
  public:
-  explicit HostSums(Group group) : group_(std::move(group)) {}
+  explicit HostSums(Group group) : group_(std::move(group)), on_node_(NodeSum::of(group_)) {}
 
   Kernel sum(const Tensor& values) override {
-    return [this, values] { start_sum(group_, values).wait(); };
+    return in_turn({begin_sum(values), end_sum(values)});
   }
 
-  Kernel start(const Tensor& values) override {
-    pending_.reserve(++starts_);
-    return [this, values] { pending_.push_back(start_sum(group_, values)); };
+  Kernel begin_sum(const Tensor& values) override {
+    if (goes_through_memory(values)) return [this, values] { on_node_->post(span_of(values)); };
+    return [this, values] { begun_ = start_on(group_, Collective::sum, values); };
+  }
+
+  Kernel end_sum(const Tensor& values) override {
+    if (goes_through_memory(values)) return [this, values] { on_node_->collect(span_of(values)); };
+    return [this] {
+      wait_until([this] {
+        progress();
+        return begun_.done();
+      });
+    };
+  }
+
+  Kernel start(Collective what, const Tensors& arrays) override {
+    pending_.reserve(starts_ += arrays.size());
+    return [this, what, arrays] {
+      for (const Tensor& values : arrays) pending_.push_back(start_on(group_, what, values));
+    };
   }
 
   Kernel finish() override {
     return [this] {
-      for (Request& request : pending_) request.wait();
-      pending_.clear();
+      wait_until([this] {
+        progress();
+        return pending_.empty();
+      });
     };
   }
 
@@ -52,7 +72,16 @@ class HostSums final : public Sums {
   }
 
  private:
+  bool goes_through_memory(const Tensor& values) const {
+    return on_node_ && values.type == Type::f64 && values.size <= NodeSum::kMostTerms;
+  }
+  static std::span<double> span_of(const Tensor& values) {
+    return {values.data<double>(), static_cast<std::size_t>(values.size)};
+  }
+
   Group group_;
+  std::optional<NodeSum> on_node_;
+  Request begun_;
   std::size_t starts_ = 0;
   std::vector<Request> pending_;
 };
@@ -65,25 +94,29 @@ class StagedSums final : public Sums {
     return [this, values, staged = staging_for(values)] {
       backend_.copy(values, staged);
       wait_for(backend_, backend_.fence());
-      start_sum(group_, staged).wait();
+      start_on(group_, Collective::sum, staged).wait();
       backend_.copy(staged, values);
     };
   }
 
-  Kernel start(const Tensor& values) override {
-    pending_.reserve(++starts_);
-    return [this, values, staged = staging_for(values)] {
-      backend_.copy(values, staged);
-      pending_.push_back({values, staged, backend_.fence()});
-    };
+  Kernel start(Collective what, const Tensors& arrays) override {
+    pending_.reserve(starts_ += arrays.size());
+    std::vector<Kernel> kernels;
+    for (const Tensor& values : arrays) {
+      kernels.emplace_back([this, what, values, staged = staging_for(values)] {
+        backend_.copy(values, staged);
+        pending_.push_back({what, values, staged, backend_.fence()});
+      });
+    }
+    return in_turn(std::move(kernels));
   }
 
   // By now all of backward is queued, so the device works on while the host sums what has arrived.
   Kernel finish() override {
     return [this] {
-      for (const auto& [values, staged, arrived] : pending_) {
+      for (const auto& [what, values, staged, arrived] : pending_) {
         wait_for(backend_, arrived);
-        start_sum(group_, staged).wait();
+        start_on(group_, what, staged).wait();
         backend_.copy(staged, values);
       }
       pending_.clear();
@@ -108,6 +141,7 @@ class StagedSums final : public Sums {
 
  private:
   struct Pending {
+    Collective what;
     Tensor values, staged;
     Fence arrived;
   };

@@ -8,6 +8,7 @@
 namespace covey {
 
 /// By MPI: in place if the backend is on the host, and otherwise through staging memory.
+/// Collective.
 std::unique_ptr<Sums> make_mpi_sums(Backend& backend, const Group& group);
 
 }  // namespace covey

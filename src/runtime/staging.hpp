@@ -18,7 +18,12 @@ class Outbox {
  public:
   Outbox(Backend& backend, Index size, Type type)
       : backend_(&backend),
-        slots_{backend.allocate_staging(size, type), backend.allocate_staging(size, type)} {}
+        slots_{backend.allocate_staging(size, type), backend.allocate_staging(size, type)} {
+    constexpr std::size_t kSlowToCross = 1 << 18;  // bytes
+    if (backend.traits().on_host || slots_[0].tensor().bytes() < kSlowToCross) return;
+    for (Buffer& landing : landings_) landing = backend.allocate(size, type);
+    copied_.fill(backend.fence());
+  }
 
   /// Lets `fill(staged)` write values for `to`, and queues their copy.
   template <class Fill>
@@ -27,13 +32,17 @@ class Outbox {
     wait_for(*backend_, copied_[turn_]);
     const Tensor staged = slots_[turn_].tensor().slice({0, to.size});
     fill(staged);
-    backend_->copy(staged, to);
+    const Tensor landing = landings_[turn_].tensor().slice({0, to.size});
+    if (landing) backend_->copy_ahead(staged, landing);
+    backend_->copy(landing ? landing : staged, to);
     copied_[turn_] = backend_->fence();
   }
 
  private:
   Backend* backend_;
   std::array<Buffer, 2> slots_;
+  /// Where large values wait on a GPU, so that they can cross while the step before theirs runs.
+  std::array<Buffer, 2> landings_;
   std::array<Fence, 2> copied_{};
   int turn_ = 0;
 };

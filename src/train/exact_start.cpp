@@ -43,7 +43,7 @@ std::uint32_t trial_step(const Device& device, const Problem& problem, TrainSett
     stepper.queue(0, *settings.lr);
     checksum.add<Tally>(stepper.collect());
     checksum.add<float>(download<float>(*alone.backend, stepper.network().gradients));
-    checksum.add<float>(stepper.state().parameters);
+    checksum.add<float>(stepper.parameters());
   });
   require_same_bits(device, checksum.value());
   return checksum.value();

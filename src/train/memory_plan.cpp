@@ -25,7 +25,10 @@ class Needs {
         parts_(parts),
         sharers_(device.exchange == ExchangeKind::shared
                      ? device.group.max(device.group.node().size())
-                     : 1) {}
+                     : 1),
+        shards_(device.exchange == ExchangeKind::allreduce || (parts && sharers_ == 1)
+                    ? 1
+                    : device.group.size()) {}
 
   MemoryPlan plan(Index portions, bool recompute) const {
     const Network network = Network::unallocated(problem_.graph, problem_.layout);
@@ -42,12 +45,13 @@ class Needs {
 
   double bytes(Index portions, const MemoryPlan& plan) const {
     const Index trained = problem_.layout.trained().size();
-    const Index shared = (1 + rule_.slots()) * trained;
-    const Index numbers = Updater::numbers_kept(problem_.layout, rule_, portions > 1) - shared +
-                          shared / sharers_ + (parts_ ? trained : 0);
+    const Index state = rule_.slots() * trained;
+    const Index numbers = Updater::numbers_kept(problem_.layout, rule_, portions > 1) -
+                          (trained - trained / sharers_) - (state - state / shards_) +
+                          (parts_ ? trained : 0);
     return static_cast<double>(plan.scratch_bytes +
                                numbers * size_of(device_.backend->traits().parameters) +
-                               2 * samples(portions) * streamed_row_bytes());
+                               3 * samples(portions) * streamed_row_bytes());
   }
 
   /// The ranks of a node draw on one memory, so those with fewer samples leave more to the others.
@@ -84,7 +88,8 @@ class Needs {
   op::UpdateRule rule_;
   Index batch_;
   const std::optional<Parts>& parts_;
-  Index sharers_;  ///< of one copy of the weights and the optimiser's state
+  Index sharers_;  ///< of one copy of the weights
+  Index shards_;   ///< of the optimiser's state
 };
 
 /// What the rank with the least room may still allocate.

@@ -11,6 +11,12 @@ namespace covey {
 /// calls, though none belongs in `stepped`.
 class TrainingObserver {
  public:
+  /// What had to give way for the training to fit.
+  struct Plan {
+    bool recomputes = false;
+    bool lacks_shared_memory = false;
+  };
+
   struct Step {
     Tally tally;
     double rate = 0;
@@ -18,8 +24,7 @@ class TrainingObserver {
 
   virtual ~TrainingObserver() = default;
 
-  /// Only if activations are computed twice, to save memory.
-  virtual void recomputes() {}
+  virtual void planned(const Plan& /*plan*/) {}
   /// All is planned, and the run folder is ready to be written.
   virtual void started(const Progress& /*progress*/) {}
   virtual void stepped(const Progress& /*progress*/, const Step& /*step*/) {}

@@ -68,23 +68,23 @@ void Stepper::compile() {
 }
 
 void Stepper::load(const FlatState& state) {
-  Exchange& exchange = updater_.exchange();
   const std::span<const float> parameters = state.parameters;
-  exchange.assign(network_.weights, parameters.first(network_.weights.size));
+  updater_.exchange().assign_weights(parameters.first(network_.weights.size));
   upload(backend_, parameters.last(network_.fixed.size), network_.fixed);
-  for (int i = 0; i < std::ssize(state.slots); ++i)
-    exchange.assign(exchange.slot(i), state.slots[i]);
+  updater_.optimizer_state().load(state.slots);
+}
+
+std::vector<float> Stepper::parameters() const {
+  std::vector<float> all(network_.layout.size());
+  download(backend_, network_.weights, std::span(all).first(network_.weights.size));
+  download(backend_, network_.fixed, std::span(all).last(network_.fixed.size));
+  return all;
 }
 
 FlatState Stepper::state() const {
-  FlatState state{std::vector<float>(network_.layout.size()), {}};
-  const std::span<float> parameters = state.parameters;
-  download(backend_, network_.weights, parameters.first(network_.weights.size));
-  download(backend_, network_.fixed, parameters.last(network_.fixed.size));
-  for (int i = 0; i < update_rule(settings_).slots(); ++i) {
-    state.slots.push_back(download<float>(backend_, updater_.exchange().slot(i)));
-  }
-  return state;
+  return {
+      device_.group.is_chief() ? parameters() : std::vector<float>(),
+      updater_.optimizer_state().whole(network_.weights.size, updater_.exchange().is_sharded())};
 }
 
 void Stepper::share_statistics() {

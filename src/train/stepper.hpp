@@ -24,10 +24,13 @@ class Stepper {
   /// The most samples that this rank works on at a time.
   Index capacity() const { return capacity_; }
   bool recomputes() const { return plan_.options.recompute; }
+  ExchangeKind exchange() const { return updater_.exchange().kind(); }
 
   /// Collective, with the same state on all ranks.
   void load(const FlatState& state);
   /// Any rank may call this alone, between steps.
+  std::vector<float> parameters() const;
+  /// Those and the optimiser's state, on the chief. Collective.
   FlatState state() const;
   /// Gives all ranks the chief's running statistics, which differ under --batch-norm local.
   /// Collective.

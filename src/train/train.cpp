@@ -37,7 +37,9 @@ class Loop {
         total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
         stepper_(device, problem, stream_, run.settings),
         trace_(group_, run.trace),
-        progress_(start.progress) {
+        progress_(start.progress),
+        lacks_shared_memory_(device.exchange == ExchangeKind::shared &&
+                             stepper_.exchange() == ExchangeKind::sharded) {
     stepper_.load(start.state);
     if (problem.validation) {
       evaluator_.emplace(device, stepper_.network(), problem.objective(), *problem.validation,
@@ -49,7 +51,7 @@ class Loop {
 
   Outcome run() {
     checkpointer_.begin(progress_);
-    if (stepper_.recomputes()) tell(&Observer::recomputes);
+    tell(&Observer::planned, Observer::Plan{stepper_.recomputes(), lacks_shared_memory_});
     tell(&Observer::started, progress_);
     try {
       go_on();
@@ -177,9 +179,9 @@ class Loop {
 
   FlatState finite_state() const {
     FlatState state = stepper_.state();
-    if (!all_finite(state.parameters) || !std::ranges::all_of(state.slots, all_finite)) {
-      diverged("the weights", progress_.step);
-    }
+    const bool is_finite =
+        all_finite(state.parameters) && std::ranges::all_of(state.slots, all_finite);
+    if (!group_.broadcast_value(is_finite)) diverged("the weights", progress_.step);
     return state;
   }
 
@@ -193,6 +195,7 @@ class Loop {
   std::optional<Evaluator> evaluator_;
   Trace trace_;
   Progress progress_;
+  bool lacks_shared_memory_;
   std::optional<Index> stop_step_;
   Stopwatch step_clock_, save_clock_;
 };

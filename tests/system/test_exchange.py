@@ -1,4 +1,4 @@
-"""The two ways to combine gradients give one result, and a trace shows what they do."""
+"""The ways to combine gradients give one result, and a trace shows what they do."""
 
 import json
 from itertools import pairwise
@@ -16,20 +16,27 @@ WIDE = MODELS / "wide.toml"
     [
         {"weight_decay": 0.01},
         {"clip_norm": 0.3, "accumulate": 2},
+        {"optimizer": "lamb", "momentum": None, "lr": 0.002, "epochs": 1},
         {"device": "reference", "clip_norm": 0.3, "epochs": 1},
     ],
     ids=lambda options: "-".join(options),
 )
-def test_both_exchanges_match_one_rank(train, options):
+def test_all_exchanges_match_one_rank(train, options):
     alone = train("alone", model=WIDE, **options).weights
-    for exchange in ("shared", "allreduce"):
+    for exchange in ("shared", "sharded", "allreduce"):
         run = train(exchange, model=WIDE, ranks=3, exchange=exchange, **options)
         assert_close(run.weights, alone)
 
 
 def test_a_run_may_change_its_exchange(train, baseline):
     train(ranks=2, exchange="shared", stop_at_step=7, status=75)
+    train(ranks=5, exchange="sharded", stop_at_step=12, status=75)
     assert_close(train(ranks=2, exchange="allreduce").weights, baseline.weights)
+
+
+def test_bf16_is_refused_on_a_processor_without_it(covey, train):
+    covey.env["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    assert "AMX or AVX512-BF16" in train(precision="bf16", device="cpu", status=2).result.error
 
 
 @pytest.mark.parametrize(("ranks", "exchange"), [(1, "allreduce"), (2, "shared")])

@@ -9,6 +9,7 @@ from harness import ROOT
 from harness.data import samples, write_hdf5
 from harness.gpu import PLUGIN, SIMULATION, needs_cuda_build, on_simulated_gpus
 from harness.launch import BIN, Covey, Job
+from harness.plans import write_plan
 from harness.recipe import Trainer
 from harness.runs import assert_close, assert_identical, relative_difference
 from harness.tasks import PER_PIXEL, write_task
@@ -43,7 +44,7 @@ def test_auto_says_in_a_few_words_why_it_took_the_cpu(without_gpus):
     assert re.fullmatch(r"cpu .*; no GPU was found", fact(without_gpus().result, "device"))
 
 
-@pytest.mark.parametrize("wish", [{"device": "cuda"}, {"precision": "bf16"}, {"exchange": "nccl"}])
+@pytest.mark.parametrize("wish", [{"device": "cuda"}, {"precision": "tf32"}, {"exchange": "nccl"}])
 def test_what_needs_a_gpu_is_refused_without_one(without_gpus, wish):
     refused = without_gpus(status=2, ranks=2, **wish)
     assert re.search(r"no GPU was found: \w+", refused.result.error)
@@ -112,6 +113,27 @@ def test_nccl_is_refused_where_ranks_share_a_gpu(on_gpus):
     assert "share" in on_gpus(ranks=3, exchange="nccl", status=2).result.error
 
 
+def test_mig_slices_of_one_card_sum_through_the_host(on_gpus, baseline):
+    on_gpus.covey.env["CUDA_VISIBLE_DEVICES"] = "0.1,0.2"
+    run = on_gpus(ranks=2)
+    assert "through the host" in fact(run.result, "device")
+    assert "GPU" not in run.result.stderr
+    assert_close(run.weights, baseline.weights)
+
+
+def test_nccl_that_never_connects_ends_the_job(on_gpus):
+    on_gpus.covey.env["COVEY_SIMULATED_NCCL_CONNECTS"] = "0"
+    assert "nothing has moved" in on_gpus(ranks=2, stall_timeout=2, status=1).result.error
+
+
+def test_a_run_that_diverges_frees_its_communicator(on_gpus, tmp_path):
+    # The simulation allows a process only one at a time.
+    runs = {"wild": {"lr": 1e30}, "tame": {}}
+    plan = write_plan(tmp_path / "plan.toml", on_gpus.options | {"epochs": 1}, runs)
+    sweep = on_gpus.covey("sweep", plan, out="out", ranks=2, ranks_per_run=2, status=None)
+    assert re.search(r"wild +failed: .*NaN[^$]*tame +done", sweep.stdout), sweep
+
+
 def test_the_exchange_through_the_host_can_be_asked_for(on_gpus, baseline):
     run = on_gpus(ranks=2, exchange="allreduce")
     assert "host" in fact(run.result, "device")
@@ -144,6 +166,14 @@ def test_data_that_does_not_fit_is_streamed_to_the_same_result(on_gpus, ranks):
     streamed = on_gpus("streamed", ranks=ranks, accumulate=2)
     assert_identical(streamed.weights, kept.weights)
     assert streamed.series("epoch", "val_loss") == kept.series("epoch", "val_loss")
+
+
+def test_large_batches_cross_ahead_of_their_step_to_the_same_result(on_gpus, tmp_path):
+    data = write_hdf5(tmp_path / "large.h5", samples(3 * 96, shape=(32, 32, 3)))
+    job = {"data": data, "batch_size": 96, "epochs": 1, "augment": None}
+    kept = on_gpus("kept", **job)
+    on_gpus.covey.env["COVEY_SIMULATED_GPU_MIB"] = str(HEADROOM_MIB + 200)
+    assert_identical(on_gpus("streamed", **job).weights, kept.weights)
 
 
 def test_patches_and_their_partners_are_streamed_too(on_gpus, tmp_path):

@@ -347,7 +347,7 @@ TEST_P(BackendSuite, Normalize) {
                          t.coin(),
                          t.activations(n.size)};
   });
-  if (!backend->traits().activates_in_norms) return;
+  if (!backend->traits().norms_take.activations) return;
   expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
     const Norm n(t);
     return op::Normalize{n.x, n.moments, t.parameters(n.channels), t.parameters(n.channels),
@@ -357,7 +357,14 @@ TEST_P(BackendSuite, Normalize) {
 
 TEST_P(BackendSuite, NormalizeBackwardWeights) {
   expect_as_reference(*backend, GetParam().tolerance, 30, some_norm_sums);
-  if (!backend->traits().activates_in_norms) return;
+  if (backend->traits().norms_take.merges) {
+    expect_as_reference(*backend, GetParam().tolerance, 30, [](Trial& t) {
+      op::NormalizeBackwardWeights o = some_norm_sums(t);
+      o.pending = {t.maybe(t.activations(o.x.size)), t.maybe(t.activations(o.x.size))};
+      return o;
+    });
+  }
+  if (!backend->traits().norms_take.activations) return;
   expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
     op::NormalizeBackwardWeights o = some_norm_sums(t);
     o.after = {some_function(t), t.parameters(o.dbias.size), t.parameters(o.dbias.size),

@@ -50,7 +50,9 @@ std::vector<Op> all(const Program& program) {
 std::vector<Index> sums_in(const Program& program) {
   std::vector<Index> sizes;
   for (const auto& [action, activity] : program.instructions) {
-    if (const auto* sum = std::get_if<SumOverRanks>(&action)) sizes.push_back(sum->values.size);
+    const auto* sum = std::get_if<SumOverRanks>(&action);
+    if (sum != nullptr && sum->half != SumOverRanks::Half::second)
+      sizes.push_back(sum->values.size);
     if (const auto* ready = std::get_if<GradientsReady>(&action)) {
       sizes.push_back(ready->bucket.size());
     }
@@ -96,7 +98,7 @@ TEST(Fuse, BatchNormsTakeInAnyActivationIfTheBackendCan) {
   const Program program = training_of(graph);
   EXPECT_TRUE(all<op::Activate>(program).empty());
   EXPECT_TRUE(all<op::ActivateBackward>(program).empty());
-  const Program apart = training_of(graph, {.samples = 2}, {.activates_in_norms = false});
+  const Program apart = training_of(graph, {.samples = 2}, {.norms_take = {.activations = false}});
   EXPECT_FALSE(all<op::Activate>(apart).empty());
   EXPECT_LT(program.arena_bytes, apart.arena_bytes);
 }
@@ -114,6 +116,46 @@ TEST(Fuse, AValueThatTwoLayersReadIsKept) {
       with_head("{type='conv', filters=2, kernel=1}, {type='activation', activation='relu'},"
                 "{type='add', from=['conv1', 'activation1']}"));
   EXPECT_FALSE(all<op::Conv>(program).at(0).relu);
+}
+
+TEST(Fuse, BatchNormsMergeForABackendWhoseConvolutionsCannot) {
+  const Program program = training_of(read_graph(find_model("resnet20"), {}), {.samples = 2},
+                                      {.norms_take = {.merges = true}});
+  const auto is_gated = [](const op::NormalizeBackwardWeights& o) { return bool(o.pending.gate); };
+  EXPECT_EQ(std::ranges::count_if(all<op::NormalizeBackwardWeights>(program), is_gated), 18);
+  for (const auto& conv : all<op::ConvBackwardData>(program)) EXPECT_FALSE(conv.merge.gate);
+}
+
+TEST(FoldNorms, EvaluationKeepsOnlyTheNormsThatAddAShortcut) {
+  const Graph graph = read_graph(find_model("resnet20"), {});
+  const ParameterLayout layout(graph);
+  const Program program = compile_forward(Network::unallocated(graph, layout), {.samples = 2}, {});
+  EXPECT_EQ(all<op::Conv>(program).size(), 21);
+  for (const op::Normalize& norm : all<op::Normalize>(program))
+    EXPECT_TRUE(norm.addend || norm.x.size == norm.bias.size || norm.bias.size == 64);
+}
+
+TEST(RoundWeights, OneKernelServesAllLayersAndPasses) {
+  const Program program = training_of(read_graph(find_model("resnet20"), {}), {.samples = 2},
+                                      {.activations = Type::bf16});
+  const Tensor rounded = all<op::Combine>(program).at(0).y;
+  EXPECT_EQ(rounded.type, Type::bf16);
+  for (const auto& conv : all<op::Conv>(program)) EXPECT_EQ(conv.weight.block, rounded.block);
+  for (const auto& conv : all<op::ConvBackwardData>(program))
+    EXPECT_EQ(conv.weight.block, rounded.block);
+}
+
+TEST(PlaceSums, AWeightGradientRunsWhileTheNextSumIsUnderWay) {
+  const Program program =
+      training_of(read_graph(find_model("resnet20"), {}), {.samples = 2, .shared_samples = 4});
+  Index hidden = 0;
+  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+    const auto* sum = std::get_if<SumOverRanks>(&program.instructions[i].action);
+    if (sum == nullptr || sum->half != SumOverRanks::Half::first) continue;
+    ++hidden;
+    EXPECT_EQ(program.instructions.at(i + 1).activity.stage, Stage::backward_weights);
+  }
+  EXPECT_EQ(hidden, 20);  // all but the last layer's
 }
 
 TEST(PlaceSums, BatchSumsAreSharedOnlyIfTheBatchIsAndSomeoneReadsThem) {
@@ -167,7 +209,7 @@ TEST(Recompute, HalvesTheArenaAndRepeatsNoSumAndNoKernelTwice) {
     const Program kept = training_of(graph, batch);
     const Program again = training_of(graph, batch, {.recompute = true});
     EXPECT_LT(again.arena_bytes, kept.arena_bytes / 2);
-    EXPECT_EQ(sums_in(again), sums_in(kept));
+    EXPECT_THAT(sums_in(again), testing::UnorderedElementsAreArray(sums_in(kept)));
     EXPECT_EQ(all<op::Moments>(again).size(), all<op::Moments>(kept).size());
     EXPECT_LT(all<op::Conv>(again).size(), 2 * all<op::Conv>(kept).size());
   }
@@ -179,6 +221,17 @@ TEST(PlanMemory, GoingOnlyForwardReusesItsMemory) {
   constexpr std::size_t kLargestTensor = sizeof(float) * 8 * 32 * 32 * 16;
   EXPECT_LT(compile_forward(Network::unallocated(graph, layout), {.samples = 8}, {}).arena_bytes,
             5 * kLargestTensor);
+}
+
+TEST(PlanMemory, AnElementwiseKernelWritesOverAnInputThatNothingElseNeeds) {
+  for (const bool is_needed : {false, true}) {
+    Program program;
+    const Tensor x = program.new_scratch(64, Type::f32), y = program.new_scratch(64, Type::f32);
+    program.instructions = {{op::Zero{x}}, {op::Combine{.x = x, .relu = true, .y = y}}};
+    program.output = is_needed ? x : y;
+    plan_memory(program, 0);
+    EXPECT_EQ(program.arena_bytes, (is_needed ? 2 : 1) * x.bytes());
+  }
 }
 
 TEST(PlanMemory, AWeightGradientKeepsItsOperandsForTheLag) {

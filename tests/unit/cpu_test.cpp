@@ -59,6 +59,11 @@ constexpr LargeShape kLargeShapes[] = {
     {"winograd_with_middling_blocks", 11, {14, 13, 56}, 72, 3, 1},
     {"winograd_with_the_largest_blocks", 50, {6, 6, 67}, 125, 3, 1},
     {"winograd_with_filters_beyond_the_cache", 3, {12, 12, 128}, 136, 3, 1},
+    {"winograd_in_two_bands_and_parts", 11, {10, 9, 216}, 140, 3, 1},
+    {"one_by_one_in_several_bands", 3, {9, 9, 256}, 592, 1, 1},
+    {"one_by_one_in_several_blocks", 3, {19, 17, 128}, 43, 1, 1},
+    {"one_product_of_gathered_windows", 5, {13, 11, 128}, 70, 3, 2},
+    {"one_product_through_a_volume", 2, {3, 2, 64, 3}, 24, 3, 1},
     {"winograd_with_five_by_five", 5, {14, 13, 40}, 72, 5, 1},
     {"winograd_along_a_series", 5, {1, 203, 70}, 50, 5, 1},
     {"winograd_with_several_stacks_of_slices", 1, {13, 14, 17, 19}, 35, 3, 1},
@@ -111,8 +116,28 @@ TEST_P(LargeConvolution, BackwardData) {
 
 TEST_P(LargeConvolution, BackwardWeights) {
   expect_everywhere([&](Trial& t) {
+    const bool has_bias = s.in.channels % 64 != 0;  // one product has no place for it
     return op::ConvBackwardWeights{s, t.activations(x), t.activations(y), t.parameters(weights),
-                                   t.parameters(s.out.channels)};
+                                   has_bias ? t.parameters(s.out.channels) : Tensor()};
+  });
+}
+
+// A trial's values are exact in bf16, so only the order of the sums may differ.
+TEST(CpuBf16, ConvolutionsAgreeWithTheReference) {
+  if (!cpu_multiplies_bf16()) GTEST_SKIP() << "this processor has neither AMX nor AVX512-BF16";
+  const auto backend = make_cpu_backend(2, Precision::bf16);
+  const op::Sliding s = LargeShape{"", 3, {9, 8, 24}, 40, 3, 2}.sliding();
+  const Index x = s.batch * s.in.size(), y = s.batch * s.out.size(), weights = 40 * 9 * 24;
+  expect_as_reference(*backend, 2e-5, 1, [&](Trial& t) {
+    return op::Conv{s,    t.activations(x), t.parameters(weights), t.parameters(40),
+                    true, t.activations(y)};
+  });
+  expect_as_reference(*backend, 2e-5, 1, [&](Trial& t) {
+    return op::ConvBackwardData{s, t.activations(y), t.parameters(weights), {}, t.activations(x)};
+  });
+  expect_as_reference(*backend, 2e-5, 1, [&](Trial& t) {
+    return op::ConvBackwardWeights{s, t.activations(x), t.activations(y), t.parameters(weights),
+                                   t.parameters(40)};
   });
 }
 

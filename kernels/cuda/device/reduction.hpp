@@ -10,7 +10,7 @@ namespace covey::cuda::device {
 /// The first pass. It sees its input as lines of `period` packs, after which lanes and channels
 /// meet again. A block takes a strip of `width` packs from `height()` lines at a time, and leaves
 /// one. The sums are of `terms`, and of `terms` times the standardised x, or without x, of their
-/// squares.
+/// squares. With an addend or a gate, the terms are first merged in place.
 struct PartialSums {
   /// The packs that a thread asks for before it waits for any.
   static constexpr int kAhead = 4;
@@ -22,7 +22,7 @@ struct PartialSums {
   int period = 0, width = 0;
   int lines_left = 0;
   Standard standard;
-  Values terms, x;
+  Values terms, x, addend, gate;
   double* partial = nullptr;
 
   COVEY_PORTABLE int height() const { return kBlockSize / width; }
@@ -40,25 +40,51 @@ struct PartialSums {
     Pack<double> first{};
     Pack<double> second{};
     for (Index pack = Index{line} * period + column; pack < terms.packs(); pack += kAhead * step) {
-      Loaded term[kAhead], value[kAhead];
+      Loaded term[kAhead], value[kAhead], added[kAhead], open[kAhead];
       COVEY_UNROLL
       for (int k = 0; k < kAhead; ++k) {
         term[k] = terms.load(pack + k * step);
         value[k] = x.load(pack + k * step);
+        added[k] = addend.load(pack + k * step);
+        open[k] = gate.load(pack + k * step);
       }
+      // These few terms are added in float32, unless they are squares that it would round: a
+      // variance beside a large mean needs all their bits.
+      Pack<float> some_first{};
+      Pack<float> some_second{};
       COVEY_UNROLL
       for (int k = 0; k < kAhead; ++k) {
+        const Pack<float> summands = merged(pack + k * step, term[k], added[k], open[k]);
         for (int lane = 0; lane < kLanes; ++lane) {
-          const double summand = term[k][lane];
-          first[lane] += summand;
-          second[lane] += summand * (x ? standard.z(value[k][lane], channel[lane]) : summand);
+          const float summand = summands[lane];
+          if (x || terms.is_narrow()) {
+            some_first[lane] += summand;
+            some_second[lane] +=
+                summand * (x ? standard.z(value[k][lane], channel[lane]) : summand);
+          } else {
+            first[lane] += summand;
+            second[lane] += double{summand} * summand;
+          }
         }
+      }
+      for (int lane = 0; lane < kLanes; ++lane) {
+        first[lane] += some_first[lane];
+        second[lane] += some_second[lane];
       }
     }
     for (int lane = 0; lane < kLanes; ++lane) {
       shared.sums[0][thread * kLanes + lane] = first[lane];
       shared.sums[1][thread * kLanes + lane] = second[lane];
     }
+  }
+
+  COVEY_PORTABLE Pack<float> merged(Index pack, const Loaded& term, const Loaded& added,
+                                    const Loaded& open) const {
+    Pack<float> values{};
+    for (int lane = 0; lane < kLanes; ++lane)
+      values[lane] = !gate || open[lane] > 0 ? term[lane] + added[lane] : 0;
+    if (addend || gate) terms.store(pack, values);
+    return values;
   }
 
   COVEY_PORTABLE void finish(int block, int thread, const Shared& shared) const {

@@ -69,6 +69,7 @@ class Values {
 
   COVEY_PORTABLE explicit operator bool() const { return data_ != nullptr; }
   COVEY_PORTABLE Index size() const { return size_; }
+  COVEY_PORTABLE bool is_narrow() const { return narrow_; }
   COVEY_PORTABLE Index packs() const { return divide_up(size_, kLanes); }
 
   COVEY_PORTABLE float operator[](Index i) const { return from_bits(bits(i)); }

@@ -128,7 +128,7 @@ Summary bench(const Device& device, const Problem& problem, TrainSettings settin
           Json::object({{"images_per_second", images_per_second},
                         {"ranks", group.size()},
                         {"threads", device.threads},
-                        {"exchange", std::string(name_of(device.exchange, kExchangeNames))},
+                        {"exchange", std::string(name_of(stepper.exchange(), kExchangeNames))},
                         {"recompute", Json::boolean(stepper.recomputes())},
                         {"step_ms", step_ms},
                         {"exchange_ms", exchange_ms},

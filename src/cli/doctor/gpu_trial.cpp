@@ -35,7 +35,7 @@ std::vector<double> first_step(const Device& device) {
     stepper.queue(0, *settings.lr);
     stepper.collect();
   }
-  const std::vector<float> after = stepper.state().parameters;
+  const std::vector<float> after = stepper.parameters();
   std::vector<double> change(problem.layout.trained().size());
   for (std::size_t i = 0; i < change.size(); ++i) change[i] = after[i] - before[i];
   return change;

@@ -57,7 +57,7 @@ Group copy_of_world() {
 bool all_failed(const Group& failures) {
   static std::int32_t one = 1;  // the sum may outlive this call
   const double patience = 2 + 0.5 * std::log2(failures.rank() + 1);
-  Request meeting = failures.start_sum(&one, 1, Type::i32);
+  Request meeting = failures.start(Collective::sum, &one, 1, Type::i32);
   for (const Stopwatch waited; !meeting.done(); std::this_thread::sleep_for(1ms)) {
     if (waited.seconds() > patience) return false;
   }

@@ -46,8 +46,8 @@ TEST_F(SimulatedGpu, ForbidsAWaitInARecording) {
 }
 
 TEST_F(SimulatedGpu, ForbidsARecordingThatLeavesASumUnfinished) {
-  const auto sums = backend->connect(backend->invite(), 0, 1);
-  const Kernel recorded = backend->record(sums->start(remote));
+  const auto sums = backend->connect(backend->invite(), 0, 1, [](const Kernel& call) { call(); });
+  const Kernel recorded = backend->record(sums->start(Collective::sum, {remote}));
   recorded();
   EXPECT_DEATH(recorded(), "a stream unjoined");
 }

@@ -106,6 +106,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   *prop = {.name = "simulated GPU"};
   prop->major = static_cast<int>(setting("COVEY_SIMULATED_GPU_MAJOR", 9));
+  prop->pciBusID = std::stoi(visible_gpus().at(device));  // 0.1 and 0.2 are MIG slices of card 0
   visible_gpus().at(device).copy(prop->uuid.bytes, sizeof prop->uuid.bytes);
   return cudaSuccess;
 }

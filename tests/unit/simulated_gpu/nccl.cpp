@@ -1,7 +1,8 @@
-// NCCL's all-reduce and its groups of sends and receives, between the processes of one node,
+// NCCL's collectives and its groups of sends and receives, between the processes of one node,
 // through shared memory.
 #include <fcntl.h>
 #include <nccl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,9 +17,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/index.hpp"
 #include "tests/unit/simulated_gpu/machine.hpp"
 
 using namespace covey::simulated;
+using covey::Index;
+using covey::Range;
 
 namespace {
 
@@ -72,32 +76,66 @@ struct ncclComm {
 
 namespace {
 
+/// Any collective, as a sum over `count` values: a rank gives terms for some of them, and takes
+/// some of the sums.
+struct Share {
+  const void* from = nullptr;
+  Range given;
+  void* to = nullptr;
+  Range taken;
+  Index count = 0;
+};
+
 // The other ranks need this one's part now, since nothing would run it while its host is busy
 // elsewhere. The result still arrives as late as it may.
 template <class T>
-void all_reduce(const T* from, T* to, std::size_t count, long call, ncclComm& comm,
-                cudaStream_t stream) {
+void take_part(const Share& share, long call, ncclComm& comm, cudaStream_t stream) {
   comm.failed = comm.failed || comm.sums_left-- == 0;
   if (comm.failed) return enqueue(stream, Work());
   if (comm.agreeing(static_cast<double>(call)) < comm.ranks) {
     misuse("ranks that did not capture and launch a collective together");
   }
-  if (comm.agreeing(static_cast<double>(count)) < comm.ranks) misuse("a sum of unequal sizes");
-  std::vector<double> values;
-  enqueue(stream, [&] { values.assign(from, from + count); });
+  if (comm.agreeing(static_cast<double>(share.count)) < comm.ranks)
+    misuse("a sum of unequal sizes");
+  std::vector<double> values(share.count);
+  enqueue(stream, [&] {
+    std::copy_n(static_cast<const T*>(share.from), share.given.size(),
+                values.begin() + share.given.begin);
+  });
   drain(stream);
   comm.sum(values);
-  enqueue(stream, [values, to] { std::ranges::copy(values, to); });
+  enqueue(stream, [values, share] {
+    std::copy_n(values.begin() + share.taken.begin, share.taken.size(), static_cast<T*>(share.to));
+  });
 }
 
-template <class T>
-void submit_sum(const void* from, void* to, std::size_t count, ncclComm& comm,
-                cudaStream_t stream) {
-  require_gpu_memory(from, count * sizeof(T));
-  require_gpu_memory(to, count * sizeof(T));
+ncclResult_t submit_collective(const Share& share, ncclDataType_t type, ncclComm& comm,
+                               cudaStream_t stream) {
+  if (type != ncclFloat32 && type != ncclFloat64) return ncclInvalidArgument;
+  // As NCCL does when it connects to a peer that never answers.
+  while (comm.calls == 0 && setting("COVEY_SIMULATED_NCCL_CONNECTS", 1) == 0) sched_yield();
+  const std::size_t bytes = type == ncclFloat32 ? sizeof(float) : sizeof(double);
+  require_gpu_memory(share.from, share.given.size() * bytes);
+  require_gpu_memory(share.to, share.taken.size() * bytes);
   submit(stream, [=, &comm, call = comm.calls++, held = comm.graphs] {
-    all_reduce(static_cast<const T*>(from), static_cast<T*>(to), count, call, comm, stream);
+    (type == ncclFloat32 ? take_part<float> : take_part<double>)(share, call, comm, stream);
   });
+  return ncclSuccess;
+}
+
+/// Of `count` values for each rank.
+Range own_piece(std::size_t count, const ncclComm& comm) {
+  return Range{0, static_cast<Index>(count) * comm.ranks}.part(comm.rank, comm.ranks);
+}
+
+/// Communicators that are open. A process has no use for two.
+int open_communicators = 0;
+
+void release(ncclComm* comm) {
+  if (comm->graphs.use_count() > 1) misuse("a wait for a graph that still uses the communicator");
+  munmap(comm->board, sizeof(Board));
+  --open_communicators;
+  delete comm;
 }
 
 /// A send or a receive of floats.
@@ -166,6 +204,7 @@ ncclResult_t ncclRecv(void* recvbuff, std::size_t count, ncclDataType_t datatype
 
 ncclResult_t ncclGroupEnd() {
   const Trade trade = std::exchange(open_trade, std::nullopt).value();
+  if (trade.transfers.empty()) return ncclSuccess;
   submit(trade.stream, [trade, held = trade.comm->graphs] {
     for (int from = 0; from < trade.comm->ranks; ++from) {
       for (int to = 0; to < trade.comm->ranks; ++to) trade.pass(from, to);
@@ -186,6 +225,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* uniqueId) {
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank) {
   if (setting("NCCL_RAS_ENABLE", 1) != 0) misuse("a service on NCCL's fixed port");
+  if (setting("NCCL_NVLS_ENABLE", 1) != 0) misuse("sums in a switch, which do not repeat");
+  if (++open_communicators > 1) misuse("a communicator that was never freed");
   if (nranks > static_cast<int>(kMostRanks)) misuse("more ranks than are simulated");
   const int object = shm_open(commId.internal, O_CREAT | O_RDWR, 0600);
   if (object < 0 || ftruncate(object, sizeof(Board)) != 0) return ncclSystemError;
@@ -194,18 +235,21 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId,
   if (board == MAP_FAILED) return ncclSystemError;
 
   *comm = new ncclComm{static_cast<Board*>(board), rank, nranks};
-  const int sharers = (*comm)->agreeing(std::stod(current_gpu()));
+  const int sharers = (*comm)->agreeing(std::stoi(current_gpu()));
   shm_unlink(commId.internal);
   return sharers == 1 ? ncclSuccess : ncclInvalidUsage;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
-  if (comm->graphs.use_count() > 1) misuse("a wait for a graph that still uses the communicator");
   if (std::uncaught_exceptions() > 0) misuse("a wait for ranks that may know of no error");
   cudaDeviceSynchronize();
   comm->barrier();
-  munmap(comm->board, sizeof(Board));
-  delete comm;
+  release(comm);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  release(comm);
   return ncclSuccess;
 }
 
@@ -219,11 +263,30 @@ ncclResult_t ncclAllReduce(const void* sendbuff, void* recvbuff, std::size_t cou
                            ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
                            cudaStream_t stream) {
   if (op != ncclSum) return ncclInvalidArgument;
-  switch (datatype) {
-    case ncclFloat32: submit_sum<float>(sendbuff, recvbuff, count, *comm, stream); break;
-    case ncclFloat64: submit_sum<double>(sendbuff, recvbuff, count, *comm, stream); break;
-    case ncclInt32: submit_sum<int>(sendbuff, recvbuff, count, *comm, stream); break;
-    default: return ncclInvalidArgument;
-  }
-  return ncclSuccess;
+  const Range all{0, static_cast<Index>(count)};
+  return submit_collective({sendbuff, all, recvbuff, all, all.end}, datatype, *comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void* sendbuff, void* recvbuff, std::size_t recvcount,
+                               ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
+                               cudaStream_t stream) {
+  if (op != ncclSum) return ncclInvalidArgument;
+  const Range all{0, static_cast<Index>(recvcount) * comm->ranks};
+  return submit_collective({sendbuff, all, recvbuff, own_piece(recvcount, *comm), all.end},
+                           datatype, *comm, stream);
+}
+
+ncclResult_t ncclAllGather(const void* sendbuff, void* recvbuff, std::size_t sendcount,
+                           ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream) {
+  const Range all{0, static_cast<Index>(sendcount) * comm->ranks};
+  return submit_collective({sendbuff, own_piece(sendcount, *comm), recvbuff, all, all.end},
+                           datatype, *comm, stream);
+}
+
+ncclResult_t ncclBroadcast(const void* sendbuff, void* recvbuff, std::size_t count,
+                           ncclDataType_t datatype, int root, ncclComm_t comm,
+                           cudaStream_t stream) {
+  const Range all{0, static_cast<Index>(count)};
+  return submit_collective({sendbuff, comm->rank == root ? all : Range(), recvbuff, all, all.end},
+                           datatype, *comm, stream);
 }
