@@ -34,6 +34,7 @@ endif()
 if(COVEY_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/system/faults)
   add_subdirectory(tests/fuzz)
 endif()
 

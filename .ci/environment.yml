@@ -10,4 +10,5 @@ dependencies:
   - shellcheck
   - ruff=0.16
   - mypy=2.3
+  - mkdocs-material
   - numpy  # for its type annotations

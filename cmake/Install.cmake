@@ -46,6 +46,12 @@ endif()
 
 if(COVEY_WITH_CUDA)
   covey_install(covey_cuda lib/covey)
+  # Where pip puts NVIDIA's libraries, as seen from the plug-in in a wheel.
+  foreach(package IN ITEMS cu13 cublas cudnn nccl)
+    set_property(TARGET covey_cuda APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../../../nvidia/${package}/lib)
+  endforeach()
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/covey DESTINATION lib USE_SOURCE_PERMISSIONS
+          FILES_MATCHING PATTERN "libcovey-cuda-*.so")
   install(PROGRAMS jobs/gpu-check.sh DESTINATION share/covey/jobs)
   install(FILES benchmarks/peers/pytorch_gpu.py benchmarks/peers/pytorch_networks.py
           DESTINATION share/covey/benchmarks/peers)
@@ -69,6 +75,7 @@ endif()
 
 # This comes last, after every covey_install.
 if(COVEY_BUNDLE_FROM)
+  include(cmake/Verbs.cmake)
   get_property(installed GLOBAL PROPERTY COVEY_INSTALLED)
   install(CODE "set(environment [[${COVEY_BUNDLE_FROM}]])
                 set(installed [[${installed}]])

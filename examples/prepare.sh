@@ -10,8 +10,7 @@ prepare() {
     "$COVEY_ROOT/scripts/build.sh" covey
     PATH=$COVEY_ROOT/build/bin:$PATH
   fi
-  ensure_environment tests/environment.yml .env-test # for NumPy and h5py
   mkdir -p "${2:-$COVEY_ROOT/runs/$1}"
   cd "${2:-$COVEY_ROOT/runs/$1}" || return
-  "$COVEY_ROOT/.env-test/bin/python" -I "$COVEY_ROOT/examples/make_data.py" "$1" data.npz
+  "$COVEY_ROOT/examples/data.sh" "$1" data.npz
 }

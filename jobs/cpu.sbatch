@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
 # Runs covey on CPU nodes, and requeues itself until the work is done:
 #
-#   sbatch --nodes 4 jobs/cpu.sbatch train --model resnet20 --data images.h5 --out runs/first
+#   sbatch --nodes 3-4 jobs/cpu.sbatch train --model resnet20 --data images.h5 --out runs/first
 #
 # Options given to sbatch override those below. One task per socket, with that socket's cores, is a
 # good start. COVEY names the program if it is neither on PATH nor in ./build/bin.
 #
+# A job that loses a node comes back up to COVEY_RETRIES times (5), on as many nodes of its range as
+# it can get.
+#
 #SBATCH --job-name=covey
-#SBATCH --nodes=2
+#SBATCH --nodes=1-2
 #SBATCH --ntasks-per-node=2
 #SBATCH --cpus-per-task=2
 #SBATCH --time=04:00:00
@@ -20,19 +23,46 @@ if [[ ${1:-} == -* ]]; then set -- train "$@"; fi
 # Without RDMA, UCX's memory hooks only delay the start. This runs on the job's first node.
 [[ -e /dev/infiniband ]] || export UCX_MEM_EVENTS=${UCX_MEM_EVENTS-no}
 
-# srun does not inherit the CPUs per task from sbatch.
-srun --mpi="${SLURM_MPI_TYPE:-pmix}" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
-  "${COVEY:-covey}" "$@" &
-step=$!
+# A signal to this shell asks the ranks for a checkpoint.
+trap 'asked_to_stop=yes; kill -USR1 "${step:-}" 2>/dev/null' USR1 TERM INT
 
-# A signal to this shell asks the ranks for a checkpoint. It also ends a wait, so wait again.
-trap 'kill -USR1 $step' USR1 TERM INT
-while kill -0 $step 2>/dev/null; do wait $step; done
+# The errors are copied, since with -K the status is often that of a rank that srun has killed. srun
+# does not inherit the CPUs per task from sbatch.
+errors=$(mktemp)
+exec {copy}> >(trap '' USR1 TERM INT && exec tee "$errors" >&2)
+copier=$!
+srun --kill-on-bad-exit --mpi="${SLURM_MPI_TYPE:-pmix}" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+  "${COVEY:-covey}" "$@" 2>&$copy &
+step=$!
+exec {copy}>&-
+if [[ ${asked_to_stop:-} ]]; then kill -USR1 $step; fi
+while kill -0 $step 2>/dev/null; do wait $step; done # a signal ends a wait
 wait $step
 status=$?
+while kill -0 $copier 2>/dev/null; do sleep 0.1; done
 
-# 75 means stopped with a checkpoint. A job that was cancelled is no longer running, and stays so.
-if ((status == 75)) && [[ $(squeue -h -j "$SLURM_JOB_ID" -o %T) == *RUNNING* ]]; then
+# 75 means stopped with a checkpoint. 138 is a USR1 that came before a rank could catch it.
+was_stopped() { ((status == 75 || status == 138)) || grep -q 'with exit code 75$' "$errors"; }
+
+# Whether a rank, a node or a link was lost. Any other error would only come again.
+was_lost() {
+  if grep -qiE 'oom.kill|out of memory' "$errors"; then return 1; fi
+  if grep -q 'covey: error:' "$errors"; then
+    grep -q 'covey: error:.*The same command again continues' "$errors"
+  else
+    ((status > 128)) || grep -qiE 'node failure|launch.* failed' "$errors"
+  fi
+}
+
+losses=.covey-losses-${SLURM_JOB_ID:-}
+may_try_again() { echo "$status" >>"$losses" && (($(wc -l <"$losses") <= ${COVEY_RETRIES:-5})); }
+
+# A job that was cancelled is no longer running, and stays so.
+if ((status != 0)) && [[ $(squeue -h -j "$SLURM_JOB_ID" -o %T) == *RUNNING* ]] &&
+  { was_stopped || { was_lost && may_try_again; }; }; then
+  rm -f "$errors"
   scontrol requeue "$SLURM_JOB_ID"
+else
+  rm -f "$errors" "$losses"
 fi
 exit $status

@@ -5,10 +5,13 @@
 #   scripts/build.sh covey     only build/bin/covey, its plug-ins and build/bin/mpirun
 #
 # CMAKE_BUILD_PARALLEL_LEVEL sets the number of compile jobs. COVEY_PRESET picks another preset of
-# CMakePresets.json, which builds into build-PRESET/.
+# CMakePresets.json, which builds into build-PRESET/. COVEY_CUDA=12, 13 or 13,12 fetches those
+# versions of CUDA, as happens by itself on a machine with a driver and no toolkit.
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
+# shellcheck source=scripts/cuda.sh
+source "$COVEY_ROOT/scripts/cuda.sh"
 cd "$COVEY_ROOT"
 
 preset=${COVEY_PRESET:-release}
@@ -26,16 +29,21 @@ compile_jobs() {
   echo $((fitting < cores ? fitting : cores))
 }
 
+# configure FOLDER [TOOLKIT]
 configure() {
-  local options=(--preset "$preset") log
-  # A cache older than the environment remembers libraries that may be gone.
-  if [[ .env/made-from -nt $folder/CMakeCache.txt ]]; then options+=(--fresh); fi
+  local options=(--preset "$preset" -B "$1" -DCOVEY_CUDA_FROM="${2:-}") cache=$1/CMakeCache.txt log
+  # A cache remembers libraries that may be gone, and cannot change its compiler.
+  if [[ .env/made-from -nt $cache ]] || ! grep -qsxF "COVEY_CUDA_FROM:PATH=${2:-}" "$cache"; then
+    options+=(--fresh)
+  fi
   if ! log=$(cmake "${options[@]}" 2>&1); then
     echo "$log" >&2
     return 1
   fi
 }
 
+majors=$(cuda_to_fetch)
+read -r main_cuda other_cuda <<<"$majors"
 ensure_environment environment.yml .env
 ensure_environment environment-matio.yml .env-matio
 
@@ -47,5 +55,16 @@ export PATH=$COVEY_ROOT/.env/bin:$PATH
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(compile_jobs)}
 export NINJA_STATUS='[%f/%t, %es] '
 
-configure
-cmake --build --preset "$preset" ${1:+--target} "$@"
+toolkit=
+if [[ $main_cuda ]]; then toolkit=$(fetch_cuda "$main_cuda"); fi
+configure "$folder" "$toolkit"
+cmake --build "$folder" ${1:+--target} "$@"
+
+# CMake has one CUDA compiler at a time, so a second plug-in takes a build of its own.
+rm -f "$folder"/lib/covey/libcovey-cuda-*.so
+if [[ $other_cuda ]]; then
+  toolkit=$(fetch_cuda "$other_cuda")
+  configure "$folder-cuda$other_cuda" "$toolkit"
+  cmake --build "$folder-cuda$other_cuda" --target covey_cuda
+  cp "$folder-cuda$other_cuda/lib/covey/libcovey-cuda.so" "$folder/lib/covey/libcovey-cuda-$other_cuda.so"
+fi

@@ -37,6 +37,8 @@ lint() {
   "$@" "${matching[@]}" || failed+=("$1")
 }
 
+build_site() { NO_MKDOCS_2_WARNING=1 mkdocs build --strict --quiet; }
+
 tidy() {
   if [[ ! -f build/compile_commands.json ]]; then scripts/build.sh || return; fi
   # A build without CUDA has no compile commands for the files that need its headers.
@@ -70,6 +72,7 @@ lint '@(*.sh|*.sbatch|.ci/run)' shellcheck --external-sources
 lint '*.py' ruff check --quiet
 lint '*.py' ruff format --quiet --diff
 lint '!(*/test_*|*/conftest.py|!(*.py))' mypy --strict --no-error-summary
+lint '@(docs/*|mkdocs.yml)' build_site
 lint '*.cpp' tidy
 
 if ((${#failed[@]} > 0)); then

@@ -28,7 +28,7 @@ covey_part(cli USES jobs LIBRARIES cxxopts::cxxopts)
 
 add_executable(covey $<TARGET_OBJECTS:covey_cli>)
 target_link_libraries(covey PRIVATE covey_jobs)
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(cli/main.cpp cluster/launch/world.cpp PROPERTIES COMPILE_DEFINITIONS COVEY_VERSION="${PROJECT_VERSION}")
 set_target_properties(covey PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The C++ API, as libcovey.so. All the parts are inside it, and hidden.

@@ -1,5 +1,6 @@
 #include "kernels/cuda/nccl.hpp"
 
+#include <dlfcn.h>
 #include <nccl.h>
 
 #include <cstdlib>
@@ -25,6 +26,9 @@ void set_defaults() {
   setenv("NCCL_RAS_ENABLE", "0", /*overwrite=*/0);
   // Sums within an NVSwitch have no fixed order, so a run would not repeat.
   setenv("NCCL_NVLS_ENABLE", "0", /*overwrite=*/0);
+  // NCCL will ask for this name, and must get the library that MPI has loaded: see
+  // cmake/Verbs.cmake.
+  dlopen("libibverbs.so", RTLD_NOW);
 }
 
 ncclDataType_t nccl_type(Type type) {

@@ -105,7 +105,10 @@ int count_gpus() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess && count > 0) return count;
   if (status == cudaErrorInsufficientDriver) {
-    refuse("the NVIDIA driver is missing, or too old for CUDA {}", CUDART_VERSION / 1000);
+    refuse(
+        "the NVIDIA driver is missing, or too old for CUDA {}; a driver for CUDA 12 needs a build "
+        "with COVEY_CUDA=12",
+        CUDART_VERSION / 1000);
   }
   if (status != cudaSuccess && status != cudaErrorNoDevice) {
     refuse("CUDA did not start: {}", cudaGetErrorString(status));

@@ -1,6 +1,7 @@
 #include "api/samples.hpp"
 #include "cluster/launch/signals.hpp"
 #include "report/reported_training.hpp"
+#include "run/overwriting.hpp"
 
 namespace covey::v1 {
 namespace {
@@ -32,6 +33,7 @@ bool train_run(const Group& group, Run run, const AfterEpoch& after_epoch) {
   };
   resume_stop_polling();
   Log log = warnings_of(ranks);
+  run.launch.overwrite = is_still_to_overwrite(ranks, run.launch.overwrite, run.folder + '/');
   prepare(ranks, run.folder, run);
   const Problem problem = load_problem(ranks, run.settings, run.input);
   describe(problem, log);  // for its warnings

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/full_disk.hpp"
 #include "base/mapping.hpp"
 #include "base/text.hpp"
 
@@ -15,6 +16,26 @@ namespace covey {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// False, with errno, if it fails.
+bool try_to_write(int descriptor, std::string_view contents) {
+  while (!contents.empty()) {
+    const ssize_t count = write(descriptor, contents.data(), contents.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) contents.remove_prefix(count);
+  }
+  return true;
+}
+
+/// A network file system may tell of a full disk only at the sync, so all is done again then.
+void write_whole(const std::string& path, std::string_view contents, bool synced,
+                 const std::string& name) {
+  const auto attempt = [&] {
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    return file && try_to_write(file.number(), contents) && (!synced || fsync(file.number()) == 0);
+  };
+  if (!outwait_full_disk(attempt)) cannot_write(name);
+}
 
 }  // namespace
 
@@ -38,11 +59,7 @@ std::string read_file(const std::string& path, std::size_t limit) {
 }
 
 void write_all(int descriptor, std::string_view contents, const std::string& path) {
-  while (!contents.empty()) {
-    const ssize_t count = write(descriptor, contents.data(), contents.size());
-    if (count < 0 && errno != EINTR) cannot_write(path);
-    if (count > 0) contents.remove_prefix(count);
-  }
+  if (!try_to_write(descriptor, contents)) cannot_write(path);
 }
 
 void read_at(int descriptor, std::size_t offset, std::span<std::byte> bytes,
@@ -67,17 +84,12 @@ void write_at(int descriptor, std::size_t offset, std::span<const std::byte> byt
 }
 
 void write_file(const std::string& path, std::string_view contents) {
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) cannot_write(path);
-  write_all(file.number(), contents, path);
+  write_whole(path, contents, /*synced=*/false, path);
 }
 
 void write_atomically(const std::string& path, std::string_view contents) {
   write_atomically(path, [&](const std::string& partial) {
-    const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file) cannot_write(path);
-    write_all(file.number(), contents, path);
-    if (fsync(file.number()) != 0) cannot_write(path);
+    write_whole(partial, contents, /*synced=*/true, path);
   });
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/toml.hpp"
 #include "cli/foreign_options.hpp"
+#include "cluster/sameness.hpp"
 
 namespace covey {
 namespace {
@@ -105,6 +106,15 @@ void check_required(const Command& command, const Interface& interface, const Op
   }
 }
 
+/// Paths and threads may suit each node.
+Options common_to_all_ranks(Options options) {
+  constexpr std::array kPaths{"DIR", "FILE", "FOLDER", "M", "PATH", "RUN", "WEIGHTS"};
+  std::erase_if(options, [&](const Option& option) {
+    return option.name == "threads" || std::ranges::count(kPaths, option.placeholder) > 0;
+  });
+  return options;
+}
+
 }  // namespace
 
 Options Invocation::common_options() {
@@ -131,6 +141,9 @@ bool Invocation::parse(Interface interface) {
     set_options(command_, interface, options, arguments_);
     if (!help_) check_required(command_, interface, options);
   });
+
+  require_same(world_, fmt::format("{}\n{}", command_.name, to_toml(common_to_all_ranks(options))),
+               "its command", "give all ranks the same options, and the same --config");
 
   set_stall_timeout(stall_timeout_);
   for (const std::string_view flag : {"--size", "--batch-size", "--accumulate"}) {

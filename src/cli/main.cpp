@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cluster/launch/signals.hpp"
 #include "cluster/launch/world.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
@@ -36,6 +38,15 @@ void set_early_stall_timeout(std::span<const char* const> arguments) {
     }
   }
 }
+
+/// Runs before any library is initialised. UCX takes a third of a second over that, and Slurm's
+/// request to stop may come then.
+void before_libraries(int argc, char** argv, char** /*environment*/) {
+  constexpr std::array kCanContinue{&kTrain, &kCrossval, &kSweep, &kHessian};
+  hold_stop_signals(argc > 1 && std::ranges::count(kCanContinue, argv[1], &Command::name) > 0);
+}
+
+[[gnu::used, gnu::section(".preinit_array")]] constexpr auto kFirstCall = &before_libraries;
 
 Status dispatch(std::span<const char* const> arguments, const Group& world) {
   const std::string_view word = arguments.empty() ? "" : arguments.front();

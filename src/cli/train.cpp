@@ -3,6 +3,7 @@
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "report/reported_training.hpp"
+#include "run/overwriting.hpp"
 
 namespace covey {
 namespace {
@@ -18,6 +19,8 @@ Status train_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
+  run.launch.overwrite =
+      is_still_to_overwrite(call.world(), run.launch.overwrite, run.folder + '/');
   complete(call.world(), run.settings, run.folder);
   run.settings.reading.progress = reading_progress_in(call.log());
   run.settings.reading.output = run.folder;

@@ -39,7 +39,8 @@ std::optional<NodeFile> NodeFile::reserve(const Group& group, const Group& node,
   std::optional<NodeFile> found;
   for (std::string folder : folders) {
     if (!node.broadcast_value(has_room(folder, bytes))) continue;
-    std::string name = fmt::format("{}/covey-{}-{:x}", folder, getpid(), std::random_device()());
+    std::string name =
+        fmt::format("{}/covey-shared-{}-{:x}", folder, getpid(), std::random_device()());
     node.broadcast(name);
     // The name goes before any room is taken, so a job that is killed leaves nothing behind.
     const auto open_with = [&](int flags) {

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/copies.hpp"
 #include "data/holding.hpp"
 #include "data/source.hpp"
 #include "data/stored_labels.hpp"
@@ -91,6 +92,7 @@ Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_vie
                  const ReadingProgress& progress) {
   return kept_or_made(group, &Kept::pixels, key_of(stored), [&] {
     const Field field = held(group, supply_of(group, stored), progress);
+    require_same_copy(group, field, stored.array().origin);
     const Review review = Review::of(group, field, progress);
     group.agree([&] { review.check(stored.array().origin, noun); });
     return Pixels{field, review};
@@ -125,6 +127,7 @@ DataFile::DataFile(const Group& group, const std::string& path, const ReadOption
 
 DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClues& model)
     : group_(std::move(group)), path_(std::move(path)), opened_(std::move(data)) {
+  require_same_copy(group_, opened_.arrays, path_);
   group_.agree([&] {
     source_ = std::make_unique<Source>(path_, std::move(opened_.arrays), opened_.options, model);
     splits_ = source_->splits();
@@ -223,15 +226,22 @@ std::optional<Index> DataFile::padding(const std::string& split) const {
 
 Labels DataFile::labels(const std::string& split) const {
   require_targets(split);
-  return agreed([&] { return *source_->labels(split); });
+  Labels labels = agreed([&] { return *source_->labels(split); });
+  require_same_copy(group_, labels.values, targets_origin(split));
+  require_same_copy(group_, labels.class_names, path_);
+  return labels;
 }
 
 std::vector<std::string> DataFile::class_names(const std::string& split) const {
-  return agreed([&] { return source_->class_names(split); });
+  std::vector<std::string> names = agreed([&] { return source_->class_names(split); });
+  require_same_copy(group_, names, path_);
+  return names;
 }
 
 std::vector<Index> DataFile::groups(const std::string& split, const std::string& array) const {
-  return agreed([&] { return source_->groups(split, array); });
+  std::vector<Index> numbers = agreed([&] { return source_->groups(split, array); });
+  require_same_copy(group_, numbers, path_);
+  return numbers;
 }
 
 Dataset DataFile::outline(const std::string& split, const Review& review) const {

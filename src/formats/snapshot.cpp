@@ -70,6 +70,29 @@ Index checksum_of(const Snapshot& snapshot) {
   return checksum.value();
 }
 
+constexpr const char* kAttributesChecksum = "attributes_checksum";
+
+/// Of the numbers among the root's attributes, such as the step. Earlier releases stored none.
+Index checksum_of_attributes(const HighFive::File& file) {
+  Checksum checksum;
+  for (const std::string& name : file.listAttributeNames()) {
+    const HighFive::Attribute attribute = file.getAttribute(name);
+    if (name == kAttributesChecksum ||
+        attribute.getDataType().getClass() == HighFive::DataTypeClass::String)
+      continue;
+    std::vector<double> numbers(attribute.getSpace().getElementCount());
+    attribute.read_raw(numbers.data());
+    checksum.add<double>(numbers);
+  }
+  return checksum.value();
+}
+
+bool matches_checksums(const HighFive::File& file, const Snapshot& snapshot) {
+  return file.getAttribute("checksum").read<Index>() == checksum_of(snapshot) &&
+         (!file.hasAttribute(kAttributesChecksum) ||
+          file.getAttribute(kAttributesChecksum).read<Index>() == checksum_of_attributes(file));
+}
+
 void write_arrays(HighFive::File& file, const std::string& name, const NamedArrays& arrays) {
   const HighFive::Group group = file.createGroup(name);
   for (const auto& [key, array] : arrays) write_array(group, key, array);
@@ -253,6 +276,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     if (!snapshot.provenance.trial.empty()) write("trial", snapshot.provenance.trial);
     if (const std::string& original = snapshot.description.model.original; !original.empty())
       write("original", std::vector<std::uint8_t>(original.begin(), original.end()));
+    write(kAttributesChecksum, checksum_of_attributes(file));
     write_data_sets(root, snapshot.description.task().legend());
     write_arrays(file, "weights", snapshot.weights);
     if (!snapshot.optimizer.empty()) write_arrays(file, "optimizer", snapshot.optimizer);
@@ -266,8 +290,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
     snapshot.description.objective = make_objective(Task::from_legend(read_data_sets(file), path));
     snapshot.weights = read_arrays(file, "weights");
     if (file.exist("optimizer")) snapshot.optimizer = read_arrays(file, "optimizer");
-    if (check == Check::whole &&
-        file.getAttribute("checksum").read<Index>() != checksum_of(snapshot)) {
+    if (check == Check::whole && !matches_checksums(file, snapshot)) {
       refuse("{} is damaged: its contents do not match its checksum", path);
     }
     return snapshot;

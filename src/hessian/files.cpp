@@ -6,17 +6,20 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
 #include "hessian/density_plot.hpp"
+#include "run/overwriting.hpp"
 #include "run/run_folder.hpp"
 
 namespace covey {
 namespace {
 
 constexpr Index kFormatVersion = 1;
+constexpr const char* kChecksum = "attributes_checksum";
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
@@ -52,6 +55,21 @@ std::string lines_only_in(const std::string& text, const std::string& other, con
   return only;
 }
 
+Index checksum_of_counts(const Bundle& checkpoint) {
+  Checksum checksum;
+  for (const auto& [name, count] : checkpoint.counts) {
+    if (name != "format_version") checksum.add(std::span(&count, 1));
+  }
+  return checksum.value();
+}
+
+/// Takes the checksum out. Earlier releases stored none.
+void require_sound_counts(Bundle& checkpoint, const std::string& path) {
+  const auto stored = checkpoint.counts.extract(kChecksum);
+  if (stored && stored.mapped() != checksum_of_counts(checkpoint))
+    refuse("{} is damaged: its attributes do not match their checksum", path);
+}
+
 /// Broadcasts a map whose values `share_value` broadcasts.
 template <class Value, class Share>
 void broadcast(const Group& group, std::map<std::string, Value>& map, Share share_value) {
@@ -64,11 +82,11 @@ void broadcast(const Group& group, std::map<std::string, Value>& map, Share shar
 
 }  // namespace
 
-HessianFiles::HessianFiles(const Group& group, const HessianSettings& settings)
-    : group_(group), overwrite_(group.broadcast_value(starts_afresh(settings.launch))) {
+HessianFiles::HessianFiles(const Group& group, const HessianSettings& settings) : group_(group) {
   group.on_chief([&] { results_ = checked_output(settings); });
   group.broadcast(results_);
   stem_ = results_.substr(0, results_.rfind('.'));
+  overwrite_ = is_still_to_overwrite(group, settings.launch.overwrite, stem_);
 }
 
 std::optional<Bundle> HessianFiles::earlier_results() const {
@@ -84,10 +102,15 @@ std::optional<Bundle> HessianFiles::checkpoint(Log& log) const {
   std::optional<Bundle> state;
   if (overwrite_) leave_if_interrupted(group_);
   group_.on_chief([&] {
-    if (overwrite_) unlink(path.c_str());
+    if (overwrite_) {
+      unlink(path.c_str());
+      mark_overwritten(stem_);
+    }
     if (!exists(path)) return;
     try {
-      state = read_bundle(path);
+      Bundle stored = read_bundle(path);
+      require_sound_counts(stored, path);
+      state = std::move(stored);
     } catch (const Error& error) {
       log.warn(fmt::format("{}; starting again", error.what()));
       return;
@@ -123,7 +146,11 @@ void HessianFiles::write(const std::string& path, Bundle& bundle) const {
 }
 
 void HessianFiles::save_checkpoint(Bundle& state) const {
-  group_.on_chief([&] { write(checkpoint_path(), state); });
+  group_.on_chief([&] {
+    state.counts[kChecksum] = checksum_of_counts(state);
+    write(checkpoint_path(), state);
+    state.counts.erase(kChecksum);
+  });
 }
 
 // The plot goes first, since the results vouch for the whole job.

@@ -35,7 +35,7 @@ class HessianFiles {
   std::optional<Bundle> share(std::optional<Bundle> bundle) const;
 
   const Group& group_;
-  bool overwrite_;
+  bool overwrite_ = false;
   std::string results_, stem_, job_;
 };
 

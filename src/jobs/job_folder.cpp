@@ -13,6 +13,7 @@
 #include "jobs/worker.hpp"
 #include "page/page.hpp"
 #include "report/report_writing.hpp"
+#include "run/overwriting.hpp"
 #include "run/run_files.hpp"
 #include "run/run_folder.hpp"
 
@@ -79,8 +80,8 @@ void JobFolder::require_no_strangers() const {
   }
 }
 
-// All at once: a requeued job ignores --overwrite, and would take the old results of the jobs that
-// had yet to start for new ones.
+// All at once: a requeued job does not overwrite again, and would take the old results of the jobs
+// that had yet to start for new ones.
 void JobFolder::discard_results() const {
   for (const Job& job : jobs_) {
     if (!is_folder(job.folder)) continue;
@@ -92,6 +93,7 @@ void JobFolder::discard_results() const {
     std::error_code not_empty;
     for (const char* name : {"/log.txt", "/checkpoints"}) fs::remove(job.folder + name, not_empty);
   }
+  mark_overwritten(settings_.folder + '/');
 }
 
 std::vector<JobRecord> JobFolder::run(const RankResources& resources) {
@@ -129,6 +131,11 @@ std::vector<JobRecord> JobFolder::run(const RankResources& resources) {
     if (trouble) std::rethrow_exception(trouble);
   });
   share(world_, worker.records(), records);
+  world_.on_chief([&] {
+    for (std::size_t job = 0; job < jobs_.size(); ++job) {
+      if (records[job].state() == JobState::done) JobRecord::await(jobs_[job]);
+    }
+  });
   return records;
 }
 

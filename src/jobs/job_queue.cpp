@@ -13,6 +13,7 @@ namespace {
 constexpr const char* kOpen = "open";
 
 std::string awaited_flag(std::size_t job) { return fmt::format("awaited-{}", job); }
+std::string undone_flag(std::size_t job) { return fmt::format("undone-{}", job); }
 
 }  // namespace
 
@@ -20,9 +21,10 @@ std::vector<std::string> JobQueue::flags(std::span<const Job> jobs,
                                          std::span<const JobRecord> records) {
   std::set<std::string> flags{kOpen};
   for (const Job& job : jobs) {
-    if (job.needs && records[*job.needs].state() == JobState::waiting) {
-      flags.insert(awaited_flag(*job.needs));
-    }
+    if (!job.needs) continue;
+    const JobState state = records[*job.needs].state();
+    if (state == JobState::waiting) flags.insert(awaited_flag(*job.needs));
+    if (state != JobState::done) flags.insert(undone_flag(*job.needs));
   }
   return {flags.begin(), flags.end()};
 }
@@ -72,6 +74,11 @@ std::optional<std::size_t> JobQueue::try_to_take() {
   return std::nullopt;
 }
 
-void JobQueue::end(std::size_t job) const { messages_.lower(awaited_flag(job)); }
+void JobQueue::end(std::size_t job, JobState state) const {
+  if (state == JobState::done) messages_.lower(undone_flag(job));
+  messages_.lower(awaited_flag(job));
+}
+
+bool JobQueue::is_done(std::size_t job) const { return !messages_.is_raised(undone_flag(job)); }
 
 }  // namespace covey

@@ -26,7 +26,9 @@ class JobQueue {
   /// Waits for a job that can start. Nothing once all are taken, or a stop is requested.
   std::optional<std::size_t> take();
   /// Lets the jobs that need this one start.
-  void end(std::size_t job) const;
+  void end(std::size_t job, JobState state) const;
+  /// Of a job that another needs, once it has ended.
+  bool is_done(std::size_t job) const;
 
  private:
   std::optional<std::size_t> try_to_take();

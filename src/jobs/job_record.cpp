@@ -4,8 +4,11 @@
 #include <array>
 #include <cmath>
 #include <filesystem>
+#include <thread>
 
 #include "base/files.hpp"
+#include "base/stopwatch.hpp"
+#include "cluster/group.hpp"
 
 namespace covey {
 namespace {
@@ -55,6 +58,15 @@ JobRecord JobRecord::read(const Job& job) {
 JobRecord JobRecord::read_any(const Job& job) {
   return is_stored(job) ? record_in(read_stored(path_of(job)), job)
                         : JobRecord(job, JobState::waiting);
+}
+
+void JobRecord::await(const Job& job) {
+  constexpr double kPatience = 300;
+  for (const Stopwatch waited; !is_stored(job) || (!job.product.empty() && !exists(job.product));) {
+    if (waited.seconds() > kPatience)
+      fail("{} is done, but its files do not show on {}", job.folder, host_name());
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
 }
 
 bool JobRecord::is_stored(const Job& job) { return exists(path_of(job)); }

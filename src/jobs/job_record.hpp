@@ -28,6 +28,9 @@ class JobRecord {
   static JobRecord read(const Job& job);
   /// The same, whether or not it stands. The job needs only its name and folder.
   static JobRecord read_any(const Job& job);
+  /// For a job that is known to be done. NFS may remember for a minute that its files were missing,
+  /// so this waits until they show. Fails if they never do.
+  static void await(const Job& job);
   static bool is_stored(const Job& job);
   static void remove(const Job& job);
   void write(const Job& job) const;

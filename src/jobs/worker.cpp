@@ -57,7 +57,7 @@ void Worker::work() {
     announce(jobs_[*next], record, news);
     if (!group_.is_chief()) continue;
     records_.emplace(*next, record);
-    queue_.end(*next);
+    queue_.end(*next, record.state());
   }
 }
 
@@ -71,14 +71,17 @@ std::optional<std::size_t> Worker::take() {
   return group_.broadcast_value(job);
 }
 
-bool Worker::is_done(const Job& job) const {
+bool Worker::is_done(std::size_t job) const {
   bool done = false;
-  group_.on_chief([&] { done = JobRecord::read(job).state() == JobState::done; });
+  group_.on_chief([&] {
+    done = queue_.is_done(job);
+    if (done) JobRecord::await(jobs_[job]);
+  });
   return group_.broadcast_value(done);
 }
 
 JobRecord Worker::attempt(const Job& job, Log& news) const {
-  if (job.needs && !is_done(jobs_[*job.needs])) {
+  if (job.needs && !is_done(*job.needs)) {
     const std::string why = fmt::format("it needs {}, which is not done", jobs_[*job.needs].name);
     return {job, JobState::skipped, Json::object({{"error", why}})};
   }

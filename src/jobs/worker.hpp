@@ -23,7 +23,7 @@ class Worker {
 
  private:
   std::optional<std::size_t> take();
-  bool is_done(const Job& job) const;
+  bool is_done(std::size_t job) const;
   JobRecord attempt(const Job& job, Log& news) const;
   JobRecord record_of(const Job& job, Log& news) const;
   std::optional<Json> carry_out(const Job& job, Log& news) const;

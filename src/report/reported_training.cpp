@@ -4,6 +4,7 @@
 #include "report/journal.hpp"
 #include "report/metrics.hpp"
 #include "report/report_writing.hpp"
+#include "report/slow_ranks.hpp"
 #include "report/training_log.hpp"
 #include "train/exact_start.hpp"
 
@@ -44,9 +45,10 @@ Outcome train_with_reports(const Device& device, const Problem& problem, const R
   Journal journal(device, problem, run.settings, checkpointer);
   Metrics metrics(checkpointer, run.launch.log_every);
   TrainingLog training_log(group, problem, run, log);
+  SlowRanks slow_ranks(device, run.settings, log);
   ClosingReport report(group, problem, run.folder, checkpointer, log);
   return train(device, problem, run, checkpointer, std::move(start),
-               {&metrics, &journal, &training_log, &report});
+               {&metrics, &journal, &slow_ranks, &training_log, &report});
 }
 
 }  // namespace covey

@@ -2,6 +2,7 @@
 
 #include "cluster/launch/signals.hpp"
 #include "formats/pretrained.hpp"
+#include "run/overwriting.hpp"
 
 namespace covey {
 
@@ -30,7 +31,7 @@ FlatState Checkpointer::fresh_state() const {
 Checkpointer::Start Checkpointer::read_start(const std::string& path) {
   const auto warn = [this](const std::string& text) { log_.warn(text); };
   folder_.emplace(path, warn);
-  const bool overwrite = starts_afresh(launch_);
+  const bool overwrite = launch_.overwrite;
   const std::optional<Snapshot> latest = overwrite ? std::nullopt : folder_->latest(warn);
 
   Start start;
@@ -69,9 +70,10 @@ void Checkpointer::note_trial(std::uint32_t checksum, const std::string& device)
 }
 
 void Checkpointer::begin(const Progress& progress) {
-  if (group_.broadcast_value(starts_afresh(launch_))) leave_if_interrupted(group_);
+  if (launch_.overwrite) leave_if_interrupted(group_);
   group_.on_chief([&] {
     if (progress.step == 0) folder_->clear();
+    if (launch_.overwrite) mark_overwritten(folder_->held_path() + '/');
     folder_->begin(subject_.provenance.settings);
   });
 }

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/full_disk.hpp"
 #include "base/mapping.hpp"
 #include "base/text.hpp"
 #include "cluster/group.hpp"
@@ -115,7 +116,10 @@ bool Lease::try_to_take(const Warn& warn) {
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file && errno == EEXIST) return false;
   renewed_.lap();
-  if (!file || write(file.number(), owner_.data(), owner_.size()) != std::ssize(owner_)) {
+  const auto sign = [&] {
+    return pwrite(file.number(), owner_.data(), owner_.size(), 0) == std::ssize(owner_);
+  };
+  if (!file || !outwait_full_disk(sign)) {
     const int cause = errno;
     if (file) unlink(path.c_str());
     fail("cannot write {}: {}", path, system_message(cause));
@@ -151,7 +155,10 @@ void Lease::renew() const {
     // In place, which needs no free space.
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file) fail("cannot write {}: {}", path, system_message(errno));
-    write_all(file.number(), fmt::format("{}{}\n", owner_, ++renewals_), path);
+    // Some file systems want it all the same, but then no successor can write either.
+    const std::string text = fmt::format("{}{}\n", owner_, ++renewals_);
+    if (write(file.number(), text.data(), text.size()) < 0 && !is_disk_full(errno))
+      cannot_write(path);
   }
   const Holder holder(folder_);
   if (holder.number == number_ && holder.contents.empty()) fail("cannot read {}", path);

@@ -259,11 +259,6 @@ op::UpdateRule update_rule(const TrainSettings& s) {
 }
 
 // A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
-bool starts_afresh(const LaunchSettings& launch) {
-  const char* restarts = std::getenv("SLURM_RESTART_COUNT");
-  return launch.overwrite && (restarts == nullptr || std::string_view(restarts) == "0");
-}
-
 std::string how_to_continue(const LaunchSettings& launch) {
   return fmt::format("the same command{} continues",
                      launch.overwrite ? " without --overwrite" : "");

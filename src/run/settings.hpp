@@ -97,9 +97,6 @@ std::optional<std::string> initial_weights_of(const TrainSettings& settings);
 
 op::UpdateRule update_rule(const TrainSettings& settings);
 
-/// Whether this launch discards what is in --out.
-bool starts_afresh(const LaunchSettings& launch);
-
 /// What to tell the user after an early stop.
 std::string how_to_continue(const LaunchSettings& launch);
 

@@ -210,7 +210,7 @@ void prepare(const Group& group, const std::string& folder, Run& run,
   group.on_chief([&] {
     if (run.best && settings.init.empty()) refuse("--best is for the run that --init names");
     const std::optional<Snapshot> before =
-        starts_afresh(run.launch) ? std::nullopt : heading_of_run(folder);
+        run.launch.overwrite ? std::nullopt : heading_of_run(folder);
     if (!before) return;
     if (!run.input) run.input = before->description.input;
     const TrainSettings was = stored_settings(before->provenance.settings);

@@ -51,6 +51,40 @@ def test_idle_cores(covey, tmp_path):
     assert "idle; give srun --cpus-per-task=2" in problems(bound)
 
 
+def test_it_finds_tight_limits(tmp_path):
+    found = problems(Launched(tmp_path, ["prlimit", "--nofile=200", "--fsize=1000000"]))
+    assert "only 200 files may be open" in found
+    assert "ulimit -f" in found
+
+
+def test_it_finds_little_shared_memory(tmp_path, private_mounts):
+    script = 'mount -t tmpfs -o size=64m none /dev/shm && exec "$@"'
+    launcher = [*private_mounts, "sh", "-c", script, "sh", str(BIN / "mpirun"), "-n", "2"]
+    assert "--shm-size" in problems(Launched(tmp_path, launcher))
+
+
+def test_it_times_the_data(covey, data):
+    assert covey("doctor", data=data, json=True).json["data_mb_per_second"] > 0
+    assert "absent.h5" in problems(covey, data="absent.h5")
+
+
+def test_it_names_a_rank_that_is_slower_than_the_others(tmp_path):
+    # The second rank shares its core with three loops.
+    script = f"""if [ "$PMI_RANK" = 0 ]; then exec taskset -c {CPUS[0]} "$@"; fi
+        for i in 1 2 3; do taskset -c {CPUS[-1]} sh -c "while kill -0 $$; do :; done" 2>&- & done
+        exec taskset -c {CPUS[-1]} "$@\""""
+    if len(CPUS) < 2:
+        pytest.skip("needs two cores")
+    covey = Launched(tmp_path, [str(BIN / "mpirun"), "-n", "2", "sh", "-c", script, "sh"])
+    assert "rank 1 is slower than the others" in problems(covey)
+
+
+def test_it_names_the_build_that_slingshot_needs(covey, tmp_path):
+    (tmp_path / "sys/class/cxi/cxi0").mkdir(parents=True)
+    covey.env["SYSFS_PATH"] = str(tmp_path / "sys")
+    assert "cxi0 needs the site's libfabric" in problems(covey)
+
+
 def test_torchrun_is_refused(covey, train):
     covey.env |= {"TORCHELASTIC_RUN_ID": "none", "WORLD_SIZE": "4", "RANK": "0"}
     run = train(status=2)

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import ROOT
+from harness.fabric import write_mock_card
 from harness.launch import BIN, LOOPBACK, Job, flags
 from harness.runs import assert_close, read_weights
 
@@ -55,6 +56,18 @@ def test_it_exports_to_onnx(unpacked, without_checkout, covey, baseline, tmp_pat
     without_checkout(tmp_path / "link", "export", baseline.path, "--out", "model.onnx")
     covey("export", baseline.path, out="expected.onnx")
     assert (tmp_path / "model.onnx").read_bytes() == (tmp_path / "expected.onnx").read_bytes()
+
+
+def test_it_leaves_infiniband_to_be_found_as_nccl_looks_for_it(
+    unpacked, without_checkout, tmp_path
+):
+    sysfs = write_mock_card(tmp_path / "sys")["SYSFS_PATH"]
+    devices = """mount -t tmpfs none /dev && mkdir /dev/infiniband && touch /dev/infiniband/uverbs0 &&
+        exec "$@\""""
+    command = ["sh", "-c", devices, "sh", "env", f"SYSFS_PATH={sysfs}", unpacked / "bin/covey"]
+    report = without_checkout(*command, "doctor", "--json").json
+    assert report["fabric"] == ["mlx5_0"]
+    assert not [problem for problem in report["problems"] if "libibverbs" in problem]
 
 
 def test_it_has_the_licences_of_what_it_bundles(unpacked):

@@ -46,18 +46,14 @@ TEST(Stall, OneWorkingRankKeepsAllOthersWaiting) {
   EXPECT_EQ(find_frozen(ranks, kLimit), std::nullopt);
 }
 
-TEST(Stall, OnlyWorkOnFilesMaySitIdle) {
+TEST(Stall, AFileSystemGetsHalfAnHourButAFullOutputDoesNot) {
   auto ranks = waiting_ranks(4);
-  for (const Phase phase : {Phase::training, Phase::evaluating}) {
-    ranks[3].vitals = {.phase = phase, .still = kLimit};
-    EXPECT_THAT(find_frozen(ranks, kLimit), Optional(HasSubstr("rank 3 on n1 froze")));
-  }
-  for (const Phase phase : {Phase::starting, Phase::loading, Phase::saving}) {
-    ranks[3].vitals = {.phase = phase, .still = 100 * kLimit};
-    EXPECT_EQ(find_frozen(ranks, kLimit), std::nullopt);
-    ranks[3].vitals.still = 3600;
-    EXPECT_NE(find_frozen(ranks, kLimit), std::nullopt);
-  }
+  ranks[3].vitals = {.phase = Phase::training, .still = 15 * 60};
+  EXPECT_EQ(find_frozen(ranks, kLimit), std::nullopt);
+  ranks[3].vitals.still = 3600;
+  EXPECT_THAT(find_frozen(ranks, kLimit), Optional(HasSubstr("rank 3 on n1 froze")));
+  ranks[3].vitals = {.still = kLimit, .is_output_full = true};
+  EXPECT_THAT(find_frozen(ranks, kLimit), Optional(HasSubstr("Nothing reads its output")));
 }
 
 TEST(Stall, ACrashIsNotTakenForADeadlock) {

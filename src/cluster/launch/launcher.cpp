@@ -24,14 +24,17 @@ Launch read_launch(Launcher launcher, const char* rank, const char* ranks, const
   return {.launcher = launcher,
           .ranks = count,
           .rank = number_variable(rank, 0).value_or(0),
-          .on_one_node = count && count == number_variable(local)};
+          .on_one_node = count && count == number_variable(local),
+          .ranks_on_node = number_variable(local).value_or(1)};
 }
 
 Launch read_srun(Launcher launcher) {
+  const std::string_view ranks_here = has_variable("SLURM_GTIDS") ? std::getenv("SLURM_GTIDS") : "";
   return {.launcher = launcher,
           .ranks = number_variable("SLURM_STEP_NUM_TASKS"),
           .rank = number_variable("SLURM_PROCID", 0).value_or(0),
-          .on_one_node = number_variable("SLURM_STEP_NUM_NODES") == 1};
+          .on_one_node = number_variable("SLURM_STEP_NUM_NODES") == 1,
+          .ranks_on_node = 1 + static_cast<int>(std::ranges::count(ranks_here, ','))};
 }
 
 // A batch script that was submitted from inside a step inherits that step's count, and under

@@ -15,6 +15,7 @@ struct Launch {
   std::optional<int> ranks = 1;  ///< how many the launcher meant, if it says
   int rank = 0;
   bool on_one_node = false;  ///< false where that is not known
+  int ranks_on_node = 1;
 };
 
 /// What the environment says now. COVEY_ALONE=1 hides the launcher.

@@ -32,11 +32,19 @@ void on_signal(int number) {
   }
 }
 
-void mask_usr1(int how) {
-  sigset_t usr1;
-  sigemptyset(&usr1);
-  sigaddset(&usr1, SIGUSR1);
-  pthread_sigmask(how, &usr1, nullptr);
+void mask(int number, int how) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, number);
+  sigprocmask(how, &one, nullptr);
+}
+
+void handle(int number) {
+  struct sigaction action{};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
+  sigaction(number, &action, nullptr);
+  mask(number, SIG_UNBLOCK);
 }
 
 double allocation_end() {
@@ -61,14 +69,13 @@ std::string own_reason() {
 }  // namespace
 
 // MPICH takes USR1 for itself as it starts, and would swallow one that came early.
-void hold_stop_signals() { mask_usr1(SIG_BLOCK); }
+void hold_stop_signals(bool term_too) {
+  mask(SIGUSR1, SIG_BLOCK);
+  if (term_too) handle(SIGTERM);
+}
 
 void catch_stop_signals() {
-  struct sigaction action{};
-  action.sa_handler = on_signal;
-  action.sa_flags = SA_RESTART;
-  for (const int number : {SIGTERM, SIGINT, SIGUSR1}) sigaction(number, &action, nullptr);
-  mask_usr1(SIG_UNBLOCK);
+  for (const int number : {SIGTERM, SIGINT, SIGUSR1}) handle(number);
 }
 
 int stop_signal() { return first_signal; }

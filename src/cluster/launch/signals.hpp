@@ -8,8 +8,9 @@
 /// watchdog's heartbeats, so each group must still agree on a step.
 namespace covey {
 
-/// Keeps USR1 pending until catch_stop_signals(). Call it before any thread starts.
-void hold_stop_signals();
+/// Keeps USR1 pending until catch_stop_signals(). Call it before any thread starts. With
+/// `term_too`, TERM asks for a stop from now on. It needs no library to have been initialised.
+void hold_stop_signals(bool term_too = false);
 
 /// From now on TERM, INT and USR1 ask for a stop instead of ending the process, however often they
 /// come. Only a second INT, a second or more after the first, ends it at once. For commands that

@@ -1,5 +1,6 @@
 #include "cluster/launch/world.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <csignal>
@@ -10,9 +11,12 @@
 #include "base/stopwatch.hpp"
 #include "cluster/abort.hpp"
 #include "cluster/launch/environment.hpp"
+#include "cluster/launch/mpi_memory.hpp"
 #include "cluster/launch/pmix_bridge.hpp"
 #include "cluster/launch/signals.hpp"
+#include "cluster/launch/ucx.hpp"
 #include "cluster/mpi.hpp"
+#include "cluster/sameness.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
 namespace covey {
@@ -24,6 +28,7 @@ using Job = std::function<Status(const Group&)>;
 /// Whether MPI started with the world that the launcher meant. If not, it is not left running.
 bool start_mpi(const Launch& launch) {
   const Waiting waiting;
+  const UnreachableNodeTrap trap;
   int provided = 0;
   int size = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
@@ -42,6 +47,12 @@ Status leave_unconnected(const Error& error, bool speaks) {
     std::this_thread::sleep_for(2s);
   }
   return error.status();
+}
+
+bool is_first_on_node() {
+  return std::ranges::none_of(
+      std::array{"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"},
+      [](const char* name) { return number_variable(name).has_value(); });
 }
 
 Group copy_of_world() {
@@ -66,6 +77,7 @@ bool all_failed(const Group& failures) {
 
 Status run_and_report(const Job& job, const Group& world, const Group& failures) {
   try {
+    require_same(world, "covey " COVEY_VERSION, "its Covey", "run the same release on every node");
     return job(world);
   } catch (const std::exception& exception) {
     const Error error = as_error(exception);
@@ -82,6 +94,7 @@ Status run_and_report(const Job& job, const Group& world, const Group& failures)
 Status run_connected(const Job& job, Watchdog& watchdog) {
   const Group world = copy_of_world();
   const Group failures = copy_of_world();
+  unlink_mpi_memory(world);
   watchdog.connect(world);
   const Status status = run_and_report(job, world, failures);
   std::fflush(stdout);
@@ -91,8 +104,9 @@ Status run_connected(const Job& job, Watchdog& watchdog) {
 }
 
 Status run_launched(const Job& job, const Launch& launch) {
-  // Within one node, MPI has no need to look for networks or to listen on a port.
-  if (launch.on_one_node) setenv("UCX_TLS", "self,sm", 0);
+  remove_abandoned_memory();
+  require_room_for_mpi(launch.ranks_on_node);
+  configure_ucx(launch);
   bridge_pmix();
   Watchdog watchdog(launch.rank);
   if (!start_mpi(launch)) {
@@ -111,8 +125,8 @@ Status run_launched(const Job& job, const Launch& launch) {
 Status run_in_world(const Job& job) {
   const Launch& launch = world_launch();
   hold_stop_signals();
-  std::signal(SIGXFSZ,
-              SIG_IGN);  // a limit on file sizes then fails the write, which names the file
+  // A limit on file sizes then fails the write, which names the file.
+  std::signal(SIGXFSZ, SIG_IGN);
   if (launch.ranks == 1) {
     const Watchdog watchdog(0);
     return run_and_report(job, Group(), Group());
@@ -123,7 +137,7 @@ Status run_in_world(const Job& job) {
     // What keeps MPI from starting may be wrong on some nodes only, so each has a speaker.
     const Error error = as_error(exception);
     return leave_unconnected({error.status(), fmt::format("on {}: {}", host_name(), error.what())},
-                             !number_variable("SLURM_LOCALID"));
+                             is_first_on_node());
   }
 }
 

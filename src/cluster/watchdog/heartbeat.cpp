@@ -1,12 +1,12 @@
 #include "cluster/watchdog/heartbeat.hpp"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <random>
 #include <thread>
+
+#include "cluster/interfaces.hpp"
 
 namespace covey {
 namespace {
@@ -35,14 +35,9 @@ in_port_t bind_free_port(const Descriptor& socket, bool loopback_only) {
 /// That port on each of this node's networks.
 std::vector<sockaddr_in> network_addresses(in_port_t port) {
   std::vector<sockaddr_in> addresses;
-  ifaddrs* interfaces = nullptr;
-  if (getifaddrs(&interfaces) != 0) return addresses;
-  for (const ifaddrs* at = interfaces; at != nullptr; at = at->ifa_next) {
-    if (at->ifa_addr == nullptr || at->ifa_addr->sa_family != AF_INET) continue;
-    if ((at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
-    addresses.emplace_back(*reinterpret_cast<const sockaddr_in*>(at->ifa_addr)).sin_port = port;
+  for (const Interface& interface : network_interfaces()) {
+    addresses.push_back({.sin_family = AF_INET, .sin_port = port, .sin_addr = interface.address});
   }
-  freeifaddrs(interfaces);
   return addresses;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <iterator>
 #include <vector>
@@ -17,8 +18,6 @@ constexpr double kFileSystemPatience = 30 * 60;
 constexpr std::string_view kRemedy =
     "The same command again continues a run from its last checkpoint; "
     "--stall-timeout sets how long to wait";
-
-bool waits_for_files(Phase phase) { return phase != Phase::training && phase != Phase::evaluating; }
 
 template <class Predicate>
 std::vector<Sighting> those(std::span<const Sighting> ranks, Predicate predicate) {
@@ -75,19 +74,23 @@ std::optional<std::string> find_crashed(std::span<const Sighting> ranks, double 
   if (crashed.empty()) return std::nullopt;
   const Vitals& first = crashed.front().vitals;
   return fmt::format(
-      "{} crashed while {}: {}. With --stall-timeout 0 a crash leaves a core dump instead",
-      ranks_text(crashed), phase_text(first), strsignal(first.crash));
+      "{} crashed while {}: {}. {}With --stall-timeout 0 a crash leaves a core dump instead",
+      ranks_text(crashed), phase_text(first), strsignal(first.crash),
+      first.crash == SIGBUS ? "The data file may have shrunk, or /dev/shm may be full. " : "");
 }
 
 std::optional<std::string> find_frozen(std::span<const Sighting> ranks, double limit) {
   const auto frozen = those(ranks, [&](const Sighting& rank) {
-    const double floor = waits_for_files(rank.vitals.phase) ? kFileSystemPatience : 0;
+    const double floor = rank.vitals.is_output_full ? 0 : kFileSystemPatience;
     return !rank.vitals.waiting && rank.vitals.still >= std::max(limit, floor);
   });
   if (frozen.empty()) return std::nullopt;
   const Vitals& first = frozen.front().vitals;
-  return fmt::format("{} froze for {} while {}. A file system or a device may hang there. {}",
-                     ranks_text(frozen), duration_text(first.still), phase_text(first), kRemedy);
+  return fmt::format("{} froze for {} while {}. {}. {}", ranks_text(frozen),
+                     duration_text(first.still), phase_text(first),
+                     first.is_output_full ? "Nothing reads its output"
+                                          : "A file system or a device may hang there",
+                     kRemedy);
 }
 
 std::optional<std::string> find_deadlock(std::span<const Sighting> ranks, double limit) {

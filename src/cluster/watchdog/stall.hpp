@@ -19,6 +19,7 @@ struct Vitals {
   int crash = 0;          ///< the fatal signal that it is holding back, if any
   double suspicious = 0;  ///< seconds since that, or since MPI failed
   int stop_signal = 0;
+  bool is_output_full = false;
 };
 
 /// What is known of a rank.
@@ -39,7 +40,8 @@ std::string phase_text(const Vitals& vitals);
 std::optional<std::string> find_missing(std::span<const Sighting> ranks, double limit);
 /// Ranks that crashed:
 std::optional<std::string> find_crashed(std::span<const Sighting> ranks, double limit);
-/// Ranks that neither wait nor work. Those that may be waiting for files get at least half an hour:
+/// Ranks that neither wait nor work. Unless their output is full, they may be waiting for a file
+/// system to fail over, and get at least half an hour:
 std::optional<std::string> find_frozen(std::span<const Sighting> ranks, double limit);
 /// All of the ranks waiting:
 std::optional<std::string> find_deadlock(std::span<const Sighting> ranks, double limit);

@@ -1,9 +1,11 @@
 #include "cluster/watchdog/watchdog.hpp"
 
+#include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <condition_variable>
@@ -44,13 +46,25 @@ std::atomic<bool> blocked = false;
 
 void count_move() { moves.store(moves.load(kRelaxed) + 1, kRelaxed); }
 
+void await_verdict() {
+  if (std::isinf(stall_timeout.load())) return;
+  suspicious = true;
+  const Waiting waiting;
+  for (int second = 0; second < 2 * kTellingSilence; ++second) sleep(1);
+}
+
 // MPICH crashes when it sends to a rank that has died. If that crash went through, the survivors
 // would all die without a word about the cause.
 void hold_back_crash(int number) {
   crash = number;
-  suspect_lost_rank();
+  await_verdict();
   std::signal(number, SIG_DFL);
   std::raise(number);
+}
+
+bool is_output_full() {
+  std::array<pollfd, 2> streams{{{STDOUT_FILENO, POLLOUT}, {STDERR_FILENO, POLLOUT}}};
+  return poll(streams.data(), streams.size(), 0) < std::ssize(streams);
 }
 
 /// Follows the thread that made it.
@@ -75,7 +89,8 @@ class Pulse {
             .still = still_,
             .crash = crash,
             .suspicious = suspicious_,
-            .stop_signal = stop_signal()};
+            .stop_signal = stop_signal(),
+            .is_output_full = is_output_full()};
   }
 
  private:
@@ -105,10 +120,7 @@ void relax_stall_timeout() {
 }
 
 void suspect_lost_rank() {
-  if (!connected || std::isinf(stall_timeout.load())) return;
-  suspicious = true;
-  const Waiting waiting;
-  for (int second = 0; second < 2 * kTellingSilence; ++second) sleep(1);
+  if (connected) await_verdict();
 }
 
 bool heartbeats_blocked() { return blocked; }
@@ -149,6 +161,7 @@ class Watchdog::Watch {
       observe(std::min(clock.lap(), 2 * kTick.count()));
       // A launcher that is already ending the job ignores an abort, so the chief tells us itself.
       if (heartbeat_ && heartbeat_->is_ending()) exit_soon(Status::failure);
+      if (gives_up_starting()) std::_Exit(static_cast<int>(Status::stopped));
       if (const auto trouble = judge()) {
         if (heartbeat_) heartbeat_->announce_end();
         abort_job(Status::failure, *trouble);
@@ -166,6 +179,13 @@ class Watchdog::Watch {
     if ((++ticks_ + self_.rank) % period == 0) heartbeat_->send(self_.vitals);
   }
 
+  /// A request to stop may have ended other ranks before they could catch it.
+  bool gives_up_starting() const {
+    const Vitals& mine = self_.vitals;
+    return !heartbeat_ && mine.phase == Phase::starting && mine.stop_signal != 0 && mine.waiting &&
+           mine.still > kTellingSilence;
+  }
+
   std::optional<std::string> judge() const {
     if (std::isinf(stall_timeout.load())) return std::nullopt;
     std::vector<Sighting> ranks{self_};
@@ -181,7 +201,7 @@ class Watchdog::Watch {
     const double silence = alarmed ? std::min<double>(limit, kTellingSilence) : limit;
     if (auto trouble = find_missing(ranks, silence + turn)) return trouble;
     if (heartbeat_ && self_.rank != 0) return std::nullopt;  // the rest is for the chief to say
-    if (auto trouble = find_crashed(ranks, silence + 1)) return trouble;
+    if (auto trouble = find_crashed(ranks, heartbeat_ ? silence + 1 : 0)) return trouble;
     if (auto trouble = find_frozen(ranks, limit + turn)) return trouble;
     // Without news of the others, a long wait may just be their long work.
     const bool all_heard =
@@ -197,9 +217,11 @@ class Watchdog::Watch {
   std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
 };
 
-Watchdog::Watchdog(int rank) : watch_(std::make_unique<Watch>(rank)) {}
+Watchdog::Watchdog(int rank) : watch_(std::make_unique<Watch>(rank)) {
+  std::signal(SIGBUS, hold_back_crash);
+}
 
-Watchdog::~Watchdog() = default;
+Watchdog::~Watchdog() { std::signal(SIGBUS, SIG_DFL); }
 
 void Watchdog::connect(const Group& world) {
   auto heartbeat = std::make_unique<Heartbeat>(world);

@@ -8,8 +8,7 @@
 
 namespace covey {
 
-/// What a rank is doing. It may sit idle in the phases that wait for files: starting, loading and
-/// saving. So it may in `program`, the code of someone who uses the C++ API.
+/// What a rank is doing, for messages. `program` is the code of someone who uses the C++ API.
 enum class Phase { starting, loading, training, evaluating, saving, program };
 
 /// Tells the watchdog that this rank has got somewhere. It costs three stores.

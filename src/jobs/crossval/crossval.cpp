@@ -12,6 +12,7 @@
 #include "report/reported_training.hpp"
 #include "report/run_record.hpp"
 #include "run/holdout.hpp"
+#include "run/overwriting.hpp"
 #include "run/run_files.hpp"
 
 namespace covey {
@@ -87,7 +88,7 @@ void list_folds(const Group& world, const Run& run, const DeviceSettings& device
 
 JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSettings& device,
                             Log& log) {
-  const bool overwrite = starts_afresh(run.launch);
+  const bool overwrite = run.launch.overwrite;
   JobList list(world, overwrite);
   list_folds(world, run, device, list);
   Run first = fold_of(run, 1);
@@ -141,10 +142,11 @@ JobsOutcome cross_validate(const Group& world, const Run& run, const DeviceSetti
                            Log& log) {
   enter_phase(Phase::loading, 0);
   Run whole = run;
-  for (Index fold = 1; fold <= run.settings.folds && !whole.input; ++fold) {
-    prepare(world, fold_of(run, fold).folder, whole);
-  }
   const auto& fold = run.settings.fold;
+  whole.launch.overwrite = is_still_to_overwrite(world, run.launch.overwrite,
+                                                 (fold ? fold_of(run, *fold) : run).folder + '/');
+  for (Index i = 1; i <= run.settings.folds && !whole.input; ++i)
+    prepare(world, fold_of(run, i).folder, whole);
   return fold ? train_one_fold(world, fold_of(whole, *fold), device, log)
               : train_all_folds(world, whole, device, log);
 }

@@ -8,6 +8,7 @@
 #include "jobs/job_folder.hpp"
 #include "jobs/sweep/ranking.hpp"
 #include "jobs/sweep/sweep_jobs.hpp"
+#include "run/overwriting.hpp"
 
 namespace covey {
 namespace {
@@ -69,7 +70,8 @@ JobsOutcome sweep(const Group& world, SweepSettings settings, Log& log) {
     settings.folder = "/dev/null";  // which holds no runs
   }
   enter_phase(Phase::loading, 0);
-  const bool overwrite = starts_afresh(settings.launch);
+  const bool overwrite =
+      is_still_to_overwrite(world, settings.launch.overwrite, settings.folder + '/');
   const std::vector<PlannedRun> runs = read_plan(world, settings.plan);
   JobList list(world, overwrite);
   list_jobs(world, runs, settings, list);

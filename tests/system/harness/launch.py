@@ -89,6 +89,10 @@ class Job:
             raise AssertionError(f"still running after {deadline} s:\n{self._result()}") from None
         return self._result()
 
+    def output(self) -> str:
+        """So far."""
+        return self._result().output
+
     def _result(self) -> Result:
         out, err = ((self._logs / name).read_text(errors="replace") for name in ("out", "err"))
         return Result(self.command, self.process.returncode, out, err)

@@ -4,6 +4,7 @@ import csv
 
 from harness import ROOT
 from harness.launch import BIN
+from harness.fabric import write_mock_card
 from harness.recipe import MODELS, Trainer
 from harness.runs import assert_close, assert_identical
 
@@ -37,3 +38,29 @@ def test_the_scaling_script_writes_a_row_for_each_size(cluster, tmp_path):
         ("weak", "2", "8"),
     ]
     assert all(float(row["images_per_second"]) > 0 for row in rows)
+
+
+def test_the_doctor_sees_tcp_beside_an_idle_fabric(cluster, tmp_path):
+    covey = cluster.covey(tmp_path, "srun", "--mpi=pmix", "-N2")
+    covey.env |= write_mock_card(tmp_path / "sys")
+    report = covey("doctor", json=True).json
+    assert report["transport"] == "by TCP on eth0"
+    assert "MPI sends by TCP on eth0, though the node has mlx5_0" in " ".join(report["problems"])
+
+
+def test_a_second_network_that_reaches_no_node_is_named(cluster, tmp_path):
+    covey = cluster.covey(tmp_path, "srun", "--mpi=pmix", "-N2")
+    add = """ip link add dead$0 up type veth peer name eno1 netns n$0 &&
+        ip -n n$0 address add 10.88.0.$0/24 dev eno1 && ip -n n$0 link set eno1 up"""
+    try:
+        for node in "123":
+            cluster.admin("sh", "-c", add, node)
+        refused = covey("doctor", status=2)
+        covey.env["UCX_NET_DEVICES"] = "eth0"
+        covey("--version")
+    finally:
+        for node in "123":
+            cluster.admin("ip", "link", "delete", f"dead{node}")
+    assert "Set UCX_NET_DEVICES" in refused.error
+    assert "eth0 (10.77.0." in refused.error
+    assert "error stack" not in refused.output

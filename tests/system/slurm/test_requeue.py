@@ -1,6 +1,8 @@
 """The job script that ships with Covey."""
 
 import json
+import os
+import signal
 
 import pytest
 
@@ -14,6 +16,7 @@ from harness.processes import (
     ranks_in,
     wait_for,
     wait_for_step,
+    wait_for_text,
 )
 from harness.recipe import Trainer
 from harness.runs import assert_identical, read_weights
@@ -23,8 +26,13 @@ LAYOUT = ["--nodes=2", "--ntasks-per-node=1", "--cpus-per-task=1"]
 
 @pytest.fixture
 def submit(cluster, train, tmp_path):
-    def job(out, **changes):
-        options = [*LAYOUT, "--output=log", f"--export=ALL,COVEY={BIN / 'covey'}"]
+    def job(out, *more, **changes):
+        options = [
+            *LAYOUT,
+            "--output=log",
+            f"--export=ALL,COVEY={BIN / 'covey'},COVEY_RETRIES=1",
+            *more,
+        ]
         arguments = ["train", *flags(train.options | changes), "--out", out]
         return cluster.submit(*options, ROOT / "jobs" / "cpu.sbatch", *arguments, cwd=tmp_path)
 
@@ -64,6 +72,33 @@ def test_cancelled_it_saves_and_stays_cancelled(cluster, submit, tmp_path):
     assert (tmp_path / "run" / "checkpoints" / f"step-{last_step(tmp_path / 'run')}.h5").exists()
 
 
-def test_a_failure_is_not_requeued(cluster, submit):
-    ended = cluster.wait(submit("run", data="absent.h5"))
-    assert (ended["JobState"], ended["ExitCode"], ended["Restarts"]) == ("FAILED", "2:0", "0")
+@pytest.mark.parametrize(("fault", "status"), [({"data": "absent.h5"}, 2), ({"lr": 1e30}, 1)])
+def test_a_fault_that_would_repeat_is_not_requeued(cluster, submit, fault, status):
+    ended = cluster.wait(submit("run", **fault))
+    assert (ended["JobState"], ended["ExitCode"], ended["Restarts"]) == (
+        "FAILED",
+        f"{status}:0",
+        "0",
+    )
+
+
+def test_after_a_loss_it_continues_on_fewer_nodes_but_only_so_often(cluster, submit, tmp_path):
+    run = tmp_path / "run"
+    job = submit("run", "--nodes=2-3", stall_timeout=2, checkpoint_every=5, **ENDLESS)
+    wait_for_step(run, 20)
+    cluster("scontrol", "update", "NodeName=n3", "State=DRAIN", "Reason=lost")
+    try:
+        os.kill(ranks_in(tmp_path)[2], signal.SIGSTOP)
+        wait_for_text(tmp_path / "log", "continuing from step")
+        assert "2 ranks on 2 nodes" in (tmp_path / "log").read_text()
+        os.kill(ranks_in(tmp_path)[1], signal.SIGKILL)
+        ended = cluster.wait(job)
+    finally:
+        cluster("scontrol", "update", "NodeName=n3", "State=RESUME")
+    assert (ended["JobState"], ended["Restarts"]) == ("FAILED", "1")
+    assert not list(tmp_path.glob(".covey-*"))
+
+
+def test_the_two_scripts_differ_only_in_what_they_ask_for():
+    cpu, gpu = ((ROOT / "jobs" / f"{kind}.sbatch").read_text() for kind in ("cpu", "gpu"))
+    assert cpu[cpu.index("PATH=$PATH") :] == gpu[gpu.index("PATH=$PATH") :]

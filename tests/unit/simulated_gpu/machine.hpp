@@ -8,7 +8,7 @@
 
 /// A GPU for tests: the calls that the CUDA backend makes to NVIDIA's libraries, served on the
 /// host. It is as unforgiving as a GPU may be. The host faults on touching its memory, fresh memory
-/// holds NaN, and work runs only when something waits for it. docs/gpu.md lists its settings.
+/// holds NaN, and work runs only when something waits for it. docs/cuda.md lists its settings.
 namespace covey::simulated {
 
 using Work = std::function<void()>;

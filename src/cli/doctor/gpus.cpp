@@ -1,7 +1,7 @@
-#include "cli/doctor/gpu_trial.hpp"
-
 #include <cmath>
 
+#include "base/error.hpp"
+#include "cli/doctor/checks.hpp"
 #include "train/problem.hpp"
 #include "train/stepper.hpp"
 
@@ -52,19 +52,42 @@ double relative_distance(const std::vector<double>& actual, const std::vector<do
   return std::isnan(distance) ? INFINITY : distance / length;
 }
 
-}  // namespace
-
-GpuTrial try_gpus(const Group& world, const RankResources& resources) {
+/// Says how the step went.
+std::string try_a_step(const Group& world, const RankResources& resources, Findings& findings) {
   Log silent;
   const Device gpu = open_device(world, resources, silent);
   const Device cpu =
       open_device(Group(), RankResources{{.device = DeviceKind::cpu}, resources.placement}, silent);
+  const double difference = world.max(relative_distance(first_step(gpu), first_step(cpu)));
   const Precision precision = resources.settings.precision;
-  return {.backend = gpu.backend->traits().description,
-          .difference = world.max(relative_distance(first_step(gpu), first_step(cpu))),
-          .limit = precision == Precision::fp32   ? 1e-4
-                   : precision == Precision::tf32 ? 1e-2
-                                                  : 5e-2};
+  const double limit = precision == Precision::fp32   ? 1e-4
+                       : precision == Precision::tf32 ? 1e-2
+                                                      : 5e-2;
+  if (difference > limit) {
+    findings.problems.push_back(fmt::format(
+        "the GPUs' step should be within {:.0e} of the CPU's; train with --device cpu, and run "
+        "jobs/gpu-check.sh to see which kernel is wrong",
+        limit));
+  }
+  return fmt::format("{}; a training step differs from the CPU's by {:.1e}",
+                     gpu.backend->traits().description, difference);
+}
+
+}  // namespace
+
+void check_gpus(const Group& world, const RankResources& resources, Findings& findings) {
+  const GpuPlacement& gpus = resources.gpus;
+  std::vector<std::string>& problems = findings.problems;
+  problems.insert(problems.end(), gpus.warnings.begin(), gpus.warnings.end());
+  if (gpus.plugin == nullptr && resources.settings.device == DeviceKind::cuda)
+    problems.push_back(gpus.missing);
+  std::string verdict = gpus.missing;
+  try {
+    if (gpus.plugin != nullptr) verdict = try_a_step(world, resources, findings);
+  } catch (const AgreedError& error) {
+    problems.emplace_back(error.what());
+  }
+  findings.note("gpu", verdict, Json::object({{"gpu", verdict}}));
 }
 
 }  // namespace covey

@@ -1,0 +1,50 @@
+site_name: Covey
+site_description: Trains convolutional networks on all the ranks that mpirun or srun starts
+site_dir: build/site
+use_directory_urls: false
+theme:
+  name: material
+  font: false
+markdown_extensions:
+  - pymdownx.superfences:
+      custom_fences:
+        - { name: mermaid, class: mermaid, format: !!python/name:pymdownx.superfences.fence_code_format }
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+nav:
+  - index.md
+  - tutorial.md
+  - Guides:
+      - bring-a-model.md
+      - segmentation.md
+      - regression.md
+      - series.md
+      - cluster.md
+      - gpu.md
+      - exact.md
+      - compare.md
+      - hessian.md
+      - troubleshooting.md
+  - Reference:
+      - options.md
+      - commands.md
+      - tasks.md
+      - data.md
+      - images.md
+      - models.md
+      - onnx.md
+      - keras.md
+      - weights.md
+      - sweeps.md
+      - reports.md
+      - files.md
+      - python.md
+      - api.md
+      - launching.md
+  - Inside:
+      - performance.md
+      - building.md
+      - architecture.md
+      - cuda.md

@@ -1,0 +1,26 @@
+#include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+namespace {
+
+/// Sends covey the signal COVEY_EARLY_SIGNAL while its libraries are still being initialised.
+[[gnu::constructor]] void signal_early() {
+  const char* number = std::getenv("COVEY_EARLY_SIGNAL");
+  if (number != nullptr && std::string_view(program_invocation_short_name) == "covey")
+    kill(getpid(), static_cast<int>(std::strtol(number, nullptr, 10)));
+}
+
+}  // namespace
+
+extern "C" int MPI_Abort(int communicator, int status) {
+  if (syscall(SYS_gettid) != getpid()) std::fputs("MPI was called by a second thread\n", stderr);
+  return reinterpret_cast<decltype(&MPI_Abort)>(dlsym(RTLD_NEXT, "MPI_Abort"))(communicator,
+                                                                               status);
+}
