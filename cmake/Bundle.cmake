@@ -65,6 +65,7 @@ foreach(transport IN LISTS transports)
 endforeach()
 
 file(GET_RUNTIME_DEPENDENCIES MODULES ${installed} ${launcher} ${transports}
+     DIRECTORIES "${environment}/lib/libibverbs"
      RESOLVED_DEPENDENCIES_VAR libraries
      UNRESOLVED_DEPENDENCIES_VAR from_the_site
      CONFLICTING_DEPENDENCIES_PREFIX conflicts

@@ -6,8 +6,8 @@
 # Options given to sbatch override those below. One task per socket, with that socket's cores, is a
 # good start. COVEY names the program if it is neither on PATH nor in ./build/bin.
 #
-# A job that loses a node comes back up to COVEY_RETRIES times (5), on as many nodes of its range as
-# it can get.
+# A job that loses a node comes back up to COVEY_RETRIES times (5), and without that node if its
+# range of nodes allows.
 #
 #SBATCH --job-name=covey
 #SBATCH --nodes=1-2
@@ -57,12 +57,18 @@ was_lost() {
 losses=.covey-losses-${SLURM_JOB_ID:-}
 may_try_again() { echo "$status" >>"$losses" && (($(wc -l <"$losses") <= ${COVEY_RETRIES:-5})); }
 
-# A job that was cancelled is no longer running, and stays so.
-if ((status != 0)) && [[ $(squeue -h -j "$SLURM_JOB_ID" -o %T) == *RUNNING* ]] &&
-  { was_stopped || { was_lost && may_try_again; }; }; then
-  rm -f "$errors"
+# A job that was cancelled is no longer running, and stays so. A requeue sends TERM.
+is_running() { [[ $(squeue -h -j "$SLURM_JOB_ID" -o %T) == *RUNNING* ]]; }
+trap '' TERM
+if was_stopped && is_running; then
   scontrol requeue "$SLURM_JOB_ID"
+elif ! was_stopped && was_lost && may_try_again; then
+  if is_running; then scontrol requeue "$SLURM_JOB_ID"; fi
+  # Slurm would otherwise wait for as many tasks as the job had, whatever its range of nodes.
+  scontrol update JobId="$SLURM_JOB_ID" \
+    NumTasks=$((SLURM_NTASKS - SLURM_NTASKS / SLURM_JOB_NUM_NODES)) 2>/dev/null
 else
-  rm -f "$errors" "$losses"
+  rm -f "$losses"
 fi
+rm -f "$errors"
 exit $status

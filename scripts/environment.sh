@@ -6,7 +6,7 @@
 # Both paths are relative to the checkout or absolute. Nothing is activated: callers run programs
 # from PREFIX/bin. A PREFIX that is a symbolic link is used as it is, so checkouts can share one.
 
-COVEY_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+COVEY_ROOT=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 ensure_environment() (
   cd "$COVEY_ROOT" || exit

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cluster/launch/signals.hpp"
+#include "cluster/launch/spinning.hpp"
 #include "cluster/launch/world.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
@@ -41,7 +42,8 @@ void set_early_stall_timeout(std::span<const char* const> arguments) {
 
 /// Runs before any library is initialised. UCX takes a third of a second over that, and Slurm's
 /// request to stop may come then.
-void before_libraries(int argc, char** argv, char** /*environment*/) {
+void before_libraries(int argc, char** argv, char** environment) {
+  restart_with_short_spins(argv, environment);
   constexpr std::array kCanContinue{&kTrain, &kCrossval, &kSweep, &kHessian};
   hold_stop_signals(argc > 1 && std::ranges::count(kCanContinue, argv[1], &Command::name) > 0);
 }

@@ -35,7 +35,7 @@ onload = () => document.body.replaceChildren(
 @pytest.fixture
 def reports(covey, train, baseline, tmp_path):
     shutil.copytree(baseline.path, tmp_path / "classes")
-    quick = {"epochs": 2, "augment": None}
+    quick = {"epochs": 2, "augment": None, "lr": 0.0001}
     for task, model in (("labels", "mlp"), ("values", "mlp"), ("masks", MODELS / "per-pixel.toml")):
         data = write_task(tmp_path / f"{task}.h5", task, (8, 10))
         train(task, data=data, model=model, **quick)

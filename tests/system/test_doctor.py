@@ -69,14 +69,13 @@ def test_it_times_the_data(covey, data):
 
 
 def test_it_names_a_rank_that_is_slower_than_the_others(tmp_path):
-    # The second rank shares its core with three loops.
-    script = f"""if [ "$PMI_RANK" = 0 ]; then exec taskset -c {CPUS[0]} "$@"; fi
-        for i in 1 2 3; do taskset -c {CPUS[-1]} sh -c "while kill -0 $$; do :; done" 2>&- & done
-        exec taskset -c {CPUS[-1]} "$@\""""
     if len(CPUS) < 2:
         pytest.skip("needs two cores")
-    covey = Launched(tmp_path, [str(BIN / "mpirun"), "-n", "2", "sh", "-c", script, "sh"])
-    assert "rank 1 is slower than the others" in problems(covey)
+    cores = f"user:{CPUS[0]},{CPUS[-1]}"
+    covey = Launched(tmp_path, [str(BIN / "mpirun"), "-n", "2", "-bind-to", cores])
+    loop = ["taskset", "-c", str(CPUS[-1]), "sh", "-c", "while :; do :; done"]
+    with Job(loop, tmp_path, covey.env), Job(loop, tmp_path, covey.env):
+        assert "rank 1 is slower than the others" in problems(covey)
 
 
 def test_it_names_the_build_that_slingshot_needs(covey, tmp_path):

@@ -8,12 +8,12 @@ import signal
 import zlib
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 
 from harness import ROOT
 from harness.data import samples, write_hdf5
+from harness.faults import PRELOAD
 from harness.gpu import needs_cuda_build, on_simulated_gpus
 from harness.launch import BIN, Job, flags
 from harness.plans import by_name, write_plan
@@ -252,12 +252,10 @@ def test_what_cannot_be_exact_is_refused(train, covey, words, cause):
     assert cause in covey("train", *words, out="run", status=2, **train.options).error
 
 
-def test_a_rank_that_computes_otherwise_is_named(train, covey, data, tmp_path):
-    with h5py.File(data) as file:
-        same = {split: (file[f"{split}/images"][()], file[f"{split}/labels"][()]) for split in file}
-    write_hdf5(tmp_path / "other.h5", {s: (x ^ 1, y) for s, (x, y) in same.items()})
+def test_a_rank_that_computes_otherwise_is_named(train, covey, tmp_path):
     each = [str(BIN / "covey"), "train", *flags(train.options), "--exact", "--out", "run"]
-    command = [str(BIN / "mpirun"), "-n", "1", *each, "--data", "other.h5", ":", "-n", "2", *each]
+    odd = ["env", f"LD_PRELOAD={PRELOAD['LD_PRELOAD']}", "COVEY_ROUND_TO_ZERO=1"]
+    command = [str(BIN / "mpirun"), "-n", "1", *odd, *each, ":", "-n", "2", *each]
     with Job(command, tmp_path, covey.env) as job:
         result = job.wait()
     assert result.status == 2

@@ -19,7 +19,7 @@ def unpacked(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("archive")
     archive, home = tmp_path / "covey.tar.xz", tmp_path / "some where"
     # The fastest compression gives a larger archive than the default does.
-    env = os.environ | {"XZ_OPT": "-T0 -1", "COVEY_BUILD": str(BIN.parent)}
+    env = os.environ | {"XZ_OPT": "-T0 --x86 --lzma2=preset=1", "COVEY_BUILD": str(BIN.parent)}
     subprocess.run([ROOT / "scripts" / "archive.sh", archive], env=env, check=True, timeout=300)
     assert archive.stat().st_size < 50e6
     home.mkdir()
@@ -62,8 +62,8 @@ def test_it_leaves_infiniband_to_be_found_as_nccl_looks_for_it(
     unpacked, without_checkout, tmp_path
 ):
     sysfs = write_mock_card(tmp_path / "sys")["SYSFS_PATH"]
-    devices = """mount -t tmpfs none /dev && mkdir /dev/infiniband && touch /dev/infiniband/uverbs0 &&
-        exec "$@\""""
+    devices = """mount -t tmpfs none /dev && mkdir /dev/infiniband &&
+        touch /dev/infiniband/uverbs0 && exec "$@\""""
     command = ["sh", "-c", devices, "sh", "env", f"SYSFS_PATH={sysfs}", unpacked / "bin/covey"]
     report = without_checkout(*command, "doctor", "--json").json
     assert report["fabric"] == ["mlx5_0"]

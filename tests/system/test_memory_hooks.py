@@ -7,7 +7,8 @@ from harness.launch import BIN, LOOPBACK, Job
 
 # Gives the rest of the command a /dev of its own, which has infiniband if $0 is that.
 WITH_DEVICES = """mkdir dev && mount -t tmpfs none dev && mkdir "dev/$0" && touch dev/null &&
-    mount --bind /dev/null dev/null && mount --rbind dev /dev && exec "$@" """
+    ln -s /proc/self/fd dev && mount --bind /dev/null dev/null &&
+    mount --rbind dev /dev && exec "$@" """
 STAND_INS = {
     "covey": 'echo "${UCX_MEM_EVENTS-unset}"',
     "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"',

@@ -74,10 +74,9 @@ def test_other_options_are_refused(on_two_copies, train, tmp_path):
     )
 
 
-def test_another_release_is_refused(on_two_copies, covey, tmp_path):
-    version = covey("--version").stdout.strip().encode()
+def test_another_release_is_refused(on_two_copies, tmp_path):
     later = tmp_path / "covey"
-    later.write_bytes((BIN / "covey").read_bytes().replace(version, version[:-1] + b"9"))
+    later.write_bytes((BIN / "covey").read_bytes().replace(b"covey 0.", b"covey 9."))
     later.chmod(0o755)
     result = on_two_copies("doctor", other=later)
     assert result.status == 2, result
@@ -106,7 +105,7 @@ def test_weights_that_do_not_fit_shared_memory_are_kept_apart(with_shared_memory
     run = with_shared_memory("24m", 2)("small", **job)
     assert "/dev/shm is too small" in run.result.stdout
     assert_close(run.weights, train(**job).weights)
-    insisting = with_shared_memory("24m", 2)(exchange="shared", status=2, **job)
+    insisting = with_shared_memory("24m", 2)("other", exchange="shared", status=2, **job)
     assert "leave out --exchange shared" in insisting.result.error
 
 
@@ -228,3 +227,9 @@ def test_a_rank_that_the_others_wait_for_is_named(train, tmp_path):
         os.kill(slow, signal.SIGTERM)
         wait_for(lambda: not ranks_in(tmp_path), "the ranks to end")
         assert "keep waiting for rank 1 on" in job.wait().stderr
+
+
+@pytest.mark.parametrize(("chosen", "spins"), [({}, 1000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+def test_waiting_threads_soon_leave_their_core_to_others(covey, chosen, spins):
+    covey.env |= {"OMP_DISPLAY_ENV": "verbose"} | chosen
+    assert re.findall(r"GOMP_SPINCOUNT = '(\d+)'", covey("--version").stderr) == [str(spins)]

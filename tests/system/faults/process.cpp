@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cfenv>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -15,6 +16,11 @@ namespace {
   const char* number = std::getenv("COVEY_EARLY_SIGNAL");
   if (number != nullptr && std::string_view(program_invocation_short_name) == "covey")
     kill(getpid(), static_cast<int>(std::strtol(number, nullptr, 10)));
+}
+
+/// With COVEY_ROUND_TO_ZERO, the processor computes other bits than its fellows.
+[[gnu::constructor]] void round_to_zero() {
+  if (std::getenv("COVEY_ROUND_TO_ZERO") != nullptr) std::fesetround(FE_TOWARDZERO);
 }
 
 }  // namespace

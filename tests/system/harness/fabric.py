@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+CONNECTX_6 = "pci:v000015B3d0000101Bsv000015B3sd00000007bc02sc07i00"
 FILES = {
     "class/infiniband_verbs/abi_version": "6",
     "class/infiniband_verbs/uverbs0/abi_version": "1",
@@ -9,7 +10,7 @@ FILES = {
     "class/infiniband_verbs/uverbs0/dev": "1:3",
     "class/infiniband/mlx5_0/node_type": "1: CA",
     "class/infiniband/mlx5_0/ports/1/state": "4: ACTIVE",
-    "class/infiniband/mlx5_0/device/modalias": "pci:v000015B3d0000101Bsv000015B3sd00000007bc02sc07i00",
+    "class/infiniband/mlx5_0/device/modalias": CONNECTX_6,
 }
 
 

@@ -3,8 +3,8 @@
 import csv
 
 from harness import ROOT
-from harness.launch import BIN
 from harness.fabric import write_mock_card
+from harness.launch import BIN
 from harness.recipe import MODELS, Trainer
 from harness.runs import assert_close, assert_identical
 

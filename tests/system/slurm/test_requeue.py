@@ -83,14 +83,17 @@ def test_a_fault_that_would_repeat_is_not_requeued(cluster, submit, fault, statu
 
 
 def test_after_a_loss_it_continues_on_fewer_nodes_but_only_so_often(cluster, submit, tmp_path):
+    wait_for(lambda: cluster("sinfo", "-h", "-t", "idle", "-o", "%D:%t") == "3:idle", "idle nodes")
     run = tmp_path / "run"
-    job = submit("run", "--nodes=2-3", stall_timeout=2, checkpoint_every=5, **ENDLESS)
+    job = submit(
+        "run", "--nodes=2-3", "--ntasks-per-node=2", stall_timeout=2, checkpoint_every=5, **ENDLESS
+    )
     wait_for_step(run, 20)
     cluster("scontrol", "update", "NodeName=n3", "State=DRAIN", "Reason=lost")
     try:
-        os.kill(ranks_in(tmp_path)[2], signal.SIGSTOP)
+        os.kill(ranks_in(tmp_path)[5], signal.SIGSTOP)
         wait_for_text(tmp_path / "log", "continuing from step")
-        assert "2 ranks on 2 nodes" in (tmp_path / "log").read_text()
+        assert "4 ranks on 2 nodes" in (tmp_path / "log").read_text()
         os.kill(ranks_in(tmp_path)[1], signal.SIGKILL)
         ended = cluster.wait(job)
     finally:
