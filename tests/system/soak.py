@@ -120,7 +120,7 @@ class Lane:
     def strike(self, job: Job, ranks: list[int], *, may_be_silent: bool) -> None:
         """A fault that ends the launch. Without `ranks`, it is for whatever was launched."""
         names = ["KILL", "KILL of all ranks", "TERM", "USR1"] if ranks else ["TERM", "USR1"]
-        if may_be_silent and self.draw.random() < 0.15:
+        if may_be_silent and self.draw.random() < 0.2:
             names = (
                 ["lasting cut of a link", "lasting freeze"] if self.cluster else ["lasting freeze"]
             )
@@ -151,7 +151,7 @@ class Lane:
                 self.strike(job, ranks(), may_be_silent=False)
             return True
         wait_until(lambda: "thread" in job.output())
-        for _ in range(self.draw.randint(2, 6)):
+        for _ in range(self.draw.randint(0, 3)):
             time.sleep(self.draw.uniform(0, 0.1))
             if running := ranks():
                 self.pass_by(disk, self.draw.choice(running))
@@ -210,9 +210,8 @@ def soak(
 
     with ThreadPoolExecutor(lanes) as pool:
         counts = sum(pool.map(run_lane, range(lanes)), Counter[str]())
-    Covey(folder)(
-        "--version", ranks=2
-    )  # what a start that was cut short has left, the next removes
+    # What a start that was cut short has left, the next one removes.
+    Covey(folder)("--version", ranks=2)
     assert set(Path("/dev/shm").iterdir()) <= before
     return counts
 

@@ -2,9 +2,10 @@
 // its name with one of these endings exists:
 //
 //   .full        writes fail for want of room
-//   .stalled     every call waits
+//   .stalled     every call waits, without running while that file is locked
 //   .remembers   a file that a process has found missing stays so for it, for two seconds
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,11 +30,18 @@ std::string target_of(const std::string& link) {
   return {path, static_cast<std::size_t>(std::max<ssize_t>(length, 0))};
 }
 
+/// Uses no processor time, which would be a sign of life.
+void await_unlocking(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY);
+  flock(file, LOCK_SH);
+  close(file);
+}
+
 /// Waits for the disk if the path is on it, and tells whether it is.
 bool reach(const std::string& path) {
   const std::string whole = path.starts_with('/') ? path : target_of("/proc/self/cwd") + '/' + path;
   if (disk() == nullptr || !whole.starts_with(std::string(disk()) + '/')) return false;
-  while (is(".stalled")) usleep(250'000);
+  while (is(".stalled")) await_unlocking(std::string(disk()) + ".stalled");
   return true;
 }
 

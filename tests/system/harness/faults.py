@@ -1,6 +1,7 @@
 """Gives Covey the faults of tests/system/faults."""
 
 import contextlib
+import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,8 +22,9 @@ class FaultyDisk:
     def being(self, trouble: str) -> Iterator[None]:
         """`trouble` is full, stalled or remembers."""
         switch = self.folder.with_suffix(f".{trouble}")
-        switch.touch()
-        try:
-            yield
-        finally:
-            switch.unlink()
+        with switch.open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                switch.unlink()
