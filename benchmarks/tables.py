@@ -35,7 +35,8 @@ def ratios(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> list[float]:
     rivals = [rounds[setting] for setting in rounds if is_rival(setting)]
     if not rivals:
         return []
-    pairs = zip(rounds[ranks_setting(rounds)], max(rivals, key=median_rate), strict=True)
+    fastest = max(rivals, key=median_rate)
+    pairs = zip(rounds[ranks_setting(rounds)], fastest, strict=True)
     return [ours.images_per_second / theirs.images_per_second for ours, theirs in pairs]
 
 

@@ -50,6 +50,10 @@ if(COVEY_WITH_CUDA)
   foreach(package IN ITEMS cu13 cublas cudnn nccl)
     set_property(TARGET covey_cuda APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../../../nvidia/${package}/lib)
   endforeach()
+  # CMake leaves out what nvcc searches by itself, but the loader does not search there.
+  if(COVEY_CUDA_FROM)
+    set_property(TARGET covey_cuda APPEND PROPERTY INSTALL_RPATH ${COVEY_CUDA_FROM}/lib)
+  endif()
   install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/covey DESTINATION lib USE_SOURCE_PERMISSIONS
           FILES_MATCHING PATTERN "libcovey-cuda-*.so")
   install(PROGRAMS jobs/gpu-check.sh DESTINATION share/covey/jobs)

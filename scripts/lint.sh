@@ -37,7 +37,8 @@ lint() {
   "$@" "${matching[@]}" || failed+=("$1")
 }
 
-build_site() { NO_MKDOCS_2_WARNING=1 mkdocs build --strict --quiet; }
+# With --quiet, --strict would see no warning.
+build_site() { NO_MKDOCS_2_WARNING=1 mkdocs build --strict; }
 
 tidy() {
   if [[ ! -f build/compile_commands.json ]]; then scripts/build.sh || return; fi

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import ROOT
+from harness.gpu import needs_cuda_build
 from harness.launch import BIN, Job
 
 
@@ -45,3 +46,11 @@ def test_a_node_loads_the_plug_in_for_its_driver(covey, tmp_path, version, plugi
     env = covey.env | {"LD_LIBRARY_PATH": os.fspath(tmp_path)}
     with Job([str(tmp_path / "bin/covey"), "doctor", "--json"], tmp_path, env) as job:
         assert f"libcovey-{plugin}" in job.wait().json["gpu"]
+
+
+@needs_cuda_build
+def test_each_plugin_finds_its_libraries():
+    plugins = list((BIN.parent / "lib" / "covey").glob("libcovey-cuda*.so"))
+    assert plugins
+    for plugin in plugins:
+        assert "not found" not in subprocess.check_output(["ldd", plugin], text=True)

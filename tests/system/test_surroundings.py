@@ -152,6 +152,11 @@ def test_the_watchdog_ends_a_job_without_calling_mpi(covey, train, tmp_path):
     assert "second thread" not in result.stderr
 
 
+def test_a_finished_job_ends_well_though_mpi_never_does(covey, train):
+    covey.env |= PRELOAD | {"COVEY_HANG_AT_EXIT": "1"}
+    assert "the model is" in train(ranks=2, epochs=1).result.stdout
+
+
 @pytest.mark.parametrize("command", ["train", "sweep", "hessian"])
 def test_a_slurm_job_overwrites_once(covey, train, baseline, data, tmp_path, command):
     plan = write_plan(tmp_path / "plan.toml", train.options, {"a": {}})

@@ -16,7 +16,7 @@ double speed_of(Backend& backend, Index side, double seconds) {
       backend.compile(op::Dense{{side, side, side}, x.tensor(), x.tensor(), {}, false, y.tensor()});
   product();
   backend.finish();
-  double products = 0;
+  int products = 0;
   const Stopwatch clock;
   for (; products == 0 || clock.seconds() < seconds; ++products) {
     product();
@@ -48,9 +48,9 @@ void check_pace(const Group& world, const RankResources& resources, Findings& fi
   std::vector<double> speeds;
   double median = 0;
   bool is_slow = true;
-  for (double seconds = 0.1; seconds < 1 && world.max(is_slow ? 1 : 0) > 0; seconds *= 2) {
+  for (int tenths = 1; tenths < 10 && world.max(is_slow ? 1 : 0) > 0; tenths *= 2) {
     speeds.assign(world.size(), 0);
-    speeds[world.rank()] = speed_of(*device.backend, side, seconds) / 1e9;
+    speeds[world.rank()] = speed_of(*device.backend, side, tenths / 10.0) / 1e9;
     world.sum(speeds);
     std::vector<double> sorted = speeds;
     std::ranges::sort(sorted);

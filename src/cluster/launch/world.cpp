@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <future>
 #include <thread>
 
 #include "base/stopwatch.hpp"
@@ -36,6 +37,19 @@ bool start_mpi(const Launch& launch) {
   if (size > 1 || !launch.ranks) return true;
   MPI_Finalize();
   return false;
+}
+
+/// The work is done, and there are no heartbeats any more. So if a link fails now and MPI_Finalize
+/// never returns, the process ends as it would have.
+void finish_mpi(Status status) {
+  set_stall_timeout(0);
+  std::promise<void> finished;
+  const std::jthread deadline([status, finishing = finished.get_future()] {
+    if (finishing.wait_for(20s) == std::future_status::timeout)
+      std::_Exit(static_cast<int>(status));
+  });
+  MPI_Finalize();
+  finished.set_value();
 }
 
 /// Ends a process that cannot reach the others. The silent ones linger, or a launcher that kills
@@ -113,10 +127,7 @@ Status run_launched(const Job& job, const Launch& launch) {
     return leave_unconnected({Status::usage, worlds_of_one_message(launch)}, launch.rank == 0);
   }
   const Status status = run_connected(job, watchdog);
-  // Without heartbeats, a short timeout would take another rank's slow exit for a deadlock.
-  relax_stall_timeout();
-  const Waiting waiting;
-  MPI_Finalize();
+  finish_mpi(status);
   return status;
 }
 

@@ -115,10 +115,6 @@ void set_stall_timeout(double seconds) {
   stall_timeout = seconds > 0 ? std::max(seconds, 1.0) : INFINITY;
 }
 
-void relax_stall_timeout() {
-  stall_timeout = std::max<double>(stall_timeout, kDefaultStallTimeout);
-}
-
 void suspect_lost_rank() {
   if (connected) await_verdict();
 }

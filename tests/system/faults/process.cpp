@@ -30,3 +30,9 @@ extern "C" int MPI_Abort(int communicator, int status) {
   return reinterpret_cast<decltype(&MPI_Abort)>(dlsym(RTLD_NEXT, "MPI_Abort"))(communicator,
                                                                                status);
 }
+
+/// With COVEY_HANG_AT_EXIT, it waits as it does when a link has just been cut.
+extern "C" int MPI_Finalize() {
+  while (std::getenv("COVEY_HANG_AT_EXIT") != nullptr) pause();
+  return reinterpret_cast<decltype(&MPI_Finalize)>(dlsym(RTLD_NEXT, "MPI_Finalize"))();
+}
