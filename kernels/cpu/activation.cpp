@@ -2,7 +2,6 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/activation.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/activation.hpp"
 #include "kernels/cpu/number-inl.hpp"
 #include "kernels/pointwise.hpp"
 
@@ -46,11 +45,24 @@ void curvature(const op::ActivateCurvature& o, Range part) {
   apply<Formula>(o.x.data<float>(), o.function.parameter, part, finish);
 }
 
-ActivationLoops vector_loops_of(op::Function kind) {
-  ActivationLoops loops;
-  op::with_formula(kind,
-                   [&]<class Formula>(Formula) { loops = {forward<Formula>, backward<Formula>}; });
-  return loops;
+Kernel activate(const op::Activate& o, Context& context) {
+  decltype(&forward<op::formula::Relu>) loop = nullptr;
+  op::with_formula(o.function.kind, [&]<class Formula>(Formula) { loop = forward<Formula>; });
+  return [=, &context] {
+    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int /*thread*/) {
+      loop(o.function.parameter, o.x.data<float>(), o.y.data<float>(), part);
+    });
+  };
+}
+
+Kernel activate_backward(const op::ActivateBackward& o, Context& context) {
+  decltype(&backward<op::formula::Relu>) loop = nullptr;
+  op::with_formula(o.function.kind, [&]<class Formula>(Formula) { loop = backward<Formula>; });
+  return [=, &context] {
+    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int /*thread*/) {
+      loop(o.function.parameter, o.x.data<float>(), o.dy.data<float>(), o.dx.data<float>(), part);
+    });
+  };
 }
 
 Kernel activate_curvature(const op::ActivateCurvature& o, Context& context) {
@@ -69,29 +81,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
-ActivationLoops loops_of(op::Function kind) {
-  HWY_EXPORT_T(versions, vector_loops_of);
-  return HWY_DYNAMIC_DISPATCH_T(versions)(kind);
-}
-
-template <>
-Kernel compile(const op::Activate& o, Context& context) {
-  return [o, &context, loop = loops_of(o.function.kind).forward] {
-    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int /*thread*/) {
-      loop(o.function.parameter, o.x.data<float>(), o.y.data<float>(), part);
-    });
-  };
-}
-
-template <>
-Kernel compile(const op::ActivateBackward& o, Context& context) {
-  return [o, &context, loop = loops_of(o.function.kind).backward] {
-    context.parallel(o.x.size, context.threads_for(o.x.size), [&](Range part, int /*thread*/) {
-      loop(o.function.parameter, o.x.data<float>(), o.dy.data<float>(), o.dx.data<float>(), part);
-    });
-  };
-}
-
+COVEY_DISPATCH(op::Activate, activate)
+COVEY_DISPATCH(op::ActivateBackward, activate_backward)
 COVEY_DISPATCH(op::ActivateCurvature, activate_curvature)
 
 }  // namespace covey::cpu

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/batch_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/activation.hpp"
+#include "kernels/cpu/activated_norm.hpp"
 #include "kernels/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -58,11 +58,12 @@ HWY_INLINE std::pair<Lanes, Lanes> sum_run(Range run, Index channels, Index chan
 }
 
 /// A kernel that fills `sums` by `add_run(pixels, this thread's sums)` over all runs of x.
+/// Those sums are followed, from a multiple of 16, by room for as many floats.
 template <class AddRun>
 Kernel summing(const Tensor& x, const Tensor& sums, Context& context, AddRun add_run) {
   const int threads = context.threads_for(x.size);
   const Index pixels = x.size / (sums.size / 2);
-  const Index stride = round_up(sums.size, 16);  // no two threads share a cache line
+  const Index stride = round_up(sums.size, 16) * 3 / 2;  // no two threads share a cache line
   context.reserve(threads * stride * sizeof(double));
   return [=, &context] {
     auto* partial = context.workspace<double>();
@@ -103,16 +104,6 @@ Kernel channel_sums(const op::ChannelSums& o, Context& context) {
   });
 }
 
-/// Calls `visit(offset of a pixel, lanes of its channels)` all over some pixels. It is copied, or
-/// each store would force its captures to be loaded again.
-template <class Visit>
-HWY_INLINE void for_each_vector(Range pixels, Index channels, const Visit visit) {
-  for (Index at = pixels.begin * channels; at < pixels.end * channels; at += channels) {
-    sweep({0, channels}, [&](auto lanes) HWY_ATTR { visit(at, lanes); });
-  }
-}
-
-/// An op::Normalize of some pixels, without its activation.
 HWY_NOINLINE void normalize_pixels(const op::Normalize& o, Range pixels) {
   const Index channels = o.weight.size;
   const float* x = o.x.data<float>();
@@ -129,55 +120,42 @@ HWY_NOINLINE void normalize_pixels(const op::Normalize& o, Range pixels) {
   });
 }
 
-/// The same, with a call of `then(the floats that were written)` while those are in the cache.
-template <class Then>
-void normalize_in_pieces(const op::Normalize& o, Range pixels, const Then& then) {
-  const Index channels = o.weight.size, piece = divide_up(512, channels);
-  for (Index begin = pixels.begin; begin < pixels.end; begin += piece) {
-    const Index end = std::min(pixels.end, begin + piece);
-    normalize_pixels(o, {begin, end});
-    then(Range{begin * channels, end * channels});
-  }
+Kernel normalize(const op::Normalize& o, Context& context) {
+  const auto loop = o.activation ? ActivatedNorm::of(o.activation->kind).forward : normalize_pixels;
+  return [=, &context] {
+    context.parallel(o.x.size / o.weight.size, context.threads_for(o.x.size),
+                     [&](Range part, int) { loop(o, part); });
+  };
 }
 
-Kernel normalize(const op::Normalize& o, Context& context) {
-  const auto activate = o.activation ? loops_of(o.activation->kind).forward : nullptr;
-  return [=, &context] {
-    auto* y = o.y.data<float>();
-    context.parallel(o.x.size / o.weight.size, context.threads_for(o.x.size), [&](Range part, int) {
-      if (!o.activation) return normalize_pixels(o, part);
-      normalize_in_pieces(o, part, [&, parameter = o.activation->parameter](Range floats) {
-        activate(parameter, y, y, floats);
-      });
-    });
-  };
+/// As ActivatedNorm::backward, but without an activation.
+void add_gradients(const op::NormalizeBackwardWeights& o, Range run, float* sums) {
+  const Index channels = o.dbias.size;
+  const float* x = o.x.data<float>();
+  const float* dy = o.dy.data<float>();
+  sweep({0, channels}, [&](auto lanes) HWY_ATTR {
+    const Vector mean = lanes.load(o.moments.data<float>());
+    const auto terms = [&](Index at) HWY_ATTR {
+      return Terms{lanes.load(dy + at), lanes.load(x + at) - mean};
+    };
+    const auto [s, p] = sum_run(run, channels, lanes.at, terms, x, dy);
+    std::copy_n(s.begin(), lanes.count, sums + lanes.at);
+    std::copy_n(p.begin(), lanes.count, sums + channels + lanes.at);
+  });
 }
 
 Kernel normalize_backward_weights(const op::NormalizeBackwardWeights& o, Context& context) {
   const Index channels = o.dbias.size;
-  const float* x = o.x.data<float>();
-  auto* dy = o.dy.data<float>();
-  const float* given = o.after.dy ? o.after.dy.data<float>() : dy;
-  const float* moments = o.moments.data<float>();
-  const op::Normalize again{o.x, o.moments, o.after.weight, o.after.bias, {}, false, o.dy};
-  const auto slope = loops_of(o.after.function.kind).backward;
+  const float* inverse_deviation = o.moments.data<float>() + channels;
+  const auto add = o.after.dy ? ActivatedNorm::of(o.after.function.kind).backward : add_gradients;
   const Kernel add_up = summing(o.x, o.sums, context, [=](Range run, double* sums) HWY_ATTR {
-    if (o.after.dy) {
-      normalize_in_pieces(again, run, [&](Range floats) {
-        slope(o.after.function.parameter, dy, given, dy, floats);
-      });
+    auto* of_run = reinterpret_cast<float*>(sums + round_up(2 * channels, 16));
+    std::fill_n(of_run, 2 * channels, 0.0F);
+    add(o, run, of_run);
+    for (Index c = 0; c < channels; ++c) {
+      sums[c] += of_run[c];
+      sums[channels + c] += of_run[channels + c] * inverse_deviation[c];
     }
-    sweep({0, channels}, [&](auto lanes) HWY_ATTR {
-      const Vector mean = lanes.load(moments);
-      const auto terms = [&](Index at) HWY_ATTR {
-        return Terms{lanes.load(dy + at), lanes.load(x + at) - mean};
-      };
-      const auto [s, p] = sum_run(run, channels, lanes.at, terms, x, given);
-      for (Index i = 0; i < lanes.count; ++i) {
-        sums[lanes.at + i] += s[i];
-        sums[channels + lanes.at + i] += p[i] * moments[channels + lanes.at + i];
-      }
-    });
   });
   return [=] {
     add_up();

@@ -96,6 +96,15 @@ HWY_INLINE HWY_FLATTEN void sweep(Range range, const Visit& visit) {
   if (at < range.end) visit(Partial{at, range.end - at});
 }
 
+/// Calls `visit(offset of a pixel, lanes of its channels)` all over some pixels. It is copied, or
+/// each store would force its captures to be loaded again.
+template <class Visit>
+HWY_INLINE void for_each_vector(Range pixels, Index channels, const Visit visit) {
+  for (Index at = pixels.begin * channels; at < pixels.end * channels; at += channels) {
+    sweep({0, channels}, [&](auto lanes) HWY_ATTR { visit(at, lanes); });
+  }
+}
+
 /// Calls `visit(lanes)` once, for the vector at `at` of an array of `size`.
 template <class Visit>
 HWY_INLINE void with_lanes(Index at, Index size, const Visit& visit) {
