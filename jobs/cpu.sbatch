@@ -48,7 +48,7 @@ was_stopped() { ((status == 75 || status == 138)) || grep -q 'with exit code 75$
 was_lost() {
   if grep -qiE 'oom.kill|out of memory' "$errors"; then return 1; fi
   if grep -q 'covey: error:' "$errors"; then
-    grep -q 'covey: error:.*The same command again continues' "$errors"
+    grep -qE 'covey: error:.*(MPI failed|NCCL failed|The same command again continues)' "$errors"
   else
     ((status > 128)) || grep -qiE 'node failure|launch.* failed' "$errors"
   fi

@@ -40,6 +40,7 @@ configure() {
     echo "$log" >&2
     return 1
   fi
+  if [[ $(cuda_of_driver) ]]; then grep -o 'Building without CUDA.*' <<<"$log" >&2 || true; fi
 }
 
 majors=$(cuda_to_fetch)

@@ -1,25 +1,21 @@
 #pragma once
 
-#include <cerrno>
 #include <functional>
-#include <thread>
+#include <string>
+#include <system_error>
 
-#include "base/stopwatch.hpp"
-
+/// A shared disk that is full may soon have room again, so these try again for some seconds.
 namespace covey {
 
-/// Whether a write failed for want of room, which on a shared disk may soon be there again.
-inline bool is_disk_full(int error) { return error == ENOSPC || error == EDQUOT; }
+bool is_disk_full(int error);
 
-/// Calls `attempt`, which sets errno if it fails. While the disk is full it tries again, for some
-/// seconds.
-inline bool outwait_full_disk(const std::function<bool()>& attempt) {
-  constexpr double kPatience = 10;
-  for (const Stopwatch waited; !attempt();
-       std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
-    if (!is_disk_full(errno) || waited.seconds() > kPatience) return false;
-  }
-  return true;
-}
+/// Calls `attempt`, which sets errno if it fails.
+bool outwait_full_disk(const std::function<bool()>& attempt);
+
+/// Opens a file for writing, and makes it if need be. Gives -1, with errno, if that fails.
+int create_file(const std::string& path, int flags);
+
+/// Makes those above it too.
+std::error_code create_folder(const std::string& path);
 
 }  // namespace covey

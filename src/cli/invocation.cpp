@@ -8,6 +8,7 @@
 #include "base/toml.hpp"
 #include "cli/foreign_options.hpp"
 #include "cluster/sameness.hpp"
+#include "data/label_file.hpp"
 
 namespace covey {
 namespace {
@@ -106,13 +107,18 @@ void check_required(const Command& command, const Interface& interface, const Op
   }
 }
 
-/// Paths and threads may suit each node.
-Options common_to_all_ranks(Options options) {
+/// Threads may suit each node, and so may paths, of which it only counts that they are given.
+std::string common_to_all_ranks(const Options& options) {
   constexpr std::array kPaths{"DIR", "FILE", "FOLDER", "M", "PATH", "RUN", "WEIGHTS"};
-  std::erase_if(options, [&](const Option& option) {
-    return option.name == "threads" || std::ranges::count(kPaths, option.placeholder) > 0;
-  });
-  return options;
+  std::string text;
+  for (const Option& option : options) {
+    const std::string value = option.get();
+    if (value.empty() || option.name == "threads" || option.name == "config") continue;
+    const bool is_path = std::ranges::count(kPaths, option.placeholder) > 0 ||
+                         (option.name == "labels" && labels_file(value));
+    text += fmt::format("{} = {}\n", option.name, is_path ? "a path" : value);
+  }
+  return text;
 }
 
 }  // namespace
@@ -142,7 +148,7 @@ bool Invocation::parse(Interface interface) {
     if (!help_) check_required(command_, interface, options);
   });
 
-  require_same(world_, fmt::format("{}\n{}", command_.name, to_toml(common_to_all_ranks(options))),
+  require_same(world_, fmt::format("{}\n{}", command_.name, common_to_all_ranks(options)),
                "its command", "give all ranks the same options, and the same --config");
 
   set_stall_timeout(stall_timeout_);

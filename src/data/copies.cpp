@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/checksum.hpp"
+#include "base/text.hpp"
 #include "cluster/sameness.hpp"
 
 namespace covey {
@@ -24,7 +25,10 @@ void require_same_checksum(const Group& group, const Checksum& checksum,
 void require_same_copy(const Group& group, const std::vector<StoredArray>& arrays,
                        const std::string& origin) {
   std::string text;
-  for (const StoredArray& array : arrays) text += fmt::format("{} {}\n", array.name, array.form());
+  for (const StoredArray& array : arrays) {
+    text += fmt::format("{} {}, stored {}\n", array.name, array.form(),
+                        array.offset ? "plainly" : "in pieces of " + counted(array.grain, "row"));
+  }
   require_same_text(group, text, origin);
 }
 
@@ -41,6 +45,17 @@ void require_same_copy(const Group& group, const Field& field, const std::string
       checksum.add(field.row(row).values<const std::byte>());
   });
   require_same_checksum(group, checksum, origin);
+}
+
+void require_same_copy(const Group& group, const StoredImages& stored) {
+  constexpr Index kRows = 8;
+  if (group.size() == 1 || !stored.has_rows()) return;
+  Checksum checksum;
+  group.agree([&] {
+    for (Index row = stored.count() - 1; row >= 0; row -= divide_up(stored.count(), kRows))
+      stored.read({row, row + 1}, [&](std::span<const std::byte> some) { checksum.add(some); });
+  });
+  require_same_checksum(group, checksum, stored.array().origin);
 }
 
 void require_same_copy(const Group& group, std::span<const Index> numbers,

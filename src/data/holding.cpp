@@ -97,7 +97,8 @@ Field streamed(const RowSupply& supply) {
 
 Field held(const Group& group, const RowSupply& supply, const ReadingProgress& progress) {
   const bool is_small = supply.outline.bytes() <= kMostHeldBytes;
-  if (is_small && !supply.outline.memory.bytes().empty()) return supply.outline;
+  if (is_small && group.max(supply.outline.memory.bytes().empty() ? 1 : 0) == 0)
+    return supply.outline;
   if (!is_small && supply.is_quick) return streamed(supply);
   const Group node = group.node();
   const bool are_alone = group.max(node.size()) == 1;

@@ -104,6 +104,8 @@ std::optional<Bundle> HessianFiles::checkpoint(Log& log) const {
   group_.on_chief([&] {
     if (overwrite_) {
       unlink(path.c_str());
+      // After a requeue, these would pass for the new results.
+      if (peek_text(results_, "job") == job_) unlink(results_.c_str());
       mark_overwritten(stem_);
     }
     if (!exists(path)) return;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/full_disk.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
@@ -47,8 +48,7 @@ JobFolder::JobFolder(const Group& world, std::span<const Job> jobs,
     : world_(world), jobs_(jobs), settings_(settings), log_(log) {
   if (world.broadcast_value(settings.overwrite)) leave_if_interrupted(world);
   world.on_chief([&] {
-    std::error_code error;
-    fs::create_directories(settings.folder, error);
+    const std::error_code error = create_folder(settings.folder);
     if (error) refuse("cannot make the folder {}: {}", settings.folder, error.message());
     lease_.emplace(settings.folder, [&log](const std::string& text) { log.warn(text); });
     if (settings.overwrite) return discard_results();

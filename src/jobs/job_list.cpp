@@ -92,14 +92,15 @@ bool has_begun(const Job& job, const Snapshot& heading) {
 }
 
 std::optional<Json> train_job(const std::string& name, Run run, const JobContext& place) {
+  const Problem problem = load_problem(place.device.group, run.settings, run.input);
+  const char* split = problem.validation && problem.validation->name == "test" ? "test" : "val";
   run.after_epoch = [&](const Progress& progress) {
-    const bool scored = progress.validation.samples > 0;
+    const std::string scores = progress.validation.brief(run.settings.monitored());
     place.news.line("{}  epoch {}/{}  train {}{}", name, progress.epoch, run.settings.epochs,
                     progress.train.scores().text(),
-                    scored ? "  val " + progress.validation.brief(run.settings.monitored()) : "");
+                    progress.validation.samples > 0 ? fmt::format("  {} {}", split, scores) : "");
     return true;
   };
-  const Problem problem = load_problem(place.device.group, run.settings, run.input);
   describe(problem, place.log);
   const Outcome outcome = train_with_reports(place.device, problem, run, place.log);
   if (outcome.status != Status::done) return std::nullopt;

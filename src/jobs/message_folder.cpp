@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/full_disk.hpp"
 #include "base/mapping.hpp"
 
 namespace covey {
@@ -36,7 +37,8 @@ MessageFolder::MessageFolder(const Group& world, const std::string& parent,
       owned_(world.is_chief()) {
   world.on_chief([&] {
     remove_earlier_ones(parent);
-    fs::create_directory(folder_);
+    if (const auto error = create_folder(folder_))
+      fail("cannot make {}: {}", folder_, error.message());
     for (const std::string& flag : flags) claim(flag);
   });
   world.agree([&] {
@@ -51,7 +53,7 @@ MessageFolder::~MessageFolder() {
 
 bool MessageFolder::claim(const std::string& name) const {
   const std::string path = path_of(name);
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const Descriptor file(create_file(path, O_EXCL));
   if (!file && errno != EEXIST) fail("cannot write {}: {}", path, system_message(errno));
   return static_cast<bool>(file);
 }

@@ -1,18 +1,22 @@
 #include "jobs/news.hpp"
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <condition_variable>
 #include <fstream>
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/full_disk.hpp"
 
 namespace covey {
 
 LogFile open_log_file(const Group& group, const std::string& path) {
   LogFile file(nullptr, [](std::FILE* open) { std::fclose(open); });
   group.on_chief([&] {
-    file.reset(std::fopen(path.c_str(), "ae"));
+    if (const int number = create_file(path, O_APPEND); number >= 0)
+      file.reset(fdopen(number, "a"));
     if (!file) fail("cannot write {}: {}", path, system_message(errno));
   });
   return file;

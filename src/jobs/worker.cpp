@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/clock.hpp"
+#include "base/full_disk.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
@@ -119,7 +120,8 @@ JobRecord Worker::record_of(const Job& job, Log& news) const {
 // Each job opens the device anew, so nothing that a job leaves behind can reach the next.
 std::optional<Json> Worker::carry_out(const Job& job, Log& news) const {
   group_.on_chief([&] {
-    std::filesystem::create_directories(job.folder);
+    if (const auto error = create_folder(job.folder))
+      fail("cannot make {}: {}", job.folder, error.message());
     JobRecord::remove(job);
   });
   const LogFile file = open_log_file(group_, job.folder + "/log.txt");

@@ -8,21 +8,9 @@
 #include "base/full_disk.hpp"
 
 namespace covey {
-namespace {
-
-int open_to_append(const std::string& path) {
-  int number = -1;
-  outwait_full_disk([&] {
-    number = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    return number >= 0;
-  });
-  return number;
-}
-
-}  // namespace
 
 GrowingFile::GrowingFile(std::string path, Index length)
-    : path_(std::move(path)), file_(open_to_append(path_)) {
+    : path_(std::move(path)), file_(create_file(path_, O_APPEND)), synced_(length) {
   if (!file_ || ftruncate(file_.number(), length) != 0) {
     refuse("cannot write {}: {}", path_, system_message(errno));
   }
@@ -35,24 +23,41 @@ GrowingFile::~GrowingFile() {
 void GrowingFile::append(std::string_view bytes) const {
   {
     const std::scoped_lock lock(mutex_);
-    waiting_ += bytes;
+    recent_ += bytes;
   }
   if (!flush() && !is_disk_full(errno)) cannot_write(path_);
 }
 
 void GrowingFile::sync() const {
-  if (!outwait_full_disk([this] { return flush() && fsync(file_.number()) == 0; }))
-    cannot_write(path_);
+  const std::scoped_lock lock(sync_mutex_);
+  if (!outwait_full_disk([this] { return flush() && settle(); })) cannot_write(path_);
 }
 
 bool GrowingFile::flush() const {
   const std::scoped_lock lock(mutex_);
-  while (!waiting_.empty()) {
-    const ssize_t count = write(file_.number(), waiting_.data(), waiting_.size());
+  while (written_ < recent_.size()) {
+    const ssize_t count = write(file_.number(), &recent_[written_], recent_.size() - written_);
     if (count < 0 && errno != EINTR) return false;
-    if (count > 0) waiting_.erase(0, count);
+    if (count > 0) written_ += count;
   }
   return true;
+}
+
+// A network file system may tell of a full disk only here, and only once, having lost the bytes.
+bool GrowingFile::settle() const {
+  std::unique_lock lock(mutex_);
+  const std::size_t count = written_;
+  lock.unlock();
+  const bool is_safe = fsync(file_.number()) == 0;
+  lock.lock();
+  if (is_safe) {
+    recent_.erase(0, count);
+    written_ -= count;
+    synced_ += static_cast<Index>(count);
+  } else if (ftruncate(file_.number(), synced_) == 0) {
+    written_ = 0;
+  }
+  return is_safe;
 }
 
 }  // namespace covey

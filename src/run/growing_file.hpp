@@ -21,13 +21,16 @@ class GrowingFile {
   void sync() const;
 
  private:
-  /// False, with errno, if some bytes still wait.
+  /// These give false, with errno, if the disk has not taken all.
   bool flush() const;
+  bool settle() const;
 
   std::string path_;
   Descriptor file_;
-  mutable std::mutex mutex_;
-  mutable std::string waiting_;
+  mutable std::mutex sync_mutex_, mutex_;
+  mutable Index synced_;
+  mutable std::string recent_;       ///< what comes after the synced bytes
+  mutable std::size_t written_ = 0;  ///< of the recent bytes
 };
 
 }  // namespace covey

@@ -113,7 +113,7 @@ bool Lease::try_to_take(const Warn& warn) {
   }
   number_ = holder.number + 1;
   const std::string path = path_of(folder_, number_);
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const Descriptor file(create_file(path, O_EXCL));
   if (!file && errno == EEXIST) return false;
   renewed_.lap();
   const auto sign = [&] {

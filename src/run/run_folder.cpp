@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/full_disk.hpp"
 #include "base/toml.hpp"
 #include "page/page.hpp"
 #include "run/run_files.hpp"
@@ -58,8 +59,7 @@ void remove_partial_files(const std::string& folder) {
 }
 
 std::string make_folders(std::string run) {
-  std::error_code error;
-  fs::create_directories(run + kCheckpoints, error);
+  const std::error_code error = create_folder(run + kCheckpoints);
   if (error) refuse("cannot make the run folder {}: {}", run, error.message());
   for (const std::string& folder : {run, run + kCheckpoints}) {
     if (access(folder.c_str(), W_OK) != 0) {

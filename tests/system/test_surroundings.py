@@ -43,18 +43,24 @@ def other_labels(path):
 
 def other_pixels(path):
     with h5py.File(path, "r+") as file:
-        file["images"][7] = 255 - file["images"][7]
+        file["images"][8] = 255 - file["images"][8]
 
 
 def fewer_samples(path):
     write_hdf5(path, samples(21))
 
 
-@pytest.mark.parametrize("change", [other_labels, other_pixels, fewer_samples])
+def other_storage(path):
+    with h5py.File(path, "r+") as file:
+        file.create_dataset("images", data=file.pop("images")[()], compression="gzip")
+
+
+@pytest.mark.parametrize("change", [other_labels, other_pixels, fewer_samples, other_storage])
 def test_another_copy_of_the_data_is_refused(on_two_copies, train, baseline, tmp_path, change):
     change(tmp_path / "b" / "data.h5")
     training = flags(train.options | {"data": "data.h5", "out": "run"})
-    for command in (["train", *training], ["eval", baseline.path, "--data", "data.h5"]):
+    scoring = ["eval", baseline.path, "--data", "data.h5"]
+    for command in (["train", *training], scoring, ["pack", "data.h5", "--out", "packed.h5"]):
         result = on_two_copies(*command)
         assert result.status == 2, result
         assert re.match(r"rank 1 on \S+: its copy of .*data.h5.* differs", result.error)
@@ -72,6 +78,13 @@ def test_other_options_are_refused(on_two_copies, train, tmp_path):
     assert re.search(
         r"here: +seed = 2\s+there: seed = 1", on_two_copies("train", *flags(options)).error
     )
+
+
+def test_a_path_that_only_one_node_is_given_is_refused(on_two_copies, train, tmp_path):
+    (tmp_path / "a" / "job.toml").write_text("val = 'data.h5'")
+    (tmp_path / "b" / "job.toml").touch()
+    options = train.options | {"config": "job.toml", "out": "run"}
+    assert "there: val = a path" in on_two_copies("train", *flags(options)).error
 
 
 def test_another_release_is_refused(on_two_copies, tmp_path):
@@ -152,6 +165,15 @@ def test_the_watchdog_ends_a_job_without_calling_mpi(covey, train, tmp_path):
     assert "second thread" not in result.stderr
 
 
+def test_a_requeued_hessian_does_not_take_the_results_that_it_overwrites(covey, baseline, data):
+    job = {"data": data, "top": 1, "out": "h.h5"}
+    covey("hessian", baseline.path, **job)
+    covey.env["SLURM_JOB_ID"] = "7"
+    covey("hessian", baseline.path, overwrite=True, stop_at_step=1, status=STOPPED, **job)
+    covey.env["SLURM_RESTART_COUNT"] = "1"
+    assert "continuing" in covey("hessian", baseline.path, overwrite=True, **job).stdout
+
+
 def test_a_finished_job_ends_well_though_mpi_never_does(covey, train):
     covey.env |= PRELOAD | {"COVEY_HANG_AT_EXIT": "1"}
     assert "the model is" in train(ranks=2, epochs=1).result.stdout
@@ -189,6 +211,15 @@ def test_a_disk_that_recovers_costs_nothing(covey, train, tmp_path, trouble):
         run = Run(folder, job.wait())
     assert "stopped at step" in run.result.stdout, run.result
     assert [event["step"] for event in run.events("step")] == [*range(1, max(run.checkpoints) + 1)]
+
+
+def test_folds_begin_on_a_disk_that_is_full_for_a_moment(covey, train, tmp_path):
+    disk = FaultyDisk(tmp_path / "disk", covey)
+    with disk.being("full"):
+        job = covey.start("crossval", folds=2, out=disk.folder / "out", **train.options)
+        time.sleep(1)
+    with job:
+        assert job.wait().status == 0
 
 
 def test_a_sweep_waits_for_an_input_that_nfs_still_hides(covey, train, data, tmp_path):

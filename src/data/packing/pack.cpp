@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "data/copies.hpp"
 #include "data/data_file.hpp"
 #include "data/scale_doubts.hpp"
 #include "data/sharing.hpp"
@@ -184,8 +185,11 @@ class Packer {
   void copy_split(std::size_t split, const std::vector<StoredImages>& arrays,
                   std::optional<PackedFile>& packed) {
     const std::string& name = file_.splits()[split];
+    if (const auto& labels = report_.outline.splits[split].labels)
+      require_same_copy(group_, labels->values, settings_.source);
     std::array<Review, 2> reviews;
     for (std::size_t i = 0; i < arrays.size(); ++i) {
+      require_same_copy(group_, arrays[i]);
       Copier copier(arrays[i], i == 0 ? "pixel" : "target",
                     [&](auto values) { packed->append(split, i, values); });
       reviews.at(i) = copier.copy(group_, [&](Index done) {

@@ -1,16 +1,18 @@
 // Makes the folder COVEY_FAULTY_DISK behave as a troubled shared file system does, while a file of
 // its name with one of these endings exists:
 //
-//   .full        writes fail for want of room
+//   .full        writes, and the making of files and folders, fail for want of room
 //   .stalled     every call waits, without running while that file is locked
 //   .remembers   a file that a process has found missing stays so for it, for two seconds
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
+#include <cstdarg>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -45,11 +47,13 @@ bool reach(const std::string& path) {
   return true;
 }
 
-bool lacks_room(int file) {
-  if (!reach(target_of("/proc/self/fd/" + std::to_string(file))) || !is(".full")) return false;
+bool lacks_room(const std::string& path) {
+  if (!reach(path) || !is(".full")) return false;
   errno = ENOSPC;
   return true;
 }
+
+bool lacks_room(int file) { return lacks_room(target_of("/proc/self/fd/" + std::to_string(file))); }
 
 bool is_remembered_as_missing(const std::string& path, bool is_missing) {
   using Clock = std::chrono::steady_clock;
@@ -75,6 +79,20 @@ ssize_t pwrite64(int file, const void* bytes, size_t count, off64_t offset) {
 }
 
 int fsync(int file) { return lacks_room(file) ? -1 : static_cast<int>(syscall(SYS_fsync, file)); }
+
+int mkdir(const char* path, mode_t mode) noexcept {
+  return lacks_room(path) ? -1 : static_cast<int>(syscall(SYS_mkdirat, AT_FDCWD, path, mode));
+}
+
+int open64(const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const bool makes = (flags & O_CREAT) != 0;
+  const mode_t mode = makes ? va_arg(rest, mode_t) : 0;
+  va_end(rest);
+  if (makes && lacks_room(path)) return -1;
+  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags, mode));
+}
 
 int access(const char* path, int mode) noexcept {
   const bool remembers = reach(path) && is(".remembers") && std::string(path).ends_with(".json");
