@@ -30,12 +30,13 @@ if [[ ${1:-} == -* ]]; then set -- train "$@"; fi
 trap 'asked_to_stop=yes; kill -USR1 "${step:-}" 2>/dev/null' USR1 TERM INT
 
 # The errors are copied, since with -K the status is often that of a rank that srun has killed. srun
-# does not inherit the CPUs per task from sbatch.
+# does not inherit the CPUs per task from sbatch. --wait is for a rank that hangs when all others
+# have ended.
 errors=$(mktemp)
 exec {copy}> >(trap '' USR1 TERM INT && exec tee "$errors" >&2)
 copier=$!
-srun --kill-on-bad-exit --mpi="${SLURM_MPI_TYPE:-pmix}" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
-  "${COVEY:-covey}" "$@" 2>&$copy &
+srun --kill-on-bad-exit --wait=60 --mpi="${SLURM_MPI_TYPE:-pmix}" \
+  --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "${COVEY:-covey}" "$@" 2>&$copy &
 step=$!
 exec {copy}>&-
 if [[ ${asked_to_stop:-} ]]; then kill -USR1 $step; fi

@@ -69,7 +69,7 @@ void abort_job(Status status, std::string_view message) {
   if (under_way.test_and_set()) exit_soon(status);
   std::thread(exit_soon, status).detach();
 
-  print_error(message);
+  if (!message.empty()) print_error(message);
   await_launcher();
   if (may_call_mpi()) {
     MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));

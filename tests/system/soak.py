@@ -79,7 +79,7 @@ class Lane:
 
     def launch(self, command: list[object]) -> tuple[Job, FaultyDisk, int]:
         ranks = self.draw.randint(2, 3) if self.cluster else self.draw.randint(1, 3)
-        srun = ["srun", "--mpi=" + self.draw.choice(["pmix", "pmi2"]), "-K", f"-N{ranks}"]
+        srun = ["srun", "--mpi=" + self.draw.choice(["pmix", "pmi2"]), "-K", "-W30", f"-N{ranks}"]
         covey = self.cluster.covey(self.folder, *srun) if self.cluster else Covey(self.folder)
         disk = FaultyDisk(self.folder / "disk", covey)
         self.counts["launches"] += 1

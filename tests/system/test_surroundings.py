@@ -174,8 +174,8 @@ def test_a_requeued_hessian_does_not_take_the_results_that_it_overwrites(covey, 
     assert "continuing" in covey("hessian", baseline.path, overwrite=True, **job).stdout
 
 
-def test_a_finished_job_ends_well_though_mpi_never_does(covey, train):
-    covey.env |= PRELOAD | {"COVEY_HANG_AT_EXIT": "1"}
+def test_a_finished_job_ends_well_though_a_rank_freezes_at_its_exit(covey, train):
+    covey.env |= PRELOAD | {"COVEY_FREEZE_AT_EXIT": "1"}
     assert "the model is" in train(ranks=2, epochs=1).result.stdout
 
 

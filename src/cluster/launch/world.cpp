@@ -39,14 +39,13 @@ bool start_mpi(const Launch& launch) {
   return false;
 }
 
-/// The work is done, and there are no heartbeats any more. So if a link fails now and MPI_Finalize
-/// never returns, the process ends as it would have.
+/// The work is done, and there are no heartbeats any more. So if a rank or a link fails now and
+/// MPI_Finalize never returns, the job ends with the status that it would have had.
 void finish_mpi(Status status) {
   set_stall_timeout(0);
   std::promise<void> finished;
   const std::jthread deadline([status, finishing = finished.get_future()] {
-    if (finishing.wait_for(20s) == std::future_status::timeout)
-      std::_Exit(static_cast<int>(status));
+    if (finishing.wait_for(20s) == std::future_status::timeout) abort_job(status, "");
   });
   MPI_Finalize();
   finished.set_value();

@@ -31,8 +31,9 @@ extern "C" int MPI_Abort(int communicator, int status) {
                                                                                status);
 }
 
-/// With COVEY_HANG_AT_EXIT, it waits as it does when a link has just been cut.
+/// The rank COVEY_FREEZE_AT_EXIT freezes there.
 extern "C" int MPI_Finalize() {
-  while (std::getenv("COVEY_HANG_AT_EXIT") != nullptr) pause();
+  const char *frozen = std::getenv("COVEY_FREEZE_AT_EXIT"), *rank = std::getenv("PMI_RANK");
+  if (frozen != nullptr && rank != nullptr && std::string_view(frozen) == rank) raise(SIGSTOP);
   return reinterpret_cast<decltype(&MPI_Finalize)>(dlsym(RTLD_NEXT, "MPI_Finalize"))();
 }
