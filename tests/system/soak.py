@@ -78,6 +78,8 @@ class Lane:
         self.counts: Counter[str] = Counter()
 
     def launch(self, command: list[object]) -> tuple[Job, FaultyDisk, int]:
+        if self.cluster:
+            self.cluster.bring_nodes_back()
         ranks = self.draw.randint(2, 3) if self.cluster else self.draw.randint(1, 3)
         srun = ["srun", "--mpi=" + self.draw.choice(["pmix", "pmi2"]), "-K", "-W30", f"-N{ranks}"]
         covey = self.cluster.covey(self.folder, *srun) if self.cluster else Covey(self.folder)

@@ -73,6 +73,14 @@ class Cluster:
         wait_for(lambda: job not in self("squeue", "-ho", "%i").split(), f"job {job} to end", 0.2)
         return self.describe(job)
 
+    def bring_nodes_back(self) -> None:
+        """As an administrator would, with those that Slurm has given up on."""
+        for line in self("sinfo", "-hNo", "%N %t").splitlines():
+            node, state = line.split()
+            if state.endswith("*") or state in ("down", "drain", "drng"):
+                self("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=fault")
+                self("scontrol", "update", f"NodeName={node}", "State=RESUME")
+
     def clear(self) -> None:
         self("scancel", "--partition=test")
         wait_for(lambda: not self("squeue", "-h"), "the cluster to empty", 0.2)
