@@ -50,9 +50,12 @@ if(COVEY_WITH_CUDA)
   foreach(package IN ITEMS cu13 cublas cudnn nccl)
     set_property(TARGET covey_cuda APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../../../nvidia/${package}/lib)
   endforeach()
-  # CMake leaves out what nvcc searches by itself, but the loader does not search there.
+  # CMake leaves out what nvcc searches by itself, but the loader does not search there. What both
+  # environments have, such as the C++ library, must be found in the one that is bundled.
   if(COVEY_CUDA_FROM)
-    set_property(TARGET covey_cuda APPEND PROPERTY INSTALL_RPATH ${COVEY_CUDA_FROM}/lib)
+    set(environments ${COVEY_BUNDLE_FROM} ${COVEY_CUDA_FROM})
+    list(TRANSFORM environments APPEND /lib)
+    set_property(TARGET covey_cuda APPEND PROPERTY INSTALL_RPATH ${environments})
   endif()
   install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/covey DESTINATION lib USE_SOURCE_PERMISSIONS
           FILES_MATCHING PATTERN "libcovey-cuda-*.so")
