@@ -117,7 +117,8 @@ Status run_connected(const Job& job, Watchdog& watchdog) {
 }
 
 Status run_launched(const Job& job, const Launch& launch) {
-  remove_abandoned_memory();
+  // Two ranks would each find a file open in the other.
+  if (is_first_on_node()) remove_abandoned_memory();
   require_room_for_mpi(launch.ranks_on_node);
   configure_ucx(launch);
   bridge_pmix();
