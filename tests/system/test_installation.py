@@ -18,8 +18,9 @@ HIDE = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1" || exit; shift; done; 
 def unpacked(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("archive")
     archive, home = tmp_path / "covey.tar.xz", tmp_path / "some where"
-    # This quick compression gives a larger archive than the default does.
-    env = os.environ | {"XZ_OPT": "-T0 --x86 --lzma2=preset=3,nice=32,depth=8", "COVEY_BUILD": str(BIN.parent)}
+    # This gives a larger archive than the default does, but sooner.
+    quickly = "-T0 --x86 --lzma2=preset=3,nice=32,depth=8"
+    env = os.environ | {"XZ_OPT": quickly, "COVEY_BUILD": str(BIN.parent)}
     subprocess.run([ROOT / "scripts" / "archive.sh", archive], env=env, check=True, timeout=300)
     assert archive.stat().st_size < 50e6
     home.mkdir()
