@@ -1,3 +1,4 @@
+// The passes of a batch norm that can include the activation after it.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/activated_norm.cpp"
 #include <hwy/foreach_target.h>
@@ -16,6 +17,12 @@ HWY_INLINE void read_ahead(Index at, const float* first, const float* second) {
   prefetch(second + at + 1024);
 }
 
+struct Identity {
+  static op::formula::Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return {x, 1, 0};
+  }
+};
+
 template <class Formula>
 HWY_FLATTEN void forward(const op::Normalize& o, Range pixels) {
   const Index channels = o.weight.size;
@@ -25,7 +32,7 @@ HWY_FLATTEN void forward(const op::Normalize& o, Range pixels) {
   const float* bias = o.bias.data<float>();
   const float* addend = o.addend.data<float>();
   auto* y = o.y.data<float>();
-  const Number parameter = o.activation->parameter;
+  const Number parameter = o.activation ? o.activation->parameter : 0;
   for_each_vector(pixels, channels, [&, relu = o.relu](Index at, auto lanes) HWY_ATTR {
     read_ahead(at + lanes.at, x, y);
     const Vector scale = lanes.load(weight) * lanes.load(mean + channels);
@@ -58,11 +65,20 @@ HWY_FLATTEN void backward(const op::NormalizeBackwardWeights& o, Range pixels, f
   });
 }
 
-ActivatedNorm activated_norm_of(op::Function kind) {
-  ActivatedNorm loops;
-  op::with_formula(kind,
-                   [&]<class Formula>(Formula) { loops = {forward<Formula>, backward<Formula>}; });
-  return loops;
+Kernel normalize(const op::Normalize& o, Context& context) {
+  auto* loop = forward<Identity>;
+  if (o.activation)
+    op::with_formula(o.activation->kind, [&]<class Formula>(Formula) { loop = forward<Formula>; });
+  return [=, &context] {
+    context.parallel(o.x.size / o.weight.size, context.threads_for(o.x.size),
+                     [&](Range part, int) { loop(o, part); });
+  };
+}
+
+GradientLoop gradient_loop_of(op::Function kind) {
+  GradientLoop loop = nullptr;
+  op::with_formula(kind, [&]<class Formula>(Formula) { loop = backward<Formula>; });
+  return loop;
 }
 
 }  // namespace
@@ -72,8 +88,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
-ActivatedNorm ActivatedNorm::of(op::Function kind) {
-  HWY_EXPORT_T(versions, activated_norm_of);
+COVEY_DISPATCH(op::Normalize, normalize)
+
+GradientLoop gradient_loop_through(op::Function kind) {
+  HWY_EXPORT_T(versions, gradient_loop_of);
   return HWY_DYNAMIC_DISPATCH_T(versions)(kind);
 }
 

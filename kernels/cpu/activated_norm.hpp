@@ -4,15 +4,12 @@
 
 namespace covey::cpu {
 
-/// A batch norm and the activation after it in one pass over some pixels, on the calling thread.
-struct ActivatedNorm {
-  void (*forward)(const op::Normalize& o, Range pixels) = nullptr;
-  /// Writes dy, and adds it to each channel's place in `sums`. To the places after those, it adds
-  /// dy (x - mean).
-  void (*backward)(const op::NormalizeBackwardWeights& o, Range pixels, float* sums) = nullptr;
+/// Writes dy for some pixels on the calling thread, and adds it to each channel's place in `sums`.
+/// To the places after those, it adds dy (x - mean).
+using GradientLoop = void (*)(const op::NormalizeBackwardWeights& o, Range pixels, float* sums);
 
-  /// With the instruction set that kernels are being compiled for.
-  static ActivatedNorm of(op::Function kind);
-};
+/// For a batch norm with that activation, in the instruction set that kernels are being compiled
+/// for.
+GradientLoop gradient_loop_through(op::Function kind);
 
 }  // namespace covey::cpu

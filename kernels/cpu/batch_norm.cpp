@@ -104,31 +104,7 @@ Kernel channel_sums(const op::ChannelSums& o, Context& context) {
   });
 }
 
-HWY_NOINLINE void normalize_pixels(const op::Normalize& o, Range pixels) {
-  const Index channels = o.weight.size;
-  const float* x = o.x.data<float>();
-  const float* mean = o.moments.data<float>();
-  const float* weight = o.weight.data<float>();
-  const float* bias = o.bias.data<float>();
-  const float* addend = o.addend.data<float>();
-  auto* y = o.y.data<float>();
-  for_each_vector(pixels, channels, [=, relu = o.relu](Index at, auto lanes) HWY_ATTR {
-    const Vector scale = lanes.load(weight) * lanes.load(mean + channels);
-    Vector value = hn::MulAdd(lanes.load(x + at) - lanes.load(mean), scale, lanes.load(bias));
-    if (addend != nullptr) value += lanes.load(addend + at);
-    lanes.store(relu ? rectified(value) : value, y + at);
-  });
-}
-
-Kernel normalize(const op::Normalize& o, Context& context) {
-  const auto loop = o.activation ? ActivatedNorm::of(o.activation->kind).forward : normalize_pixels;
-  return [=, &context] {
-    context.parallel(o.x.size / o.weight.size, context.threads_for(o.x.size),
-                     [&](Range part, int) { loop(o, part); });
-  };
-}
-
-/// As ActivatedNorm::backward, but without an activation.
+/// The GradientLoop of a norm without an activation.
 void add_gradients(const op::NormalizeBackwardWeights& o, Range run, float* sums) {
   const Index channels = o.dbias.size;
   const float* x = o.x.data<float>();
@@ -147,7 +123,7 @@ void add_gradients(const op::NormalizeBackwardWeights& o, Range run, float* sums
 Kernel normalize_backward_weights(const op::NormalizeBackwardWeights& o, Context& context) {
   const Index channels = o.dbias.size;
   const float* inverse_deviation = o.moments.data<float>() + channels;
-  const auto add = o.after.dy ? ActivatedNorm::of(o.after.function.kind).backward : add_gradients;
+  const auto add = o.after.dy ? gradient_loop_through(o.after.function.kind) : add_gradients;
   const Kernel add_up = summing(o.x, o.sums, context, [=](Range run, double* sums) HWY_ATTR {
     auto* of_run = reinterpret_cast<float*>(sums + round_up(2 * channels, 16));
     std::fill_n(of_run, 2 * channels, 0.0F);
@@ -203,7 +179,6 @@ HWY_AFTER_NAMESPACE();
 namespace covey::cpu {
 
 COVEY_DISPATCH(op::ChannelSums, channel_sums)
-COVEY_DISPATCH(op::Normalize, normalize)
 COVEY_DISPATCH(op::NormalizeBackwardWeights, normalize_backward_weights)
 COVEY_DISPATCH(op::NormalizeBackwardData, normalize_backward_data)
 
