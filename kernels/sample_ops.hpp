@@ -41,12 +41,13 @@ struct AssembleTargets {
 /// The outputs of a network. A loss cuts each sample into runs of pixels, and leaves sums for each.
 struct Outputs {
   Index batch = 0, pixels = 1, channels = 0;
+  bool have_sigmoids = false;  ///< each its own, in place of a softmax over a pixel's
 
   Index runs() const { return std::min<Index>(divide_up(pixels, 64), 4096); }
 };
 
-/// What the Dice loss needs to know of a whole sample. With p = softmax(y), `sums` (f64) gets for
-/// each run and class the sums of p t and of p + t, and then their tangents if there is a `ty`.
+/// What the Dice loss needs to know of a whole sample. With the probabilities p, `sums` (f64) gets
+/// for each run and class the sums of p t and of p + t, and then their tangents if there is a `ty`.
 struct Overlaps {
   static constexpr Index kSums = 4;
 
@@ -92,11 +93,14 @@ struct LossSums {
 /// or with a `ty`, the tangent of that. Either output is optional.
 ///
 /// The optional `weights` (f64) are those of the classes. For binary terms they are those of each
-/// output's zeros, and then of its ones.
+/// output's zeros, and then of its ones. With `weighs_pixels` they are one for each class, as in
+/// Keras: that of a pixel's likeliest target multiplies all its terms, but not their divisor.
 struct Loss {
   Outputs shape;
   Term term = Term::none;
   double smoothing = 0;
+  double factor = 1;  ///< of the whole loss
+  bool weighs_pixels = false;
   Tensor weights, y, ty, targets, overlaps, state, dy, sums;
 
   TensorRefs reads() const { return {weights, y, ty, targets, overlaps, state}; }

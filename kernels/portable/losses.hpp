@@ -35,11 +35,13 @@ struct Dual {
 template <class Values>
 struct Judged {
   Index pixels = 0, channels = 0, runs = 0;
+  bool have_sigmoids = false;
   Values y, ty, targets;
 
   template <class Operation>
   static Judged of(const Operation& o) {
-    return {o.shape.pixels, o.shape.channels, o.shape.runs(), o.y, o.ty, o.targets};
+    return {o.shape.pixels, o.shape.channels, o.shape.runs(), o.shape.have_sigmoids, o.y,
+            o.ty,           o.targets};
   }
 
   /// Calls `visit(index of a pixel's first output)`.
@@ -53,6 +55,21 @@ struct Judged {
 
   COVEY_PORTABLE bool is_ignored(Index i) const { return std::isnan(targets[i]); }
   COVEY_PORTABLE double tangent(Index i) const { return ty ? ty[i] : 0; }
+  COVEY_PORTABLE Dual sigmoid(Index i) const {
+    const auto [p, rest] = op::formula::logistic(y[i]);
+    return {p, p * rest * tangent(i)};
+  }
+
+  /// The class that a pixel's targets favour, where a single output stands for two.
+  COVEY_PORTABLE Index class_of(Index first) const {
+    if (channels == 1) return targets[first] > 0.5 ? 1 : 0;
+    Index likeliest = 0;
+    for (Index c = 1; c < channels; ++c) {
+      if (is_ignored(first + likeliest) || targets[first + c] > targets[first + likeliest])
+        likeliest = c;
+    }
+    return likeliest;
+  }
 };
 
 /// Of one pixel's outputs.
@@ -110,18 +127,23 @@ struct Overlaps {
     double* mine = sums + run * all.channels * op::Overlaps::kSums;
     for (Index i = 0; i < all.channels * op::Overlaps::kSums; ++i) mine[i] = 0;
     all.for_each_pixel(run, [&](Index first) {
-      if (all.is_ignored(first)) return;
-      const Softmax<Values> softmax(all, first);
-      for (Index c = 0; c < all.channels; ++c) {
-        const Dual p = softmax[c];
-        const double t = all.targets[first + c];
-        double* four = mine + c * op::Overlaps::kSums;
-        four[0] += p.value * t;
-        four[1] += p.value + t;
-        four[2] += p.tangent * t;
-        four[3] += p.tangent;
+      if (all.have_sigmoids) {
+        for (Index c = 0; c < all.channels; ++c) add(mine, first, c, all.sigmoid(first + c));
+      } else if (!all.is_ignored(first)) {
+        const Softmax<Values> softmax(all, first);
+        for (Index c = 0; c < all.channels; ++c) add(mine, first, c, softmax[c]);
       }
     });
+  }
+
+  COVEY_PORTABLE void add(double* mine, Index first, Index c, Dual p) const {
+    if (all.is_ignored(first + c)) return;
+    const double t = all.targets[first + c];
+    double* four = mine + c * op::Overlaps::kSums;
+    four[0] += p.value * t;
+    four[1] += p.value + t;
+    four[2] += p.tangent * t;
+    four[3] += p.tangent;
   }
 };
 
@@ -146,13 +168,22 @@ struct Dice {
   }
 };
 
+/// What the terms of one pixel are multiplied by.
+struct Weighing {
+  const double* each = nullptr;  ///< as op::Loss has them, if they differ
+  double common = 1;
+
+  COVEY_PORTABLE double operator[](Index i) const { return each != nullptr ? each[i] : common; }
+};
+
 /// A piece of work is a run.
 template <class Values>
 struct Loss {
   Index batch = 0;
   Judged<Values> all;
   op::Term term = op::Term::none;
-  double smoothing = 0;
+  double smoothing = 0, factor = 1;
+  bool weighs_pixels = false;
   const double* weights = nullptr;
   const double* overlaps = nullptr;
   const op::StepState* state = nullptr;
@@ -163,81 +194,103 @@ struct Loss {
 
   COVEY_PORTABLE void operator()(Index run) const {
     const Index sample = run / all.runs;
+    const bool is_joint =
+        term == op::Term::cross_entropy || (term == op::Term::none && !all.have_sigmoids);
     op::LossSums found;
     all.for_each_pixel(run, [&](Index first) {
-      const bool is_joint = term == op::Term::none || term == op::Term::cross_entropy;
-      if (is_joint && !all.is_ignored(first)) return add_pixel(sample, first, found);
+      const Weighing weight = weighing(first);
+      if (is_joint && !all.is_ignored(first)) return add_pixel(sample, first, weight, found);
       for (Index c = 0; c < all.channels; ++c) {
-        const bool is_ignored = is_joint || all.is_ignored(first + c);
-        set_gradient(first + c, is_ignored ? Dual{} : add_output(first + c, c, found));
+        const Index i = first + c;
+        if (is_joint || all.is_ignored(i)) {
+          set_gradient(i, {});
+        } else {
+          set_gradient(i, add_output(i, c, weight, found), dice_by_output(sample, i, c));
+        }
       }
     });
     for (Index c = 0; overlaps != nullptr && run % all.runs == 0 && c < all.channels; ++c) {
       found.dice += (1 - dice(sample, c).coefficient.value) / static_cast<double>(all.channels);
     }
+    found.terms *= factor;
+    found.dice *= factor;
     if (sums != nullptr) sums[run] = found;
   }
 
-  COVEY_PORTABLE double weight(Index i) const { return weights != nullptr ? weights[i] : 1; }
+  COVEY_PORTABLE Weighing weighing(Index first) const {
+    if (weights == nullptr || !weighs_pixels) return {weights};
+    return {nullptr, weights[all.class_of(first)]};
+  }
+
   COVEY_PORTABLE Dice dice(Index sample, Index c) const {
     return Dice(overlaps + (sample * all.channels + c) * op::Overlaps::kSums);
+  }
+  /// The gradient of a sample's Dice loss with respect to the probability of output i.
+  COVEY_PORTABLE Dual dice_by_probability(Index sample, Index i, Index c) const {
+    return dice(sample, c).slope(all.targets[i]) * (1 / static_cast<double>(all.channels));
+  }
+  /// And with respect to an output that goes through a sigmoid.
+  COVEY_PORTABLE Dual dice_by_output(Index sample, Index i, Index c) const {
+    if (overlaps == nullptr || !dy) return {};
+    const Dual p = all.sigmoid(i);
+    return p * (Dual{1} - p) * dice_by_probability(sample, i, c);
   }
 
   COVEY_PORTABLE void set_gradient(Index i, Dual of_terms, Dual of_dice = {}) const {
     if (!dy) return;
-    const Dual sum = of_terms * state->loss_scale + of_dice * state->dice_scale;
+    const Dual sum = (of_terms * state->loss_scale + of_dice * state->dice_scale) * factor;
     dy.set(i, static_cast<NumberOf<Values>>(all.ty ? sum.tangent : sum.value));
   }
 
   /// The cross-entropy's target, smoothed and weighted.
-  COVEY_PORTABLE double wanted(Index first, Index c) const {
+  COVEY_PORTABLE double wanted(Index first, Index c, Weighing weight) const {
     const double spread = smoothing / static_cast<double>(all.channels);
-    return weight(c) * (spread + (1 - smoothing) * all.targets[first + c]);
+    return weight[c] * (spread + (1 - smoothing) * all.targets[first + c]);
   }
 
   /// For outputs that go through a softmax.
-  COVEY_PORTABLE void add_pixel(Index sample, Index first, op::LossSums& found) const {
+  COVEY_PORTABLE void add_pixel(Index sample, Index first, Weighing weight,
+                                op::LossSums& found) const {
     const Softmax<Values> softmax(all, first);
     found.correct += all.targets[first + softmax.likeliest];
     found.judged += 1;
     const bool has_terms = term == op::Term::cross_entropy;
-    const double mass = has_terms ? add_cross_entropy(softmax, first, found) : 0;
+    const double mass = has_terms ? add_cross_entropy(softmax, first, weight, found) : 0;
     if (!dy) return;
 
-    const auto by_probability = [&](Index c) {
-      return dice(sample, c).slope(all.targets[first + c]) *
-             (1 / static_cast<double>(all.channels));
-    };
+    const auto by_probability = [&](Index c) { return dice_by_probability(sample, first + c, c); };
     Dual mean;
     for (Index c = 0; overlaps != nullptr && c < all.channels; ++c) {
       mean = mean + softmax[c] * by_probability(c);
     }
     for (Index c = 0; c < all.channels; ++c) {
       const Dual p = softmax[c];
-      set_gradient(first + c, has_terms ? p * mass - Dual{wanted(first, c)} : Dual{},
+      set_gradient(first + c, has_terms ? p * mass - Dual{wanted(first, c, weight)} : Dual{},
                    overlaps != nullptr ? p * (by_probability(c) - mean) : Dual{});
     }
   }
 
   /// Returns the sum of what is wanted.
   COVEY_PORTABLE double add_cross_entropy(const Softmax<Values>& softmax, Index first,
-                                          op::LossSums& found) const {
+                                          Weighing weight, op::LossSums& found) const {
     double mass = 0, own_weight = 0;
     for (Index c = 0; c < all.channels; ++c) {
-      mass += wanted(first, c);
-      own_weight += weight(c) * all.targets[first + c];
-      found.terms -= wanted(first, c) * softmax.shifted(c);
+      mass += wanted(first, c, weight);
+      own_weight += weight[c] * all.targets[first + c];
+      found.terms -= wanted(first, c, weight) * softmax.shifted(c);
     }
-    if (weights == nullptr) mass = own_weight = 1;  // without their rounding
+    const bool is_even = weight.each == nullptr;
+    if (is_even) mass = weight.common;  // without its rounding
     found.terms += mass * softmax.log_total();
-    found.weight += own_weight;
+    found.weight += is_even ? 1 : own_weight;
     return mass;
   }
 
-  /// For an output that is judged alone. Returns its gradient.
-  COVEY_PORTABLE Dual add_output(Index i, Index c, op::LossSums& found) const {
+  /// For an output that is judged alone. Returns the gradient of its term.
+  COVEY_PORTABLE Dual add_output(Index i, Index c, Weighing weight, op::LossSums& found) const {
     found.weight += 1;
-    if (term == op::Term::binary_cross_entropy) return add_binary(i, c, found);
+    if (term == op::Term::none || term == op::Term::binary_cross_entropy)
+      return add_binary(i, c, weight, found);
     const Dual error{static_cast<double>(all.y[i]) - all.targets[i], all.tangent(i)};
     const double size = std::abs(error.value);
     const bool is_huber = term == op::Term::huber;
@@ -249,15 +302,16 @@ struct Loss {
     return {size > 0 ? error.value / size : 0};
   }
 
-  COVEY_PORTABLE Dual add_binary(Index i, Index c, op::LossSums& found) const {
+  COVEY_PORTABLE Dual add_binary(Index i, Index c, Weighing weight, op::LossSums& found) const {
     const NumberOf<Values> x = all.y[i];
     const double target = all.targets[i];
-    const double smoothed = smoothing / 2 + (1 - smoothing) * target;
-    const double no = weight(c) * (1 - smoothed), yes = weight(all.channels + c) * smoothed;
-    const auto [p, rest] = op::formula::logistic(x);
-    found.terms += (no + yes) * std::log1p(std::exp(-std::abs(x))) + (x > 0 ? no * x : -yes * x);
     found.correct += x > 0 ? target : 1 - target;
     found.judged += 1;
+    if (term == op::Term::none) return {};
+    const double smoothed = smoothing / 2 + (1 - smoothing) * target;
+    const double no = weight[c] * (1 - smoothed), yes = weight[all.channels + c] * smoothed;
+    const auto [p, rest] = op::formula::logistic(x);
+    found.terms += (no + yes) * std::log1p(std::exp(-std::abs(x))) + (x > 0 ? no * x : -yes * x);
     return {no * p - yes * rest, (no + yes) * p * rest * all.tangent(i)};
   }
 };
@@ -268,6 +322,8 @@ Loss<Values> work_for(const op::Loss& o) {
           .all = Judged<Values>::of(o),
           .term = o.term,
           .smoothing = o.smoothing,
+          .factor = o.factor,
+          .weighs_pixels = o.weighs_pixels,
           .weights = o.weights.data<double>(),
           .overlaps = o.overlaps.data<double>(),
           .state = o.state.data<op::StepState>(),

@@ -1,6 +1,7 @@
 #include "formats/description.hpp"
 
 #include "base/error.hpp"
+#include "formats/onnx_origin.hpp"
 
 namespace covey {
 namespace {
@@ -19,6 +20,35 @@ void broadcast(const Group& group, std::map<std::string, Numbers>& all) {
   for (const auto& [name, numbers] : all) lists[name] = numbers.values;
   broadcast(group, lists);
   for (const auto& [name, list] : lists) all[name] = Numbers::list(list);
+}
+
+Head head_of(const ModelFile& model, const Shape& input) {
+  const auto output_for = [&](std::optional<Index> outputs) {
+    const std::optional<Graph> graph = try_graph(model, {input, outputs});
+    return graph ? std::optional(graph->output()) : std::nullopt;
+  };
+  const std::optional<Conventions> imported = conventions_of(model);
+  const std::optional<Shape> output = output_for(imported ? std::nullopt : std::optional<Index>(2));
+  Head head{model.name};
+  if (output && (imported || output == output_for(3))) head.outputs = output->channels();
+  head.gives_maps = output && output->pixels() > 1;
+  head.ends_in_sigmoid = imported && imported->ending == Ending::sigmoid;
+  head.is_of_keras = imported && imported->defaults.contains("formulas");
+  return head;
+}
+
+/// The task, with what an earlier training chose for such targets and the settings leave open.
+Task continued(Task task, const Task& earlier, const TaskSettings& settings) {
+  if (task.kind != earlier.kind || task.classes.labels != earlier.classes.labels) return task;
+  task.scaling = earlier.scaling;
+  if (!task.classes.are_named()) task.classes = earlier.classes;
+  if (task.loss != earlier.loss || task.classes.names != earlier.classes.names) return task;
+  if (settings.loss_weights.empty()) task.loss_weight = earlier.loss_weight;
+  if (!settings.weighs_classes()) {
+    task.weights = earlier.weights;
+    task.weighs_samples = earlier.weighs_samples;
+  }
+  return task;
 }
 
 }  // namespace
@@ -43,35 +73,37 @@ bool Description::takes(const Shape& sample) const {
 
 Task infer_task(const Group& group, const ModelFile& model, const Shape& input, const Split& train,
                 const std::optional<Split>& validation, const TaskSettings& settings) {
-  const auto output_for = [&](std::optional<Index> outputs) {
-    const std::optional<Graph> graph = try_graph(model, {input, outputs});
-    return graph ? std::optional(graph->output()) : std::nullopt;
-  };
-  const std::optional<Conventions> imported = settings.loss ? std::nullopt : conventions_of(model);
-  if (imported &&
-      (imported->ending == Ending::sigmoid || output_for({}).value_or(Shape{2}).channels() == 1)) {
-    TaskSettings binary = settings;
-    binary.loss = LossKind::bce;
-    try {
-      return infer_task(group, train, validation, binary, output_for);
-    } catch (const AgreedError&) {  // NOLINT(bugprone-empty-catch): the targets are not 0 and 1
-    }
+  Head head = head_of(model, input);
+  std::optional<Task> earlier;
+  group.agree([&] { earlier = exported_task(model); });
+  if (!earlier) return infer_task(group, train, validation, settings, head);
+  TaskSettings known = settings;
+  if (!known.ignored && train.file.numbers(train.name)) known.ignored = earlier->ignored;
+  if (!known.loss && earlier->is_soft) known.loss = earlier->loss;
+  if (earlier->picks_a_class()) head.labels = earlier->classes.labels;
+  return continued(infer_task(group, train, validation, known, head), *earlier, settings);
+}
+
+TaskSettings compiled_settings(const ModelFile& model) {
+  const Conventions conventions = conventions_of(model).value_or(Conventions{});
+  TaskSettings settings;
+  for (const Option& option : options_of(settings)) {
+    if (conventions.defaults.contains(option.name))
+      option.set(conventions.defaults.at(option.name));
   }
-  return infer_task(group, train, validation, settings, output_for);
+  return settings;
 }
 
 Description assumed_description(const ModelFile& model) {
-  Description description{model};
-  const Conventions conventions = conventions_of(model).value_or(Conventions{});
-  TaskSettings settings;
-  if (conventions.ending == Ending::sigmoid) settings.loss = LossKind::bce;
-  for (const auto& [option, value] : conventions.defaults) {
-    if (option == "loss") settings.loss = LossKind(choose(value, kLossNames, "loss"));
-    if (option == "pixel-scale") description.pixel_scale = parse_number<double>(value);
-  }
   const Graph graph = read_graph(model, {});
-  description.input = graph.input();
-  description.objective = make_objective(assumed_task(graph, settings));
+  const Conventions conventions = conventions_of(model).value_or(Conventions{});
+  TaskSettings settings = compiled_settings(model);
+  if (!settings.loss && conventions.ending == Ending::sigmoid) settings.loss = LossKind::bce;
+  const std::optional<Task> own = exported_task(model);
+  Description description{model, graph.input(),
+                          make_objective(own ? *own : assumed_task(graph, settings))};
+  if (conventions.defaults.contains("pixel-scale"))
+    description.pixel_scale = parse_number<double>(conventions.defaults.at("pixel-scale"));
   return description;
 }
 

@@ -28,11 +28,13 @@ struct Description {
   bool takes(const Shape& sample) const;
 };
 
-/// The task of `model` on this data, where its network takes `input`. An imported model with a
-/// sigmoid or a single output takes bce wherever the targets allow that. Collective.
+/// The task of `model` on this data, where its network takes `input`. One of Covey's own exports
+/// goes on as it was trained, where the targets are alike. Collective.
 Task infer_task(const Group& group, const ModelFile& model, const Shape& input, const Split& train,
                 const std::optional<Split>& validation, const TaskSettings& settings);
 
+/// What an imported model's file asks of its task.
+TaskSettings compiled_settings(const ModelFile& model);
 /// What an imported model says of itself, without data.
 Description assumed_description(const ModelFile& model);
 

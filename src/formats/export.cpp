@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/onnx/plugin.hpp"
+#include "formats/onnx_origin.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/snapshot.hpp"
 #include "graph/parameter_layout.hpp"
@@ -15,18 +16,17 @@
 namespace covey {
 namespace {
 
+/// What 8-bit pixels are divided by anyway.
+constexpr double kByteScale = 255;
+
 template <class T>
 std::string json_list(const std::vector<T>& items) {
   return Json::array({items.begin(), items.end()}).text();
 }
 
 /// What a program needs besides the network: how to scale pixels, and what the outputs stand for.
-Metadata metadata_of(const Description& description) {
-  const Bundle legend = description.task().legend();
-  Metadata metadata;
-  for (const auto& [name, texts] : legend.strings) metadata[name] = json_list(texts);
-  for (const auto& [name, integers] : legend.integers) metadata[name] = json_list(integers);
-  for (const auto& [name, numbers] : legend.numbers) metadata[name] = json_list(numbers.values);
+Metadata all_metadata(const Description& description) {
+  Metadata metadata = metadata_of(description.task());
   if (description.standardize == Standardize::sample)
     metadata["standardize"] = Json("sample").text();
   if (description.pixel_scale) metadata["pixel_scale"] = Json(*description.pixel_scale).text();
@@ -61,12 +61,14 @@ std::string as_onnx(const Graph& graph, const OnnxOutput& output, const NamedArr
   return bytes;
 }
 
-/// What the run does around the network, and a Keras model has no place for. Empty if nothing.
-std::string scaling_warning(const Description& description, const Graph& graph) {
+/// What the run does around the network, and only ONNX has a place for. Empty if nothing.
+std::string scaling_duties(const Description& description, const Graph& graph) {
   const Index channels = graph.input().channels();
   const Normalization inputs = read_normalization(graph.nodes().front().attributes, channels);
   const Normalization& targets = description.task().scaling;
   std::vector<std::string> duties;
+  if (const double scale = description.pixel_scale.value_or(1); scale != 1 && scale != kByteScale)
+    duties.push_back(fmt::format("divide the pixels by {}", scale));
   if (graph.standardizes_samples()) duties.emplace_back("standardise each sample");
   if (inputs != read_normalization({}, channels))
     duties.push_back(fmt::format("subtract {} from the inputs and divide them by {}", inputs.mean,
@@ -74,9 +76,44 @@ std::string scaling_warning(const Description& description, const Graph& graph) 
   if (!targets.mean.empty())
     duties.push_back(
         fmt::format("multiply the outputs by {} and add {}", targets.deviation, targets.mean));
-  return duties.empty()
-             ? ""
-             : fmt::format("as the run did, your code must {}", fmt::join(duties, ", and "));
+  return fmt::format("{}", fmt::join(duties, ", and "));
+}
+
+/// Whether all the scaling is what a model file of Covey's, or its user, has stated. Whoever
+/// rebuilds that model elsewhere knows it.
+bool has_stated_scaling(const Description& description) {
+  return !conventions_of(description.model) && !description.standardize &&
+         description.task().scaling.mean.empty();
+}
+
+/// What keeps an imported model from computing with the run's weights what the run does. Empty if
+/// nothing.
+std::string misfit_of(const Description& description) {
+  const Ending ending = conventions_of(description.model).value_or(Conventions{}).ending;
+  if (ending != Ending::none && ending != Ending::sigmoid && description.task().has_sigmoids())
+    return "it ends in a softmax, where the run has a sigmoid for each output";
+  return OnnxOrigin::of(description.model).misfit;
+}
+
+/// Refuses an export that would give other results than the run. Returns what the user's code has
+/// to do for it.
+std::string checked_duties(const Description& description, const Graph& graph, ExportFormat format,
+                           const ExportSettings& settings) {
+  if (format == ExportFormat::onnx) return "";
+  const bool is_for_module = format == ExportFormat::safetensors;
+  if (const std::string misfit = misfit_of(description); !misfit.empty())
+    refuse(
+        "these weights would not give the run's results in the model that they came from, since "
+        "{}. Export the run as .onnx",
+        misfit);
+  std::string duties = scaling_duties(description, graph);
+  if (duties.empty() || settings.accepts_unscaled ||
+      (is_for_module && has_stated_scaling(description)))
+    return duties;
+  refuse(
+      "a .{} file has no place for the run's scaling, and would predict wrongly without it. Export "
+      "the run as .onnx, or give --accept-unscaled if your code will {}",
+      name_of(format, kExportFormatNames), duties);
 }
 
 /// A model file may have been edited, so this keeps just the model's tensors, and checks them.
@@ -89,6 +126,12 @@ NamedArrays weights_of(const Graph& graph, const NamedArrays& stored, const std:
 
 }  // namespace
 
+Options options_of(ExportSettings& settings) {
+  return {option::toggle("accept-unscaled",
+                         "Leave the run's scaling of inputs and outputs to your code",
+                         settings.accepts_unscaled)};
+}
+
 ExportFormat export_format_of(const std::string& path) {
   for (std::size_t i = 0; i < kExportFormatNames.size(); ++i) {
     if (lowercase(path).ends_with(fmt::format(".{}", kExportFormatNames[i])))
@@ -97,7 +140,8 @@ ExportFormat export_format_of(const std::string& path) {
   refuse("--out must end in .onnx, .safetensors or .keras, not '{}'", path);
 }
 
-Exported export_model(const std::string& source, ExportFormat format, const std::string& path) {
+Exported export_model(const std::string& source, ExportFormat format, const std::string& path,
+                      const ExportSettings& settings) {
   require_not_input(path, source);
   require_writable(path);
 
@@ -105,23 +149,19 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   const Description& description = snapshot.description;
   const Graph graph = description.graph();
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);
-  const Metadata metadata = metadata_of(description);
+  const Metadata metadata = all_metadata(description);
   const OnnxOutput output = output_of(description.task(), graph);
   Exported exported{graph.input().channels_first(), output.shape.channels_first(), output.name,
                     snapshot.progress.step};
   std::string bytes;
   if (format == ExportFormat::keras) {
     bytes = keras::encode(description.model, graph.input(), weights);
-    exported = {graph.input(),
-                output.shape,
-                "outputs",
-                exported.step,
-                0,
-                scaling_warning(description, graph)};
+    exported = {graph.input(), output.shape, "outputs", exported.step};
   } else {
     bytes = format == ExportFormat::onnx ? as_onnx(graph, output, weights, metadata)
                                          : as_safetensors(description, weights, metadata);
   }
+  exported.duties = checked_duties(description, graph, format, settings);
   write_atomically(path, bytes);
   exported.bytes = bytes.size();
   return exported;

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "base/options.hpp"
 #include "base/shape.hpp"
 
 namespace covey {
@@ -16,16 +17,23 @@ inline constexpr std::array<std::string_view, 3> kExportFormatNames{"onnx", "saf
 /// The one that the ending of --out names.
 ExportFormat export_format_of(const std::string& path);
 
+struct ExportSettings {
+  bool accepts_unscaled = false;
+};
+
+Options options_of(ExportSettings& settings);
+
 /// What `export_model` wrote.
 struct Exported {
   Shape input, output;  ///< of a sample, in the order of the format
   std::string output_name;
   Index step = 0;
   std::size_t bytes = 0;
-  std::string warning;
+  std::string duties;  ///< the scaling that is left to the user's code, to follow "must"
 };
 
 /// Writes the model of the file `source` to `path`.
-Exported export_model(const std::string& source, ExportFormat format, const std::string& path);
+Exported export_model(const std::string& source, ExportFormat format, const std::string& path,
+                      const ExportSettings& settings = {});
 
 }  // namespace covey

@@ -13,11 +13,20 @@ namespace covey {
 struct ClassCount {
   double actual = 0, predicted = 0, correct = 0;
 
+  /// For a label that is there or not, whatever the others.
+  void count(bool is_actual, bool is_predicted) {
+    actual += is_actual ? 1 : 0;
+    predicted += is_predicted ? 1 : 0;
+    correct += is_actual && is_predicted ? 1 : 0;
+  }
+
   double precision() const { return correct / predicted; }
   double recall() const { return correct / actual; }
   /// For pixels it is called Dice.
   double f1() const { return 2 * correct / (actual + predicted); }
   double iou() const { return correct / (actual + predicted - correct); }
+  /// How often it was missed, or predicted wrongly.
+  double mistakes() const { return actual + predicted - 2 * correct; }
 
   /// The count of samples, the precision, the recall and F1.
   Json json() const;

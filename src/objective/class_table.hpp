@@ -7,7 +7,7 @@ namespace covey {
 
 /// The scores of each class, on a page. Of many classes it shows those that do worst.
 struct ClassTable {
-  enum class Of : std::uint8_t { classes, labels, masks };
+  enum class Of : std::uint8_t { classes, labels, masks, overlapping_masks };
   static constexpr std::size_t kMostShownWhole = 20, kShownOfMany = 14;
 
   Of kind;
@@ -17,6 +17,8 @@ struct ClassTable {
   Markup card() const;
 
  private:
+  bool is_of_labels() const { return kind == Of::labels || kind == Of::overlapping_masks; }
+  bool is_of_masks() const { return kind >= Of::masks; }
   /// By F1. Those that have no samples come last.
   std::vector<Index> weakest(std::size_t most) const;
   Markup table(const char* id, const std::vector<Index>& shown) const;

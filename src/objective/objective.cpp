@@ -26,7 +26,8 @@ namespace {
 std::shared_ptr<const Objective> make_objective(Task task) {
   switch (task.kind) {
     case TaskKind::classification: return std::make_shared<Classification>(std::move(task));
-    case TaskKind::multi_label: return std::make_shared<MultiLabel>(std::move(task));
+    case TaskKind::multi_label:
+    case TaskKind::overlapping_masks: return std::make_shared<MultiLabel>(std::move(task));
     case TaskKind::segmentation: return std::make_shared<Segmentation>(std::move(task));
     case TaskKind::regression:
     case TaskKind::pixel_regression: break;
@@ -47,6 +48,21 @@ Field as_rows(const DataFile& file, const std::string& split, Index width) {
   const Field& rows = file.numbers(split);
   if (!rows || rows.shape != Shape{width}) refuse_shape(file, split, counted(width, "number"));
   return rows;
+}
+
+Field as_outputs(const DataFile& file, const std::string& split, const Task& task) {
+  if (!task.is_per_pixel()) return as_rows(file, split, task.outputs());
+  const Field maps = as_maps(file, split);
+  if (const auto padding = file.padding(split); padding && padding != task.ignored) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("{0} is padded with {1}, so it needs a model with --ignore-label {1}",
+                    file.targets_origin(split), *padding));
+  }
+  if (maps.shape.channels() == task.outputs()) return maps;
+  throw AgreedError(Status::usage, fmt::format("{} has maps of {}, but the model gives {}",
+                                               file.targets_origin(split), shape_text(maps.shape),
+                                               shape_text(task.output_shape(maps.shape))));
 }
 
 std::string csv_headings(const std::string& prefix, const std::vector<std::string>& names) {

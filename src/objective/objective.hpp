@@ -77,6 +77,8 @@ std::shared_ptr<const Objective> make_objective(Task task);
 Field as_maps(const DataFile& file, const std::string& split);
 /// Likewise as a row of `width` numbers.
 Field as_rows(const DataFile& file, const std::string& split, Index width);
+/// Likewise as a number for each of the task's outputs.
+Field as_outputs(const DataFile& file, const std::string& split, const Task& task);
 
 /// A CSV heading for each name, after `prefix`.
 std::string csv_headings(const std::string& prefix, const std::vector<std::string>& names);

@@ -11,7 +11,7 @@ namespace covey {
 namespace {
 
 std::string_view noun_of(const Task& task) {
-  return task.picks_a_class() ? "class" : task.kind == TaskKind::multi_label ? "label" : "value";
+  return task.picks_a_class() ? "class" : task.has_many_labels() ? "label" : "value";
 }
 
 std::string numbers_text(const std::vector<double>& numbers) {
@@ -23,13 +23,14 @@ std::string numbers_text(const std::vector<double>& numbers) {
 
 bool is_sound(const Task& task) {
   const std::size_t outputs = task.outputs();
-  const std::size_t weights = task.loss == LossKind::bce ? 2 * outputs : outputs;
+  const std::size_t weights =
+      task.has_sigmoids() && !task.weighs_samples ? 2 * outputs : task.classes.count();
   const auto& [mean, deviation] = task.scaling;
   const bool has_values =
       task.kind == TaskKind::regression || task.kind == TaskKind::pixel_regression;
   return outputs > 0 && task.classes.labels.size() == task.classes.names.size() &&
          has_values == is_of_values(task.loss) &&
-         (task.loss != LossKind::bce || !task.picks_a_class() || task.classes.count() == 2) &&
+         (!task.has_sigmoids() || !task.picks_a_class() || task.classes.count() == 2) &&
          (task.weights.empty() || task.weights.size() == weights) &&
          mean.size() == deviation.size() && (mean.empty() || mean.size() == outputs);
 }
@@ -59,7 +60,8 @@ std::vector<ScoreKind> Task::scores() const {
   switch (kind) {
     case TaskKind::classification: return {kLoss, kAccuracy, kBalancedAccuracy, kF1, kAuc};
     case TaskKind::multi_label: return {kLoss, kAccuracy, kF1, kAuc, kAveragePrecision};
-    case TaskKind::segmentation: return {kLoss, kAccuracy, kIou, kDice};
+    case TaskKind::segmentation:
+    case TaskKind::overlapping_masks: return {kLoss, kAccuracy, kIou, kDice};
     case TaskKind::regression:
     case TaskKind::pixel_regression: break;
   }
@@ -75,13 +77,10 @@ bool Task::reads_as(const Task& other) const {
 void Task::check_output(const Graph& graph) const {
   const Shape &given = graph.output(), wanted = output_shape(graph.input());
   if (given.widened(4) == wanted.widened(4)) return;
-  const bool is_binary =
-      picks_a_class() && classes.count() == 2 && given.pixels() == wanted.pixels();
-  std::string remedy =
+  const std::string remedy =
       is_per_pixel()    ? "end with a convolution with filters = \"outputs\", on the input's size"
       : picks_a_class() ? "end with a dense layer with units = \"classes\""
                         : "end with a dense layer with units = \"outputs\"";
-  if (is_binary && given.channels() == 1) remedy += ", or give --loss bce";
   const std::string each = outputs() < classes.count()
                                ? "the one that --loss bce takes"
                                : "one for each of the " + counted(outputs(), noun_of(*this));
@@ -100,6 +99,8 @@ void Task::describe(Log& log) const {
   std::string text =
       fmt::format("{}, with the loss {}", name_of(kind, kTaskNames), name_of(loss, kLossNames));
   if (is_of_values(loss)) text += " on " + summary();
+  if (has_one_logit) text += " on one logit";
+  if (loss_weight != 1) text += fmt::format(", times {}", loss_weight);
   if (ignored) text += fmt::format("; the label {} is ignored", *ignored);
   if (!weights.empty()) text += "; class weights " + numbers_text(weights);
   if (!scaling.mean.empty()) {
@@ -121,6 +122,9 @@ Bundle Task::legend() const {
     legend.strings["loss"] = {std::string(name_of(loss, kLossNames))};
   }
   if (is_soft) legend.integers["soft_labels"] = {1};
+  if (has_one_logit) legend.integers["one_logit"] = {1};
+  if (weighs_samples) legend.integers["weighs_samples"] = {1};
+  if (loss_weight != 1) legend.numbers["loss_weight"] = Numbers::list({loss_weight});
   if (ignored) legend.integers["ignore_label"] = {*ignored};
   if (!weights.empty()) legend.numbers["class_weights"] = Numbers::list(weights);
   if (!scaling.mean.empty()) {
@@ -135,7 +139,10 @@ Task Task::from_legend(const Bundle& legend, const std::string& origin) {
       .classes = {list_in(legend.integers, "class_labels"), list_in(legend.strings, "class_names")},
       .is_soft = legend.integers.contains("soft_labels"),
       .weights = legend.values("class_weights"),
-      .scaling = {legend.values("target_mean"), legend.values("target_std")}};
+      .scaling = {legend.values("target_mean"), legend.values("target_std")},
+      .has_one_logit = legend.integers.contains("one_logit"),
+      .weighs_samples = legend.integers.contains("weighs_samples")};
+  for (const double weight : legend.values("loss_weight")) task.loss_weight = weight;
   for (const std::string& name : list_in(legend.strings, "task")) {
     task.kind = TaskKind(choose(name, kTaskNames, "task in " + origin));
   }

@@ -18,11 +18,12 @@ enum class TaskKind : std::uint8_t {
   multi_label,
   regression,
   segmentation,
-  pixel_regression
+  pixel_regression,
+  overlapping_masks
 };
-inline constexpr std::array<std::string_view, 5> kTaskNames{
-    "classification", "multi-label classification", "regression", "segmentation",
-    "regression for each pixel"};
+inline constexpr std::array<std::string_view, 6> kTaskNames{
+    "classification", "multi-label classification", "regression",
+    "segmentation",   "regression for each pixel",  "multi-label segmentation"};
 
 enum class LossKind : std::uint8_t {
   cross_entropy,
@@ -48,14 +49,23 @@ struct Task {
   std::optional<Index> ignored;
   std::vector<double> weights;  ///< as op::Loss takes them; empty if all are 1
   Normalization scaling;        ///< of values; empty if the network gives them as they are
+  bool has_one_logit = false;   ///< for two classes, as it always has under bce
+  bool weighs_samples = false;  ///< as Keras does with class weights: see op::Loss
+  double loss_weight = 1;
 
   bool is_per_pixel() const { return kind >= TaskKind::segmentation; }
   /// Whether a sample or pixel is of exactly one class.
   bool picks_a_class() const {
     return kind == TaskKind::classification || kind == TaskKind::segmentation;
   }
+  /// Whether it has or lacks each of many labels, whatever the others.
+  bool has_many_labels() const {
+    return kind == TaskKind::multi_label || kind == TaskKind::overlapping_masks;
+  }
+  /// Whether each output is a logit for a yes or no of its own.
+  bool has_sigmoids() const { return loss == LossKind::bce || has_one_logit || has_many_labels(); }
   /// The network's channels. A single one may tell two classes apart.
-  Index outputs() const { return picks_a_class() && loss == LossKind::bce ? 1 : classes.count(); }
+  Index outputs() const { return picks_a_class() && has_sigmoids() ? 1 : classes.count(); }
   Shape output_shape(const Shape& input) const;
   std::vector<ScoreKind> scores() const;
 

@@ -13,24 +13,59 @@ namespace {
 /// A mask with more is likelier a picture.
 constexpr std::size_t kMostPlainMaskValues = 64;
 
+/// Whether the labels are few, or count up from 0 or 1 with no more gaps than a small sample has.
+bool look_like_classes(const Classes& classes) {
+  constexpr Index kFew = 12;
+  const Index first = classes.labels.front(), last = classes.labels.back();
+  return classes.count() <= kFew || ((first == 0 || first == 1) && last <= 4 * classes.count());
+}
+
+/// Data that lacks some classes may still number the others as the model does.
+bool numbers_outputs(const Task& task, Index outputs) {
+  const std::vector<Index>& labels = task.classes.labels;
+  return task.picks_a_class() && !task.has_sigmoids() && !task.classes.are_named() &&
+         labels.front() >= 0 && labels.back() < outputs;
+}
+
+/// The cross-entropy of a single logit is the binary one.
+Task with_one_logit(Task task) {
+  task.has_one_logit = has_dice(task.loss);
+  if (!task.has_one_logit) task.loss = LossKind::bce;
+  return task;
+}
+
+/// With the outputs that the model has.
+Task for_own_head(Task task, const Head& head, const std::string& origin) {
+  if (!head.outputs || task.outputs() == head.outputs) return task;
+  if (!numbers_outputs(task, *head.outputs)) {
+    throw AgreedError(Status::usage,
+                      fmt::format("{} has {}, but {} has {}, for which the loss {} takes {}",
+                                  head.model, counted(*head.outputs, "output"), origin,
+                                  task.summary(), name_of(task.loss, kLossNames), task.outputs()));
+  }
+  task.classes = numbered_classes(*head.outputs);
+  return task;
+}
+
 class Chooser {
  public:
   Chooser(const Group& group, std::vector<Split> splits, const TaskSettings& settings,
-          const OutputProbe& probe)
+          const Head& head)
       : group_(group),
         splits_(std::move(splits)),
         train_(splits_.front()),
         loss_(settings.loss),
         padding_(train_.file.padding(train_.name)),
         ignored_(settings.ignored ? settings.ignored : padding_),
-        probe_(probe) {}
+        keeps_head_(settings.keeps_head),
+        head_(head) {}
 
   Task choose() const {
     const bool wants_values = loss_ && is_of_values(*loss_);
     const auto is_plain = [](const Split& split) {
       return split.file.has_plain_labels(split.name);
     };
-    if (!wants_values && std::ranges::all_of(splits_, is_plain)) return of_classes();
+    if (!wants_values && std::ranges::all_of(splits_, is_plain)) return of_labels();
     if (!numbers()) return wants_values ? misfit("strings") : of_classes();
     if (numbers().shape.rank() > 1) return of_maps(numbers());
     if (has_a_row_for_each_step()) return of_steps();
@@ -44,7 +79,13 @@ class Chooser {
 
   bool has_a_row_for_each_step() const {
     const Shape input = train_.file.shape(train_.name);
-    return input.rank() == 2 && input[0] == width() && probe_(2).value_or(Shape{}).pixels() > 1;
+    return input.rank() == 2 && input[0] == width() && head_.gives_maps;
+  }
+
+  bool has_one_output() const { return head_.outputs == 1; }
+  /// Whether the loss or the model asks for a yes or no from each output.
+  bool wants_sigmoids() const {
+    return loss_ == LossKind::bce || (head_.ends_in_sigmoid && loss_ != LossKind::cross_entropy);
   }
 
   Survey survey_all() const {
@@ -58,15 +99,35 @@ class Chooser {
   }
 
   Task of_list(const Survey& survey) const {
-    return survey.are_whole || loss_ ? of_classes() : of_values(TaskKind::regression, 1);
+    return survey.are_whole || loss_ ? of_labels() : of_values(TaskKind::regression, 1);
+  }
+
+  /// Whole numbers are classes or values, unless they have names.
+  Task of_labels() const {
+    if (loss_ || train_.file.class_names(train_.name).size() > 1 || !numbers()) return of_classes();
+    if (keeps_head_) {
+      const bool are_values = has_one_output() && !survey_all().are_bits;
+      return are_values ? of_values(TaskKind::regression, 1) : of_classes();
+    }
+    Task task = of_classes();
+    const Classes& classes = task.classes;
+    const bool are_classes =
+        look_like_classes(classes) || std::ranges::includes(head_.labels, classes.labels);
+    if (has_one_output() ? classes.count() == 2 : are_classes) return task;
+    if (has_one_output() && !are_classes) return of_values(TaskKind::regression, 1);
+    ambiguous(
+        fmt::format("{} different whole numbers from {} to {}{}", with_commas(classes.count()),
+                    classes.labels.front(), classes.labels.back(), for_one_output()),
+        "--loss mse if they are values to predict, or --loss cross-entropy if they are classes");
+  }
+
+  std::string for_one_output() const {
+    return has_one_output() ? " for a model with one output" : "";
   }
 
   Task of_rows(const Survey& survey) const {
-    const bool is_bce = loss_ == LossKind::bce;
-    if (survey.are_one_hot &&
-        (!is_bce || (width() == 2 && probe_(2).value_or(Shape{2}).size() == 1))) {
-      return of_classes();
-    }
+    const bool is_bce = loss_ ? loss_ == LossKind::bce : head_.ends_in_sigmoid;
+    if (survey.are_one_hot && (!is_bce || (width() == 2 && has_one_output()))) return of_classes();
     if (survey.are_bits && (is_bce || (!loss_ && !survey.are_one_or_none))) {
       return {TaskKind::multi_label, LossKind::bce, named(width()), false, ignored_};
     }
@@ -118,19 +179,42 @@ class Chooser {
     Survey survey;
     survey.add(group_, maps, ignored_, loss_ ? Segmentation::kMostClasses : kMostPlainMaskValues,
                padding_);
-    if (channels > 1 && survey.are_one_hot) {
+    if (channels > 1 && survey.are_bits) return of_channels(survey, channels);
+    if (channels > 1 || !survey.are_whole) {
+      return loss_
+                 ? misfit(channels > 1 ? "maps with several channels of other numbers than 0 and 1"
+                                       : "maps of fractions")
+                 : of_values(TaskKind::pixel_regression, channels);
+    }
+    return loss_ ? of_masks(survey.distinct) : of_whole_maps(survey.distinct);
+  }
+
+  /// A mask for each channel.
+  Task of_channels(const Survey& survey, Index channels) const {
+    const bool shares_a_logit = channels == 2 && head_.outputs != 2;
+    if (survey.are_one_hot && (!wants_sigmoids() || shares_a_logit)) {
       const std::vector<Index> all = numbered_classes(channels).labels;
       return of_masks({all.begin(), all.end()});
     }
-    if (channels > 1 || !survey.are_whole) {
-      return loss_ ? misfit(channels > 1 ? "maps with several channels that are not one-hot"
-                                         : "maps of fractions")
-                   : of_values(TaskKind::pixel_regression, channels);
-    }
-    if (loss_ || survey.distinct.size() <= kMostPlainMaskValues) return of_masks(survey.distinct);
+    if (loss_ == LossKind::cross_entropy)
+      return misfit("masks that are not one-hot; bce and dice take each channel by itself");
+    return {TaskKind::overlapping_masks, loss_.value_or(LossKind::bce), named(channels), false,
+            ignored_};
+  }
+
+  Task of_whole_maps(const std::set<Index>& values) const {
+    const bool are_many = values.size() > kMostPlainMaskValues;
+    if (has_one_output() ? values.size() <= 2 : !are_many) return of_masks(values);
+    if (has_one_output() && are_many) return of_values(TaskKind::pixel_regression, 1);
     ambiguous(
-        fmt::format("maps with more than {} different whole numbers", kMostPlainMaskValues),
-        "--loss cross-entropy if those are classes, or --loss mse if they are values to predict");
+        fmt::format("maps with {} different whole numbers{}",
+                    are_many ? fmt::format("more than {}", kMostPlainMaskValues)
+                             : std::to_string(values.size()),
+                    for_one_output()),
+        fmt::format(
+            "{}--loss cross-entropy if those are classes, or --loss mse if they are values to "
+            "predict",
+            values.size() == 3 ? "--ignore-label if one marks pixels without a label, " : ""));
   }
 
   Task of_values(TaskKind kind, Index count) const {
@@ -166,7 +250,9 @@ class Chooser {
     if (loss_ == LossKind::bce && classes.count() != 2) {
       return misfit(counted(classes.count(), "class") + " rather than two");
     }
-    return {kind, loss_.value_or(LossKind::cross_entropy), std::move(classes), false, ignored_};
+    Task task{kind, loss_.value_or(LossKind::cross_entropy), std::move(classes), false, ignored_};
+    const bool wants_one_logit = has_one_output() || (wants_sigmoids() && head_.outputs != 2);
+    return task.classes.count() == 2 && wants_one_logit ? with_one_logit(task) : task;
   }
 
   Classes named(Index count) const {
@@ -195,19 +281,29 @@ class Chooser {
   const Split& train_;
   std::optional<LossKind> loss_;
   std::optional<Index> padding_, ignored_;
-  const OutputProbe& probe_;
+  bool keeps_head_;
+  const Head& head_;
 };
+
+double loss_weight_of(const TaskSettings& settings) {
+  return settings.loss_weights.empty() ? 1 : settings.loss_weights.front();
+}
 
 }  // namespace
 
 Task infer_task(const Group& group, const Split& train, const std::optional<Split>& validation,
-                const TaskSettings& settings, const OutputProbe& probe) {
+                const TaskSettings& settings, const Head& head) {
   std::vector<Split> splits{train};
   for (const std::string& name : train.file.splits()) {
     if (name != train.name && train.file.has_targets(name)) splits.push_back({train.file, name});
   }
   if (validation && validation->file.has_targets(validation->name)) splits.push_back(*validation);
-  return Chooser(group, std::move(splits), settings, probe).choose();
+  Task task = Chooser(group, std::move(splits), settings, head).choose();
+  task.loss_weight = loss_weight_of(settings);
+  task.weighs_samples = head.is_of_keras && (!settings.class_weights.empty() ||
+                                             (settings.balances_classes && task.picks_a_class()));
+  return settings.keeps_head ? for_own_head(task, head, train.file.targets_origin(train.name))
+                             : task;
 }
 
 Task assumed_task(const Graph& graph, const TaskSettings& settings) {
@@ -215,11 +311,17 @@ Task assumed_task(const Graph& graph, const TaskSettings& settings) {
   const LossKind loss =
       settings.loss.value_or(outputs > 1 ? LossKind::cross_entropy : LossKind::mse);
   const bool is_per_pixel = has_dice(loss) || graph.output().pixels() > 1;
-  const bool is_binary = loss == LossKind::bce && (outputs == 1 || is_per_pixel);
-  TaskKind kind = is_per_pixel ? TaskKind::segmentation : TaskKind::classification;
-  if (is_of_values(loss)) kind = is_per_pixel ? TaskKind::pixel_regression : TaskKind::regression;
-  if (loss == LossKind::bce && !is_binary) kind = TaskKind::multi_label;
-  const Task task{kind, loss, numbered_classes(is_binary ? 2 : outputs), false, settings.ignored};
+  Task task{is_per_pixel ? TaskKind::segmentation : TaskKind::classification, loss,
+            numbered_classes(outputs), false, settings.ignored};
+  if (is_of_values(loss)) {
+    task.kind = is_per_pixel ? TaskKind::pixel_regression : TaskKind::regression;
+  } else if (outputs == 1) {
+    task.classes = numbered_classes(2);
+    task = with_one_logit(task);
+  } else if (loss == LossKind::bce) {
+    task.kind = is_per_pixel ? TaskKind::overlapping_masks : TaskKind::multi_label;
+  }
+  task.loss_weight = loss_weight_of(settings);
   task.check_output(graph);
   return task;
 }

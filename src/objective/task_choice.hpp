@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "base/options.hpp"
 #include "data/data_file.hpp"
 #include "objective/task.hpp"
@@ -19,6 +17,10 @@ struct TaskSettings {
   std::vector<double> class_weights;
   std::optional<Index> ignored;
   std::optional<Standardize> standardize;
+  std::vector<double> loss_weights;  ///< none, or that of the one output
+  bool keeps_head = false;
+
+  bool weighs_classes() const { return balances_classes || !class_weights.empty(); }
 };
 
 Options options_of(TaskSettings& settings);
@@ -29,14 +31,21 @@ struct Split {
   std::string name;
 };
 
-/// The shape that the model's output has where so many outputs are asked of it, if it can be made.
-using OutputProbe = std::function<std::optional<Shape>(Index outputs)>;
+/// What a model says about its task.
+struct Head {
+  std::string model;             ///< its name
+  std::optional<Index> outputs;  ///< unless it has as many as the data asks for
+  std::vector<Index> labels;     ///< of its classes, if it knows them
+  bool gives_maps = false;
+  bool ends_in_sigmoid = false;
+  bool is_of_keras = false;
+};
 
 /// The one that suits the targets of a run: those of `train`, of its file's other splits, and of
 /// `validation` if that is in a file of its own. Refuses targets that could mean two things, and a
 /// loss that does not fit them. Collective.
 Task infer_task(const Group& group, const Split& train, const std::optional<Split>& validation,
-                const TaskSettings& settings, const OutputProbe& probe);
+                const TaskSettings& settings, const Head& head);
 
 /// The one that is assumed where there is a network but no data.
 Task assumed_task(const Graph& graph, const TaskSettings& settings = {});

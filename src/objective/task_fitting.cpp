@@ -46,7 +46,7 @@ std::vector<double> balanced(std::vector<double> counts) {
 std::vector<double> balanced_weights(const Group& group, const Task& task, const Dataset& data) {
   std::vector<double> counts = count_targets(group, task, data);
   const Index outputs = task.outputs();
-  if (task.loss != LossKind::bce) return balanced({counts.begin() + outputs, counts.end()});
+  if (!task.has_sigmoids()) return balanced({counts.begin() + outputs, counts.end()});
   for (Index c = 0; c < outputs; ++c) {
     const std::vector<double> pair = balanced({counts[c], counts[outputs + c]});
     counts[c] = pair[0];
@@ -55,7 +55,7 @@ std::vector<double> balanced_weights(const Group& group, const Task& task, const
   return counts;
 }
 
-/// Those of many labels are for their ones, like PyTorch's pos_weight.
+/// Unless they weigh samples, those of many labels are for their ones, like PyTorch's pos_weight.
 std::vector<double> given_weights(const Task& task, std::vector<double> weights) {
   if (std::ssize(weights) != task.classes.count()) {
     throw AgreedError(Status::usage,
@@ -63,7 +63,8 @@ std::vector<double> given_weights(const Task& task, std::vector<double> weights)
                                   counted(std::ssize(weights), "number"), task.summary()));
   }
   if (std::ranges::max(weights) == 0) throw AgreedError(Status::usage, "--class-weights are all 0");
-  if (task.kind == TaskKind::multi_label) weights.insert(weights.begin(), weights.size(), 1);
+  if (task.has_many_labels() && !task.weighs_samples)
+    weights.insert(weights.begin(), weights.size(), 1);
   return weights;
 }
 
@@ -71,7 +72,7 @@ std::vector<double> given_weights(const Task& task, std::vector<double> weights)
 
 Task fitted_task(const Group& group, Task task, const Dataset& train,
                  const TaskSettings& settings) {
-  const bool weighs = settings.balances_classes || !settings.class_weights.empty();
+  const bool weighs = settings.weighs_classes();
   if (weighs && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
     throw AgreedError(Status::usage, fmt::format("--class-weights does not apply to the loss {}",
                                                  name_of(task.loss, kLossNames)));

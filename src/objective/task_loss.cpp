@@ -9,17 +9,17 @@
 namespace covey {
 namespace {
 
-op::Term term_of(LossKind loss) {
-  switch (loss) {
-    case LossKind::bce: return op::Term::binary_cross_entropy;
+op::Term term_of(const Task& task) {
+  switch (task.loss) {
     case LossKind::mse: return op::Term::squared;
     case LossKind::l1: return op::Term::absolute;
     case LossKind::huber: return op::Term::huber;
     case LossKind::dice: return op::Term::none;
+    case LossKind::bce:
     case LossKind::cross_entropy:
     case LossKind::dice_and_cross_entropy: break;
   }
-  return op::Term::cross_entropy;
+  return task.has_sigmoids() ? op::Term::binary_cross_entropy : op::Term::cross_entropy;
 }
 
 /// Runs the kernels of a loss as they are emitted, in float64 on the host.
@@ -90,10 +90,7 @@ struct Balance {
 }  // namespace
 
 TaskLoss::TaskLoss(const Task& task, const Shape& input, double smoothing)
-    : task_(task),
-      output_(task.output_shape(input)),
-      term_(term_of(task.loss)),
-      smoothing_(smoothing) {}
+    : task_(task), output_(task.output_shape(input)), term_(term_of(task)), smoothing_(smoothing) {}
 
 op::AssembleTargets TaskLoss::assembly(const Batch& batch, const Tensor& scaling,
                                        const Tensor& y) const {
@@ -127,7 +124,9 @@ op::Loss TaskLoss::prepared(const Emitter& emitter, const Batch& batch, const Te
     overlaps = emitter.emit(
         op::SumRuns{shape.runs(), width, of_runs, emitter.scratch(shape.batch * width, Type::f64)});
   }
-  return {shape, term_, smoothing_, constant(task_.weights), y, ty, targets, overlaps, batch.state};
+  return {
+      shape, term_, smoothing_, task_.loss_weight, task_.weighs_samples, constant(task_.weights),
+      y,     ty,    targets,    overlaps,          batch.state};
 }
 
 Tensor TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const {
@@ -144,11 +143,15 @@ Tensor TaskLoss::curvature(const Emitter& emitter, const Batch& batch, const Ten
   return emitter.emit(loss);
 }
 
+bool TaskLoss::divides_by_weights() const {
+  return term_ == op::Term::cross_entropy && !task_.weights.empty() && !task_.weighs_samples;
+}
+
 std::optional<double> TaskLoss::even_weight(bool uncovered) const {
   if (term_ == op::Term::none) return 1;
   const bool is_joint = term_ == op::Term::cross_entropy;
   if (task_.ignored || task_.is_soft || (uncovered && task_.is_per_pixel()) ||
-      (is_joint && !task_.weights.empty())) {
+      divides_by_weights()) {
     return std::nullopt;
   }
   return static_cast<double>(is_joint ? output_.pixels() : output_.size());
@@ -160,9 +163,9 @@ double TaskLoss::weight_of(const Field& targets, const Draw& draw) const {
   const bool is_joint = term_ == op::Term::cross_entropy;
   double total = 0;
   work.y.total = &total;
-  if (is_joint) work.y.class_weights = task_.weights;
+  if (divides_by_weights()) work.y.class_weights = task_.weights;
   portable::run_on_host(work);
-  return is_joint && task_.weights.empty() ? total / static_cast<double>(output_.channels())
+  return is_joint && !divides_by_weights() ? total / static_cast<double>(output_.channels())
                                            : total;
 }
 

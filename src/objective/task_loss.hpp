@@ -34,8 +34,10 @@ class TaskLoss final : public Loss {
 
  private:
   op::Outputs outputs(Index samples) const {
-    return {samples, output_.pixels(), output_.channels()};
+    return {samples, output_.pixels(), output_.channels(), task_.has_sigmoids()};
   }
+  /// Whether the class weights count in what the terms are divided by.
+  bool divides_by_weights() const;
   op::AssembleTargets assembly(const Batch& batch, const Tensor& scaling, const Tensor& y) const;
   /// Emits all that it needs, but neither gives it outputs nor emits it.
   op::Loss prepared(const Emitter& emitter, const Batch& batch, const Tensor& y,

@@ -18,6 +18,22 @@ Option class_weights_option(TaskSettings& s) {
   return option;
 }
 
+Option loss_weights_option(std::vector<double>& target) {
+  Option option = option::reals({"loss-weights", "X", "Multiply the loss by this"}, target, {});
+  option.set = [&target, set_list = option.set](const std::string& text) {
+    set_list(text);
+    if (target.size() > 1) refuse("--loss-weights takes one number, as a model has one output");
+  };
+  return option;
+}
+
+Option keep_head_option(bool& target) {
+  Option option = option::toggle(
+      "keep-head", "Never replace an imported model's last layer: label k is output k", target);
+  option.get = [&target] { return target ? "true" : ""; };
+  return option;
+}
+
 Option standardize_option(std::optional<Standardize>& target) {
   Option option = option::choice(
       "standardize", "Scale to mean 0 and deviation 1, by all training data or by each sample",
@@ -37,10 +53,13 @@ Options options_of(TaskSettings& s) {
       "loss", fmt::format("One of {} (default: by the targets)", fmt::join(kLossNames, ", ")),
       s.loss, kLossNames);
   loss.placeholder = "NAME";
-  return {loss, class_weights_option(s),
+  return {loss,
+          loss_weights_option(s.loss_weights),
+          class_weights_option(s),
           option::whole({"ignore-label", "N", "Targets that count in no loss and no score"},
                         s.ignored, -option::kMostWhole),
-          standardize_option(s.standardize)};
+          standardize_option(s.standardize),
+          keep_head_option(s.keeps_head)};
 }
 
 }  // namespace covey

@@ -5,6 +5,7 @@ import pytest
 
 from harness import ROOT
 from harness.runs import assert_close, read_weights
+from harness.scripts import Python
 from keras_models import MODELS, built, keras, layers, regularized
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -40,7 +41,9 @@ def train_in_both(covey, model, x, y, file="model.keras", epochs=1, **options):
     covey("train", model=file, data="data.npz", out="run", **options)
     (covey.cwd / file).unlink()
     covey("export", "run", out="trained.keras")
-    model.fit(x, y, epochs=epochs, batch_size=5, shuffle=False, verbose=0)
+    weights = options.get("class_weights")
+    weights = weights and dict(enumerate(map(float, weights.split(","))))
+    model.fit(x, y, epochs=epochs, batch_size=5, shuffle=False, verbose=0, class_weight=weights)
     loaded = keras.saving.load_model(covey.cwd / "trained.keras")
     assert_moved_alike(weights_of(loaded), weights_of(model), start)
 
@@ -110,6 +113,32 @@ def test_the_compiled_loss_is_the_default(covey, tmp_path, loss, outputs, activa
     train_in_both(covey, model, x, targets[y])
 
 
+@pytest.mark.parametrize(("weights", "file"), [([0.1], "model.keras"), (2.5, "model.h5")])
+def test_the_loss_has_its_weight_and_the_regularisers_do_not(covey, tmp_path, weights, file):
+    model = built(regularized)
+    model.compile(optimizers.SGD(0.05), "sparse_categorical_crossentropy", loss_weights=weights)
+    train_in_both(covey, model, *data_for(model, tmp_path), file)
+
+
+@pytest.mark.parametrize(
+    ("loss", "targets", "weights"),
+    [
+        (losses.CategoricalCrossentropy, np.eye(3), "0.5,9,2"),
+        (losses.CategoricalCrossentropy, np.eye(3) * 0.7 + 0.1, "0.5,9,2"),
+        (losses.BinaryCrossentropy, np.array([[0], [1], [1]]), "0.5,4"),
+        (losses.BinaryCrossentropy, np.array([[0, 1, 1], [1, 1, 0], [0, 0, 1]]), "0.5,9,2"),
+    ],
+    ids=["classes", "soft", "one-output", "labels"],
+)
+def test_class_weights_weigh_samples_as_in_keras(covey, tmp_path, loss, targets, weights):
+    ending = "sigmoid" if loss is losses.BinaryCrossentropy else "softmax"
+    model = built(lambda: regularized(targets.shape[1], ending))
+    model.compile(optimizers.SGD(0.05), loss(label_smoothing=0.2))
+    x, y = data_for(model, tmp_path)
+    np.savez(tmp_path / "data.npz", x=x, y=targets[y])
+    train_in_both(covey, model, x, targets[y], class_weights=weights, ranks=2)
+
+
 def test_another_head_and_size_go_back_to_keras(covey, tmp_path):
     stem = keras.Sequential([keras.Input((8, 8, 2)), layers.Conv2D(4, 3, name="conv")], name="stem")
     head = [layers.GlobalAveragePooling2D(), layers.Dense(7, "softmax")]
@@ -120,10 +149,20 @@ def test_another_head_and_size_go_back_to_keras(covey, tmp_path):
     assert "re-initialised" in result.stdout
     kernel = read_weights(tmp_path / "run/model.h5", "weights/stem/conv")["kernel"]
     assert np.array_equal(kernel, stem.get_weights()[0])
-    assert "must subtract [1, 1]" in covey("export", "run", out="trained.keras").stderr
+    assert "subtract [1, 1]" in covey("export", "run", out="trained.keras", status=2).error
+    assert not (tmp_path / "trained.keras").exists()
+    covey("export", "run", out="trained.keras", accept_unscaled=True)
     covey("predict", "run", data="data.npz", out="p.npy")
     loaded = keras.saving.load_model(tmp_path / "trained.keras")
     np.testing.assert_allclose(loaded.predict(x - 1), np.load(tmp_path / "p.npy"), atol=1e-5)
+
+
+def test_a_softmax_is_not_given_the_weights_of_sigmoids(covey, tmp_path):
+    regularized().save(tmp_path / "model.keras")
+    x, y = data_for(regularized(), tmp_path)
+    np.savez(tmp_path / "data.npz", x=x, y=1 - np.eye(3)[y])
+    covey("train", model="model.keras", data="data.npz", out="run", epochs=1)
+    assert "softmax" in covey("export", "run", out="trained.keras", status=2).error
 
 
 def test_a_file_of_keras_2_goes_back_to_keras_3(covey, tmp_path):
@@ -171,6 +210,78 @@ def test_what_covey_lacks_must_be_replaced(covey, tmp_path, optimizer, loss, cau
     assert f"--{next(iter(remedy))}" in message
     covey("train", **options, **remedy)
     covey("eval", "model.keras", data="data.npz")
+
+
+def mse(targets, outputs):
+    return abs(targets - outputs)
+
+
+class MeanSquaredError(losses.MeanAbsoluteError):
+    pass
+
+
+class Adam(optimizers.SGD):
+    pass
+
+
+class L2(keras.regularizers.L2):
+    pass
+
+
+def dense(**settings):
+    return keras.Sequential([keras.Input((4,)), layers.Dense(2, name="dense", **settings)])
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "loss", "settings", "words"),
+    [
+        ("sgd", mse, {}, "mse (as Python code)"),
+        ("sgd", MeanSquaredError(), {}, "MeanSquaredError (as Python code)"),
+        (Adam(), "mse", {}, "Adam (as Python code)"),
+        ("sgd", "mse", {"kernel_regularizer": L2()}, 'custom class "L2"'),
+        ("sgd", losses.CategoricalCrossentropy(True, axis=0), {}, "another axis"),
+    ],
+)
+def test_a_name_of_keras_does_not_make_it_kerass(covey, tmp_path, optimizer, loss, settings, words):
+    model = dense(**settings)
+    model.compile(optimizer, loss)
+    model.save(tmp_path / "model.keras")
+    np.savez(tmp_path / "data.npz", x=np.eye(4), y=np.eye(4)[:, :2] / 2)
+    assert words in covey("train", model="model.keras", data="data.npz", out="run", status=2).error
+
+
+def test_fit_knows_the_functions_that_a_file_would_only_name(tmp_path):
+    Python(tmp_path)(f"""
+        sys.path.append({str(ROOT / "tests/interop")!r})
+        from keras_models import keras, layers
+
+        def gelu(x):
+            return x * keras.ops.sigmoid(1.702 * x)
+
+        def mean_squared_error(targets, outputs):
+            return (targets - outputs) ** 2 / 2
+
+        def fit(activation, loss):
+            model = keras.Sequential([keras.Input((4,)), layers.Dense(1, activation)])
+            model.compile("sgd", loss)
+            covey.fit(model, np.eye(4, dtype="f4"), np.arange(4) / 5, epochs=1)
+
+        for activation, loss, name in [
+            (gelu, "mse", "gelu"),
+            (keras.ops.gelu, "mse", "gelu"),
+            ("gelu", [mean_squared_error], "mean_squared_error"),
+        ]:
+            with np.testing.assert_raises_regex(covey.UsageError, name):
+                fit(activation, loss)
+        fit(keras.activations.gelu, keras.losses.mean_squared_error)
+    """)
+
+
+def test_quantised_weights_are_refused(covey, tmp_path):
+    model = dense()
+    model.quantize("int8")
+    model.save(tmp_path / "model.keras")
+    assert "quanti" in covey("summary", model="model.keras", status=2).error
 
 
 def test_weights_alone_are_refused_with_the_remedy(covey, tmp_path):

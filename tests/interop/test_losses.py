@@ -94,6 +94,29 @@ def test_masks_with_ignored_pixels(covey, axes, name):
     twin(axes, 3, masks, loss, per_pixel=True, **options).check(covey)
 
 
+def dice_of_sigmoids(logits, masks):
+    kept = masks != 9
+    p, t = (logits.sigmoid() * kept).flatten(2), (masks * kept).flatten(2)
+    return 1 - ((2 * (p * t).sum(2) + 1e-5) / ((p + t).sum(2) + 1e-5)).mean()
+
+
+@pytest.mark.parametrize("outputs", [1, 3], ids=["one-logit", "overlapping"])
+@pytest.mark.parametrize("name", [None, "dice", "dice+cross-entropy"])
+def test_masks_with_a_sigmoid_for_each_output(covey, outputs, name):
+    masks = labels(3, *SHAPES[2][:-1], outputs)
+    masks[masks == 2] = 9
+
+    def loss(logits, masks):
+        masks = masks.movedim(-1, 1)
+        entropy = binary(logits[masks != 9], masks[masks != 9])
+        return 0.5 * ((name != "dice") * entropy + bool(name) * dice_of_sigmoids(logits, masks))
+
+    options = {"loss": name, "ignore_label": 9, "loss_weights": 0.5}
+    pair = twin(2, outputs, masks, loss, per_pixel=True, **options)
+    pair.model = pair.model.replace('"outputs"', str(outputs))
+    pair.check(covey)
+
+
 def test_the_weight_of_a_batch_is_that_of_all_its_parts(covey):
     targets = np.array([0, 1, -1, 2, -1, -1, 1, 1, 2, -1])
     loss = partial(functional.cross_entropy, weight=WEIGHTS, ignore_index=-1, label_smoothing=0.1)

@@ -8,6 +8,7 @@ import pytest
 
 from harness.data import Samples, samples, write_hdf5
 from harness.runs import assert_identical, read_probabilities, read_weights
+from harness.tasks import options_for, task_arrays
 
 
 def write_safetensors(path, weights):
@@ -37,6 +38,52 @@ def test_an_export_starts_a_run_as_the_model_itself_does(covey, train, baseline,
 def test_export_refuses_a_path_that_it_cannot_use(covey, baseline, out, facts):
     message = covey("export", baseline.path, out=out, status=2).error
     assert all(fact in message for fact in facts), message
+
+
+def test_weights_are_not_exported_without_a_scaling_that_covey_chose(covey, train):
+    np.savez(covey.cwd / "data.npz", **task_arrays("value", 12))
+    train(data="data.npz", **options_for("value"), epochs=1)
+    message = covey("export", "run", out="w.safetensors", status=2).error
+    assert all(words in message for words in ("multiply the outputs", "--accept-unscaled", ".onnx"))
+    covey("export", "run", out="w.safetensors", accept_unscaled=True)
+
+
+@pytest.mark.parametrize(
+    ("task", "labels", "options"),
+    [
+        ("classes", lambda y: y + 1, {"pixel_scale": 4, "mean": 0.5, "std": 2}),
+        (
+            "classes",
+            lambda y: np.resize(["pear", "fig", "lime"], len(y)),
+            {"class_weights": "1,2,3"},
+        ),
+        ("masks", lambda y: y, {"ignore_label": 7, "loss": "dice"}),
+        ("values", lambda y: y, {"loss": "huber"}),
+    ],
+    ids=["from-1", "names", "masks", "values"],
+)
+def test_an_onnx_export_is_read_back_as_its_run(covey, train, task, labels, options):
+    def predicted(model):
+        covey("predict", model, data="inputs.npz", out="p.h5")
+        with h5py.File(covey.cwd / "p.h5") as file:
+            return {name: file[name][()] for name in file}
+
+    x, y = task_arrays(task, 20).values()
+    np.savez(covey.cwd / "data.npz", x=x, y=labels(y))
+    np.savez(covey.cwd / "inputs.npz", x=x)
+    train(data="data.npz", **options_for(task) | options, epochs=2)
+    covey("export", "run", out="model.onnx")
+    covey("train", model="model.onnx", data="data.npz", out="on", epochs=1, lr=0, ranks=2)
+
+    expected, loss = predicted("run"), covey("eval", "run", data="data.npz", json=True).json["loss"]
+    for model in ("model.onnx", "on"):
+        actual = predicted(model)
+        assert actual.keys() == expected.keys()
+        for name, array in expected.items():
+            same = pytest.approx(array, rel=1e-5) if array.dtype.kind == "f" else array
+            assert np.all(actual[name] == same), name
+        scores = covey("eval", model, data="data.npz", json=True).json
+        assert scores["loss"] == pytest.approx(loss, rel=1e-5)
 
 
 def test_export_does_not_overwrite_its_input(covey, baseline, tmp_path):

@@ -46,6 +46,7 @@ def with_value(array, index, value):
         (RANDOM.random((12, 4)), "regression, with the loss mse on 4 values"),
         (MASKS, "segmentation, with the loss cross-entropy"),
         (MASKS > 0, "segmentation, with the loss cross-entropy"),
+        (1 - np.eye(3)[MASKS], "multi-label segmentation, with the loss bce"),
         (MASKS / 3, "regression for each pixel, with the loss mse on 1 value a pixel"),
         (
             RANDOM.random((12, 2, 8, 10)),
@@ -72,6 +73,20 @@ def test_what_could_mean_two_things_needs_a_loss(try_targets, targets, losses):
         assert f"with the loss {loss}" in try_targets(targets, loss=loss, out=loss).stdout
 
 
+@pytest.mark.parametrize("labels", [np.arange(18.0, 74), np.arange(1950, 1980), np.arange(30) ** 2])
+def test_many_whole_numbers_could_be_classes_or_values(try_targets, labels):
+    images = IMAGES[np.arange(len(labels)) % 12]
+    assert "--loss mse" in try_targets(labels, images, status=2, ranks=2).error
+    for loss in ("mse", "cross-entropy"):
+        assert f"with the loss {loss}" in try_targets(labels, images, loss=loss, out=loss).stdout
+
+
+@pytest.mark.parametrize("labels", [[18, 40, 73], range(56), np.delete(np.arange(1, 57), [7, 9])])
+def test_a_few_labels_and_those_that_count_from_0_or_1_are_classes(try_targets, labels):
+    images = IMAGES[np.arange(len(labels)) % 12]
+    assert f"classes {len(labels)}:" in try_targets(np.array(labels), images).stdout
+
+
 @pytest.mark.parametrize(
     ("targets", "options", "words"),
     [
@@ -84,6 +99,7 @@ def test_what_could_mean_two_things_needs_a_loss(try_targets, targets, losses):
         (MASKS, {"loss": "bce"}, ["--loss bce", "3 classes"]),
         (np.arange(12) % 3, {"loss": "dice"}, ["--loss dice", "not masks"]),
         (MASKS / 3, {"loss": "dice"}, ["--loss dice"]),
+        (1 - np.eye(3)[MASKS], {"loss": "cross-entropy"}, ["not one-hot", "bce"]),
         (np.array(["a", "b"] * 6), {"loss": "mse"}, ["--loss mse", "strings"]),
         (MASKS, {"class_weights": "1,2"}, ["2 numbers", "3 classes"]),
         (np.arange(12) / 7, {"class_weights": "balanced"}, ["--class-weights", "mse"]),
@@ -99,9 +115,9 @@ def test_a_misfit_is_refused_before_the_first_step(try_targets, covey, targets, 
     assert not (covey.cwd / "run").exists()
 
 
-def test_a_model_with_one_output_is_pointed_to_bce(try_targets, covey):
+def test_a_model_with_one_output_takes_bce(try_targets, covey):
     (covey.cwd / "one.toml").write_text(WHOLE.read_text().replace('"outputs"', "1"))
-    assert "--loss bce" in try_targets(np.arange(12) % 2, model="one.toml", status=2).error
+    assert "loss bce" in try_targets(np.arange(12) % 2, model="one.toml", out="list").stdout
     try_targets(np.eye(2)[np.arange(12) % 2], model="one.toml", loss="bce")
     covey("predict", "run", data="data.npz", out="out.h5")
     with h5py.File(covey.cwd / "out.h5") as file:
@@ -271,6 +287,23 @@ def test_the_report_of_masks_shows_them_over_the_fullest_slice(covey, train):
         mask = file["val/labels"][0]
     fullest = mask[(mask > 0).sum((1, 2)).argmax()]
     assert np.array_equal(np.ptp(figures[1].pixels(), axis=2) > 0, fullest > 0)
+
+
+def test_masks_that_overlap_train_on_patches_and_have_their_report(covey, train):
+    arrays = task_arrays("masks", 20)
+    masks = np.stack([arrays["labels"] > 0, arrays["labels"] > 7], -1)
+    np.savez(covey.cwd / "data.npz", x=arrays["images"], y=masks, class_names=["organ", "core"])
+    options = {"data": "data.npz", "patch": 6, "val_fraction": 0.3, "class_weights": "balanced"}
+    options |= options_for("masks") | {"augment": "flip,rotate", "epochs": 20, "ranks": 2}
+    run = train(**options)
+    page = read_page(run.path)
+    scores = covey("eval", "run", data="data.npz", split="val", json=True).json
+    assert scores["dice"] > 0.7
+    rows = page["class-scores"].rows()[1:]
+    assert [row[0] for row in rows] == ["organ", "core"]
+    each = [one["dice"] for one in scores["per_class"]]
+    assert [number(row[5]) for row in rows] == pytest.approx(each, abs=1e-3)
+    assert len(page["examples"].all("figure")) == 6 * 3
 
 
 def test_the_report_of_values_plots_each_prediction(covey, train):

@@ -63,7 +63,8 @@ Tensor some_rows(Trial& t, const ImageShape& shape, Index most) {
 /// Outputs with targets that suit any loss, of which some are ignored.
 struct Judged {
   explicit Judged(Trial& t)
-      : shape{t.between(1, 5), t.coin() ? 1 : t.between(2, 300), t.between(2, t.coin() ? 4 : 40)},
+      : shape{t.between(1, 5), t.coin() ? 1 : t.between(2, 300), t.between(2, t.coin() ? 4 : 40),
+              t.coin()},
         y(t.activations(shape.batch * shape.pixels * shape.channels)),
         ty(t.maybe(t.activations(y.size))) {
     std::vector<double> all;
@@ -130,10 +131,13 @@ COVEY_OPERATION(SumRuns, 10, [](Trial& t) {
 COVEY_OPERATION(Loss, 60, [](Trial& t) {
   const Judged j(t);
   const auto term = static_cast<op::Term>(t.between(0, static_cast<Index>(op::Term::huber)));
-  const bool has_dice = term == op::Term::none || (term == op::Term::cross_entropy && t.coin());
+  const bool has_dice =
+      term == op::Term::none || (term <= op::Term::binary_cross_entropy && t.coin());
   return op::Loss{j.shape,
                   term,
                   t.coin() ? 0.1 : 0,
+                  t.coin() ? 0.25 : 1,
+                  t.coin(),
                   t.maybe(t.noise(2 * j.shape.channels, Type::f64, 0.5)),
                   j.y,
                   j.ty,

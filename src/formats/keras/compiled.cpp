@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
+#include "formats/keras/saved_model.hpp"
 
 namespace covey::keras {
 namespace {
@@ -21,6 +23,12 @@ const std::map<std::string, std::string> kLosses{{"categoricalcrossentropy", "cr
                                                  {"huber", "huber"},
                                                  {"huberloss", "huber"}};
 
+/// Keras saves its own functions by these names, whichever of their short ones was used.
+constexpr std::array<std::string_view, 6> kLossFunctions{
+    "categorical_crossentropy", "sparse_categorical_crossentropy",
+    "binary_crossentropy",      "mean_squared_error",
+    "mean_absolute_error",      "huber"};
+
 /// Keras has often rounded it to float32 already, and 0.001 reads better than what that became.
 std::string spelled(const Config& number) {
   return fmt::format("{}", static_cast<float>(number.number()));
@@ -30,17 +38,25 @@ std::string spelled(const Config& number) {
 struct Choice {
   std::string name;
   Config config;
+  bool is_users = false;  ///< whatever it is called
 
   explicit Choice(const Config& given) : config(given["config"]) {
     name = given.is_table() ? given["class_name"].text() : given.text();
-    if (name == "function") name = config.text();
-    if (name.starts_with("Custom>")) name.erase(0, name.find('>') + 1);  // as Keras 2 calls its own
+    const bool is_function = name == "function";
+    if (is_function) name = config.text();
+    is_users = is_function ? std::ranges::count(kLossFunctions, name) == 0 : is_custom(given);
   }
 
+  /// Empty for the user's own.
   std::string plain_name() const {
+    if (is_users) return "";
     std::string plain = lowercase(name);
     std::erase(plain, '_');
     return plain;
+  }
+
+  std::string text() const {
+    return fmt::format("{:.80}{}", name, is_users ? " (as Python code)" : "");
   }
 };
 
@@ -51,6 +67,8 @@ std::string misfit(const Choice& choice, const std::string& loss, Ending ending)
       reduction != "mean")
     return fmt::format("the reduction {:?}", reduction);
   if (choice.config["delta"].number(1) != 1) return "another delta than 1";
+  if (loss == "cross-entropy" && choice.config["axis"].integer(-1) != -1)
+    return "another axis than -1";
   if (loss != "bce" && loss != "cross-entropy") return "";
   const Ending wanted = loss == "bce" ? Ending::sigmoid : Ending::softmax;
   const bool gives_logits =
@@ -59,11 +77,14 @@ std::string misfit(const Choice& choice, const std::string& loss, Ending ending)
   return fmt::format("no final {} in the model", name_of(wanted, kEndingNames));
 }
 
-void read_loss(Config given, Conventions& conventions) {
-  // It may be listed for the one output.
-  while (given.is_set() && !given.is_text() && !given.has("class_name") &&
-         (given.is_list() || given.is_table()))
+/// It may be in a list or a table, for the one output.
+Config for_the_output(Config given) {
+  while (given.is_set() && !given.has("class_name") && (given.is_list() || given.is_table()))
     given = given.items().front();
+  return given;
+}
+
+void read_loss(const Config& given, Conventions& conventions) {
   if (!given.is_set()) return;
   const Choice choice(given);
   const auto found = kLosses.find(choice.plain_name());
@@ -71,7 +92,7 @@ void read_loss(Config given, Conventions& conventions) {
       found != kLosses.end() ? misfit(choice, found->second, conventions.ending) : "";
   if (found == kLosses.end() || !problem.empty()) {
     conventions.needs["loss"] =
-        fmt::format("was compiled with the loss {:.80}{}, which Covey lacks", choice.name,
+        fmt::format("was compiled with the loss {}{}, which Covey lacks", choice.text(),
                     problem.empty() ? "" : " and " + problem);
     return;
   }
@@ -112,11 +133,14 @@ void read_settings(const Config& config, Conventions::Defaults& defaults) {
 
 void read_optimizer(const Config& given, Conventions& conventions) {
   if (!given.is_set()) return;
-  const Choice choice(given["config"]["inner_optimizer"].otherwise(given));  // of mixed precision
+  const Config inner = given["config"]["inner_optimizer"];  // of mixed precision
+  Choice choice(is_custom(given) ? given : inner.otherwise(given));
+  if (choice.name.starts_with("Custom>") && choice.config.has("jit_compile"))
+    choice.name.erase(0, choice.name.find('>') + 1);  // as Keras 2 calls its own
   const std::string name = choice.plain_name();
   if (name != "sgd" && name != "adam" && name != "adamw" && name != "rmsprop") {
     conventions.needs["optimizer"] =
-        fmt::format("was compiled with the optimiser {:.80}, which Covey lacks", choice.name);
+        fmt::format("was compiled with the optimiser {}, which Covey lacks", choice.text());
     return;
   }
   for (const char* key : {"amsgrad", "centered", "use_ema", "gradient_accumulation_steps"}) {
@@ -133,7 +157,10 @@ void read_optimizer(const Config& given, Conventions& conventions) {
 
 Conventions conventions_from(const Config& compiled, Ending ending) {
   Conventions conventions{.ending = ending, .defaults = {{"formulas", "keras"}}};
-  read_loss(compiled["loss"], conventions);
+  read_loss(for_the_output(compiled["loss"]), conventions);
+  if (const Config weight = for_the_output(compiled["loss_weights"]);
+      weight.is_number() && weight.number() != 1)
+    conventions.defaults["loss-weights"] = spelled(weight);
   read_optimizer(compiled["optimizer"].otherwise(compiled["optimizer_config"]), conventions);
   return conventions;
 }

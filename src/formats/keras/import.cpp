@@ -31,6 +31,12 @@ bool is_lacking(const std::string& key) {
   return key.ends_with("_constraint") || std::ranges::count(kKeys, key) > 0;
 }
 
+/// Such a policy is called "int8_from_float32", or has a class of its own.
+bool is_quantized(const Config& policy) {
+  return policy.is_text() ? policy.text().find("_from_") != std::string::npos
+                          : policy["config"].has("mode");
+}
+
 /// What can be told without its input. Empty if nothing is wrong.
 std::string problem_of(const SavedLayer& layer) {
   if (layer.type == "Lambda") return "its Python code is never run";
@@ -42,6 +48,7 @@ std::string problem_of(const SavedLayer& layer) {
     if (is_lacking(setting.key()) && setting.is_set())
       return fmt::format("Covey has no {:.80}", setting.key());
   }
+  if (is_quantized(layer.config["dtype"])) return "its weights are quantised";
   if (layer.config["data_format"].text("") == "channels_first") return "its channels come first";
   if (const Config function = layer.config["activation"]; !is_known_activation(function)) {
     const Config name = function.is_text()             ? function

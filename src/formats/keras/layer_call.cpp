@@ -13,6 +13,9 @@ namespace {
 void read_penalty(const Config& regularizer, ImportedParameter& parameter) {
   if (regularizer.is_null()) return;
   const std::string type = regularizer["class_name"].text("");
+  if (is_custom(regularizer))
+    refuse("its {} is the custom class {:?}, whose Python code is never run", regularizer.key(),
+           type);
   if (type != "L1" && type != "L2" && type != "L1L2")
     refuse("its {} is {:?}, but Covey has only L1, L2 and L1L2", regularizer.key(), type);
   parameter.l1 = regularizer["config"]["l1"].number(0);

@@ -60,14 +60,6 @@ std::string snake_case(std::string_view type) {
   return lowercase(name);
 }
 
-/// Only .keras files name the module.
-bool is_custom(const Config& entry) {
-  if (!entry.has("module")) return false;
-  const std::string module = entry["module"].text("");
-  const std::string package = module.substr(0, module.find('.'));
-  return package != "keras" && package != "tf_keras";
-}
-
 std::vector<Variable> variables_of(const SavedLayer& layer, const std::string& group) {
   std::vector<Variable> all;
   const std::string family = layer.family();
@@ -116,6 +108,13 @@ std::size_t place_of_dimensions(const std::string& type) {
 }
 
 }  // namespace
+
+bool is_custom(const Config& entry) {
+  if (!entry.has("module")) return false;
+  const std::string module = entry["module"].text("");
+  const std::string package = module.substr(0, module.find('.'));
+  return package != "keras" && package != "tf_keras";
+}
 
 SavedLayer SavedLayer::read(const Config& entry) {
   SavedLayer model = read_entry(entry);

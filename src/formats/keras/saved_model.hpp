@@ -8,6 +8,10 @@
 
 namespace covey::keras {
 
+/// Whether the table with a `class_name` is of a class that is not Keras's, whatever it is called.
+/// An .h5 does not say so of its layers, loss and optimiser.
+bool is_custom(const Config& entry);
+
 /// One of a layer's arrays. Files list them in a fixed order, and not reliably by name.
 struct Variable {
   std::string role;  ///< "kernel"

@@ -1,6 +1,7 @@
 #include "objective/multi_label/label_scorecard.hpp"
 #include "objective/multi_label/multi_label.hpp"
 #include "objective/scorer.hpp"
+#include "objective/segmentation/mask_scorer.hpp"
 #include "objective/separation.hpp"
 
 namespace covey {
@@ -20,10 +21,7 @@ class LabelScorer final : public Scorer {
     const std::vector<double> bits = data.targets.numbers(data.row(sample));
     for (Index label = 0; label < std::ssize(bits); ++label) {
       if (bits[label] == task.ignored) continue;
-      const double said = probabilities[label] > 0.5 ? 1 : 0;
-      ClassCount& count = card_.counts[label];
-      count = {count.actual + bits[label], count.predicted + said,
-               count.correct + said * bits[label]};
+      card_.counts[label].count(bits[label] == 1, probabilities[label] > 0.5);
       separation_.add(label, bits[label] == 1, probabilities[label]);
       ++entries_;
     }
@@ -32,8 +30,7 @@ class LabelScorer final : public Scorer {
   std::vector<Json> conclude(const Group& group, Scores& scores) override {
     const ClassCounts all = card_.counts.summed(group);
     const std::vector<Separation::Result> separations = separation_.results(group);
-    const auto [actual, predicted, correct] = all.total();
-    scores[kAccuracy] = 1 - (actual + predicted - 2 * correct) / group.sum(entries_);
+    scores[kAccuracy] = 1 - all.total().mistakes() / group.sum(entries_);
     scores[kF1] =
         macro_average(all, [](const ClassCount& one) { return one.correct > 0 ? one.f1() : 0; });
     scores[kAuc] = macro_average(separations, &Separation::Result::auc);
@@ -61,6 +58,7 @@ class LabelScorer final : public Scorer {
 }  // namespace
 
 std::unique_ptr<Scorer> MultiLabel::scorer(const Dataset& data) const {
+  if (task().is_per_pixel()) return mask_scorer(*this, data);
   return std::make_unique<LabelScorer>(*this, data);
 }
 

@@ -10,7 +10,7 @@ namespace covey {
 
 Field MultiLabel::read_targets(const Group& group, const DataFile& file,
                                const std::string& split) const {
-  const Field rows = as_rows(file, split, task().outputs());
+  const Field rows = as_outputs(file, split, task());
   const std::string origin = file.targets_origin(split);
   const Range share = Range{0, rows.count}.part(group.rank(), group.size());
   group.agree([&] {
@@ -24,14 +24,15 @@ Field MultiLabel::read_targets(const Group& group, const DataFile& file,
   return rows;
 }
 
-Field MultiLabel::random_targets(Index count, const Shape& /*input*/) const {
+Field MultiLabel::random_targets(Index count, const Shape& input) const {
   const Random random = Random(0, Purpose::noise).branch(0);
-  const Field targets = Field::blank(count, Shape{task().outputs()}, Type::u8);
+  const Field targets = Field::blank(count, task().output_shape(input), Type::u8);
   for (Index i = 0; std::uint8_t& bit : targets.values<std::uint8_t>()) bit = random.below(i++, 2);
   return targets;
 }
 
 std::vector<Index> MultiLabel::strata(const Dataset& data) const {
+  if (task().is_per_pixel()) return Objective::strata(data);
   const auto for_each_one = [&](const auto& visit) {
     for (Index sample = 0; sample < data.size(); ++sample) {
       const std::vector<double> bits = data.targets.numbers(data.row(sample));
@@ -48,6 +49,16 @@ std::vector<Index> MultiLabel::strata(const Dataset& data) const {
   return rarest;
 }
 
+std::optional<Index> MultiLabel::foreground(const Field& targets, Index row, double how_far) const {
+  if (!task().is_per_pixel()) return std::nullopt;
+  const std::vector<double> bits = targets.numbers(row);
+  auto left = static_cast<Index>(how_far * static_cast<double>(std::ranges::count(bits, 1)));
+  const auto found =
+      std::ranges::find_if(bits, [&](double bit) { return bit == 1 && left-- == 0; });
+  if (found == bits.end()) return std::nullopt;
+  return (found - bits.begin()) / task().outputs();
+}
+
 std::vector<double> MultiLabel::estimate(std::span<const double> outputs) const {
   std::vector<double> probabilities(outputs.size());
   std::ranges::transform(outputs, probabilities.begin(), sigmoid);
@@ -55,7 +66,7 @@ std::vector<double> MultiLabel::estimate(std::span<const double> outputs) const 
 }
 
 std::string MultiLabel::csv_header() const {
-  return csv_headings("probability_", task().classes.names);
+  return task().is_per_pixel() ? "" : csv_headings("probability_", task().classes.names);
 }
 
 std::string MultiLabel::answer(std::span<const float> prediction) const {
@@ -81,7 +92,8 @@ std::string MultiLabel::csv_target_cells(const Field& targets, Index row) const 
 
 void MultiLabel::store(const Predictions& predictions, Bundle& file) const {
   file.arrays["probabilities"] = predictions.values;
-  if (predictions.targets) file.arrays["labels"] = array_of(predictions.targets);
+  if (predictions.targets && !task().is_per_pixel())
+    file.arrays["labels"] = array_of(predictions.targets);
 }
 
 }  // namespace covey

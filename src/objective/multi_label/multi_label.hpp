@@ -4,8 +4,8 @@
 
 namespace covey {
 
-/// Labels that a sample has or lacks, each whatever the others. A target is a row of 0 and 1 as it
-/// is stored, the outputs are logits, and a prediction is their probabilities.
+/// Labels that a sample or each of its pixels has or lacks, each whatever the others. A target is
+/// their 0 and 1 as it is stored, the outputs are logits, and a prediction is their probabilities.
 class MultiLabel final : public Objective {
  public:
   using Objective::Objective;
@@ -15,6 +15,8 @@ class MultiLabel final : public Objective {
   Field random_targets(Index count, const Shape& input) const override;
   /// Each sample's rarest label.
   std::vector<Index> strata(const Dataset& data) const override;
+  /// A pixel with any label is foreground.
+  std::optional<Index> foreground(const Field& targets, Index row, double how_far) const override;
 
   std::unique_ptr<Scorer> scorer(const Dataset& data) const override;
   std::vector<double> estimate(std::span<const double> outputs) const override;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 
@@ -12,18 +11,7 @@ namespace covey {
 
 Field Regression::read_targets(const Group& /*group*/, const DataFile& file,
                                const std::string& split) const {
-  if (!task().is_per_pixel()) return as_rows(file, split, task().outputs());
-  const Field maps = as_maps(file, split);
-  if (const auto padding = file.padding(split); padding && padding != task().ignored) {
-    throw AgreedError(
-        Status::usage,
-        fmt::format("{0} is padded with {1}, so it needs a model with --ignore-label {1}",
-                    file.targets_origin(split), *padding));
-  }
-  if (maps.shape.channels() == task().outputs()) return maps;
-  throw AgreedError(Status::usage, fmt::format("{} has maps of {}, but the model gives {}",
-                                               file.targets_origin(split), shape_text(maps.shape),
-                                               shape_text(task().output_shape(maps.shape))));
+  return as_outputs(file, split, task());
 }
 
 Field Regression::random_targets(Index count, const Shape& input) const {

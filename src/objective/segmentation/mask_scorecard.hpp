@@ -13,7 +13,10 @@ struct MaskScorecard final : Scorecard {
   Index samples = 0;
   std::vector<std::string> classes;
   ClassCounts counts;  ///< of pixels
+  double entries = 0;  ///< where masks overlap, all the labels of all pixels; else 0
   Gallery gallery;
+
+  static double accuracy(const ClassCounts& counts, double entries);
 
   bool add(const Scorecard& other) override;
   Json details() const override;

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "formats/model_file.hpp"
+#include "formats/onnx/file.hpp"
+
+namespace covey::from_onnx {
+
+/// What Covey's own export has around its layers: the scaling at both ends, and what the outputs
+/// stand for. Read back, these are the model's again, and no layers.
+class OwnExport {
+ public:
+  /// Takes the scaling out of the file's graph, if Covey wrote it.
+  explicit OwnExport(File& file);
+
+  /// Gives it all to the model that the file has become.
+  void restore(ModelFile& model) const;
+
+ private:
+  Normalization inputs_;
+  Entries metadata_;
+};
+
+}  // namespace covey::from_onnx
