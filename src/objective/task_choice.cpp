@@ -21,10 +21,9 @@ bool look_like_classes(const Classes& classes) {
 }
 
 /// Data that lacks some classes may still number the others as the model does.
-bool numbers_outputs(const Task& task, Index outputs) {
-  const std::vector<Index>& labels = task.classes.labels;
+bool has_some_of(const Task& task, const std::vector<Index>& labels) {
   return task.picks_a_class() && !task.has_sigmoids() && !task.classes.are_named() &&
-         labels.front() >= 0 && labels.back() < outputs;
+         std::ranges::includes(labels, task.classes.labels);
 }
 
 /// The cross-entropy of a single logit is the binary one.
@@ -37,13 +36,16 @@ Task with_one_logit(Task task) {
 /// With the outputs that the model has.
 Task for_own_head(Task task, const Head& head, const std::string& origin) {
   if (!head.outputs || task.outputs() == head.outputs) return task;
-  if (!numbers_outputs(task, *head.outputs)) {
+  const std::vector<Index> labels =
+      head.labels.empty() ? numbered_classes(*head.outputs).labels : head.labels;
+  if (!has_some_of(task, labels)) {
     throw AgreedError(Status::usage,
                       fmt::format("{} has {}, but {} has {}, for which the loss {} takes {}",
                                   head.model, counted(*head.outputs, "output"), origin,
                                   task.summary(), name_of(task.loss, kLossNames), task.outputs()));
   }
-  task.classes = numbered_classes(*head.outputs);
+  task.classes = {labels, {}};
+  for (const Index label : labels) task.classes.names.push_back(std::to_string(label));
   return task;
 }
 
@@ -93,7 +95,7 @@ class Chooser {
     for (const auto& [file, name] : splits_) {
       // One split may have a list of classes, and another one-hot rows.
       const Field& each = file.numbers(name);
-      if (each && each.shape == numbers().shape) survey.add(group_, each, ignored_, 0);
+      if (each && each.shape == numbers().shape) survey.add(group_, each, ignored_, 2);
     }
     return survey;
   }
@@ -106,7 +108,7 @@ class Chooser {
   Task of_labels() const {
     if (loss_ || train_.file.class_names(train_.name).size() > 1 || !numbers()) return of_classes();
     if (keeps_head_) {
-      const bool are_values = has_one_output() && !survey_all().are_bits;
+      const bool are_values = has_one_output() && survey_all().distinct.size() > 2;
       return are_values ? of_values(TaskKind::regression, 1) : of_classes();
     }
     Task task = of_classes();

@@ -41,6 +41,7 @@ def train_module(covey):
         (segmenter(1), RANDOM.integers(256, size=MASKS.shape), {}, "mse"),
         (segmenter(2, nn.Sigmoid()), np.hstack([MASKS, 1 - MASKS]), {}, "bce"),
         (classifier(1), np.arange(12) % 5, {"keep_head": True}, "mse"),
+        (classifier(1), np.arange(12) % 2 + 1, {"keep_head": True}, "bce"),
         (classifier(7), np.arange(12) % 3 + 2, {"keep_head": True}, "cross-entropy"),
     ],
 )

@@ -278,10 +278,8 @@ def test_fit_knows_the_functions_that_a_file_would_only_name(tmp_path):
 
 
 def test_quantised_weights_are_refused(covey, tmp_path):
-    model = dense()
-    model.quantize("int8")
-    model.save(tmp_path / "model.keras")
-    assert "quanti" in covey("summary", model="model.keras", status=2).error
+    dense(dtype="int8_from_float32").save(tmp_path / "model.keras")
+    assert "quantised" in covey("summary", model="model.keras", status=2).error
 
 
 def test_weights_alone_are_refused_with_the_remedy(covey, tmp_path):

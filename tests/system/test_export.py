@@ -86,6 +86,18 @@ def test_an_onnx_export_is_read_back_as_its_run(covey, train, task, labels, opti
         assert scores["loss"] == pytest.approx(loss, rel=1e-5)
 
 
+def test_an_onnx_export_keeps_the_labels_that_new_data_lacks(covey, train):
+    x = task_arrays("classes", 20)["images"]
+    for name, count in (("all", 10), ("some", 4)):
+        np.savez(covey.cwd / f"{name}.npz", x=x, y=np.arange(20) % count + 1)
+    train(data="all.npz", **options_for("classes"), epochs=1)
+    covey("export", "run", out="model.onnx")
+    covey("train", model="model.onnx", data="some.npz", out="on", epochs=1, keep_head=True)
+    for model in ("model.onnx", "on"):
+        classes = covey("eval", model, data="some.npz", json=True).json["per_class"]
+        assert [one["label"] for one in classes] == [*range(1, 11)]
+
+
 def test_export_does_not_overwrite_its_input(covey, baseline, tmp_path):
     contents = (baseline.path / "model.h5").read_bytes()
     (tmp_path / "model.onnx").write_bytes(contents)
