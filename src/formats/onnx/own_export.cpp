@@ -34,7 +34,7 @@ void bypass(FileNode& node) {
 
 /// Returns its constant. Empty unless it is the next to be applied to the value `last`.
 std::vector<double> take_off(const File& file, FileNode* node, std::string& last) {
-  const std::vector<double> operand = operand_of(file, node);
+  std::vector<double> operand = operand_of(file, node);
   if (operand.empty() || node->inputs.front() != last || node->outputs.empty()) return {};
   bypass(*node);
   last = node->outputs.front();
