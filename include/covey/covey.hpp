@@ -194,8 +194,10 @@ class Model {
   Weights weights() const;
   /// Replaces the tensors that are given, for all handles of this model. Rank 0's values count.
   void set_weights(const Weights& weights);
-  /// Writes a model file with the present weights, which serves as a run or as `init`.
+  /// Writes a model file with the present weights, which serves as a run or as `init`. It replaces
+  /// no file but one that it wrote itself, unless the option `overwrite` is "true".
   void save(const std::string& path) const;
+  void save(const std::string& path, const Options& options) const;
 
  private:
   friend detail::Access;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/samples.hpp"
-#include "base/files.hpp"
+#include "base/seal.hpp"
 #include "hessian/product.hpp"
 #include "hessian/settings.hpp"
 #include "inference/trained_model.hpp"
@@ -140,11 +140,16 @@ void Model::set_weights(const Weights& weights) {
   });
 }
 
-void Model::save(const std::string& path) const {
+void Model::save(const std::string& path) const { save(path, {}); }
+
+void Model::save(const std::string& path, const Options& options) const {
+  constexpr std::string_view kKind = "model";
   serve(Phase::saving, [&] {
+    bool overwrite = false;
+    set_options(state_->device.group, "Model::save", options, {overwrite_option(overwrite)});
     state_->device.group.on_chief([&] {
-      require_writable(path);
-      write_atomically(path, encode_snapshot(state_->trained.snapshot()));
+      WriteGuard(overwrite).claim(path, is_sealed(path, kKind));
+      write_sealed(path, kKind, encode_snapshot(state_->trained.snapshot()));
     });
   });
 }
@@ -155,12 +160,12 @@ Data::Data(const Model& model, const Samples& samples, const Options& options)
         const Description& description = Access::state(model).trained.description();
         DataChoice choice{kInMemory};
         set_options(ranks, "Data", options,
-                    only(options_of(choice.reading), {"layout", "pixel-scale"}));
+                    only(options_of(choice.reading), {"layout", "pixel-scale", "accept-scales"}));
         ranks.agree([&] { add_split(choice.reading, samples); });
         const Wanted wanted = samples.targets ? Wanted::inputs_and_targets : Wanted::inputs;
         const Dataset data = load_data(ranks, description, choice, wanted);
         Log log = warnings_of(ranks);
-        Access::state(model).trained.warn_of(data, choice.reading, log);
+        tell_how_it_was_read(data, log);
         return std::make_shared<State>(State{description, data});
       })) {}
 

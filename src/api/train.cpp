@@ -18,7 +18,6 @@ Run run_of(const covey::Group& ranks, const Options& options,
     add_data(run.settings);
     if (run.folder.empty()) refuse("covey::train: out is missing");
   });
-  complete(ranks, run.settings, run.folder);
   return run;
 }
 
@@ -33,9 +32,10 @@ bool train_run(const Group& group, Run run, const AfterEpoch& after_epoch) {
   };
   resume_stop_polling();
   Log log = warnings_of(ranks);
+  run.guard = WriteGuard(run.launch.overwrite);
   run.launch.overwrite = is_still_to_overwrite(ranks, run.launch.overwrite, run.folder + '/');
-  prepare(ranks, run.folder, run);
-  const Problem problem = load_problem(ranks, run.settings, run.input);
+  prepare(ranks, run);
+  const Problem problem = load_problem(ranks, run.settings, run.lineage);
   describe(problem, log);  // for its warnings
   const Outcome outcome =
       train_with_reports(open_device(ranks, process.resources, log), problem, run, log);

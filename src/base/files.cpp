@@ -87,10 +87,13 @@ void write_file(const std::string& path, std::string_view contents) {
   write_whole(path, contents, /*synced=*/false, path);
 }
 
+void write_synced(const std::string& path, std::string_view contents, const std::string& name) {
+  write_whole(path, contents, /*synced=*/true, name);
+}
+
 void write_atomically(const std::string& path, std::string_view contents) {
-  write_atomically(path, [&](const std::string& partial) {
-    write_whole(partial, contents, /*synced=*/true, path);
-  });
+  write_atomically(path,
+                   [&](const std::string& partial) { write_synced(partial, contents, path); });
 }
 
 void write_atomically(const std::string& path,
@@ -106,16 +109,6 @@ void write_atomically(const std::string& path,
   // This makes the new name last too, on the file systems that can sync a folder.
   const Descriptor folder(open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (folder) fsync(folder.number());
-}
-
-void require_writable(const std::string& path) {
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
-  if (access(folder.c_str(), W_OK) != 0) refuse("cannot write {}: {}", path, system_message(errno));
-  if (is_folder(path)) refuse("cannot write {}: it is a folder", path);
-}
-
-void require_not_input(const std::string& out, const std::string& input) {
-  if (is_same_file(out, input)) refuse("--out {} would overwrite an input", out);
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

@@ -21,6 +21,8 @@ void write_atomically(const std::string& path,
 
 /// Makes a file with these contents.
 void write_file(const std::string& path, std::string_view contents);
+/// The same, and waits until they are on the disk. Messages call the file `name`.
+void write_synced(const std::string& path, std::string_view contents, const std::string& name);
 
 /// Fills `bytes` from this place of an open file, or refuses it as unreadable or cut short.
 void read_at(int descriptor, std::size_t offset, std::span<std::byte> bytes,
@@ -37,12 +39,6 @@ void write_all(int descriptor, std::string_view contents, const std::string& pat
 
 /// The ending of the files that write_atomically leaves when it is killed.
 inline constexpr std::string_view kPartialEnding = ".partial";
-
-/// Refuses a path that no file can be made at, so that no work is wasted on it.
-void require_writable(const std::string& path);
-
-/// Refuses an --out that is the same file as `input`.
-void require_not_input(const std::string& out, const std::string& input);
 
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);

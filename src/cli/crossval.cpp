@@ -19,6 +19,7 @@ Status crossval_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
+  run.guard = call.guard(run.launch.overwrite);
   run.settings.reading.progress = reading_progress_in(call.log());
   run.settings.reading.output = run.folder;
   const JobsOutcome outcome = cross_validate(call.world(), run, device, call.log());

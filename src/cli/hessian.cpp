@@ -22,6 +22,7 @@ Status hessian_command(Invocation& call) {
   }
 
   catch_stop_signals();
+  settings.guard = call.guard(settings.launch.overwrite);
   settings.data.reading.progress = reading_progress_in(call.log());
   const Device device = open_device(call.world(), device_settings, call.log());
   const HessianOutcome outcome = hessian(device, settings, call.log());

@@ -168,6 +168,12 @@ bool Invocation::parse(Interface interface) {
   return !help_;
 }
 
+WriteGuard Invocation::guard(bool overwrite) const {
+  WriteGuard guard(overwrite);
+  guard.add_input(config_);
+  return guard;
+}
+
 void Invocation::answer(const Json& result) const {
   if (json_ && world_.is_chief()) fmt::print("{}\n", result.text());
 }

@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/options.hpp"
+#include "base/write_guard.hpp"
 #include "cluster/group.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
@@ -50,6 +51,9 @@ class Invocation {
 
   const Group& world() const { return world_; }
   Log& log() { return *log_; }
+
+  /// One that knows of --config.
+  WriteGuard guard(bool overwrite) const;
 
   /// With --json, prints the command's result.
   void answer(const Json& result) const;

@@ -89,7 +89,7 @@ Status pack_command(Invocation& call) {
     if (stop_signal() != 0) fail("stopped by a signal; nothing was written");
     show(activity, done, total);
   };
-  const PackReport report = pack(call.world(), settings);
+  const PackReport report = pack(call.world(), settings, call.guard(settings.overwrite));
 
   Index samples = 0;
   for (const PackedSplit& split : report.outline.splits) samples += split.count;

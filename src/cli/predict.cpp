@@ -11,6 +11,7 @@
 #include "inference/mask_files.hpp"
 #include "jobs/crossval/crossval.hpp"
 #include "objective/predictions.hpp"
+#include "run/guarding.hpp"
 #include "run/run_folder.hpp"
 
 namespace covey {
@@ -20,6 +21,8 @@ struct PredictArguments : InferenceArguments {
   std::vector<std::string> paths;  ///< in the end, with --data as the first
   std::vector<std::string> runs;   ///< RUN, or its folds
   std::string out;
+  bool overwrite = false;
+  WriteGuard guard;  ///< on the chief
 
   bool writes_masks() const { return out.ends_with('/'); }
 
@@ -32,11 +35,20 @@ struct PredictArguments : InferenceArguments {
                                     "A .csv of classes or values, an .h5 or .npy of all, or a "
                                     "FOLDER/ for masks (default: print them)"},
                                    out));
+    options.push_back(overwrite_option(overwrite));
     whole.required.clear();
     whole.more_operands = &paths;
     return whole;
   }
 };
+
+/// Once before the data is read, so that a mistake costs no time, and once with its `sources`.
+void claim_file(const PredictArguments& arguments, const std::vector<std::string>& sources) {
+  if (arguments.out.empty() || arguments.writes_masks()) return;
+  WriteGuard guard = arguments.guard;
+  guard.add_inputs(sources);
+  claim_predictions(guard, arguments.out);
+}
 
 void complete(PredictArguments& arguments, const Group& world) {
   std::vector<std::string>& paths = arguments.paths;
@@ -45,12 +57,10 @@ void complete(PredictArguments& arguments, const Group& world) {
     arguments.out += '/';
   world.on_chief([&] {
     if (paths.empty()) refuse("--data is missing; the usage is covey predict {}", kPredict.usage);
-    std::vector<std::string> inputs = paths;
     arguments.runs = runs_in(arguments.run);
-    for (const std::string& run : arguments.runs)
-      inputs.push_back(weights_file(run, arguments.best));
-    if (!arguments.out.empty() && !arguments.writes_masks())
-      check_predictions_path(arguments.out, inputs);
+    for (const std::string& path : paths) add_data(arguments.guard, path, arguments.data.reading);
+    for (const std::string& run : arguments.runs) add_run(arguments.guard, run);
+    claim_file(arguments, {});
   });
   world.broadcast(arguments.runs);
   arguments.data.path = paths.front();
@@ -108,10 +118,11 @@ std::pair<Dataset, Index> load(const PredictArguments& arguments, const TrainedM
                                     arguments.data.reading_for(description), description.clues()),
                       {});
   require_fit(description, file, "root", arguments.data.path);
-  const Dataset data = file.load("root", {});
+  Dataset data = file.load("root", {});
+  match_scale(call.world(), description, arguments.data.reading, data);
   call.log().fact("data", fmt::format("{}, as {}, {}", counted(data.size(), "image file"),
                                       shape_text(data.inputs.shape), range_text(data)));
-  model.warn_of(data, arguments.data.reading, call.log());
+  tell_how_it_was_read(data, call.log());
   return {data, file.opened().skipped};
 }
 
@@ -182,8 +193,8 @@ void predict_masks(const PredictArguments& arguments, Invocation& call) {
                     arguments.data.path));
   }
   write_mask_files(world, *images,
-                   {arguments.out, models, arguments.data.reading_for(models.front().description()),
-                    divide_up(arguments.batch_size, world.size())},
+                   {arguments.out, models, arguments.data,
+                    divide_up(arguments.batch_size, world.size()), arguments.guard},
                    call.log());
   conclude(call, arguments.out, "mask", images->size(), images->skipped);
 }
@@ -193,6 +204,7 @@ void predict_all(const PredictArguments& arguments, Invocation& call) {
   const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
   const Objective& objective = models.front().objective();
   const auto [data, skipped] = load(arguments, models.front(), call);
+  call.world().on_chief([&, &sources = data.sources] { claim_file(arguments, sources); });
   const Predictions predictions = predict(arguments, models, data);
   if (arguments.out.empty()) {
     const Json answers = print_answers(predictions, data, objective, call.log());
@@ -209,6 +221,7 @@ void predict_all(const PredictArguments& arguments, Invocation& call) {
 Status predict_command(Invocation& call) {
   PredictArguments arguments;
   if (!call.parse(arguments.predict_interface())) return Status::done;
+  arguments.guard = call.guard(arguments.overwrite);
   complete(arguments, call.world());
   enter_phase(Phase::loading, 0);
   arguments.data.reading.progress = reading_progress_in(call.log());

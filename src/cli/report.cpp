@@ -1,10 +1,11 @@
-#include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "jobs/comparison.hpp"
+#include "page/page.hpp"
 #include "report/report_writing.hpp"
 #include "report/run_record.hpp"
+#include "run/guarding.hpp"
 #include "run/run_files.hpp"
 #include "run/run_folder.hpp"
 
@@ -14,13 +15,15 @@ namespace {
 Status report_command(Invocation& call) {
   InferenceArguments arguments;
   std::string out;
+  bool overwrite = false;
   Interface interface = arguments.interface();
   interface.groups.front().options.front().help =
       "Score this, instead of the run's validation data";
   interface.groups.insert(
       interface.groups.begin(),
       {"Report",
-       {option::text({"out", "FILE", "Where to write (default: RUN/report.html)"}, out)}});
+       {option::text({"out", "FILE", "Where to write (default: RUN/report.html)"}, out),
+        overwrite_option(overwrite)}});
   interface.required.clear();
   if (!call.parse(interface)) return Status::done;
   std::string& folder = arguments.run;
@@ -39,7 +42,12 @@ Status report_command(Invocation& call) {
       if (data.path.empty() && !option.get().empty()) refuse("--{} needs --data", option.name);
     }
     if (arguments.best) weights_file(folder, true);  // refuses a folder without one
-    require_writable(out);
+    WriteGuard guard = call.guard(overwrite);
+    add_run(guard, folder);
+    add_data(guard, data.path, data.reading);
+    guard.add_input(folder + kResultsJson);
+    for (const JobRecord& run : runs) add_run(guard, folder + '/' + run.name());
+    guard.claim(out, page::is_report(out));
   });
   if (world.broadcast_value(runs.empty())) {
     write_report(open_device(world, arguments.device, call.log()), arguments, out, call.log());

@@ -15,6 +15,7 @@ Status sweep_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
+  settings.guard = call.guard(settings.launch.overwrite);
   const JobsOutcome outcome = sweep(call.world(), settings, call.log());
   call.answer(outcome.json);
   return outcome.conclude();

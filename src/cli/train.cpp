@@ -19,18 +19,18 @@ Status train_command(Invocation& call) {
     return Status::done;
   }
   catch_stop_signals();
+  run.guard = call.guard(run.launch.overwrite);
   run.launch.overwrite =
       is_still_to_overwrite(call.world(), run.launch.overwrite, run.folder + '/');
-  complete(call.world(), run.settings, run.folder);
   run.settings.reading.progress = reading_progress_in(call.log());
   run.settings.reading.output = run.folder;
   enter_phase(Phase::loading, 0);
-  prepare(call.world(), run.folder, run);
-  const Problem problem = load_problem(call.world(), run.settings, run.input);
+  prepare(call.world(), run);
+  const Problem problem = load_problem(call.world(), run.settings, run.lineage);
   const Device device = open_device(call.world(), device_settings, call.log());
   describe(problem, call.log());
   const Outcome outcome = train_with_reports(device, problem, run, call.log());
-  call.answer(outcome.json());
+  call.answer(with_training_noted(outcome.json(), run.launch, outcome.has_trained));
   return outcome.status;
 }
 

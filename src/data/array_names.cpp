@@ -142,6 +142,31 @@ Matches label_matches(const std::vector<StoredArray>& arrays, const ReadOptions&
   return labels.empty() ? matching(arrays, kMaskWords) : labels;
 }
 
+/// With the names that a model was trained with, where the file has such arrays.
+ReadOptions with_trained_names(const std::vector<StoredArray>& arrays, ReadOptions options) {
+  const auto adopt = [&](std::string& given, const std::string& trained) {
+    if (given.empty() && !trained.empty() && !matching(arrays, trained).empty()) given = trained;
+  };
+  adopt(options.images, options.as_trained.images);
+  adopt(options.labels, options.as_trained.labels);
+  return options;
+}
+
+/// Usual labels need not be those that a model has learnt under a name of their own. Whoever packs
+/// a file has chosen them, though.
+void require_trained_labels(const std::string& path, const SplitArrays& split,
+                            const ReadOptions& options) {
+  const std::string& trained = options.as_trained.labels;
+  if (trained.empty() || !options.labels.empty() || split.labels == nullptr) return;
+  const std::string stem = Name(trained).stem;
+  const bool is_usual = stem.find('_') == std::string::npos && role_of(stem) == Role::targets;
+  if (is_usual || !split.images->layout.empty()) return;
+  refuse(
+      "the model was trained on the labels '{}', which {} lacks; if its '{}' are the same, give "
+      "--labels {}",
+      trained, path, split.labels->name, shell_word(Name(split.labels->name).stem));
+}
+
 class Finder {
  public:
   Finder(const std::string& path, const std::vector<StoredArray>& arrays,
@@ -164,10 +189,10 @@ class Finder {
       found.labels = labels->array;
       found.class_names = class_names_of(*labels, *images);
     }
+    found.groups = groups_of(*images, found.labels);
     if (found.is_canonical() || exactly(canonical(split, "images")) == nullptr)
       found.files = exactly(canonical(split, "files"));
     if (!found.images->layout.empty()) {
-      found.groups = exactly(canonical(split, kGroupsName));
       found.padding = exactly(kPaddingName);
       found.resize = exactly(kResizeName);
     }
@@ -199,6 +224,19 @@ class Finder {
                         is_near ? -m.depth() : m.depth());
     });
     return only(matches, "labels", options_.labels);
+  }
+
+  /// Those without a split in their name may be the training data's.
+  const StoredArray* groups_of(const Match& images, const StoredArray* labels) const {
+    Matches matches = matching(arrays_, Words{kGroupsName});
+    std::erase_if(matches, [&](const Match& m) {
+      const bool may_be_trains = m.split == "root" && images.split == "train" &&
+                                 std::ranges::count(images.array->dims, m.array->size()) > 0;
+      return (m.split != images.split && !may_be_trains) || m.array == labels;
+    });
+    matches = beside(matches, images);
+    keep_best(matches, [](const Match& m) { return m.split == "root"; });
+    return matches.empty() ? nullptr : matches.front().array;
   }
 
   /// `coarse_class_names` go with `coarse_labels`. Plain `class_names` go with any labels, unless
@@ -261,11 +299,13 @@ bool SplitArrays::is_canonical() const { return images->name == canonical(name, 
 std::vector<SplitArrays> find_splits(const std::string& path,
                                      const std::vector<StoredArray>& arrays,
                                      const ReadOptions& options) {
-  const Finder finder(path, arrays, options);
+  const ReadOptions named = with_trained_names(arrays, options);
+  const Finder finder(path, arrays, named);
   std::vector<SplitArrays> splits;
   for (const char* name : {"train", "val", "test", "root"}) {
     if (auto split = finder.find(name)) splits.push_back(std::move(*split));
   }
+  for (const SplitArrays& split : splits) require_trained_labels(path, split, named);
   return splits;
 }
 
@@ -282,8 +322,15 @@ const StoredArray& array_called(const std::string& path, const std::vector<Store
   return *matches.front().array;
 }
 
+const StoredArray* array_in_split(const std::vector<StoredArray>& arrays, const std::string& split,
+                                  const std::string& name) {
+  Matches matches = of_split(matching(arrays, name), split);
+  keep_best(matches, [&](const Match& m) { return std::pair(m.array->name != name, m.depth()); });
+  return matches.empty() ? nullptr : matches.front().array;
+}
+
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
-  return !image_matches(arrays, options).empty();
+  return !image_matches(arrays, with_trained_names(arrays, options)).empty();
 }
 
 bool has_array(const std::vector<StoredArray>& arrays, const std::string& name) {

@@ -6,9 +6,11 @@
 /// Telling from their names what the arrays of a file are for.
 namespace covey {
 
-/// In Covey's own format: each sample's group, the value that masks are padded with, and the way in
-/// which the images were resized.
+/// The array or column with each sample's group, and what --groups is given to do without it.
 inline constexpr const char* kGroupsName = "groups";
+inline constexpr const char* kNoGroups = "none";
+/// In Covey's own format: the value that masks are padded with, and the way in which the images
+/// were resized.
 inline constexpr const char* kPaddingName = "padding_value";
 inline constexpr const char* kResizeName = "resize";
 
@@ -22,8 +24,9 @@ struct SplitArrays {
   const StoredArray* labels = nullptr;
   const StoredArray* class_names = nullptr;
   const StoredArray* files = nullptr;  ///< that the images were packed from
+  const StoredArray* groups = nullptr;
   /// These are only in Covey's own format.
-  const StoredArray *groups = nullptr, *padding = nullptr, *resize = nullptr;
+  const StoredArray *padding = nullptr, *resize = nullptr;
 
   /// Whether the images have the name that Covey's own format gives them.
   bool is_canonical() const;
@@ -39,6 +42,10 @@ std::vector<SplitArrays> find_splits(const std::string& path,
 const StoredArray& array_called(const std::string& path, const std::vector<StoredArray>& arrays,
                                 const std::string& split, const std::string& option,
                                 const std::string& name);
+
+/// The same, but only among the split's own. Null if there is none.
+const StoredArray* array_in_split(const std::vector<StoredArray>& arrays, const std::string& split,
+                                  const std::string& name);
 
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options);
 

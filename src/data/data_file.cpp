@@ -11,16 +11,12 @@
 #include "base/text.hpp"
 #include "data/copies.hpp"
 #include "data/holding.hpp"
+#include "data/reading_memo.hpp"
 #include "data/source.hpp"
 #include "data/stored_labels.hpp"
 
 namespace covey {
 namespace {
-
-struct Pixels {
-  Field field;
-  Review review;
-};
 
 /// By all that decides their values.
 struct Kept {
@@ -38,12 +34,18 @@ T kept_or_made(const Group& group, std::map<std::string, T> Kept::* all, const s
   return made;
 }
 
-std::string key_of(const StoredImages& stored) {
-  // Behind a link, the file is the target's and the name is the link's, so the origin counts too.
+/// All that decides the values besides the files.
+std::string form_of(const StoredImages& stored) {
   const StoredArray& array = stored.array();
-  return fmt::format("{}\n{}\n{}\n{} {} {} {} {}", absolute_path(array.file), array.name,
-                     array.origin, stored.layout().name, shape_text(stored.shape()), stored.bytes(),
+  return fmt::format("{}\n{} {} {} {} {}", array.name, stored.layout().name,
+                     shape_text(stored.shape()), stored.bytes(),
                      name_of(stored.conversion().resize, kResizeNames), array.recipe);
+}
+
+// Behind a link, the file is the target's and the name is the link's, so the origin counts too.
+std::string key_of(const StoredImages& stored) {
+  const StoredArray& array = stored.array();
+  return fmt::format("{}\n{}\n{}", absolute_path(array.file), array.origin, form_of(stored));
 }
 
 OpenData open_or_share(const Group& group, const std::string& path, ReadOptions options,
@@ -55,6 +57,9 @@ OpenData open_or_share(const Group& group, const std::string& path, ReadOptions 
                   shape_text(model.input.value_or(Shape{})), model.gives_maps, model.is_trained,
                   model.takes_patches, model.resize ? name_of(*model.resize, kResizeNames) : "");
   OpenData data = kept_or_made(group, &Kept::folders, key, open);
+  data.options.accepted = options.accepted;
+  data.options.as_trained = options.as_trained;
+  data.options.memo = options.memo;
   data.options.progress = options.progress;
   return data;
 }
@@ -88,14 +93,32 @@ RowSupply supply_of(const Group& group, const StoredImages& stored) {
 }
 
 /// The noun is what a value is called.
-Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun,
-                 const ReadingProgress& progress) {
-  return kept_or_made(group, &Kept::pixels, key_of(stored), [&] {
-    const Field field = held(group, supply_of(group, stored), progress);
-    require_same_copy(group, field, stored.array().origin);
-    const Review review = Review::of(group, field, progress);
+Review review_of(const Group& group, const StoredImages& stored, const Field& field,
+                 std::string_view noun, const ReadOptions& options) {
+  const auto read = [&] {
+    const Review review = Review::of(group, field, options.memo != nullptr, options.progress);
     group.agree([&] { review.check(stored.array().origin, noun); });
-    return Pixels{field, review};
+    return review;
+  };
+  if (!options.memo || !field.reader || !stored.is_quick()) return read();
+  bool is_recalled = true;
+  const auto find_out = [&] {
+    is_recalled = false;
+    return read().numbers();
+  };
+  Review review =
+      Review::from_numbers(options.memo->recall(group, stored.array(), form_of(stored), find_out));
+  review.is_recalled = is_recalled;
+  return review;
+}
+
+Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun,
+                 const ReadOptions& options) {
+  const std::string key = key_of(stored) + (options.memo ? " whole" : "");
+  return kept_or_made(group, &Kept::pixels, key, [&] {
+    const Field field = held(group, supply_of(group, stored), options.progress);
+    require_same_copy(group, field, stored.array().origin);
+    return Pixels{field, review_of(group, stored, field, noun, options)};
   });
 }
 
@@ -165,12 +188,19 @@ std::optional<Resize> DataFile::resize(const std::string& split) const {
 }
 
 bool DataFile::fits_a_byte(const std::string& split) const {
-  if (!fits_a_byte_.contains(split)) {
-    const bool mine =
-        agreed([&] { return share_fits_a_byte(group_, source_->images(split).array()); });
-    fits_a_byte_[split] = group_.max(mine ? 0 : 1) == 0;
-  }
-  return fits_a_byte_[split];
+  if (fits_a_byte_.contains(split)) return fits_a_byte_.at(split);
+  const StoredArray array = agreed([&] { return source_->images(split).array(); });
+  const auto count_misfits = [&] {
+    const bool mine = agreed([&] { return share_fits_a_byte(group_, array); });
+    return std::vector{group_.sum(mine ? 0 : 1)};
+  };
+  const std::shared_ptr<ReadingMemo>& memo = opened_.options.memo;
+  const bool is_large = array.size() * static_cast<double>(array.element.size) > kMostHeldBytes;
+  const std::vector misfits =
+      memo && is_large && !array.is_slow
+          ? memo->recall(group_, array, "bytes " + array.name, count_misfits)
+          : count_misfits();
+  return fits_a_byte_[split] = misfits.front() == 0;
 }
 
 std::optional<double> DataFile::pixel_scale() const {
@@ -210,14 +240,16 @@ std::string DataFile::targets_origin(const std::string& split) const {
 }
 
 const Field& DataFile::numbers(const std::string& split) const {
-  if (numbers_.contains(split)) return numbers_.at(split);
+  if (numbers_.contains(split)) return numbers_.at(split).field;
   require_targets(split);
-  Field targets;
-  if (const auto stored = agreed([&] { return source_->targets(split); })) {
-    naming_damage(
-        [&] { targets = pixels_of(group_, *stored, "target", opened_.options.progress).field; });
-  }
-  return numbers_[split] = targets;
+  Pixels targets;
+  if (const auto stored = agreed([&] { return source_->targets(split); }))
+    naming_damage([&] { targets = pixels_of(group_, *stored, "target", opened_.options); });
+  return (numbers_[split] = targets).field;
+}
+
+bool DataFile::are_numbers_known(const std::string& split) const {
+  return numbers(split) && numbers_.at(split).review.is_recalled;
 }
 
 std::optional<Index> DataFile::padding(const std::string& split) const {
@@ -238,13 +270,14 @@ std::vector<std::string> DataFile::class_names(const std::string& split) const {
   return names;
 }
 
-std::vector<Index> DataFile::groups(const std::string& split, const std::string& array) const {
-  std::vector<Index> numbers = agreed([&] { return source_->groups(split, array); });
-  require_same_copy(group_, numbers, path_);
-  return numbers;
+std::vector<std::string> DataFile::groups(const std::string& split,
+                                          const std::string& array) const {
+  std::vector<std::string> names = agreed([&] { return source_->groups(split, array); });
+  require_same_copy(group_, names, path_);
+  return names;
 }
 
-Dataset DataFile::outline(const std::string& split, const Review& review) const {
+Dataset DataFile::outline(const std::string& split, const Review& review, bool with_targets) const {
   const auto [stored, divisor] = inputs(split);
   Dataset data{.name = split,
                .inputs = {stored.count(), stored.shape(), stored.form().type, divisor},
@@ -253,14 +286,17 @@ Dataset DataFile::outline(const std::string& split, const Review& review) const 
                .review = review};
   group_.on_chief([&] {
     data.files = source_->files(split);
-    std::ranges::move(source_->doubts(split), std::back_inserter(data.doubts));
+    data.sources = source_->sources(split);
+    std::ranges::move(source_->doubts(split, with_targets), std::back_inserter(data.doubts));
+    if (!opened_.drops_alpha || 2 * review.blank <= review.seen) return;
+    data.doubts.push_back(opened_.options.accepted.confirmed(
+        Risk::blanks,
+        fmt::format(
+            "{} of {} in {} are blank without their transparency, which is dropped; save them on a "
+            "background",
+            with_commas(review.blank), counted(review.seen, sample_noun(stored.shape())),
+            data.origin)));
   });
-  if (2 * review.blank > review.seen) {
-    data.doubts.push_back(fmt::format(
-        "{} of {} in {} are blank, with one value in all their pixels. If they are drawn in their "
-        "transparency, which is dropped, save them on a background",
-        with_commas(review.blank), counted(review.seen, sample_noun(stored.shape())), data.origin));
-  }
   for (const std::string& name : source_->withheld()) {
     data.notes.push_back(fmt::format(
         "the labels of the split {} are all -1 or NaN, so it is taken as unlabelled", name));
@@ -271,11 +307,12 @@ Dataset DataFile::outline(const std::string& split, const Review& review) const 
 Dataset DataFile::load(const std::string& split, const Field& targets) const {
   const auto [stored, divisor] = inputs(split);
   Pixels pixels;
-  naming_damage([&] { pixels = pixels_of(group_, stored, "pixel", opened_.options.progress); });
-  Dataset data = outline(split, pixels.review);
+  naming_damage([&] { pixels = pixels_of(group_, stored, "pixel", opened_.options); });
+  Dataset data = outline(split, pixels.review, bool(targets));
   data.inputs = pixels.field;
   data.inputs.divisor = divisor;
   data.targets = targets;
+  if (targets.reader) data.target_review = numbers_.at(split).review;
   if (data.inputs.reader && !stored.is_quick()) {
     data.notes.push_back(fmt::format(
         "{} cannot be read sample by sample, so each start unpacks its {} into a temporary file; "

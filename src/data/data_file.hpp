@@ -13,6 +13,12 @@ namespace covey {
 class Source;
 class StoredImages;
 
+/// The values of an array, and what a look at them has found.
+struct Pixels {
+  Field field;
+  Review review;
+};
+
 /// While one exists, the images that this process decodes are kept, and loading them again shares
 /// them. A world loads its data under one before it splits, so that each node still holds one copy
 /// however many groups it has.
@@ -61,20 +67,21 @@ class DataFile {
   /// The targets as they are stored, with channels last, and absent if they are strings. A sample's
   /// are a row, of which there may be one, or a map of its pixels. Refuses any that is not finite.
   const Field& numbers(const std::string& split) const;
+  /// Whether an earlier launch has been through all of those.
+  bool are_numbers_known(const std::string& split) const;
   /// The value in those that is only padding, if there is one.
   std::optional<Index> padding(const std::string& split) const;
   /// The targets as one class for each sample.
   Labels labels(const std::string& split) const;
   /// Empty if the file has none.
   std::vector<std::string> class_names(const std::string& split) const;
-  /// Samples with the same value in this array get the same number. Without a name it is the groups
-  /// that the data was packed with, if any.
-  std::vector<Index> groups(const std::string& split, const std::string& array) const;
+  /// See `Source::groups`.
+  std::vector<std::string> groups(const std::string& split, const std::string& array) const;
 
   /// See `held` for where the inputs then are.
   Dataset load(const std::string& split, const Field& targets) const;
   /// What `load` would say of a split whose inputs have this review.
-  Dataset outline(const std::string& split, const Review& review) const;
+  Dataset outline(const std::string& split, const Review& review, bool with_targets) const;
 
   /// Runs `read`, and if that meets a damaged image file, names all such.
   void naming_damage(const std::function<void()>& read) const;
@@ -90,7 +97,7 @@ class DataFile {
   OpenData opened_;  ///< without the arrays
   std::unique_ptr<Source> source_;
   std::vector<std::string> splits_;
-  mutable std::map<std::string, Field> numbers_;  ///< of the splits that were asked for
+  mutable std::map<std::string, Pixels> numbers_;  ///< of the splits that were asked for
   mutable std::map<std::string, bool> fits_a_byte_;
 };
 

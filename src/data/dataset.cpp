@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/checksum.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -21,20 +20,6 @@ std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bo
     (held(sample) ? apart : rest).subset.push_back(data.row(sample));
   }
   return {std::move(rest), std::move(apart)};
-}
-
-std::string fingerprint(const Dataset& data) {
-  constexpr Index kImages = 256;
-  Checksum checksum;
-  if (!data.targets.reader) checksum.add(data.targets.values<const std::byte>());
-  checksum.add(std::span(data.subset));
-  for (Index sample = 0; sample < data.size(); sample += divide_up(data.size(), kImages)) {
-    checksum.add(data.inputs.row(data.row(sample)).values<const std::byte>());
-    if (data.targets.reader)
-      checksum.add(data.targets.row(data.row(sample)).values<const std::byte>());
-  }
-  return fmt::format("{} of {}, checksum {:08x}", counted(data.size(), "image"),
-                     shape_text(data.inputs.shape), checksum.value());
 }
 
 std::string range_text(const Dataset& data) {

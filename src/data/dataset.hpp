@@ -14,16 +14,18 @@ class Log;
 
 /// Samples to train or score on: some or all of the rows of their fields.
 struct Dataset {
-  std::string name;                 ///< for the log: "train", "test", ...
-  Field inputs;                     ///< in their stored type
-  Field targets;                    ///< as an objective reads them, if they are known
-  std::vector<std::string> files;   ///< each row's, on the chief, if they are known
-  std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
-  std::vector<Index> groups;        ///< each row's, where those must not be parted
-  std::vector<Index> subset;        ///< the rows that belong to it; empty if all do
-  std::string origin;               ///< of the inputs, for messages
-  Review review;                    ///< of all their rows, if they were read from a file
-  std::vector<std::string> notes;   ///< on how they were read
+  std::string name;                  ///< for the log: "train", "test", ...
+  Field inputs;                      ///< in their stored type
+  Field targets;                     ///< as an objective reads them, if they are known
+  std::vector<std::string> files;    ///< each row's, on the chief, if they are known
+  std::vector<std::string> doubts;   ///< warnings that they may not have been read as was meant
+  std::vector<Index> groups;         ///< each row's, where those must not be parted
+  std::vector<Index> subset;         ///< the rows that belong to it; empty if all do
+  std::string origin;                ///< of the inputs, for messages
+  Review review;                     ///< of all their rows, if they were read from a file
+  std::vector<std::string> notes;    ///< on how they were read
+  Review target_review;              ///< likewise, if the targets are not in memory
+  std::vector<std::string> sources;  ///< the files that they are read from, on the chief
 
   /// Of the inputs, once they are divided.
   ValueRange seen_range() const { return review.range.over(inputs.divisor); }
@@ -33,10 +35,6 @@ struct Dataset {
 
 /// Parts the samples that are `held` from the rest. Returns the rest first.
 std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held);
-
-/// Recognises the same samples wherever their file has moved, from some inputs, and from all
-/// targets if those are in memory.
-std::string fingerprint(const Dataset& data);
 
 /// "values 0 to 239, divided by 255"
 std::string range_text(const Dataset& data);

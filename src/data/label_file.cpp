@@ -54,6 +54,21 @@ Arrays targets_in(const std::string& path, const std::string& name) {
   return chosen;
 }
 
+/// Those that lie beside the targets.
+Arrays groups_in(const std::string& path, const std::string& targets) {
+  if (lowercase(targets) == kGroupsName) return {};
+  if (!has_ending(path, kTableEndings)) {
+    Arrays all = open_arrays(path);
+    std::erase_if(
+        all, [](const auto& array) { return split_in_name(array.name).second != kGroupsName; });
+    return all;
+  }
+  const TextTable table(path);
+  if (!table.has_column(kGroupsName)) return {};
+  return {
+      array_of_texts(kGroupsName, path, table.texts(table.column_called(kGroupsName, "groups")))};
+}
+
 }  // namespace
 
 std::optional<std::string> labels_file(const std::string& labels) {
@@ -63,17 +78,26 @@ std::optional<std::string> labels_file(const std::string& labels) {
   return std::nullopt;
 }
 
+std::string name_in_labels_file(const std::string& labels) {
+  const std::optional<std::string> path = labels_file(labels);
+  return path ? labels.substr(std::min(labels.size(), path->size() + 1)) : labels;
+}
+
 void add_label_file(std::vector<StoredArray>& arrays, ReadOptions& options) {
   const std::string given = options.labels;
   const std::optional<std::string> path = labels_file(given);
   if (!path || has_array(arrays, given)) return;
   if (options.images.empty() && arrays.size() == 1) options.images = arrays.front().name;
-  for (StoredArray& array :
-       targets_in(*path, given.substr(std::min(given.size(), path->size() + 1)))) {
-    const std::string own = split_in_name(array.name).first;
-    array.name = canonical(own != "root" ? own : split_in_name(file_name(*path)).first, kName);
-    arrays.push_back(std::move(array));
-  }
+  const auto add = [&](Arrays more, const char* word) {
+    for (StoredArray& array : more) {
+      const std::string own = split_in_name(array.name).first;
+      array.name = canonical(own != "root" ? own : split_in_name(file_name(*path)).first, word);
+      if (!has_array(arrays, array.name)) arrays.push_back(std::move(array));
+    }
+  };
+  const std::string name = name_in_labels_file(given);
+  add(targets_in(*path, name), kName);
+  add(groups_in(*path, name), kGroupsName);
   options.labels = kName;
 }
 

@@ -9,8 +9,11 @@ namespace covey {
 /// The file that a value of --labels names, if there is one.
 std::optional<std::string> labels_file(const std::string& labels);
 
-/// Adds the targets of that file, and has the options name them. Does nothing if there is no such
-/// file, or if one of the arrays has the very name.
+/// The rest of that value, which may be empty.
+std::string name_in_labels_file(const std::string& labels);
+
+/// Adds the targets and any groups of that file, and has the options name them. Does nothing if
+/// there is no such file, or if one of the arrays has the very name.
 void add_label_file(std::vector<StoredArray>& arrays, ReadOptions& options);
 
 }  // namespace covey

@@ -226,6 +226,18 @@ Layout guess(const StoredArray& array, const LayoutClues& clues) {
   return layouts.front();
 }
 
+/// If that gives samples which the model takes.
+std::optional<Layout> layout_as_trained(const StoredArray& array, const LayoutClues& clues) {
+  const std::optional<Shape>& wanted = clues.model.input;
+  if (clues.as_trained.empty() || !clues.given.empty() || !array.layout.empty())
+    return std::nullopt;
+  const std::optional<Layout> layout = try_layout(clues.as_trained, array, wanted);
+  if (!layout || !wanted) return layout;
+  const Shape shape = layout->shape();
+  const bool is_alike = shape.rank() == wanted->rank() && shape.channels() == wanted->channels();
+  return shape == wanted || (is_alike && clues.model.takes_patches) ? layout : std::nullopt;
+}
+
 [[noreturn]] void refuse_size(const StoredArray& array) {
   refuse("{} is {}, which is past the limit of {} images of {} values", array.origin, array.form(),
          with_commas(Layout::kMostImages), with_commas(Layout::kMostValues));
@@ -265,8 +277,9 @@ Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
   const std::string& name = !images.layout.empty() ? images.layout
                             : clues.given.empty()  ? images.usual_layout
                                                    : clues.given;
-  const auto layout =
-      name.empty() ? guess(images, clues) : try_layout(name, images, clues.model.input);
+  std::optional<Layout> layout = layout_as_trained(images, clues);
+  if (!layout)
+    layout = name.empty() ? guess(images, clues) : try_layout(name, images, clues.model.input);
   if (!layout)
     refuse("{} is {}, which --layout {} does not fit", images.origin, images.form(), name);
   if (layout->count() > Layout::kMostImages || layout->shape().size() > Layout::kMostValues) {

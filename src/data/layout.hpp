@@ -49,6 +49,7 @@ struct LayoutClues {
   const StoredArray* labels = nullptr;  ///< which are as many as the images
   ModelClues model;
   bool is_canonical = false;  ///< whether the file's names promise channels last
+  std::string as_trained;     ///< the --layout that the model was trained with
 };
 
 /// The value of --layout in its plain spelling. Refuses one that makes no sense.

@@ -44,9 +44,13 @@ std::vector<std::string> visible_names(const std::string& folder) {
   return names;
 }
 
-std::vector<std::string> files_within(const std::string& folder) {
+std::vector<std::string> files_within(const std::string& folder, const std::string& output) {
   std::vector<std::string> files;
   walk(folder, "", files);
+  if (const auto out = output.empty() ? std::nullopt : path_within(folder, output);
+      out && !out->empty()) {
+    std::erase_if(files, [&](const std::string& file) { return (file + '/').starts_with(*out); });
+  }
   return files;
 }
 

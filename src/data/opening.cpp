@@ -71,7 +71,7 @@ OpenData open_data(const Group& group, const std::string& path, const ReadOption
       pictures = folder->collection(options.skips_bad);
       refuse_overlooked_table(*pictures);
     } else if (is_folder(path) && !has_images(open_arrays(path), options)) {
-      shards = shards_in(path);
+      shards = shards_in(path, options);
     }
   });
   if (group.broadcast_value(pictures.has_value())) {

@@ -12,6 +12,7 @@ struct OpenData {
   ReadOptions options;                ///< those that are left to apply to them
   std::vector<std::string> warnings;  ///< on the chief
   Index skipped = 0;                  ///< files
+  bool drops_alpha = false;           ///< whether some of them have transparency
   /// Only image files have it. It refuses all that are damaged, once one has been. Collective.
   std::function<void(const Group&, const ReadingProgress&)> name_all_damage;
 

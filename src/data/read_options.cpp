@@ -36,7 +36,7 @@ Options options_of(ReadOptions& reading) {
                     "The order of the axes, such as nhwc, nchw, nlc or ndhwc (default: guessed)"},
                    reading.layout);
   layout.set = [&reading](const std::string& text) { reading.layout = checked_layout(text); };
-  return {
+  const Options ways{
       option::text({"images", "NAME", "The array of images, if its name is not a usual one"},
                    reading.images),
       option::text({"labels", "NAME", "The array of labels, values or masks, or FILE[:NAME]"},
@@ -51,6 +51,8 @@ Options options_of(ReadOptions& reading) {
                      reading.resize, std::span(kResizeNames).first(3)),
       channels_option(reading.channels),
   };
+  return ways +
+         reading.accepted.options_for({Risk::blanks, Risk::scales, Risk::labels, Risk::layout});
 }
 
 Options options_of(std::string& path, ReadOptions& reading) {

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/options.hpp"
 #include "data/arrays/stored_array.hpp"
 #include "data/framing.hpp"
+#include "data/risks.hpp"
 
 namespace covey {
+
+class ReadingMemo;
 
 /// Hears how a long reading goes. If it throws, that ends.
 using ReadingProgress = std::function<void(std::string_view activity, Index done, Index total)>;
@@ -22,6 +26,14 @@ struct ReadOptions {
   std::vector<Index> size;  ///< one side for all axes, or each of them
   std::optional<Resize> resize;
   std::optional<Index> channels;
+  Accepted accepted;
+
+  /// What a model's training was told. Each holds where it fits, and the user says nothing else.
+  struct Habits {
+    std::string images, labels, layout;
+  } as_trained;
+  /// With one, every byte of the samples is read and checksummed, unless it has that already.
+  std::shared_ptr<ReadingMemo> memo;
 
   bool skips_bad = false;  ///< among image files
   std::string output;      ///< a file or folder that is to be written, and so is none of the data

@@ -5,10 +5,26 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "data/holding.hpp"
 
 namespace covey {
+namespace {
+
+bool is_blank(const Field& one) {
+  const std::span bytes = one.values<const std::byte>();
+  const std::span rest = bytes.subspan(one.shape.channels() * size_of(one.type));
+  return !rest.empty() && std::ranges::equal(rest, bytes.first(rest.size()));
+}
+
+}  // namespace
+
+std::uint32_t checksum_of_row(const Field& one) {
+  Checksum checksum;
+  checksum.add(one.values<const std::byte>());
+  return checksum.value() << 1 | (is_blank(one) ? 0 : 1);
+}
 
 std::string ValueRange::text() const {
   const auto number = [](double x) {
@@ -30,9 +46,8 @@ void Review::add(const Field& one, Index sample) {
     }
     if (strange != 0) first_not_finite = std::min(first_not_finite, sample);
     range.add({static_cast<double>(least), static_cast<double>(most)});
-    const std::span rest = values.subspan(one.shape.channels());
-    if (!rest.empty() && std::ranges::equal(rest, values.first(rest.size()))) ++blank;
   });
+  if (is_blank(one)) ++blank;
   ++seen;
 }
 
@@ -42,19 +57,43 @@ void Review::check(const std::string& origin, std::string_view noun) const {
          first_not_finite, noun);
 }
 
-Review Review::of(const Group& group, const Field& field, const ReadingProgress& progress) {
-  const Index step = field.type == Type::f32 || field.type == Type::f64 ? 1 : sampling_step(field);
+Review Review::of(const Group& group, const Field& field, bool whole,
+                  const ReadingProgress& progress) {
+  const bool are_floats = field.type == Type::f32 || field.type == Type::f64;
+  const Index step = whole || are_floats ? 1 : sampling_step(field);
   const Range share = Range{0, divide_up(field.count, step)}.part(group.rank(), group.size());
   Review mine;
+  std::vector<std::uint32_t> checksums(step == 1 ? field.count : 0);
   group.agree([&] {
     for (Index i = share.begin; i < share.end; ++i) {
-      mine.add(field.row(i * step), i * step);
+      const Field row = field.row(i * step);
+      mine.add(row, i * step);
+      if (step == 1) checksums[i] = checksum_of_row(row);
       if (field.reader) progress("checking", mine.seen * field.count / share.size(), field.count);
     }
   });
-  return {mine.range.over_ranks(group), std::llround(group.sum(static_cast<double>(mine.seen))),
-          std::llround(group.sum(static_cast<double>(mine.blank))),
-          -std::llround(group.max(-static_cast<double>(mine.first_not_finite)))};
+  Review all{mine.range.over_ranks(group), std::llround(group.sum(static_cast<double>(mine.seen))),
+             std::llround(group.sum(static_cast<double>(mine.blank))),
+             -std::llround(group.max(-static_cast<double>(mine.first_not_finite)))};
+  if (step > 1) return all;
+  group.start(Collective::sum, checksums.data(), checksums.size(), Type::i32).wait();
+  all.checksums = std::make_shared<const std::vector<std::uint32_t>>(std::move(checksums));
+  return all;
+}
+
+std::vector<double> Review::numbers() const {
+  std::vector<double> all{range.least, range.most, static_cast<double>(blank)};
+  all.insert(all.end(), checksums->begin(), checksums->end());
+  return all;
+}
+
+Review Review::from_numbers(const std::vector<double>& numbers) {
+  const std::span rows = std::span(numbers).subspan(3);
+  return {
+      .range = {numbers[0], numbers[1]},
+      .seen = std::ssize(rows),
+      .blank = std::llround(numbers[2]),
+      .checksums = std::make_shared<const std::vector<std::uint32_t>>(rows.begin(), rows.end())};
 }
 
 Index sampling_step(const Field& field) {

@@ -25,6 +25,9 @@ struct ValueRange {
   std::string text() const;
 };
 
+/// Of a field with only that row. It is even if all its pixels are the same, and else odd.
+std::uint32_t checksum_of_row(const Field& one);
+
 /// What a look at the stored values of some samples has found.
 struct Review {
   static constexpr Index kNone = std::numeric_limits<std::int32_t>::max();
@@ -33,14 +36,23 @@ struct Review {
   Index seen = 0;
   Index blank = 0;  ///< those whose pixels are all the same
   Index first_not_finite = kNone;
+  /// Of each row, if all were seen.
+  std::shared_ptr<const std::vector<std::uint32_t>> checksums;
+  bool is_recalled = false;  ///< from an earlier launch, which read the same files
 
   /// Looks at a field with only that sample.
   void add(const Field& one, Index sample);
   /// Refuses NaN and infinity. The noun is what a value is called.
   void check(const std::string& origin, std::string_view noun) const;
 
-  /// Of all the rows, but only of some if they are integers and not in memory. Collective.
-  static Review of(const Group& group, const Field& field, const ReadingProgress& progress);
+  /// Of all the rows, but only of some if they are integers that are not in memory, and it need not
+  /// be `whole`. Collective.
+  static Review of(const Group& group, const Field& field, bool whole,
+                   const ReadingProgress& progress);
+
+  /// A whole one as a list of numbers, and back.
+  std::vector<double> numbers() const;
+  static Review from_numbers(const std::vector<double>& numbers);
 };
 
 /// The step between the rows of a field that stand for all of them: 1, unless it is not in memory.

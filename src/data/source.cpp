@@ -67,7 +67,8 @@ StoredImages Source::images(const std::string& split, std::optional<Type> type) 
   const SplitArrays& found = arrays_of(split);
   const StoredArray& array = *found.images;
   array.check();
-  const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical()};
+  const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical(),
+                          options_.as_trained.layout};
   const StoredImages images(array, find_layout(array, clues),
                             type.value_or(pixel_type(array.element)));
   const ImageShape& own = images.form().shape;
@@ -125,11 +126,13 @@ std::vector<std::string> Source::class_names(const std::string& split) const {
   return names != nullptr ? read_class_names(*names) : std::vector<std::string>();
 }
 
-std::vector<Index> Source::groups(const std::string& split, const std::string& array) const {
-  const StoredArray* own = own_groups(split);
-  if (array.empty() && own == nullptr) return {};
-  return read_groups(array.empty() ? *own : array_called(path_, arrays_, split, "groups", array),
-                     images(split).count());
+std::vector<std::string> Source::groups(const std::string& split, const std::string& array) const {
+  if (array == kNoGroups) return {};
+  const StoredArray* found =
+      array.empty() ? arrays_of(split).groups : array_in_split(arrays_, split, array);
+  if (found == nullptr && !array.empty() && split == splits_.front().name)
+    found = &array_called(path_, arrays_, split, "groups", array);
+  return found != nullptr ? read_groups(*found, images(split).count()) : std::vector<std::string>();
 }
 
 std::optional<Labels> Source::labels(const std::string& split) const {
@@ -154,14 +157,23 @@ std::vector<std::string> Source::files(const std::string& split) const {
   return read_text_labels(*array, count);
 }
 
-std::vector<std::string> Source::doubts(const std::string& split) const {
+std::vector<std::string> Source::sources(const std::string& split) const {
+  std::vector<std::string> paths = image_array(split).files();
+  if (const StoredArray* targets = target_array(split))
+    std::ranges::move(targets->files(), std::back_inserter(paths));
+  return paths;
+}
+
+std::vector<std::string> Source::doubts(const std::string& split, bool with_targets) const {
   std::vector<std::string> doubts;
-  for (const StoredArray* array : {&image_array(split), target_array(split)}) {
+  for (const StoredArray* array :
+       {&image_array(split), with_targets ? target_array(split) : nullptr}) {
     if (array == nullptr || !array->has_gaps()) continue;
-    doubts.push_back(
-        fmt::format("parts of {} were never written, and are read as its fill value, usually 0. "
-                    "Did its writer stop early?",
-                    array->origin));
+    doubts.push_back(options_.accepted.confirmed(
+        Risk::blanks,
+        fmt::format("parts of {} were never written, as when a writer stops early, and read as its "
+                    "fill value, usually 0",
+                    array->origin)));
   }
   if (const std::string doubt = images(split).layout().doubt; !doubt.empty())
     doubts.push_back(doubt);

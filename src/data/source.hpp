@@ -39,16 +39,17 @@ class Source {
   /// Those as one class for each image, or nothing if there are none.
   std::optional<Labels> labels(const std::string& split) const;
   std::vector<std::string> class_names(const std::string& split) const;
-  /// A number for each image, which is the same for those whose values in the array are.
-  /// Without a name, that is the split's own groups; there may be none.
-  std::vector<Index> groups(const std::string& split, const std::string& array) const;
-  /// Those that it was packed with, if any.
-  const StoredArray* own_groups(const std::string& split) const { return arrays_of(split).groups; }
+  /// Each image's group, from the array of this name, or else from the one called `groups`. Empty
+  /// if the split has none, or if the name is `kNoGroups`. The first split must have a named one.
+  std::vector<std::string> groups(const std::string& split, const std::string& array) const;
   /// The files that the images were packed from; empty if that is not known.
   std::vector<std::string> files(const std::string& split) const;
 
-  /// Warnings that the arrays have gaps, and that the layout may not be what was meant.
-  std::vector<std::string> doubts(const std::string& split) const;
+  /// The files that its images and targets are read from.
+  std::vector<std::string> sources(const std::string& split) const;
+
+  /// Warnings that the layout may not be what was meant, and of gaps that the user has accepted.
+  std::vector<std::string> doubts(const std::string& split, bool with_targets) const;
 
   /// A split as messages call it.
   std::string origin(const std::string& split) const;

@@ -49,8 +49,8 @@ std::vector<Index> deal_groups(std::span<const Index> strata, std::span<const In
                                const std::vector<double>& shares, std::uint64_t seed) {
   std::vector<Census> members(std::ranges::max(groups) + 1), parts(shares.size());
   if (members.size() < parts.size()) {
-    refuse("--groups makes only {}, too few for {} parts", counted(std::ssize(members), "group"),
-           parts.size());
+    refuse("the samples form only {}, too few for {} parts; --groups none ignores them",
+           counted(std::ssize(members), "group"), parts.size());
   }
   Census all;
   for (std::size_t i = 0; i < groups.size(); ++i) members[groups[i]].add({{{strata[i], 1}}, 1});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -71,15 +70,6 @@ bool may_be_one_hot(const StoredArray& array, Index count) {
          classes <= Classes::kMost;
 }
 
-template <class T>
-std::vector<Index> numbered_in_order(const std::vector<T>& values) {
-  std::map<T, Index> known;
-  std::vector<Index> numbers;
-  numbers.reserve(values.size());
-  for (const T& value : values) numbers.push_back(known.emplace(value, known.size()).first->second);
-  return numbers;
-}
-
 }  // namespace
 
 bool are_plain_labels(const StoredArray& array) {
@@ -105,24 +95,26 @@ std::vector<std::string> read_text_labels(const StoredArray& array, Index count)
   return array.read_texts();
 }
 
-std::vector<Index> read_groups(const StoredArray& array, Index count) {
+std::vector<std::string> read_groups(const StoredArray& array, Index count) {
   array.check();
   const bool is_text = array.element.kind == Element::Kind::text;
   if (!is_list(array) || array.size() != static_cast<double>(count) ||
       !(is_text || array.element.is_number())) {
-    refuse("{} is {}, but --groups needs a number or a string for each of the {}", array.origin,
-           array.form(), counted(count, "sample"));
+    refuse(
+        "{} is {}, but groups need a number or a string for each of the {}; --groups names "
+        "another array, or none",
+        array.origin, array.form(), counted(count, "sample"));
   }
-  if (is_text) return numbered_in_order(array.read_texts());
-  std::vector<double> values;
+  if (is_text) return array.read_texts();
+  std::vector<std::string> values;
   read_numbers(array, [&](std::span<const double> numbers) {
     for (const double number : numbers) {
       if (std::isnan(number))
         refuse("{}: the group of sample {} is NaN", array.origin, values.size());
-      values.push_back(number);
+      values.push_back(fmt::format("{}", number + 0.0));
     }
   });
-  return numbered_in_order(values);
+  return values;
 }
 
 void refuse_misfit(const StoredArray& targets, Index count, const Shape& input) {

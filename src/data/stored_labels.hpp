@@ -14,8 +14,8 @@ std::vector<Index> read_number_labels(const StoredArray& array, Index count);
 
 std::vector<std::string> read_text_labels(const StoredArray& array, Index count);
 
-/// Numbers the distinct values, be they numbers or strings, in the order in which they first occur.
-std::vector<Index> read_groups(const StoredArray& array, Index count);
+/// Numbers or strings, as text.
+std::vector<std::string> read_groups(const StoredArray& array, Index count);
 
 /// For targets that suit no task on so many inputs of this shape.
 [[noreturn]] void refuse_misfit(const StoredArray& targets, Index count, const Shape& input);

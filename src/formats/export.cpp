@@ -3,12 +3,13 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/seal.hpp"
 #include "base/text.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/onnx/plugin.hpp"
 #include "formats/onnx_origin.hpp"
+#include "formats/origin.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/snapshot.hpp"
 #include "graph/parameter_layout.hpp"
@@ -22,15 +23,6 @@ constexpr double kByteScale = 255;
 template <class T>
 std::string json_list(const std::vector<T>& items) {
   return Json::array({items.begin(), items.end()}).text();
-}
-
-/// What a program needs besides the network: how to scale pixels, and what the outputs stand for.
-Metadata all_metadata(const Description& description) {
-  Metadata metadata = metadata_of(description.task());
-  if (description.standardize == Standardize::sample)
-    metadata["standardize"] = Json("sample").text();
-  if (description.pixel_scale) metadata["pixel_scale"] = Json(*description.pixel_scale).text();
-  return metadata;
 }
 
 std::string as_safetensors(const Description& description, const NamedArrays& weights,
@@ -142,14 +134,11 @@ ExportFormat export_format_of(const std::string& path) {
 
 Exported export_model(const std::string& source, ExportFormat format, const std::string& path,
                       const ExportSettings& settings) {
-  require_not_input(path, source);
-  require_writable(path);
-
   Snapshot snapshot = read_trained_model(source);
   const Description& description = snapshot.description;
   const Graph graph = description.graph();
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);
-  const Metadata metadata = all_metadata(description);
+  const Metadata metadata = metadata_of(description, snapshot.provenance);
   const OnnxOutput output = output_of(description.task(), graph);
   Exported exported{graph.input().channels_first(), output.shape.channels_first(), output.name,
                     snapshot.progress.step};
@@ -162,7 +151,7 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
                                          : as_safetensors(description, weights, metadata);
   }
   exported.duties = checked_duties(description, graph, format, settings);
-  write_atomically(path, bytes);
+  write_sealed(path, kExportKind, bytes);
   exported.bytes = bytes.size();
   return exported;
 }

@@ -24,6 +24,9 @@ struct ExportSettings {
 Options options_of(ExportSettings& settings);
 
 /// What `export_model` wrote.
+/// On the seal of an exported file.
+inline constexpr std::string_view kExportKind = "export";
+
 struct Exported {
   Shape input, output;  ///< of a sample, in the order of the format
   std::string output_name;

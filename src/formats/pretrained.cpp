@@ -38,7 +38,8 @@ bool has_imagenets_shapes(const Weights& weights, const Graph& graph, const Plac
          found->second.dims.size() == 2 && found->second.dims.front() == 1000;
 }
 
-/// Pixels other than the weights were trained on are the usual cause of a poor fine-tuning.
+/// Pixels other than the weights were trained on are the usual cause of a poor fine-tuning. A run
+/// inherits what is known of them, so they differ only where the user has asked for it.
 void check_normalization(const Weights& weights, const Graph& graph, bool from_imagenet, Log& log) {
   const Normalization used =
       read_normalization(graph.nodes().front().attributes, graph.input().channels());
@@ -47,12 +48,10 @@ void check_normalization(const Weights& weights, const Graph& graph, bool from_i
                          reason, fmt::join(wanted.mean, ","), fmt::join(wanted.deviation, ","),
                          fmt::join(used.mean, ","), fmt::join(used.deviation, ",")));
   };
-  const bool is_plain = std::ranges::count(used.deviation, 1) == std::ssize(used.deviation);
-  const std::string& mode = weights.standardize;
-  if (mode == "sample" ? !graph.standardizes_samples() : !mode.empty() && is_plain) {
-    log.warn(fmt::format("{} was trained with --standardize={}, but this run is not", weights.file,
-                         mode));
-  } else if (const auto known = normalization_in(weights.model, graph.input().channels())) {
+  if (weights.origin.standardize == Standardize::sample && !graph.standardizes_samples()) {
+    log.warn(
+        fmt::format("{} was trained with --standardize=sample, but this run is not", weights.file));
+  } else if (const auto known = normalization_in(weights.origin.model, graph.input().channels())) {
     if (*known != used) warn("was trained", *known);
   } else if (from_imagenet && used == Normalization{{0, 0, 0}, {1, 1, 1}}) {
     warn("looks like an ImageNet model, and most are trained",

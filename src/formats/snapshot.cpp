@@ -3,6 +3,8 @@
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "formats/imported_model.hpp"
+#include "formats/onnx_origin.hpp"
+#include "formats/origin.hpp"
 #include "hdf5/bundle_sets.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
@@ -53,6 +55,15 @@ void for_each_newer_attribute(SnapshotRef& snapshot, Visit visit) {
     auto&& score = progress.validation[kind];
     visit(kind.key("val_"), score);
   }
+}
+
+/// Likewise for the texts that are stored only if they are not empty.
+template <class ProvenanceRef, class Visit>
+void for_each_optional_text(ProvenanceRef& provenance, Visit visit) {
+  visit("trial", provenance.trial);
+  visit("train_digest", provenance.train_digest);
+  visit("val_digest", provenance.validation_digest);
+  visit("start", provenance.start);
 }
 
 void add_to(Checksum& checksum, const NamedArrays& arrays) {
@@ -208,7 +219,18 @@ void write_input(HighFive::File& file, const Description& description) {
   }
 }
 
-Snapshot read_attributes(const HighFive::File& file) {
+void read_optional_provenance(const HighFive::File& file, Provenance& provenance) {
+  const auto read = [&](const std::string& name, auto& value) {
+    if (file.hasAttribute(name)) read_attribute(file, name, value);
+  };
+  for_each_optional_text(provenance, read);
+  read("witnesses", provenance.witnesses);
+  Index edition = 1;
+  read("edition", edition);
+  provenance.edition = Edition(edition);
+}
+
+Snapshot heading_in(const HighFive::File& file) {
   const Index version = checked_version(file);
   const auto read = [&](const std::string& name, auto& value) {
     read_attribute(file, name, value);
@@ -227,9 +249,11 @@ Snapshot read_attributes(const HighFive::File& file) {
     const auto bytes = file.getAttribute("original").read<std::vector<std::uint8_t>>();
     snapshot.description.model.original.assign(bytes.begin(), bytes.end());
   }
-  if (file.hasAttribute("trial")) read("trial", snapshot.provenance.trial);
+  read_optional_provenance(file, snapshot.provenance);
   if (file.hasAttribute("pixel_scale"))
     read("pixel_scale", snapshot.description.pixel_scale.emplace());
+  snapshot.description.objective =
+      make_objective(Task::from_legend(read_data_sets(file), file.getName()));
   return snapshot;
 }
 
@@ -248,9 +272,13 @@ std::string Snapshot::origin(const std::string& path) const {
 }
 
 void broadcast(const Group& group, Provenance& provenance) {
-  auto& [settings, train_data, validation_data, validation_name, trial] = provenance;
-  for (std::string* text : {&settings, &train_data, &validation_data, &validation_name, &trial})
+  for (std::string* text : {&provenance.settings, &provenance.train_data,
+                            &provenance.validation_data, &provenance.validation_name})
     group.broadcast(*text);
+  for_each_optional_text(provenance,
+                         [&](const char* /*name*/, std::string& text) { group.broadcast(text); });
+  group.broadcast(provenance.witnesses);
+  provenance.edition = group.broadcast_value(provenance.edition);
 }
 
 std::string encode_snapshot(const Snapshot& snapshot) {
@@ -273,7 +301,12 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     write("val_correct",
           std::round(validation[kAccuracy] * static_cast<double>(validation.samples)));
     write_input(file, snapshot.description);
-    if (!snapshot.provenance.trial.empty()) write("trial", snapshot.provenance.trial);
+    const Provenance& provenance = snapshot.provenance;
+    for_each_optional_text(provenance, [&](const char* name, const std::string& text) {
+      if (!text.empty()) write(name, text);
+    });
+    if (!provenance.witnesses.empty()) write("witnesses", provenance.witnesses);
+    write("edition", static_cast<Index>(provenance.edition));
     if (const std::string& original = snapshot.description.model.original; !original.empty())
       write("original", std::vector<std::uint8_t>(original.begin(), original.end()));
     write(kAttributesChecksum, checksum_of_attributes(file));
@@ -286,8 +319,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
 Snapshot read_snapshot(const std::string& path, Check check) {
   return reading_hdf5(path, [&] {
     const HighFive::File file = open_hdf5(path);
-    Snapshot snapshot = read_attributes(file);
-    snapshot.description.objective = make_objective(Task::from_legend(read_data_sets(file), path));
+    Snapshot snapshot = heading_in(file);
     snapshot.weights = read_arrays(file, "weights");
     if (file.exist("optimizer")) snapshot.optimizer = read_arrays(file, "optimizer");
     if (check == Check::whole && !matches_checksums(file, snapshot)) {
@@ -300,11 +332,13 @@ Snapshot read_snapshot(const std::string& path, Check check) {
 Snapshot read_trained_model(const std::string& path) {
   if (!is_importable(path)) return read_snapshot(path, Check::arrays);
   ImportedModel model = import_model(path);
-  return {.description = assumed_description(model.file), .weights = std::move(model.weights)};
+  Description description = assumed_description(model.file);
+  description.range = Origin::of(OnnxOrigin::of(model.file).metadata, "", path).scale.range;
+  return {.description = description, .weights = std::move(model.weights)};
 }
 
 Snapshot read_heading(const std::string& path) {
-  return reading_hdf5(path, [&] { return read_attributes(open_hdf5(path)); });
+  return reading_hdf5(path, [&] { return heading_in(open_hdf5(path)); });
 }
 
 std::vector<std::string> read_class_names(const std::string& path) {

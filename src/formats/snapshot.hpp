@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/arrays.hpp"
+#include "data/identity.hpp"
 #include "formats/description.hpp"
 #include "objective/tally.hpp"
 
@@ -40,7 +41,10 @@ struct Progress {
   double best_loss = std::numeric_limits<double>::infinity();    ///< in that epoch
   double best_score = std::numeric_limits<double>::quiet_NaN();  ///< that made it the best
   Plateau plateau;
-  Fingerprint fingerprint;  ///< once a launch has ended; it is not stored
+  // These are not stored.
+  Fingerprint fingerprint;  ///< once a launch has ended
+  std::optional<double>
+      guide_score;  ///< of the last epoch, if other data than the validation's chooses
 
   /// The last epoch's scores, as `train_NAME` and `val_NAME`. Without validation those are null.
   Json scores_json() const {
@@ -48,12 +52,29 @@ struct Progress {
   }
 };
 
-/// What a run must share with a checkpoint to continue from it.
+/// The rules by which a run divides its data and chooses. A run keeps those that it began with.
+enum class Edition : std::uint8_t {
+  /// The test split may choose, as may a held-out fold, and only packed groups are used unasked.
+  first = 1,
+  second
+};
+
+/// What a run was made from, which it must share with a checkpoint to continue from it. Runs of the
+/// first edition may lack the digests, the witnesses and the checksum of their start.
 struct Provenance {
   std::string settings;                     ///< as in run.toml
   std::string train_data, validation_data;  ///< fingerprints
   std::string validation_name;              ///< as Dataset::name
   std::string trial;  ///< of an exact run: the checksum of the step that each launch tries first
+  std::string train_digest, validation_digest;
+  std::string start;  ///< the checksum of the weights that it started from, unless they were drawn
+  Witnesses witnesses;  ///< of all that it and those weights were trained on
+  Edition edition = Edition::second;
+
+  /// Whether its validation data picks a best epoch.
+  bool has_best() const {
+    return !validation_data.empty() && (validation_name != "test" || edition == Edition::first);
+  }
 };
 
 /// Gives all ranks the chief's.
@@ -90,7 +111,7 @@ Snapshot read_snapshot(const std::string& path, Check check);
 /// A snapshot, or a model to import, which then has the task that is assumed without data.
 Snapshot read_trained_model(const std::string& path);
 
-/// All but the task and the arrays.
+/// All but the arrays.
 Snapshot read_heading(const std::string& path);
 
 /// Its /class_names, if an HDF5 file has them.

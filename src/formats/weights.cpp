@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "formats/export.hpp"
 #include "formats/imported_model.hpp"
+#include "formats/onnx_origin.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/snapshot.hpp"
 #include "hdf5/bundle.hpp"
@@ -42,25 +43,40 @@ void refuse_other_formats(const std::string& file, std::span<const std::byte> by
   }
 }
 
-Weights from_safetensors(const std::string& file, Safetensors contents) {
-  Weights weights{file, std::move(contents.arrays), contents.metadata[kModelKey]};
-  const Json names =
-      Json::parse_foreign(contents.metadata["class_names"], "the metadata of " + file);
+/// `metadata` is that of one of Covey's exports, or else says nothing.
+Weights exported(const std::string& file, NamedArrays arrays, Metadata metadata,
+                 const std::string& model) {
+  Weights weights{file, std::move(arrays), Origin::of(metadata, model, file)};
+  const Json names = Json::parse_foreign(metadata["class_names"], "the metadata of " + file);
   for (const Json& name : names.items()) weights.class_names.push_back(name.string().value_or(""));
   return weights;
 }
 
+Weights from_safetensors(const std::string& file, Safetensors contents) {
+  const std::string model = contents.metadata[kModelKey];
+  return exported(file, std::move(contents.arrays), contents.metadata, model);
+}
+
+Weights from_import(const std::string& file) {
+  ImportedModel model = import_model(file);
+  const Metadata metadata = OnnxOrigin::of(model.file).metadata;
+  return exported(file, std::move(model.weights), metadata,
+                  metadata.empty() ? "" : model.file.text);
+}
+
 Weights from_hdf5(const std::string& file) {
-  Weights weights{file, read_weights_group(file), peek_text(file, "model"), true,
-                  peek_text(file, "standardize")};
-  if (!weights.model.empty()) weights.class_names = read_class_names(file);
+  Weights weights{.file = file, .arrays = read_weights_group(file), .may_have_more = true};
+  if (peek_text(file, "model").empty()) return weights;
+  const Snapshot heading = read_heading(file);
+  weights.origin = Origin::of(heading.description, heading.provenance);
+  weights.class_names = read_class_names(file);
   return weights;
 }
 
 }  // namespace
 
 Weights read_weights(const std::string& file) {
-  if (is_importable(file)) return {file, import_model(file).weights};
+  if (is_importable(file)) return from_import(file);
   const Mapping mapping = map_whole(file);
   const bool is_safetensors = looks_like_safetensors(mapping.bytes());
   if (!is_safetensors) refuse_other_formats(file, mapping.bytes());

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/arrays.hpp"
+#include "formats/origin.hpp"
 
 namespace covey {
 
@@ -10,9 +11,8 @@ namespace covey {
 struct Weights {
   std::string file;
   NamedArrays arrays;
-  std::string model;                     ///< the text of their model file, if Covey wrote them
+  Origin origin;
   bool may_have_more = false;            ///< a part of them may be used
-  std::string standardize;               ///< the mode of --standardize, if their run had one
   std::vector<std::string> class_names;  ///< that their outputs stand for, if Covey wrote them
 };
 

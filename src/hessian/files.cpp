@@ -3,22 +3,25 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <filesystem>
 #include <sstream>
 
 #include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/seal.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
+#include "hdf5/reading.hpp"
 #include "hessian/density_plot.hpp"
+#include "run/guarding.hpp"
 #include "run/overwriting.hpp"
-#include "run/run_folder.hpp"
 
 namespace covey {
 namespace {
 
 constexpr Index kFormatVersion = 1;
+constexpr std::string_view kPlotKind = "plot";
+constexpr std::string_view kDigestKey = "digest = ";
 constexpr const char* kChecksum = "attributes_checksum";
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
@@ -31,16 +34,6 @@ std::string checked_output(const HessianSettings& settings) {
     out = folder_of(is_folder(run) && !run.ends_with('/') ? run + '/' : run) + "hessian.h5";
   }
   if (!lowercase(out).ends_with(".h5")) refuse("--out must end in .h5, not '{}'", out);
-  require_not_input(out, settings.data.path);
-  require_not_input(out, weights_file(run, settings.best));
-  require_writable(out);
-  const bool has_contents = exists(out) && !std::filesystem::is_empty(out);
-  if (has_contents && !settings.launch.overwrite && peek_text(out, "job").empty()) {
-    refuse(
-        "{} is not a Hessian's results and would be replaced; choose another --out, or give "
-        "--overwrite",
-        out);
-  }
   return out;
 }
 
@@ -53,6 +46,19 @@ std::string lines_only_in(const std::string& text, const std::string& other, con
     only += fmt::format("\n  {} {}", mark, line);
   }
   return only;
+}
+
+std::string differences(const std::string& saved, const std::string& job) {
+  return lines_only_in(saved, job, "there:") + lines_only_in(job, saved, "here: ");
+}
+
+/// One that is damaged says nothing of itself, and counts as Covey's unless it is sound HDF5.
+bool is_checkpoint(const std::string& path) {
+  try {
+    return reading_hdf5(path, [&] { return open_hdf5(path).hasAttribute("job"); });
+  } catch (const Error&) {
+    return true;
+  }
 }
 
 Index checksum_of_counts(const Bundle& checkpoint) {
@@ -89,10 +95,37 @@ HessianFiles::HessianFiles(const Group& group, const HessianSettings& settings) 
   overwrite_ = is_still_to_overwrite(group, settings.launch.overwrite, stem_);
 }
 
+void HessianFiles::identify(const std::string& job, const std::string& digest) {
+  job_ = fmt::format("{}{}\"{}\"\n", job, kDigestKey, digest);
+}
+
+// Earlier releases stored no digest.
+bool HessianFiles::is_this_job(const std::string& saved) const {
+  return saved == job_ || saved == job_.substr(0, job_.rfind(kDigestKey));
+}
+
+void HessianFiles::claim(const HessianSettings& settings, const Dataset& data) const {
+  group_.on_chief([&] {
+    WriteGuard guard = settings.guard;
+    add_run(guard, settings.run);
+    add_data(guard, settings.data.path, settings.data.reading);
+    guard.add_inputs(data.sources);
+    const std::string saved = peek_text(results_, "job");
+    guard.claim(results_, !saved.empty());
+    if (is_this_job(saved) && !overwrite_) return;
+    if (!saved.empty() && !settings.launch.overwrite && !settings.replaces_results) {
+      refuse("{} holds the results of another job. Choose another --out, or --overwrite them.{}",
+             results_, differences(saved, job_));
+    }
+    guard.claim(checkpoint_path(), is_checkpoint(checkpoint_path()));
+    if (settings.density) guard.claim(plot_path(), is_sealed(plot_path(), kPlotKind));
+  });
+}
+
 std::optional<Bundle> HessianFiles::earlier_results() const {
   std::optional<Bundle> results;
   group_.on_chief([&] {
-    if (!overwrite_ && peek_text(results_, "job") == job_) results = read_bundle(results_);
+    if (!overwrite_ && is_this_job(peek_text(results_, "job"))) results = read_bundle(results_);
   });
   return share(std::move(results));
 }
@@ -105,7 +138,7 @@ std::optional<Bundle> HessianFiles::checkpoint(Log& log) const {
     if (overwrite_) {
       unlink(path.c_str());
       // After a requeue, these would pass for the new results.
-      if (peek_text(results_, "job") == job_) unlink(results_.c_str());
+      if (is_this_job(peek_text(results_, "job"))) unlink(results_.c_str());
       mark_overwritten(stem_);
     }
     if (!exists(path)) return;
@@ -121,9 +154,9 @@ std::optional<Bundle> HessianFiles::checkpoint(Log& log) const {
       refuse("{} is from a later release of Covey; upgrade, or use --overwrite", path);
     }
     const std::string& saved = state->texts["job"];
-    if (saved == job_) return;
-    refuse("{} holds unfinished work on another job. Choose another --out, or --overwrite it.{}{}",
-           path, lines_only_in(saved, job_, "there:"), lines_only_in(job_, saved, "here: "));
+    if (is_this_job(saved)) return;
+    refuse("{} holds unfinished work on another job. Choose another --out, or --overwrite it.{}",
+           path, differences(saved, job_));
   });
   return share(std::move(state));
 }
@@ -162,8 +195,8 @@ void HessianFiles::save_results(Bundle& results) const {
       const std::string title = fmt::format("Eigenvalues of the Hessian: {}, {}",
                                             counted(results.counts.at("parameters"), "parameter"),
                                             counted(results.counts.at("samples"), "sample"));
-      write_atomically(plot_path(), density_plot(title, results.values("density_grid"),
-                                                 results.values("density")));
+      write_sealed(plot_path(), kPlotKind,
+                   density_plot(title, results.values("density_grid"), results.values("density")));
     }
     write(results_, results);
     unlink(checkpoint_path().c_str());

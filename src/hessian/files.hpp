@@ -11,15 +11,17 @@ namespace covey {
 /// The chief reads and writes them, and all ranks learn the outcome. The calls are collective.
 class HessianFiles {
  public:
-  /// Refuses an output that cannot be written or is one of the inputs.
   HessianFiles(const Group& group, const HessianSettings& settings);
 
   const std::string& results_path() const { return results_; }
   std::string plot_path() const { return stem_ + ".svg"; }
   std::string checkpoint_path() const { return stem_ + ".checkpoint.h5"; }
 
-  /// Says which job this is, by all that shapes its results, one fact to a line.
-  void identify(std::string job) { job_ = std::move(job); }
+  /// Says which job this is, by all that shapes its results, one fact to a line, and by the digest
+  /// of its data. It is not collective.
+  void identify(const std::string& job, const std::string& digest);
+  /// Refuses files that it must not replace, among them the results of another job.
+  void claim(const HessianSettings& settings, const Dataset& data) const;
 
   /// What this very job has left before. Other ranks than the chief get no float32 arrays.
   std::optional<Bundle> earlier_results() const;
@@ -31,6 +33,7 @@ class HessianFiles {
   void save_results(Bundle& results) const;
 
  private:
+  bool is_this_job(const std::string& saved) const;
   void write(const std::string& path, Bundle& bundle) const;
   std::optional<Bundle> share(std::optional<Bundle> bundle) const;
 

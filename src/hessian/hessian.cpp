@@ -136,7 +136,10 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
   HessianProduct product(device, model.network(), model.objective(), data,
                          {settings.layers, settings.batch_size, settings.exactness});
   group.agree([&] { fit_to_size(settings, product.size()); });
-  group.on_chief([&] { files.identify(identity(settings, *device.backend, model, data)); });
+  const std::string contents = digest(group, data);
+  group.on_chief(
+      [&] { files.identify(identity(settings, *device.backend, model, data), contents); });
+  files.claim(settings, data);
   log.fact("hessian", fmt::format("{}, over {}", counted(product.size(), "parameter"),
                                   counted(data.size(), "sample")));
   product.tell_of_parts(log);

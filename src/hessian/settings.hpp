@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/write_guard.hpp"
 #include "inference/trained_model.hpp"
 #include "run/settings.hpp"
 
@@ -9,7 +10,7 @@ namespace covey {
 struct HessianSettings {
   std::string run;  ///< a run folder, a model or a checkpoint
   bool best = false;
-  DataChoice data{.preferred = {"train", "root", "val", "test"}};
+  DataChoice data{.preferred = {"train", "root", "val", "test"}, .takes_trained = true};
   std::string out;
 
   std::optional<Index> samples;
@@ -27,8 +28,10 @@ struct HessianSettings {
   bool full = false;
   Exactness exactness;
 
-  Index batch_size = 256;  ///< on each rank
-  LaunchSettings launch;   ///< a step is one product
+  Index batch_size = 256;         ///< on each rank
+  LaunchSettings launch;          ///< a step is one product
+  WriteGuard guard;               ///< with the inputs that the settings do not name
+  bool replaces_results = false;  ///< of another job, as a sweep does whose plan has changed
 };
 
 /// The options that shape the result, and must stay the same for a stopped job to continue.

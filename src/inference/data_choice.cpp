@@ -6,6 +6,8 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "data/conversion.hpp"
+#include "data/label_file.hpp"
+#include "data/scales.hpp"
 #include "run/holdout.hpp"
 
 namespace covey {
@@ -23,18 +25,55 @@ std::string remedy_for(const Shape& shape, const Description& model) {
   return fmt::format(";{} would convert them", flags);
 }
 
-Dataset load_held_out(const Group& group, const Description& model, const DataFile& file,
-                      const DataChoice& choice) {
-  const TrainSettings settings = stored_settings(choice.divided_by->settings);
-  require_fit(model, file, training_split(file, settings), choice.path);
-  const Dataset all = load_training_split(group, file, *model.objective, settings);
-  Dataset held;
-  group.agree([&] { held = split_off(all, *model.objective, settings).second; });
-  group.on_chief([&] {
-    if (fingerprint(held) == choice.divided_by->validation_data) return;
-    refuse("{} no longer holds the samples that the run held out", choice.path);
-  });
-  return held;
+/// Of a stored --labels, whose file has an absolute path and may be gone.
+std::string name_of_labels(const std::string& labels) {
+  if (labels_file(labels) || !labels.starts_with('/')) return name_in_labels_file(labels);
+  const std::size_t colon = labels.rfind(':');
+  return colon == std::string::npos ? "" : labels.substr(colon + 1);
+}
+
+Dataset load_split(const Group& group, const Description& model, const DataFile& file,
+                   const std::string& split, const DataChoice& choice, Wanted wanted) {
+  require_fit(model, file, split, choice.path);
+  if (wanted == Wanted::inputs) return file.load(split, {});
+  return file.load(split, model.objective->read_targets(group, file, split));
+}
+
+/// For a run that held samples out of its training split.
+Dataset load_of_divided(const Group& group, const Description& model, const DataFile& file,
+                        const DataChoice& choice, Wanted wanted) {
+  const Provenance& run = *choice.divided_by;
+  const std::string divided = stored_settings(run).split;
+  const bool asks_for_held = choice.split == "val" && !file.find({"val"});
+  const std::string split = asks_for_held ? "" : split_of(file, choice, wanted);
+  const bool is_divided = divided.empty() ? split == "train" || split == "root" : split == divided;
+  const bool spares_trained =
+      is_divided && choice.split.empty() && !choice.takes_trained && wanted != Wanted::inputs;
+  if (asks_for_held || spares_trained) {
+    if (std::optional<Division> division = divided_as(group, run, file, *model.objective)) {
+      if (spares_trained)
+        division->second.notes.push_back(fmt::format(
+            "--split {} takes all the samples, with those that the run trained on", split));
+      return std::move(division->second);
+    }
+  }
+  const std::string gone =
+      fmt::format("{} no longer holds the samples that the run held out", choice.path);
+  if (asks_for_held) throw AgreedError(Status::usage, gone);
+  Dataset data = load_split(group, model, file, split, choice, wanted);
+  const bool has_trained = is_divided && (run.witnesses.empty() || !data.review.checksums
+                                              ? choice.is_runs_file
+                                              : is_witnessed(data, run.witnesses));
+  if (has_trained && spares_trained) {
+    throw AgreedError(Status::usage,
+                      fmt::format("{} as they were, but it has some that it trained on; --split {} "
+                                  "scores them all",
+                                  gone, split));
+  }
+  if (has_trained)
+    data.notes.emplace_back(
+        "the run trained on some of these; --split val takes only those that it held out");
+  return data;
 }
 
 }  // namespace
@@ -75,47 +114,52 @@ std::string split_of(const DataFile& file, const DataChoice& choice, Wanted want
 DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,
                      Log& log) {
   TrainSettings settings;
-  group.agree([&] { settings = stored_settings(run.settings); });
+  group.agree([&] { settings = stored_settings(run); });
+  const ReadOptions& trained = settings.reading;
+  ReadOptions& reading = choice.reading;
   const auto is_read_from = [&](const std::string& path) {
-    const std::string& images = choice.reading.images;
     return group.broadcast_value(is_same_file(choice.path, path) &&
-                                 (images.empty() || images == settings.reading.images));
+                                 (reading.images.empty() || reading.images == trained.images));
   };
-  const bool is_trained_on = is_read_from(settings.data);
-  const bool is_own = is_trained_on || is_read_from(settings.val);
-  if (is_trained_on && holds_out(settings)) choice.divided_by = run;
-  if (is_own && choice.reading.size.empty()) choice.reading.size = settings.reading.size;
-  if (is_own && !choice.reading.channels) choice.reading.channels = settings.reading.channels;
-  std::string flags;
-  for (const auto& [name, member] : {std::pair{"images", &ReadOptions::images},
-                                     {"labels", &ReadOptions::labels},
-                                     {"layout", &ReadOptions::layout}}) {
-    const std::string& stored = settings.reading.*member;
-    const bool is_needless =
-        member == &ReadOptions::labels && wanted == Wanted::inputs && choice.split != "val";
-    if (!(choice.reading.*member).empty() || stored.empty() || is_needless) continue;
-    flags += fmt::format(" --{} {}", name, stored);
-    if (is_own) choice.reading.*member = stored;
-  }
-  if (flags.empty()) return choice;
-  if (is_own) {
-    log.fact("data", "read as in training, with" + flags);
-  } else {
-    log.warn(
-        fmt::format("the model was trained with{}, but {} is read without", flags, choice.path));
-  }
+  const bool needs_labels = wanted != Wanted::inputs || choice.split == "val";
+  if (holds_out(settings)) choice.divided_by = run;
+  choice.is_runs_file = is_read_from(settings.data);
+  reading.as_trained = {trained.images, needs_labels ? name_of_labels(trained.labels) : "",
+                        trained.layout};
+  if (!choice.is_runs_file && !is_read_from(settings.val)) return choice;
+
+  if (reading.size.empty()) reading.size = trained.size;
+  if (!reading.channels) reading.channels = trained.channels;
+  if (reading.labels.empty() && needs_labels &&
+      (choice.is_runs_file || !labels_file(trained.labels)))
+    reading.labels = trained.labels;
+  if (reading.layout.empty()) reading.layout = trained.layout;
+  if (!reading.labels.empty() && reading.labels == trained.labels)
+    log.fact("data", "read as in training, with --labels " + trained.labels);
   return choice;
+}
+
+void match_scale(const Group& group, const Description& model, const ReadOptions& given,
+                 Dataset& data) {
+  const bool has_scale = given.pixel_scale || model.pixel_scale || model.standardize;
+  if (model.standardize == Standardize::sample || (!model.range && has_scale)) return;
+  if (!given.pixel_scale) adapt_scale(data, {model.range});
+  const auto doubt = model.range ? doubt_of_range(data, model.range) : doubt_of_scale(data);
+  group.agree([&] {
+    if (!doubt) return;
+    const bool is_certain = model.range && !given.pixel_scale;
+    data.doubts.push_back(is_certain ? given.accepted.confirmed(Risk::scales, *doubt) : *doubt);
+  });
 }
 
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   Wanted wanted) {
   const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
-  if (choice.divided_by && choice.split == "val" && !file.find({"val"}))
-    return load_held_out(group, model, file, choice);
-  const std::string split = split_of(file, choice, wanted);
-  require_fit(model, file, split, choice.path);
-  if (wanted == Wanted::inputs) return file.load(split, {});
-  return file.load(split, model.objective->read_targets(group, file, split));
+  Dataset data = choice.divided_by ? load_of_divided(group, model, file, choice, wanted)
+                                   : load_split(group, model, file, split_of(file, choice, wanted),
+                                                choice, wanted);
+  match_scale(group, model, choice.reading, data);
+  return data;
 }
 
 }  // namespace covey

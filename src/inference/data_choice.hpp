@@ -12,8 +12,11 @@ struct DataChoice {
   ReadOptions reading;  ///< without a pixel scale, the model's holds
   std::vector<std::string> preferred{"test", "val", "root", "train"};
   std::optional<LossKind> loss;  ///< for a file of another framework's, which names none
-  /// Of the run that trained on this file, if that held some of it out.
-  std::optional<Provenance> divided_by;
+  /// Whether the samples that a run trained on are wanted, where no split is named.
+  bool takes_trained = false;
+  /// These are what `as_in_run` adds.
+  std::optional<Provenance> divided_by;  ///< the model's run, if it held samples out
+  bool is_runs_file = false;             ///< whether the path is that of its training data
 
   /// Those to look for, in order.
   std::vector<std::string> splits() const { return split.empty() ? preferred : std::vector{split}; }
@@ -28,8 +31,7 @@ enum class Wanted : std::uint8_t { inputs, inputs_and_targets };
 /// A split without labels, such as a competition's test set, is passed over where they are needed.
 std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted);
 
-/// Adds the --images, --labels and --layout among a run's stored settings that the choice lacks,
-/// if it is of that run's own images. Otherwise it warns that they are missing. Collective.
+/// Has the data read as a run read its own, as far as the choice leaves that open. Collective.
 DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,
                      Log& log);
 
@@ -37,8 +39,13 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
 void require_fit(const Description& model, const DataFile& file, const std::string& split,
                  const std::string& path);
 
-/// Refuses data that does not fit the model. Where the file has no split "val", that is what its
-/// run held out. Collective.
+/// Brings the inputs into the range that the model was trained on, or refuses them. It only warns
+/// if the user has given their scale. Collective.
+void match_scale(const Group& group, const Description& model, const ReadOptions& given,
+                 Dataset& data);
+
+/// Refuses data that does not fit the model. What a run held out of a file stands for its split
+/// "val", and is what it is scored on in place of its training split. Collective.
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   Wanted wanted);
 

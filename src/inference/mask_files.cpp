@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -22,21 +21,19 @@ std::size_t common_folder(const std::vector<std::string>& paths) {
 }
 
 /// They lie below the folder as the images are below the one that they share.
-std::vector<std::string> paths_in(const std::string& folder, const Collection& images,
-                                  const Classes& classes) {
+std::vector<std::string> claim_paths(const MaskJob& job, const Collection& images,
+                                     const Classes& classes) {
   std::vector<std::string> paths;
   paths.reserve(images.size());
   for (Index i = 0; i < images.size(); ++i) paths.push_back(absolute_path(images.path(i)));
   const std::size_t start = common_folder(paths);
-  std::map<std::string, std::string> taken;  // by whose image or mask
-  for (const std::string& path : paths) taken.emplace(fs::weakly_canonical(path), path);
+  WriteGuard guard = job.guard;
+  guard.add_inputs(paths);
   std::vector<std::string> masks;
   for (const std::string& path : paths) {
-    masks.push_back(fs::path(folder) /
+    masks.push_back(fs::path(job.folder) /
                     (without_ending(path).substr(start) + MaskFile(path, classes.labels).ending()));
-    const auto [owner, is_free] =
-        taken.emplace(fs::weakly_canonical(fs::absolute(masks.back())), "the mask of " + path);
-    if (!is_free) refuse("the mask of {} would overwrite {}", path, owner->second);
+    guard.claim(masks.back(), MaskFile::is_predicted(masks.back()), WriteGuard::Folders::made);
   }
   return masks;
 }
@@ -76,30 +73,34 @@ std::vector<double> restored(std::span<const float> prediction, const Extent& im
 class MaskWriter {
  public:
   MaskWriter(const Group& group, Collection& images, const MaskJob& job)
-      : images_(images), job_(job), model_(job.models.front().description()) {
+      : images_(images),
+        job_(job),
+        model_(job.models.front().description()),
+        reading_(job.data.reading_for(model_)) {
     images.broadcast(group);
-    findings_ = inspect(group, images, job.reading);
+    findings_ = inspect(group, images, reading_);
     group.on_chief([&] {
-      plan_ = Preparation::of(images, findings_, job.reading, model_.clues());
-      paths_ = paths_in(job.folder, images, model_.task().classes);
+      plan_ = Preparation::of(images, findings_, reading_, model_.clues());
+      paths_ = claim_paths(job, images, model_.task().classes);
     });
     plan_ = group.broadcast_value(plan_);
     group.broadcast(findings_);
     group.broadcast(paths_);
+    glance_ = glance(group);
   }
+
+  /// What some of the files have shown.
+  const Dataset& glance() const { return glance_; }
 
   /// Takes the next files that are prepared alike, and gives how many those were.
   Index write_some(Range files, Review& review) const {
     constexpr Index kMostValues = 1 << 22;
     const Preparation plan = plan_of(files.begin);
     const Index most = std::min(files.size(), divide_up(kMostValues, plan.form.shape.size()));
-    Collection some{.origin = images_.origin, .root = images_.root};
-    for (Index i = files.begin; some.size() < most && plan_of(i).form == plan.form; ++i)
-      some.names.push_back(images_.names[i]);
-    some.splits.assign(some.names.size(), "root");
-    const DataFile file({}, some.origin,
-                        arrays_of(some, plan, {.pixel_scale = job_.reading.pixel_scale}), {});
-    const Dataset data = file.load("root", {});
+    Range some{files.begin, files.begin};
+    while (some.size() < most && plan_of(some.end).form == plan.form) ++some.end;
+    Dataset data = load(some);
+    data.inputs.divisor = glance_.inputs.divisor;
     review.range.add(data.review.range);
     std::vector<Evaluator> evaluators;
     evaluators.reserve(job_.models.size());
@@ -112,11 +113,40 @@ class MaskWriter {
     return some.size();
   }
 
-  double divisor() const { return job_.reading.pixel_scale.value_or(plan_.form.white()); }
-
  private:
   Extent extent(Index file) const { return extent_of(findings_[file].form.shape); }
   Preparation plan_of(Index file) const { return without_loss(plan_, extent(file), model_); }
+
+  /// Of files that are prepared alike.
+  Dataset load(Range files) const {
+    Collection some{.origin = images_.origin, .root = images_.root};
+    some.names.assign(images_.names.begin() + files.begin, images_.names.begin() + files.end);
+    some.splits.assign(some.names.size(), "root");
+    Preparation plan = plan_of(files.begin);
+    plan.drops_alpha = false;  // a few files say nothing of most
+    return DataFile({}, some.origin, arrays_of(some, plan, {.pixel_scale = reading_.pixel_scale}),
+                    {})
+        .load("root", {});
+  }
+
+  /// The scale must be settled before the first mask is written, so a few files stand for all.
+  Dataset glance(const Group& group) const {
+    const Index count = std::min<Index>(images_.size(), 16);
+    const Range share = Range{0, count}.part(group.rank(), group.size());
+    Dataset seen{.inputs = {.type = plan_.form.type,
+                            .divisor = reading_.pixel_scale.value_or(plan_.form.white())},
+                 .doubts = images_.warnings,
+                 .origin = images_.origin};
+    group.agree([&] {
+      for (Index i = share.begin; i < share.end; ++i) {
+        const Index file = i * images_.size() / count;
+        seen.review.range.add(load({file, file + 1}).review.range);
+      }
+    });
+    seen.review.range = seen.review.range.over_ranks(group);
+    match_scale(group, model_, job_.data.reading, seen);
+    return seen;
+  }
 
   void write(Index file, std::span<const float> prediction) const {
     std::error_code shows_in_writing;
@@ -129,28 +159,29 @@ class MaskWriter {
   const Collection& images_;
   const MaskJob& job_;
   const Description& model_;
+  ReadOptions reading_;
   std::vector<Finding> findings_;
   Preparation plan_;
   std::vector<std::string> paths_;
+  Dataset glance_;
 };
 
 }  // namespace
 
 void write_mask_files(const Group& group, Collection& images, const MaskJob& job, Log& log) {
   const MaskWriter writer(group, images, job);
-  Dataset seen{
-      .inputs = {.divisor = writer.divisor()}, .doubts = images.warnings, .origin = images.origin};
+  Dataset seen = writer.glance();
   const Range share = Range{0, images.size()}.part(group.rank(), group.size());
   group.agree([&] {
     for (Range left = share; left.size() > 0;) {
       left.begin += writer.write_some(left, seen.review);
-      job.reading.progress("predicting", (left.begin - share.begin) * images.size() / share.size(),
-                           images.size());
+      job.data.reading.progress(
+          "predicting", (left.begin - share.begin) * images.size() / share.size(), images.size());
     }
   });
   seen.review.range = seen.review.range.over_ranks(group);
   log.fact("data", fmt::format("{}, {}", counted(images.size(), "image file"), range_text(seen)));
-  job.models.front().warn_of(seen, job.reading, log);
+  tell_how_it_was_read(seen, log);
 }
 
 }  // namespace covey

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/write_guard.hpp"
 #include "data/collections/collection.hpp"
 #include "inference/trained_model.hpp"
 
@@ -11,8 +12,9 @@ namespace covey {
 struct MaskJob {
   std::string folder;
   const std::deque<TrainedModel>& models;  ///< to average, each on this rank alone
-  ReadOptions reading;
+  DataChoice data;
   Index batch_size = 1;
+  WriteGuard guard;
 };
 
 /// Writes a mask for each of the chief's images, with its name, its size and, where that can be,

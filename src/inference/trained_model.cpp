@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
-#include "data/scale_doubts.hpp"
 #include "inference/imported_task.hpp"
 #include "kernels/transfer.hpp"
 #include "objective/census.hpp"
@@ -13,7 +12,7 @@ namespace covey {
 
 Exactness completed(const Group& group, Exactness given, const Provenance& of_run) {
   Exactness stored;
-  group.agree([&] { stored = stored_settings(of_run.settings).exactness; });
+  group.agree([&] { stored = stored_settings(of_run).exactness; });
   if (!given.wanted) given.wanted = stored.wanted;
   if (!given || given.instruction_set) return given;
   given.instruction_set = stored.instruction_set.value_or(common_instruction_set(group));
@@ -91,23 +90,9 @@ Dataset TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) co
   log.fact("data",
            fmt::format("{} in {} ({})", counted(data.size(), sample_noun(data.inputs.shape)),
                        choice.path, data.name));
-  if (as_trained.divided_by && (data.name == "train" || data.name == "root")) {
-    log.fact("note",
-             "these are the samples that the run trained on and those that it held out; --split "
-             "val takes only the latter");
-  }
   if (data.review.range) log.fact("", Census(group, objective().task(), data).text());
-  warn_of(data, choice.reading, log);
-  return data;
-}
-
-void TrainedModel::warn_of(const Dataset& data, const ReadOptions& reading, Log& log) const {
   tell_how_it_was_read(data, log);
-  const Description& model = description_;
-  const bool has_scale = reading.pixel_scale || model.pixel_scale || model.standardize;
-  if (model.standardize == Standardize::sample || (!model.range && has_scale)) return;
-  if (const auto doubt = model.range ? doubt_of_range(data, model.range) : doubt_of_scale(data))
-    log.warn(*doubt);
+  return data;
 }
 
 Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {

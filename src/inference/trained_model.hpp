@@ -37,7 +37,8 @@ class TrainedModel {
   Network network() const;
   const Exactness& exactness() const { return exactness_; }
 
-  /// These two are not collective.
+  /// These three are not collective.
+  Snapshot heading() const { return {description_, provenance_}; }
   NamedArrays weights() const;
   Snapshot snapshot() const;
   /// Takes the chief's. Refuses them, in the name of `source`, unless they are all there and fit.
@@ -45,9 +46,6 @@ class TrainedModel {
 
   /// Calls as_in_run and load_data, and logs what it found.
   Dataset load(const DataChoice& choice, Wanted wanted, Log& log) const;
-
-  /// Logs any doubts that the data suits it. This is not collective.
-  void warn_of(const Dataset& data, const ReadOptions& reading, Log& log) const;
 
   /// `batch_size` is for all ranks together.
   Evaluator evaluator(const Dataset& data, Index batch_size) const;

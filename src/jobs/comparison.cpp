@@ -144,9 +144,9 @@ void write_comparison(const std::string& folder, std::span<const JobRecord> reco
     runs.back().training.has_report &= links_work;
   }
   const std::vector<ComparedRun> folds = as_folds(folder, runs);
-  page::write(out, folds.empty()
-                       ? sweep_page(title_of(folder), runs)
-                       : folds_page(title_of(folder), folds, pooled(folder, folds).get()));
+  write_atomically(out, folds.empty()
+                            ? sweep_page(title_of(folder), runs)
+                            : folds_page(title_of(folder), folds, pooled(folder, folds).get()));
 }
 
 }  // namespace covey

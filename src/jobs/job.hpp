@@ -21,8 +21,9 @@ struct JobContext {
 struct Job {
   std::string name;
   std::string folder;
-  std::string signature;                ///< of all that shapes its result
-  std::string product;                  ///< the file that it makes, if any
+  std::string signature;  ///< of its options, its model and the fingerprints of its data
+  std::string digest;     ///< of the rest of its data, and of its starting weights
+  std::string product;    ///< the file that it makes, if any
   std::vector<std::string> byproducts;  ///< the names of others that it may leave in its folder
   std::optional<std::size_t> needs;     ///< an earlier job, whose product it reads
   DeviceSettings device;

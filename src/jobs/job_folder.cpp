@@ -44,15 +44,15 @@ void share(const Group& world, const Worker::Records& mine, std::vector<JobRecor
 }  // namespace
 
 JobFolder::JobFolder(const Group& world, std::span<const Job> jobs,
-                     const JobFolderSettings& settings, Log& log)
+                     const JobFolderSettings& settings, WriteGuard guard, Log& log)
     : world_(world), jobs_(jobs), settings_(settings), log_(log) {
   if (world.broadcast_value(settings.overwrite)) leave_if_interrupted(world);
   world.on_chief([&] {
     const std::error_code error = create_folder(settings.folder);
     if (error) refuse("cannot make the folder {}: {}", settings.folder, error.message());
     lease_.emplace(settings.folder, [&log](const std::string& text) { log.warn(text); });
-    if (settings.overwrite) return discard_results();
-    require_no_strangers();
+    claim_summaries(guard);
+    if (settings.overwrite) discard_results();
   });
 }
 
@@ -70,14 +70,10 @@ std::string JobFolder::published() const {
   return exists(path) ? read_file(path, fs::file_size(path)) : "";
 }
 
-void JobFolder::require_no_strangers() const {
+void JobFolder::claim_summaries(WriteGuard& guard) const {
   const bool is_ours = published().starts_with(R"({"finished":)") ||
                        std::ranges::any_of(jobs_, JobRecord::is_stored);
-  for (const std::string& path : summary_paths()) {
-    if (is_ours || !exists(path)) continue;
-    refuse("{} is not Covey's and would be replaced; choose another --out, or give --overwrite",
-           path);
-  }
+  for (const std::string& path : summary_paths()) guard.claim(path, is_ours);
 }
 
 // All at once: a requeued job does not overwrite again, and would take the old results of the jobs
@@ -91,7 +87,8 @@ void JobFolder::discard_results() const {
     if (!job.product.empty()) fs::remove(job.product);
     for (const std::string& name : job.byproducts) fs::remove(job.folder + '/' + name);
     std::error_code not_empty;
-    for (const char* name : {"/log.txt", "/checkpoints"}) fs::remove(job.folder + name, not_empty);
+    for (const char* name : {kJobLog, run_file::kCheckpoints})
+      fs::remove(job.folder + name, not_empty);
   }
   mark_overwritten(settings_.folder + '/');
 }
@@ -105,7 +102,7 @@ std::vector<JobRecord> JobFolder::run(const RankResources& resources) {
   }
   world_.on_chief([&] {
     for (const std::string& outdated : summary_paths()) fs::remove(outdated);
-    if (page::may_replace(report_path())) fs::remove(report_path());
+    if (page::is_report(report_path())) fs::remove(report_path());
   });
   if (settings_.ranks_per_run > world_.size()) {
     log_.warn(fmt::format("--ranks-per-run {} is more than the {} there are",
@@ -148,7 +145,7 @@ void JobFolder::publish(const std::string& csv, const Json& json) const {
 }
 
 void JobFolder::report(std::span<const JobRecord> records) const {
-  try_report(settings_.folder, log_, [&] {
+  try_report(world_, settings_.folder, log_, [&] {
     world_.on_chief([&] {
       lease_->check();
       write_comparison(settings_.folder, records, report_path());

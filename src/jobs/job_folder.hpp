@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "base/write_guard.hpp"
 #include "jobs/job_record.hpp"
 #include "run/lease.hpp"
 #include "run/settings.hpp"
@@ -20,10 +21,10 @@ struct JobFolderSettings {
 /// which it holds for as long as it exists. All its calls are collective.
 class JobFolder {
  public:
-  /// Makes the folder. With `overwrite` it discards the results of all the jobs; without, it
-  /// refuses to replace files of someone else's.
+  /// Makes the folder. It claims the summaries from the guard, and with `overwrite` it discards the
+  /// results of all the jobs.
   JobFolder(const Group& world, std::span<const Job> jobs, const JobFolderSettings& settings,
-            Log& log);
+            WriteGuard guard, Log& log);
 
   /// Does the jobs that no earlier launch has settled, and returns the records of all.
   std::vector<JobRecord> run(const RankResources& resources);
@@ -39,7 +40,7 @@ class JobFolder {
   std::vector<std::string> summary_paths() const;
   /// The text of results.json, if there is one.
   std::string published() const;
-  void require_no_strangers() const;
+  void claim_summaries(WriteGuard& guard) const;
   std::string report_path() const;
   void discard_results() const;
 

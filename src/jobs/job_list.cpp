@@ -1,12 +1,12 @@
 #include "jobs/job_list.hpp"
 
-#include <filesystem>
-
 #include <fmt/ranges.h>
 
 #include "base/checksum.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/launch/signals.hpp"
+#include "data/reading_memo.hpp"
 #include "formats/pretrained.hpp"
 #include "graph/freezing.hpp"
 #include "hessian/hessian.hpp"
@@ -15,6 +15,7 @@
 #include "kernels/cpu/cpu.hpp"
 #include "report/reported_training.hpp"
 #include "run/continuation.hpp"
+#include "run/guarding.hpp"
 #include "run/run_files.hpp"
 #include "run/run_folder.hpp"
 #include "train/exact_start.hpp"
@@ -22,7 +23,7 @@
 namespace covey {
 namespace {
 
-std::string digest(std::initializer_list<std::string_view> parts) {
+std::string signature_of(std::initializer_list<std::string_view> parts) {
   std::string text;
   for (const std::string_view part : parts) {
     Checksum checksum;
@@ -32,7 +33,7 @@ std::string digest(std::initializer_list<std::string_view> parts) {
   return text;
 }
 
-std::string digest(const NamedArrays& weights) {
+std::string signature_of(const NamedArrays& weights) {
   Checksum checksum;
   for (const auto& [name, array] : weights) checksum.add(std::span(array.values));
   return std::to_string(checksum.value());
@@ -43,10 +44,9 @@ std::string problem_key(TrainSettings s) {
   s.lr = s.momentum = s.weight_decay = s.clip_norm = s.label_smoothing = 0;
   s.epochs = s.batch_size = s.warmup_steps = 0;
   s.optimizer = {};
-  s.schedule = {};
+  if (s.schedule != Schedule::plateau) s.schedule = {};
   s.augment = {};
   s.exactness = {};
-  if (s.val_fraction == 0 && !s.folds) s.seed = 0;
   return stored_form(s);
 }
 
@@ -54,45 +54,16 @@ std::string identity_of(const Dataset& data) {
   return fmt::format("{} / {}", fingerprint(data), data.inputs.divisor);
 }
 
-/// Whether a run of format 1 with a --val-fraction is next to this folder. All the runs there must
-/// then hold out as it does, or they would be ranked on different samples.
-bool lies_beside_an_old_split(const Group& world, const std::string& folder) {
-  bool found = false;
-  world.on_chief([&] {
-    std::error_code unreadable;
-    for (const auto& entry :
-         std::filesystem::directory_iterator(folder.substr(0, folder.rfind('/')), unreadable)) {
-      const std::optional<Snapshot> heading = heading_of_run(entry.path());
-      const TrainSettings settings = stored_settings(heading ? heading->provenance.settings : "");
-      found = settings.val_fraction > 0 && !settings.holdout;
-      if (found) return;
-    }
-  });
-  return world.broadcast_value(found);
-}
-
-/// How far the run in `folder` has come, if that is easy to tell. Training looks more closely.
-std::optional<Snapshot> peek_at(const std::string& folder) {
-  try {
-    return read_snapshot(weights_file(folder), Check::arrays);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-/// Whether the job's folder holds its run, finished or not. Refuses one that holds anything else.
-bool has_begun(const Job& job, const Snapshot& heading) {
-  if (JobRecord::read(job).state() != JobState::waiting) return true;
-  if (const auto before = peek_at(job.folder)) {
-    check_continuation(*before, heading, job.folder);
-    return true;
-  }
-  RunFolder::require_no_strangers(job.folder);
-  return false;
+/// The rest of what decides the problem that a run poses.
+std::string lineage_key(const Lineage& lineage) {
+  if (!lineage.precedent) return "";
+  const Provenance& run = lineage.precedent->provenance;
+  return fmt::format("{} {} {} {}", lineage.has_begun, fmt::underlying(run.edition), run.train_data,
+                     lineage.precedent->description.model.text);
 }
 
 std::optional<Json> train_job(const std::string& name, Run run, const JobContext& place) {
-  const Problem problem = load_problem(place.device.group, run.settings, run.input);
+  const Problem problem = load_problem(place.device.group, run.settings, run.lineage);
   const char* split = problem.validation && problem.validation->name == "test" ? "test" : "val";
   run.after_epoch = [&](const Progress& progress) {
     const std::string scores = progress.validation.brief(run.settings.monitored());
@@ -108,11 +79,12 @@ std::optional<Json> train_job(const std::string& name, Run run, const JobContext
   return outcome.json();
 }
 
-std::optional<Json> eval_job(const Inference& evaluation, const JobContext& place) {
+std::optional<Json> eval_job(const Inference& evaluation, const std::string& split,
+                             const JobContext& place) {
   const auto result = evaluate(place.device, evaluation, stop_requested, place.log);
   if (!result) return std::nullopt;
   place.log.line("{}", result->scores.text());
-  return result->json();
+  return result->json().with(Json::object({{"split", split}}));
 }
 
 }  // namespace
@@ -122,42 +94,76 @@ void move_to(const std::string& folder, Run& run) {
   if (!run.trace.empty()) run.trace = folder + '/' + run.trace.substr(run.trace.rfind('/') + 1);
 }
 
+JobList::JobList(const Group& world, const std::string& folder, bool overwrite, WriteGuard guard)
+    : world_(world),
+      folder_(folder),
+      overwrite_(overwrite),
+      guard_(guard),
+      inputs_(std::move(guard)),
+      elders_(world, folder, overwrite),
+      memo_(std::make_shared<ReadingMemo>(folder)) {}
+
 void JobList::add(Job job, Run run) {
-  ModelFile& model = models_[run.settings.model];
-  run.settings.model_file = model;
-  complete(world_, run.settings, job.folder);
-  model = run.settings.model_file;
-  run.launch.overwrite = overwrite_;
-  if (!splits_at_random_)
-    splits_at_random_ = !overwrite_ && lies_beside_an_old_split(world_, job.folder);
-  prepare(world_, job.folder, run,
-          *splits_at_random_ ? std::nullopt : std::optional(Holdout::stratified));
+  move_to(job.folder, run);
+  prepare_run(job, run);
   check_instruction_set(job, instruction_set_of(world_, run));
   const Snapshot heading = heading_of(run);
   world_.agree([&] { check_fit(heading.description, run.settings); });
   const Provenance& inputs = heading.provenance;
-  job.signature = digest(
+  job.signature = signature_of(
       {inputs.settings, heading.description.model.text, inputs.train_data, inputs.validation_data});
-  job.product = job.folder + "/model.h5";
-  check_start(job, run.settings, heading);
+  job.digest = inputs.train_digest + inputs.validation_digest;
+  if (job.needs)
+    job.digest += signature_of({jobs_[*job.needs].signature, jobs_[*job.needs].digest});
+  if (!job.needs)
+    job.digest += (run.lineage.has_begun ? run.lineage.precedent->provenance : inputs).start;
+  job.product = job.folder + run_file::kModel;
+  check_start(job, run, heading);
 
-  move_to(job.folder, run);
   run.launch.overwrite = false;  // the JobFolder sees to it
+  if (!first_run_) first_run_ = run;
   job.work = [name = job.name, run](const JobContext& place) {
     return train_job(name, run, place);
   };
-  products_[jobs_.size()] = {heading.description, job.signature, inputs};
+  products_[jobs_.size()] = {heading.description, job.signature, job.digest, inputs};
   jobs_.push_back(std::move(job));
 }
 
-void JobList::add(Job job, const Inference& evaluation) {
+void JobList::prepare_run(const Job& job, Run& run) {
+  TrainSettings& settings = run.settings;
+  ModelFile& model = models_[settings.model];
+  const std::string key = fmt::format("{}\n{}\n{}", settings.model, settings.init, run.best);
+  settings.model_file = model;
+  settings.reading.memo = memo_;
+  settings.reading.output = folder_;
+  run.launch.overwrite = overwrite_;
+  run.guard = guard_;
+  if (job.needs && unfinished_.contains(*job.needs)) {
+    const Source& source = products_.at(*job.needs);
+    run.lineage.start = {"", Origin::of(source.description, source.provenance)};
+  } else if (starts_.contains(key)) {
+    run.lineage.start = starts_.at(key);
+  }
+  prepare(world_, run, elders_.for_run(settings));
+  model = settings.model_file;
+  if (!run.lineage.start->checksum.empty()) starts_[key] = *run.lineage.start;
+  TrainSettings read = settings;
+  if (job.needs) read.init.clear();
+  world_.on_chief([&] { add_training(inputs_, read); });
+}
+
+void JobList::add(Job job, Inference evaluation) {
   const Source& source = source_of(job, evaluation.run, evaluation.best);
   const Dataset data = data_for(source, evaluation.data);
   Exactness exactness = evaluation.exactness;
   check_instruction_set(job, completed(world_, exactness, source.provenance).instruction_set);
-  job.signature = digest({(evaluation.best ? "eval best" : "eval") + to_toml(options_of(exactness)),
-                          source.signature, evaluation.run, identity_of(data)});
-  job.work = [evaluation](const JobContext& place) { return eval_job(evaluation, place); };
+  job.signature =
+      signature_of({(evaluation.best ? "eval best" : "eval") + to_toml(options_of(exactness)),
+                    source.signature, evaluation.run, identity_of(data)});
+  job.digest = source.digest + digest(world_, data);
+  job.work = [evaluation, split = data.name](const JobContext& place) {
+    return eval_job(evaluation, split, place);
+  };
   jobs_.push_back(std::move(job));
 }
 
@@ -167,11 +173,14 @@ void JobList::add(Job job, HessianSettings settings) {
   check_instruction_set(job,
                         completed(world_, settings.exactness, source.provenance).instruction_set);
   world_.agree([&] { check_hessian(settings, source.description.graph(), data); });
-  job.signature = digest({to_toml(result_options(settings)) + (settings.best ? "best" : ""),
-                          source.signature, settings.run, identity_of(data)});
+  job.signature = signature_of({to_toml(result_options(settings)) + (settings.best ? "best" : ""),
+                                source.signature, settings.run, identity_of(data)});
+  job.digest = source.digest + digest(world_, data);
   job.product = settings.out = job.folder + "/hessian.h5";
   job.byproducts = {"hessian.checkpoint.h5", "hessian.svg"};
   settings.launch.overwrite = false;
+  settings.guard = guard_;
+  settings.replaces_results = true;
   job.work = [settings](const JobContext& place) {
     const HessianOutcome outcome = hessian(place.device, settings, place.log);
     return outcome.status == Status::done ? std::optional(outcome.summary) : std::nullopt;
@@ -179,15 +188,35 @@ void JobList::add(Job job, HessianSettings settings) {
   jobs_.push_back(std::move(job));
 }
 
+WriteGuard JobList::claim_files() const {
+  WriteGuard guard = inputs_;
+  world_.on_chief([&] {
+    for (const Job& job : jobs_) {
+      if (!is_folder(job.folder)) continue;
+      claim_run_files(guard, job.folder);
+      // Whoever writes these looks at what is in them.
+      for (const char* name : {kResultJson, kJobLog}) guard.claim(job.folder + name, true);
+      for (const std::string& name : job.byproducts) guard.claim(job.folder + '/' + name, true);
+    }
+  });
+  return guard;
+}
+
+void JobList::save_memo() const { memo_->save_in(folder_); }
+
 Snapshot JobList::heading_of(const Run& run) {
   const TrainSettings& settings = run.settings;
-  const std::string key = problem_key(settings) + (run.input ? shape_text(*run.input) : "");
-  if (!headings_.contains(key)) {
-    const Problem problem = load_problem(world_, settings, run.input);
-    headings_[key] = {problem.description, provenance_of(problem, settings)};
+  const std::string key = problem_key(settings) + lineage_key(run.lineage);
+  if (!posed_.contains(key)) {
+    const Problem problem = load_problem(world_, settings, run.lineage);
+    posed_[key] = {{problem.description, provenance_of(problem, settings)},
+                   problem.holds_out_unasked};
+    inputs_.add_inputs(problem.train.sources);
+    if (problem.validation) inputs_.add_inputs(problem.validation->sources);
   }
-  Snapshot heading = headings_[key];
-  heading.provenance.settings = stored_form(settings);
+  auto [heading, holds_out_unasked] = posed_.at(key);
+  heading.provenance.settings =
+      stored_form(holds_out_unasked ? holding_out_unasked(settings) : settings);
   return heading;
 }
 
@@ -204,16 +233,33 @@ void JobList::check_instruction_set(const Job& job, std::optional<InstructionSet
   });
 }
 
-void JobList::check_start(const Job& job, const TrainSettings& settings, const Snapshot& heading) {
+void JobList::check_start(const Job& job, const Run& run, const Snapshot& heading) {
+  const TrainSettings& settings = run.settings;
+  const Snapshot* before = run.lineage.has_begun ? &*run.lineage.precedent : nullptr;
+  bool is_settled = false;
+  world_.on_chief(
+      [&] { is_settled = !overwrite_ && JobRecord::read(job).state() != JobState::waiting; });
+  is_settled = world_.broadcast_value(is_settled);
+  if (before == nullptr && !is_settled) new_runs_.insert(jobs_.size());
+  if (before == nullptr || !is_finished(before->progress, settings))
+    unfinished_.insert(jobs_.size());
   world_.on_chief([&] {
-    if (overwrite_ || !has_begun(job, heading)) {
-      new_runs_.insert(jobs_.size());
+    if (before == nullptr) {
       if (job.needs || initial_weights_of(settings)) check_init(job, settings, heading.description);
-    } else if (job.needs && new_runs_.contains(*job.needs)) {
-      refuse(
-          "it started from {}, which is now to be trained anew; remove {} too, or give --overwrite",
-          jobs_[*job.needs].name, job.folder);
+      return;
     }
+    check_continuation(*before, heading, job.folder);
+    if (run.launch.resume) return;
+    if (starts_otherwise(before->provenance, heading.provenance.start))
+      refuse_other_start(settings, job.folder);
+    const std::set<std::size_t>& changing =
+        settings.edition == Edition::first ? new_runs_ : unfinished_;
+    if (!job.needs || !changing.contains(*job.needs)) return;
+    refuse(
+        "it started from {}, which is now to be trained {}; remove {} too, give --overwrite, or "
+        "keep "
+        "it as it is with --resume",
+        jobs_[*job.needs].name, new_runs_.contains(*job.needs) ? "anew" : "further", job.folder);
   });
 }
 
@@ -237,15 +283,22 @@ void JobList::check_init(const Job& job, const TrainSettings& settings, const De
   adopt_weights(std::move(weights), ours, layout, model.task(), flat, silent);
 }
 
-Dataset JobList::data_for(const Source& source, const DataChoice& choice) const {
+Dataset JobList::data_for(const Source& source, DataChoice& choice) {
   constexpr Wanted kWanted = Wanted::inputs_and_targets;
+  choice.reading.memo = memo_;
+  choice.reading.output = folder_;
+  if (elders_.exist()) {
+    choice.reading.accepted.add_all();
+    choice.takes_trained = true;
+  }
+  add_data(inputs_, choice.path, choice.reading);
   Log silent;  // the job will speak
   return load_data(world_, suited_to(world_, source.description, choice, kWanted),
                    as_in_run(world_, source.provenance, choice, kWanted, silent), kWanted);
 }
 
 const JobList::Source& JobList::source_of(const Job& job, const std::string& run, bool best) {
-  if (job.needs && best && !validates(*job.needs)) {
+  if (job.needs && best && !has_best(*job.needs)) {
     throw AgreedError(
         Status::usage,
         fmt::format("{} has no validation data, so it writes no best.h5", jobs_[*job.needs].name));
@@ -256,7 +309,8 @@ const JobList::Source& JobList::source_of(const Job& job, const std::string& run
   Source source;
   world_.on_chief([&] {
     const Snapshot snapshot = read_trained_model(weights_file(run, best));
-    source = {snapshot.description, digest(snapshot.weights), snapshot.provenance};
+    source = {snapshot.description, signature_of(snapshot.weights), "", snapshot.provenance};
+    add_run(inputs_, run);
   });
   broadcast(world_, source.description);
   world_.broadcast(source.signature);

@@ -16,7 +16,7 @@ namespace {
 constexpr Index kFormatVersion = 1;
 constexpr std::array kStatuses{"waiting", "stopped", "done", "failed", "failed", "skipped"};
 
-std::string path_of(const Job& job) { return job.folder + "/result.json"; }
+std::string path_of(const Job& job) { return job.folder + kResultJson; }
 
 Json read_stored(const std::string& path) {
   constexpr std::size_t kMostBytes = 1 << 24;
@@ -51,8 +51,10 @@ JobRecord JobRecord::read(const Job& job) {
   const bool settled =
       record.state() == JobState::diverged ||
       (record.state() == JobState::done && (job.product.empty() || exists(job.product)));
-  return settled && file.text_at("signature") == job.signature ? record
-                                                               : JobRecord(job, JobState::waiting);
+  // Earlier releases stored no digest.
+  const bool is_of_job = file.text_at("signature") == job.signature &&
+                         file.text_at("digest").value_or(job.digest) == job.digest;
+  return settled && is_of_job ? record : JobRecord(job, JobState::waiting);
 }
 
 JobRecord JobRecord::read_any(const Job& job) {
@@ -76,8 +78,10 @@ void JobRecord::remove(const Job& job) {
 }
 
 void JobRecord::write(const Job& job) const {
-  const Json file = Json::object(
-      {{"format_version", kFormatVersion}, {"signature", job.signature}, {"result", json_}});
+  const Json file = Json::object({{"format_version", kFormatVersion},
+                                  {"signature", job.signature},
+                                  {"digest", job.digest},
+                                  {"result", json_}});
   write_atomically(path_of(job), file.text() + '\n');
 }
 

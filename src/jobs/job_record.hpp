@@ -6,6 +6,9 @@ namespace covey {
 
 /// The file that sums up the records of all the jobs in a folder.
 inline constexpr const char* kResultsJson = "/results.json";
+/// The record and the log in a job's own folder.
+inline constexpr const char* kResultJson = "/result.json";
+inline constexpr const char* kJobLog = "/log.txt";
 
 enum class JobState : std::uint8_t {
   waiting,  ///< it has not started

@@ -124,7 +124,7 @@ std::optional<Json> Worker::carry_out(const Job& job, Log& news) const {
       fail("cannot make {}: {}", job.folder, error.message());
     JobRecord::remove(job);
   });
-  const LogFile file = open_log_file(group_, job.folder + "/log.txt");
+  const LogFile file = open_log_file(group_, job.folder + kJobLog);
   Log log(file.get(), false, news.warnings());
   RankResources resources = resources_;
   resources.settings = job.device;

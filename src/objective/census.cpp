@@ -22,30 +22,21 @@ void count(const Task& task, const Field& targets, Index row, std::span<double> 
   for (Index i = 0; const double target : targets.numbers(row)) {
     if (task.kind == TaskKind::segmentation)
       ++counts[std::min(ignored, static_cast<Index>(target))];
-    if (task.kind == TaskKind::multi_label) counts[i++] += target == 1 ? 1 : 0;
+    if (task.has_many_labels()) counts[i++ % task.outputs()] += target == 1 ? 1 : 0;
   }
 }
 
 std::string counts_text(const Task& task, std::span<const double> counts) {
   const double total = std::reduce(counts.begin(), counts.end());
   const auto text = [&](double count) {
-    return task.is_per_pixel() ? fmt::format("{:.3g}%", 100 * count / total)
-                               : fmt::format("{:.0f}", count);
+    return task.kind == TaskKind::segmentation ? fmt::format("{:.3g}%", 100 * count / total)
+                                               : fmt::format("{:.0f}", count);
   };
   std::vector<std::string> each;
   for (const double count : counts.first(counts.size() - 1)) each.push_back(text(count));
-  return fmt::format("{} {}{}",
-                     task.is_per_pixel()    ? "pixels in each class"
-                     : task.picks_a_class() ? "in each class"
-                                            : "with each label",
-                     some_of(each), counts.back() > 0 ? "; ignored " + text(counts.back()) : "");
-}
-
-/// Many numbers that are rare, or far apart.
-bool look_like_values(const Classes& classes, double samples) {
-  const auto count = static_cast<double>(classes.count());
-  const auto span = static_cast<double>(classes.labels.back() - classes.labels.front());
-  return !classes.are_named() && count > 20 && (samples < 3 * count || span > 4 * count);
+  return fmt::format("{}{} {}{}", task.is_per_pixel() ? "pixels " : "",
+                     task.picks_a_class() ? "in each class" : "with each label", some_of(each),
+                     counts.back() > 0 ? "; ignored " + text(counts.back()) : "");
 }
 
 }  // namespace
@@ -75,32 +66,23 @@ Census::Census(const Group& group, const Task& task, const Dataset& data)
   if (step == 1 && task.picks_a_class()) counts_.assign(counts.begin(), counts.end() - 1);
 }
 
-std::vector<std::string> Census::doubts(const Task& task,
-                                        const std::optional<Census>& validation) const {
-  if (counts_.empty() || task.is_soft) return {};
-  if (!task.is_per_pixel() &&
-      look_like_values(task.classes, std::reduce(counts_.begin(), counts_.end()))) {
-    return {
-        fmt::format("the labels are {} different numbers from {} to {}, and each is taken for a "
-                    "class. This looks "
-                    "like regression; if they are values to predict, give --loss mse",
-                    with_commas(task.classes.count()), task.classes.labels.front(),
-                    task.classes.labels.back())};
-  }
+std::optional<std::string> Census::doubt_of_classes(const Task& task, const Census& validation,
+                                                    const Accepted* accepted) const {
+  if (counts_.empty() || validation.counts_.empty() || task.is_soft) return std::nullopt;
   std::vector<std::string> untrained, unscored;
   for (std::size_t c = 0; c < counts_.size(); ++c) {
-    const bool is_scored = validation && !validation->counts_.empty() && validation->counts_[c] > 0;
+    const bool is_scored = validation.counts_[c] > 0;
     if (counts_[c] == 0 && is_scored) untrained.push_back(task.classes.names[c]);
     if (counts_[c] > 0 && !is_scored) unscored.push_back(task.classes.names[c]);
   }
-  if (untrained.empty()) return {};
-  return {fmt::format(
-      "only the {} data has the {} {}, which the model cannot learn{}", validation->name_,
-      untrained.size() == 1 ? "class" : "classes", some_of(untrained),
-      unscored.empty()
-          ? ""
-          : fmt::format(", and only the training data has {}; are both labelled alike?",
-                        some_of(unscored)))};
+  if (untrained.empty()) return std::nullopt;
+  const std::string finding =
+      fmt::format("only the {} data has the {} {}, which the model cannot learn", validation.name_,
+                  untrained.size() == 1 ? "class" : "classes", some_of(untrained));
+  if (unscored.empty() || accepted == nullptr) return finding;
+  return accepted->confirmed(
+      Risk::labels, fmt::format("{}, and only the training data has {}; label both alike", finding,
+                                some_of(unscored)));
 }
 
 }  // namespace covey

@@ -15,8 +15,11 @@ class Census {
   /// "300 of 12x12x3, values 0 to 239, divided by 255; in each class 100, 100, 100"
   const std::string& text() const { return text_; }
 
-  /// Warnings, for the census of the training data, that the classes are not what they should be.
-  std::vector<std::string> doubts(const Task& task, const std::optional<Census>& validation) const;
+  /// For the census of the training data: a warning of classes that only `validation` has. If that
+  /// lacks others too, the two seem to be labelled differently, which must be `accepted`. That is
+  /// null where they are parts of one array.
+  std::optional<std::string> doubt_of_classes(const Task& task, const Census& validation,
+                                              const Accepted* accepted) const;
 
  private:
   std::string name_, text_;

@@ -2,27 +2,17 @@
 
 #include "base/csv.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/npy.hpp"
+#include "base/seal.hpp"
 #include "base/text.hpp"
-#include "hdf5/reading.hpp"
 
 namespace covey {
 namespace {
 
+constexpr std::string_view kKind = "predictions";
+
 bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv"); }
 bool is_npy(const std::string& path) { return lowercase(path).ends_with(".npy"); }
-
-/// Such as a model or a data set.
-bool is_other_hdf5(const std::string& path) {
-  try {
-    const HighFive::File file = open_hdf5(path);
-    // Data sets have masks and values too, but no task.
-    return !file.exist("probabilities") && !(file.exist("task") && !file.exist("weights"));
-  } catch (const Error&) {
-    return false;
-  }
-}
 
 std::string as_csv(const Objective& objective, const Predictions& predictions) {
   const auto& [all, files, targets, folds, rows] = predictions;
@@ -65,20 +55,17 @@ void check_predictions_kind(const std::string& path, const Objective& objective)
       path);
 }
 
-void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) require_not_input(path, input);
+void claim_predictions(WriteGuard& guard, const std::string& path) {
   if (!is_csv(path) && !is_npy(path) && !lowercase(path).ends_with(".h5")) {
     refuse("--out must end in .csv, .h5 or .npy, not '{}'", path);
   }
-  require_writable(path);
-  if (is_other_hdf5(path))
-    refuse("--out {} would overwrite an HDF5 file that holds no predictions", path);
+  guard.claim(path, is_sealed(path, kKind));
 }
 
 void write_predictions(const std::string& path, const Objective& objective,
                        const Predictions& predictions) {
   const auto encode = is_csv(path) ? as_csv : is_npy(path) ? as_npy : as_hdf5;
-  write_atomically(path, encode(objective, predictions));
+  write_sealed(path, kKind, encode(objective, predictions));
 }
 
 }  // namespace covey

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "base/write_guard.hpp"
 #include "objective/objective.hpp"
 
 namespace covey {
 
-/// Before the work is done, refuses a path that has neither ending, lies in no writable folder, or
-/// is one of the `inputs`.
-void check_predictions_path(const std::string& path, const std::vector<std::string>& inputs);
+/// Also refuses a path with none of the three endings.
+void claim_predictions(WriteGuard& guard, const std::string& path);
 
 /// Refuses a .csv for predictions that fit no table.
 void check_predictions_kind(const std::string& path, const Objective& objective);

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "page/style.hpp"
 
@@ -39,17 +38,11 @@ std::string document(const Heading& heading, const Markup& body) {
   return std::string(kOpening) + html.source;
 }
 
-bool may_replace(const std::string& path) {
+bool is_report(const std::string& path) {
   std::string start(kOpening.size(), '\0');
-  std::ifstream(path).read(start.data(), std::ssize(start));
-  return start == kOpening || !exists(path);
-}
-
-void write(const std::string& path, const std::string& document) {
-  if (!may_replace(path)) {
-    refuse("{} is not a report of Covey's and would be replaced; move it away", path);
-  }
-  write_atomically(path, document);
+  if (std::filesystem::is_regular_file(path))
+    std::ifstream(path).read(start.data(), std::ssize(start));
+  return start == kOpening;
 }
 
 Markup section(const char* id, const std::string& title, const Markup& content) {

@@ -23,10 +23,8 @@ struct Heading {
 /// A whole HTML file that needs nothing else.
 std::string document(const Heading& heading, const Markup& body);
 
-/// Whether a report may be written there: nothing is in the way but an earlier one.
-bool may_replace(const std::string& path);
-/// Writes atomically. Refuses to replace someone else's file.
-void write(const std::string& path, const std::string& document);
+/// Whether there is a file that `document` has made.
+bool is_report(const std::string& path);
 
 /// Nothing if it has no content.
 Markup section(const char* id, const std::string& title, const Markup& content);

@@ -17,7 +17,7 @@ void History::add(const Json& event) {
     rates.push_back({number("step"), number("lr")});
   } else if (kind == "epoch" && whole("epoch") > 0) {
     epochs.push_back({whole("epoch"), whole("step"), Scores(event, "train_"), Scores(event, "val_"),
-                      number("images_per_second")});
+                      number("images_per_second"), event.at("guide_score").number()});
     steps_per_epoch = whole("step") / whole("epoch");
   } else if (kind == "launch") {
     launches.push_back({whole("step"), whole("epochs"), text("task"), text("machine")});
@@ -69,6 +69,16 @@ std::string status_text(RunStatus status) {
   constexpr std::array kNames{"finished", "unfinished", "diverged", "failed",
                               "waiting",  "stopped",    "skipped"};
   return kNames.at(static_cast<std::size_t>(status));
+}
+
+const History::Epoch* RunRecord::best_epoch() const {
+  const ScoreKind kind = monitor.value_or(kLoss);
+  if (!has_best) return nullptr;
+  if (history.epochs.empty() || !history.epochs.front().guide_score)
+    return history.best_epoch(kind);
+  return &*std::ranges::min_element(history.epochs, {}, [&](const History::Epoch& epoch) {
+    return kind.badness(epoch.guide_score.value_or(NAN));
+  });
 }
 
 RunStatus RunRecord::status() const {

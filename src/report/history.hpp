@@ -35,6 +35,7 @@ struct History {
     Index step = 0;
     Scores train, validation;
     double images_per_second = 0;
+    std::optional<double> guide_score;
   };
   struct Launch {
     Index step = 0;    ///< that it went on from
@@ -88,9 +89,10 @@ struct RunRecord {
   std::optional<ScoreKind> monitor;
   bool finished = false;
   bool has_report = false;
+  bool has_best = false;  ///< whether any data was allowed to pick an epoch
 
   /// That of best.h5, or null.
-  const History::Epoch* best_epoch() const { return history.best_epoch(monitor.value_or(kLoss)); }
+  const History::Epoch* best_epoch() const;
   /// One of the first three.
   RunStatus status() const;
 };

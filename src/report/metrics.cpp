@@ -24,9 +24,13 @@ void Metrics::stepped(const Progress& progress, const Step& step) {
 }
 
 void Metrics::epoch_ended(const Progress& progress, double seconds) {
-  record(Json::object({{"event", "epoch"}, {"epoch", progress.epoch}, {"step", progress.step}})
-             .with(progress.scores_json())
-             .with(Json::object({{"images_per_second", progress.train.samples / seconds}})));
+  Json event =
+      Json::object({{"event", "epoch"}, {"epoch", progress.epoch}, {"step", progress.step}})
+          .with(progress.scores_json())
+          .with(Json::object({{"images_per_second", progress.train.samples / seconds}}));
+  if (progress.guide_score)
+    event = event.with(Json::object({{"guide_score", progress.guide_score}}));
+  record(event);
 }
 
 void Metrics::record(const Json& event) {

@@ -22,7 +22,7 @@ void write_page(const Group& group, const std::string& folder, const CardOrExcus
     RunRecord record = read_run_record(folder);
     // Without a journal, the last checkpoint may be past the last logged step.
     if (scores.card) record.history.step = std::max(record.history.step, scores.card->step);
-    page::write(out, run_page(title_of(folder), record, scores));
+    write_atomically(out, run_page(title_of(folder), record, scores));
     if (keep && scores.card) store(*scores.card, folder);
   });
 }
@@ -44,7 +44,7 @@ void supply_missing_report(const Device& device, const Problem& problem, const s
                            Index batch_size, Log& log) {
   const std::string out = folder + run_file::kReport;
   if (device.group.broadcast_value(exists(out))) return;
-  try_report(folder, log, [&] {
+  try_report(device.group, folder, log, [&] {
     const CardOrExcuse scores =
         latest_card(device, {.run = folder, .batch_size = batch_size}, &problem, log);
     write_page(device.group, folder, scores, out, true);
@@ -59,7 +59,7 @@ void ClosingReport::validated(const Progress& progress, const Evaluation* evalua
 
 void ClosingReport::write(const Progress& progress) {
   enter_phase(Phase::saving, progress.step);
-  try_report(folder_, log_, [&] {
+  try_report(group_, folder_, log_, [&] {
     const std::unique_ptr<Scorecard> card = scorer_ ? scorer_->card(group_) : nullptr;
     checkpointer_.with_folder([&](const RunFolder& run) {
       const std::string& folder = run.held_path();
@@ -69,16 +69,19 @@ void ClosingReport::write(const Progress& progress) {
       }
       CardOrExcuse scores{read_scorecard(folder)};
       if (!scores.card) scores.excuse = problem_.validation ? kNotScored : kNoValidation;
-      page::write(folder + run_file::kReport,
-                  run_page(title_of(folder), read_run_record(folder), scores));
+      write_atomically(folder + run_file::kReport,
+                       run_page(title_of(folder), read_run_record(folder), scores));
     });
   });
 }
 
-void try_report(const std::string& folder, Log& log, const std::function<void()>& write) {
+void try_report(const Group& group, const std::string& folder, Log& log,
+                const std::function<void()>& write) {
+  const std::string path = folder + run_file::kReport;
   try {
+    group.on_chief([&] { WriteGuard().claim(path, page::is_report(path)); });
     write();
-    log.line("the report is {}{}", folder, run_file::kReport);
+    log.line("the report is {}", path);
   } catch (const AgreedError& error) {
     log.warn(fmt::format("no report was written: {}; covey report tries again", error.what()));
   }

@@ -45,6 +45,7 @@ class ClosingReport final : public TrainingObserver {
 
 /// Runs `write`, and says where the report of `folder` is. The work that it reports on is done and
 /// safe, so a failure is only a warning.
-void try_report(const std::string& folder, Log& log, const std::function<void()>& write);
+void try_report(const Group& group, const std::string& folder, Log& log,
+                const std::function<void()>& write);
 
 }  // namespace covey

@@ -1,11 +1,14 @@
 #include "report/reported_training.hpp"
 
 #include "base/text.hpp"
+#include "data/reading_memo.hpp"
 #include "report/journal.hpp"
 #include "report/metrics.hpp"
 #include "report/report_writing.hpp"
 #include "report/slow_ranks.hpp"
 #include "report/training_log.hpp"
+#include "run/guarding.hpp"
+#include "runtime/trace.hpp"
 #include "train/exact_start.hpp"
 
 namespace covey {
@@ -20,7 +23,24 @@ Outcome already_finished(const Device& device, const Problem& problem, const Run
   log.line("{}", progress.fingerprint.sentence());
   const Index at_a_time = divide_up(run.settings.batch_size, run.settings.accumulate);
   supply_missing_report(device, problem, run.folder, at_a_time, log);
-  return {Status::done, progress};
+  return {Status::done, progress, false};
+}
+
+/// Claims all that the run writes, against all that it reads.
+Checkpointer::Start open_run(const Group& group, const Problem& problem, const Run& run,
+                             Checkpointer& checkpointer) {
+  WriteGuard guard = run.guard;
+  group.on_chief([&] {
+    add_training(guard, run.settings);
+    guard.add_inputs(problem.train.sources);
+    if (problem.validation) guard.add_inputs(problem.validation->sources);
+  });
+  Checkpointer::Start start = checkpointer.open(run.folder, guard);
+  checkpointer.with_folder([&](const RunFolder& /*folder*/) {
+    claim_trace(guard, run.trace);
+    run.settings.reading.memo->save_in(run.folder);
+  });
+  return start;
 }
 
 }  // namespace
@@ -31,7 +51,7 @@ Outcome train_with_reports(const Device& device, const Problem& problem, const R
   group.on_chief([&] { provenance = provenance_of(problem, run.settings); });
   Checkpointer checkpointer(group, {problem.description, provenance, problem.graph, problem.layout},
                             run.settings, run.launch, log);
-  Checkpointer::Start start = checkpointer.open(run.folder);
+  Checkpointer::Start start = open_run(group, problem, run, checkpointer);
   if (start.state.parameters.empty()) {
     return already_finished(device, problem, run, start.progress, log);
   }

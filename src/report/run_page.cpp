@@ -38,7 +38,8 @@ Markup score_tiles(const RunRecord& record) {
   for (const ScoreKind& kind : order.shown()) {
     if (const Epoch* best = history.best_epoch(kind)) {
       const std::string note =
-          best != &last     ? fmt::format("best: {}, epoch {}", shown(kind, best->validation[kind]),
+          !record.has_best  ? "in the last epoch"
+          : best != &last   ? fmt::format("best: {}, epoch {}", shown(kind, best->validation[kind]),
                                           with_commas(best->number))
           : last.number > 1 ? "best of all epochs"
                             : "after one epoch";

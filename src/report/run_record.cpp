@@ -68,6 +68,7 @@ RunRecord read_run_record(const std::string& folder) {
     for_each_event(folder + name, [&](const Json& event) { history.add(event); });
   }
   fill_in_rates(history, settings);
+  record.has_best = history.scored_on != "test" || exists(folder + run_file::kBest);
   const History::Epoch* best = record.best_epoch();
   const Progress progress{.epoch = history.epochs.empty() ? 0 : history.epochs.back().number,
                           .best_epoch = best == nullptr ? 0 : best->number};

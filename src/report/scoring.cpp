@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "data/reading_memo.hpp"
 #include "report/run_record.hpp"
 #include "run/run_folder.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 struct Latest {
   std::string file;  ///< which stays the same while the run goes on
   Index step = 0;
-  std::string validation_data;  ///< a fingerprint; empty if it has none
+  bool has_validation = false;
 };
 
 Latest find_latest(const Group& group, const std::string& folder, bool best) {
@@ -22,10 +23,10 @@ Latest find_latest(const Group& group, const std::string& folder, bool best) {
   group.on_chief([&] {
     const std::string file = weights_file(folder, best);
     const Snapshot snapshot = read_snapshot(file, Check::arrays);
-    latest = {file, snapshot.progress.step, snapshot.provenance.validation_data};
+    latest = {file, snapshot.progress.step, !snapshot.provenance.validation_data.empty()};
   });
   group.broadcast(latest.file);
-  group.broadcast(latest.validation_data);
+  latest.has_validation = group.broadcast_value(latest.has_validation);
   latest.step = group.broadcast_value(latest.step);
   return latest;
 }
@@ -44,15 +45,20 @@ std::unique_ptr<Scorecard> score(const Group& group, const TrainedModel& model, 
 }
 
 /// Loads the run's data again, from where its settings say.
-Problem reload(const Group& group, const std::string& folder, const Latest& latest,
-               const TrainedModel& model) {
+Problem reload(const Group& group, const std::string& folder, const TrainedModel& model) {
+  const Snapshot heading = model.heading();
+  const Provenance& run = heading.provenance;
   TrainSettings settings;
   group.agree([&] { settings = read_settings(folder); });
-  settings.model_file = model.description().model;
-  Problem problem = load_problem(group, settings, model.description().input);
+  settings.model_file = heading.description.model;
+  settings.edition = run.edition;
+  settings.reading.accepted.add_all();
+  settings.reading.memo = std::make_shared<ReadingMemo>(folder);
+  Problem problem = load_problem(group, settings, Lineage::of_stored(heading));
   group.agree([&] {
-    if (problem.validation && fingerprint(*problem.validation) == latest.validation_data &&
-        problem.task().reads_as(model.description().task())) {
+    const std::optional<Dataset>& data = problem.validation;
+    if (data && fingerprint(*data) == run.validation_data &&
+        (run.validation_digest.empty() || digest({}, *data) == run.validation_digest)) {
       return;
     }
     refuse("{} no longer holds the samples that the run was scored on",
@@ -71,10 +77,10 @@ CardOrExcuse latest_card(const Device& device, const Inference& request, const P
   group.on_chief([&] { scores.card = read_scorecard(folder); });
   try {
     const Latest latest = find_latest(group, folder, request.best);
-    if (latest.validation_data.empty()) return {{}, kNoValidation};
+    if (!latest.has_validation) return {{}, kNoValidation};
     if (group.broadcast_value(scores.card && scores.card->step == latest.step)) return scores;
     const TrainedModel model(device, latest.file, false, log, request.exactness);
-    const Problem problem = loaded != nullptr ? *loaded : reload(group, folder, latest, model);
+    const Problem problem = loaded != nullptr ? *loaded : reload(group, folder, model);
     return {score(group, model, *problem.validation, request.batch_size, latest.step), ""};
   } catch (const AgreedError& error) {
     log.warn(fmt::format("the latest weights cannot be scored: {}", error.what()));

@@ -65,8 +65,8 @@ void TrainingLog::ended(const Progress& progress, bool finished) {
     return;
   }
   const ScoreKind monitored = run_.settings.monitored();
-  const std::string score =
-      problem_.validation ? monitored.key(problem_.validation->name + ' ') : "";
+  const std::optional<Dataset>& chooser = problem_.guide ? problem_.guide : problem_.validation;
+  const std::string score = chooser ? monitored.key(chooser->name + ' ') : "";
   if (progress.epoch < run_.settings.epochs) {
     log_.line("stopping early: the {} was best in epoch {}", score, progress.best_epoch);
   }

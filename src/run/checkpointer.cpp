@@ -2,13 +2,14 @@
 
 #include "cluster/launch/signals.hpp"
 #include "formats/pretrained.hpp"
+#include "run/guarding.hpp"
 #include "run/overwriting.hpp"
 
 namespace covey {
 
-Checkpointer::Start Checkpointer::open(const std::string& path) {
+Checkpointer::Start Checkpointer::open(const std::string& path, WriteGuard& guard) {
   Start start;
-  group_.on_chief([&] { start = read_start(path); });
+  group_.on_chief([&] { start = read_start(path, guard); });
   start.progress = group_.broadcast_value(start.progress);
   group_.broadcast(start.state.parameters);
   start.state.slots.resize(group_.broadcast_value(start.state.slots.size()));
@@ -16,30 +17,40 @@ Checkpointer::Start Checkpointer::open(const std::string& path) {
   return start;
 }
 
-FlatState Checkpointer::fresh_state() const {
+FlatState Checkpointer::fresh_state() {
   FlatState state{initial_parameters(subject_.layout, settings_.seed), {}};
   if (const auto file = initial_weights_of(settings_)) {
     Weights weights = read_weights(*file);
-    if (folder_->owns(weights.file))
-      refuse("starting again would remove {}, the --init; choose another --out", weights.file);
+    subject_.provenance.start = Fingerprint::of(weights.arrays).text();
     adopt_weights(std::move(weights), subject_.graph, subject_.layout, subject_.description.task(),
                   state.parameters, log_);
   }
   return state;
 }
 
-Checkpointer::Start Checkpointer::read_start(const std::string& path) {
+void Checkpointer::follow(const Provenance& before, const std::string& path) {
+  Provenance& now = subject_.provenance;
+  if (starts_otherwise(before, now.start)) {
+    if (!launch_.resume) refuse_other_start(settings_, path);
+    log_.line("{} started from other weights than those given now, and keeps its own", path);
+  }
+  now.start = before.start;
+  now.trial = before.trial;
+  if (!before.witnesses.empty()) now.witnesses = before.witnesses;
+}
+
+Checkpointer::Start Checkpointer::read_start(const std::string& path, WriteGuard& guard) {
   const auto warn = [this](const std::string& text) { log_.warn(text); };
   folder_.emplace(path, warn);
-  const bool overwrite = launch_.overwrite;
-  const std::optional<Snapshot> latest = overwrite ? std::nullopt : folder_->latest(warn);
+  claim_run_files(guard, path);
+  const std::optional<Snapshot> latest = launch_.overwrite ? std::nullopt : folder_->latest(warn);
 
   Start start;
   if (latest) {
     const Index epochs = check_continuation(*latest, heading(), path);
     start.progress = latest->progress;
     start.progress.fingerprint = Fingerprint::of(latest->weights);
-    subject_.provenance.trial = latest->provenance.trial;
+    follow(latest->provenance, path);
     if (is_finished(start.progress, settings_) && folder_->has_model()) return start;
     start.state = from_snapshot(*latest, subject_.layout);
     if (epochs != settings_.epochs) {
@@ -47,7 +58,6 @@ Checkpointer::Start Checkpointer::read_start(const std::string& path) {
                 epochs, settings_.epochs);
     }
   } else {
-    if (!overwrite) RunFolder::require_no_strangers(path);
     start.state = fresh_state();
   }
   return start;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/write_guard.hpp"
 #include "run/continuation.hpp"
 #include "run/run_folder.hpp"
 
@@ -35,14 +36,16 @@ class Checkpointer {
         launch_(launch),
         log_(log) {}
 
-  /// Opens the folder and finds where the run starts. Collective.
-  Start open(const std::string& path);
+  /// Opens the folder, claims its files, and finds where the run starts. Collective.
+  Start open(const std::string& path, WriteGuard& guard);
   /// Keeps the checksum of an exact run's trial step on `device`. Refuses one that is not that of
   /// the earlier launches. Collective.
   void note_trial(std::uint32_t checksum, const std::string& device);
   /// Starts writing, and for a new run removes an old one. It comes last before the first step, so
   /// that a run that cannot start loses nothing. Collective.
   void begin(const Progress& progress);
+
+  const Provenance& provenance() const { return subject_.provenance; }
 
   /// Has the chief do `work` on the folder. Collective.
   void with_folder(const std::function<void(RunFolder&)>& work);
@@ -63,8 +66,10 @@ class Checkpointer {
 
  private:
   Snapshot heading() const { return {subject_.description, subject_.provenance}; }
-  Start read_start(const std::string& path);
-  FlatState fresh_state() const;
+  Start read_start(const std::string& path, WriteGuard& guard);
+  /// Takes over what only the run's first launch could know.
+  void follow(const Provenance& before, const std::string& path);
+  FlatState fresh_state();
   void join();
 
   const Group& group_;

@@ -12,9 +12,7 @@ const char* slot_suffix(std::size_t slot, op::Optimizer optimizer) {
   return slot == 0 ? ".exp_avg" : ".exp_avg_sq";
 }
 
-TrainSettings settings_in(const Snapshot& snapshot) {
-  return stored_settings(snapshot.provenance.settings);
-}
+TrainSettings settings_in(const Snapshot& snapshot) { return stored_settings(snapshot.provenance); }
 
 /// The options that decide which samples are trained on and scored, and how their targets are held.
 auto held_out_by(const TrainSettings& s) {
@@ -38,12 +36,12 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   // The input's mean and deviation are written into the model, and what changes them is named by
   // itself.
   const bool has_other_moments =
-      was.task.standardize != is.task.standardize ||
-      was.reading.pixel_scale != is.reading.pixel_scale ||
-      (is.task.standardize && before.provenance.train_data != now.provenance.train_data);
-  const bool same_model = was.mean != is.mean || was.deviation != is.deviation ||
-                          has_other_moments ||
-                          same_definition(before.description.model, now.description.model);
+      was.task.standardize != is.task.standardize || was.mean != is.mean ||
+      was.deviation != is.deviation || was.reading.pixel_scale != is.reading.pixel_scale ||
+      was.init.empty() != is.init.empty() ||
+      (is.task.standardize && before.description.input != now.description.input);
+  const bool same_model =
+      has_other_moments || same_definition(before.description.model, now.description.model);
   compare(was.model, is.model, "as it was", same_model ? "as it was" : "with other layers");
   if (held_out_by(was) != held_out_by(is)) {
     was.data = is.data;  // the fingerprints differ for a reason that is named already
@@ -51,12 +49,18 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   }
   const Provenance& a = before.provenance;
   const Provenance& b = now.provenance;
+  const auto whole = [&](const std::string& fingerprint, const std::string& digest) {
+    return a.train_digest.empty() ? fingerprint : fingerprint + digest;
+  };
+  const auto validation = [&](const Provenance& p) {
+    return whole(p.validation_data, p.validation_digest);
+  };
   const auto contents = [&](const Provenance& p) {
-    return is.val.empty() && !p.validation_data.empty() ? p.train_data + "; " + p.validation_data
-                                                        : p.train_data;
+    const bool has_both = is.val.empty() && !p.validation_data.empty();
+    return whole(p.train_data, p.train_digest) + (has_both ? "; " + validation(p) : "");
   };
   compare(was.data, is.data, contents(a), contents(b));
-  if (!is.val.empty()) compare(was.val, is.val, a.validation_data, b.validation_data);
+  if (!is.val.empty()) compare(was.val, is.val, validation(a), validation(b));
   // The same samples may now lie under other names or in another layout.
   if (was.data == is.data && was.val == is.val) {
     was.reading.pixel_scale = std::exchange(was.reading, is.reading).pixel_scale;
@@ -96,11 +100,34 @@ FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout)
   return state;
 }
 
+void pass_over_what_is_settled(TrainSettings& was, TrainSettings& is) {
+  was.reading.accepted = is.reading.accepted;
+  was.task.keeps_head = is.task.keeps_head;
+  // Python used to name the loss that keeps the head.
+  if (was.edition == Edition::first && is.task.keeps_head && !is.task.loss)
+    is.task.loss = was.task.loss;
+}
+
+bool starts_otherwise(const Provenance& before, const std::string& start) {
+  return !before.start.empty() && !start.empty() && before.start != start;
+}
+
+void refuse_other_start(const TrainSettings& settings, const std::string& folder) {
+  refuse(
+      "{} started from other weights than {} has now. Choose another --out, start again with "
+      "--overwrite, or go on from the run's own weights with --resume.",
+      folder, settings.init.empty() ? "--model " + settings.model : "--init " + settings.init);
+}
+
 Index check_continuation(const Snapshot& before, const Snapshot& now, const std::string& folder) {
   TrainSettings was = settings_in(before);
   TrainSettings is = settings_in(now);
   const Index epochs = was.epochs;
   was.epochs = std::max(was.epochs, is.epochs);
+  pass_over_what_is_settled(was, is);
+  const std::string& start = before.provenance.start;
+  if (!start.empty() && start == now.provenance.start && was.init.empty() == is.init.empty())
+    was.init = is.init;  // they have only moved
   compare_by_contents(before, now, was, is);
 
   const Options old_options = options_of(was);

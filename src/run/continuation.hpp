@@ -22,6 +22,13 @@ FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout)
 /// from `before`. Files count by their contents, so they may move. Returns the epochs of `before`.
 Index check_continuation(const Snapshot& before, const Snapshot& now, const std::string& folder);
 
+/// Makes the options equal that matter only until a run has begun.
+void pass_over_what_is_settled(TrainSettings& was, TrainSettings& is);
+
+/// Whether a run is known to have started from other weights than those with this checksum.
+bool starts_otherwise(const Provenance& before, const std::string& start);
+[[noreturn]] void refuse_other_start(const TrainSettings& settings, const std::string& folder);
+
 /// Whether a run that has come this far has nothing left to do.
 bool is_finished(const Progress& progress, const TrainSettings& settings);
 

@@ -1,24 +1,41 @@
 #include "run/holdout.hpp"
 
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "data/source.hpp"
 #include "data/splitting.hpp"
 
 namespace covey {
 namespace {
 
-std::vector<bool> fraction_of(const Dataset& all, const Objective& objective,
-                              const TrainSettings& settings) {
-  const Index count = std::llround(settings.val_fraction * static_cast<double>(all.size()));
-  if (count == 0 || count == all.size()) {
-    refuse("--val-fraction {} of {} leaves nothing to {} on", settings.val_fraction,
-           counted(all.size(), "sample"), count == 0 ? "score" : "train");
-  }
-  return settings.holdout == Holdout::stratified
-             ? stratified_choice(objective.strata(all), all.groups, count, settings.seed)
-             : random_choice(all.size(), count, settings.seed);
+/// Numbers the distinct values in the order in which they first occur.
+template <class T>
+std::vector<Index> numbered_in_order(const std::vector<T>& values) {
+  std::map<T, Index> known;
+  std::vector<Index> numbers;
+  numbers.reserve(values.size());
+  for (const T& value : values) numbers.push_back(known.emplace(value, known.size()).first->second);
+  return numbers;
+}
+
+std::vector<std::string> groups_of(const Split& split, const TrainSettings& settings) {
+  const bool is_packed = !split.file.source().image_array(split.name).layout.empty();
+  const bool goes_without =
+      settings.edition == Edition::first && settings.groups.empty() &&
+      (!is_packed || (settings.holdout == Holdout::random && !settings.folds));
+  return split.file.groups(split.name, goes_without ? kNoGroups : settings.groups);
+}
+
+/// Each sample's, rather than each row's.
+std::vector<Index> groups_of_samples(const Dataset& data) {
+  std::vector<Index> groups;
+  for (Index sample = 0; !data.groups.empty() && sample < data.size(); ++sample)
+    groups.push_back(data.groups[data.row(sample)]);
+  return numbered_in_order(groups);
 }
 
 }  // namespace
@@ -31,12 +48,43 @@ Dataset load_training_split(const Group& group, const DataFile& file, const Obje
                             const TrainSettings& settings) {
   const std::string split = training_split(file, settings);
   Dataset all = file.load(split, objective.read_targets(group, file, split));
-  if (settings.folds || (holds_out(settings) && settings.holdout != Holdout::random))
-    all.groups = file.groups(split, settings.groups);
+  if (!holds_out(settings)) return all;
+  all.groups = numbered_in_order(groups_of({file, split}, settings));
+  group.agree([&] {
+    if (all.groups.empty() && !settings.groups.empty() && settings.groups != kNoGroups)
+      refuse("{} has no array '{}' for --groups", file.source().origin(split), settings.groups);
+    if (!all.groups.empty() && settings.holdout == Holdout::random && !settings.folds)
+      refuse("--holdout random would part the groups; leave it out, or give --groups none");
+  });
   if (settings.groups.empty() && !all.groups.empty()) {
-    all.notes.emplace_back("the groups that the data was packed with are each kept whole");
+    all.notes.push_back(fmt::format("each of the data's {} is kept whole",
+                                    counted(std::ranges::max(all.groups) + 1, "group")));
   }
   return all;
+}
+
+void require_apart(const Group& group, const std::vector<Split>& splits,
+                   const TrainSettings& settings) {
+  std::map<std::string, const Split*> homes;
+  std::set<const Split*> with_groups;
+  for (const Split& split : splits) {
+    const std::vector<std::string> names = groups_of(split, settings);
+    if (!names.empty()) with_groups.insert(&split);
+    group.agree([&] {
+      for (const std::string& name : names) {
+        const Split& home = *homes.emplace(name, &split).first->second;
+        if (&home == &split) continue;
+        refuse(
+            "the group '{}' is in both {} and {}, so a model could score by recognising it. Move "
+            "each group into one split, or give --groups none if that is meant",
+            name, home.file.source().origin(home.name), split.file.source().origin(split.name));
+      }
+    });
+  }
+  if (settings.groups.empty() || settings.groups == kNoGroups || holds_out(settings)) return;
+  if (with_groups.size() > 1) return;
+  throw AgreedError(Status::usage,
+                    "--groups needs --val-fraction, --folds, or two splits that have that array");
 }
 
 std::vector<Index> folds_of(const Dataset& all, const Objective& objective,
@@ -47,14 +95,45 @@ std::vector<Index> folds_of(const Dataset& all, const Objective& objective,
   return stratified_folds(objective.strata(all), all.groups, *settings.folds, settings.seed);
 }
 
-std::pair<Dataset, Dataset> split_off(const Dataset& all, const Objective& objective,
-                                      const TrainSettings& settings) {
-  if (settings.folds) {
-    const std::vector<Index> folds = folds_of(all, objective, settings);
-    return hold_out(all, [&](Index sample) { return folds[sample] == settings.fold; });
+Division split_off(const Dataset& all, const Objective& objective, const TrainSettings& settings) {
+  if (!settings.folds) return split_off_share(all, settings.val_fraction, objective, settings);
+  const std::vector<Index> folds = folds_of(all, objective, settings);
+  return hold_out(all, [&](Index sample) { return folds[sample] == settings.fold; });
+}
+
+Division split_off_share(const Dataset& some, double share, const Objective& objective,
+                         const TrainSettings& settings) {
+  const Index count = std::llround(share * static_cast<double>(some.size()));
+  if (count == 0 || count == some.size()) {
+    refuse("--val-fraction {} of {} leaves nothing to {} on", share, counted(some.size(), "sample"),
+           count == 0 ? "score" : "train");
   }
-  const std::vector<bool> held = fraction_of(all, objective, settings);
-  return hold_out(all, [&](Index sample) { return held[sample]; });
+  const std::vector<bool> held =
+      settings.holdout == Holdout::stratified || settings.folds
+          ? stratified_choice(objective.strata(some), groups_of_samples(some), count, settings.seed)
+          : random_choice(some.size(), count, settings.seed);
+  return hold_out(some, [&](Index sample) { return held[sample]; });
+}
+
+std::optional<Division> divided_as(const Group& group, const Provenance& run, const DataFile& file,
+                                   const Objective& objective) {
+  Division division;
+  try {
+    TrainSettings settings;
+    group.agree([&] { settings = stored_settings(run); });
+    division.first = load_training_split(group, file, objective, settings);
+    if (holds_out(settings))
+      group.agree([&] { division = split_off(division.first, objective, settings); });
+  } catch (const AgreedError&) {
+    return std::nullopt;  // it lacks the run's split, groups or classes
+  }
+  const bool has_held = division.second.size() > 0;
+  bool is_the_same = false;
+  group.on_chief([&] {
+    is_the_same = has_held ? fingerprint(division.second) == run.validation_data
+                           : fingerprint(division.first) == run.train_data;
+  });
+  return group.broadcast_value(is_the_same) ? std::optional(std::move(division)) : std::nullopt;
 }
 
 }  // namespace covey

@@ -6,12 +6,23 @@
 /// Which of a run's samples are held out to score on.
 namespace covey {
 
+/// The share of its training data that a run holds out unasked, if it has nothing else to choose
+/// by.
+inline constexpr double kShareToChooseBy = 0.1;
+
+/// The samples to train on, and then those that are held out.
+using Division = std::pair<Dataset, Dataset>;
+
 /// The split of the file that a run's samples come from.
 std::string training_split(const DataFile& file, const TrainSettings& settings);
 
 /// All of that split, with its targets and groups. Collective.
 Dataset load_training_split(const Group& group, const DataFile& file, const Objective& objective,
                             const TrainSettings& settings);
+
+/// Refuses splits that share a group. Collective.
+void require_apart(const Group& group, const std::vector<Split>& splits,
+                   const TrainSettings& settings);
 
 inline bool holds_out(const TrainSettings& settings) {
   return settings.val_fraction > 0 || settings.folds;
@@ -21,8 +32,14 @@ inline bool holds_out(const TrainSettings& settings) {
 std::vector<Index> folds_of(const Dataset& all, const Objective& objective,
                             const TrainSettings& settings);
 
-/// The samples to train on, and those of the run's fold or its --val-fraction.
-std::pair<Dataset, Dataset> split_off(const Dataset& all, const Objective& objective,
-                                      const TrainSettings& settings);
+/// By the run's fold or its --val-fraction.
+Division split_off(const Dataset& all, const Objective& objective, const TrainSettings& settings);
+/// By this share of the samples, which may be a part of their rows already.
+Division split_off_share(const Dataset& some, double share, const Objective& objective,
+                         const TrainSettings& settings);
+
+/// The file's samples as a stored run divided them, if they are that run's. Collective.
+std::optional<Division> divided_as(const Group& group, const Provenance& run, const DataFile& file,
+                                   const Objective& objective);
 
 }  // namespace covey

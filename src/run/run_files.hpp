@@ -14,6 +14,8 @@ inline constexpr const char* kCheckpoints = "/checkpoints";
 inline constexpr const char* kReport = "/report.html";
 inline constexpr const char* kJournal = "/report.journal.jsonl";
 inline constexpr const char* kScorecard = "/report.scores.json";
+/// In a folder from a model hub.
+inline constexpr const char* kPublishedWeights = "/model.safetensors";
 
 /// The paths of Covey's event files for TensorBoard in a folder, the oldest first.
 std::vector<std::string> tensorboard_files_in(const std::string& folder);

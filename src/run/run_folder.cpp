@@ -94,7 +94,7 @@ void RunFolder::remove(const std::string& file) const {
 }
 
 void RunFolder::remove_report() const {
-  if (page::may_replace(path_ + kReport)) remove(path_ + kReport);
+  if (page::is_report(path_ + kReport)) remove(path_ + kReport);
 }
 
 std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
@@ -120,32 +120,11 @@ std::optional<Snapshot> RunFolder::latest(const Warn& warn) const {
   return snapshot;
 }
 
-bool RunFolder::owns(const std::string& file) const {
-  std::vector<std::string> paths = checkpoints_in(path_);
-  paths.insert(paths.end(), {path_ + kModel, path_ + kBest});
-  return std::ranges::any_of(paths, [&](const auto& path) { return is_same_file(path, file); });
-}
-
-void RunFolder::require_no_strangers(const std::string& path) {
-  if (exists(path + kSettings) && read_file(path + kSettings, kMostTomlBytes).starts_with(kHeading))
-    return;
-  for (const char* name : {kBest, kMetrics, kSettings}) {
-    if (!exists(path + name)) continue;
-    refuse(
-        "{}{} is not from a run of Covey's and would be replaced; choose another --out, or give "
-        "--overwrite",
-        path, name);
-  }
-}
-
 bool RunFolder::has_model() const { return exists(path_ + kModel); }
 
 void RunFolder::clear() const {
-  for (const std::string& checkpoint : checkpoints_in(path_)) remove(checkpoint);
-  for (const std::string& events : tensorboard_files_in(path_)) remove(events);
   remove_report();
-  for (const char* name : {kScorecard, kJournal, kModel, kBest, kMetrics, kSettings})
-    remove(path_ + name);
+  for (const std::string& file : files_of_run(path_)) remove(file);
 }
 
 void RunFolder::begin(const std::string& settings) const { write(kSettings, kHeading + settings); }
@@ -182,6 +161,19 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
   for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
 }
 
+std::vector<std::string> files_of_run(const std::string& run) {
+  std::vector<std::string> paths = checkpoints_in(run);
+  std::ranges::move(tensorboard_files_in(run), std::back_inserter(paths));
+  for (const char* name : {kScorecard, kJournal, kModel, kBest, kMetrics, kSettings})
+    paths.push_back(run + name);
+  return paths;
+}
+
+bool has_own_settings(const std::string& run) {
+  return exists(run + kSettings) &&
+         read_file(run + kSettings, kMostTomlBytes).starts_with(kHeading);
+}
+
 std::optional<Snapshot> heading_of_run(const std::string& run) {
   if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
   std::vector<std::string> paths = checkpoints_in(run);
@@ -202,8 +194,14 @@ Option best_option(bool& target) {
 
 std::string weights_file(const std::string& run, bool best) {
   if (best && !exists(run + kBest)) {
-    refuse("--best needs a run folder with a best.h5, which comes of validation data; {} has none",
-           run);
+    const std::optional<Snapshot> heading = heading_of_run(run);
+    refuse(
+        "--best needs a run folder with a best.h5, which comes of validation data; {} has none{}",
+        run,
+        heading && heading->provenance.validation_name == "test"
+            ? ". It was scored on the test split, which must not choose; train with "
+              "--monitor or --val-fraction to hold out data that may"
+            : "");
   }
   if (best) return run + kBest;
   if (!is_folder(run)) return run;
@@ -219,7 +217,7 @@ std::string weights_file(const std::string& run, bool best) {
 }
 
 std::string initial_weights_file(const std::string& path) {
-  const std::string published = fs::path(path) / "model.safetensors";
+  const std::string published = fs::path(path) / std::string_view(kPublishedWeights).substr(1);
   return exists(published) && !exists(path + kSettings) ? published : weights_file(path);
 }
 

@@ -21,10 +21,6 @@ class RunFolder {
   /// checkpoints are reported and set aside; if nothing sound is left, it refuses.
   std::optional<Snapshot> latest(const Warn& warn) const;
   bool has_model() const;
-  /// Whether this is one of the run's models or checkpoints.
-  bool owns(const std::string& file) const;
-  /// Refuses a folder in which someone else's files have the names of a run's.
-  static void require_no_strangers(const std::string& path);
   /// Removes the run's files, and no others.
   void clear() const;
 
@@ -64,6 +60,11 @@ Option best_option(bool& target);
 
 /// The same for --init, which may also be a published folder with a model.safetensors.
 std::string initial_weights_file(const std::string& path);
+
+/// The paths that a run in this existing folder writes, but for its report.
+std::vector<std::string> files_of_run(const std::string& run);
+/// Whether it has a run.toml that Covey wrote.
+bool has_own_settings(const std::string& run);
 
 /// The heading of what the run in this folder has last saved, if anything.
 std::optional<Snapshot> heading_of_run(const std::string& run);

@@ -12,6 +12,7 @@
 #include "base/toml.hpp"
 #include "data/label_file.hpp"
 #include "formats/description.hpp"
+#include "run/model_of_run.hpp"
 #include "run/run_folder.hpp"
 
 namespace covey {
@@ -76,15 +77,6 @@ Options noting_use(Options options, std::set<std::string>& given) {
   return options;
 }
 
-ModelFile read_model(const std::string& name, const std::string& folder) {
-  if (name.empty()) refuse("--model is missing; try --model small-vgg");
-  const auto before = folder.empty() || exists(name) ? std::nullopt : heading_of_run(folder);
-  ModelFile kept = before ? before->description.model : ModelFile{};
-  kept.has_weights = conventions_of(kept) &&
-                     stored_settings(before->provenance.settings).model == absolute_path(name);
-  return kept.has_weights ? kept : find_model(name);
-}
-
 void adopt_defaults(TrainSettings& s, Conventions conventions) {
   auto& [ending, defaults, optimizer, needs] = conventions;
   for (const auto& [option, reason] : needs) {
@@ -110,10 +102,6 @@ void check_combination(const TrainSettings& s) {
   if (s.task.standardize && !(s.mean.empty() && s.deviation.empty())) {
     refuse("give --standardize, or --mean and --std, not both");
   }
-  if (!s.groups.empty() && s.val_fraction == 0 && !s.folds)
-    refuse("--groups needs --val-fraction or --folds");
-  if (!s.groups.empty() && s.holdout == Holdout::random)
-    refuse("--holdout random would part the --groups");
   if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
   check_folds(s);
   if (s.accumulate > s.batch_size) {
@@ -173,7 +161,8 @@ Options options_of(TrainSettings& s) {
       real({"val-fraction", "X", "Hold this share of the training data out to score on"},
            s.val_fraction, kFraction),
       choice("holdout", "How that share is drawn (default: stratified)", s.holdout, kHoldoutNames),
-      text({"groups", "NAME", "An array whose equal values keep samples in one fold or share"},
+      text({"groups", "NAME",
+            "The array whose equal values stay in one split, or none (default: groups)"},
            s.groups),
       monitor_option(s.monitor),
       whole({"patience", "N", "Stop after N epochs without a better validation score"}, s.patience,
@@ -192,7 +181,8 @@ Options options_of(TrainSettings& s) {
   const Options model{
       text({"model", "M", "A built-in name, or a TOML, ONNX or Keras file"}, s.model)};
   return noting_use(
-      model + options_of(s.data, s.reading) + options_of(s.task) + rest + options_of(s.exactness),
+      model + options_of(s.data, s.reading) + options_of(s.task) + rest + options_of(s.exactness) +
+          s.reading.accepted.options_for({Risk::seen, Risk::fixed_targets, Risk::untrained}),
       s.given);
 }
 
@@ -217,6 +207,8 @@ Options options_of(LaunchSettings& s) {
       whole({"stop-at-step", "N", "Save at this step and exit with 75"}, s.stop_at_step, 1,
             std::numeric_limits<Index>::max()),
       toggle("overwrite", "Discard the run in --out and start again", s.overwrite),
+      toggle("resume", "Continue a run although the weights that it started from have changed",
+             s.resume),
       toggle("accept-other-bits", "Continue an exact run where it would round otherwise",
              s.accept_other_bits),
   };
@@ -225,7 +217,7 @@ Options options_of(LaunchSettings& s) {
 void complete(const Group& group, TrainSettings& s, const std::string& folder) {
   if (s.model_file.name.empty()) {
     // One rank reads the file, so that an edit during start-up cannot give ranks different models.
-    group.on_chief([&] { s.model_file = read_model(s.model, folder); });
+    group.on_chief([&] { s.model_file = model_of_run(s.model, folder); });
     broadcast(group, s.model_file);
   }
   if (s.model_file.name == lowercase(s.model)) s.model = s.model_file.name;
@@ -264,9 +256,15 @@ std::string how_to_continue(const LaunchSettings& launch) {
                      launch.overwrite ? " without --overwrite" : "");
 }
 
-TrainSettings stored_settings(const std::string& text) {
-  TrainSettings settings;
-  configure(parse_toml(text, "the stored settings"), options_of(settings));
+Json with_training_noted(const Json& answer, const LaunchSettings& launch, bool has_trained) {
+  return launch.resume ? answer.with(Json::object({{"trained", Json::boolean(has_trained)}}))
+                       : answer;
+}
+
+TrainSettings stored_settings(const Provenance& run) {
+  TrainSettings settings{.edition = run.edition};
+  settings.reading.accepted.add_all();
+  configure(parse_toml(run.settings, "the stored settings"), options_of(settings));
   return settings;
 }
 

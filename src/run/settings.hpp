@@ -8,7 +8,7 @@
 #include "base/options.hpp"
 #include "data/read_options.hpp"
 #include "data/stream.hpp"
-#include "formats/model_file.hpp"
+#include "formats/snapshot.hpp"
 #include "kernels/update_rule.hpp"
 #include "objective/task_choice.hpp"
 #include "runtime/exactness.hpp"
@@ -69,8 +69,12 @@ struct TrainSettings {
   // These are no options, and are not stored.
   std::set<std::string> given;  ///< the options that were set
   ModelFile model_file;         ///< what `model` names; `complete` reads it
+  Edition edition = Edition::second;
+  bool is_ranked = false;  ///< against other runs, by its validation scores
 
   ScoreKind monitored() const { return monitor.value_or(kLoss); }
+  /// Whether the validation scores change how it goes on.
+  bool is_steered() const { return patience || schedule == Schedule::plateau; }
 };
 
 /// How one launch of a run logs, saves and stops. It is free to change from launch to launch.
@@ -81,6 +85,7 @@ struct LaunchSettings {
   Index keep = 3;
   std::optional<Index> stop_at_step;
   bool overwrite = false;
+  bool resume = false;
   bool accept_other_bits = false;
 };
 
@@ -88,8 +93,8 @@ Options options_of(TrainSettings& settings);
 Options options_of(LaunchSettings& settings);
 
 /// Reads the model, unless the settings have it. Then fills in the defaults that depend on it and
-/// on other options, and refuses options that do not go together. An imported model whose file is
-/// gone is taken from the run in `folder`. Collective.
+/// on other options, and refuses options that do not go together. The run in `folder` may keep an
+/// imported model that it has stored. Collective.
 void complete(const Group& group, TrainSettings& settings, const std::string& folder = "");
 
 /// The file of the weights that a new run starts from. Nothing if they are to be drawn.
@@ -100,8 +105,11 @@ op::UpdateRule update_rule(const TrainSettings& settings);
 /// What to tell the user after an early stop.
 std::string how_to_continue(const LaunchSettings& launch);
 
+/// With --resume, a command's answer says whether anything was left to train.
+Json with_training_noted(const Json& answer, const LaunchSettings& launch, bool has_trained);
+
 /// Those that a model or a checkpoint has stored.
-TrainSettings stored_settings(const std::string& text);
+TrainSettings stored_settings(const Provenance& run);
 
 /// The text of run.toml, with paths that work from any directory.
 std::string stored_form(TrainSettings settings);

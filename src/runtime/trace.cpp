@@ -1,21 +1,25 @@
 #include "runtime/trace.hpp"
 
-#include "base/files.hpp"
+#include "base/seal.hpp"
 #include "base/stopwatch.hpp"
 
 namespace covey {
 namespace {
 
 constexpr std::size_t kMostEvents = 200'000;  // on all ranks together; some 20 MB of text
+constexpr std::string_view kKind = "trace";
 
 }  // namespace
+
+void claim_trace(WriteGuard& guard, const std::string& path) {
+  if (!path.empty()) guard.claim(path, is_sealed(path, kKind));
+}
 
 Trace::Trace(const Group& group, std::string path)
     : group_(group),
       path_(std::move(path)),
       timeline_(path_.empty() ? 0 : kMostEvents / group.size()) {
   if (path_.empty()) return;
-  group.on_chief([&] { require_writable(path_); });
   group.barrier();
   origin_ = steady_seconds();
 }
@@ -25,7 +29,7 @@ void Trace::write() const {
   const std::string mine = (group_.is_chief() ? "" : ",\n") +
                            timeline_.trace_events(group_.rank(), host_name(), origin_);
   const std::string all = group_.gather(mine);
-  group_.on_chief([&] { write_atomically(path_, "{\"traceEvents\":[\n" + all + "\n]}\n"); });
+  group_.on_chief([&] { write_sealed(path_, kKind, "{\"traceEvents\":[\n" + all + "\n]}\n"); });
 }
 
 }  // namespace covey

@@ -4,6 +4,7 @@
 
 #include "base/options.hpp"
 #include "base/timeline.hpp"
+#include "base/write_guard.hpp"
 #include "cluster/group.hpp"
 
 namespace covey {
@@ -11,7 +12,7 @@ namespace covey {
 /// A timeline on each rank, on its way to one file in Chrome's trace format, which Perfetto opens.
 class Trace {
  public:
-  /// With an empty path nothing is written. Refuses a path that cannot be. Collective.
+  /// With an empty path nothing is written. Any other must have been claimed. Collective.
   Trace(const Group& group, std::string path);
 
   Timeline& timeline() { return timeline_; }
@@ -27,6 +28,9 @@ class Trace {
   Timeline timeline_;
   double origin_ = 0;  ///< the same moment on all ranks, whose clocks differ
 };
+
+/// Does nothing for an empty path.
+void claim_trace(WriteGuard& guard, const std::string& path);
 
 inline Option trace_option(std::string& path) {
   return option::text(

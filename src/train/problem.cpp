@@ -13,7 +13,8 @@
 #include "graph/freezing.hpp"
 #include "objective/scorer.hpp"
 #include "run/holdout.hpp"
-#include "runtime/standardization.hpp"
+#include "train/leaks.hpp"
+#include "train/scaling.hpp"
 #include "train/stocktaking.hpp"
 
 namespace covey {
@@ -37,8 +38,8 @@ void check(const Problem& problem, const TrainSettings& settings) {
 }
 
 /// Finds out from outputs of zero, so that the run need not reach its first validation to learn it.
-void require_scores(const Group& group, const Problem& problem, const TrainSettings& settings) {
-  const Dataset& data = *problem.validation;
+void require_scores(const Group& group, const Problem& problem, const Dataset& data,
+                    const TrainSettings& settings) {
   const std::unique_ptr<Scorer> scorer = problem.objective().scorer(data);
   const std::vector<double> zeros(problem.task().output_shape(data.inputs.shape).size());
   const Range share = Range{0, data.size()}.part(group.rank(), group.size());
@@ -93,12 +94,15 @@ std::optional<Shape> patch_of(const Shape& sample, const std::vector<Index>& sid
 }
 
 /// Without what follows from the samples that are trained on.
-Description outline(const Group& group, const TrainSettings& settings, const ModelFile& model,
-                    const Split& train, const std::optional<Split>& validation) {
+Description outline(const Group& group, const TrainSettings& settings, const Split& train,
+                    const std::optional<Split>& validation,
+                    const Description* precedent = nullptr) {
+  const ModelFile& model = settings.model_file;
   const Shape input = train.file.shape(train.name);
   const std::optional<Shape> patch = patch_of(input, settings.patch);
-  const Task task =
-      infer_task(group, model, patch.value_or(input), train, validation, settings.task);
+  const Task task = precedent != nullptr ? precedent->task()
+                                         : infer_task(group, model, patch.value_or(input), train,
+                                                      validation, settings.task);
   return {model,
           input,
           make_objective(task),
@@ -128,21 +132,11 @@ Graph graph_for(const Group& group, Description& description, const TrainSetting
   return graph;
 }
 
-/// Completes the description from the samples that are trained on, and returns its graph.
-Graph fit(const Group& group, Description& description, const Dataset& train,
-          const TrainSettings& settings) {
-  description.range = train.seen_range();
-  description.objective =
-      make_objective(fitted_task(group, description.task(), train, settings.task));
-  Normalization normalization{settings.mean, settings.deviation};
-  if (settings.task.standardize == Standardize::channel) {
-    normalization = standardization_of(group, train.inputs, train.size(),
-                                       std::bind_front(&Dataset::row, &train));
-    for (std::vector<double>* numbers : {&normalization.mean, &normalization.deviation}) {
-      for (double& number : *numbers) number /= train.inputs.divisor;
-    }
-  }
-  return graph_for(group, description, settings, normalization);
+/// Whether the run would choose by the test split, unless it held out other samples.
+bool would_choose_by_test(const DataFile& file, const TrainSettings& settings) {
+  const bool chooses = settings.is_steered() || settings.monitor || settings.is_ranked;
+  return chooses && settings.edition != Edition::first && !holds_out(settings) &&
+         settings.val.empty() && validation_split(file) == "test";
 }
 
 Dataset load_validation(const Group& group, const Description& description, const Split& split,
@@ -159,6 +153,107 @@ Dataset load_validation(const Group& group, const Description& description, cons
   return data;
 }
 
+/// Makes a problem, part by part.
+class Loader {
+ public:
+  Loader(const Group& group, const TrainSettings& settings, const Lineage& lineage,
+         const DataFile& file, const std::optional<Split>& other)
+      : group_(group),
+        settings_(settings),
+        file_(file),
+        other_(other),
+        split_{file, training_split(file, settings)},
+        precedent_(lineage.description_for(settings, file.shape(split_.name))),
+        has_begun_(lineage.has_begun && precedent_ != nullptr),
+        description_(outline(group, settings, split_, other, precedent_)),
+        start_(lineage.start.value_or(StartingWeights{})) {
+    if (has_begun_) {
+      origin_ = Origin::of(*precedent_, {});
+    } else if (settings.edition != Edition::first) {
+      origin_ = start_.origin;
+    }
+  }
+
+  Problem load() {
+    group_.agree([&] { description_.graph(); });  // a mistake in it should not wait for the data
+    try {
+      load_samples();
+    } catch (const AgreedError& error) {
+      if (!has_begun_) throw;
+      throw AgreedError(error.status(),
+                        fmt::format("{}\nThe run that is to be continued began on other data. "
+                                    "Restore that, choose another --out, or give --overwrite.",
+                                    error.what()));
+    }
+    const Graph graph = fit();
+    std::optional<Problem> problem;
+    group_.agree([&] {
+      problem.emplace(description_, graph, ParameterLayout(graph), train_, validation_, guide_);
+      problem->start = start_;
+      check(*problem, settings_);
+    });
+    return std::move(*problem);
+  }
+
+ private:
+  void load_samples() {
+    const Objective& objective = *description_.objective;
+    train_ = load_training_split(group_, file_, objective, settings_);
+    group_.agree([&] { settle_scale(); });
+    if (holds_out(settings_)) {
+      group_.agree([&] {
+        std::tie(train_, validation_) = split_off(train_, objective, settings_);
+        if (!settings_.folds || !settings_.is_steered() || settings_.edition == Edition::first)
+          return;
+        std::tie(train_, guide_) = split_off_share(train_, kShareToChooseBy, objective, settings_);
+        guide_->name = "guide";
+      });
+      return;
+    }
+    if (other_) {
+      validation_ = load_validation(group_, description_, *other_, "val");
+    } else if (const std::optional<std::string> split = validation_split(file_)) {
+      validation_ = load_validation(group_, description_, {file_, *split}, *split);
+    }
+    if (validation_) group_.agree([&] { match_scale(*validation_, description_, settings_); });
+  }
+
+  void settle_scale() {
+    if (!has_begun_) {
+      inherit_scale(description_, train_, origin_, settings_);
+    } else if (!settings_.init.empty() && !settings_.reading.pixel_scale) {
+      description_.pixel_scale = precedent_->pixel_scale;
+      train_.inputs.divisor = precedent_->pixel_scale.value_or(train_.inputs.divisor);
+    }
+    if (has_begun_) description_.standardize = precedent_->standardize;
+    description_.range = train_.seen_range();
+  }
+
+  /// Completes the description from the samples that are trained on, and returns its graph.
+  Graph fit() {
+    if (!has_begun_) {
+      const Task task = fitted_task(group_, description_.task(), train_, settings_.task);
+      description_.objective = make_objective(with_inherited_scaling(task, origin_, settings_));
+    }
+    return graph_for(
+        group_, description_, settings_,
+        input_normalization(group_, description_, train_, origin_, settings_, has_begun_));
+  }
+
+  const Group& group_;
+  const TrainSettings& settings_;
+  const DataFile& file_;
+  const std::optional<Split>& other_;  ///< of --val
+  Split split_;
+  const Description* precedent_;
+  bool has_begun_;
+  Description description_;
+  StartingWeights start_;
+  Origin origin_;  ///< whose scaling holds: the run's own once it has begun
+  Dataset train_;
+  std::optional<Dataset> validation_, guide_;
+};
+
 }  // namespace
 
 void check_fit(const Description& description, const TrainSettings& settings) {
@@ -170,6 +265,12 @@ void check_fit(const Description& description, const TrainSettings& settings) {
   }
   if (settings.label_smoothing > 0 && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
     refuse("--label-smoothing does not apply to the loss {}", name_of(task.loss, kLossNames));
+  }
+  if (task.kind == TaskKind::regression && settings.augment.moves_pixels()) {
+    settings.reading.accepted.confirmed(
+        Risk::fixed_targets,
+        "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
+        "are, which is wrong for positions, sizes and directions");
   }
   check_fit(settings.augment, description.patch.value_or(description.input));
 }
@@ -186,52 +287,45 @@ Graph load_graph(const Group& group, const TrainSettings& settings, const ModelE
 }
 
 std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings) {
-  const ModelFile& model = settings.model_file;
   const DataFile file = open_training_data(group, settings, {});
-  Description description =
-      outline(group, settings, model, {file, training_split(file, settings)}, {});
+  Description description = outline(group, settings, {file, training_split(file, settings)}, {});
   return {graph_for(group, description, settings, {settings.mean, settings.deviation}),
           description.task()};
 }
 
-Problem load_problem(const Group& group, const TrainSettings& settings,
-                     std::optional<Shape> input) {
-  const ModelFile& model_file = settings.model_file;
+TrainSettings holding_out_unasked(TrainSettings settings) {
+  settings.val_fraction = kShareToChooseBy;
+  settings.holdout = settings.holdout.value_or(Holdout::stratified);
+  return settings;
+}
+
+Problem load_problem(const Group& group, TrainSettings settings, const Lineage& lineage) {
   const Stopwatch clock;
-  const DataFile file = open_training_data(group, settings, input);
-  const Split first{file, training_split(file, settings)};
-  std::optional<DataFile> own_file;
-  std::optional<Split> second;
+  const DataFile file = open_training_data(group, settings, lineage.input_for(settings));
+  const bool holds_out_unasked = would_choose_by_test(file, settings);
+  if (holds_out_unasked) settings = holding_out_unasked(settings);
+  std::optional<DataFile> other_file;
+  std::optional<Split> other;
   if (!settings.val.empty()) {
-    own_file.emplace(open_validation_data(group, settings, first));
-    second.emplace(*own_file, own_file->require({"val", "test", "root"}));
-  }
-  Description description = outline(group, settings, model_file, first, second);
-  group.agree([&] { description.graph(); });  // a mistake in it should not wait for the data
-
-  Dataset train = load_training_split(group, file, *description.objective, settings);
-  std::optional<Dataset> validation;
-  if (holds_out(settings)) {
-    group.agree(
-        [&] { std::tie(train, validation) = split_off(train, *description.objective, settings); });
-  } else if (second) {
-    validation = load_validation(group, description, *second, "val");
-  } else if (const std::optional<std::string> split = validation_split(file)) {
-    validation = load_validation(group, description, {file, *split}, *split);
+    other_file.emplace(
+        open_validation_data(group, settings, {file, training_split(file, settings)}));
+    other.emplace(*other_file, other_file->require({"val", "test", "root"}));
   }
 
-  const Graph graph = fit(group, description, train, settings);
-  std::optional<Problem> problem;
-  group.agree([&] {
-    problem.emplace(description, graph, ParameterLayout(graph), train, validation, clock.seconds());
-    check(*problem, settings);
-  });
-  take_stock(group, settings, *problem);
-  if (!holds_out(settings) && !second && file.find({"val"}) && !file.has_targets("val"))
-    problem->warnings.emplace_back("the split val has no labels, so it is not scored");
-  if (validation && (settings.monitor || settings.task.ignored))
-    require_scores(group, *problem, settings);
-  return std::move(*problem);
+  Problem problem = Loader(group, settings, lineage, file, other).load();
+  problem.holds_out_unasked = holds_out_unasked;
+  take_stock(group, settings, problem);
+  if (!holds_out(settings) && !other && file.find({"val"}) && !file.has_targets("val"))
+    problem.warnings.emplace_back("the split val has no labels, so it is not scored");
+  if (!lineage.has_begun) {
+    if (settings.edition != Edition::first) refuse_leaks(group, problem, file, other, settings);
+    for (const auto& data : {problem.validation, problem.guide}) {
+      if (data && (settings.monitor || settings.task.ignored))
+        require_scores(group, problem, *data, settings);
+    }
+  }
+  problem.seconds_to_load = clock.seconds();
+  return problem;
 }
 
 Problem random_problem(const Graph& graph, Index samples, const TaskSettings& settings) {
@@ -256,9 +350,20 @@ SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
 }
 
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {
-  const auto& validation = problem.validation;
-  return {stored_form(settings), fingerprint(problem.train),
-          validation ? fingerprint(*validation) : "", validation ? validation->name : ""};
+  Provenance provenance{
+      .settings = stored_form(problem.holds_out_unasked ? holding_out_unasked(settings) : settings),
+      .train_data = fingerprint(problem.train),
+      .train_digest = digest({}, problem.train),
+      .start = problem.start.checksum,
+      .witnesses = witnesses_of(problem.train, problem.start.origin.provenance.witnesses),
+      .edition = settings.edition};
+  if (problem.guide) provenance.train_digest += digest({}, *problem.guide);
+  if (const auto& validation = problem.validation) {
+    provenance.validation_data = fingerprint(*validation);
+    provenance.validation_name = validation->name;
+    provenance.validation_digest = digest({}, *validation);
+  }
+  return provenance;
 }
 
 void describe(const Problem& problem, Log& log) {
@@ -277,6 +382,12 @@ void describe(const Problem& problem, Log& log) {
                   validation ? "scored on " + counted(validation->size(),
                                                       validation->name + ' ' + sample_noun(shape))
                              : "none to score on"));
+  if (problem.holds_out_unasked)
+    log.fact("", "those are a tenth of the training data, since the test split must not choose");
+  if (problem.guide) {
+    log.fact("", fmt::format("{} more are held out to steer by, since the fold must not choose",
+                             with_commas(problem.guide->size())));
+  }
   problem.task().describe(log);
   for (const auto& [split, text] : problem.censuses) log.fact(split, text);
   tell_how_it_was_read(problem.train, log);

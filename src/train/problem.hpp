@@ -5,7 +5,7 @@
 #include "data/stream.hpp"
 #include "formats/snapshot.hpp"
 #include "graph/parameter_layout.hpp"
-#include "run/settings.hpp"
+#include "run/lineage.hpp"
 
 namespace covey {
 
@@ -16,6 +16,10 @@ struct Problem {
   ParameterLayout layout;
   Dataset train;
   std::optional<Dataset> validation;
+  /// What steers a fold, so that the samples that it is scored on do not.
+  std::optional<Dataset> guide;
+  bool holds_out_unasked = false;  ///< so as not to choose by the test split
+  StartingWeights start;
   double seconds_to_load = 0;
   std::vector<std::string> warnings;
   std::vector<std::pair<std::string, std::string>> censuses;  ///< of the splits, by their names
@@ -24,10 +28,11 @@ struct Problem {
   const Task& task() const { return description.task(); }
 };
 
-/// Reads and checks the data that the completed `settings` name. The images are read in the shape
-/// `input` if a usual layout gives it. Collective.
-Problem load_problem(const Group& group, const TrainSettings& settings,
-                     std::optional<Shape> input = {});
+/// Reads and checks the data that the completed `settings` name. Collective.
+Problem load_problem(const Group& group, TrainSettings settings, const Lineage& lineage = {});
+
+/// The settings of a run that holds out samples unasked, as they are stored.
+TrainSettings holding_out_unasked(TrainSettings settings);
 
 /// Refuses options that do not suit the task or the input.
 void check_fit(const Description& description, const TrainSettings& settings);
@@ -43,6 +48,7 @@ Graph load_graph(const Group& group, const TrainSettings& settings, const ModelE
 std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings);
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings);
+/// The data must have been read with a memo.
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings);
 
 /// Logs the model's and the data's lines of the banner, and any doubts about the data.

@@ -2,28 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include "data/scale_doubts.hpp"
+#include "data/scales.hpp"
 #include "objective/census.hpp"
+#include "run/holdout.hpp"
 
 namespace covey {
 namespace {
-
-std::vector<std::string> warnings_of(const Problem& problem, const TrainSettings& settings) {
-  std::vector<std::string> warnings = problem.description.model.warnings;
-  if (is_of_values(problem.task().loss) && settings.augment.moves_pixels()) {
-    warnings.emplace_back(
-        "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
-        "are; that is wrong for positions and directions");
-  }
-  const bool chooses =
-      settings.patience || settings.monitor || settings.schedule == Schedule::plateau;
-  if (chooses && problem.validation && problem.validation->name == "test") {
-    warnings.emplace_back(
-        "this run chooses by the test split, so its test scores will flatter it; "
-        "--val-fraction holds out training data to choose by");
-  }
-  return warnings;
-}
 
 /// That is how series look when they are taken for images. Later layers may well be left with less
 /// than a kernel.
@@ -57,17 +41,21 @@ void take_stock(const Group& group, const TrainSettings& settings, Problem& prob
                                   validation->text());
   }
 
-  problem.warnings = warnings_of(problem, settings);
+  problem.warnings = problem.description.model.warnings;
   const auto add = [&](const std::optional<std::string>& doubt) {
     if (doubt) problem.warnings.push_back(*doubt);
   };
-  std::ranges::for_each(train.doubts(problem.task(), validation), add);
-  add(doubt_of_kernels(problem.graph));
-  if (!settings.reading.pixel_scale && !settings.task.standardize && settings.deviation.empty())
-    add(doubt_of_scale(problem.train));
-  if (problem.validation && settings.task.standardize != Standardize::sample) {
-    add(doubt_of_range(*problem.validation, problem.description.range));
+  if (validation) {
+    const Accepted* accepted = holds_out(settings) ? nullptr : &settings.reading.accepted;
+    group.agree([&] { add(train.doubt_of_classes(problem.task(), *validation, accepted)); });
   }
+  add(doubt_of_kernels(problem.graph));
+  if (!settings.reading.pixel_scale && !problem.description.standardize &&
+      settings.deviation.empty())
+    add(doubt_of_scale(problem.train));
+  if (settings.edition == Edition::first && (settings.is_steered() || settings.monitor) &&
+      problem.validation && problem.validation->name == "test")
+    add("this run began by choosing by the test split, so its test scores will flatter it");
 }
 
 }  // namespace covey

@@ -6,6 +6,7 @@
 
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "data/reading_memo.hpp"
 #include "run/run_files.hpp"
 #include "runtime/trace.hpp"
 #include "train/divergence.hpp"
@@ -38,13 +39,16 @@ class Loop {
         stepper_(device, problem, stream_, run.settings),
         trace_(group_, run.trace),
         progress_(start.progress),
+        has_best_(group_.broadcast_value(checkpointer.provenance().has_best())),
         lacks_shared_memory_(device.exchange == ExchangeKind::shared &&
                              stepper_.exchange() == ExchangeKind::sharded) {
     stepper_.load(start.state);
-    if (problem.validation) {
+    const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness)};
+    if (problem.validation)
       evaluator_.emplace(device, stepper_.network(), problem.objective(), *problem.validation,
-                         Evaluator::Pace{stepper_.capacity(), bool(run.settings.exactness)});
-    }
+                         pace);
+    if (problem.guide)
+      guide_.emplace(device, stepper_.network(), problem.objective(), *problem.guide, pace);
     // The same command again must continue, not stop where it stands.
     if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
   }
@@ -142,6 +146,11 @@ class Loop {
   bool validate() {
     enter_phase(Phase::evaluating, progress_.step);
     stepper_.share_statistics();
+    if (guide_) {
+      const std::optional<Evaluation> guidance = guide_->try_to_score(stop_requested);
+      if (!guidance) return false;
+      progress_.guide_score = guidance->scores[run_.settings.monitored()];
+    }
     const std::optional<Evaluation> result = evaluator_->try_to_score(stop_requested);
     const bool is_sound = result && std::isfinite(result->scores[kLoss]);
     tell(&Observer::validated, progress_, is_sound ? &*result : nullptr);
@@ -154,10 +163,11 @@ class Loop {
   bool end_epoch(RunFolder::Targets& targets) {
     if (evaluator_ && !validate()) return false;
     const ScoreKind monitored = run_.settings.monitored();
-    const double score = evaluator_ ? progress_.validation[monitored] : progress_.current.loss();
+    const double score = progress_.guide_score.value_or(has_best_ ? progress_.validation[monitored]
+                                                                  : progress_.current.loss());
     if (run_.settings.schedule == Schedule::plateau)
       note_epoch(run_.settings, score, progress_.plateau);
-    targets.best = evaluator_ && monitored.badness(score) < monitored.badness(progress_.best_score);
+    targets.best = has_best_ && monitored.badness(score) < monitored.badness(progress_.best_score);
     ++progress_.epoch;
     if (targets.best) {
       progress_.best_epoch = progress_.epoch;
@@ -192,9 +202,10 @@ class Loop {
   SampleStream stream_;
   Index total_steps_;
   Stepper stepper_;
-  std::optional<Evaluator> evaluator_;
+  std::optional<Evaluator> evaluator_, guide_;
   Trace trace_;
   Progress progress_;
+  bool has_best_;
   bool lacks_shared_memory_;
   std::optional<Index> stop_step_;
   Stopwatch step_clock_, save_clock_;
@@ -202,27 +213,39 @@ class Loop {
 
 }  // namespace
 
-void prepare(const Group& group, const std::string& folder, Run& run,
-             std::optional<Holdout> holdout) {
+void prepare(const Group& group, Run& run, const Elder& elder) {
   TrainSettings& settings = run.settings;
+  Lineage& lineage = run.lineage;
+  if (!run.launch.overwrite) lineage.precedent = heading_of_run(group, run.folder);
+  lineage.has_begun = lineage.precedent.has_value();
+  const bool follows = !lineage.has_begun && !elder.folder.empty();
+  if (follows) lineage.precedent = heading_of_run(group, elder.folder);
+  complete(group, settings, follows ? elder.folder : run.folder);
+
   std::optional<InstructionSet>& set = settings.exactness.instruction_set;
   if (settings.exactness && !set) set = common_instruction_set(group);
-  group.on_chief([&] {
+  std::optional<Holdout> holdout = Holdout::stratified;
+  if (elder.splits_at_random) holdout.reset();
+  group.agree([&] {
     if (run.best && settings.init.empty()) refuse("--best is for the run that --init names");
-    const std::optional<Snapshot> before =
-        run.launch.overwrite ? std::nullopt : heading_of_run(folder);
-    if (!before) return;
-    if (!run.input) run.input = before->description.input;
-    const TrainSettings was = stored_settings(before->provenance.settings);
+    if (!lineage.precedent) return;
+    const TrainSettings was = stored_settings(lineage.precedent->provenance);
+    settings.edition = was.edition;
+    settings.reading.accepted.add_all();
+    if (!lineage.has_begun) return;
     if (was.val_fraction > 0) holdout = was.holdout;
     if (settings.exactness && was.exactness && !settings.given.contains("instruction-set"))
       set = was.exactness.instruction_set;
   });
-  set = group.broadcast_value(set);
-  run.input = group.broadcast_value(run.input);
-  if (settings.val_fraction > 0 && !settings.holdout)
-    settings.holdout = group.broadcast_value(holdout);
-  if (std::exchange(run.best, false)) settings.init += run_file::kBest;
+  if (settings.val_fraction > 0 && !settings.holdout) settings.holdout = holdout;
+  if (std::exchange(run.best, false)) {
+    group.on_chief([&] {
+      if (!lineage.has_begun && !lineage.start) weights_file(settings.init, true);  // says why not
+    });
+    settings.init += run_file::kBest;
+  }
+  if (!lineage.start) lineage.start = StartingWeights::of(group, settings, lineage.has_begun);
+  if (!settings.reading.memo) settings.reading.memo = std::make_shared<ReadingMemo>(run.folder);
 }
 
 Options launch_options(Run& run) {

@@ -19,16 +19,21 @@ struct Run {
   std::string trace;  ///< a file for a timeline of the steps, if one is wanted
   /// Called on every rank after each epoch. False, which all ranks must then say, stops the run.
   std::function<bool(const Progress&)> after_epoch;
-  std::optional<Shape> input;  ///< the shape of its images, where an earlier launch has settled it
-  bool best = false;           ///< for --init
+  bool best = false;  ///< for --init
+  Lineage lineage;
+  WriteGuard guard;  ///< with the inputs that the settings do not name
 };
 
-/// Settles what the user has left open. Unless it starts afresh, a run must go on reading and
-/// dividing its data as the one in `folder` began, even if a new run would do otherwise.
-///
-/// `holdout` is that of a new one. Collective.
-void prepare(const Group& group, const std::string& folder, Run& run,
-             std::optional<Holdout> holdout = Holdout::stratified);
+/// A run beside a new one, which an earlier release began.
+struct Elder {
+  std::string folder;  ///< empty if there is none
+  bool splits_at_random = false;
+};
+
+/// Completes the settings, and settles what the user has left open. Unless it starts afresh, a run
+/// must go on reading and dividing its data as it began, even if a new run would do otherwise. One
+/// that has not begun follows the `elder`, since they are to be compared. Collective.
+void prepare(const Group& group, Run& run, const Elder& elder = {});
 
 /// The options of one launch of a run, except --out.
 Options launch_options(Run& run);
@@ -38,6 +43,7 @@ Options options_of(Run& run);
 struct Outcome {
   Status status = Status::done;  ///< or stopped, with a checkpoint
   Progress progress;
+  bool has_trained = true;  ///< or the run was finished already
 
   /// As --json gives it.
   Json json() const;

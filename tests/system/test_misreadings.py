@@ -89,7 +89,7 @@ def test_labels_that_are_shifted_between_splits(train_on):
 
 def test_prices_look_like_regression(train_on):
     prices = np.random.default_rng(0).integers(20, 900, len(X)) * 1000
-    assert "--loss mse" in train_on({"x": X, "y": prices}).stderr
+    assert "--loss mse" in train_on({"x": X, "y": prices}, status=2).error
 
 
 def test_series_that_are_taken_for_images(train_on):

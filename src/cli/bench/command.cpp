@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/model_ends.hpp"
+#include "run/guarding.hpp"
 #include "runtime/trace.hpp"
 #include "train/exact_start.hpp"
 
@@ -14,9 +15,11 @@ Status bench_command(Invocation& call) {
   ModelEnds ends;
   double seconds = 3;
   std::string trace;
+  bool overwrite = false;
   Options own = options_of(ends);
   own.push_back(option::duration({"seconds", "TIME", "How long to measure"}, seconds));
   own.push_back(trace_option(trace));
+  own.push_back(overwrite_option(overwrite));
   if (!call.parse({.groups = {{"Benchmark", own},
                               {"Training", options_of(settings)},
                               {"Device", options_of(device_settings)}},
@@ -28,6 +31,12 @@ Status bench_command(Invocation& call) {
 
   const Problem problem = settings.data.empty() ? benchmark_problem(call.world(), settings, ends)
                                                 : load_problem(call.world(), settings);
+  call.world().on_chief([&] {
+    WriteGuard guard = call.guard(overwrite);
+    add_training(guard, settings);
+    guard.add_inputs(problem.train.sources);
+    claim_trace(guard, trace);
+  });
   const Device device = open_device(call.world(), device_settings, call.log());
   call.log().fact("model", fmt::format("{} on {} {}s of {}, batch {}", problem.graph.name(),
                                        problem.train.name, sample_noun(problem.graph.input()),

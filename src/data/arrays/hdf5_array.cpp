@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <climits>
 #include <filesystem>
 #include <memory>
 
@@ -116,10 +117,23 @@ bool has_gaps(const DataSet& dataset, const std::string& /*origin*/) {
   return status != H5D_SPACE_STATUS_ALLOCATED && !is_virtual(dataset);
 }
 
+/// Its sources if it is virtual, or the raw files in which it is stored.
+std::vector<std::string> more_files_of(const DataSet& dataset, const std::string& origin) {
+  if (is_virtual(dataset)) return virtual_sources(dataset, file_of(dataset), origin);
+  const auto creation = dataset.getCreatePropertyList();
+  std::vector<std::string> paths;
+  for (int i = 0; i < H5Pget_external_count(creation.getId()); ++i) {
+    std::array<char, PATH_MAX> name{};
+    H5Pget_external(creation.getId(), i, name.size() - 1, name.data(), nullptr, nullptr);
+    paths.emplace_back(name.data());
+  }
+  return paths;
+}
+
 /// HDF5 gives zeros for what was never written, so a tiny file can claim any size.
 void check_storage(const DataSet& dataset, const std::string& origin) {
   check_filters(dataset.getCreatePropertyList().getId(), origin);
-  if (is_virtual(dataset)) check_virtual_sources(dataset, file_of(dataset), origin);
+  if (is_virtual(dataset)) virtual_sources(dataset, file_of(dataset), origin);
   if (!has_gaps(dataset, origin)) return;
   auto bytes = static_cast<double>(dataset.getDataType().getSize());
   for (const std::size_t dim : dataset.getDimensions()) bytes *= static_cast<double>(dim);
@@ -213,6 +227,7 @@ StoredArray array_of(const Opener& open, const std::string& origin) {
     *has_passed = true;
   };
   array.has_gaps = bound_to(open, origin, has_gaps);
+  array.more_files = bound_to(open, origin, more_files_of);
   array.read_texts = bound_to(
       open, origin, [](const DataSet& held, const auto& /*origin*/) { return read_strings(held); });
   if (const std::string kind = matlab_class(dataset); !kind.empty()) {

@@ -38,6 +38,16 @@ StoredArray member_like(const StoredArray& first, const HighFive::File& file,
          first.origin, first.form());
 }
 
+/// Those of the members that are links, which may lead to other files.
+Names files_linked_from(const HighFive::File& file, const Names& members) {
+  Names paths{file.getName()};
+  for (const std::string& name : members) {
+    if (file.getLinkType(name) != HighFive::LinkType::Hard)
+      std::ranges::move(open_hdf5_array(file, name).files(), std::back_inserter(paths));
+  }
+  return paths;
+}
+
 /// The members of a group as the rows of one array, in the natural order of their names.
 StoredArray stack_of(const HighFive::File& file, const std::string& group, Names members) {
   std::ranges::sort(members, is_naturally_before);
@@ -54,6 +64,7 @@ StoredArray stack_of(const HighFive::File& file, const std::string& group, Names
   if (!first.element.is_number() || first.column_major) {
     refuse("{} holds other things than an array of numbers for each sample", stack.origin);
   }
+  stack.more_files = [names, kept = file] { return files_linked_from(kept, *names); };
   stack.read_by([names, model = first, kept = file](Range rows, const Sink& sink) {
     for (Index i = rows.begin; i < rows.end; ++i) member_like(model, kept, (*names)[i]).read(sink);
   });

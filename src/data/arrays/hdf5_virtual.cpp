@@ -47,8 +47,8 @@ std::string text_of(decltype(H5Pget_virtual_filename) get, hid_t creation, std::
 
 }  // namespace
 
-void check_virtual_sources(const HighFive::DataSet& dataset, const std::string& file,
-                           const std::string& origin) {
+std::vector<std::string> virtual_sources(const HighFive::DataSet& dataset, const std::string& file,
+                                         const std::string& origin) {
   const auto creation = dataset.getCreatePropertyList();
   std::size_t count = 0;
   H5Pget_virtual_count(creation.getId(), &count);
@@ -57,6 +57,7 @@ void check_virtual_sources(const HighFive::DataSet& dataset, const std::string& 
     sources.emplace(text_of(H5Pget_virtual_filename, creation.getId(), i),
                     text_of(H5Pget_virtual_dsetname, creation.getId(), i));
   }
+  std::vector<std::string> paths;
   for (const auto& [source, name] : sources) {
     // A pattern stands for as many sources as there are.
     if ((source + name).find('%') != std::string::npos) continue;
@@ -64,7 +65,9 @@ void check_virtual_sources(const HighFive::DataSet& dataset, const std::string& 
     if (path.empty() || !open_hdf5(path).exist(name)) {
       refuse("{} is virtual, and its source '{}' in {} is missing", origin, name, source);
     }
+    paths.push_back(path);
   }
+  return paths;
 }
 
 }  // namespace covey

@@ -4,9 +4,9 @@
 
 namespace covey {
 
-/// Refuses a virtual data set in `file` whose sources are not all there. HDF5 itself would give a
-/// fill value in their place, and say nothing.
-void check_virtual_sources(const HighFive::DataSet& dataset, const std::string& file,
-                           const std::string& origin);
+/// The files that a virtual data set in `file` is made of. Refuses one whose sources are not all
+/// there, where HDF5 itself would give a fill value and say nothing.
+std::vector<std::string> virtual_sources(const HighFive::DataSet& dataset, const std::string& file,
+                                         const std::string& origin);
 
 }  // namespace covey

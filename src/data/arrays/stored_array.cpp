@@ -69,6 +69,12 @@ std::string StoredArray::form() const {
                      has_width ? std::to_string(8 * element.size) : "");
 }
 
+std::vector<std::string> StoredArray::files() const {
+  std::vector<std::string> all = more_files();
+  all.push_back(file);
+  return all;
+}
+
 Index StoredArray::rows() const {
   return dims.empty() ? 1 : static_cast<Index>(column_major ? dims.back() : dims.front());
 }

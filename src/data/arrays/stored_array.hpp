@@ -51,6 +51,8 @@ struct StoredArray {
   std::function<void()> check = [] {};
   /// Whether parts of it were never written, and read as a fill value.
   std::function<bool()> has_gaps = [] { return false; };
+  /// Those that it draws on besides `file`.
+  std::function<std::vector<std::string>()> more_files = [] { return std::vector<std::string>(); };
   /// Gives all the numbers in their stored order, in pieces of whole elements.
   std::function<void(const Sink&)> read;
   /// Gives all the texts, in UTF-8.
@@ -63,6 +65,8 @@ struct StoredArray {
   Index grain = 1;       ///< how many rows are decoded to get at one of them
   bool is_slow = false;  ///< whether even one takes too long to keep up with training
 
+  /// All that its values come from.
+  std::vector<std::string> files() const;
   /// The length of the axis that varies slowest.
   Index rows() const;
   /// Sets `read_rows`, and `read` with it.

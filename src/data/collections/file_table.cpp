@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/array_names.hpp"
 #include "data/listing.hpp"
 #include "data/pictures/picture.hpp"
 #include "data/tables/table.hpp"
@@ -142,8 +143,10 @@ Collection collection_in_table(const std::string& path, const TableColumns& colu
       all.masks.push_back(path_in(all.root, name));
     }
   }
-  if (!columns.groups.empty())
-    all.groups = table.texts(table.column_called(columns.groups, "groups"));
+  const bool has_own = table.has_column(kGroupsName) && lowercase(columns.labels) != kGroupsName;
+  const std::string groups = columns.groups.empty() && has_own ? kGroupsName : columns.groups;
+  if (!groups.empty() && groups != kNoGroups)
+    all.groups = table.texts(table.column_called(groups, "groups"));
   return all;
 }
 

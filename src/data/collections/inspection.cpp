@@ -48,7 +48,8 @@ struct Inspection {
       const Picture picture = read_picture(all.path(sample), reading);
       Finding finding{
           {with_channels(picture.extent(), picture.form.shape.channels), picture.form.type},
-          picture.directions};
+          picture.directions,
+          picture.had_alpha};
       if (!all.has_mask(sample)) return bytes_of(finding);
       const Picture mask = read_mask(all.masks[sample]);
       add_mask(mask, all.masks[sample], all.path(sample), finding);
@@ -86,7 +87,10 @@ std::vector<Finding> inspect(const Group& group, Collection& collection,
                              const ReadOptions& options) {
   const Inspection found(group, collection, options.skips_bad ? Reading::whole : Reading::header,
                          options.progress);
-  if (const auto& conflict = found.legends.conflict()) collection.warnings.push_back(*conflict);
+  group.on_chief([&] {
+    if (const auto& conflict = found.legends.conflict())
+      collection.warnings.push_back(options.accepted.confirmed(Risk::labels, *conflict));
+  });
   if (group.broadcast_value(found.problems.empty())) return found.findings;
   if (!options.skips_bad) name_damage(group, collection, options.progress);
   group.on_chief([&] {

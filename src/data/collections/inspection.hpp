@@ -11,6 +11,7 @@ namespace covey {
 struct Finding {
   ImageForm form;  ///< once it is upright
   std::array<char, 3> directions{};
+  bool had_alpha = false;
   Index mask_channels = 0;
   ValueRange mask_range;
   bool is_mask_whole = true;

@@ -83,6 +83,12 @@ class ArrayMaker {
                     size_of(form.type)},
         .layout = canonical_layout(plan_.spatial_axes),
         .is_slow = true};
+    array.more_files = [all = all_, samples, are_masks = name.ends_with("masks")] {
+      std::vector<std::string> paths;
+      for (Index i = samples.begin; i < samples.end; ++i)
+        paths.push_back(are_masks ? all->masks[i] : all->path(i));
+      return paths;
+    };
     array.dims.insert(array.dims.end(), shape.begin(), shape.end());
     array.read_by([=](Range rows, const Sink& sink) {
       std::vector<std::byte> pixels(form.bytes());
@@ -113,9 +119,13 @@ OpenData arrays_of(Collection collection, const Preparation& preparation,
                    const ReadOptions& options) {
   const auto all = std::make_shared<const Collection>(std::move(collection));
   return {ArrayMaker(all, preparation).arrays,
-          {.pixel_scale = options.pixel_scale, .progress = options.progress},
+          {.pixel_scale = options.pixel_scale,
+           .accepted = options.accepted,
+           .memo = options.memo,
+           .progress = options.progress},
           all->warnings,
           all->skipped,
+          preparation.drops_alpha,
           [all](const Group& group, const ReadingProgress& progress) {
             name_damage(group, *all, progress);
           }};

@@ -160,11 +160,7 @@ std::optional<PictureFolder> PictureFolder::find(const std::string& path,
   if (has_arrays && (!options.images.empty() || std::ranges::none_of(arrays, is_npy_file))) {
     return std::nullopt;
   }
-  Paths files = files_within(path);
-  if (const auto out = options.output.empty() ? std::nullopt : path_within(path, options.output);
-      out && !out->empty()) {
-    std::erase_if(files, [&](const std::string& file) { return (file + '/').starts_with(*out); });
-  }
+  Paths files = files_within(path, options.output);
   if (std::ranges::count_if(files, is_shard) > std::ranges::count_if(files, has_picture_ending))
     return std::nullopt;
   const auto picture = std::ranges::find_if(

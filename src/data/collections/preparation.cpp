@@ -22,6 +22,7 @@ class Preparer {
     const auto [frame, resize] = frame_for(plan.spatial_axes);
     plan.form = {with_channels(frame, channels()), type()};
     plan.resize = resize;
+    plan.drops_alpha = first(&Finding::had_alpha).has_value();
     if (shape_of(plan.form.shape).size<double>() > Layout::kMostValues) {
       refuse("samples of {} are past the limit of {} values; give a smaller --size",
              shape_text(shape_of(plan.form.shape)), with_commas(Layout::kMostValues));
@@ -116,9 +117,10 @@ class Preparer {
     };
     const auto plain = with(Type::u8), deep = with(Type::u16), real = with(Type::f32);
     if (real && (plain || deep)) {
-      all_.warnings.push_back(
-          fmt::format("{} has floats, but {} has integers; all are taken as they are",
-                      all_.path(*real), all_.path(plain ? *plain : *deep)));
+      all_.warnings.push_back(options_.accepted.confirmed(
+          Risk::scales,
+          fmt::format("{} has floats, but {} has integers, and none of them would be scaled",
+                      all_.path(*real), all_.path(plain ? *plain : *deep))));
     } else if (plain && deep) {
       const std::string mix =
           fmt::format("{} has 8 bits, but {} has 16", all_.path(*plain), all_.path(*deep));

@@ -12,6 +12,7 @@ struct Preparation {
   std::optional<Resize> resize;  ///< nothing if they all keep their size
   ImageForm mask;                ///< if they have masks
   std::optional<Index> padding;  ///< of those, if any is padded: a value that none of them has
+  bool drops_alpha = false;
 
   /// From the options, or else as a trained model's data was, or else as the files are. Files of
   /// several sizes get that of the model. Adds warnings to the collection.

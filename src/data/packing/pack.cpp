@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "data/copies.hpp"
 #include "data/data_file.hpp"
-#include "data/scale_doubts.hpp"
+#include "data/scales.hpp"
 #include "data/sharing.hpp"
 #include "data/source.hpp"
 #include "data/stored_labels.hpp"
@@ -85,7 +85,7 @@ class Packer {
         file_(group, settings.source, open_source(group, settings), {}),
         source_(file_.source()) {}
 
-  PackReport pack() {
+  PackReport pack(const WriteGuard& guard) {
     std::vector<std::vector<StoredImages>> arrays;
     for (const std::string& split : file_.splits()) arrays.push_back({inputs_of(split)});
     group_.agree([&] {
@@ -95,7 +95,10 @@ class Packer {
         add_split(file_.splits()[i], has_classes, arrays[i]);
     });
     std::optional<PackedFile> packed;
-    group_.on_chief([&] { packed.emplace(settings_.out, report_.outline); });
+    group_.on_chief([&] {
+      claim_out(guard);
+      packed.emplace(settings_.out, report_.outline);
+    });
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       file_.naming_damage([&] { copy_split(i, arrays[i], packed); });
     }
@@ -116,10 +119,15 @@ class Packer {
   }
 
   void check_settings() const {
-    for (const StoredArray& array : source_.arrays()) require_not_input(settings_.out, array.file);
     if (settings_.reading.pixel_scale && file_.opened().is_of_files()) {
       refuse("image files are packed as they are; give --pixel-scale to covey train instead");
     }
+  }
+
+  void claim_out(WriteGuard guard) const {
+    guard.add_inputs({settings_.source, settings_.masks});
+    for (const std::string& split : file_.splits()) guard.add_inputs(source_.sources(split));
+    guard.claim(settings_.out, is_packed_file(settings_.out));
   }
 
   /// Several columns of a table stay as they are, even if they happen to be one-hot.
@@ -169,17 +177,9 @@ class Packer {
     outline.group_column = settings_.groups;
   }
 
+  /// A table's column is among the arrays already.
   std::vector<std::string> groups_of(const std::string& split) const {
-    const Index count = source_.images(split).count();
-    const StoredArray* own = source_.own_groups(split);
-    if (own != nullptr && own->element.kind == Element::Kind::text)
-      return read_text_labels(*own, count);
-    std::vector<std::string> groups;
-    for (const Index group :
-         source_.groups(split, split == file_.splits().front() ? settings_.groups : "")) {
-      groups.push_back(std::to_string(group));
-    }
-    return groups;
+    return source_.groups(split, file_.opened().is_of_files() ? "" : settings_.groups);
   }
 
   void copy_split(std::size_t split, const std::vector<StoredImages>& arrays,
@@ -197,7 +197,7 @@ class Packer {
                                    done, arrays[i].count());
       });
     }
-    report_.inputs.push_back(file_.outline(name, reviews[0]));
+    report_.inputs.push_back(file_.outline(name, reviews[0], true));
     report_.inputs.back().inputs.divisor = arrays.front().form().white();
     report_.targets.push_back(reviews[1].range);
   }
@@ -234,8 +234,8 @@ class Packer {
 
 }  // namespace
 
-PackReport pack(const Group& group, const PackSettings& settings) {
-  return Packer(group, settings).pack();
+PackReport pack(const Group& group, const PackSettings& settings, const WriteGuard& guard) {
+  return Packer(group, settings).pack(guard);
 }
 
 }  // namespace covey

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/write_guard.hpp"
 #include "data/dataset.hpp"
 #include "data/packing/pack_settings.hpp"
 #include "data/packing/packed_file.hpp"
@@ -17,6 +18,6 @@ struct PackReport {
 
 /// Writes any data that Covey reads, or the files that a table names, as a canonical file.
 /// Collective; only the chief's report is whole.
-PackReport pack(const Group& group, const PackSettings& settings);
+PackReport pack(const Group& group, const PackSettings& settings, const WriteGuard& guard);
 
 }  // namespace covey

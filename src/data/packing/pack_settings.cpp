@@ -2,26 +2,19 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/write_guard.hpp"
 #include "data/collections/file_table.hpp"
 #include "data/collections/picture_arrays.hpp"
 #include "data/collections/picture_folder.hpp"
 #include "data/label_file.hpp"
 #include "data/listing.hpp"
-#include "data/packing/packed_file.hpp"
 
 namespace covey {
 namespace {
 
-void check_out(const PackSettings& settings) {
-  const std::string& out = settings.out;
-  require_not_input(out, settings.source);
-  if (!lowercase(out).ends_with(".h5") && !lowercase(out).ends_with(".hdf5")) {
-    refuse("--out must end in .h5 or .hdf5, not '{}'", out);
-  }
-  require_writable(out);
-  if (exists(out) && file_size(out) > 0 && !settings.overwrite && !is_packed_file(out)) {
-    refuse("--out {} exists, and covey pack did not write it; --overwrite replaces it", out);
-  }
+void check_ending(const std::string& out) {
+  if (has_ending(out, std::array<std::string_view, 2>{".h5", ".hdf5"})) return;
+  refuse("--out must end in .h5 or .hdf5, not '{}'", out);
 }
 
 /// Series in text have no columns to name.
@@ -60,17 +53,18 @@ Options options_of(PackSettings& s) {
       option::text({"files", "COLUMN", "Of a table: the image files. --labels lists its targets"},
                    s.files),
       option::text({"root", "FOLDER", "Where those files are (default: beside the table)"}, s.root),
-      option::text({"groups", "NAME", "The column or array of what folds must keep together"},
+      option::text({"groups", "NAME",
+                    "The column or array of what must stay in one split (default: groups)"},
                    s.groups),
       skipping_option(s.reading),
-      option::toggle("overwrite", "Replace --out even if pack did not write it", s.overwrite),
+      overwrite_option(s.overwrite),
   };
 }
 
 OpenData open_source(const Group& group, const PackSettings& settings) {
   std::optional<Collection> collection;
   group.on_chief([&] {
-    check_out(settings);
+    check_ending(settings.out);
     collection = collection_of(settings);
   });
   return group.broadcast_value(collection.has_value())

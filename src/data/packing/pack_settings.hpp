@@ -15,7 +15,7 @@ struct PackSettings {
 /// All but `source` and the usual options for reading.
 Options options_of(PackSettings& settings);
 
-/// Checks --out, and opens a table that names files, or else whatever `open_data` does. Collective.
+/// Opens a table that names files, or else whatever `open_data` does. Collective.
 OpenData open_source(const Group& group, const PackSettings& settings);
 
 }  // namespace covey

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/seal.hpp"
 #include "data/framing.hpp"
 #include "data/pictures/picture_formats.hpp"
 
 namespace covey {
 namespace {
 
+constexpr std::string_view kKind = "mask";
 constexpr Index kColour = 1'000'000'000;
 
 Index label_of(Index red, Index green, Index blue) {
@@ -62,6 +64,8 @@ MaskFile::MaskFile(std::string image, std::span<const Index> labels)
   if (!holds_them(own)) ending_ = holds_them(kPng) ? ".png" : ".tif";
 }
 
+bool MaskFile::is_predicted(const std::string& path) { return is_sealed(path, kKind); }
+
 void MaskFile::write(const std::string& path, const Extent& extent,
                      std::span<const double> mask) const {
   Picture picture{{with_channels(extent, pixel_.shape.channels), pixel_.type}};
@@ -71,7 +75,7 @@ void MaskFile::write(const std::string& path, const Extent& extent,
     std::ranges::copy(colour_of(static_cast<Index>(mask[i])),
                       &picture.values<std::uint8_t>()[3 * i]);
   }
-  write_atomically(path, [&](const std::string& partial) { write_(partial, picture, image_); });
+  write_sealed(path, kKind, [&](const std::string& partial) { write_(partial, picture, image_); });
 }
 
 }  // namespace covey

@@ -18,6 +18,8 @@ class MaskFile {
 
   /// Takes a label for each pixel of the upright image.
   void write(const std::string& path, const Extent& extent, std::span<const double> mask) const;
+  /// Whether there is a file that is as `write` left it.
+  static bool is_predicted(const std::string& path);
 
  private:
   std::string image_;

@@ -20,6 +20,7 @@ struct Picture {
   int orientation = 1;                  ///< EXIF's number for the turn that sets it upright
   std::unique_ptr<std::byte[]> pixels;  ///< null if only the header was read
   std::array<char, 3> directions{};     ///< that a scan's axes point in, such as RAS, if it says
+  bool had_alpha = false;
 
   /// Refuses a picture past the limits.
   void check_size(const std::string& path) const;

@@ -25,9 +25,12 @@ class PngReader {
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   Picture read_header(Reading reading) {
+    bool has_alpha = false;
     guarded([&] {
       png_init_io(png_, file_);
       png_read_info(png_, info_);
+      has_alpha = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+                  png_get_valid(png_, info_, PNG_INFO_tRNS) != 0;
       // To expand makes RGB of palettes, and stretches grey of fewer bits to 8.
       reading == Reading::labels ? png_set_packing(png_) : png_set_expand(png_);
       png_set_strip_alpha(png_);
@@ -40,8 +43,9 @@ class PngReader {
     png_get_eXIf_1(png_, info_, &exif_bytes, &exif);
     const ImageShape shape{png_get_image_height(png_, info_), png_get_image_width(png_, info_),
                            png_get_channels(png_, info_)};
-    return {{shape, png_get_bit_depth(png_, info_) == 16 ? Type::u16 : Type::u8},
-            exif_orientation({exif, exif_bytes})};
+    return {.form = {shape, png_get_bit_depth(png_, info_) == 16 ? Type::u16 : Type::u8},
+            .orientation = exif_orientation({exif, exif_bytes}),
+            .had_alpha = has_alpha};
   }
 
   void read_pixels(Picture& picture) {

@@ -279,6 +279,7 @@ Picture read_tiff(const std::string& path, Reading reading) {
   const Index depth = pages / planes;
   Picture picture{{{first.height, first.width, channels * planes, depth}, first.type(reading)},
                   orientation};
+  picture.had_alpha = channels < first.samples;
   if (reading != Reading::header) {
     picture.allocate(path);
     for_each_page(tiff, [&, page = Index{0}]() mutable {

@@ -29,6 +29,7 @@ Picture read_webp(const std::string& path, Reading reading) {
   }
   if (features.has_animation != 0) refuse("{} is an animation", path);
   Picture picture{{{features.height, features.width, 3}}, orientation_of(data)};
+  picture.had_alpha = features.has_alpha != 0;
   if (reading == Reading::header) return picture;
   picture.allocate(path);
   const std::span values = picture.values<std::uint8_t>();

@@ -39,6 +39,7 @@ StoredArray in_row_order(StoredArray array) {
           .element = array.element,
           .check = array.check,
           .has_gaps = array.has_gaps,
+          .more_files = array.more_files,
           .read = read,
           .read_texts = array.read_texts};
 }
@@ -175,7 +176,8 @@ Json Joining::sound_part(const StoredArray& array) const {
     return part.with(Json::object({{"texts", list(array.read_texts())}}));
   if (is_gathered()) return part.with(Json::object({{"numbers", list(all_numbers(array))}}));
   const bool is_in_own_file = array.origin.starts_with(array.file);
-  return part.with(Json::object({{"offset", is_in_own_file ? array.offset : std::nullopt},
+  return part.with(Json::object({{"files", list(array.files())},
+                                 {"offset", is_in_own_file ? array.offset : std::nullopt},
                                  {"grain", is_single_        ? 1
                                            : array.read_rows ? array.grain
                                                              : array.rows()},
@@ -203,6 +205,7 @@ void Joining::add(const Json& part, const Json& inputs) {
   }
   std::ranges::move(texts, std::back_inserter(texts_));
   numbers_.insert(numbers_.end(), numbers.begin(), numbers.end());
+  for (const Json& file : part.at("files").items()) files_.push_back(*file.string());
   if (!is_gathered()) parts_.push_back({rows_, part.integer_at("offset")});
   rows_ += *part.integer_at("rows");
   has_gaps_ |= part.integer_at("gaps") == 1;
@@ -230,6 +233,7 @@ StoredArray Joining::joined(const std::shared_ptr<const Paths>& paths) {
     whole.expect_row = [reader](Index row) { reader->expect(row); };
   }
   whole.has_gaps = [has_gaps = has_gaps_] { return has_gaps; };
+  whole.more_files = [files = std::make_shared<const Paths>(std::move(files_))] { return *files; };
   return whole;
 }
 

@@ -45,6 +45,7 @@ class Joining {
   Index rows_ = 0;
   bool has_gaps_ = false;
   std::vector<Part> parts_;
+  std::vector<std::string> files_;  ///< that hold those
   std::vector<double> numbers_;
   std::vector<std::string> texts_;
 };

@@ -73,9 +73,11 @@ bool are_single_samples(const std::string& first, const ModelClues& model, OpenD
   const SplitArrays found = find_splits(first, arrays, options).front();
   found.images->check();
   if (options.layout.empty() && may_begin_with_channels(found)) {
-    data.warnings.push_back(fmt::format(
-        "{0} is taken to hold {1} samples; if it is one with {1} channels, give --layout {2}",
-        first, found.images->dims.front(), found.images->dims.size() == 3 ? "nchw" : "ncdhw"));
+    data.warnings.push_back(options.accepted.confirmed(
+        Risk::layout,
+        fmt::format(
+            "{0} is taken to hold {1} samples; if it is one with {1} channels, give --layout {2}",
+            first, found.images->dims.front(), found.images->dims.size() == 3 ? "nchw" : "ncdhw")));
   }
   return holds_one_sample(found, options.layout, model);
 }
@@ -121,8 +123,8 @@ bool is_shard(const std::string& path) {
   return has_ending(path, std::array<std::string_view, 5>{".h5", ".hdf5", ".hdf", ".he5", ".npz"});
 }
 
-Paths shards_in(const std::string& folder) {
-  Paths files = files_within(folder);
+Paths shards_in(const std::string& folder, const ReadOptions& options) {
+  Paths files = files_within(folder, options.output);
   std::erase_if(files, std::not_fn(is_shard));
   std::ranges::sort(files, is_naturally_before);
   return files;

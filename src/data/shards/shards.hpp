@@ -9,7 +9,7 @@ namespace covey {
 bool is_shard(const std::string& path);
 
 /// Those at any depth of a folder, by their paths within it, in natural order.
-std::vector<std::string> shards_in(const std::string& folder);
+std::vector<std::string> shards_in(const std::string& folder, const ReadOptions& options);
 
 /// Their arrays of one name joined, for each split that their paths name. The ranks share the look
 /// at each file. Collective.

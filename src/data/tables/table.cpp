@@ -70,6 +70,10 @@ std::string TextTable::place(Index row) const {
   return fmt::format("{}, line {}", path_, rows_[row].line);
 }
 
+bool TextTable::has_column(const std::string& name) const {
+  return std::ranges::count(headings_, lowercase(name), lowercase) > 0;
+}
+
 std::size_t TextTable::column_called(const std::string& name, std::string_view option) const {
   const bool is_exact = std::ranges::count(headings_, name) > 0;
   const auto fits = [&](const std::string& heading) {

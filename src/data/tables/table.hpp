@@ -20,6 +20,7 @@ class TextTable {
   /// Letter case matters only among headings that are otherwise the same. Refuses a name that is
   /// missing or is there twice, as the value of `option`.
   std::size_t column_called(const std::string& name, std::string_view option) const;
+  bool has_column(const std::string& name) const;
   /// It may be empty.
   std::string_view cell(Index row, std::size_t column) const;
 

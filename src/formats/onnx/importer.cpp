@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/mapping.hpp"
+#include "formats/onnx/own_export.hpp"
 #include "formats/onnx/plugin.hpp"
 #include "formats/onnx/translator.hpp"
 
@@ -28,7 +29,10 @@ ImportedModel import_onnx(const std::string& path) {
   from_onnx::File file;
   if (!decode(Mapping::of_file(path, 0, std::filesystem::file_size(path)).bytes(), file))
     refuse("{} begins as an ONNX model does, but is cut short or damaged", path);
-  return from_onnx::translate(std::move(file), path);
+  const from_onnx::OwnExport own(file);
+  ImportedModel model = from_onnx::translate(std::move(file), path);
+  own.restore(model.file);
+  return model;
 }
 
 }  // namespace covey

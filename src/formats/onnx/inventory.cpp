@@ -157,23 +157,23 @@ bool Inventory::has_folded_norms() const {
   return parameters_.empty() ? has_nameless_filters_ : std::ranges::any_of(buffers_, is_left_out);
 }
 
-std::vector<std::string> Inventory::warnings() const {
+std::string Inventory::misfit() const {
+  if (has_folded_norms()) {
+    return fmt::format("the exporter has folded batch norms into the convolutions; {} keeps them",
+                       kFaithfulExport);
+  }
   std::set<std::string> nameless;
   std::ranges::copy_if(taken_, std::inserter(nameless, nameless.end()),
                        [&](const std::string& name) { return is_invented(name); });
+  if (nameless.empty()) return "";
+  return fmt::format("the exporter has renamed weights, to {}; {} keeps their names",
+                     some_of(nameless), kFaithfulExport);
+}
+
+std::vector<std::string> Inventory::warnings() const {
   std::vector<std::string> all;
-  if (has_folded_norms()) {
-    all.push_back(
-        fmt::format("the exporter has folded batch norms into the convolutions, so the model "
-                    "trains without them and its weights "
-                    "no longer fit its module; {} keeps them",
-                    kFaithfulExport));
-  } else if (!nameless.empty()) {
-    all.push_back(
-        fmt::format("the exporter has renamed weights, to {}, so they no longer fit their module; "
-                    "{} keeps their names",
-                    some_of(nameless), kFaithfulExport));
-  }
+  if (const std::string reason = misfit(); !reason.empty())
+    all.push_back("the trained weights will not go back into their module, since " + reason);
   if (!copied_.empty())
     all.push_back(fmt::format("each node that uses {} trains a copy of its own", some_of(copied_)));
   if (!baked_in_.empty())

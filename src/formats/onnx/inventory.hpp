@@ -40,6 +40,8 @@ class Inventory {
   /// Either as a layer's parameter, whose values have the order of its view.
   ImportedParameter take(const Value& value, Slot slot);
 
+  /// Why the weights no longer fit the module that the file was made from. Empty if they do.
+  std::string misfit() const;
   std::vector<std::string> warnings() const;
 
  private:

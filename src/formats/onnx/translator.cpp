@@ -9,6 +9,7 @@
 #include "formats/onnx/operators/rules.hpp"
 #include "formats/onnx/refusals.hpp"
 #include "formats/onnx/restriding.hpp"
+#include "formats/onnx_origin.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -170,6 +171,8 @@ class Translator {
     values_.clear();
 
     ImportedModel model = whole_.layers.builder().finish(layer, conventions);
+    if (const std::string misfit = whole_.inventory.misfit(); !misfit.empty())
+      model.file.original = OnnxOrigin{.misfit = misfit}.text();
     model.file.warnings = whole_.inventory.warnings();
     if (file_.outputs.size() > 1) {
       model.file.warnings.push_back(fmt::format(

@@ -60,9 +60,11 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
   });
 }
 
-JobsOutcome train_one_fold(const Group& world, Run run, const DeviceSettings& settings, Log& log) {
-  complete(world, run.settings, run.folder);
-  const Problem problem = load_problem(world, run.settings, run.input);
+JobsOutcome train_one_fold(const Group& world, const Run& whole, const DeviceSettings& settings,
+                           Log& log) {
+  Run run = fold_of(whole, *whole.settings.fold);
+  prepare(world, run, Elders(world, whole.folder, run.launch.overwrite).for_run(run.settings));
+  const Problem problem = load_problem(world, run.settings, run.lineage);
   const Device device = open_device(world, settings, log);
   describe(problem, log);
   const Job job{.name = fold_name(*run.settings.fold), .folder = run.folder};
@@ -71,7 +73,7 @@ JobsOutcome train_one_fold(const Group& world, Run run, const DeviceSettings& se
   const JobState state = outcome.status == Status::done ? JobState::done : JobState::stopped;
   const FoldTable table({JobRecord(job, state, outcome.json())}, *run.settings.fold);
   if (state == JobState::done) log.line("\n{}", table.text());
-  return {outcome.status, table.json()};
+  return {outcome.status, with_training_noted(table.json(), run.launch, outcome.has_trained)};
 }
 
 void list_folds(const Group& world, const Run& run, const DeviceSettings& device, JobList& list) {
@@ -89,11 +91,10 @@ void list_folds(const Group& world, const Run& run, const DeviceSettings& device
 JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSettings& device,
                             Log& log) {
   const bool overwrite = run.launch.overwrite;
-  JobList list(world, overwrite);
+  JobList list(world, run.folder, overwrite, run.guard);
   list_folds(world, run, device, list);
-  Run first = fold_of(run, 1);
-  complete(world, first.settings, first.folder);
-  const Problem problem = load_problem(world, first.settings, run.input);
+  const WriteGuard guard = list.claim_files();
+  const Problem problem = load_problem(world, list.first_run().settings, list.first_run().lineage);
   const RankResources resources = claim_resources(world, device, log);
   check_devices(world, resources, list.jobs(), log);
   describe(problem, log);
@@ -101,15 +102,18 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
 
   JobFolder jobs(
       world, list.jobs(),
-      {.folder = run.folder, .summaries = prediction_files(problem), .overwrite = overwrite}, log);
+      {.folder = run.folder, .summaries = prediction_files(problem), .overwrite = overwrite}, guard,
+      log);
+  world.on_chief([&] { list.save_memo(); });
   const std::vector<JobRecord> records = jobs.run(resources);
   const FoldTable table(records, 1);
+  const Json answer = with_training_noted(table.json(), run.launch, list.has_steps_left());
   log.line("\n{}\n", table.text());
   jobs.report(records);
-  if (report_stop(world, records, run.launch, log)) return {Status::stopped, table.json()};
+  if (report_stop(world, records, run.launch, log)) return {Status::stopped, answer};
   const auto failed = std::ranges::find_if(records, &JobRecord::has_failed);
   if (failed != records.end()) {
-    return {Status::failure, table.json(), describe_failures(records, *failed)};
+    return {Status::failure, answer, describe_failures(records, *failed)};
   }
   if (!jobs.is_published(table.json())) {
     Log silent;
@@ -118,7 +122,7 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
   }
   log.line("the scores are in {0}/results.csv, and the predictions in {0}/{1}", run.folder,
            prediction_files(problem).front());
-  return {Status::done, table.json()};
+  return {Status::done, answer};
 }
 
 }  // namespace
@@ -145,9 +149,7 @@ JobsOutcome cross_validate(const Group& world, const Run& run, const DeviceSetti
   const auto& fold = run.settings.fold;
   whole.launch.overwrite = is_still_to_overwrite(world, run.launch.overwrite,
                                                  (fold ? fold_of(run, *fold) : run).folder + '/');
-  for (Index i = 1; i <= run.settings.folds && !whole.input; ++i)
-    prepare(world, fold_of(run, i).folder, whole);
-  return fold ? train_one_fold(world, fold_of(whole, *fold), device, log)
+  return fold ? train_one_fold(world, whole, device, log)
               : train_all_folds(world, whole, device, log);
 }
 

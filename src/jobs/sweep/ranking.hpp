@@ -7,11 +7,13 @@
 namespace covey {
 
 /// A sweep's runs, best first: by the first --monitor among them, on the data that they were scored
-/// on. Those without scores follow in the order of the plan.
+/// on. Those without scores follow in the order of the plan, and so do those on the test split.
 class Ranking {
  public:
-  /// A record for each run. Both must outlive it.
-  Ranking(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records);
+  /// A record for each run. Both must outlive it. A sweep that an earlier release began
+  /// `ranks_tests`.
+  Ranking(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records,
+          bool ranks_tests);
 
   std::string text() const;
   std::string csv() const;

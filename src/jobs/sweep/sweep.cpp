@@ -29,8 +29,9 @@ std::string listing(const std::vector<PlannedRun>& runs, const std::vector<JobRe
   return table_text(rows, 4);
 }
 
-JobsOutcome list_plan(const Group& world, const std::vector<PlannedRun>& runs,
-                      const std::vector<Job>& jobs, bool overwrite, Log& log) {
+JobsOutcome list_plan(const Group& world, const std::vector<PlannedRun>& runs, const JobList& list,
+                      bool overwrite, Log& log) {
+  const std::vector<Job>& jobs = list.jobs();
   std::vector<JobRecord> records;
   if (overwrite) {
     for (const Job& job : jobs) records.emplace_back(job, JobState::waiting);
@@ -40,7 +41,7 @@ JobsOutcome list_plan(const Group& world, const std::vector<PlannedRun>& runs,
   const Index waiting = std::ranges::count(records, JobState::waiting, &JobRecord::state);
   log.line("{}\n\nthe plan is sound, with {} of {} to do", listing(runs, records),
            with_commas(waiting), counted(std::ssize(runs), "run"));
-  return {Status::done, answer(Ranking(runs, records), waiting == 0)};
+  return {Status::done, answer(Ranking(runs, records, list.has_elders()), waiting == 0)};
 }
 
 /// Empty unless the sweep as a whole has failed. To find that some settings diverge is a result.
@@ -73,18 +74,21 @@ JobsOutcome sweep(const Group& world, SweepSettings settings, Log& log) {
   const bool overwrite =
       is_still_to_overwrite(world, settings.launch.overwrite, settings.folder + '/');
   const std::vector<PlannedRun> runs = read_plan(world, settings.plan);
-  JobList list(world, overwrite);
+  settings.guard.add_input(settings.plan);
+  JobList list(world, settings.folder, overwrite, settings.guard);
   list_jobs(world, runs, settings, list);
-  if (settings.dry_run) return list_plan(world, runs, list.jobs(), overwrite, log);
+  const WriteGuard guard = list.claim_files();
+  if (settings.dry_run) return list_plan(world, runs, list, overwrite, log);
 
   const RankResources resources = claim_resources(world, settings.device, log);
   check_devices(world, resources, list.jobs(), log);
   JobFolder jobs(
       world, list.jobs(),
       {.folder = settings.folder, .ranks_per_run = settings.ranks_per_run, .overwrite = overwrite},
-      log);
+      guard, log);
+  world.on_chief([&] { list.save_memo(); });
   const std::vector<JobRecord> records = jobs.run(resources);
-  const Ranking ranking(runs, records);
+  const Ranking ranking(runs, records, list.has_elders());
   log.line("\n{}\n", ranking.text());
   const bool stopped = report_stop(world, records, settings.launch, log);
   const std::string failure = stopped ? "" : failure_of(records);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/write_guard.hpp"
 #include "jobs/job.hpp"
 #include "run/settings.hpp"
 
@@ -12,6 +13,7 @@ struct SweepSettings {
   bool dry_run = false;
   LaunchSettings launch;  ///< of the runs that do not set their own
   DeviceSettings device;
+  WriteGuard guard;  ///< with the inputs that the plan does not name
 };
 
 /// All but the plan, the launch's and the device's.

@@ -15,7 +15,7 @@ using Order = std::variant<Run, Inference, HessianSettings>;
 Order blank_order(JobCommand command, const LaunchSettings& launch) {
   if (command == JobCommand::eval) return Inference{};
   if (command == JobCommand::hessian) return HessianSettings{.launch = launch};
-  return Run{.launch = launch};
+  return Run{.settings = {.is_ranked = true}, .launch = launch};
 }
 
 /// The option that names the weights that it starts from.
@@ -53,9 +53,9 @@ void check_required(const PlannedRun& run) {
 }
 
 /// Refuses a path in the folder of a training run that is not there and that it will not write.
-void check_file(const Job& source, bool validates, const std::string& path) {
+void check_file(const Job& source, bool has_best, const std::string& path) {
   const std::string file = path_within(source.folder, path).value_or(path);
-  if (file == "best.h5/" && !validates) {
+  if (file == "best.h5/" && !has_best) {
     refuse("{} has no validation data, so it writes no best.h5", source.name);
   }
   const bool is_checkpoint = file.starts_with("checkpoints/step-") && file.ends_with(".h5/");
@@ -110,7 +110,7 @@ class Lister {
     if (index >= reader) refuse("it reads {}, so that must come before it", source->name);
     if (source->command != JobCommand::train)
       refuse("it reads {}, which trains no model", source->name);
-    check_file(list.jobs()[index], list.validates(index), input);
+    check_file(list.jobs()[index], list.has_best(index), input);
     return index;
   }
 

@@ -91,8 +91,9 @@ Field Segmentation::read_targets(const Group& group, const DataFile& file,
   };
   if (maps.reader) supply.expect = maps.reader->expect;
   const Field masks = held(group, supply, file.opened().options.progress);
+  const bool is_known = file.are_numbers_known(split);
   group.agree([&] {  // an unknown value must not wait until it is drawn
-    if (masks.reader)
+    if (masks.reader && !is_known)
       supply.read(Range{0, maps.count}.part(group.rank(), group.size()), [](auto /*row*/) {});
   });
   return masks;

@@ -1,4 +1,4 @@
-#include "data/scale_doubts.hpp"
+#include "data/scales.hpp"
 
 #include <fmt/format.h>
 
@@ -47,6 +47,33 @@ double suitable_divisor(const ValueRange& stored, const ValueRange& trained) {
   return exact;
 }
 
+bool is_shifted(const ValueRange& seen, const ValueRange& trained) {
+  const auto is_centred = [](const ValueRange& r) { return r.least < -r.magnitude() / 4; };
+  return (is_centred(trained) && seen.least >= 0) || (is_centred(seen) && trained.least >= 0);
+}
+
+/// New samples may well reach further than the training data did, or not as far.
+bool is_near(const ValueRange& seen, const ValueRange& trained) {
+  constexpr double kMostRatio = 8;
+  if (!seen || !trained || seen.magnitude() == 0 || trained.magnitude() == 0) return true;
+  const double ratio = seen.magnitude() / trained.magnitude();
+  const double gap = std::max(trained.least - seen.most, seen.least - trained.most);
+  return ratio < kMostRatio && ratio > 1 / kMostRatio && !is_shifted(seen, trained) &&
+         gap <= trained.most - trained.least;
+}
+
+/// Another reading than the usual one must be beyond doubt.
+bool fills(const ValueRange& seen, const ValueRange& trained) {
+  const double ratio = seen.magnitude() / trained.magnitude();
+  return is_near(seen, trained) && ratio > 0.5 && ratio < 1.25;
+}
+
+/// Bytes have one scale, so those that are small are just dark.
+bool are_dark_bytes(const Dataset& data, const ValueRange& trained) {
+  return data.inputs.type == Type::u8 && data.inputs.divisor == 255 && trained.least >= 0 &&
+         trained.most <= 1 && data.seen_range().most <= trained.most;
+}
+
 }  // namespace
 
 std::optional<std::string> doubt_of_scale(const Dataset& data) {
@@ -54,21 +81,31 @@ std::optional<std::string> doubt_of_scale(const Dataset& data) {
   return data.inputs.divisor == 1 ? doubt_of_floats(data) : doubt_of_integers(data);
 }
 
+void adapt_scale(Dataset& data, const TrainedScale& trained) {
+  const ValueRange& stored = data.review.range;
+  if (trained.pixel_scale && is_near(stored.over(*trained.pixel_scale), trained.range))
+    data.inputs.divisor = *trained.pixel_scale;
+  if (is_near(data.seen_range(), trained.range)) return;
+  for (const double divisor : {1.0, 255.0, 65535.0}) {
+    if (!fills(stored.over(divisor), trained.range)) continue;
+    data.inputs.divisor = divisor;
+    data.notes.push_back(
+        fmt::format("the values of {} are {}, since the model was trained on {}", data.origin,
+                    divisor == 1 ? "not divided" : fmt::format("divided by {}", divisor),
+                    trained.range.text()));
+  }
+}
+
 std::optional<std::string> doubt_of_range(const Dataset& data, const ValueRange& trained) {
-  constexpr double kMostRatio = 8;
   const ValueRange seen = data.seen_range();
-  if (!seen || !trained || seen.magnitude() == 0 || trained.magnitude() == 0) return std::nullopt;
-  const auto is_centred = [](const ValueRange& r) { return r.least < -r.magnitude() / 4; };
-  const double ratio = seen.magnitude() / trained.magnitude();
-  const bool is_shifted =
-      (is_centred(trained) && seen.least >= 0) || (is_centred(seen) && trained.least >= 0);
-  if (!is_shifted && ratio < kMostRatio && ratio > 1 / kMostRatio) return std::nullopt;
+  if (is_near(seen, trained) || are_dark_bytes(data, trained)) return std::nullopt;
+  const double divisor = suitable_divisor(data.review.range, trained);
   return fmt::format(
       "the model sees the values of {} as {}, but those of its training data as {}; {}",
       data.origin, seen.text(), trained.text(),
-      is_shifted ? "subtract from both the same, or from neither"
-                 : fmt::format("--pixel-scale {:.5g} would put them on that scale",
-                               suitable_divisor(data.review.range, trained)));
+      is_near(data.review.range.over(divisor), trained)
+          ? fmt::format("--pixel-scale {:.5g} would put them on that scale", divisor)
+          : "subtract from both the same, or from neither");
 }
 
 }  // namespace covey

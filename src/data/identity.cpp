@@ -1,0 +1,82 @@
+#include "data/identity.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/checksum.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+
+namespace covey {
+namespace {
+
+/// Sorted, and each once.
+Witnesses distinct(Witnesses all) {
+  std::ranges::sort(all);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
+
+Witnesses all_inputs(const Dataset& data) {
+  Witnesses all;
+  for (Index sample = 0; sample < data.size(); ++sample) {
+    const std::uint32_t checksum = data.review.checksums->at(data.row(sample));
+    if (checksum % 2 == 1) all.push_back(checksum);
+  }
+  return distinct(std::move(all));
+}
+
+}  // namespace
+
+std::string fingerprint(const Dataset& data) {
+  constexpr Index kImages = 256;
+  Checksum checksum;
+  if (!data.targets.reader) checksum.add(data.targets.values<const std::byte>());
+  checksum.add(std::span(data.subset));
+  for (Index sample = 0; sample < data.size(); sample += divide_up(data.size(), kImages)) {
+    checksum.add(data.inputs.row(data.row(sample)).values<const std::byte>());
+    if (data.targets.reader)
+      checksum.add(data.targets.row(data.row(sample)).values<const std::byte>());
+  }
+  return fmt::format("{} of {}, checksum {:08x}", counted(data.size(), "image"),
+                     shape_text(data.inputs.shape), checksum.value());
+}
+
+std::string digest(const Group& group, const Dataset& data) {
+  const auto checksum_of = [](const Field& field, const Review& review, Index row) {
+    return review.checksums ? review.checksums->at(row) : checksum_of_row(field.row(row));
+  };
+  const Range share = Range{0, data.size()}.part(group.rank(), group.size());
+  std::uint32_t sum = 0;
+  group.agree([&] {
+    for (Index sample = share.begin; sample < share.end; ++sample) {
+      Random mixer(sample, Purpose::noise);
+      if (data.targets.reader)
+        mixer = mixer.branch(checksum_of(data.targets, data.target_review, data.row(sample)));
+      sum += mixer.bits(checksum_of(data.inputs, data.review, data.row(sample)));
+    }
+  });
+  return fmt::format("{:08x}", static_cast<std::uint32_t>(std::llround(group.sum(sum))));
+}
+
+// The least checksums are a random choice, and the same one of any two sets.
+Witnesses witnesses_of(const Dataset& data, Witnesses earlier) {
+  constexpr std::size_t kMost = 4096;
+  std::ranges::copy(all_inputs(data), std::back_inserter(earlier));
+  Witnesses all = distinct(std::move(earlier));
+  all.resize(std::min(all.size(), kMost));
+  return all;
+}
+
+bool is_witnessed(const Dataset& data, const Witnesses& witnesses) {
+  constexpr double kStrayShare = 0.02;
+  if (witnesses.empty() || !data.review.checksums) return false;
+  Witnesses own = all_inputs(data), shared;
+  std::erase_if(own, [&](std::uint32_t checksum) { return checksum > witnesses.back(); });
+  std::ranges::set_intersection(own, witnesses, std::back_inserter(shared));
+  return static_cast<double>(shared.size()) > kStrayShare * static_cast<double>(own.size());
+}
+
+}  // namespace covey

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "train/train.hpp"
+
+namespace covey {
+
+/// The runs in a folder of folds or of a sweep, if an earlier release began them. Those that join
+/// them must divide the data as they do, or they would be compared on different samples.
+class Elders {
+ public:
+  /// There are none where all is to be overwritten. Collective.
+  Elders(const Group& world, const std::string& folder, bool overwrite);
+
+  bool exist() const { return !folders_.empty(); }
+  /// The one that is most like a run with these settings.
+  Elder for_run(const TrainSettings& settings) const;
+
+ private:
+  std::vector<std::string> folders_, models_, data_;
+  bool split_at_random_ = false;
+};
+
+}  // namespace covey

@@ -1,0 +1,56 @@
+#include "run/guarding.hpp"
+
+#include "base/files.hpp"
+#include "data/label_file.hpp"
+#include "hdf5/bundle.hpp"
+#include "run/run_files.hpp"
+#include "run/run_folder.hpp"
+
+namespace covey {
+namespace {
+
+std::optional<Snapshot> heading_of_weights(const std::string& run) {
+  if (is_folder(run)) return heading_of_run(run);
+  return peek_text(run, "settings").empty() ? std::nullopt : std::optional(read_heading(run));
+}
+
+}  // namespace
+
+void add_data(WriteGuard& guard, const std::string& path, const ReadOptions& reading) {
+  guard.add_input(path);
+  if (const std::optional<std::string> labels = labels_file(reading.labels))
+    guard.add_input(*labels);
+}
+
+void add_run(WriteGuard& guard, const std::string& run) {
+  if (is_folder(run)) {
+    guard.add_inputs(files_of_run(run));
+    guard.add_input(run + run_file::kPublishedWeights);
+  } else {
+    guard.add_input(run);
+  }
+  const std::optional<Snapshot> heading = heading_of_weights(run);
+  if (!heading) return;
+  const TrainSettings settings = stored_settings(heading->provenance);
+  for (const std::string& path : {settings.model, settings.init, settings.data, settings.val,
+                                  labels_file(settings.reading.labels).value_or("")})
+    guard.add_origin(path);
+}
+
+void add_training(WriteGuard& guard, const TrainSettings& settings) {
+  if (!is_folder(settings.model)) guard.add_input(settings.model);
+  add_data(guard, settings.data, settings.reading);
+  guard.add_input(settings.val);
+  add_run(guard, settings.init);
+}
+
+// A run's own run.toml may be its --config, since it is only written again.
+void claim_run_files(WriteGuard& guard, const std::string& folder) {
+  const bool has_settings = has_own_settings(folder);
+  const bool is_ours = has_settings || heading_of_run(folder);
+  for (const std::string& file : files_of_run(folder)) {
+    if (!has_settings || file != folder + run_file::kSettings) guard.claim(file, is_ours);
+  }
+}
+
+}  // namespace covey
