@@ -9,6 +9,7 @@ dependencies:
   - sysroot_linux-64=2.28  # an old glibc, so that what is built here runs on older clusters
   - cmake
   - ninja
+  - ccache
   # Libraries
   - mpich=5.0
   - onednn=3.*=omp*

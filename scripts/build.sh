@@ -29,6 +29,17 @@ compile_jobs() {
   echo $((fitting < cores ? fitting : cores))
 }
 
+# Checkouts that lie side by side share their objects, in ~/.cache/ccache. Precompiled headers are
+# cached only with that sloppiness. A home that cannot be written costs only time.
+use_ccache() {
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+  export CCACHE_BASEDIR=${COVEY_ROOT%/*} CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  local cache
+  cache=$(ccache --get-config cache_dir)
+  if ! mkdir -p "$cache" 2>/dev/null || [[ ! -w $cache ]]; then export CCACHE_DISABLE=1; fi
+}
+
 # configure FOLDER [TOOLKIT]
 configure() {
   local options=(--preset "$preset" -B "$1" -DCOVEY_CUDA_FROM="${2:-}") cache=$1/CMakeCache.txt log
@@ -54,6 +65,7 @@ unset CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH CPLUS_INCLUDE_PATH C_INCLUDE
   MPI_HOME MPI_ROOT I_MPI_ROOT HDF5_ROOT HDF5_DIR
 export PATH=$COVEY_ROOT/.env/bin:$PATH
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(compile_jobs)}
+use_ccache
 export NINJA_STATUS='[%f/%t, %es] '
 
 toolkit=

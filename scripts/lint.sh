@@ -42,30 +42,7 @@ build_site() { NO_MKDOCS_2_WARNING=1 mkdocs build --strict; }
 
 tidy() {
   if [[ ! -f build/compile_commands.json ]]; then scripts/build.sh || return; fi
-  # A build without CUDA has no compile commands for the files that need its headers.
-  local file built=()
-  for file in "$@"; do
-    if [[ $file != */@(cuda|simulated_gpu)/* ]] || grep -qF "/$file" build/compile_commands.json; then
-      built+=("$file")
-    fi
-  done
-  if ((${#built[@]} == 0)); then return; fi
-  # The compile commands leave out the paths that are built into g++. Only omp.h is clang's own.
-  # Programs that use the installed API have no command, and borrow one that may lack its header.
-  # Clang cannot read the headers that g++ has precompiled.
-  mkdir -p build/tidy
-  sed -E 's/ -include [^ ]*cmake_pch\.hxx//' build/compile_commands.json >build/tidy/compile_commands.json
-  local target
-  target=$(.env/bin/g++ -dumpmachine)
-  printf '%s\0' "${built[@]}" | xargs -0 -n 1 -P "$(env -u OMP_NUM_THREADS nproc)" \
-    clang-tidy -p build/tidy --quiet \
-    --extra-arg="--target=$target" \
-    --extra-arg="--gcc-toolchain=$COVEY_ROOT/.env" \
-    --extra-arg="--sysroot=$COVEY_ROOT/.env/$target/sysroot" \
-    --extra-arg="-isystem$COVEY_ROOT/.env/include" \
-    --extra-arg="-I$COVEY_ROOT/include" \
-    --extra-arg=-Wno-unknown-warning-option \
-    --extra-arg=-fno-caret-diagnostics
+  python -I scripts/tidy.py "$@"
 }
 
 lint '*.@(h|hpp|cpp|cu|cuh)' clang-format --dry-run --Werror

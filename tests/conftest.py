@@ -1,3 +1,4 @@
+import fcntl
 import subprocess
 
 import pytest
@@ -11,6 +12,15 @@ from harness.recipe import Trainer
 def pytest_sessionstart():
     if not (BIN / "covey").exists():
         raise pytest.UsageError(f"{BIN} has no covey: run scripts/build.sh, or set COVEY_BIN")
+
+
+@pytest.fixture(autouse=True)
+def turn(request):
+    """Tests run side by side, but one that is marked `alone` has the machine to itself."""
+    with (BIN / "covey").open("rb") as lock:
+        is_alone = request.node.get_closest_marker("alone")
+        fcntl.flock(lock, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(scope="session")

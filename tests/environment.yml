@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.12
   - pytest
+  - pytest-xdist
   - h5py
   - numpy
   - pillow

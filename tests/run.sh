@@ -6,6 +6,7 @@
 #   tests/run.sh -k resume
 #   tests/run.sh tests/system/test_errors.py
 #   tests/run.sh --interop -k onnx
+#   tests/run.sh -n 0 -x                    one test at a time, instead of two
 set -euo pipefail
 # shellcheck source=scripts/environment.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
@@ -13,12 +14,15 @@ cd "$COVEY_ROOT"
 
 scripts/build.sh
 
+# A test's ranks take all the cores that they see, so more tests at once would only crowd them.
+workers=2
+
 # Python's -I keeps the packages of the user and of an active environment out.
 if [[ ${1:-} == --interop ]]; then
   ensure_environment tests/interop/environment.yml .env-interop
-  .env-interop/bin/python -I -m pytest -o testpaths=tests/interop "${@:2}"
+  .env-interop/bin/python -I -m pytest -n "$workers" -o testpaths=tests/interop "${@:2}"
 else
   ensure_environment tests/environment.yml .env-test
   PATH=$COVEY_ROOT/.env/bin:$PATH ctest --preset release
-  .env-test/bin/python -I -m pytest "$@"
+  .env-test/bin/python -I -m pytest -n "$workers" "$@"
 fi

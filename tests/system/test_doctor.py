@@ -68,6 +68,7 @@ def test_it_times_the_data(covey, data):
     assert "absent.h5" in problems(covey, data="absent.h5")
 
 
+@pytest.mark.alone
 def test_it_names_a_rank_that_is_slower_than_the_others(tmp_path):
     if len(CPUS) < 2:
         pytest.skip("needs two cores")

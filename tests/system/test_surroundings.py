@@ -130,6 +130,7 @@ def test_too_little_shared_memory_for_mpi_is_named(with_shared_memory):
     assert "/dev/shm" in with_shared_memory("1m", 4)(status=2).result.error
 
 
+@pytest.mark.alone
 def test_a_killed_job_leaves_no_shared_memory(train, tmp_path):
     before = set(Path("/dev/shm").iterdir())
     with train.start(ranks=2, **ENDLESS) as job:
@@ -250,6 +251,7 @@ def test_data_that_shrinks_under_a_lone_rank_is_named(train, tmp_path):
     assert re.search(r"crashed while training at step \d+: Bus error. The data file", result.error)
 
 
+@pytest.mark.alone
 def test_a_rank_that_the_others_wait_for_is_named(train, tmp_path):
     data = write_hdf5(tmp_path / "large.h5", samples(64, shape=(32, 32, 3)))
     with train.start(model="small-vgg", data=data, batch_size=64, lr=0, ranks=2, **ENDLESS) as job:
