@@ -190,8 +190,8 @@ def test_a_plan_has_one_instruction_set(covey, train, tmp_path):
     assert not (tmp_path / "swept/a").exists()
 
 
-@pytest.mark.skipif("avx512" in PROCESSOR, reason="the processor lacks no instruction set")
-def test_a_processor_that_lacks_the_set_is_refused_until_other_bits_are_accepted(train):
+def test_a_processor_that_lacks_the_set_is_refused_until_other_bits_are_accepted(covey, train):
+    covey.env |= PRELOAD | {"COVEY_WITHOUT_AVX512": "1"}
     options = {"exact": True, "instruction_set": "avx512", "epochs": 1}
     assert "--accept-other-bits" in train(**options, status=2).result.error
     assert "kept to avx512" not in train(**options, accept_other_bits=True).result.stdout

@@ -40,4 +40,4 @@ def test_help_lists_a_commands_options(covey, command):
 def test_an_unknown_command_gets_the_nearest_one(covey):
     message = covey("trian", ranks=2, status=2).error
     assert "trian" in message
-    assert "train" in message
+    assert "did you mean 'train'?" in message

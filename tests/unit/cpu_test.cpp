@@ -122,21 +122,35 @@ TEST_P(LargeConvolution, BackwardWeights) {
   });
 }
 
-// A trial's values are exact in bf16, so only the order of the sums may differ.
-TEST(CpuBf16, ConvolutionsAgreeWithTheReference) {
+/// A trial's values, which bf16 holds exactly, but moved by less than it can tell if `is_moved`.
+Tensor factors(Trial& t, Index size, bool is_moved) {
+  std::vector<double> values(size);
+  for (double& value : values)
+    value = static_cast<double>(t.between(-64, 64)) / 64 * (is_moved ? 1 + 0x1p-10 : 1);
+  return t.numbers(values, t.activations(1).type);
+}
+
+// In float32, the moved factors would give results that are 2e-3 off.
+TEST(CpuBf16, ConvolutionsRoundTheirFactors) {
   if (!cpu_multiplies_bf16()) GTEST_SKIP() << "this processor has neither AMX nor AVX512-BF16";
-  const auto backend = make_cpu_backend(2, Precision::bf16);
   const op::Sliding s = LargeShape{"", 3, {9, 8, 24}, 40, 3, 2}.sliding();
   const Index x = s.batch * s.in.size(), y = s.batch * s.out.size(), weights = 40 * 9 * 24;
-  expect_as_reference(*backend, 2e-5, 1, [&](Trial& t) {
-    return op::Conv{s,    t.activations(x), t.parameters(weights), t.parameters(40),
+  const auto expect_rounding = [](const std::function<op::Op(Trial&, bool)>& make) {
+    expect_close(
+        outputs(*make_cpu_backend(2, Precision::bf16), 0, [&](Trial& t) { return make(t, true); }),
+        outputs(*make_reference_backend(), 0, [&](Trial& t) { return make(t, false); }), 2e-5);
+  };
+  expect_rounding([&](Trial& t, bool moved) {
+    return op::Conv{s,    factors(t, x, moved), factors(t, weights, moved), t.parameters(40),
                     true, t.activations(y)};
   });
-  expect_as_reference(*backend, 2e-5, 1, [&](Trial& t) {
-    return op::ConvBackwardData{s, t.activations(y), t.parameters(weights), {}, t.activations(x)};
+  expect_rounding([&](Trial& t, bool moved) {
+    return op::ConvBackwardData{
+        s, factors(t, y, moved), factors(t, weights, moved), {}, t.activations(x)};
   });
-  expect_as_reference(*backend, 2e-5, 1, [&](Trial& t) {
-    return op::ConvBackwardWeights{s, t.activations(x), t.activations(y), t.parameters(weights),
+  // The bias's gradient is a plain sum, so its terms are not moved.
+  expect_rounding([&](Trial& t, bool moved) {
+    return op::ConvBackwardWeights{s, factors(t, x, moved), t.activations(y), t.parameters(weights),
                                    t.parameters(40)};
   });
 }

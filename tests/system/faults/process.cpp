@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cfenv>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -21,6 +22,14 @@ namespace {
 /// With COVEY_ROUND_TO_ZERO, the processor computes other bits than its fellows.
 [[gnu::constructor]] void round_to_zero() {
   if (std::getenv("COVEY_ROUND_TO_ZERO") != nullptr) std::fesetround(FE_TOWARDZERO);
+}
+
+/// With COVEY_WITHOUT_AVX512, Highway takes the processor for one that has nothing beyond AVX2.
+[[gnu::constructor]] void hide_avx512() {
+  constexpr std::int64_t kBeyondAvx2 = (1 << 9) - 1;
+  void* disable_targets = dlsym(RTLD_DEFAULT, "_ZN3hwy14DisableTargetsEl");
+  if (std::getenv("COVEY_WITHOUT_AVX512") != nullptr && disable_targets != nullptr)
+    reinterpret_cast<void (*)(std::int64_t)>(disable_targets)(kBeyondAvx2);
 }
 
 }  // namespace
