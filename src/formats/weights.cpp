@@ -66,7 +66,7 @@ Weights from_import(const std::string& file) {
 
 Weights from_hdf5(const std::string& file) {
   Weights weights{.file = file, .arrays = read_weights_group(file), .may_have_more = true};
-  if (peek_text(file, "model").empty()) return weights;
+  if (peek_text(file, "settings").empty()) return weights;
   const Snapshot heading = read_heading(file);
   weights.origin = Origin::of(heading.description, heading.provenance);
   weights.class_names = read_class_names(file);

@@ -106,7 +106,9 @@ class Chooser {
 
   /// Whole numbers are classes or values, unless they have names.
   Task of_labels() const {
-    if (loss_ || train_.file.class_names(train_.name).size() > 1 || !numbers()) return of_classes();
+    if (loss_ || train_.file.class_names(train_.name).size() > 1 ||
+        train_.file.labels(train_.name).are_text)
+      return of_classes();
     if (keeps_head_) {
       const bool are_values = has_one_output() && survey_all().distinct.size() > 2;
       return are_values ? of_values(TaskKind::regression, 1) : of_classes();

@@ -44,13 +44,15 @@ void add_training(WriteGuard& guard, const TrainSettings& settings) {
   add_run(guard, settings.init);
 }
 
-// A run's own run.toml may be its --config, since it is only written again.
+// A run's own run.toml may be its --config, since it is only written again. Its report is claimed
+// when that is written, so that it cannot hold the run up.
 void claim_run_files(WriteGuard& guard, const std::string& folder) {
-  const bool has_settings = has_own_settings(folder);
-  const bool is_ours = has_settings || heading_of_run(folder);
-  for (const std::string& file : files_of_run(folder)) {
-    if (!has_settings || file != folder + run_file::kSettings) guard.claim(file, is_ours);
-  }
+  const bool is_ours = has_own_settings(folder) || heading_of_run(folder);
+  for (const char* name : {run_file::kModel, run_file::kBest, run_file::kMetrics})
+    guard.claim(folder + name, is_ours);
+  if (!is_ours) guard.claim(folder + run_file::kSettings, false);
+  for (const std::string& checkpoint : checkpoints_in(folder)) guard.claim(checkpoint, true);
+  guard.claim(folder + run_file::kJournal, true);
 }
 
 }  // namespace covey

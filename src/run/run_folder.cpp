@@ -33,20 +33,6 @@ Index step_of(const std::string& checkpoint) {
   return step;
 }
 
-/// The paths of a run's checkpoints, the newest first.
-std::vector<std::string> checkpoints_in(const std::string& run) {
-  std::map<Index, std::string, std::greater<>> by_step;
-  if (!is_folder(run + kCheckpoints)) return {};
-  for (const auto& entry : fs::directory_iterator(run + kCheckpoints)) {
-    const Index step = step_of(entry.path());
-    if (entry.path().filename() == checkpoint_name(step)) by_step[step] = entry.path();
-  }
-  std::vector<std::string> paths;
-  paths.reserve(by_step.size());
-  for (const auto& [step, path] : by_step) paths.push_back(path);
-  return paths;
-}
-
 /// Removes what a killed job left half written.
 void remove_partial_files(const std::string& folder) {
   for (const auto& entry : fs::directory_iterator(folder)) {
@@ -159,6 +145,19 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
         encode_snapshot(snapshot));
   const std::vector<std::string> paths = checkpoints_in(path_);
   for (Index i = keep; i < std::ssize(paths); ++i) remove(paths[i]);
+}
+
+std::vector<std::string> checkpoints_in(const std::string& run) {
+  std::map<Index, std::string, std::greater<>> by_step;
+  if (!is_folder(run + kCheckpoints)) return {};
+  for (const auto& entry : fs::directory_iterator(run + kCheckpoints)) {
+    const Index step = step_of(entry.path());
+    if (entry.path().filename() == checkpoint_name(step)) by_step[step] = entry.path();
+  }
+  std::vector<std::string> paths;
+  paths.reserve(by_step.size());
+  for (const auto& [step, path] : by_step) paths.push_back(path);
+  return paths;
 }
 
 std::vector<std::string> files_of_run(const std::string& run) {

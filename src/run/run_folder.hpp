@@ -61,6 +61,8 @@ Option best_option(bool& target);
 /// The same for --init, which may also be a published folder with a model.safetensors.
 std::string initial_weights_file(const std::string& path);
 
+/// The paths of a run's checkpoints, the newest first.
+std::vector<std::string> checkpoints_in(const std::string& run);
 /// The paths that a run in this existing folder writes, but for its report.
 std::vector<std::string> files_of_run(const std::string& run);
 /// Whether it has a run.toml that Covey wrote.

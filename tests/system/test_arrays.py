@@ -291,10 +291,9 @@ def test_a_runs_own_data_is_read_as_in_training(train, covey, tmp_path):
     told = covey("eval", run.path, data="copy.npz", json=True, **reading)
     own = covey("eval", run.path, data="./d.npz", json=True, ranks=2)
     assert own.json == pytest.approx(told.json, rel=1e-5)
-    assert "trained with" not in own.stderr + told.stderr
-    untold = covey("eval", run.path, data="copy.npz", json=True)
-    assert untold.json["loss"] != pytest.approx(told.json["loss"], rel=1e-3)
-    assert "--labels other --layout nwhc" in untold.stderr
+    assert covey("eval", run.path, data="copy.npz", json=True).json == told.json
+    usual = covey("eval", run.path, data="copy.npz", labels="y", layout="nhwc", json=True)
+    assert usual.json["loss"] != pytest.approx(told.json["loss"], rel=1e-3)
 
 
 def test_a_run_keeps_the_layout_that_it_began_with(train, covey, tmp_path):
@@ -330,9 +329,9 @@ def test_a_virtual_data_set_needs_its_sources(covey, tmp_path):
     assert "'x' in part.h5" in covey("pack", "in/all.h5", out="p.h5", status=2).error
 
 
-def test_chunks_that_were_never_written_get_a_warning(train, tmp_path):
+def test_chunks_that_were_never_written_are_named_once_accepted(train, tmp_path):
     with h5py.File(tmp_path / "half.h5", "w") as file:
         file.create_dataset("images", X.shape, X.dtype, chunks=(1, *COLOUR))[:10] = X[:10]
         file.create_dataset("labels", Y.shape, Y.dtype, chunks=(1,))[:10] = Y[:10]
-    warnings = train(data="half.h5", **BRIEF).result.stderr
+    warnings = train(data="half.h5", accept_blanks=True, **BRIEF).result.stderr
     assert all(f"({name}) were never written" in warnings for name in ("images", "labels"))

@@ -94,8 +94,8 @@ def test_a_run_folder_stands_for_its_latest_weights(train, covey, data):
 def test_nothing_replaces_the_weights_that_it_reads(train, covey, data):
     run = train(epochs=1)
     weights = run.weights
-    assert "--init" in train(init="run/", overwrite=True, status=2).result.error
-    covey("predict", "run/best.h5", data=data, out="run/model.h5", status=2)
+    assert "an input" in train(init="run/", overwrite=True, status=2).result.error
+    covey("predict", run.checkpoints[5], data=data, out="run/model.h5", status=2)
     assert_identical(run.weights, weights)
 
 

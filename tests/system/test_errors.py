@@ -145,4 +145,5 @@ def test_no_relu_hides_a_nan(train, covey, tmp_path, layer):
     )
     assert re.search(r"step 3\b", spoilt.result.error)
     sound = train("sound", model="net.toml", epochs=1)
-    assert "sample 19" in covey("eval", sound.path, data="nan.h5", ranks=2, status=1).error
+    result = covey("eval", sound.path, data="nan.h5", accept_scales=True, ranks=2, status=1)
+    assert "sample 19" in result.error

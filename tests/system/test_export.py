@@ -175,8 +175,10 @@ def test_mean_and_std_work_as_in_the_model_file_and_stay_with_the_model(covey, t
 
     covey("export", "run", out="run.safetensors")
     for i, init in enumerate(("run", "run.safetensors")):
-        assert "--mean 0.3 --std 0.7" in train(f"next{i}", init=init, epochs=1).result.stderr
-    assert "--mean" not in train("same", model="model.toml", init="run", epochs=1).result.stderr
+        assert "--mean 0.3 --std 0.7" in train(f"told{i}", init=init, epochs=1, std=1).result.stderr
+    same = train("same", model="model.toml", init="run", epochs=1)
+    assert "--mean" not in same.result.stderr
+    assert_identical(train("inherited", init="run", epochs=1).weights, same.weights)
 
 
 @pytest.mark.parametrize(

@@ -237,7 +237,10 @@ def test_by_default_five_eigenvalues_go_to_the_run_folder_once(covey, baseline, 
     assert again.json["eigenvalues"] == first["eigenvalues"]
     assert (tmp_path / "run" / "hessian.h5").stat().st_mtime_ns == written
     assert (
-        covey("hessian", "run", data=data, threads=1, json=True, split="test").json["samples"] == 13
+        covey("hessian", "run", data=data, threads=1, json=True, split="test", overwrite=True).json[
+            "samples"
+        ]
+        == 13
     )
 
 

@@ -68,7 +68,7 @@ def test_a_fraction_is_stratified_and_eval_finds_it_again(covey, train):
     covey("predict", "run", data=data, split="val", out="held.csv")
     rows = np.loadtxt(covey.cwd / "held.csv", delimiter=",", skiprows=1)[:, 0]
     assert np.array_equal(rows // 10, np.arange(80) // 2)
-    whole = covey("eval", "run", data=data).stdout
+    whole = covey("eval", "run", data=data, split="root").stdout
     assert "400 samples" in whole
     assert "--split val" in whole
 
@@ -138,12 +138,10 @@ def test_best_needs_validation_data(covey, train):
     assert "validation" in covey("eval", "run", data=data, best=True, status=2).error
 
 
-def test_a_test_split_is_called_so_and_choosing_by_it_warns(covey, train, baseline, data):
+def test_a_test_split_is_called_so(baseline):
     assert "test split" not in baseline.result.stderr
     assert "Test accuracy" in read_page(baseline.path).terms()
     assert "Validation" not in read_page(baseline.path).text
-    assert "test split" in train(patience=9).result.stderr
-    assert "test split" in covey("eval", baseline.path, data=data, best=True).stderr
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ FOREIGN_OPTIONS = """mpi nodes wait ntasks-per-node output signal exclude gpu-bi
         ("segmentation.md", "task    segmentation"),
         ("regression.md", "task    regression"),
         ("series.md", "of 16x28x28x1"),
-        ("compare.md", "%  test loss"),
+        ("compare.md", "%  val loss"),
         ("hessian.md", "eigenvalue"),
     ],
 )

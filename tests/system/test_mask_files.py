@@ -126,8 +126,9 @@ def test_masks_that_look_alike_but_have_other_labels(covey, first, second, warni
     masks = write_pairs(covey.cwd, [(8, 8)] * 2, labels=(0, 1, 1))
     for i, picture_of in enumerate((first, second)):
         picture_of(masks[i]).save(covey.cwd / f"masks/{i}.png")
-    stderr = pack(covey).stderr
+    stderr = pack(covey, status=2 if warning else 0).stderr
     assert warning in stderr if warning else "colour" not in stderr
+    pack(covey, accept_labels=True)
 
 
 def test_jpeg_masks_get_a_warning(covey):

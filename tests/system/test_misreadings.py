@@ -42,10 +42,10 @@ def test_the_log_gives_the_shape_range_and_classes_of_each_split(train_on):
 def test_a_model_knows_the_range_that_it_was_trained_on(covey, train_on):
     assert "--pixel-scale 255" in train_on({"x": X.astype("f4"), "y": Y}, lr=0).stderr
     write_tree(covey.cwd / "new")
-    for command in ("eval", "predict"):
-        warning = covey(command, "run", data="new").stderr
-        assert re.search("0 to 1, but .* 0 to 255; --pixel-scale 1 ", warning)
-    mended = covey("eval", "run", data="new", pixel_scale=1, json=True)
+    assert "new are not divided" in covey("predict", "run", data="new").stdout
+    told = covey("eval", "run", data="new", pixel_scale=255).stderr
+    assert re.search("0 to 1, but .* 0 to 255; --pixel-scale 1 ", told)
+    mended = covey("eval", "run", data="new", json=True)
     assert "warning" not in mended.stderr
     np.savez(covey.cwd / "new.npz", x=X_TEST.astype("f4"), y=Y_TEST)
     expected = covey("eval", "run", data="new.npz", json=True).json["loss"]
@@ -54,7 +54,7 @@ def test_a_model_knows_the_range_that_it_was_trained_on(covey, train_on):
 
 def test_splits_on_different_scales(train_on):
     floats = {"x_train": X / 255, "x_test": X_TEST.astype("f4")}
-    assert "0 to 255" in train_on(SPLITS | floats).stderr
+    assert "(x_test.npy) are divided by 255" in train_on(SPLITS | floats).stdout
 
 
 def test_twelve_bits_in_sixteen(train_on):
@@ -66,7 +66,10 @@ def test_twelve_bits_in_sixteen(train_on):
 def test_images_that_are_drawn_in_their_transparency(covey):
     for i, image in enumerate(X_TEST):
         save_picture(covey.cwd / f"data/{i % 2}/{i}.png", np.dstack([0 * image] * 3 + [image]))
-    assert "are blank" in covey("pack", "data", out="packed.h5").stderr
+    assert "are blank" in covey("pack", "data", out="packed.h5", status=2).error
+    for i in range(12):
+        save_picture(covey.cwd / f"data/{i % 2}/{i}.png", np.full((8, 8), i, "u1"))
+    assert not covey("pack", "data", out="packed.h5").stderr
 
 
 def test_labels_that_are_withheld_are_no_class(covey, train_on):
@@ -83,7 +86,8 @@ def test_minus_one_is_a_class_where_training_has_it(covey, train_on):
 
 
 def test_labels_that_are_shifted_between_splits(train_on):
-    warning = train_on(SPLITS | {"y_train": Y + 1}).stderr
+    warning = train_on(SPLITS | {"y_train": Y + 1}, status=2).error
+    assert "class 0" in train_on(SPLITS | {"y_train": Y + 1}, accept_labels=True).stderr
     assert re.search("only the test data has the class 0.*only the training data has 3", warning)
 
 

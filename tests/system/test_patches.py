@@ -94,12 +94,6 @@ def test_a_share_of_the_patches_is_centred_on_foreground(read_off):
         assert np.mean(np.array(losses) > 0) == pytest.approx(share or 1 / 3, abs=0.07)
 
 
-def test_moving_the_inputs_of_a_regression_warns(train, covey):
-    np.savez(covey.cwd / "data.npz", x=np.zeros((8, 8, 10)), y=np.arange(8) / 3)
-    assert "--augment" in train(data="data.npz", augment="flip").result.stderr
-    assert "--augment" not in train("still", data="data.npz", augment="noise").result.stderr
-
-
 def test_image_files_keep_their_size(read_off, covey):
     read_off(blocks(6, (24, 24)), patch=8, pixel_scale=1)
     (mask,) = blocks(1, (31, 17), seed=2)

@@ -97,7 +97,7 @@ def test_starting_weights_bring_their_scaling(covey, init, scaling):
     npz(covey.cwd / "t.npz", {"x": X, "y": 1700.5 + 40 * Y})
     npz(covey.cwd / "few.npz", {"x": X[Y > 0], "y": 1700.5 + 40 * Y[Y > 0]})
     covey("train", data="t.npz", **LINEAR | {"out": "pre"}, **scaling)
-    covey("export", "pre", out="pre.safetensors")
+    covey("export", "pre", out="pre.safetensors", accept_unscaled=True)
     for epochs in (1, 2):
         covey("train", data="few.npz", init=init, **LINEAR | {"lr": 0, "epochs": epochs})
     for run in ("pre", "run"):

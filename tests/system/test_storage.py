@@ -161,8 +161,8 @@ def test_a_sample_with_as_many_targets_as_channels(covey, shape, layout):
     (covey.cwd / "data").mkdir()
     for i in range(5):
         np.savez(covey.cwd / f"data/{i}", x=x[i], y=x[i].reshape(len(x[i]), -1)[:, 0])
-    guessed = covey("pack", "data", out="packed.h5", status=0 if len(shape) == 3 else 2)
-    assert "--layout" in guessed.stderr
+    guessed = covey("pack", "data", out="packed.h5", status=2)
+    assert "--layout" in guessed.error
     covey("pack", "data", out="packed.h5", layout=layout)
     np.testing.assert_array_equal(
         read_packed(covey.cwd / "packed.h5")["images"], np.moveaxis(x, 1, -1)

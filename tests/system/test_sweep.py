@@ -38,7 +38,9 @@ POINTS = [
 
 
 def plan(train, runs):
-    return write_plan(train.covey.cwd / "plan.toml", train.options, runs).name
+    """Its runs are scored as the baseline is, and hold nothing out."""
+    defaults = {"val": train.options["data"]} | train.options
+    return write_plan(train.covey.cwd / "plan.toml", defaults, runs).name
 
 
 def sweep(train, runs, **options):
@@ -229,7 +231,7 @@ def test_a_run_cannot_take_the_name_of_the_report(train):
 
 
 def test_a_run_offers_the_files_that_it_will_write(train, tmp_path):
-    train.options["data"] = write_hdf5(tmp_path / "train.h5", samples(34))
+    train.options |= {"data": write_hdf5(tmp_path / "train.h5", samples(34)), "val": ""}
     paths = ["a/", "a/model.h5", "./out/a/model.h5", "a/checkpoints/step-20.h5", "held/best.h5"]
     runs = {"a": {}, "held": {"val_fraction": 0.2}, "b": {"grid": {"init": paths}}}
     assert len(sweep(train, runs, dry_run=True).json["runs"]) == 7

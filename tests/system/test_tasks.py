@@ -373,7 +373,7 @@ def test_signed_scans_need_no_scale_if_they_are_standardized(try_targets, covey)
     assert not try_targets(MASKS, scans, standardize=True).stderr
     try_targets(MASKS, scans.astype(np.float32), standardize=True, out="floats")
     assert_identical(*(read_weights(covey.cwd / run / "model.h5") for run in ("run", "floats")))
-    assert "--standardize=channel" in try_targets(MASKS, init="run", out="tuned").stderr
+    assert "--standardize" in try_targets(MASKS, init="run", out="tuned", status=2).error
 
 
 def test_a_sweep_refuses_options_that_do_not_suit_a_runs_task(covey):
