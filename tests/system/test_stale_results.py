@@ -43,11 +43,11 @@ def test_a_run_refuses_data_with_one_changed_pixel(covey, many, split, epochs):
     assert "--data was" in result.error
 
 
-def test_folds_refuse_it_too(covey, many):
-    covey("crossval", folds=2, data=many, out="folds", **QUICK)
-    for row in (401, 402, 403):
-        change_one_value(many, "train/images", row)
-    covey("crossval", folds=2, data=many, out="folds", status=2, **QUICK)
+def test_folds_refuse_it_too(covey):
+    data = write_hdf5(covey.cwd / "data.h5", samples(6000))
+    covey("crossval", folds=2, data=data, out="folds", **QUICK)
+    change_one_value(data, "images", 401)
+    covey("crossval", folds=2, data=data, out="folds", status=2, **QUICK)
 
 
 def test_scores_and_hessians_are_not_those_of_other_data(covey, baseline, many):
