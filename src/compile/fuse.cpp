@@ -17,7 +17,8 @@ void relu_as_gates(Rewriter& program, Place place, const op::Activate& relu) {
   if (relu.function.kind != op::Function::relu) return;
   for (const Place reader : program.readers_of(relu.x)) {
     const auto slope = program.get<op::ActivateBackward>(reader);
-    if (!slope || slope->function.kind != op::Function::relu) continue;
+    if (!slope || slope->function.kind != op::Function::relu || slope->x.block != relu.x.block)
+      continue;
     program.replace(reader, op::Combine{.x = slope->dy, .merge = {.gate = relu.y}, .y = slope->dx});
   }
   program.replace(place, op::Combine{.x = relu.x, .relu = true, .y = relu.y});

@@ -111,6 +111,19 @@ Activation with_numbers(Site& site, Operator how, const Activation& x, const Val
   return how == Operator::times ? scaled(site, x, first) : shifted(site, x, first);
 }
 
+/// The numbers that x is compared with, as an activation. It says nothing of the pixels' scale.
+Activation as_bound(Site& site, const Activation& x, Value numbers) {
+  constexpr double kFarthest = 1e38;
+  if (!site.inventory.is_trained(numbers, Slot::operand)) {
+    numbers = combined({site.inventory.constant(numbers)},
+                       [&](auto of) { return std::clamp(of[0], -kFarthest, kFarthest); });
+  }
+  const bool takes_raw_pixels = site.whole.takes_raw_pixels;
+  const Activation bound = with_numbers(site, Operator::plus, scaled(site, x, 0), numbers);
+  site.whole.takes_raw_pixels = takes_raw_pixels;
+  return bound;
+}
+
 int expanded(Layers& layers, const Placed& image, const Dims& dims) {
   if (image.dims == dims) return image.layer;
   Dims has = permuted(image.dims, image.order), wanted = permuted(dims, image.order);
@@ -123,7 +136,8 @@ int expanded(Layers& layers, const Placed& image, const Dims& dims) {
 
 Activation with_activation(Site& site, Operator how, Activation x, Activation y) {
   Layers& layers = site.layers;
-  const std::string type = how == Operator::times ? "multiply" : "add";
+  constexpr std::array kTypes{"add", "multiply", "maximum", "minimum"};
+  const std::string type = kTypes[static_cast<int>(how)];
   if (x.rank() != y.rank()) refuse("it works across the samples of a batch");
   if (x.dims() == y.dims() && x.view.runs() == y.view.runs() &&
       layers.shape(x.layer) == layers.shape(y.layer))
@@ -166,8 +180,9 @@ Activation shifted(Site& site, const Activation& x, double offset) {
 }
 
 Activation combined(Site& site, Operator how, const Activation& x, const Value& other) {
-  const auto* y = std::get_if<Activation>(&other);
-  return y != nullptr ? with_activation(site, how, x, *y) : with_numbers(site, how, x, other);
+  if (const auto* y = std::get_if<Activation>(&other)) return with_activation(site, how, x, *y);
+  if (how < Operator::larger) return with_numbers(site, how, x, other);
+  return with_activation(site, how, x, as_bound(site, x, other));
 }
 
 Activation expanded(Site& site, const Activation& x, const Dims& dims) {

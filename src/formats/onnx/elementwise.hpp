@@ -9,7 +9,7 @@ namespace covey::from_onnx {
 
 using op::Function;
 
-enum class Operator : std::uint8_t { plus, times };
+enum class Operator : std::uint8_t { plus, times, larger, smaller };
 
 Activation applied(Site& site, const Activation& x, Function function, double slope = 0);
 Activation scaled(Site& site, const Activation& x, double factor);

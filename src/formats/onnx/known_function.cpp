@@ -33,6 +33,8 @@ Formula formula_of(const Layers& layers, int index) {
   if (layer->type == "activation") return formula_of_activation(layer->attributes);
   if (layer->type == "add") return std::plus();
   if (layer->type == "multiply") return std::multiplies();
+  if (layer->type == "maximum") return [](double x, double y) { return std::max(x, y); };
+  if (layer->type == "minimum") return [](double x, double y) { return std::min(x, y); };
   std::optional<double> factor, offset = 0;
   if (layer->type == "scale") factor = std::get<double>(layer->attributes.at("factor"));
   if (layer->type == "affine") {

@@ -68,18 +68,8 @@ Value average(const LayerCall& call) {
   return {call.scaled(joined(call, "add", tensors), {1 / static_cast<double>(tensors.size())})};
 }
 
-/// The larger of a and b is a + relu(b - a), and the smaller is a - relu(a - b).
-template <int kSign>
-Value extreme(const LayerCall& call) {
-  const std::vector<int> tensors = tensors_of(call);
-  int so_far = tensors.front();
-  for (const int next : std::span(tensors).subspan(1)) {
-    const int excess = call.step("add", {call.scaled(next, {kSign}), call.scaled(so_far, {-kSign})},
-                                 {{"activation", std::string("relu")}});
-    so_far = call.step("add", {so_far, call.scaled(excess, {kSign})});
-  }
-  return {so_far};
-}
+Value maximum(const LayerCall& call) { return {joined(call, "maximum", tensors_of(call))}; }
+Value minimum(const LayerCall& call) { return {joined(call, "minimum", tensors_of(call))}; }
 
 /// Along another axis than the last, it and all after it become the channels for a moment.
 Value concatenate(const LayerCall& call) {
@@ -113,8 +103,8 @@ std::vector<Rule> merging_rules() {
           {"Divide", divide},
           {"TrueDivide", divide},
           {"Average", average},
-          {"Maximum", extreme<1>},
-          {"Minimum", extreme<-1>},
+          {"Maximum", maximum},
+          {"Minimum", minimum},
           {"Concatenate", concatenate},
           {"TFOpLambda", tensorflow_operator}};
 }

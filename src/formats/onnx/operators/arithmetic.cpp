@@ -62,23 +62,14 @@ Rule commuting(Formula formula) {
 
 Term sum(const Term& x, const Value& y) { return x.with(Operator::plus, y); }
 Term product(const Term& x, const Value& y) { return x.with(Operator::times, y); }
+Term larger(const Term& x, const Value& y) { return x.with(Operator::larger, y); }
+Term smaller(const Term& x, const Value& y) { return x.with(Operator::smaller, y); }
 
 Term difference(const Term& x, const Value& y) {
   const Inventory& inventory = x.site.inventory;
   if (const auto* other = std::get_if<Activation>(&y)) return x + -Term{x.site, *other};
   if (inventory.is_trained(y, Slot::operand)) return -sum(-x, y);
   return sum(x, combined({inventory.constant(y)}, [](auto of) { return -of[0]; }));
-}
-
-/// y is used twice, so it must not be trained.
-Term larger(const Term& x, const Value& y) {
-  const Value bound = std::holds_alternative<Activation>(y) ? y : x.site.inventory.constant(y);
-  return sum(difference(shared(x), bound).above_zero(), bound);
-}
-
-Term smaller(const Term& x, const Value& y) {
-  const Value bound = std::holds_alternative<Activation>(y) ? y : x.site.inventory.constant(y);
-  return sum(difference(shared(x), bound).below_zero(), bound);
 }
 
 Activation subtract(Site& site) {
@@ -116,10 +107,8 @@ Term clip(const Term& x) {
   const double high = site.has(2) ? site.number(2) : site.real("max", kBoundless);
   if (low == 0 && high < kBoundless && high > 0)
     return (x * (6 / high)).apply(Function::relu6) * (high / 6);
-  Term raised = low > -kBoundless ? larger(x, Constant::real(low)) : x;
-  if (high >= kBoundless) return raised;
-  // Not by `smaller`, whose sum would round all values to the precision of a far bound.
-  return raised + -(raised + -high).above_zero();
+  const Term raised = low > -kBoundless ? larger(x, Constant::real(low)) : x;
+  return high < kBoundless ? smaller(raised, Constant::real(high)) : raised;
 }
 
 Term hard_sigmoid(const Term& x) {
