@@ -16,7 +16,7 @@ struct Importer {
 };
 
 const std::vector<Importer> kImporters{
-    {is_onnx, import_onnx},
+    {is_onnx, [](const std::string& path) { return import_onnx(path); }},
     {keras::is_model, keras::import_file},
 };
 
@@ -36,6 +36,14 @@ ImportedModel import_model(const std::string& path) {
   const Importer* importer = importer_of(path);
   if (importer == nullptr) refuse("cannot read {} as an ONNX or Keras model", path);
   return importer->import(path);
+}
+
+ModelFile with_axes_of(const GivenSamples& samples, const ModelFile& model) {
+  if (!model.has_weights || !is_onnx(model.name)) return model;
+  const Shape own = read_graph(model, {}).input();
+  const bool may_be_turned =
+      own == samples.shape.channels_first() || own.channels_first() == samples.shape;
+  return may_be_turned ? import_onnx(model.name, samples).file : model;
 }
 
 }  // namespace covey

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "formats/imported_model.hpp"
 #include "formats/onnx_origin.hpp"
 #include "graph/parameter_layout.hpp"
 
@@ -23,8 +24,14 @@ Task with_loss(const Description& model, LossKind loss) {
 void suit(const Group& group, Description& model, const DataChoice& choice, Wanted wanted) {
   const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
   const Split split{file, split_of(file, choice, wanted)};
-  if (const Shape shape = file.shape(split.name); has_weights_for(model, shape))
-    model.input = shape;
+  const Shape shape = file.shape(split.name);
+  group.agree([&] {
+    const ModelFile turned = with_axes_of({shape, choice.reading.layout}, model.model);
+    if (turned.text == model.model.text) return;
+    model = assumed_description(turned);
+    if (choice.loss) model.objective = make_objective(with_loss(model, *choice.loss));
+  });
+  if (has_weights_for(model, shape)) model.input = shape;
   const std::optional<Task> own = exported_task(model.model);
   if (own && own->loss == model.task().loss) return;
   TaskSettings settings = compiled_settings(model.model);

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "data/data_file.hpp"
 #include "data/label_file.hpp"
+#include "formats/imported_model.hpp"
 #include "graph/freezing.hpp"
 #include "objective/scorer.hpp"
 #include "run/holdout.hpp"
@@ -97,9 +98,11 @@ std::optional<Shape> patch_of(const Shape& sample, const std::vector<Index>& sid
 Description outline(const Group& group, const TrainSettings& settings, const Split& train,
                     const std::optional<Split>& validation,
                     const Description* precedent = nullptr) {
-  const ModelFile& model = settings.model_file;
   const Shape input = train.file.shape(train.name);
   const std::optional<Shape> patch = patch_of(input, settings.patch);
+  ModelFile model = settings.model_file;
+  if (settings.edition != Edition::first)
+    group.agree([&] { model = with_axes_of({input, settings.reading.layout}, model); });
   const Task task = precedent != nullptr ? precedent->task()
                                          : infer_task(group, model, patch.value_or(input), train,
                                                       validation, settings.task);

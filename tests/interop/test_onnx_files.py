@@ -78,7 +78,7 @@ def test_a_run_goes_by_the_graph_and_needs_the_file_no_more(covey, model, data):
     covey("train", model=model, out="whole", epochs=3, **options)
     covey("train", model=model, out="parts", epochs=1, **options)
     other = classifier(covey.cwd / "other.onnx", seed=1)
-    covey("train", model=other, out="parts", epochs=2, **options)
+    covey("train", model=other, out="parts", epochs=2, resume=True, **options)
     classifier(other, nodes=CLASSIFIER.replace("Relu", "Tanh"))
     assert "other layers" in covey("train", model=other, out="parts", status=2, **options).error
     model.unlink()
@@ -188,3 +188,29 @@ def test_a_damaged_or_greedy_file_is_refused(covey, model):
     nodes = "c = ConstantOfShape(huge)  y = Add(x, c)"
     write_onnx(model, nodes, ["N", 1, 4, 4], huge=[1 << 18, 1 << 18])
     assert "as large as" in covey("summary", model=model, status=2).error
+
+
+DENSE = "f = Flatten(t)  y = MatMul(f, matrix)"
+BEGINNINGS = {"flatten": "t = Identity(x)", "permute": "t = Transpose<perm = [0, 2, 1]>(x)"}
+
+
+@pytest.mark.parametrize("layout", ["ncl", "nlc"])
+@pytest.mark.parametrize("sides", [(6, 6), (7, 5)])
+@pytest.mark.parametrize("beginning", BEGINNINGS)
+def test_an_array_in_the_inputs_shape_is_fed_as_it_lies(covey, beginning, sides, layout):
+    nodes, matrix = f"{BEGINNINGS[beginning]}  {DENSE}", (sides[0] * sides[1], 2)
+    model = write_onnx(covey.cwd / "model.onnx", nodes, [1, *sides], matrix=matrix)
+    x = np.random.default_rng(0).normal(size=(4, *sides)).astype(np.float32)
+    np.savez(covey.cwd / "data.npz", x=x, y=run_onnx(model, x))
+    data = {"data": "data.npz", "layout": layout, "loss": "mse", "json": True}
+    assert covey("eval", model, **data).json["loss"] < 1e-10
+    assert covey("train", model=model, out="run", **STILL, **data).json["train_loss"] < 1e-10
+
+
+def test_an_array_in_another_layout_is_turned_for_the_input(covey):
+    nodes = f"{BEGINNINGS['flatten']}  {DENSE}"
+    model = write_onnx(covey.cwd / "model.onnx", nodes, [1, 3, 6, 5], matrix=(90, 2))
+    x = np.random.default_rng(0).normal(size=(4, 3, 6, 5)).astype(np.float32)
+    np.savez(covey.cwd / "data.npz", x=np.moveaxis(x, 1, -1), y=run_onnx(model, x))
+    scores = covey("eval", model, data="data.npz", layout="nhwc", loss="mse", json=True).json
+    assert scores["loss"] < 1e-10

@@ -14,7 +14,7 @@ struct Entrance {
 };
 
 /// Refuses a file that has not just one input, with a batch axis and up to four others.
-Entrance entrance_of(const File& file);
+Entrance entrance_of(const File& file, const GivenSamples& samples);
 
 /// The layer that gives `output` with its channels last, less a last function that a loss applies.
 std::pair<int, Ending> exit_of(Layers& layers, Activation output, const Entrance& entrance);

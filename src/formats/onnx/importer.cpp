@@ -23,14 +23,14 @@ bool is_onnx(const std::string& path) {
          kNextTags.find(start[2]) != std::string_view::npos && !start.ends_with("\0\0\0\0"sv);
 }
 
-ImportedModel import_onnx(const std::string& path) {
+ImportedModel import_onnx(const std::string& path, const GivenSamples& samples) {
   const auto decode =
       reinterpret_cast<decltype(&covey_decode_onnx)>(onnx_plugin_entry("covey_decode_onnx"));
   from_onnx::File file;
   if (!decode(Mapping::of_file(path, 0, std::filesystem::file_size(path)).bytes(), file))
     refuse("{} begins as an ONNX model does, but is cut short or damaged", path);
   const from_onnx::OwnExport own(file);
-  ImportedModel model = from_onnx::translate(std::move(file), path);
+  ImportedModel model = from_onnx::translate(std::move(file), path, samples);
   own.restore(model.file);
   return model;
 }

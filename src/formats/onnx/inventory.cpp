@@ -121,7 +121,9 @@ ImportedParameter Inventory::take_constant(const Constant& constant, Slot slot) 
   constant_values_ += std::ssize(constant.values);
   if (constant_values_ > kMostValues)
     refuse("the constants among the weights have more than {} values", with_commas(kMostValues));
-  if (!constant.source.empty() && has_parameters()) baked_in_.insert(constant.source);
+  const bool may_be_trained = has_parameters() || trained_.contains(constant.source);
+  if (!constant.source.empty() && may_be_trained && !frozen_.contains(constant.source))
+    baked_in_.insert(constant.source);
   return {.array = flat_array(constant), .use = ImportedParameter::Use::constant};
 }
 
@@ -170,15 +172,24 @@ std::string Inventory::misfit() const {
                      some_of(nameless), kFaithfulExport);
 }
 
+std::string Inventory::untrained(std::set<std::string> of_other_outputs) const {
+  std::erase_if(of_other_outputs, [&](const std::string& name) {
+    return is_buffer(name) || is_invented(name) || frozen_.contains(name);
+  });
+  if (!of_other_outputs.empty()) {
+    return fmt::format("has several outputs, and Covey trains only the first, which leaves out {}",
+                       some_of(of_other_outputs));
+  }
+  if (baked_in_.empty()) return "";
+  return fmt::format("computes constants from {}, which Covey cannot train", some_of(baked_in_));
+}
+
 std::vector<std::string> Inventory::warnings() const {
   std::vector<std::string> all;
   if (const std::string reason = misfit(); !reason.empty())
     all.push_back("the trained weights will not go back into their module, since " + reason);
   if (!copied_.empty())
     all.push_back(fmt::format("each node that uses {} trains a copy of its own", some_of(copied_)));
-  if (!baked_in_.empty())
-    all.push_back(fmt::format("Covey does not train {}, from which the model computes constants",
-                              some_of(baked_in_)));
   return all;
 }
 

@@ -42,6 +42,9 @@ class Inventory {
 
   /// Why the weights no longer fit the module that the file was made from. Empty if they do.
   std::string misfit() const;
+  /// Which weights training would leave as they are, though the model means them to change. It is
+  /// given the tensors that only later outputs come from. Empty if there are none.
+  std::string untrained(std::set<std::string> of_other_outputs) const;
   std::vector<std::string> warnings() const;
 
  private:

@@ -57,10 +57,10 @@ Conventions::Defaults defaults_in(Entries metadata) {
 
 class Translator {
  public:
-  Translator(File& file, const std::string& path)
+  Translator(File& file, const std::string& path, const GivenSamples& samples)
       : file_(file),
         path_(path),
-        entrance_(entrance_of(file)),
+        entrance_(entrance_of(file, samples)),
         whole_{Layers(path, entrance_.shape), Inventory(file), TensorReader(path),
                file.operator_set, entrance_.batch} {}
 
@@ -160,6 +160,16 @@ class Translator {
     }
   }
 
+  /// The real tensors that the first of several outputs does not come from.
+  std::set<std::string> of_other_outputs() const {
+    std::set<std::string> names;
+    for (const StoredTensor& tensor : file_.initializers) {
+      if (file_.outputs.size() > 1 && is_real(tensor.element) && !readers_.contains(tensor.name))
+        names.insert(tensor.name);
+    }
+    return names;
+  }
+
   ImportedModel finish() {
     const auto* output = std::get_if<Activation>(&value_of(file_.outputs.front()));
     if (output == nullptr) refuse("its output does not depend on its input");
@@ -168,17 +178,14 @@ class Translator {
         ending, file_.producer == "covey" ? defaults_in(file_.metadata) : Conventions::Defaults()};
     if (whole_.takes_raw_pixels && file_.producer != "covey")
       conventions.defaults["pixel-scale"] = "1";
+    if (const std::string reason = whole_.inventory.untrained(of_other_outputs()); !reason.empty())
+      conventions.needs["accept-untrained"] = reason;
     values_.clear();
 
     ImportedModel model = whole_.layers.builder().finish(layer, conventions);
     if (const std::string misfit = whole_.inventory.misfit(); !misfit.empty())
       model.file.original = OnnxOrigin{.misfit = misfit}.text();
     model.file.warnings = whole_.inventory.warnings();
-    if (file_.outputs.size() > 1) {
-      model.file.warnings.push_back(fmt::format(
-          "the model has {} outputs, and Covey trains only what leads to the first, {:?}",
-          file_.outputs.size(), file_.outputs.front()));
-    }
     return model;
   }
 
@@ -195,7 +202,7 @@ class Translator {
 
 }  // namespace
 
-ImportedModel translate(File file, const std::string& path) {
+ImportedModel translate(File file, const std::string& path, const GivenSamples& samples) {
   try {
     if (file.operator_set < kOldestOperatorSet) {
       refuse("it has ONNX's operator set {}, but Covey reads {} and later", file.operator_set,
@@ -203,7 +210,7 @@ ImportedModel translate(File file, const std::string& path) {
     }
     if (file.outputs.empty()) refuse("it has no output");
     drop_restriding(file);
-    return Translator(file, path).run();
+    return Translator(file, path, samples).run();
   } catch (const Error& error) {
     refuse("{}: {}", path, reason_in(error, path));
   }
