@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import numbers
 import os
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from typing import Any
 
 from covey.errors import STOPPED, WRONG_USAGE, Error, Stopped, UsageError
 from covey.launchers import Launcher
+from covey.wording import Wording
 
 Options = Mapping[str, object]
 Answer = dict[str, Any]
@@ -22,6 +24,8 @@ ERROR, WARNING = "covey: error: ", "covey: warning: "
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 # These take long, so they show their log, and they save when they are asked to stop.
 LONG_COMMANDS = ("train", "crossval", "hessian")
+# Their warnings come again with the command that follows.
+PRELIMINARY_COMMANDS = ("probe", "summary")
 
 
 def flags(options: Options) -> list[str]:
@@ -46,10 +50,19 @@ def spelled(value: object) -> str:
     return ",".join(map(spelled, value)) if isinstance(value, list | tuple | range) else str(value)
 
 
+def require_plain(options: Options) -> None:
+    """Refuses objects, such as a framework's losses and optimisers, which no flag can stand for."""
+    plain = (str, os.PathLike, numbers.Number, list, tuple, range, type(None))
+    for keyword, value in options.items():
+        if not isinstance(value, plain) and not hasattr(value, "tolist"):
+            kind = type(value).__name__
+            raise UsageError(f"{keyword}= takes a name, a number or a list, not a {kind}")
+
+
 @contextlib.contextmanager
 def handling_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    before = {n: signal.signal(n, lambda number, _: handle(number)) for n in numbers}
+    signals = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {n: signal.signal(n, lambda number, _: handle(number)) for n in signals}
     try:
         yield
     finally:
@@ -57,7 +70,7 @@ def handling_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
 
-def relay(log: Iterable[str], shows_all: bool) -> str:
+def relay(log: Iterable[str], shows_all: bool, shows_warnings: bool) -> str:
     """Writes through Python's streams, which is where a notebook looks. Returns the error."""
     error = ""
     for line in log:
@@ -66,7 +79,8 @@ def relay(log: Iterable[str], shows_all: bool) -> str:
         if error or ERROR in line:
             error += line
         elif WARNING in line:
-            print(line, end="", file=sys.stderr, flush=True)
+            if shows_warnings:
+                print(line, end="", file=sys.stderr, flush=True)
         elif shows_all or line.startswith("srun: "):
             print(line, end="", flush=True)
     return error.partition(ERROR)[2].strip()
@@ -75,14 +89,16 @@ def relay(log: Iterable[str], shows_all: bool) -> str:
 class Command:
     def __init__(self, launcher: Launcher, name: str, *operands: object) -> None:
         self._launcher = launcher
+        self._name = name
         self._words = [*launcher.words, name, *map(spelled, operands), "--json"]
         self._is_long = name in LONG_COMMANDS
         self._signals: list[int] = []
 
     def __call__(self, options: Options) -> Answer:
-        progress = {"progress": "bar" if sys.stdout.isatty() else "plain"}
+        require_plain(options)
+        words = flags({"progress": "bar" if sys.stdout.isatty() else "plain", **options})
         with tempfile.TemporaryFile("w+", errors="replace") as output:
-            status, error = self._run([*self._words, *flags({**progress, **options})], output)
+            status, error = self._run(words, output)
             output.seek(0)
             lines = output.read().splitlines()
         if signal.SIGINT in self._signals:
@@ -96,9 +112,9 @@ class Command:
         message = error or "\n".join([f"covey ended with the status {status}", *lines])
         raise UsageError(message) if status == WRONG_USAGE else Error(message)
 
-    def _run(self, words: list[str], output: Any) -> tuple[int, str]:
+    def _run(self, given: list[str], output: Any) -> tuple[int, str]:
         process = subprocess.Popen(
-            words,
+            [*self._words, *given],
             env=self._launcher.environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -108,7 +124,8 @@ class Command:
         log = io.TextIOWrapper(process.stderr, "utf-8", "replace", newline="")
         with process, handling_stop_signals(lambda number: self._pass_on(number, process)):
             try:
-                error = relay(log, self._is_long)
+                lines = map(Wording(self._name, given), log)
+                error = relay(lines, self._is_long, self._name not in PRELIMINARY_COMMANDS)
                 return process.wait(), error
             finally:
                 process.send_signal(self._launcher.quit_signal)  # if it still runs

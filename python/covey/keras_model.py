@@ -1,18 +1,24 @@
 """A Keras model goes to the program as a .keras file, and comes back as one."""
 
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from covey.check.keras_twin import Keras2Twin, KerasTwin, name_of
 from covey.commands import Options
 from covey.errors import Error, UsageError
-from covey.models import Model, spatial_axes
+from covey.models import FrameworkModel, spatial_axes
 from covey.samples import Array, Samples
+from covey.shapes import sample_shape
+
+# They replace or change the loss that the model was compiled with.
+LOSS_OPTIONS = {"config", "ignore_label", "label_smoothing", "loss", "loss_weights"}
 
 
-class KerasModel(Model):
+class KerasModel(FrameworkModel):
     export_ending = ".keras"
 
     def prepare(self, samples: Samples) -> None:
@@ -21,15 +27,39 @@ class KerasModel(Model):
             if isinstance(samples.x, str):
                 raise UsageError("the model is not built; give it a keras.Input as its first layer")
             self.model.build((None, *samples.x.shape[1:]))
-        shape = getattr(self.model, "output_shape", None)  # a list if there are several
-        self.output = shape[1:] if isinstance(shape, tuple) else ()
 
-    def save(self, folder: Path, samples: Samples, options: Options) -> Options:
-        if problem := next(unsaved_settings(self.model, options), None):
-            raise UsageError(problem)
+    def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
+        unsaved = unsaved_settings(self.model, options)
+        if problems := [*unsaved, *(own_code(self.model, options) if is_strict else ())]:
+            raise UsageError(problems[0])
         path = folder / "model.keras"
         self.model.save(path)
-        return {"model": path}
+        is_on_disk = is_strict and isinstance(samples.x, str)
+        return {"model": path, "size": self.open_size(folder, options) if is_on_disk else None}
+
+    def open_size(self, folder: Path, options: Options) -> tuple[int, ...] | None:
+        """That of the data, if the model leaves its own open."""
+        shape = getattr(self.model, "input_shape", ())[1:]
+        if None not in shape[:-1] or options.get("patch") or options.get("resize"):
+            return None
+        return sample_shape(folder, options, tuple(side or 1 for side in shape))[:-1]
+
+    def weights(self) -> list[Array]:
+        return list(self.model.get_weights())
+
+    def seed(self) -> int | None:
+        """Older releases of Keras do not keep it, but pass it on to TensorFlow."""
+        utilities = sys.modules.get("keras.src.utils.rng_utils")
+        eager = sys.modules.get("tensorflow.python.eager.context")
+        sources = (getattr(utilities, "get_random_seed", None), getattr(eager, "global_seed", None))
+        seeds = (source() for source in sources if source)
+        return next((int(seed) % 2**63 for seed in seeds if seed is not None), None)
+
+    def twin(self, options: Options) -> KerasTwin:
+        is_replaced = any(options.get(name) is not None for name in LOSS_OPTIONS)
+        loss = None if is_replaced else next(iter(losses_of(self.model)))
+        kind = KerasTwin if hasattr(self.model, "stateless_call") else Keras2Twin
+        return kind(self.model, sys.modules.get("keras"), loss)
 
     def load(self, exported: bytes) -> None:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
@@ -52,10 +82,17 @@ class KerasModel(Model):
         return {"layout": "nhw" if is_grey else f"n{spatial_axes(x)}c", "pixel_scale": 1}
 
 
+def losses_of(model: Any) -> list[Any]:
+    """What it was compiled with, which may be None."""
+    loss = getattr(model, "loss", None)
+    losses = list(loss.values()) if isinstance(loss, dict) else loss
+    return list(losses) if isinstance(losses, list | tuple) and losses else [loss or None]
+
+
 def unsaved_settings(model: Any, options: Options) -> Iterator[str]:
     """What changes how Keras trains, but is in none of its files, so that Covey would miss it."""
-    loss, optimizer = getattr(model, "loss", None), getattr(model, "optimizer", None)
-    for each in loss if isinstance(loss, list | tuple) else [loss]:
+    optimizer = getattr(model, "optimizer", None)
+    for each in losses_of(model):
         delta = getattr(each, "_fn_kwargs", {}).get("delta", 1)
         if delta != 1 and not options.get("loss"):
             yield f"Covey's Huber loss has a delta of 1, not {delta}; give loss= to train with it"
@@ -67,3 +104,24 @@ def unsaved_settings(model: Any, options: Options) -> Iterator[str]:
         for role in ("kernel", "depthwise_kernel", "pointwise_kernel", "bias", "gamma", "beta"):
             if layer.trainable and not getattr(getattr(layer, role, None), "trainable", True):
                 yield f"only the {role} of {layer.name} is frozen; freeze the whole layer instead"
+
+
+def own_code(model: Any, options: Options) -> Iterator[str]:
+    """A file has only the name of a function, so the user's `gelu` would be taken for Keras's."""
+    for each in losses_of(model):
+        if is_users(each) and not options.get("loss"):
+            yield f"the loss {name_of(each)} is your own code, which Covey cannot run; give loss="
+    for layer in model._flatten_layers():
+        if is_users(activation := getattr(layer, "activation", None)):
+            problem = f"the activation {name_of(activation)} of {layer.name} is not Keras's own"
+            yield f"{problem}, and Covey cannot run it; name one of keras.activations"
+
+
+def is_users(given: object) -> bool:
+    """Whether it is a function or an object other than the one that Keras has under its name."""
+    if not callable(given):
+        return False
+    name, module = name_of(given), getattr(given, "__module__", None) or ""
+    if module.partition(".")[0] not in ("keras", "tf_keras"):
+        return True
+    return module.endswith(".ops.nn") and name == "gelu"  # which is the approximate one

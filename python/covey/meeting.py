@@ -9,36 +9,37 @@ import os
 import pickle
 import shutil
 import signal
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from covey import slurm
 from covey.commands import handling_stop_signals
-from covey.errors import Error, Stopped
+from covey.errors import Error, Stopped, UsageError
+from covey.heartbeat import SILENCE_SECONDS, beating
 
 Result = TypeVar("Result")
+Call = dict[str, str]  # its parts, by the names that a message gives them
 
 POLL_SECONDS = 0.1
-HEARTBEAT_SECONDS = 1
-HEAD_START_SECONDS = 20  # which the first task has, to lead
-SILENCE_SECONDS = 90  # more than NFS takes a file to be unchanged without asking
+HEAD_START_SECONDS = 20  # which the first task has to lead, and the others to tell their calls
 
 calls: Counter[str] = Counter()
 
 
-def once(topic: Callable[[], str], work: Callable[[], Result]) -> Result:
-    """What `work` returns or raises, on all tasks whose calls have the same topic."""
+def once(
+    topic: Callable[[], str], work: Callable[[], Result], call: Callable[[], Call] = dict
+) -> Result:
+    """What `work` returns or raises, on all tasks with the same topic. Their calls must agree."""
     step = slurm.own_step()
     if step is None or step.tasks == 1:
         return work()
     name = topic()
     calls[name] += 1
     place = Path.cwd() if os.access(".", os.W_OK) else Path.home()
-    meeting = Meeting(place / f".covey-{step.name}-{name}-{calls[name]}", step)
+    meeting = Meeting(place / f".covey-{step.name}-{name}-{calls[name]}", step, call())
     try:
         return meeting.lead(work) if meeting.is_mine() else meeting.follow()
     finally:
@@ -46,9 +47,10 @@ def once(topic: Callable[[], str], work: Callable[[], Result]) -> Result:
 
 
 class Meeting:
-    def __init__(self, folder: Path, step: slurm.Step) -> None:
+    def __init__(self, folder: Path, step: slurm.Step, call: Call) -> None:
         self._folder = folder
         self._step = step
+        self._call = call
 
     def is_mine(self) -> bool:
         deadline = time.monotonic() + (HEAD_START_SECONDS if self._step.task > 0 else 0)
@@ -62,7 +64,10 @@ class Meeting:
 
     def lead(self, work: Callable[[], Result]) -> Result:
         try:
-            with self._beating():
+            with beating(self._folder):
+                if self._call:
+                    self._write(f"call-{self._step.task}", self._call)
+                    self._wait_for_calls()
                 result = work()
         except BaseException as error:
             is_ours = isinstance(error, Error | Stopped | KeyboardInterrupt)
@@ -72,10 +77,12 @@ class Meeting:
         return result
 
     def follow(self) -> Any:
+        self._write(f"call-{self._step.task}", self._call)
         # The leader gets the same signals, and tells what came of them.
         with handling_stop_signals(ignore_all_but_interrupt):
             self._wait_for_result()
-        result = pickle.loads((self._folder / "result").read_bytes())
+        call, result = pickle.loads((self._folder / "result").read_bytes())
+        require_same(self._call, call)
         if isinstance(result, BaseException):
             raise result
         return result
@@ -87,25 +94,22 @@ class Meeting:
                 shutil.rmtree(self._folder)
 
     def _tell(self, result: object) -> None:
-        partial = self._folder / "result.partial"
-        partial.write_bytes(pickle.dumps(result))
-        partial.rename(self._folder / "result")
+        self._write("result", (self._call, result))
 
-    @contextlib.contextmanager
-    def _beating(self) -> Iterator[None]:
-        done = threading.Event()
+    def _write(self, name: str, contents: object) -> None:
+        partial = self._folder / f"partial-{name}"
+        partial.write_bytes(pickle.dumps(contents))
+        partial.rename(self._folder / name)
 
-        def beat() -> None:
-            while not done.wait(HEARTBEAT_SECONDS):
-                os.utime(self._folder)
-
-        heart = threading.Thread(target=beat, daemon=True)
-        heart.start()
-        try:
-            yield
-        finally:
-            done.set()
-            heart.join()
+    def _wait_for_calls(self) -> None:
+        """Refuses those that differ from this task's. Who comes later compares for itself."""
+        deadline = time.monotonic() + HEAD_START_SECONDS
+        while len(told := sorted(self._folder.glob("call-*"))) < self._step.tasks:
+            if time.monotonic() > deadline:
+                break
+            time.sleep(POLL_SECONDS)
+        for file in told:
+            require_same(self._call, pickle.loads(file.read_bytes()))
 
     def _wait_for_result(self) -> None:
         last_beat, silent_polls = 0, 0
@@ -116,6 +120,15 @@ class Meeting:
             if silent_polls * POLL_SECONDS > SILENCE_SECONDS:
                 raise Error(f"the task that started Covey has been silent for {SILENCE_SECONDS} s")
             time.sleep(POLL_SECONDS)
+
+
+def require_same(one: Call, other: Call) -> None:
+    if unlike := [part for part in {**one, **other} if one.get(part) != other.get(part)]:
+        raise UsageError(
+            f"the tasks of this srun differ in {', '.join(unlike)}, but they train one model "
+            "together. Give all the same, with one seed for what they draw, or set COVEY_ALONE=1 "
+            "to make each task a job of its own"
+        )
 
 
 def ignore_all_but_interrupt(number: int) -> None:

@@ -1,14 +1,17 @@
 """What `fit` needs to know of each kind of model."""
 
+import abc
+import hashlib
 import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
-from covey.samples import Array, Samples, is_path, save_array
+from covey.samples import Array, Samples, checksum_of, is_path
 
 SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
 
@@ -16,33 +19,25 @@ SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
 class Model:
     """A built-in name or a file, for which arrays mean what they mean on the command line."""
 
-    export_ending: str | None = None
-    """Of the file that `load` takes."""
-    output: tuple[int, ...] = ()
-    """The shape of a sample's output with the channels last, where the model must keep it."""
-
     def __init__(self, model: Any) -> None:
         self.model = model
 
     def prepare(self, samples: Samples) -> None:
         """Comes first, on every task."""
 
-    def save(self, folder: Path, samples: Samples, options: Options) -> Options:
-        """Returns the options that train it, besides the user's."""
+    def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
+        """Returns the options that train it, besides the user's.
+
+        Unless it `is_strict`, it takes what earlier releases took.
+        """
         return {"model": spelled(self.model)}
 
     def load(self, exported: bytes) -> None:
         """Gives the user's object the trained weights: all of them, or none."""
 
-    def name_classes(self, samples: Samples, folder: Path) -> None:
-        """To a framework, label k is output k, even if the samples lack some of the labels."""
-        if not self.output or not samples.has_numbers():
-            return
-        outputs, targets = self.output[-1], np.asarray(samples.y).shape[1:]
-        if len(self.output) == 1 and targets not in ((), (1,), (outputs,)):
-            raise UsageError(f"the model has {outputs} outputs, but y has rows of {targets}")
-        if outputs > 1:
-            save_array(folder, "class_names", [str(k) for k in range(outputs)])
+    def outline(self) -> str:
+        """What tells it from other models, whatever its weights."""
+        return spelled(self.model)
 
     def hand_over(self, samples: Samples, folder: Path) -> Options:
         """Returns the options that read these samples."""
@@ -56,6 +51,33 @@ class Model:
     def arranged(self, predictions: Array) -> Array:
         """From the program's layout, where channels come last."""
         return predictions
+
+
+class FrameworkModel(Model, abc.ABC):
+    """An object with weights of its own, which gets the trained ones back."""
+
+    export_ending: str
+    """Of the file that `load` takes."""
+
+    @abc.abstractmethod
+    def weights(self) -> list[Array]: ...
+
+    @abc.abstractmethod
+    def seed(self) -> int | None:
+        """The one that the script has given its framework, if it has."""
+
+    @abc.abstractmethod
+    def twin(self, options: Options) -> Twin:
+        """For the check. It comes after `save`."""
+
+    def outline(self) -> str:
+        return checksum_of(type(self.model).__name__, *(array.shape for array in self.weights()))
+
+    def digest(self) -> str:
+        total = hashlib.sha256()
+        for array in self.weights():
+            total.update(np.ascontiguousarray(array, np.float32).data)
+        return total.hexdigest()[:32]
 
 
 def spatial_axes(x: Array) -> str:

@@ -1,32 +1,22 @@
 """A run folder, and what can be done with the model in it."""
 
-import contextlib
+import itertools
 import json
 import os
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from covey.commands import Answer, Command, Options
+from covey.commands import Answer, Command, Options, flags
 from covey.launchers import choose_launcher
 from covey.meeting import once
 from covey.models import Model
-from covey.samples import Array, Samples
+from covey.samples import Array, Samples, checksum_of
+from covey.scratch import scratch_in
 
 Result = TypeVar("Result")
-
-
-@contextlib.contextmanager
-def scratch_in(folder: Path) -> Iterator[Path]:
-    """For what the program is handed. All nodes see the run's folder, but not each other's /tmp."""
-    place = folder if os.access(folder, os.W_OK) else None
-    with tempfile.TemporaryDirectory(
-        prefix=".python-", dir=place, ignore_cleanup_errors=True
-    ) as name:
-        yield Path(name)
 
 
 class Run:
@@ -76,8 +66,20 @@ class Run:
         return self._model.arranged(self._ask("predict", Samples.of(x), options, predictions))
 
     def hessian(self, x: object, y: object = None, **options: Any) -> Answer:
-        """The curvature of the loss, as in `covey hessian --json`."""
-        return self._ask("hessian", Samples.of(x, y), options, lambda command, _: command({}))
+        """The curvature of the loss, as in `covey hessian --json`, with its file as `out`.
+
+        That is the first of hessian.h5, hessian-2.h5 and so on that the run's folder lacks.
+        """
+
+        def results(command: Callable[[Options], Answer], _: Path) -> Answer:
+            names = (f"hessian-{n}.h5" if n > 1 else "hessian.h5" for n in itertools.count(1))
+            files = (self.out / name for name in names)
+            out = options.get("out") or next(
+                f for f in files if options.get("overwrite") or not f.exists()
+            )
+            return {**command({"out": out}), "out": str(out)}
+
+        return self._ask("hessian", Samples.of(x, y), options, results)
 
     def _ask(
         self,
@@ -92,7 +94,10 @@ class Run:
         def work() -> Result:
             command = Command(choose_launcher(ranks), name, self.out)
             with scratch_in(self.out) as scratch:
-                given = {**self._model.hand_over(samples, scratch / "data"), **options}
+                handed = self._model.hand_over(samples, scratch / "data")
+                given = {**handed, "pixel_scale": None, **options}  # the run knows its own
                 return use(lambda more: command({**given, **more}), scratch)
 
-        return once(lambda: f"{name}-{samples.checksum()}", work)
+        return once(
+            lambda: f"{name}-{checksum_of(self.out, samples.checksum(), flags(options))}", work
+        )

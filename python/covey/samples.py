@@ -1,7 +1,9 @@
 """The user's arrays, or the path of their data, as options of the program."""
 
+import contextlib
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,18 +22,46 @@ def is_path(value: object) -> bool:
 
 
 def as_array(value: Any, name: str) -> Array:
-    """From NumPy, or from the tensor of any framework."""
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = value.float() if "bfloat" in str(value.dtype) else value
-    array = np.asarray(value)
+    """From NumPy, from lists, or from the tensor of any framework."""
+    wanted = f"{name} must be an array, a tensor or a path, not a {type(value).__name__}"
+    if not hasattr(value, "__array__") and not isinstance(value, Sequence):
+        is_source = hasattr(value, "__iter__") or hasattr(value, "__getitem__")
+        raise UsageError(wanted + is_source * "; stack its samples in x, and their targets in y")
+    try:
+        if hasattr(value, "detach"):
+            value = value.detach().cpu()
+            value = value.float() if "bfloat" in str(value.dtype) else value
+        array = np.asarray(value)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise UsageError(f"{name} is no array: {irregularity(value, name) or error}") from None
     if array.dtype == object and array.ndim > 0 and all(isinstance(x, str) for x in array.flat):
         array = array.astype(str)
     if array.dtype == object or array.ndim == 0:
         raise UsageError(
-            f"{name} must be an array, a tensor or a path, not a {type(value).__name__}"
+            f"{name} is no array: {why}" if (why := irregularity(array, name)) else wanted
         )
     return array
+
+
+def irregularity(items: Any, name: str) -> str | None:
+    with contextlib.suppress(RuntimeError, TypeError, ValueError):
+        shapes = [tuple(np.shape(item)) for item in items]
+        for i, shape in enumerate(shapes):
+            if shape != shapes[0]:
+                sizes = f"{name}[0] has the shape {shapes[0]} and {name}[{i}] has {shape}"
+                return f"{sizes}; pad or resize them to one"
+    return None
+
+
+def checksum_of(*parts: object) -> str:
+    """Of arrays, and of the texts of other things."""
+    total = 0
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            total = zlib.crc32(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data, total)
+            part = part.shape, part.dtype
+        total = zlib.crc32(str(part).encode(errors="replace"), total)
+    return f"{total:08x}"
 
 
 @dataclass(frozen=True)
@@ -55,11 +85,7 @@ class Samples:
         return isinstance(self.y, np.ndarray) and self.y.dtype.kind in "biuf"
 
     def checksum(self) -> str:
-        total = 0
-        for part in (self.x, self.y):
-            is_array = isinstance(part, np.ndarray)
-            total = zlib.crc32(np.ascontiguousarray(part if is_array else str(part)).data, total)
-        return f"{total:08x}"
+        return checksum_of(self.x, self.y)
 
     def save(self, folder: Path) -> str:
         """Returns what --data is given. The program maps these files, once on each node."""

@@ -1,8 +1,9 @@
 """A PyTorch module goes to the program as an ONNX file, and its weights come back by name."""
 
 import copy
+import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,28 @@ import torch
 from torch import nn
 
 from covey import safetensors
+from covey.check.generators import generators_restored
+from covey.check.torch_twin import TorchTwin
 from covey.commands import Options
 from covey.errors import Error, UsageError
-from covey.models import Model, spatial_axes
+from covey.models import FrameworkModel, spatial_axes
 from covey.samples import Array, Samples
-from covey.shapes import sample_shape
+from covey.shapes import SHAPING_OPTIONS, sample_shape
+from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
 
 TRACED_SAMPLES = 2  # with one, a batch norm of flat values cannot be traced
 FROZEN_KEY = "covey_frozen"
 TRAINED_KEY = "covey_trained"
+CHANNELS_KEY = "covey_channels"
+SEEDS = 2**48  # nearly all that PyTorch draws for itself are larger
 
 
-class TorchModule(Model):
+class TorchModule(FrameworkModel):
     export_ending = ".safetensors"
+    input: tuple[int, ...] = ()
+    """The shape of the samples that it was traced with."""
+    axis: int | None = 1
+    """Of the channels in a batch of its outputs, if they have any."""
 
     def __init__(self, model: Any) -> None:
         model = getattr(model, "_orig_mod", model)  # of torch.compile
@@ -31,41 +41,53 @@ class TorchModule(Model):
         super().__init__(model.module if is_wrapped else model)
 
     def prepare(self, samples: Samples) -> None:
+        if isinstance(self.model, torch.jit.ScriptModule):
+            raise UsageError("the module is TorchScript; give the one that it was made from")
         if any(map(nn.parameter.is_lazy, self.model.parameters())):
             raise UsageError("the module has lazy layers; call it once on a batch before fit")
         for name, part in self.model.named_modules():
+            if computes_weight(part):
+                raise UsageError(
+                    f"{name or 'the module'} computes its weight from others, which Covey cannot "
+                    "train; take its weight norm, spectral norm or pruning off with torch.nn.utils"
+                )
             is_averaging = getattr(part, "track_running_stats", False) and part.momentum is None
             if is_averaging and part.training >= self.model.training:
                 raise UsageError(f"{name} has momentum=None, which Covey lacks; give it a number")
 
-    def save(self, folder: Path, samples: Samples, options: Options) -> Options:
-        if any(options.get(name) for name in ("standardize", "mean", "std")):
-            warnings.warn("the module will expect data scaled as the run has it", stacklevel=2)
-        module = copy.deepcopy(self.model).to("cpu", torch.float32)
-        if not module.training:
-            module.train()
-        batch = torch.zeros(TRACED_SAMPLES, *self.input_shape(folder, samples, options))
-        with torch.random.fork_rng(devices=[]):
-            self.output, unreached = probe(module, batch)
+    def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
+        self.input = self.input_shape(folder, samples, options, is_strict)
+        batch = torch.zeros(TRACED_SAMPLES, *self.input, dtype=torch.float32)
+        with undisturbed(), generators_restored():
+            module = copy_to_train(self.model)
+            shape, unreached = try_out(copy_to_train(self.model), batch)
             for name in unreached:
                 module.get_parameter(name).requires_grad = False
             keep_buffers(module)
             export(module, batch, folder / "model.onnx")
-        return {"model": folder / "model.onnx", "loss": self.loss_for(samples)}
+        self.axis = channel_axis(shape, batch.shape)
+        return {"model": folder / "model.onnx"}
 
-    def input_shape(self, folder: Path, samples: Samples, options: Options) -> tuple[int, ...]:
+    def input_shape(
+        self, folder: Path, samples: Samples, options: Options, is_strict: bool
+    ) -> tuple[int, ...]:
         if not isinstance(samples.x, str):
-            return samples.x.shape[1:]
+            own = self.reading(samples.x)
+            if all(options.get(name) == own.get(name) for name in SHAPING_OPTIONS):
+                return samples.x.shape[1:]
         filters = next((p.shape for p in self.model.parameters() if p.ndim > 2), None)
         hint = (*filters[2:], filters[1]) if filters else None
-        *sides, channels = sample_shape(folder, samples, options, hint)
+        *sides, channels = sample_shape(folder, options, hint, is_strict)
         return (channels, *sides)
 
-    def loss_for(self, samples: Samples) -> str | None:
-        """One output cannot stand for several classes, however whole the targets are."""
-        if self.output[-1] > 1 or not samples.has_numbers():
-            return None
-        return "bce" if np.isin(np.asarray(samples.y), (0, 1)).all() else "mse"
+    def weights(self) -> list[Array]:
+        return [p.detach().to("cpu", torch.float32).numpy() for p in self.model.parameters()]
+
+    def seed(self) -> int | None:
+        return seed if (seed := int(torch.initial_seed())) < SEEDS else None
+
+    def twin(self, options: Options) -> TorchTwin:
+        return TorchTwin(self.model, self.input)
 
     def load(self, exported: bytes) -> None:
         own = self.model.state_dict()
@@ -82,27 +104,30 @@ class TorchModule(Model):
 
     def arranged(self, predictions: Array) -> Array:
         is_map_of_values = predictions.dtype.kind == "f" and predictions.ndim > 2
-        return np.moveaxis(predictions, -1, 1) if is_map_of_values else predictions
+        return np.moveaxis(predictions, -1, self.axis or 1) if is_map_of_values else predictions
 
 
-def probe(module: Any, batch: Any) -> tuple[tuple[int, ...], list[str]]:
-    """The shape of a sample's first output with the channels last, and the parameters that its
-    gradient does not reach, as behind `no_grad` or `detach`."""
-    module = copy.deepcopy(module)
+def computes_weight(part: Any) -> bool:
+    """PyTorch does that in a hook, or in a module of its own."""
+    helpers = [part, *part._forward_pre_hooks.values()]
+    kinds = {kind.__name__.lstrip("_") for helper in helpers for kind in type(helper).__mro__}
+    return bool(kinds & {"WeightNorm", "SpectralNorm", "BasePruningMethod"})
+
+
+def try_out(module: Any, batch: Any) -> tuple[tuple[int, ...], list[str]]:
+    """The shape of its first output, and the parameters that no output's gradient reaches,
+    as behind `no_grad` or `detach`."""
     module.zero_grad()
     with torch.enable_grad():
         try:
-            output = module(batch.clone())
-            while not isinstance(output, torch.Tensor):
-                output = next(iter(output.values() if isinstance(output, Mapping) else output))
-            if output.requires_grad:
-                output.sum().backward()
-        except (RuntimeError, TypeError, ValueError) as error:
-            shape = tuple(batch.shape[1:])
-            problem = f"the module fails on samples of the shape {shape}: {error}"
+            outputs = tensors_in(module(batch.clone()))
+            shape = tuple(outputs[0].shape)
+            if total := [output.sum() for output in outputs if output.requires_grad]:
+                torch.autograd.backward(total)
+        except Exception as error:
+            problem = f"the module fails on samples of the shape {tuple(batch.shape[1:])}: {error}"
             raise UsageError(problem) from error
-    unreached = [name for name, p in module.named_parameters() if p.grad is None]
-    return (*output.shape[2:], output.shape[1]) if output.ndim > 1 else (1,), unreached
+    return shape, [name for name, p in module.named_parameters() if p.grad is None]
 
 
 def keep_buffers(module: Any) -> None:
@@ -137,12 +162,13 @@ def export(module: Any, batch: Any, path: Path) -> None:
             mode = torch.onnx.TrainingMode.PRESERVE
             settings = {"dynamo": False, "training": mode, "do_constant_folding": False}
             torch.onnx.export(module, (batch,), str(path), **settings)
-    except RuntimeError as error:
-        raise UsageError(f"PyTorch cannot write this module as ONNX: {error}") from error
+    except Exception as error:
+        reason = re.split(r"Please feel free|\[Caused by", str(error))[0].strip()
+        raise UsageError(f"PyTorch cannot write this module as ONNX: {reason}") from error
     # Protobuf merges messages that follow each other, so the weights need not be read again.
     note = onnx.ModelProto()
     trained = (name for name, p in module.named_parameters() if p.requires_grad)
     names = {FROZEN_KEY: "\n".join(frozen_names(module)), TRAINED_KEY: "\n".join(trained)}
-    onnx.helper.set_model_props(note, names)
+    onnx.helper.set_model_props(note, {**names, CHANNELS_KEY: "first"})
     with path.open("ab") as file:
         file.write(note.SerializeToString())

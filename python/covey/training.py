@@ -6,17 +6,17 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from covey.commands import Answer, Command, Options
+from covey.commands import Answer
 from covey.errors import Stopped, UsageError
-from covey.launchers import choose_launcher, on_this_machine
+from covey.job import Job
 from covey.meeting import once
-from covey.models import Model, model_of
-from covey.run import Run, scratch_in
-from covey.samples import Samples, as_array, is_path, save_array
+from covey.models import model_of
+from covey.run import Run
+from covey.samples import Samples, is_path
+from covey.scratch import PREFIX, remove_abandoned
 
 Folder = str | os.PathLike[str]
 
@@ -29,6 +29,7 @@ def fit(
     out: Folder | None = None,
     validation: tuple[object, object] | Folder | None = None,
     ranks: int | None = None,
+    check: bool = True,
     **options: Any,
 ) -> Run:
     """Trains a keras.Model, a torch.nn.Module, a model file or a built-in model.
@@ -36,16 +37,23 @@ def fit(
     `x` and `y` are arrays or tensors, or `x` is the path of data with its targets. The other
     keywords are the options of `covey train`. The trained weights are left in `model`. A call with
     the same `out` continues that run, and one without starts a new run in `runs/`.
+
+    Unless `check` is False, Covey first shows on a few samples that it computes what the model's
+    framework does. `resume=True` takes a finished run's weights into a model whose own are new.
     """
-    job = Job(model_of(model), Samples.of(x, y), samples_to_score(validation), ranks, options)
+    job = Job(
+        model_of(model), Samples.of(x, y), samples_to_score(validation), ranks, check, options
+    )
+    has_weights = False
 
-    def train() -> tuple[Path, bytes | None]:
+    def train() -> tuple[Path, bytes]:
+        nonlocal has_weights
+        has_weights = True
         with run_folder(out) as folder:
-            job.run("train", folder)
-            return folder, exported(folder, job.model.export_ending)
+            return folder, job.train(folder)
 
-    folder, weights = once(lambda: "fit", train)
-    if weights is not None:
+    folder, weights = once(lambda: "fit", train, lambda: job.outline(out))
+    if not has_weights:  # since another task has trained
         job.model.load(weights)
     return Run(folder, job.model, ranks)
 
@@ -58,49 +66,20 @@ def crossval(
     folds: int = 5,
     out: Folder | None = None,
     ranks: int | None = None,
+    check: bool = True,
     **options: Any,
 ) -> Answer:
     """Trains each fold from the model as it is, and leaves the model so.
 
     Returns the dictionary of `covey crossval --json`, with the folder as `out`.
     """
-    job = Job(model_of(model), Samples.of(x, y), None, ranks, {"folds": folds, **options})
+    job = Job(model_of(model), Samples.of(x, y), None, ranks, check, {"folds": folds, **options})
 
     def train() -> Answer:
         with run_folder(out) as folder:
-            return {**job.run("crossval", folder), "out": str(folder)}
+            return {**job.cross_validate(folder), "out": str(folder)}
 
-    return once(lambda: "crossval", train)
-
-
-@dataclass(frozen=True)
-class Job:
-    model: Model
-    samples: Samples
-    validation: Samples | None
-    ranks: int | None
-    options: Options
-
-    def __post_init__(self) -> None:
-        self.model.prepare(self.samples)
-
-    def run(self, name: str, folder: Path) -> Answer:
-        command = Command(choose_launcher(self.ranks), name)
-        with scratch_in(folder) as scratch:
-            options = {
-                **self.model.save(scratch, self.samples, self.options),
-                **self.model.hand_over(self.samples, scratch / "data"),
-                "out": folder,
-                **self.options,
-            }
-            self.model.name_classes(self.samples, scratch / "data")
-            if self.validation:
-                options["val"] = self.validation.save(scratch / "validation")
-                self.model.name_classes(self.validation, scratch / "validation")
-            if not is_path(groups := options.get("groups", "")) and groups is not None:
-                save_array(scratch / "data", "groups", as_array(groups, "groups"))
-                options["groups"] = "groups"
-            return command(options)
+    return once(lambda: "crossval", train, lambda: job.outline(out))
 
 
 def samples_to_score(validation: tuple[object, object] | Folder | None) -> Samples | None:
@@ -133,6 +112,8 @@ def run_folder(out: Folder | None) -> Iterator[Path]:
 
 
 def new_folder() -> Path:
+    for earlier in {scratch.parent for scratch in Path("runs").glob(f"*/{PREFIX}*")}:
+        remove_abandoned(earlier)
     now = time.strftime("%Y-%m-%d-%H%M%S")
     for count in itertools.count(1):
         folder = Path("runs", now if count == 1 else f"{now}-{count}").absolute()
@@ -140,12 +121,3 @@ def new_folder() -> Path:
             folder.mkdir(parents=True)
             break
     return folder
-
-
-def exported(folder: Path, ending: str | None) -> bytes | None:
-    if ending is None:
-        return None
-    with scratch_in(folder) as scratch:
-        path = scratch / f"trained{ending}"
-        Command(on_this_machine(1), "export", folder)({"out": path})
-        return path.read_bytes()

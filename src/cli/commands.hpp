@@ -5,6 +5,6 @@
 namespace covey {
 
 extern const Command kTrain, kEval, kPredict, kPack, kExport, kCrossval, kSweep, kHessian, kReport,
-    kSummary, kBench, kDoctor;
+    kSummary, kProbe, kBench, kDoctor;
 
 }  // namespace covey

@@ -11,8 +11,9 @@
 namespace covey {
 namespace {
 
-constexpr std::array kCommands{&kTrain, &kEval,    &kPredict, &kPack,    &kExport, &kCrossval,
-                               &kSweep, &kHessian, &kReport,  &kSummary, &kBench,  &kDoctor};
+constexpr std::array kCommands{&kTrain,    &kEval,  &kPredict, &kPack,   &kExport,
+                               &kCrossval, &kSweep, &kHessian, &kReport, &kSummary,
+                               &kProbe,    &kBench, &kDoctor};
 
 std::string overview() {
   std::string text =

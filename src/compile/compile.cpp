@@ -1,6 +1,5 @@
 #include "compile/compile.hpp"
 
-#include "compile/differentiate.hpp"
 #include "compile/passes.hpp"
 
 namespace covey {
@@ -27,8 +26,9 @@ Program optimized(Program program, const Batch& batch, const Tensor& gradients,
 
 }  // namespace
 
-Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options) {
-  return optimized(lower_forward(network, batch, options.activations), batch, {}, options,
+Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options,
+                        const Watcher& watch) {
+  return optimized(lower_forward(network, batch, options.activations, watch), batch, {}, options,
                    /*only_forward=*/true);
 }
 

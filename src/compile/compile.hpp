@@ -1,8 +1,6 @@
 #pragma once
 
-#include "compile/network.hpp"
-#include "compile/program.hpp"
-#include "graph/loss.hpp"
+#include "compile/differentiate.hpp"
 #include "kernels/backend.hpp"
 
 /// From a network to a program that is ready to be bound and run.
@@ -22,7 +20,8 @@ struct CompileOptions {
 };
 
 /// Leaves the graph's output in the program's.
-Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options);
+Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options,
+                        const Watcher& watch = {});
 
 /// Scores the batch, and sets the network's gradients.
 Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,

@@ -35,8 +35,8 @@ class Walk {
     return some;
   }
 
-  void forward(int node) {
-    values_[node] = call(node).operation.forward(call(node), operands(node));
+  Tensor forward(int node) {
+    return values_[node] = call(node).operation.forward(call(node), operands(node));
   }
 
   /// For the rules of the loss.
@@ -115,9 +115,13 @@ void add_tied(const NodeCall& call, const Network& network, const Tensors& share
 
 }  // namespace
 
-Program lower_forward(const Network& network, const Batch& batch, Type activations) {
+Program lower_forward(const Network& network, const Batch& batch, Type activations,
+                      const Watcher& watch) {
   Walk walk(network, batch, activations);
-  for (int node = 0; node < walk.size(); ++node) walk.forward(node);
+  for (int node = 0; node < walk.size(); ++node) {
+    const Tensor value = walk.forward(node);
+    if (watch) watch(node, walk.call(node), value);
+  }
   Program program = walk.take_program();
   program.output = walk.output();
   return program;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "compile/network.hpp"
 #include "compile/program.hpp"
 #include "graph/loss.hpp"
@@ -8,7 +10,11 @@
 /// the plain programs of compile.hpp's functions, with all that might be wanted and nothing fused.
 namespace covey {
 
-Program lower_forward(const Network& network, const Batch& batch, Type activations);
+/// Is shown each node's value, and may emit kernels that read it.
+using Watcher = std::function<void(Index node, const Emitter& emitter, const Tensor& value)>;
+
+Program lower_forward(const Network& network, const Batch& batch, Type activations,
+                      const Watcher& watch = {});
 
 /// Forward, the loss, and backward.
 Program differentiate(const Network& network, const Batch& batch, const Loss& loss,

@@ -1,11 +1,15 @@
 """Steps networks of torchvision and timm through ONNX, and prints how close Covey is to PyTorch.
 
-    PYTHONPATH=tests/system .env-interop/bin/python tests/interop/known_networks.py [NETWORK...]
+    export PYTHONPATH=python:tests/system
+    .env-interop/bin/python tests/interop/known_networks.py [--check] [NETWORK...]
 
+With --check, they go through the check of `covey.fit` instead, as can those called keras/NAME.
 It takes too long for the tests, which do the same with small networks.
 """
 
 import argparse
+import contextlib
+import io
 import tempfile
 from pathlib import Path
 
@@ -14,7 +18,8 @@ import torch
 import torchvision
 from torch import nn
 
-from exported import EXPORTERS, Lesson, without_chance
+from covey import fit
+from exported import EXPORTERS, Lesson, logits_of, without_chance
 from harness.launch import Covey
 from small_networks import UNet
 
@@ -33,7 +38,29 @@ def network(name: str) -> nn.Module:
     return module
 
 
+def checked(name: str, size: int, folder: Path) -> str:
+    """The check's line of the log, for a network as it is made."""
+    torch.manual_seed(0)
+    x = torch.randn(9, *((2, 16, 16, 16) if name == "unet3d" else (3, size, size)))
+    y = torch.arange(9) % 3
+    if name.startswith("keras/"):
+        from keras_models import keras
+
+        make = getattr(keras.applications, name.removeprefix("keras/"))
+        model, x = make(weights=None, input_shape=(size, size, 3), classes=3), x.movedim(1, -1)
+        model.compile("sgd", "sparse_categorical_crossentropy")
+    else:
+        model = network(name)
+        with torch.no_grad():
+            y = torch.randint_like(logits_of(model.eval(), x)[:, 0], 3).long()
+    with contextlib.redirect_stdout(io.StringIO()) as log:
+        fit(model, x, y, epochs=1, lr=0, out=folder)
+    return next(line for line in log.getvalue().splitlines() if line.startswith("check"))
+
+
 def report(name: str, given: argparse.Namespace, folder: Path) -> str:
+    if given.check:
+        return checked(name, given.size, folder)
     torch.manual_seed(0)
     shape = (2, 16, 16, 16) if name == "unet3d" else (3, given.size, given.size)
     lesson = Lesson(Covey(folder), without_chance(network(name)), torch.randn(6, *shape))
@@ -45,6 +72,7 @@ def report(name: str, given: argparse.Namespace, folder: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=USUAL.split())
+    parser.add_argument("--check", action="store_true")
     parser.add_argument("--exporter", choices=EXPORTERS, default="legacy")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 3])
     parser.add_argument("--size", type=int, default=64)

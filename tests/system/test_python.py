@@ -108,7 +108,7 @@ def test_errors_become_exceptions(python, tmp_path):
     """)  # fmt: skip
     caught = [line for line in result.stdout.splitlines() if line.startswith("caught")]
     assert [line.split()[1] for line in caught] == ["UsageError"] * 6 + ["Error"]
-    causes = ["did you mean --epochs", "33", "not a int", "x must be", "ranks", "pair", "NaN"]
+    causes = ["did you mean epochs=", "33", "not a int", "x must be", "ranks", "pair", "NaN"]
     assert all(cause in line for cause, line in zip(causes, caught, strict=True)), caught
     assert "covey: error" not in result.output
 
@@ -132,6 +132,28 @@ def test_the_log_is_live_and_a_signal_saves(python, tmp_path, ranks, send, numbe
     assert result.status == status, result
     assert list(tmp_path.glob("run/checkpoints/step-*.h5"))
     wait_for(lambda: not ranks_in(tmp_path), "the ranks to end")
+
+
+def test_what_a_killed_call_leaves_goes_with_the_next_but_a_live_ones_stays(python, tmp_path):
+    with python.start(ARRAYS + ENDLESS.format(1)) as job:
+        wait_for_step(tmp_path / "run")
+        Python(tmp_path)(ARRAYS + FIT.format("out='run', ranks=1"), status=1)
+        assert list(tmp_path.glob("run/.python-*/data/x.npy"))
+        os.killpg(job.process.pid, signal.SIGKILL)
+        job.wait()
+    wait_for(lambda: not ranks_in(tmp_path), "the ranks to end")
+    python(ARRAYS + FIT.format("epochs=1, out='run', overwrite=True, ranks=1"))
+    assert not list(tmp_path.glob("run/.python-*"))
+
+
+def test_each_hessian_gets_a_file_of_its_own(python, tmp_path):
+    python(ARRAYS + "run = " + FIT.format("epochs=1, out='run', ranks=1") + """if True:
+        first = run.hessian(x, y, top=1, layers="dense3")["out"]
+        before = open(first, "rb").read()
+        second = run.hessian(x, y, top=2, layers="dense3")["out"]
+        assert first != second and open(first, "rb").read() == before
+    """)  # fmt: skip
+    assert {file.name for file in tmp_path.glob("run/hessian*")} == {"hessian.h5", "hessian-2.h5"}
 
 
 def test_a_script_under_mpirun_is_refused(python, tmp_path):

@@ -40,12 +40,29 @@ def test_it_trains_once_on_all_nodes(python_under, covey, tmp_path, launcher, co
     found = [json.loads(file.read_text()) for file in tmp_path.glob("task-*.json")]
     assert len(found) == copies
     for refusal, folder, probabilities in found:
-        assert "did you mean --epochs" in refusal
+        assert "did you mean epochs=" in refusal
         assert folder == str(run)
         assert probabilities == pytest.approx(
             read_probabilities(tmp_path / "expected.h5"), abs=1e-5
         )
     assert not list(tmp_path.glob(".covey-*"))
+
+
+def test_tasks_whose_calls_differ_are_refused(python_under, tmp_path):
+    result = python_under("srun", *NODES)("""
+        x, y = np.load("arrays.npz").values()
+        task = int(os.environ["SLURM_PROCID"])
+        calls = [{"out": f"fold-{task}"}, {"x": x[task::3], "y": y[task::3]}, {"lr": 1 + task // 2}]
+        for call in calls:
+            try:
+                covey.fit(**{"model": "mlp", "x": x, "y": y, "epochs": 1, **call})
+            except covey.UsageError as error:
+                sys.stdout.write(f"{error}\\n")
+    """)
+    for part in ("out=", "x or y", "lr="):
+        assert result.stdout.count(f"differ in {part}, but") == 3
+    assert result.stdout.count("COVEY_ALONE=1") == 9
+    assert not [*tmp_path.glob("fold-*"), *tmp_path.glob("runs"), *tmp_path.glob(".covey-*")]
 
 
 def test_a_signal_to_the_job_saves_and_ends_every_task(python_under, cluster, tmp_path):

@@ -1,0 +1,214 @@
+"""Compares Covey's numbers with the framework's, and says where they part.
+
+Rounding moves some networks' gradients by a millionth, and others' by a hundredth. So the
+tolerance is measured: the framework computes again with inputs and weights that are shaken in their
+last bits, and Covey may be a few times as far from it as it then is from itself.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from covey.check.losses import ended
+from covey.check.probe import Probe
+from covey.check.twin import LayerOutput, Pass, Task, Twin
+from covey.samples import Array
+
+# What is compared has a kind, and the name of a tensor if there are several.
+Key = tuple[str, str]
+Quantities = dict[Key, Array]
+
+CLOSE = 1e-4  # a relative distance that needs no measuring
+NEGLIGIBLE = 1e-6  # of the largest gradient
+SHAKE = 2e-6
+MARGIN = 3
+MOST_SHAKES = 3  # each in both directions, so that one of them crosses any kink that is near
+MILD_LOGIT = 5  # Keras clips the probabilities of far larger ones
+
+
+class Comparison:
+    def __init__(self, twin: Twin, probe: Probe) -> None:
+        self._twin, self._probe = twin, probe
+        self._weights = twin.trained_weights()
+        for name, array in probe.under("uneven/").items():
+            if name in self._weights:
+                self._weights[name] = array.reshape(self._weights[name].shape)
+
+    def problem(self) -> str | None:
+        inputs = self._probe.arrays["inputs"]
+        tasks = {
+            mode: self._giving_logits(Task(inputs, self._weights, mode == "training"))
+            for mode in ("training", "evaluation")
+        }
+        if problem := self._loss_problem():
+            return problem
+        distances = self._excessive_distances(tasks)
+        return self._explanation(tasks, distances) if distances else None
+
+    def _giving_logits(self, task: Task) -> Task:
+        """Covey's loss applies the model's last function, whose own results may have saturated."""
+        if (ending := self._probe.ending) == "none":
+            return task
+        task = dataclasses.replace(task, ending=ending)
+        whole = self._twin.run(task)
+        for call in reversed(range(whole.endings)):
+            shorter = dataclasses.replace(task, skipped=call)
+            logits = self._twin.run(shorter).outputs.astype(float)
+            if distance(ended(logits, ending), whole.outputs) <= self._close * size(whole.outputs):
+                return shorter
+        return task
+
+    @property
+    def _close(self) -> float:
+        return max(CLOSE, 4 * self._twin.rounding)
+
+    def _loss_problem(self) -> str | None:
+        outputs, loss = self._probe.arrays["training"].astype(float), self._probe.loss
+        if self._probe.ending != "none":
+            outputs = np.clip(outputs, -MILD_LOGIT, MILD_LOGIT)
+        theirs = self._twin.own_loss(ended(outputs, self._probe.ending), loss)
+        ours, _ = loss(outputs)
+        if theirs is None or np.isclose(ours, theirs, rtol=10 * self._close, atol=1e-5):
+            return None
+        return (
+            f"the loss that it was compiled with is {theirs:.6g} where Covey's {loss.name} is "
+            f"{ours:.6g}. Give loss= to train with that one"
+        )
+
+    def _excessive_distances(self, tasks: dict[str, Task]) -> dict[Key, float]:
+        """Relative ones, of those that rounding does not explain."""
+        theirs = self._theirs(tasks)
+        ours = self._ours(theirs)
+        floors = self._floors(theirs)
+        excess = {key: distance(ours[key], theirs[key]) for key in theirs}
+        for shaken in itertools.chain([None], self._shaken(tasks)):
+            moved = self._theirs(shaken) if shaken else theirs
+            excess = {
+                key: apart
+                for key, apart in excess.items()
+                if not apart <= floors[key] + MARGIN * distance(moved[key], theirs[key])
+            }
+            if not excess:
+                break
+        return {key: d / max(size(theirs[key]), size(ours[key])) for key, d in excess.items()}
+
+    def _theirs(self, tasks: dict[str, Task]) -> Quantities:
+        """In the order in which a difference spreads."""
+        loss, shape = self._probe.loss, self._probe.arrays["training"].shape
+        step = self._twin.run(
+            dataclasses.replace(tasks["training"], slope=lambda y: loss(y.reshape(shape))[1])
+        )
+        gradients = {n: step.gradients.get(n, np.zeros_like(w)) for n, w in self._weights.items()}
+        statistics = self._probe.under("statistics/").keys()
+        return {
+            ("training", ""): step.outputs,
+            ("loss", ""): np.array(loss(step.outputs.reshape(shape))[0]),
+            **{("gradients", name): gradients[name] for name in reversed(gradients)},
+            **{("statistics", name): a for name, a in step.state.items() if name in statistics},
+            ("evaluation", ""): self._twin.run(tasks["evaluation"]).outputs,
+        }
+
+    def _ours(self, theirs: Quantities) -> Quantities:
+        """A tensor that Covey does not train has a gradient of zero."""
+        arrays = {**self._probe.arrays, "loss": np.array(self._probe.loss_value, float)}
+        return {
+            key: arrays.get("/".join(filter(None, key)), np.zeros_like(like))
+            for key, like in theirs.items()
+        }
+
+    def _floors(self, theirs: Quantities) -> dict[Key, float]:
+        """A tensor that is zero but for rounding, as is the gradient of a bias before a norm, goes
+        by the others of its layer."""
+        sizes = {key: size(array) for key, array in theirs.items()}
+        layers: dict[Key, float] = {}
+        for (kind, name), own in sizes.items():
+            layers[kind, layer_of(name)] = max(own, layers.get((kind, layer_of(name)), 0))
+        largest = max((own for (kind, _), own in sizes.items() if kind == "gradients"), default=0)
+        least = {"gradients": NEGLIGIBLE * largest, "loss": NEGLIGIBLE}
+        return {
+            (kind, name): self._close * max(own, layers[kind, layer_of(name)] / 10)
+            + least.get(kind, 0)
+            for (kind, name), own in sizes.items()
+        }
+
+    def _shaken(self, tasks: dict[str, Task]) -> Iterator[dict[str, Task]]:
+        """Black pixels are shaken too, since they leave activations right on their kinks."""
+        amount, x = max(SHAKE, 2 * self._twin.rounding), self._probe.arrays["inputs"]
+        for seed, sign in itertools.product(range(MOST_SHAKES), (1, -1)):
+            random = np.random.default_rng(seed)
+            inputs = x + sign * amount * size(x) * random.standard_normal(x.shape, np.float32)
+            weights = {
+                name: w + sign * amount * w * random.standard_normal(w.shape, np.float32)
+                for name, w in self._weights.items()
+            }
+            yield {
+                mode: dataclasses.replace(task, inputs=inputs, weights=weights)
+                for mode, task in tasks.items()
+            }
+
+    def _explanation(self, tasks: dict[str, Task], distances: dict[Key, float]) -> str:
+        (kind, name), apart = next(iter(distances.items()))
+        by = f"by {100 * apart:.2g}%" if apart < 1 else "altogether"
+        if kind == "gradients":
+            causes = self._twin.backward_suspects(tasks["training"])
+            if name not in self._probe.under("gradients/"):
+                causes = ["that Covey takes it for a constant"]
+            return (
+                f"the outputs agree, but going backward, the gradient of {name} is the first that "
+                f"differs, {by}. The likely cause is "
+                + (" or ".join(causes) or "an operation after it that has a gradient of its own")
+            )
+        if kind == "statistics":
+            return f"a step moves {name} otherwise, {by}. The likely cause is that norm's settings"
+        if kind == "loss":
+            return f"the outputs agree, but the loss {self._probe.loss.name} differs {by}"
+        found = self._twin.run(dataclasses.replace(tasks[kind], lists_layers=True))
+        place = first_to_differ(found, self._probe.arrays[f"{kind}/layers"])
+        if kind == "training":
+            return (
+                f"the outputs differ {by}, first {place}. The likely cause is code there, or just "
+                "before, that the handed-over graph lacks or that Covey computes otherwise"
+            )
+        return (
+            f"the outputs differ {by} in evaluation mode, first {place}. The likely cause is that "
+            "the model computes otherwise in eval() than in training, as by a branch on "
+            "self.training. Covey has one graph for both, so its validation would be wrong"
+        )
+
+
+def size(array: Array) -> float:
+    """The root of the mean square."""
+    return float(np.sqrt(np.square(array, dtype=float).mean()))
+
+
+def distance(one: Array, other: Array) -> float:
+    """Values that both have lost to overflow count as equal."""
+    if one.size != other.size:
+        return np.inf
+    one, other = one.ravel(), other.ravel()
+    return size(np.where(np.isfinite(one) | np.isfinite(other), one - other, 0))
+
+
+def layer_of(name: str) -> str:
+    return name.replace("/", ".").rpartition(".")[0]
+
+
+def first_to_differ(found: Pass, ours: Array) -> str:
+    """Covey has a layer for each that has weights, but may have merged others away. So of those,
+    only the ones count that lead up to a difference."""
+
+    def is_among_ours(layer: LayerOutput) -> bool:
+        count, total, squares = layer.sums
+        scales = CLOSE * np.array([count, np.sqrt(count * squares), squares])
+        return bool((np.abs(ours - [count, total, squares]) <= scales).all(axis=1).any())
+
+    first = None
+    for layer in found.layers:
+        first = None if is_among_ours(layer) else first or layer
+        if first and layer.has_weights:
+            break
+    if first:
+        return f"at the layer {first.name}"
+    return f"after the layer {found.layers[-1].name}" if found.layers else "in its own forward"

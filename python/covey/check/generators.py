@@ -1,0 +1,71 @@
+"""Python's and NumPy's generators of random numbers, wherever a model may keep them."""
+
+import contextlib
+import gc
+import pickle
+import random
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+
+class Generators:
+    """All that there are, with their states."""
+
+    def __init__(self) -> None:
+        kinds = (random.Random, np.random.BitGenerator, np.random.RandomState)
+        found = (each for each in gc.get_objects() if issubclass(type(each), kinds))
+        self._states = [(g, state_of(g)) for g in found if not isinstance(g, random.SystemRandom)]
+
+    def drawn_from(self) -> str | None:
+        """Whose numbers have been drawn since."""
+        for generator, state in self._states:
+            if pickle.dumps(state_of(generator)) != pickle.dumps(state):
+                return "Python's" if isinstance(generator, random.Random) else "NumPy's"
+        return None
+
+    def restore(self) -> None:
+        for generator, state in self._states:
+            if isinstance(generator, random.Random):
+                generator.setstate(state)
+            elif isinstance(generator, np.random.RandomState):
+                generator.set_state(state)
+            else:
+                generator.state = state
+
+
+@contextlib.contextmanager
+def watching_entropy() -> Iterator[list[str]]:
+    """Lists the calls by which a generator that is made on the spot seeds itself."""
+    calls: list[str] = []
+
+    def note(frame: FrameType, event: str, _: object) -> None:
+        name = frame.f_code.co_name
+        if event == "call" and frame.f_code.co_filename == random.__file__:
+            is_systems = isinstance(frame.f_locals.get("self"), random.SystemRandom)
+            if is_systems or (name == "seed" and frame.f_locals.get("a") is None):
+                calls.append(name)
+
+    with contextlib.ExitStack() as stack:
+        if sys.getprofile() is None:  # a profiler of the user's stays
+            stack.callback(sys.setprofile, None)
+            sys.setprofile(note)
+        yield calls
+
+
+def state_of(generator: Any) -> Any:
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return generator.getstate() if isinstance(generator, random.Random) else generator.state
+
+
+@contextlib.contextmanager
+def generators_restored() -> Iterator[None]:
+    generators = Generators()
+    try:
+        yield
+    finally:
+        generators.restore()

@@ -1,0 +1,201 @@
+"""Finds what a module's forward pass does that no single batch shows, by watching its calls.
+
+Covey gets the graph of one pass. That is wrong if the next pass would compute another function.
+Merely looking at values is harmless, as in an assertion or a log, so each look is given other
+answers, and counts only if the outputs then change.
+"""
+
+import contextlib
+import inspect
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map
+from torch.utils.weak import WeakIdKeyDictionary
+
+from covey.check.generators import Generators, watching_entropy
+from covey.torch_calls import tensors_in
+
+# The calls by which values leave tensors.
+LOOKS = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "item"}
+LOOKS |= {"tolist", "numpy", "equal", "allclose", "is_nonzero"}
+# Those that take only the type or the shape of their later operands, or of all.
+SHAPED_BY_OTHERS = {"to", "type_as", "view_as", "expand_as", "reshape_as"}
+SHAPED_BY_ALL = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_tensor"}
+DRAWS = ("rand", "bernoulli", "uniform", "normal", "multinomial")
+ASSIGNMENTS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
+OTHER_ANSWERS = (0, 2**30, -(2**30))
+LIBRARIES = tuple(str(Path(file).parent) for file in (torch.__file__, np.__file__, __file__))
+
+Call = Callable[["Spy"], Any]
+"""Runs the module under the spy, and returns its outputs."""
+
+
+class Descent:
+    """Some tensors, and those that are computed from them."""
+
+    def __init__(self) -> None:
+        self._members = WeakIdKeyDictionary()
+
+    def add(self, tensors: Any) -> None:
+        self._members.update((tensor, True) for tensor in tensors_in(tensors))
+
+    def discard(self, tensor: Any) -> None:
+        self._members.pop(tensor, None)
+
+    def includes(self, values: Any) -> bool:
+        return any(tensor in self._members for tensor in tensors_in(values))
+
+    def feeds(self, call: str, args: Any, kwargs: Any) -> bool:
+        operands = args[:1] if call in SHAPED_BY_OTHERS else (args, kwargs)
+        return call not in SHAPED_BY_ALL and self.includes(operands)
+
+
+class Spy(TorchFunctionMode):
+    """Notes the places where a pass looks at values that vary, writes to weights, or detaches.
+
+    At the place `deceived`, a look gets `answer` for every number, and the opposite of a truth.
+    """
+
+    def __init__(self, module: Any, deceived: str = "", answer: int = 0) -> None:
+        super().__init__()
+        self.looks: dict[str, None] = {}
+        self.writes: list[str] = []
+        self.stops: dict[str, None] = {}
+        self._deceived, self._answer = deceived, answer
+        self._owners = {storage_of(t): name for name, t in weights_of(module).items() if t.numel()}
+        self._varying = Descent()
+        self._varying.add([p for p in module.parameters() if p.requires_grad])
+
+    def following(self, inputs: Any) -> "Spy":
+        self._varying.add(inputs)
+        return self
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        result = func(*args, **kwargs)
+        varies = name.startswith(DRAWS) or self._varying.feeds(name, args, kwargs)
+        if varies and name in LOOKS:
+            return self._look(result)
+        is_in_place = name in ASSIGNMENTS or re.fullmatch(r"[a-z].*(?<!grad)_", name)
+        written = tensors_in([args[:1] if is_in_place else (), kwargs.get("out")])
+        owners = (self._owners.get(storage_of(tensor)) for tensor in written)
+        self.writes += [f"{owner}, {place()}" for owner in owners if owner]
+        if varies:
+            self._varying.add([result, written])
+        if varies and has_gradient(args) and tensors_in(result) and not has_gradient(result):
+            self.stops[place()] = None
+        return result
+
+    def _look(self, result: Any) -> Any:
+        def other(value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                return ~value if value.dtype == bool else np.full_like(value, self._answer)
+            return not value if isinstance(value, bool) else type(value)(self._answer)
+
+        self.looks[here := place()] = None
+        return tree_map(other, result) if here == self._deceived else result
+
+
+def habits(module: Any, call: Call) -> Iterator[str]:
+    """Each goes on from "its forward pass"."""
+    with torch.no_grad():
+        before = {name: (t, storage_of(t), t.clone()) for name, t in weights_of(module).items()}
+        spy = Spy(module)
+        outputs = call(spy)
+        replaced = [
+            n for n, t in weights_of(module).items() if n in before and differs(t, *before[n])
+        ]
+        for name in spy.writes + replaced:
+            yield f"changes its own weights, {name}, which Covey would not do"
+
+        generators, counters = Generators(), counters_of(module)
+        with watching_entropy() as seedings:
+            again = call(Spy(module))
+        if whose := generators.drawn_from() or (seedings and "a new generator's"):
+            yield f"draws {whose} random numbers, of which Covey would keep one draw for all steps"
+        yield from branches(module, call, outputs, list(spy.looks))
+        yield from countings(module, call, outputs, counters)
+        if not is_same(again, outputs):
+            yield "gives other outputs for the same inputs, so it has a state or random numbers"
+
+
+def branches(module: Any, call: Call, outputs: Any, looks: list[str]) -> Iterator[str]:
+    for look, answer in itertools.product(looks, OTHER_ANSWERS):
+        with contextlib.suppress(Exception):  # an assertion, as of the inputs' range
+            if not is_same(call(Spy(module, look, answer)), outputs):
+                yield (
+                    f"branches on the values of a tensor, or computes with them in Python, {look}. "
+                    "Covey would keep one outcome for all steps"
+                )
+
+
+def countings(module: Any, call: Call, outputs: Any, before: dict[Any, float]) -> Iterator[str]:
+    """Numbers among the attributes that change from call to call are moved far ahead."""
+    for (part, name), now in counters_of(module).items():
+        if step := now - before.get((part, name), now):
+            setattr(part, name, now + step * 10**6)
+            if not is_same(call(Spy(module)), outputs):
+                yield f"depends on {type(part).__name__}.{name}, which changes with each call"
+
+
+def backward_suspects(module: Any, call: Call) -> list[str]:
+    spy = Spy(module)
+    with torch.enable_grad():
+        nodes = [call(spy).grad_fn]
+    seen = set(nodes)
+    while nodes:
+        earlier = {node for node, _ in getattr(nodes.pop(), "next_functions", ())} - seen
+        seen |= earlier
+        nodes += earlier
+    own = {kind.__name__ for node in seen if (kind := getattr(node, "_forward_cls", None))}
+    hooked = [name for name, p in module.named_parameters() if p._backward_hooks]
+    return [
+        *(f"the backward of the autograd.Function {name}" for name in sorted(own)),
+        *(f"the hook on {name}" for name in hooked[:1]),
+        *(f"detach, .data or no_grad {stop}" for stop in list(spy.stops)[: 0 if own else 3]),
+    ]
+
+
+def weights_of(module: Any) -> dict[str, Any]:
+    """The parameters and buffers, but for the statistics of norms, which Covey moves too."""
+    found = dict(module.named_parameters())
+    for prefix, part in module.named_modules():
+        if not getattr(part, "track_running_stats", False):
+            found.update(part.named_buffers(prefix, recurse=False))
+    return found
+
+
+def counters_of(module: Any) -> dict[Any, float]:
+    attributes = ((part, *item) for part in module.modules() for item in vars(part).items())
+    return {(part, name): value for part, name, value in attributes if type(value) in (int, float)}
+
+
+def differs(tensor: Any, earlier: Any, storage: int, values: Any) -> bool:
+    return tensor is not earlier or storage_of(tensor) != storage or not is_same(tensor, values)
+
+
+def is_same(one: Any, other: Any) -> bool:
+    return one.shape == other.shape and bool(torch.allclose(one, other, 1e-6, 0, equal_nan=True))
+
+
+def has_gradient(values: Any) -> bool:
+    return any(tensor.requires_grad for tensor in tensors_in(values))
+
+
+def storage_of(tensor: Any) -> int:
+    return int(tensor.untyped_storage().data_ptr())
+
+
+def place() -> str:
+    """Of the call that is under way, in the user's code."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_filename.startswith(LIBRARIES):
+        frame = frame.f_back
+    return f"in line {frame.f_lineno} of {frame.f_code.co_filename}" if frame else "in PyTorch"

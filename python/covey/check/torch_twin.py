@@ -1,0 +1,135 @@
+"""Runs a PyTorch module for the check."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from covey.check import torch_habits
+from covey.check.torch_habits import Descent
+from covey.check.twin import LayerOutput, Pass, Task, Twin
+from covey.samples import Array
+from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
+
+UNIFORM = ("rand", "rand_like", "uniform_")
+THRESHOLDS = ("floor", "lt", "le", "gt", "ge")
+
+
+class Steady(TorchFunctionMode):
+    """Has all that drops values at random keep them, and leaves out the call that is skipped."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.endings = 0
+        self._task = task
+        self._uniform = Descent()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if name.startswith("dropout"):
+            return self._kept(*args, **kwargs)
+        if name.rstrip("_").replace("special_expit", "sigmoid") == self._task.ending:
+            self.endings += 1
+            if self.endings - 1 == self._task.skipped:
+                return args[0]
+        result = func(*args, **kwargs)
+        is_mask = name.strip("_") in THRESHOLDS and self._uniform.includes(args)
+        if is_mask or name.startswith("bernoulli"):
+            self._uniform.discard(result)
+            return result.fill_(1)
+        if name in UNIFORM or self._uniform.feeds(name, args, kwargs):
+            self._uniform.add(result)
+        return result
+
+    def _kept(self, input: Any, p: float, training: bool = True, **others: Any) -> Any:
+        is_active = self._task.training and training and others.get("train", True)
+        return input / (1 - p) if is_active else input
+
+
+class TorchTwin(Twin):
+    framework = "PyTorch"
+
+    def __init__(self, module: Any, sample_shape: tuple[int, ...]) -> None:
+        self._sample_shape = sample_shape
+        self._module = copy_to_train(module)
+        self._modes = [part.training for part in self._module.modules()]
+        self._buffers = {name: b.clone() for name, b in self._module.named_buffers()}
+
+    def trained_weights(self) -> dict[str, Array]:
+        return {name: p.detach().numpy().copy() for name, p in self._trained().items()}
+
+    def run(self, task: Task) -> Pass:
+        found = Pass(np.empty(0))
+        self._set_up(task)
+        with self._listing(found, task.lists_layers), torch.set_grad_enabled(bool(task.slope)):
+            outputs, found.endings = self._forward(task)
+            found.outputs = outputs.detach().float().numpy().copy()
+            if task.slope and outputs.requires_grad:
+                slope = task.slope(found.outputs).reshape(outputs.shape)
+                outputs.backward(torch.tensor(slope, dtype=outputs.dtype))
+        gradients = {name: p.grad for name, p in self._trained().items() if p.grad is not None}
+        found.gradients = {name: gradient.numpy() for name, gradient in gradients.items()}
+        found.state = {name: b.detach().numpy().copy() for name, b in self._module.named_buffers()}
+        return found
+
+    def habit(self, inputs: Array | None) -> str | None:
+        if inputs is None:
+            inputs = np.random.default_rng(0).random((2, *self._sample_shape), np.float32)
+        for training in (True, False):
+            task = Task(inputs, {}, training)
+            self._set_up(task)
+            if found := next(torch_habits.habits(self._module, self._call_for(task)), None):
+                return f"its forward pass {found}"
+        return None
+
+    def backward_suspects(self, task: Task) -> list[str]:
+        self._set_up(task)
+        return torch_habits.backward_suspects(self._module, self._call_for(task))
+
+    def _trained(self) -> dict[str, Any]:
+        return {name: p for name, p in self._module.named_parameters() if p.requires_grad}
+
+    def _set_up(self, task: Task) -> None:
+        for part, mode in zip(self._module.modules(), self._modes, strict=True):
+            part.training = mode
+        if not task.training:
+            self._module.eval()
+        self._module.zero_grad()
+        with torch.no_grad():
+            for name, array in task.weights.items():
+                self._module.get_parameter(name).copy_(torch.tensor(array))
+            for name, buffer in self._buffers.items():
+                self._module.get_buffer(name).copy_(buffer)
+
+    def _call_for(self, task: Task) -> torch_habits.Call:
+        return lambda spy: self._forward(task, spy)[0]
+
+    def _forward(self, task: Task, spy: torch_habits.Spy | None = None) -> tuple[Any, int]:
+        inputs = (
+            torch.tensor(task.inputs).movedim(-1, 1).reshape(-1, *self._sample_shape).contiguous()
+        )
+        watching = spy.following(inputs) if spy else contextlib.nullcontext()
+        with undisturbed(), Steady(task) as steady, watching:
+            outputs = tensors_in(self._module(inputs))[0]
+        axis = channel_axis(outputs.shape, inputs.shape)
+        return outputs if axis is None else outputs.movedim(axis, -1), steady.endings
+
+    @contextlib.contextmanager
+    def _listing(self, found: Pass, is_wanted: bool) -> Iterator[None]:
+        def noting(name: str) -> Callable[..., None]:
+            def note(part: Any, _: Any, output: Any) -> None:
+                if isinstance(output, torch.Tensor):
+                    has_weights = any(True for _ in part.parameters())
+                    values = output.detach().float().numpy()
+                    found.layers.append(LayerOutput.of(name, part, has_weights, values))
+
+            return note
+
+        with contextlib.ExitStack() as hooks:
+            for name, part in self._module.named_modules():
+                if is_wanted and name and not any(True for _ in part.children()):
+                    hooks.enter_context(part.register_forward_hook(noting(name)))
+            yield

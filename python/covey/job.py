@@ -1,0 +1,125 @@
+"""One call of `fit` or `crossval`, from the caller's objects to the program's answer."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from covey.check.verdict import check
+from covey.commands import Answer, Command, Options, flags, require_plain, spelled
+from covey.errors import UsageError
+from covey.launchers import choose_launcher, on_this_machine
+from covey.lineage import Lineage, settings_in
+from covey.models import FrameworkModel, Model
+from covey.samples import Samples, as_array, checksum_of, is_path, save_array
+from covey.scratch import scratch_in
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    samples: Samples
+    validation: Samples | None
+    ranks: int | None
+    checks: bool
+    options: Options
+
+    def __post_init__(self) -> None:
+        require_plain(self.options)
+        self.model.prepare(self.samples)
+
+    def outline(self, out: object) -> dict[str, str]:
+        """What all tasks must agree on. The weights are not among it, since scripts draw them."""
+        return {
+            "the model": self.model.outline(),
+            "x or y": self.samples.checksum(),
+            "validation=": self.validation.checksum() if self.validation else "",
+            "out=": "" if out is None else str(Path(spelled(out)).absolute()),
+            **{f"{name}=": checksum_of(spelled(value)) for name, value in self.options.items()},
+        }
+
+    def train(self, folder: Path) -> bytes:
+        """Gives the model its weights, and returns them for other tasks' models to load."""
+        if not isinstance(model := self.model, FrameworkModel):
+            self._launch_by_name("train", folder)
+            return b""
+        lineage = Lineage(folder, model.digest(), self.options)
+        accepts_unscaled = lineage.is_of_earlier_release or self.options.get("accept_unscaled")
+        if not accepts_unscaled:
+            refuse_scaling(self.options)
+        self._launch_object(model, "train", folder, lineage)
+        with scratch_in(folder) as scratch:
+            path = scratch / f"trained{model.export_ending}"
+            export = Command(on_this_machine(1), "export", folder)
+            export({"out": path, "accept_unscaled": accepts_unscaled})
+            weights = path.read_bytes()
+        model.load(weights)
+        lineage.note_handed_back(model.digest())
+        return weights
+
+    def cross_validate(self, folder: Path) -> Answer:
+        if not isinstance(model := self.model, FrameworkModel):
+            return self._launch_by_name("crossval", folder)
+        lineage = Lineage(folder, model.digest(), self.options)
+        return self._launch_object(model, "crossval", folder, lineage)
+
+    def _launch_by_name(self, name: str, folder: Path) -> Answer:
+        command = Command(choose_launcher(self.ranks), name)
+        with self._handed_over(folder, {}, True) as (_, options):
+            return command(options)
+
+    def _launch_object(
+        self, model: FrameworkModel, name: str, folder: Path, lineage: Lineage
+    ) -> Answer:
+        launcher = choose_launcher(self.ranks)
+        is_strict, defaults = not lineage.is_of_earlier_release, self._defaults(model, lineage)
+        with self._handed_over(folder, defaults, is_strict) as (scratch, options):
+            if self.checks and is_strict:
+                check(model.twin(self.options), self.samples, options, launcher, scratch)
+            with lineage.launching():
+                answer = Command(launcher, name)(options)
+                lineage.require_result_is_the_models(answer.pop("trained", True))
+        return answer
+
+    def _defaults(self, model: FrameworkModel, lineage: Lineage) -> Options:
+        """A run keeps its seed. Folds that are trained by separate calls must share theirs."""
+        config = self.options.get("config")
+        has_seed = config and "seed" in settings_in(Path(spelled(config)))
+        own = None if self.options.get("fold") else model.seed()
+        return {
+            "seed": None if has_seed else lineage.stored.get("seed", own),
+            "keep_head": True,
+            "resume": self.options.get("init") in (None, "none"),
+        }
+
+    @contextlib.contextmanager
+    def _handed_over(
+        self, folder: Path, defaults: Options, is_strict: bool
+    ) -> Iterator[tuple[Path, Options]]:
+        """A scratch folder with the model and the arrays, and all the program's options."""
+        given = {name: value for name, value in self.options.items() if value is not None}
+        given.pop("accept_unscaled", None)  # which is for the export
+        if not given.get("resume"):
+            given.pop("resume", None)
+        with scratch_in(folder) as scratch:
+            data = {**self.model.hand_over(self.samples, scratch / "data"), **given}
+            saved = self.model.save(scratch, self.samples, data, is_strict)
+            options = {**defaults, **saved, **data, "out": folder}
+            if self.validation:
+                options["val"] = self.validation.save(scratch / "validation")
+            if not is_path(groups := options.get("groups", "")):
+                save_array(scratch / "data", "groups", as_array(groups, "groups"))
+                options["groups"] = "groups"
+            yield scratch, options
+
+
+def refuse_scaling(options: Options) -> None:
+    """It happens outside of the model, which would then be wrong by itself."""
+    neutral = {"standardize": (), "mean": (), "std": (), "pixel_scale": (1, 255)}
+    for name, values in neutral.items():
+        if flags({name: options.get(name)}) and options[name] not in values:
+            raise UsageError(
+                f"{name}= scales the data outside of the model, so the model that comes back would "
+                "predict wrongly by itself. Scale the data yourself or in the model's first layer, "
+                "or give accept_unscaled=True and use run.predict, which scales it"
+            )
