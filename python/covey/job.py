@@ -105,8 +105,10 @@ class Job:
             data = {**self.model.hand_over(self.samples, scratch / "data"), **given}
             saved = self.model.save(scratch, self.samples, data, is_strict)
             options = {**defaults, **saved, **data, "out": folder}
+            self.model.name_classes(self.samples, scratch / "data")
             if self.validation:
                 options["val"] = self.validation.save(scratch / "validation")
+                self.model.name_classes(self.validation, scratch / "validation")
             if not is_path(groups := options.get("groups", "")):
                 save_array(scratch / "data", "groups", as_array(groups, "groups"))
                 options["groups"] = "groups"

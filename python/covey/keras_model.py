@@ -32,6 +32,8 @@ class KerasModel(FrameworkModel):
         unsaved = unsaved_settings(self.model, options)
         if problems := [*unsaved, *(own_code(self.model, options) if is_strict else ())]:
             raise UsageError(problems[0])
+        shape = getattr(self.model, "output_shape", None)  # a list if there are several
+        self.outputs = (shape[-1] or 0) if isinstance(shape, tuple) else 0
         path = folder / "model.keras"
         self.model.save(path)
         is_on_disk = is_strict and isinstance(samples.x, str)

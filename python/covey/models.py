@@ -11,13 +11,16 @@ import numpy as np
 from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
-from covey.samples import Array, Samples, checksum_of, is_path
+from covey.samples import Array, Samples, checksum_of, is_path, save_array
 
 SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
 
 
 class Model:
     """A built-in name or a file, for which arrays mean what they mean on the command line."""
+
+    outputs = 0
+    """For a sample or a pixel, where the model must keep their number. `save` finds it."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -38,6 +41,11 @@ class Model:
     def outline(self) -> str:
         """What tells it from other models, whatever its weights."""
         return spelled(self.model)
+
+    def name_classes(self, samples: Samples, folder: Path) -> None:
+        """To a framework, label k is output k, whichever of the labels the samples have."""
+        if self.outputs > 1 and samples.has_numbers():
+            save_array(folder, "class_names", [str(k) for k in range(self.outputs)])
 
     def hand_over(self, samples: Samples, folder: Path) -> Options:
         """Returns the options that read these samples."""

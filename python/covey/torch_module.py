@@ -66,6 +66,7 @@ class TorchModule(FrameworkModel):
             keep_buffers(module)
             export(module, batch, folder / "model.onnx")
         self.axis = channel_axis(shape, batch.shape)
+        self.outputs = 1 if self.axis is None else shape[self.axis]
         return {"model": folder / "model.onnx"}
 
     def input_shape(

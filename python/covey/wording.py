@@ -14,10 +14,16 @@ HANDED_OVER = {
     "data": "the data",
     "data/x": "x",
     "data/y": "y",
+    "data/class_names": "the model's outputs",
     "data/groups": "groups",
     "validation": "the validation data",
     "validation/x": "validation's x",
     "validation/y": "validation's y",
+}
+PHRASES = {
+    "class_names covers": "the model's outputs cover",
+    "same command": "same call",
+    "unknown option": "unknown keyword",
 }
 SPELLED_OTHERWISE = {
     "data": "x",
@@ -67,9 +73,8 @@ class Wording:
     def __call__(self, text: str) -> str:
         text = self._scratch_file.sub(lambda file: HANDED_OVER.get(file[1], "the result"), text)
         text = re.sub(r";? [Ss]ee covey \w+ --help", "", text)
-        text = text.replace("same command", "same call").replace(
-            "unknown option", "unknown keyword"
-        )
+        for phrase, in_python in PHRASES.items():
+            text = text.replace(phrase, in_python)
         return FLAG.sub(self._keyword, text)
 
     def _keyword(self, found: re.Match[str]) -> str:

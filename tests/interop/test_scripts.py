@@ -187,7 +187,7 @@ MISTAKES = {
     "a Dataset": (lambda: {"x": Endless()}, "not a Endless; stack its samples"),
     "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
     "a loss object": (lambda: {"loss": nn.MSELoss()}, "loss= takes a name"),
-    "a label too many": (lambda: {"y": torch.arange(9)}, r"\by\b"),
+    "labels from 1": (lambda: {"y": 1 + torch.arange(9) % 3}, "label 3, but the model's outputs"),
     "a label too few": (lambda: {"y": torch.arange(8) % 3}, "^y has 8 labels"),
     "two options": (lambda: {"optimizer": "adam", "nesterov": True}, 'nesterov=True .*zer="sgd"'),
     "no validation": (lambda: {"patience": 2}, "add validation= or val_fraction="),

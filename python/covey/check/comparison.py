@@ -21,7 +21,7 @@ Key = tuple[str, str]
 Quantities = dict[Key, Array]
 
 CLOSE = 1e-4  # a relative distance that needs no measuring
-NEGLIGIBLE = 1e-6  # of the largest gradient
+NEGLIGIBLE = 1e-6  # of the largest gradient, which may itself be nothing but rounding
 SHAKE = 2e-6
 MARGIN = 3
 MOST_SHAKES = 3  # each in both directions, so that one of them crosses any kink that is near
@@ -42,6 +42,12 @@ class Comparison:
             mode: self._giving_logits(Task(inputs, self._weights, mode == "training"))
             for mode in ("training", "evaluation")
         }
+        theirs, ours = self._twin.run(tasks["training"]).outputs, self._probe.arrays["training"]
+        if theirs.size != ours.size:
+            return (
+                f"it has {theirs[0].size} outputs, where Covey's has {ours[0].size}. The likely "
+                "cause is that out= holds the run of another model"
+            )
         if problem := self._loss_problem():
             return problem
         distances = self._excessive_distances(tasks)
@@ -126,7 +132,7 @@ class Comparison:
         for (kind, name), own in sizes.items():
             layers[kind, layer_of(name)] = max(own, layers.get((kind, layer_of(name)), 0))
         largest = max((own for (kind, _), own in sizes.items() if kind == "gradients"), default=0)
-        least = {"gradients": NEGLIGIBLE * largest, "loss": NEGLIGIBLE}
+        least = {"gradients": NEGLIGIBLE * max(largest, NEGLIGIBLE), "loss": NEGLIGIBLE}
         return {
             (kind, name): self._close * max(own, layers[kind, layer_of(name)] / 10)
             + least.get(kind, 0)
