@@ -14,13 +14,12 @@ def pytest_sessionstart():
         raise pytest.UsageError(f"{BIN} has no covey: run scripts/build.sh, or set COVEY_BIN")
 
 
-@pytest.fixture(autouse=True)
-def turn(request):
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
     """Tests run side by side, but one that is marked `alone` has the machine to itself."""
     with (BIN / "covey").open("rb") as lock:
-        is_alone = request.node.get_closest_marker("alone")
-        fcntl.flock(lock, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
-        yield
+        fcntl.flock(lock, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        return (yield)
 
 
 @pytest.fixture(scope="session")

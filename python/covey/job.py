@@ -89,7 +89,7 @@ class Job:
         return {
             "seed": None if has_seed else lineage.stored.get("seed", own),
             "keep_head": True,
-            "resume": self.options.get("init") in (None, "none"),
+            "accept_other_start": self.options.get("init") in (None, "none"),
         }
 
     @contextlib.contextmanager
@@ -99,12 +99,14 @@ class Job:
         """A scratch folder with the model and the arrays, and all the program's options."""
         given = {name: value for name, value in self.options.items() if value is not None}
         given.pop("accept_unscaled", None)  # which is for the export
-        if not given.get("resume"):
-            given.pop("resume", None)
+        if given.pop("resume", False):
+            given["accept_other_start"] = True
         with scratch_in(folder) as scratch:
             data = {**self.model.hand_over(self.samples, scratch / "data"), **given}
             saved = self.model.save(scratch, self.samples, data, is_strict)
             options = {**defaults, **saved, **data, "out": folder}
+            if is_strict:
+                self.model.refuse_labels_from_one(self.samples, given)
             self.model.name_classes(self.samples, scratch / "data")
             if self.validation:
                 options["val"] = self.validation.save(scratch / "validation")

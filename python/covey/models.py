@@ -47,6 +47,18 @@ class Model:
         if self.outputs > 1 and samples.has_numbers():
             save_array(folder, "class_names", [str(k) for k in range(self.outputs)])
 
+    def refuse_labels_from_one(self, samples: Samples, options: Options) -> None:
+        """The program would take label 1 for the first output, and the model would not know."""
+        if self.outputs < 2 or not samples.has_one_number_each():
+            return
+        ignored = np.asarray(options.get("ignore_label", ()), float)
+        labels = np.setdiff1d(np.asarray(samples.y), ignored)
+        if labels.size and (labels[0], labels[-1]) == (1, self.outputs):
+            raise UsageError(
+                f"y has the label {self.outputs}, but the model's outputs stand for 0 to "
+                f"{self.outputs - 1}; subtract 1 from the labels"
+            )
+
     def hand_over(self, samples: Samples, folder: Path) -> Options:
         """Returns the options that read these samples."""
         options = {"data": samples.save(folder), "labels": samples.labels()}

@@ -61,9 +61,9 @@ class Run:
 
         def predictions(command: Callable[[Options], Answer], scratch: Path) -> Array:
             command({"out": scratch / "predictions.npy"})
-            return np.asarray(np.load(scratch / "predictions.npy"))
+            return self._model.arranged(np.load(scratch / "predictions.npy"))
 
-        return self._model.arranged(self._ask("predict", Samples.of(x), options, predictions))
+        return self._ask("predict", Samples.of(x), options, predictions)
 
     def hessian(self, x: object, y: object = None, **options: Any) -> Answer:
         """The curvature of the loss, as in `covey hessian --json`, with its file as `out`.

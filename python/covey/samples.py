@@ -84,6 +84,13 @@ class Samples:
         """Whether the targets are an array of them."""
         return isinstance(self.y, np.ndarray) and self.y.dtype.kind in "biuf"
 
+    def has_one_number_each(self) -> bool:
+        """Whether the targets have that for a sample or a pixel, as labels do."""
+        if not self.has_numbers():
+            return False
+        axes = np.ndim(self.x), np.asarray(self.y).ndim
+        return np.asarray(self.y).shape[1:] in ((), (1,)) or axes in ((4, 3), (5, 4))
+
     def checksum(self) -> str:
         return checksum_of(self.x, self.y)
 

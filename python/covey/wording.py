@@ -26,6 +26,7 @@ PHRASES = {
     "unknown option": "unknown keyword",
 }
 SPELLED_OTHERWISE = {
+    "accept-other-start": "resume=True",
     "data": "x",
     "model": "the model",
     "no-shuffle": "shuffle=False",

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/full_disk.hpp"
@@ -112,6 +113,13 @@ void write_atomically(const std::string& path,
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool begins_with(const std::string& path, std::string_view opening) {
+  std::string start(opening.size(), '\0');
+  std::error_code missing;
+  if (fs::is_regular_file(path, missing)) std::ifstream(path).read(start.data(), std::ssize(start));
+  return start == opening;
+}
 
 bool is_folder(const std::string& path) {
   std::error_code unreadable;

@@ -41,6 +41,8 @@ void write_all(int descriptor, std::string_view contents, const std::string& pat
 inline constexpr std::string_view kPartialEnding = ".partial";
 
 bool exists(const std::string& path);
+/// False for anything but a regular file.
+bool begins_with(const std::string& path, std::string_view opening);
 bool is_folder(const std::string& path);
 bool is_same_file(const std::string& one, const std::string& other);
 /// The way from `folder` to `path`, if that is the folder or lies within it. Neither has to exist.

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/full_disk.hpp"
+#include "base/index.hpp"
 #include "base/mapping.hpp"
 
 namespace covey {
@@ -23,11 +24,17 @@ std::string hidden_file_of(const std::string& path) {
   return std::filesystem::path(path).replace_filename('.' + file_name(path) + ".covey");
 }
 
-/// For a file called `path`, whose contents now lie in `file`.
+/// For a file called `path`, whose contents now lie in `file`. A huge one goes by its time instead.
 std::string seal_for(const std::string& path, std::string_view kind, const std::string& file) {
+  constexpr std::size_t kMostRead = 1 << 28;
   Checksum checksum;
   const std::size_t size = std::filesystem::file_size(file);
-  if (size > 0) checksum.add<std::byte>(Mapping::of_file(file, 0, size).bytes());
+  if (size > kMostRead) {
+    checksum.add<Index>(
+        std::array<Index, 1>{std::filesystem::last_write_time(file).time_since_epoch().count()});
+  } else if (size > 0) {
+    checksum.add<std::byte>(Mapping::of_file(file, 0, size).bytes());
+  }
   return fmt::format("{} {} {} {:08x}\n", kind, file_name(path), size, checksum.value());
 }
 
@@ -51,12 +58,16 @@ void write_sealed(const std::string& path, std::string_view kind,
                   const std::function<void(const std::string& partial)>& write) {
   write_atomically(path, [&](const std::string& partial) {
     write(partial);
-    const std::string seal = seal_for(path, kind, partial);
-    if (setxattr(partial.c_str(), kAttribute, seal.data(), seal.size(), 0) == 0) return;
-    const Descriptor hidden(create_file(hidden_file_of(path), O_APPEND));
-    if (!hidden) cannot_write(hidden_file_of(path));
-    write_all(hidden.number(), seal, hidden_file_of(path));
+    put_seal(path, kind, partial);
   });
+}
+
+void put_seal(const std::string& path, std::string_view kind, const std::string& partial) {
+  const std::string seal = seal_for(path, kind, partial);
+  if (setxattr(partial.c_str(), kAttribute, seal.data(), seal.size(), 0) == 0) return;
+  const Descriptor hidden(create_file(hidden_file_of(path), O_APPEND));
+  if (!hidden) cannot_write(hidden_file_of(path));
+  write_all(hidden.number(), seal, hidden_file_of(path));
 }
 
 bool is_sealed(const std::string& path, std::string_view kind) {

@@ -14,6 +14,9 @@ void write_sealed(const std::string& path, std::string_view kind, std::string_vi
 void write_sealed(const std::string& path, std::string_view kind,
                   const std::function<void(const std::string& partial)>& write);
 
+/// For a file that is whole under the name `partial`, and is about to be renamed.
+void put_seal(const std::string& path, std::string_view kind, const std::string& partial);
+
 /// Whether there is a file that is as one of those left it.
 bool is_sealed(const std::string& path, std::string_view kind);
 

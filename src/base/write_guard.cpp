@@ -88,17 +88,20 @@ void WriteGuard::check_replacing(const std::string& path, bool is_own) {
   if (!is_own) refuse_among(inputs().within_folders);
   if (!fs::is_regular_file(path)) refuse("cannot write {}: it is not a regular file", path);
   if (overwrite_ || fs::is_empty(path)) return;
-  if (std::ranges::any_of(origins_, std::bind_front(is_same_file, path))) {
-    refuse(
-        "{} would be replaced, but the run was made from it; choose another path, or give "
-        "--overwrite",
-        path);
-  }
-  if (is_own) return;
-  refuse(
-      "{} would be replaced, but it is not an earlier output of this command, or has been "
-      "changed since; choose another path, or give --overwrite",
-      path);
+  const bool was_used = is_origin(path);
+  if (is_own && !was_used) return;
+  refuse("{} would be replaced, but {}; choose another path, or {}", path,
+         was_used ? "the run was made from it"
+                  : "it is not an earlier output of this command, or has been changed since",
+         way_on_);
+}
+
+bool WriteGuard::is_origin(const std::string& path) const {
+  return std::ranges::any_of(origins_, [&](const auto& origin) {
+    const auto& [source, time] = origin;
+    const bool is_within = is_folder(source) && path_within(source, path);
+    return is_within ? fs::last_write_time(path) < time : is_same_file(path, source);
+  });
 }
 
 Option overwrite_option(bool& target) {

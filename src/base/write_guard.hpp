@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -24,8 +25,13 @@ class WriteGuard {
   /// linked from it, is an input, but for Covey's own outputs.
   void add_input(const std::string& path);
   void add_inputs(const std::vector<std::string>& paths);
-  /// A file that an input was made from. It is the user's, even if Covey once wrote it.
-  void add_origin(const std::string& path) { origins_.push_back(path); }
+  /// A file or a folder that an input was made from, at this time. What was there by then is the
+  /// user's, even if Covey wrote it.
+  void add_origin(const std::string& path, std::filesystem::file_time_type time) {
+    origins_.emplace_back(path, time);
+  }
+  /// Keeps --overwrite out of its advice, where that option would cost more than the file.
+  void forbid_overwriting() { way_on_ = "move it away"; }
 
   /// Refuses a path that may not or cannot be written, or that was claimed before. `is_own` says
   /// that a file there is an earlier output of the same kind.
@@ -38,11 +44,14 @@ class WriteGuard {
     Files named, within_folders;
   };
 
+  bool is_origin(const std::string& path) const;
   void check_replacing(const std::string& path, bool is_own);
   const Inputs& inputs();
 
   bool overwrite_ = false;
-  std::vector<std::string> input_paths_, origins_;
+  std::vector<std::string> input_paths_;
+  std::vector<std::pair<std::string, std::filesystem::file_time_type>> origins_;
+  std::string_view way_on_ = "give --overwrite";
   std::optional<Inputs> inputs_;  ///< looked up only once something is to be replaced
   std::map<std::string, std::string> claimed_;
 };

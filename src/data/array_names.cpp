@@ -230,8 +230,7 @@ class Finder {
   const StoredArray* groups_of(const Match& images, const StoredArray* labels) const {
     Matches matches = matching(arrays_, Words{kGroupsName});
     std::erase_if(matches, [&](const Match& m) {
-      const bool may_be_trains = m.split == "root" && images.split == "train" &&
-                                 std::ranges::count(images.array->dims, m.array->size()) > 0;
+      const bool may_be_trains = m.split == "root" && images.split == "train";
       return (m.split != images.split && !may_be_trains) || m.array == labels;
     });
     matches = beside(matches, images);

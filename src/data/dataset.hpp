@@ -29,6 +29,7 @@ struct Dataset {
 
   /// Of the inputs, once they are divided.
   ValueRange seen_range() const { return review.range.over(inputs.divisor); }
+  ValueRange seen_bulk() const { return review.bulk.over(inputs.divisor); }
   Index size() const { return subset.empty() ? inputs.count : std::ssize(subset); }
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }
 };

@@ -28,6 +28,21 @@ Witnesses all_inputs(const Dataset& data) {
   return distinct(std::move(all));
 }
 
+std::uint32_t checksum_of_name(const std::string& name) {
+  Checksum checksum;
+  checksum.add(std::span(name));
+  return checksum.value();
+}
+
+/// The least checksums are a random choice, and the same one of any two sets.
+Witnesses least_of(const Witnesses& some, Witnesses more) {
+  constexpr std::size_t kMost = 4096;
+  more.insert(more.end(), some.begin(), some.end());
+  Witnesses all = distinct(std::move(more));
+  all.resize(std::min(all.size(), kMost));
+  return all;
+}
+
 }  // namespace
 
 std::string fingerprint(const Dataset& data) {
@@ -61,13 +76,20 @@ std::string digest(const Group& group, const Dataset& data) {
   return fmt::format("{:08x}", static_cast<std::uint32_t>(std::llround(group.sum(sum))));
 }
 
-// The least checksums are a random choice, and the same one of any two sets.
 Witnesses witnesses_of(const Dataset& data, Witnesses earlier) {
-  constexpr std::size_t kMost = 4096;
-  std::ranges::copy(all_inputs(data), std::back_inserter(earlier));
-  Witnesses all = distinct(std::move(earlier));
-  all.resize(std::min(all.size(), kMost));
-  return all;
+  return least_of(all_inputs(data), std::move(earlier));
+}
+
+Witnesses witnesses_of(const std::vector<std::string>& names, Witnesses earlier) {
+  Witnesses all(names.size());
+  std::ranges::transform(names, all.begin(), checksum_of_name);
+  return least_of(all, std::move(earlier));
+}
+
+bool is_witnessed(const std::vector<std::string>& names, const Witnesses& witnesses) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return std::ranges::binary_search(witnesses, checksum_of_name(name));
+  });
 }
 
 bool is_witnessed(const Dataset& data, const Witnesses& witnesses) {

@@ -19,8 +19,13 @@ using Witnesses = std::vector<std::uint32_t>;
 /// Of data that was read with a memo, together with those of `earlier` data.
 Witnesses witnesses_of(const Dataset& data, Witnesses earlier = {});
 
+/// The same for the names of groups.
+Witnesses witnesses_of(const std::vector<std::string>& names, Witnesses earlier = {});
+
 /// Whether more of the samples are among the witnesses than stray duplicates would explain. False
 /// for data that lacks its checksums.
 bool is_witnessed(const Dataset& data, const Witnesses& witnesses);
+/// Whether any of the names is.
+bool is_witnessed(const std::vector<std::string>& names, const Witnesses& witnesses);
 
 }  // namespace covey

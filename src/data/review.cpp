@@ -18,6 +18,27 @@ bool is_blank(const Field& one) {
   return !rest.empty() && std::ranges::equal(rest, bytes.first(rest.size()));
 }
 
+/// From an even spread of rows, and of the values in each. Zeros are often just the background, so
+/// they do not count towards the share that is left out.
+ValueRange bulk_of(const Field& field) {
+  constexpr Index kMostValues = 1 << 16, kMostRows = 128, kOneIn = 200;
+  const Index rows =
+      std::min(field.count, std::clamp<Index>((1 << 23) / field.row_bytes(), 4, kMostRows));
+  const Index step = divide_up(field.shape.size() * rows, kMostValues) | 1;
+  std::vector<double> values;
+  ValueRange bulk;
+  for (Index i = 0; i < rows; ++i) {
+    const std::vector<double> row = field.numbers(i * field.count / rows);
+    for (Index at = i % step; at < std::ssize(row); at += step)
+      row[at] == 0 ? bulk.add({0, 0}) : values.push_back(row[at]);
+  }
+  if (values.empty()) return {};
+  std::ranges::sort(values);
+  const Index outliers = std::ssize(values) < 32 ? 0 : divide_up(std::ssize(values), kOneIn);
+  bulk.add({values[outliers], values[values.size() - 1 - outliers]});
+  return bulk;
+}
+
 }  // namespace
 
 std::uint32_t checksum_of_row(const Field& one) {
@@ -72,9 +93,13 @@ Review Review::of(const Group& group, const Field& field, bool whole,
       if (field.reader) progress("checking", mine.seen * field.count / share.size(), field.count);
     }
   });
-  Review all{mine.range.over_ranks(group), std::llround(group.sum(static_cast<double>(mine.seen))),
+  Review all{mine.range.over_ranks(group),
+             {},
+             std::llround(group.sum(static_cast<double>(mine.seen))),
              std::llround(group.sum(static_cast<double>(mine.blank))),
              -std::llround(group.max(-static_cast<double>(mine.first_not_finite)))};
+  group.on_chief([&] { all.bulk = all.first_not_finite == kNone ? bulk_of(field) : ValueRange(); });
+  all.bulk = group.broadcast_value(all.bulk ? all.bulk : all.range);
   if (step > 1) return all;
   group.start(Collective::sum, checksums.data(), checksums.size(), Type::i32).wait();
   all.checksums = std::make_shared<const std::vector<std::uint32_t>>(std::move(checksums));
@@ -82,17 +107,19 @@ Review Review::of(const Group& group, const Field& field, bool whole,
 }
 
 std::vector<double> Review::numbers() const {
-  std::vector<double> all{range.least, range.most, static_cast<double>(blank)};
+  std::vector<double> all{range.least, range.most, bulk.least, bulk.most,
+                          static_cast<double>(blank)};
   all.insert(all.end(), checksums->begin(), checksums->end());
   return all;
 }
 
 Review Review::from_numbers(const std::vector<double>& numbers) {
-  const std::span rows = std::span(numbers).subspan(3);
+  const std::span rows = std::span(numbers).subspan(5);
   return {
       .range = {numbers[0], numbers[1]},
+      .bulk = {numbers[2], numbers[3]},
       .seen = std::ssize(rows),
-      .blank = std::llround(numbers[2]),
+      .blank = std::llround(numbers[4]),
       .checksums = std::make_shared<const std::vector<std::uint32_t>>(rows.begin(), rows.end())};
 }
 

@@ -33,6 +33,7 @@ struct Review {
   static constexpr Index kNone = std::numeric_limits<std::int32_t>::max();
 
   ValueRange range;
+  ValueRange bulk;  ///< without the few that lie furthest out, such as hot pixels
   Index seen = 0;
   Index blank = 0;  ///< those whose pixels are all the same
   Index first_not_finite = kNone;

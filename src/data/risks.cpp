@@ -16,6 +16,7 @@ constexpr std::array kSwitches{
     Switch{"accept-labels", "Go on with splits or masks that seem to be labelled differently"},
     Switch{"accept-layout", "Go on with the guess of how many samples a shard holds"},
     Switch{"accept-seen", "Score on samples that the starting weights were trained on"},
+    Switch{"accept-test", "Let the test split of --val choose, as if it were validation data"},
     Switch{"accept-fixed-targets", "Confirm that what --augment does changes no target"},
     Switch{"accept-untrained",
            "Train an imported model although some of its weights stay as they are"},

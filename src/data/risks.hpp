@@ -8,7 +8,16 @@ namespace covey {
 
 /// What is most likely a mistake that would spoil the result, but may be meant. Each has an option
 /// --accept-NAME.
-enum class Risk : std::uint8_t { blanks, scales, labels, layout, seen, fixed_targets, untrained };
+enum class Risk : std::uint8_t {
+  blanks,
+  scales,
+  labels,
+  layout,
+  seen,
+  test,
+  fixed_targets,
+  untrained
+};
 
 /// Those that the user has confirmed.
 class Accepted {
@@ -19,6 +28,7 @@ class Accepted {
 
   /// For a run that has begun, and so is past these questions.
   void add_all() { has_all_ = true; }
+  bool has_all() const { return has_all_; }
 
   Options options_for(std::initializer_list<Risk> risks);
 

@@ -71,7 +71,7 @@ bool fills(const ValueRange& seen, const ValueRange& trained) {
 /// Bytes have one scale, so those that are small are just dark.
 bool are_dark_bytes(const Dataset& data, const ValueRange& trained) {
   return data.inputs.type == Type::u8 && data.inputs.divisor == 255 && trained.least >= 0 &&
-         trained.most <= 1 && data.seen_range().most <= trained.most;
+         trained.most <= 1 && data.seen_bulk().most <= trained.most;
 }
 
 }  // namespace
@@ -82,28 +82,28 @@ std::optional<std::string> doubt_of_scale(const Dataset& data) {
 }
 
 void adapt_scale(Dataset& data, const TrainedScale& trained) {
-  const ValueRange& stored = data.review.range;
+  const ValueRange& stored = data.review.bulk;
   if (trained.pixel_scale && is_near(stored.over(*trained.pixel_scale), trained.range))
     data.inputs.divisor = *trained.pixel_scale;
-  if (is_near(data.seen_range(), trained.range)) return;
+  if (is_near(data.seen_bulk(), trained.range)) return;
   for (const double divisor : {1.0, 255.0, 65535.0}) {
     if (!fills(stored.over(divisor), trained.range)) continue;
     data.inputs.divisor = divisor;
     data.notes.push_back(
-        fmt::format("the values of {} are {}, since the model was trained on {}", data.origin,
+        fmt::format("the values of {} are {}, since the model was trained on about {}", data.origin,
                     divisor == 1 ? "not divided" : fmt::format("divided by {}", divisor),
                     trained.range.text()));
   }
 }
 
 std::optional<std::string> doubt_of_range(const Dataset& data, const ValueRange& trained) {
-  const ValueRange seen = data.seen_range();
+  const ValueRange seen = data.seen_bulk();
   if (is_near(seen, trained) || are_dark_bytes(data, trained)) return std::nullopt;
-  const double divisor = suitable_divisor(data.review.range, trained);
+  const double divisor = suitable_divisor(data.review.bulk, trained);
   return fmt::format(
-      "the model sees the values of {} as {}, but those of its training data as {}; {}",
+      "the model sees most values of {} as {}, but those of its training data as {}; {}",
       data.origin, seen.text(), trained.text(),
-      is_near(data.review.range.over(divisor), trained)
+      is_near(data.review.bulk.over(divisor), trained)
           ? fmt::format("--pixel-scale {:.5g} would put them on that scale", divisor)
           : "subtract from both the same, or from neither");
 }

@@ -10,7 +10,7 @@ std::optional<std::string> doubt_of_scale(const Dataset& data);
 
 /// How a network was or is trained.
 struct TrainedScale {
-  ValueRange range;  ///< of its inputs, as it sees them; empty if that is not known
+  ValueRange range;  ///< of the bulk of its inputs, as it sees them; empty if that is not known
   std::optional<double> pixel_scale;
 };
 

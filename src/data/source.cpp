@@ -21,6 +21,16 @@ StoredImages resized_like(const StoredImages& masks, const Conversion& of_images
        .mask_padding = 0});
 }
 
+/// Refuses gaps unless they are accepted.
+std::optional<std::string> doubt_of_gaps(const StoredArray& array, const Accepted& accepted) {
+  if (!array.has_gaps()) return std::nullopt;
+  return accepted.confirmed(
+      Risk::blanks,
+      fmt::format("parts of {} were never written, as when a writer stops early, and read as its "
+                  "fill value, usually 0",
+                  array.origin));
+}
+
 }  // namespace
 
 Source::Source(std::string path, std::vector<StoredArray> arrays, ReadOptions options,
@@ -132,7 +142,10 @@ std::vector<std::string> Source::groups(const std::string& split, const std::str
       array.empty() ? arrays_of(split).groups : array_in_split(arrays_, split, array);
   if (found == nullptr && !array.empty() && split == splits_.front().name)
     found = &array_called(path_, arrays_, split, "groups", array);
-  return found != nullptr ? read_groups(*found, images(split).count()) : std::vector<std::string>();
+  if (found == nullptr) return {};
+  std::vector<std::string> names = read_groups(*found, images(split).count());
+  doubt_of_gaps(*found, options_.accepted);
+  return names;
 }
 
 std::optional<Labels> Source::labels(const std::string& split) const {
@@ -168,12 +181,9 @@ std::vector<std::string> Source::doubts(const std::string& split, bool with_targ
   std::vector<std::string> doubts;
   for (const StoredArray* array :
        {&image_array(split), with_targets ? target_array(split) : nullptr}) {
-    if (array == nullptr || !array->has_gaps()) continue;
-    doubts.push_back(options_.accepted.confirmed(
-        Risk::blanks,
-        fmt::format("parts of {} were never written, as when a writer stops early, and read as its "
-                    "fill value, usually 0",
-                    array->origin)));
+    if (const auto doubt =
+            array != nullptr ? doubt_of_gaps(*array, options_.accepted) : std::nullopt)
+      doubts.push_back(*doubt);
   }
   if (const std::string doubt = images(split).layout().doubt; !doubt.empty())
     doubts.push_back(doubt);

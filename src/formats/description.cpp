@@ -114,6 +114,7 @@ void broadcast(const Group& group, Description& description) {
   description.patch = group.broadcast_value(description.patch);
   description.standardize = group.broadcast_value(description.standardize);
   description.resize = group.broadcast_value(description.resize);
+  description.bulk = group.broadcast_value(description.bulk);
   description.range = group.broadcast_value(description.range);
   Bundle legend = group.is_chief() ? description.task().legend() : Bundle{};
   broadcast(group, legend.strings);

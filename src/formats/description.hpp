@@ -16,6 +16,10 @@ struct Description {
   std::optional<Standardize> standardize;
   std::optional<Resize> resize;  ///< how the samples got their size, if it is not their own
   ValueRange range;              ///< of their values once they were divided, if that is known
+  ValueRange bulk;               ///< likewise, without outliers
+
+  /// What new data is held against.
+  ValueRange usual_range() const { return bulk ? bulk : range; }
 
   /// For reading more data as that was read.
   ModelClues clues() const {

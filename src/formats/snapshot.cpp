@@ -188,9 +188,11 @@ void read_input(const HighFive::File& file, Description& description) {
   description.input = read_shape(file, "input_shape");
   if (file.hasAttribute("patch_shape")) description.patch = read_shape(file, "patch_shape");
   std::string mode;
-  if (file.hasAttribute("input_range")) {
-    const auto [least, most] = file.getAttribute("input_range").read<std::array<double, 2>>();
-    description.range = {least, most};
+  for (const auto& [name, range] :
+       {std::pair("input_range", &description.range), {"input_bulk", &description.bulk}}) {
+    if (!file.hasAttribute(name)) continue;
+    const auto [least, most] = file.getAttribute(name).read<std::array<double, 2>>();
+    *range = {least, most};
   }
   if (file.hasAttribute("resize")) {
     read_attribute(file, "resize", mode);
@@ -203,7 +205,7 @@ void read_input(const HighFive::File& file, Description& description) {
 }
 
 void write_input(HighFive::File& file, const Description& description) {
-  const auto& [model, input, objective, pixel_scale, patch, standardize, resize, range] =
+  const auto& [model, input, objective, pixel_scale, patch, standardize, resize, range, bulk] =
       description;
   file.createAttribute("input_shape", std::vector(input.begin(), input.end()));
   for (int axis = 0; input.rank() == 3 && axis < 3; ++axis)
@@ -211,6 +213,7 @@ void write_input(HighFive::File& file, const Description& description) {
   if (pixel_scale) file.createAttribute("pixel_scale", *pixel_scale);
   if (patch) file.createAttribute("patch_shape", std::vector(patch->begin(), patch->end()));
   if (range) file.createAttribute("input_range", std::array{range.least, range.most});
+  if (bulk) file.createAttribute("input_bulk", std::array{bulk.least, bulk.most});
   if (resize)
     write_text_attribute(file.getGroup("/"), "resize", std::string(name_of(*resize, kResizeNames)));
   if (standardize) {
@@ -225,6 +228,7 @@ void read_optional_provenance(const HighFive::File& file, Provenance& provenance
   };
   for_each_optional_text(provenance, read);
   read("witnesses", provenance.witnesses);
+  read("group_witnesses", provenance.group_witnesses);
   Index edition = 1;
   read("edition", edition);
   provenance.edition = Edition(edition);
@@ -278,6 +282,7 @@ void broadcast(const Group& group, Provenance& provenance) {
   for_each_optional_text(provenance,
                          [&](const char* /*name*/, std::string& text) { group.broadcast(text); });
   group.broadcast(provenance.witnesses);
+  group.broadcast(provenance.group_witnesses);
   provenance.edition = group.broadcast_value(provenance.edition);
 }
 
@@ -306,6 +311,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
       if (!text.empty()) write(name, text);
     });
     if (!provenance.witnesses.empty()) write("witnesses", provenance.witnesses);
+    if (!provenance.group_witnesses.empty()) write("group_witnesses", provenance.group_witnesses);
     write("edition", static_cast<Index>(provenance.edition));
     if (const std::string& original = snapshot.description.model.original; !original.empty())
       write("original", std::vector<std::uint8_t>(original.begin(), original.end()));
@@ -333,8 +339,11 @@ Snapshot read_trained_model(const std::string& path) {
   if (!is_importable(path)) return read_snapshot(path, Check::arrays);
   ImportedModel model = import_model(path);
   Description description = assumed_description(model.file);
-  description.range = Origin::of(OnnxOrigin::of(model.file).metadata, "", path).scale.range;
-  return {.description = description, .weights = std::move(model.weights)};
+  const Origin origin = Origin::of(OnnxOrigin::of(model.file).metadata, "", path);
+  description.bulk = origin.scale.range;
+  return {.description = description,
+          .provenance = origin.provenance,
+          .weights = std::move(model.weights)};
 }
 
 Snapshot read_heading(const std::string& path) {

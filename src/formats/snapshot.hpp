@@ -68,7 +68,8 @@ struct Provenance {
   std::string trial;  ///< of an exact run: the checksum of the step that each launch tries first
   std::string train_digest, validation_digest;
   std::string start;  ///< the checksum of the weights that it started from, unless they were drawn
-  Witnesses witnesses;  ///< of all that it and those weights were trained on
+  Witnesses witnesses;        ///< of all that it and those weights were trained on
+  Witnesses group_witnesses;  ///< likewise, of the names of the groups
   Edition edition = Edition::second;
 
   /// Whether its validation data picks a best epoch.

@@ -39,10 +39,16 @@ Dataset load_split(const Group& group, const Description& model, const DataFile&
   return file.load(split, model.objective->read_targets(group, file, split));
 }
 
+bool was_trained_on(const Dataset& data, const DataChoice& choice) {
+  const Witnesses& witnesses = choice.run.witnesses;
+  if (!witnesses.empty() && data.review.checksums) return is_witnessed(data, witnesses);
+  return choice.is_runs_file && (data.name == "train" || data.name == "root");
+}
+
 /// For a run that held samples out of its training split.
 Dataset load_of_divided(const Group& group, const Description& model, const DataFile& file,
                         const DataChoice& choice, Wanted wanted) {
-  const Provenance& run = *choice.divided_by;
+  const Provenance& run = choice.run;
   const std::string divided = stored_settings(run).split;
   const bool asks_for_held = choice.split == "val" && !file.find({"val"});
   const std::string split = asks_for_held ? "" : split_of(file, choice, wanted);
@@ -61,18 +67,12 @@ Dataset load_of_divided(const Group& group, const Description& model, const Data
       fmt::format("{} no longer holds the samples that the run held out", choice.path);
   if (asks_for_held) throw AgreedError(Status::usage, gone);
   Dataset data = load_split(group, model, file, split, choice, wanted);
-  const bool has_trained = is_divided && (run.witnesses.empty() || !data.review.checksums
-                                              ? choice.is_runs_file
-                                              : is_witnessed(data, run.witnesses));
-  if (has_trained && spares_trained) {
+  if (spares_trained && was_trained_on(data, choice)) {
     throw AgreedError(Status::usage,
                       fmt::format("{} as they were, but it has some that it trained on; --split {} "
                                   "scores them all",
                                   gone, split));
   }
-  if (has_trained)
-    data.notes.emplace_back(
-        "the run trained on some of these; --split val takes only those that it held out");
   return data;
 }
 
@@ -122,7 +122,7 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
                                  (reading.images.empty() || reading.images == trained.images));
   };
   const bool needs_labels = wanted != Wanted::inputs || choice.split == "val";
-  if (holds_out(settings)) choice.divided_by = run;
+  choice.run = run;
   choice.is_runs_file = is_read_from(settings.data);
   reading.as_trained = {trained.images, needs_labels ? name_of_labels(trained.labels) : "",
                         trained.layout};
@@ -141,13 +141,14 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
 
 void match_scale(const Group& group, const Description& model, const ReadOptions& given,
                  Dataset& data) {
+  const ValueRange trained = model.usual_range();
   const bool has_scale = given.pixel_scale || model.pixel_scale || model.standardize;
-  if (model.standardize == Standardize::sample || (!model.range && has_scale)) return;
-  if (!given.pixel_scale) adapt_scale(data, {model.range});
-  const auto doubt = model.range ? doubt_of_range(data, model.range) : doubt_of_scale(data);
+  if (model.standardize == Standardize::sample || (!trained && has_scale)) return;
+  if (!given.pixel_scale && !given.accepted.has_all()) adapt_scale(data, {trained});
+  const auto doubt = trained ? doubt_of_range(data, trained) : doubt_of_scale(data);
   group.agree([&] {
     if (!doubt) return;
-    const bool is_certain = model.range && !given.pixel_scale;
+    const bool is_certain = trained && !given.pixel_scale;
     data.doubts.push_back(is_certain ? given.accepted.confirmed(Risk::scales, *doubt) : *doubt);
   });
 }
@@ -155,10 +156,17 @@ void match_scale(const Group& group, const Description& model, const ReadOptions
 Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
                   Wanted wanted) {
   const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
-  Dataset data = choice.divided_by ? load_of_divided(group, model, file, choice, wanted)
-                                   : load_split(group, model, file, split_of(file, choice, wanted),
-                                                choice, wanted);
+  const bool is_divided = holds_out(stored_settings(choice.run));
+  Dataset data =
+      is_divided ? load_of_divided(group, model, file, choice, wanted)
+                 : load_split(group, model, file, split_of(file, choice, wanted), choice, wanted);
   match_scale(group, model, choice.reading, data);
+  if (wanted != Wanted::inputs && !choice.takes_trained && was_trained_on(data, choice)) {
+    data.notes.push_back(fmt::format("the model was trained on some or all of these samples{}",
+                                     is_divided && choice.is_runs_file
+                                         ? "; --split val takes only those that were held out"
+                                         : ""));
+  }
   return data;
 }
 

@@ -15,8 +15,8 @@ struct DataChoice {
   /// Whether the samples that a run trained on are wanted, where no split is named.
   bool takes_trained = false;
   /// These are what `as_in_run` adds.
-  std::optional<Provenance> divided_by;  ///< the model's run, if it held samples out
-  bool is_runs_file = false;             ///< whether the path is that of its training data
+  Provenance run;             ///< the model's
+  bool is_runs_file = false;  ///< whether the path is that of its training data
 
   /// Those to look for, in order.
   std::vector<std::string> splits() const { return split.empty() ? preferred : std::vector{split}; }

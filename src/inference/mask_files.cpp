@@ -140,10 +140,10 @@ class MaskWriter {
     group.agree([&] {
       for (Index i = share.begin; i < share.end; ++i) {
         const Index file = i * images_.size() / count;
-        seen.review.range.add(load({file, file + 1}).review.range);
+        seen.review.bulk.add(load({file, file + 1}).review.bulk);
       }
     });
-    seen.review.range = seen.review.range.over_ranks(group);
+    seen.review.range = seen.review.bulk = seen.review.bulk.over_ranks(group);
     match_scale(group, model_, job_.data.reading, seen);
     return seen;
   }

@@ -48,6 +48,7 @@ ComparedRun from_record(const JobRecord& record) {
           .status = status_of(record.state()),
           .error = record.error(),
           .scores = Scores(record.json(), ""),
+          .may_rank = !record.is_of_test_split(),
           .top_eigenvalue = record.top_eigenvalue(),
           .trace = record.number("trace"),
           .seconds = record.number("seconds")};

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/files.hpp"
+#include "jobs/job_record.hpp"
 
 namespace covey {
 
@@ -12,10 +13,11 @@ Elders::Elders(const Group& world, const std::string& folder, bool overwrite) {
     std::error_code unreadable;
     for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
       const std::optional<Snapshot> run = overwrite ? std::nullopt : heading_of_run(entry.path());
+      has_old_record_ |= !overwrite && JobRecord::lacks_digest(entry.path());
       if (!run) continue;
       if (run->provenance.edition != Edition::first) {  // the folder has been started anew
         folders_.clear();
-        split_at_random_ = false;
+        split_at_random_ = has_old_record_ = false;
         return;
       }
       const TrainSettings settings = stored_settings(run->provenance);
@@ -27,10 +29,11 @@ Elders::Elders(const Group& world, const std::string& folder, bool overwrite) {
   });
   for (std::vector<std::string>* texts : {&folders_, &models_, &data_}) world.broadcast(*texts);
   split_at_random_ = world.broadcast_value(split_at_random_);
+  has_old_record_ = world.broadcast_value(has_old_record_);
 }
 
 Elder Elders::for_run(const TrainSettings& settings) const {
-  if (!exist()) return {};
+  if (folders_.empty()) return {};
   const auto likeness = [&](std::size_t i) {
     return std::pair(models_[i] == settings.model || models_[i] == absolute_path(settings.model),
                      data_[i] == absolute_path(settings.data));

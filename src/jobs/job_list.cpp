@@ -160,7 +160,7 @@ void JobList::add(Job job, Inference evaluation) {
   job.signature =
       signature_of({(evaluation.best ? "eval best" : "eval") + to_toml(options_of(exactness)),
                     source.signature, evaluation.run, identity_of(data)});
-  job.digest = source.digest + digest(world_, data);
+  if (!has_elders()) job.digest = source.digest + digest(world_, data);
   job.work = [evaluation, split = data.name](const JobContext& place) {
     return eval_job(evaluation, split, place);
   };
@@ -175,7 +175,7 @@ void JobList::add(Job job, HessianSettings settings) {
   world_.agree([&] { check_hessian(settings, source.description.graph(), data); });
   job.signature = signature_of({to_toml(result_options(settings)) + (settings.best ? "best" : ""),
                                 source.signature, settings.run, identity_of(data)});
-  job.digest = source.digest + digest(world_, data);
+  if (!has_elders()) job.digest = source.digest + digest(world_, data);
   job.product = settings.out = job.folder + "/hessian.h5";
   job.byproducts = {"hessian.checkpoint.h5", "hessian.svg"};
   settings.launch.overwrite = false;
@@ -249,7 +249,7 @@ void JobList::check_start(const Job& job, const Run& run, const Snapshot& headin
       return;
     }
     check_continuation(*before, heading, job.folder);
-    if (run.launch.resume) return;
+    if (run.launch.accept_other_start) return;
     if (starts_otherwise(before->provenance, heading.provenance.start))
       refuse_other_start(settings, job.folder);
     const std::set<std::size_t>& changing =
@@ -258,7 +258,7 @@ void JobList::check_start(const Job& job, const Run& run, const Snapshot& headin
     refuse(
         "it started from {}, which is now to be trained {}; remove {} too, give --overwrite, or "
         "keep "
-        "it as it is with --resume",
+        "it as it is with --accept-other-start",
         jobs_[*job.needs].name, new_runs_.contains(*job.needs) ? "anew" : "further", job.folder);
   });
 }

@@ -14,12 +14,12 @@ namespace covey {
 namespace {
 
 constexpr Index kFormatVersion = 1;
+constexpr std::size_t kMostBytes = 1 << 24;
 constexpr std::array kStatuses{"waiting", "stopped", "done", "failed", "failed", "skipped"};
 
 std::string path_of(const Job& job) { return job.folder + kResultJson; }
 
 Json read_stored(const std::string& path) {
-  constexpr std::size_t kMostBytes = 1 << 24;
   const Json file = Json::parse(read_file(path, kMostBytes));
   const std::optional<Index> version = file.integer_at("format_version");
   if (version > kFormatVersion) {
@@ -72,6 +72,12 @@ void JobRecord::await(const Job& job) {
 }
 
 bool JobRecord::is_stored(const Job& job) { return exists(path_of(job)); }
+
+bool JobRecord::lacks_digest(const std::string& folder) {
+  if (!exists(folder + kResultJson)) return false;
+  const Json file = Json::parse(read_file(folder + kResultJson, kMostBytes));
+  return file.text_at("signature") && file.text_at("digest").value_or("").empty();
+}
 
 void JobRecord::remove(const Job& job) {
   if (is_stored(job)) std::filesystem::remove(path_of(job));

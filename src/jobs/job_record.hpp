@@ -35,6 +35,8 @@ class JobRecord {
   /// so this waits until they show. Fails if they never do.
   static void await(const Job& job);
   static bool is_stored(const Job& job);
+  /// Whether the folder has a record as earlier releases wrote them.
+  static bool lacks_digest(const std::string& folder);
   static void remove(const Job& job);
   void write(const Job& job) const;
 
@@ -43,6 +45,8 @@ class JobRecord {
   /// "done", "failed", and so on. A run that diverged has failed.
   std::string status() const { return json_.text_at("status").value_or(""); }
   bool has_failed() const { return state() == JobState::failed || state() == JobState::diverged; }
+  /// Whether it scored a model on the test split, which must not choose among runs.
+  bool is_of_test_split() const { return json_.text_at("split") == "test"; }
   std::string error() const { return json_.text_at("error").value_or(""); }
   /// NaN if it has none.
   double number(const std::string& key) const;

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "page/style.hpp"
 
@@ -38,12 +37,7 @@ std::string document(const Heading& heading, const Markup& body) {
   return std::string(kOpening) + html.source;
 }
 
-bool is_report(const std::string& path) {
-  std::string start(kOpening.size(), '\0');
-  if (std::filesystem::is_regular_file(path))
-    std::ifstream(path).read(start.data(), std::ssize(start));
-  return start == kOpening;
-}
+bool is_report(const std::string& path) { return begins_with(path, kOpening); }
 
 Markup section(const char* id, const std::string& title, const Markup& content) {
   if (content.empty()) return {};

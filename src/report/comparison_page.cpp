@@ -21,7 +21,9 @@ using Runs = std::span<const ComparedRun>;
 constexpr std::size_t kMostRows = 1000;
 
 bool is_finished(const ComparedRun& run) { return run.status == RunStatus::finished; }
-bool is_ranked(const ComparedRun& run) { return is_finished(run) && run.scores.exist(); }
+bool is_ranked(const ComparedRun& run) {
+  return is_finished(run) && run.scores.exist() && run.may_rank;
+}
 
 ScoreOrder order_of(Runs runs) {
   std::vector<Scores> all;

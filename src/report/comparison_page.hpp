@@ -15,6 +15,7 @@ struct ComparedRun {
   RunStatus status = RunStatus::waiting;
   std::string error;
   Scores scores;  ///< on the data that it was scored on
+  bool may_rank = true;
   double top_eigenvalue = NAN, trace = NAN;
   double seconds = NAN;
   RunRecord training;  ///< empty unless it trains

@@ -37,6 +37,7 @@ Checkpointer::Start open_run(const Group& group, const Problem& problem, const R
   });
   Checkpointer::Start start = checkpointer.open(run.folder, guard);
   checkpointer.with_folder([&](const RunFolder& /*folder*/) {
+    if (start.progress.step > 0) guard.forbid_overwriting();  // which would discard the run
     claim_trace(guard, run.trace);
     run.settings.reading.memo->save_in(run.folder);
   });

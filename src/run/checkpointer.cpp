@@ -31,11 +31,12 @@ FlatState Checkpointer::fresh_state() {
 void Checkpointer::follow(const Provenance& before, const std::string& path) {
   Provenance& now = subject_.provenance;
   if (starts_otherwise(before, now.start)) {
-    if (!launch_.resume) refuse_other_start(settings_, path);
+    if (!launch_.accept_other_start) refuse_other_start(settings_, path);
     log_.line("{} started from other weights than those given now, and keeps its own", path);
   }
   now.start = before.start;
   now.trial = before.trial;
+  now.group_witnesses = before.group_witnesses;
   if (!before.witnesses.empty()) now.witnesses = before.witnesses;
 }
 

@@ -115,7 +115,7 @@ bool starts_otherwise(const Provenance& before, const std::string& start) {
 void refuse_other_start(const TrainSettings& settings, const std::string& folder) {
   refuse(
       "{} started from other weights than {} has now. Choose another --out, start again with "
-      "--overwrite, or go on from the run's own weights with --resume.",
+      "--overwrite, or go on from the run's own weights with --accept-other-start.",
       folder, settings.init.empty() ? "--model " + settings.model : "--init " + settings.init);
 }
 

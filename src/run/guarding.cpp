@@ -32,9 +32,12 @@ void add_run(WriteGuard& guard, const std::string& run) {
   const std::optional<Snapshot> heading = heading_of_weights(run);
   if (!heading) return;
   const TrainSettings settings = stored_settings(heading->provenance);
+  std::error_code missing;
+  const auto begun =
+      std::filesystem::last_write_time(is_folder(run) ? run + run_file::kSettings : run, missing);
   for (const std::string& path : {settings.model, settings.init, settings.data, settings.val,
                                   labels_file(settings.reading.labels).value_or("")})
-    guard.add_origin(path);
+    guard.add_origin(path, begun);
 }
 
 void add_training(WriteGuard& guard, const TrainSettings& settings) {

@@ -63,6 +63,15 @@ Dataset load_training_split(const Group& group, const DataFile& file, const Obje
   return all;
 }
 
+std::vector<std::string> group_names(const Split& split, const Dataset& some,
+                                     const TrainSettings& settings) {
+  const std::vector<std::string> all = groups_of(split, settings);
+  std::vector<std::string> names;
+  for (Index sample = 0; !all.empty() && sample < some.size(); ++sample)
+    names.push_back(all[some.row(sample)]);
+  return names;
+}
+
 void require_apart(const Group& group, const std::vector<Split>& splits,
                    const TrainSettings& settings) {
   std::map<std::string, const Split*> homes;

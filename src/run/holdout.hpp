@@ -20,6 +20,10 @@ std::string training_split(const DataFile& file, const TrainSettings& settings);
 Dataset load_training_split(const Group& group, const DataFile& file, const Objective& objective,
                             const TrainSettings& settings);
 
+/// The group of each of some samples of a split. Empty if it has none. Collective.
+std::vector<std::string> group_names(const Split& split, const Dataset& some,
+                                     const TrainSettings& settings);
+
 /// Refuses splits that share a group. Collective.
 void require_apart(const Group& group, const std::vector<Split>& splits,
                    const TrainSettings& settings);

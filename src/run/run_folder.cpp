@@ -174,9 +174,9 @@ bool has_own_settings(const std::string& run) {
 }
 
 std::optional<Snapshot> heading_of_run(const std::string& run) {
-  if (access((run + kCheckpoints).c_str(), R_OK) != 0) return std::nullopt;
-  std::vector<std::string> paths = checkpoints_in(run);
-  paths.push_back(run + kModel);
+  std::vector<std::string> paths;
+  if (access((run + kCheckpoints).c_str(), R_OK) == 0) paths = checkpoints_in(run);
+  if (exists(run + kModel)) paths.push_back(run + kModel);
   for (const std::string& path : paths) {
     try {
       return read_heading(path);

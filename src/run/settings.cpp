@@ -180,10 +180,11 @@ Options options_of(TrainSettings& s) {
   };
   const Options model{
       text({"model", "M", "A built-in name, or a TOML, ONNX or Keras file"}, s.model)};
-  return noting_use(
-      model + options_of(s.data, s.reading) + options_of(s.task) + rest + options_of(s.exactness) +
-          s.reading.accepted.options_for({Risk::seen, Risk::fixed_targets, Risk::untrained}),
-      s.given);
+  return noting_use(model + options_of(s.data, s.reading) + options_of(s.task) + rest +
+                        options_of(s.exactness) +
+                        s.reading.accepted.options_for(
+                            {Risk::seen, Risk::test, Risk::fixed_targets, Risk::untrained}),
+                    s.given);
 }
 
 Options options_of(LaunchSettings& s) {
@@ -207,8 +208,9 @@ Options options_of(LaunchSettings& s) {
       whole({"stop-at-step", "N", "Save at this step and exit with 75"}, s.stop_at_step, 1,
             std::numeric_limits<Index>::max()),
       toggle("overwrite", "Discard the run in --out and start again", s.overwrite),
-      toggle("resume", "Continue a run although the weights that it started from have changed",
-             s.resume),
+      toggle("accept-other-start",
+             "Continue a run although the weights that it started from have changed",
+             s.accept_other_start),
       toggle("accept-other-bits", "Continue an exact run where it would round otherwise",
              s.accept_other_bits),
   };
@@ -257,8 +259,9 @@ std::string how_to_continue(const LaunchSettings& launch) {
 }
 
 Json with_training_noted(const Json& answer, const LaunchSettings& launch, bool has_trained) {
-  return launch.resume ? answer.with(Json::object({{"trained", Json::boolean(has_trained)}}))
-                       : answer;
+  return launch.accept_other_start
+             ? answer.with(Json::object({{"trained", Json::boolean(has_trained)}}))
+             : answer;
 }
 
 TrainSettings stored_settings(const Provenance& run) {

@@ -75,6 +75,8 @@ struct TrainSettings {
   ScoreKind monitored() const { return monitor.value_or(kLoss); }
   /// Whether the validation scores change how it goes on.
   bool is_steered() const { return patience || schedule == Schedule::plateau; }
+  /// Whether anything is to be chosen by them.
+  bool chooses() const { return is_steered() || monitor || is_ranked; }
 };
 
 /// How one launch of a run logs, saves and stops. It is free to change from launch to launch.
@@ -85,7 +87,7 @@ struct LaunchSettings {
   Index keep = 3;
   std::optional<Index> stop_at_step;
   bool overwrite = false;
-  bool resume = false;
+  bool accept_other_start = false;
   bool accept_other_bits = false;
 };
 
@@ -105,7 +107,7 @@ op::UpdateRule update_rule(const TrainSettings& settings);
 /// What to tell the user after an early stop.
 std::string how_to_continue(const LaunchSettings& launch);
 
-/// With --resume, a command's answer says whether anything was left to train.
+/// With --accept-other-start, a command's answer says whether anything was left to train.
 Json with_training_noted(const Json& answer, const LaunchSettings& launch, bool has_trained);
 
 /// Those that a model or a checkpoint has stored.

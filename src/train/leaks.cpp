@@ -14,32 +14,56 @@ Witnesses witnesses_of_start(const Group& group, const Problem& problem, const D
   return theirs ? witnesses_of(theirs->first) : Witnesses();
 }
 
+/// Those of the training data's file, and that of --val if it is another.
+std::vector<Split> all_of(const Splits& splits) {
+  const DataFile& file = splits.train.file;
+  std::vector<Split> all;
+  for (const std::string& name : file.splits()) {
+    if (name != "root" || file.splits().size() == 1) all.push_back({file, name});
+  }
+  const auto sources = [](const Split& split) { return split.file.source().sources(split.name); };
+  if (splits.scored && sources(*splits.scored) != sources(splits.train) &&
+      &splits.scored->file != &file)
+    all.push_back(*splits.scored);
+  return all;
+}
+
+void refuse_what_was_seen(const std::string& what, const Provenance& start,
+                          const TrainSettings& settings) {
+  const bool can_match = start.validation_name == "held-out" && !settings.folds;
+  settings.reading.accepted.confirmed(
+      Risk::seen,
+      fmt::format(
+          "{} was trained on {} that this run is scored on, so its scores would flatter it. "
+          "Start from weights that have not seen them{}",
+          settings.init.empty() ? settings.model : "--init " + settings.init, what,
+          can_match ? ", or hold out as that run did, with the same --seed" : ""));
+}
+
 }  // namespace
 
-void refuse_leaks(const Group& group, const Problem& problem, const DataFile& file,
-                  const std::optional<Split>& other, const TrainSettings& settings) {
-  std::vector<Split> splits;
-  for (const std::string& name : file.splits()) {
-    if (name != "root" || file.splits().size() == 1) splits.push_back({file, name});
-  }
-  if (other &&
-      other->file.source().sources(other->name) != file.source().sources(splits.front().name))
-    splits.push_back(*other);
-  require_apart(group, splits, settings);
+void check_for_leaks(const Group& group, Problem& problem, const Splits& splits,
+                     const TrainSettings& settings) {
+  require_apart(group, all_of(splits), settings);
+  const Provenance& start = problem.start.origin.provenance;
+  problem.group_witnesses =
+      witnesses_of(group_names(splits.train, problem.train, settings), start.group_witnesses);
+  if (!splits.scored || !problem.validation->review.checksums) return;
 
-  if (!problem.validation || !problem.validation->review.checksums) return;
-  const Witnesses seen = witnesses_of_start(group, problem, file);
+  Dataset& scored = *problem.validation;
+  // Whoever scores on the training data has asked for a score of what the model has seen.
+  if (!holds_out(settings) && is_witnessed(scored, witnesses_of(problem.train))) {
+    scored.notes.push_back(
+        fmt::format("the {} data repeats training samples, so its scores are not those of new ones",
+                    scored.name));
+    return;
+  }
+  const Witnesses seen = witnesses_of_start(group, problem, splits.train.file);
+  const std::vector<std::string> groups = group_names(*splits.scored, scored, settings);
   group.agree([&] {
-    // Whoever scores on the training data knows that the model has seen it.
-    if (!is_witnessed(*problem.validation, seen) ||
-        (other && is_witnessed(*problem.validation, witnesses_of(problem.train))))
-      return;
-    settings.reading.accepted.confirmed(
-        Risk::seen,
-        fmt::format("{} was trained on samples that this run is scored on, so its scores "
-                    "would flatter it. Start from weights that have not seen them{}",
-                    settings.init.empty() ? settings.model : "--init " + settings.init,
-                    settings.folds ? "" : ", or hold out as that run did, with the same --seed"));
+    if (is_witnessed(scored, seen)) refuse_what_was_seen("samples", start, settings);
+    if (is_witnessed(groups, start.group_witnesses))
+      refuse_what_was_seen("groups of the same names as some", start, settings);
   });
 }
 

@@ -4,10 +4,16 @@
 
 namespace covey {
 
-/// Refuses a run whose scores would flatter it: one with a group on both sides of a split, or whose
-/// starting weights were trained on the samples that it is scored on. `other` is the split of
-/// --val. Collective.
-void refuse_leaks(const Group& group, const Problem& problem, const DataFile& file,
-                  const std::optional<Split>& other, const TrainSettings& settings);
+/// The splits that a problem's samples come from.
+struct Splits {
+  Split train;
+  std::optional<Split> scored;  ///< the same as `train` where samples are held out of that
+};
+
+/// Refuses a new run whose scores would flatter it: one with a group on both sides of a split, or
+/// whose starting weights were trained on the samples or the groups that it is scored on. Notes the
+/// groups that it trains on in the problem. Collective.
+void check_for_leaks(const Group& group, Problem& problem, const Splits& splits,
+                     const TrainSettings& settings);
 
 }  // namespace covey

@@ -20,6 +20,7 @@ struct Problem {
   std::optional<Dataset> guide;
   bool holds_out_unasked = false;  ///< so as not to choose by the test split
   StartingWeights start;
+  Witnesses group_witnesses;  ///< known only at a run's first launch
   double seconds_to_load = 0;
   std::vector<std::string> warnings;
   std::vector<std::pair<std::string, std::string>> censuses;  ///< of the splits, by their names

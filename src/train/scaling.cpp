@@ -50,8 +50,8 @@ void match_scale(Dataset& validation, const Description& description,
   if (description.pixel_scale) validation.inputs.divisor = *description.pixel_scale;
   if (description.standardize == Standardize::sample) return;
   if (!settings.reading.pixel_scale && settings.edition != Edition::first)
-    adapt_scale(validation, {description.range});
-  if (const auto doubt = doubt_of_range(validation, description.range))
+    adapt_scale(validation, {description.bulk});
+  if (const auto doubt = doubt_of_range(validation, description.bulk))
     validation.doubts.push_back(settings.reading.accepted.confirmed(Risk::scales, *doubt));
 }
 

@@ -78,7 +78,7 @@ def test_a_run_goes_by_the_graph_and_needs_the_file_no_more(covey, model, data):
     covey("train", model=model, out="whole", epochs=3, **options)
     covey("train", model=model, out="parts", epochs=1, **options)
     other = classifier(covey.cwd / "other.onnx", seed=1)
-    covey("train", model=other, out="parts", epochs=2, resume=True, **options)
+    covey("train", model=other, out="parts", epochs=2, accept_other_start=True, **options)
     classifier(other, nodes=CLASSIFIER.replace("Relu", "Tanh"))
     assert "other layers" in covey("train", model=other, out="parts", status=2, **options).error
     model.unlink()

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch import nn
 from torch.nn import functional
+from torch.utils.data import TensorDataset
 
 from covey import UsageError, crossval, fit
 from keras_models import keras
@@ -166,14 +167,6 @@ def test_weights_that_would_stay_as_they_are_must_be_confirmed():
     assert_same_weights(two_heads.main, expected)
 
 
-class Endless(torch.utils.data.Dataset):
-    def __len__(self):
-        return 9
-
-    def __getitem__(self, index):
-        return torch.zeros(2, 7, 6), index % 3
-
-
 def normed():
     module = plain()
     with pytest.warns(FutureWarning):
@@ -184,9 +177,10 @@ def normed():
 MISTAKES = {
     "weight norm": (lambda: {"model": normed()}, "^conv computes its weight from others"),
     "an operator": (lambda: {"model": nn.Sequential(plain(), nn.Hardshrink())}, "^the model: "),
-    "a Dataset": (lambda: {"x": Endless()}, "not a Endless; stack its samples"),
+    "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; stack its samples"),
     "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
     "a loss object": (lambda: {"loss": nn.MSELoss()}, "loss= takes a name"),
+    "labels from 2": (lambda: {"y": 2 + torch.arange(9) % 3}, "but the model's outputs cover"),
     "labels from 1": (lambda: {"y": 1 + torch.arange(9) % 3}, "label 3, but the model's outputs"),
     "a label too few": (lambda: {"y": torch.arange(8) % 3}, "^y has 8 labels"),
     "two options": (lambda: {"optimizer": "adam", "nesterov": True}, 'nesterov=True .*zer="sgd"'),

@@ -82,7 +82,7 @@ def test_groups_exchange_plain_values(scenario):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_it_computes_what_the_commands_do(covey, scenario, train, baseline, data, tmp_path, ranks):
-    train.options["val"] = data  # for a best.h5
+    train.options |= {"val": data, "accept_test": "true"}  # for a best.h5
     found = scenario("train", ranks=ranks)
     assert found["finished"] == [0, 1]
     assert found["losses"] == pytest.approx(baseline.series("epoch", "val_loss"), rel=1e-4)

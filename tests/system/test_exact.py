@@ -178,7 +178,7 @@ def test_folds_and_sweeps_do_not_depend_on_their_groups(covey, train, tmp_path):
     runs = {"a": {"exact": True}, "b": {"exact": 2}}
     write_plan(tmp_path / "plan.toml", train.options, runs)
     swept = by_name(covey("sweep", "plan.toml", out="swept", ranks=3, json=True).json)
-    expected = train(exact=True, json=True).result.json["fingerprint"]
+    expected = train(exact=True, val_fraction=0.1, json=True).result.json["fingerprint"]
     assert [run["fingerprint"] for run in swept.values()] == [expected] * 2
 
 

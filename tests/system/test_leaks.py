@@ -126,6 +126,14 @@ def test_what_chooses_holds_out_a_tenth(covey, train, chooser):
     assert covey("eval", "wrong", data=wrong, json=True).json["samples"] == 30
 
 
+def test_a_test_split_stays_one_under_val(covey, train, data):
+    assert not (train("shown", val=data).path / "best.h5").exists()
+    assert "--accept-test" in train(val=data, patience=9, status=2).result.error
+    train(val=data, patience=9, accept_test=True, stop_at_step=3, status=75)
+    assert (train(val=data, patience=9).path / "best.h5").exists()
+    assert not (train("shown", val=data, epochs=5).path / "best.h5").exists()
+
+
 def test_a_sweep_ranks_by_what_it_holds_out(covey):
     with_test_labels(covey.cwd / "data.h5", 1)
     (covey.cwd / "plan.toml").write_text(
@@ -199,6 +207,22 @@ def test_weights_are_not_scored_on_what_their_start_was_trained_on(covey, memori
     covey("crossval", **job | {"data": other, "folds": 2, "val_fraction": None, "out": "folds"})
 
 
+def test_nor_on_other_samples_of_the_groups_that_it_was_trained_on(covey):
+    for name, rows in (("first", slice(200)), ("second", slice(200, 400))):
+        npz(covey.cwd / f"{name}.npz", {"x": X[rows], "y": Y[rows], "groups": PATIENT[rows]})
+    for epochs in (1, 2):
+        covey("train", data="first.npz", out="pre", epochs=epochs, **LINEAR)
+    job = LINEAR | {"data": "second.npz", "init": "pre", "folds": 2, "out": "folds"}
+    assert "groups of the same names" in covey("crossval", status=2, **job).error
+
+
+def test_eval_says_when_a_model_has_seen_the_samples(covey, memorised):
+    covey("export", "run", out="run.onnx")
+    npz(covey.cwd / "other.npz", NOISE | {"x": -NOISE["x"]})
+    assert "was trained on some" in covey("eval", "run.onnx", data="noise.npz").stdout
+    assert "was trained on some" not in covey("eval", "run.onnx", data="other.npz").stdout
+
+
 @pytest.fixture
 def first_edition(covey):
     """Jobs that were stopped under the rules before these, and what they would have ended with."""
@@ -213,6 +237,8 @@ def test_a_stored_run_goes_on_choosing_as_it_did(covey, first_edition):
         expected = read_weights(first_edition / f"expected/tested-{name}.h5")
         assert_close(read_weights(first_edition / f"tested/{name}.h5"), expected)
     assert "--accept-" in covey("train", config="tested/run.toml", out="new", status=2).error
+    shutil.rmtree(first_edition / "tested/checkpoints")
+    assert "already finished" in covey("train", config="tested/run.toml", out="tested").stdout
 
 
 def test_stored_folds_and_sweeps_go_on_with_the_splits_that_they_had(covey, first_edition):

@@ -120,6 +120,24 @@ def test_an_export_that_a_run_was_made_from_is_kept(covey, folder):
     assert (folder / "mine.onnx").read_bytes() == before
 
 
+def test_a_packed_file_that_was_added_to_is_the_users(covey, folder):
+    covey("pack", "data.h5", out="packed.h5")
+    with h5py.File(folder / "packed.h5", "r+") as file:
+        file["ages"] = [61, 47]
+    covey("pack", "data.h5", out="packed.h5", status=2)
+
+
+def test_a_run_that_has_begun_is_not_advised_to_overwrite_for_a_trace(covey, folder):
+    job = QUICK | {"data": "data.h5", "out": "new"}
+    covey("train", trace="first.json", **job)
+    shutil.copyfile(folder / "first.json", folder / "copy.json")
+    covey("train", trace="copy.json", **job | {"epochs": 2})
+    (folder / "mine.json").write_bytes(MINE)
+    error = covey("train", trace="mine.json", status=2, **job | {"epochs": 2}).error
+    assert "mine.json" in error
+    assert "--overwrite" not in error
+
+
 def test_a_second_hessian_does_not_replace_the_first(covey, folder):
     job = {"data": "data.h5", "samples": 6}
     covey("hessian", "run", top=1, **job)
@@ -182,3 +200,10 @@ def test_true_masks_are_not_replaced_by_predicted_ones(covey, scans, ranks):
     corrected = save_picture(covey.cwd / "predicted/2.png", np.full((8, 10), 7, "u1"))
     assert "predicted/2.png" in covey("predict", "seg", out="predicted/", status=2, **job).error
     assert load_picture(corrected).min() == 7
+
+
+def test_predicted_masks_that_a_run_has_learnt_from_are_kept(covey, scans):
+    shutil.copytree(scans / "scans/images", covey.cwd / "own/images")
+    covey("predict", scans / "seg", data="own/images", out="own/masks/")
+    covey("train", model=MODELS / "per-pixel.toml", data="own", out="next", epochs=1)
+    assert "made from it" in covey("predict", "next", data="own", out="own/masks/", status=2).error

@@ -44,7 +44,7 @@ def test_a_model_knows_the_range_that_it_was_trained_on(covey, train_on):
     write_tree(covey.cwd / "new")
     assert "new are not divided" in covey("predict", "run", data="new").stdout
     told = covey("eval", "run", data="new", pixel_scale=255).stderr
-    assert re.search("0 to 1, but .* 0 to 255; --pixel-scale 1 ", told)
+    assert re.search(r"0 to [01][.\d]*, but .* 0 to 25\d; --pixel-scale 1 ", told)
     mended = covey("eval", "run", data="new", json=True)
     assert "warning" not in mended.stderr
     np.savez(covey.cwd / "new.npz", x=X_TEST.astype("f4"), y=Y_TEST)

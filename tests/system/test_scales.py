@@ -66,6 +66,16 @@ def test_data_that_no_reading_fits_is_refused(covey, x):
     covey("train", data="t.npz", val="e.npz", status=2, **LINEAR | {"out": "other"})
 
 
+def test_a_hot_pixel_says_nothing_of_the_scale(covey):
+    clean, hot = X / 255, X / 255
+    hot[0, 0, 0] = 200
+    covey("train", data=npz(covey.cwd / "t.npz", {"x": X, "y": Y}), **LINEAR)
+    assert loss_on(covey, hot).json == loss_on(covey, hot, pixel_scale=1).json
+    mixed = {"x_train": hot, "y_train": Y, "x_val": clean, "y_val": Y}
+    covey("train", data=npz(covey.cwd / "t.npz", mixed), overwrite=True, **LINEAR)
+    assert loss_on(covey, clean).json == loss_on(covey, clean, pixel_scale=1).json
+
+
 def test_a_dark_picture_is_only_dark(covey):
     covey("train", data=npz(covey.cwd / "t.npz", {"x": X, "y": Y}), **LINEAR)
     dark = loss_on(covey, X // 16)
@@ -121,6 +131,10 @@ def test_other_files_are_read_with_the_names_and_the_layout_of_training(covey):
     expected = covey("eval", "run", data="t.npz", json=True).json
     hdf5(covey.cwd / "other.h5", arrays)
     assert covey("eval", "run", data="other.h5", json=True).json == expected
+
+    covey("export", "run", out="run.onnx")
+    exported = covey("eval", "run.onnx", data="other.h5", layout="nchw", json=True).json
+    assert exported["loss"] == pytest.approx(expected["loss"], rel=1e-5)
 
     npz(covey.cwd / "plain.npz", {"x": pictures, "y": arrays["coarse"]})
     assert "--labels y" in covey("eval", "run", data="plain.npz", status=2).error

@@ -107,7 +107,7 @@ def test_large_data_is_read_whole_only_when_its_files_have_changed(covey, write)
 
 
 @pytest.mark.parametrize("start", ["init", "model"])
-def test_a_run_refuses_other_starting_weights_until_it_is_resumed(covey, data, start):
+def test_a_run_refuses_other_starting_weights_until_they_are_accepted(covey, data, start):
     def pretrain(seed):
         covey("train", data=data, out="pre", seed=seed, overwrite=True, **QUICK)
         covey("export", "pre", out="pre.onnx")
@@ -120,9 +120,12 @@ def test_a_run_refuses_other_starting_weights_until_it_is_resumed(covey, data, s
     for epochs in (1, 2):
         error = covey("train", status=2, **job | {"epochs": epochs}).error
         assert f"other weights than --{start} pre" in error
-    assert covey("train", resume=True, json=True, **job).json["trained"] is False
+    assert covey("train", accept_other_start=True, json=True, **job).json["trained"] is False
     assert_identical(read_weights(covey.cwd / "run/model.h5"), first)
-    assert covey("train", resume=True, json=True, **job | {"epochs": 2}).json["trained"] is True
+    assert (
+        covey("train", accept_other_start=True, json=True, **job | {"epochs": 2}).json["trained"]
+        is True
+    )
 
 
 def test_starting_weights_may_move_or_go(covey, data, baseline):
@@ -152,5 +155,5 @@ def test_a_sweep_refuses_a_run_whose_start_is_to_train_further(covey, many):
     sweep(1)
     assert "already finished" in sweep(1).stdout
     assert "trained further" in sweep(2, status=2).error
-    sweep(2, resume=True)
+    sweep(2, accept_other_start=True)
     assert "other weights" in sweep(2, status=2).error

@@ -39,7 +39,7 @@ POINTS = [
 
 def plan(train, runs):
     """Its runs are scored as the baseline is, and hold nothing out."""
-    defaults = {"val": train.options["data"]} | train.options
+    defaults = {"val": train.options["data"], "accept_test": True} | train.options
     return write_plan(train.covey.cwd / "plan.toml", defaults, runs).name
 
 

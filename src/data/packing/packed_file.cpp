@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/files.hpp"
+#include "base/seal.hpp"
 #include "base/text.hpp"
 #include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
@@ -15,6 +16,8 @@
 
 namespace covey {
 namespace {
+
+constexpr std::string_view kKind = "packed";
 
 /// Contiguous room in the file, which HDF5 leaves as it is.
 struct SetAside {
@@ -179,17 +182,11 @@ void PackedFile::append(std::size_t split, std::size_t array, std::span<const st
 }
 
 void PackedFile::commit() {
-  if (fsync(file_.number()) != 0 || rename(partial_.path.c_str(), path_.c_str()) != 0) {
-    cannot_write(path_);
-  }
+  if (fsync(file_.number()) != 0) cannot_write(path_);
+  put_seal(path_, kKind, partial_.path);
+  if (rename(partial_.path.c_str(), path_.c_str()) != 0) cannot_write(path_);
 }
 
-bool is_packed_file(const std::string& path) {
-  try {
-    return open_hdf5(path).hasAttribute(kPackedVersionName);
-  } catch (const Error&) {
-    return false;
-  }
-}
+bool is_packed_file(const std::string& path) { return is_sealed(path, kKind); }
 
 }  // namespace covey

@@ -61,7 +61,7 @@ class PackedFile {
   Descriptor file_;
 };
 
-/// Whether `covey pack` wrote this file.
+/// Whether this file is as `covey pack` left it.
 bool is_packed_file(const std::string& path);
 
 }  // namespace covey

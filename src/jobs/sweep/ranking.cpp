@@ -47,12 +47,12 @@ constexpr std::array kFirstColumns{kAccuracy, kLoss};
 }  // namespace
 
 Ranking::Ranking(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records,
-                 bool ranks_tests) {
+                 bool ranks_all) {
   for (std::size_t i = 0; i < runs.size(); ++i) entries_.push_back(entry_of(runs[i], records[i]));
   const ScoreOrder order(all_scores(), monitor_among(runs));
   shown_ = order.shown();
   const auto ranked_scores = [&](const Entry& entry) {
-    return ranks_tests || entry.record->json().text_at("split") != "test" ? entry.scores : Scores();
+    return ranks_all || !entry.record->is_of_test_split() ? entry.scores : Scores();
   };
   std::ranges::stable_sort(entries_, {},
                            [&](const Entry& entry) { return order(ranked_scores(entry)); });

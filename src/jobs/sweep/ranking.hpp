@@ -11,9 +11,9 @@ namespace covey {
 class Ranking {
  public:
   /// A record for each run. Both must outlive it. A sweep that an earlier release began
-  /// `ranks_tests`.
+  /// `ranks_all`.
   Ranking(const std::vector<PlannedRun>& runs, const std::vector<JobRecord>& records,
-          bool ranks_tests);
+          bool ranks_all);
 
   std::string text() const;
   std::string csv() const;
