@@ -229,6 +229,7 @@ def test_the_polynomial_schedule(train):
 
 def test_the_rate_falls_on_a_plateau_also_across_a_stop(train):
     options = {"schedule": "plateau", "plateau_epochs": 1, "monitor": "accuracy", "epochs": 12}
+    options |= {"val": train.options["data"], "accept_test": True}
     train(stop_at_step=33, status=75, **options)
     run = train(**options)
     plateau = partial(torch.optim.lr_scheduler.ReduceLROnPlateau, mode="max", patience=1, eps=0)

@@ -111,7 +111,9 @@ def test_the_file_takes_any_batch_size_and_names_the_classes(covey, train):
     assert [(x.name, x.shape) for x in session.get_inputs()] == [("input", ["batch", 1, 8, 10])]
     assert [(y.name, y.shape) for y in session.get_outputs()] == [("logits", ["batch", 3])]
     metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-    assert metadata.pop("input_range") == pytest.approx([0, 2.55])
+    assert metadata.pop("input_bulk") == pytest.approx(
+        [0, np.quantile(images.images, 0.995) / 100], abs=0.02
+    )
     assert metadata.pop("witnesses")
     assert metadata == {"class_names": names, "class_labels": [0, 1, 2], "pixel_scale": 100}
 

@@ -1,4 +1,4 @@
-"""A model sees values on the scale that it was trained on, and is scored on the labels it learnt."""
+"""A model sees values on the scale that it was trained on, and is scored on its own labels."""
 
 import h5py
 import numpy as np
