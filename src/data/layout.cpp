@@ -231,7 +231,7 @@ std::optional<Layout> layout_as_trained(const StoredArray& array, const LayoutCl
   const std::optional<Shape>& wanted = clues.model.input;
   if (clues.as_trained.empty() || !clues.given.empty() || !array.layout.empty())
     return std::nullopt;
-  const std::optional<Layout> layout = try_layout(clues.as_trained, array, wanted);
+  std::optional<Layout> layout = try_layout(clues.as_trained, array, wanted);
   if (!layout || !wanted) return layout;
   const Shape shape = layout->shape();
   const bool is_alike = shape.rank() == wanted->rank() && shape.channels() == wanted->channels();

@@ -76,7 +76,7 @@ std::optional<std::string> Census::doubt_of_classes(const Task& task, const Cens
     if (counts_[c] > 0 && !is_scored) unscored.push_back(task.classes.names[c]);
   }
   if (untrained.empty()) return std::nullopt;
-  const std::string finding =
+  std::string finding =
       fmt::format("only the {} data has the {} {}, which the model cannot learn", validation.name_,
                   untrained.size() == 1 ? "class" : "classes", some_of(untrained));
   if (unscored.empty() || accepted == nullptr) return finding;
