@@ -1,5 +1,6 @@
 """A Keras model goes to the program as a .keras file, and comes back as one."""
 
+import itertools
 import sys
 import tempfile
 import warnings
@@ -17,6 +18,8 @@ from covey.shapes import sample_shape
 # They replace or change the loss that the model was compiled with.
 LOSS_OPTIONS = {"config", "ignore_label", "label_smoothing", "loss", "loss_weights"}
 
+WEIGHT_ROLES = ("kernel", "depthwise_kernel", "pointwise_kernel", "bias", "gamma", "beta")
+
 
 class KerasModel(FrameworkModel):
     export_ending = ".keras"
@@ -29,8 +32,10 @@ class KerasModel(FrameworkModel):
             self.model.build((None, *samples.x.shape[1:]))
 
     def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
-        unsaved = unsaved_settings(self.model, options)
-        if problems := [*unsaved, *(own_code(self.model, options) if is_strict else ())]:
+        problems = list(unsaved_settings(self.model, options))
+        if is_strict:
+            problems += [*own_code(self.model, options), *late_settings(self.model)]
+        if problems:
             raise UsageError(problems[0])
         shape = getattr(self.model, "output_shape", None)  # a list if there are several
         self.outputs = (shape[-1] or 0) if isinstance(shape, tuple) else 0
@@ -103,13 +108,15 @@ def unsaved_settings(model: Any, options: Options) -> Iterator[str]:
     if excludes and not options.get("optimizer"):
         yield "Covey lacks exclude_from_weight_decay; give optimizer= to train without it"
     for layer in model._flatten_layers():
-        for role in ("kernel", "depthwise_kernel", "pointwise_kernel", "bias", "gamma", "beta"):
+        for role in WEIGHT_ROLES:
             if layer.trainable and not getattr(getattr(layer, role, None), "trainable", True):
                 yield f"only the {role} of {layer.name} is frozen; freeze the whole layer instead"
 
 
 def own_code(model: Any, options: Options) -> Iterator[str]:
     """A file has only the name of a function, so the user's `gelu` would be taken for Keras's."""
+    if "train_step" in vars(model):
+        yield "the model's train_step is your own code, which Covey cannot run"
     for each in losses_of(model):
         if is_users(each) and not options.get("loss"):
             yield f"the loss {name_of(each)} is your own code, which Covey cannot run; give loss="
@@ -117,6 +124,20 @@ def own_code(model: Any, options: Options) -> Iterator[str]:
         if is_users(activation := getattr(layer, "activation", None)):
             problem = f"the activation {name_of(activation)} of {layer.name} is not Keras's own"
             yield f"{problem}, and Covey cannot run it; name one of keras.activations"
+
+
+def late_settings(model: Any) -> Iterator[str]:
+    """Keras trains by what a weight was built with, but saves what its layer has now."""
+    layers = (layer for layer in model._flatten_layers() if layer.trainable)
+    for layer, role, kind in itertools.product(layers, WEIGHT_ROLES, ("regularizer", "constraint")):
+        weight = getattr(layer, role, None)
+        names = [f"{stem}_{kind}" for stem in (role.removesuffix("_kernel"), "depthwise")]
+        name = next((name for name in names if hasattr(layer, name)), None)
+        if name and hasattr(weight, kind) and getattr(weight, kind) is not getattr(layer, name):
+            yield (
+                f"the {name} of {layer.name} was set after the layer was built, so Keras trains "
+                "with one and saves another; give it to the layer's constructor"
+            )
 
 
 def is_users(given: object) -> bool:

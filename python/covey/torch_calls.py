@@ -22,6 +22,8 @@ def copy_to_train(module: Any) -> Any:
     for original, parameter in zip(module.parameters(), twin.parameters(), strict=True):
         for hook in (original._backward_hooks or {}).values():
             parameter.register_hook(hook)
+        for hook in (original._post_accumulate_grad_hooks or {}).values():
+            parameter.register_post_accumulate_grad_hook(hook)
     return twin if twin.training else twin.train()
 
 

@@ -32,6 +32,8 @@ class TorchModule(FrameworkModel):
     export_ending = ".safetensors"
     input: tuple[int, ...] = ()
     """The shape of the samples that it was traced with."""
+    given_type: Any = np.float32
+    """Of the values in `x`."""
     axis: int | None = 1
     """Of the channels in a batch of its outputs, if they have any."""
 
@@ -57,6 +59,7 @@ class TorchModule(FrameworkModel):
 
     def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
         self.input = self.input_shape(folder, samples, options, is_strict)
+        self.given_type = getattr(samples.x, "dtype", np.float32)
         batch = torch.zeros(TRACED_SAMPLES, *self.input, dtype=torch.float32)
         with undisturbed(), generators_restored():
             module = copy_to_train(self.model)
@@ -88,7 +91,7 @@ class TorchModule(FrameworkModel):
         return seed if (seed := int(torch.initial_seed())) < SEEDS else None
 
     def twin(self, options: Options) -> TorchTwin:
-        return TorchTwin(self.model, self.input)
+        return TorchTwin(self.model, self.input, self.given_type)
 
     def load(self, exported: bytes) -> None:
         own = self.model.state_dict()
@@ -164,7 +167,9 @@ def export(module: Any, batch: Any, path: Path) -> None:
             settings = {"dynamo": False, "training": mode, "do_constant_folding": False}
             torch.onnx.export(module, (batch,), str(path), **settings)
     except Exception as error:
-        reason = re.split(r"Please feel free|\[Caused by", str(error))[0].strip()
+        reason = re.split(r"Please feel free|\[Caused by|\n\s*(?:Inputs:|graph\()", str(error))[
+            0
+        ].strip()
         raise UsageError(f"PyTorch cannot write this module as ONNX: {reason}") from error
     # Protobuf merges messages that follow each other, so the weights need not be read again.
     note = onnx.ModelProto()

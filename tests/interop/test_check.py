@@ -61,10 +61,51 @@ def warming_up(m, x):
     return m.conv(x) if m.calls < 1000 else x
 
 
-def hooked():
-    module = classifier(lambda m, x: m.conv(x))
-    module.conv.weight.register_hook(lambda gradient: gradient * (gradient > 0))
-    return module
+def counting_in_a_dictionary(m, x):
+    m.state["calls"] += 1
+    return m.conv(x) if m.state["calls"] < 1000 else x
+
+
+def counting_in_a_list(m, x):
+    m.seen.append(len(x))
+    return m.conv(x) if len(m.seen) < 1000 else x
+
+
+def clipped_once_large(m, x):
+    if m.conv.weight.abs().max() > 5:
+        m.conv.weight.data.clamp_(-5, 5)
+    return m.conv(x)
+
+
+def clipped_by_numpy(m, x):
+    weight = m.conv.weight.detach().numpy()
+    weight.clip(-5, 5, out=weight)
+    return m.conv(x)
+
+
+def forgetful(m, x):
+    m.norm.running_mean.zero_()
+    return m.norm(m.conv(x))
+
+
+def clipping_its_slope(m, x):
+    y = m.conv(x)
+    if y.requires_grad:
+        y.register_hook(lambda gradient: gradient.clamp(-50, 50))
+    return y
+
+
+def hooked(hook, register="register_hook"):
+    def make():
+        module = classifier(lambda m, x: m.conv(x))
+        getattr(module.conv.weight, register)(hook)
+        return module
+
+    return make
+
+
+def damp(parameter):
+    parameter.grad *= 0.5
 
 
 def behind_a_zero():
@@ -80,7 +121,21 @@ PLANTED = {
     "detach": (of(lambda m, x: m.conv(x) * x.sigmoid().detach()), r"stem\.\w+ .* detach.* line"),
     "own backward": (of(lambda m, x: Damped.apply(m.conv(x))), r"conv\.\w+ .*Function Damped"),
     "behind a zero": (behind_a_zero, "Function Damped"),
-    "gradient hook": (hooked, r"the hook on conv\.weight"),
+    "gradient hook": (hooked(lambda g: g * (g > 0)), r"the hook on conv\.weight"),
+    "idle clipping": (hooked(lambda g: g.clamp(-50, 50)), r"bounds .* hook on conv\.weight"),
+    "idle clipping of a slope": (of(clipping_its_slope), "bounds .* hook in line"),
+    "late hook": (hooked(damp, "register_post_accumulate_grad_hook"), r"hook on conv\.weight"),
+    "large weights": (of(clipped_once_large), r"changes its own weights, conv\.weight"),
+    "weights in NumPy": (of(clipped_by_numpy), r"changes its own weights, conv\.weight"),
+    "statistics": (of(forgetful, norm=nn.BatchNorm2d(3)), r"weights, norm\.running_mean"),
+    "idle branch": (of(lambda m, x: m.conv(x.clamp(max=9) if x.max() > 9 else x)), "branches on"),
+    "a range": (of(lambda m, x: m.conv(x / 9 if 9 < x.max().item() < 99 else x)), "branches on"),
+    "counter in a tensor": (of(warming_up, calls=torch.zeros(())), r"depends on Formula\.calls"),
+    "counter in a dictionary": (
+        of(counting_in_a_dictionary, state={"calls": 0}),
+        r"Formula\.state",
+    ),
+    "growing list": (of(counting_in_a_list, seen=[]), r"depends on Formula\.seen"),
     "new weights": (of(renormed), r"changes its own weights, conv\.weight"),
     "weights in place": (of(clipped), r"changes its own weights, conv\.weight, in line"),
     "branch": (of(lambda m, x: m.conv(x / 9 if x.max() > 1e3 else x)), "branches on .* line"),
@@ -125,6 +180,21 @@ def test_folds_and_files_are_checked_too_unless_that_is_declined(capsys):
     assert "check " not in capsys.readouterr().out
 
 
+def test_a_module_that_treats_bytes_otherwise_than_floats_is_refused():
+    def taking(convert):
+        stem = Formula(lambda m, x: convert(x))
+        return nn.Sequential(stem, classifier(lambda m, x: m.conv(x)))
+
+    x, y = batch()
+    x = (x.sigmoid() * 255).byte()
+    with pytest.raises(UsageError, match="treats uint8 otherwise"):
+        fit(taking(lambda x: x / 255 if x.dtype == torch.uint8 else x), x, y, **FULL_BATCHES)
+    module = taking(lambda x: x / 255)
+    expected = trained_by_pytorch(module, x, y)
+    fit(module, x, y, **FULL_BATCHES)
+    assert_same_weights(module, expected)
+
+
 def watchful(m, x):
     assert x.isfinite().all()
     m.largest, m.calls = x.max().item(), m.calls + 1
@@ -142,6 +212,7 @@ def twice():
 HARMLESS = {
     "looks": of(watchful, calls=0, uses_conv=nn.Buffer(torch.tensor(True))),
     "a shared layer": twice,
+    "a hook that only looks": hooked(lambda gradient: None),
     "a far bound": of(lambda m, x: m.conv(x).clamp(min=-1e9)),
     "far bounds": of(
         lambda m, x: torch.maximum(m.conv(x), x - 1e9).clamp(-0.2, 1e9).minimum(x + 1e8)
@@ -220,6 +291,23 @@ def test_a_keras_model_is_checked_as_the_object_computes(capsys):
     model.compute_loss = lambda *given: 2 * type(model).compute_loss(model, *given)
     with pytest.raises(UsageError, match="the loss that it was compiled with"):
         fit(model, x, y)
+
+
+LATE_SETTINGS = {
+    "layer": (lambda m, mix: mix, "kernel_regularizer", keras.regularizers.L2()),
+    "weight": (lambda m, mix: mix.kernel, "regularizer", keras.regularizers.L2()),
+    "constraint": (lambda m, mix: mix.bias, "constraint", keras.constraints.NonNeg()),
+    "step": (lambda m, mix: m, "train_step", lambda data: {}),
+}
+
+
+@pytest.mark.parametrize("case", LATE_SETTINGS)
+def test_what_keras_would_train_by_but_not_save_is_refused(case):
+    holder, name, value = LATE_SETTINGS[case]
+    model = keras_classifier()
+    setattr(holder(model, model.get_layer("mix")), name, value)
+    with pytest.raises(UsageError, match=name):
+        fit(model, *(tensor.numpy() for tensor in batch((7, 6, 2))))
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v2", "efficientnet_b0"])

@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
 from covey.check.generators import Generators, watching_entropy
+from covey.check.torch_memory import Counter, counters_of
 from covey.torch_calls import tensors_in
 
 # The calls by which values leave tensors.
@@ -30,7 +31,8 @@ SHAPED_BY_OTHERS = {"to", "type_as", "view_as", "expand_as", "reshape_as"}
 SHAPED_BY_ALL = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_tensor"}
 DRAWS = ("rand", "bernoulli", "uniform", "normal", "multinomial")
 ASSIGNMENTS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
-OTHER_ANSWERS = (0, 2**30, -(2**30))
+OTHER_ANSWERS = (0, 2**30, -(2**30), *(4**k for k in range(9)))
+EXTREME = 2.0**14  # a factor that wakes a bound which the batch and the first weights stay within
 LIBRARIES = tuple(str(Path(file).parent) for file in (torch.__file__, np.__file__, __file__))
 
 Call = Callable[["Spy"], Any]
@@ -68,8 +70,11 @@ class Spy(TorchFunctionMode):
         self.looks: dict[str, None] = {}
         self.writes: list[str] = []
         self.stops: dict[str, None] = {}
+        self.hooks: dict[str, None] = {}
         self._deceived, self._answer = deceived, answer
-        self._owners = {storage_of(t): name for name, t in weights_of(module).items() if t.numel()}
+        statistics = {n: b for n, b in module.named_buffers() if b.is_floating_point()}
+        owned = statistics | weights_of(module)
+        self._owners = {storage_of(t): name for name, t in owned.items() if t.numel()}
         self._varying = Descent()
         self._varying.add([p for p in module.parameters() if p.requires_grad])
 
@@ -83,6 +88,8 @@ class Spy(TorchFunctionMode):
         varies = name.startswith(DRAWS) or self._varying.feeds(name, args, kwargs)
         if varies and name in LOOKS:
             return self._look(result)
+        if name == "register_hook":
+            self.hooks[place()] = None
         is_in_place = name in ASSIGNMENTS or re.fullmatch(r"[a-z].*(?<!grad)_", name)
         written = tensors_in([args[:1] if is_in_place else (), kwargs.get("out")])
         owners = (self._owners.get(storage_of(tensor)) for tensor in written)
@@ -105,29 +112,30 @@ class Spy(TorchFunctionMode):
 
 def habits(module: Any, call: Call) -> Iterator[str]:
     """Each goes on from "its forward pass"."""
-    with torch.no_grad():
-        before = {name: (t, storage_of(t), t.clone()) for name, t in weights_of(module).items()}
-        spy = Spy(module)
-        outputs = call(spy)
-        replaced = [
-            n for n, t in weights_of(module).items() if n in before and differs(t, *before[n])
-        ]
-        for name in spy.writes + replaced:
-            yield f"changes its own weights, {name}, which Covey would not do"
-
-        generators, counters = Generators(), counters_of(module)
-        with watching_entropy() as seedings:
-            again = call(Spy(module))
-        if whose := generators.drawn_from() or (seedings and "a new generator's"):
-            yield f"draws {whose} random numbers, of which Covey would keep one draw for all steps"
-        yield from branches(module, call, outputs, list(spy.looks))
-        yield from countings(module, call, outputs, counters)
-        if not is_same(again, outputs):
-            yield "gives other outputs for the same inputs, so it has a state or random numbers"
+    yield from writings(module, call)
+    outputs = call(Spy(module))
+    generators, counters = Generators(), counters_of(module)
+    with watching_entropy() as seedings:
+        again = call(Spy(module))
+    if whose := generators.drawn_from() or (seedings and "a new generator's"):
+        yield f"draws {whose} random numbers, of which Covey would keep one draw for all steps"
+    yield from countings(module, call, outputs, counters)
+    yield from branches(module, call)
+    if not is_same(again, outputs):
+        yield "gives other outputs for the same inputs, so it has a state or random numbers"
 
 
-def branches(module: Any, call: Call, outputs: Any, looks: list[str]) -> Iterator[str]:
-    for look, answer in itertools.product(looks, OTHER_ANSWERS):
+def writings(module: Any, call: Call) -> Iterator[str]:
+    before = {name: (t, storage_of(t), t.clone()) for name, t in weights_of(module).items()}
+    call(spy := Spy(module))
+    replaced = [n for n, t in weights_of(module).items() if n in before and differs(t, *before[n])]
+    for name in spy.writes + replaced:
+        yield f"changes its own weights, {name}, which Covey would not do"
+
+
+def branches(module: Any, call: Call) -> Iterator[str]:
+    outputs = call(spy := Spy(module))
+    for look, answer in itertools.product(spy.looks, OTHER_ANSWERS):
         with contextlib.suppress(Exception):  # an assertion, as of the inputs' range
             if not is_same(call(Spy(module, look, answer)), outputs):
                 yield (
@@ -136,13 +144,17 @@ def branches(module: Any, call: Call, outputs: Any, looks: list[str]) -> Iterato
                 )
 
 
-def countings(module: Any, call: Call, outputs: Any, before: dict[Any, float]) -> Iterator[str]:
-    """Numbers among the attributes that change from call to call are moved far ahead."""
-    for (part, name), now in counters_of(module).items():
-        if step := now - before.get((part, name), now):
-            setattr(part, name, now + step * 10**6)
-            if not is_same(call(Spy(module)), outputs):
-                yield f"depends on {type(part).__name__}.{name}, which changes with each call"
+def countings(module: Any, call: Call, outputs: Any, before: dict[Any, Counter]) -> Iterator[str]:
+    for key, counter in counters_of(module).items():
+        has_moved = key in before and counter.move_far_ahead(before[key])
+        if has_moved and not is_same(call(Spy(module)), outputs):
+            yield f"depends on {counter.attribute}, which changes with each call"
+
+
+def looks_at_values(module: Any, call: Call) -> bool:
+    with torch.no_grad():
+        call(spy := Spy(module))
+    return bool(spy.looks)
 
 
 def backward_suspects(module: Any, call: Call) -> list[str]:
@@ -155,10 +167,12 @@ def backward_suspects(module: Any, call: Call) -> list[str]:
         seen |= earlier
         nodes += earlier
     own = {kind.__name__ for node in seen if (kind := getattr(node, "_forward_cls", None))}
-    hooked = [name for name, p in module.named_parameters() if p._backward_hooks]
+    parameters = module.named_parameters()
+    hooked = [name for name, p in parameters if p._backward_hooks or p._post_accumulate_grad_hooks]
     return [
         *(f"the backward of the autograd.Function {name}" for name in sorted(own)),
         *(f"the hook on {name}" for name in hooked[:1]),
+        *(f"the hook {where}" for where in list(spy.hooks)[:1]),
         *(f"detach, .data or no_grad {stop}" for stop in list(spy.stops)[: 0 if own else 3]),
     ]
 
@@ -170,11 +184,6 @@ def weights_of(module: Any) -> dict[str, Any]:
         if not getattr(part, "track_running_stats", False):
             found.update(part.named_buffers(prefix, recurse=False))
     return found
-
-
-def counters_of(module: Any) -> dict[Any, float]:
-    attributes = ((part, *item) for part in module.modules() for item in vars(part).items())
-    return {(part, name): value for part, name, value in attributes if type(value) in (int, float)}
 
 
 def differs(tensor: Any, earlier: Any, storage: int, values: Any) -> bool:

@@ -1,6 +1,8 @@
 """Runs a PyTorch module for the check."""
 
 import contextlib
+import dataclasses
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from covey.check import torch_habits
-from covey.check.torch_habits import Descent
+from covey.check.torch_habits import EXTREME, Descent
 from covey.check.twin import LayerOutput, Pass, Task, Twin
 from covey.samples import Array
 from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
@@ -52,8 +54,8 @@ class Steady(TorchFunctionMode):
 class TorchTwin(Twin):
     framework = "PyTorch"
 
-    def __init__(self, module: Any, sample_shape: tuple[int, ...]) -> None:
-        self._sample_shape = sample_shape
+    def __init__(self, module: Any, sample_shape: tuple[int, ...], given_type: Any) -> None:
+        self._sample_shape, self._given_type = sample_shape, np.dtype(given_type)
         self._module = copy_to_train(module)
         self._modes = [part.training for part in self._module.modules()]
         self._buffers = {name: b.clone() for name, b in self._module.named_buffers()}
@@ -78,16 +80,70 @@ class TorchTwin(Twin):
     def habit(self, inputs: Array | None) -> str | None:
         if inputs is None:
             inputs = np.random.default_rng(0).random((2, *self._sample_shape), np.float32)
-        for training in (True, False):
-            task = Task(inputs, {}, training)
-            self._set_up(task)
-            if found := next(torch_habits.habits(self._module, self._call_for(task)), None):
-                return f"its forward pass {found}"
+        task = Task(inputs, {}, training=True)
+        forward = itertools.chain(
+            self._habits(torch_habits.habits, task),
+            self._habits(torch_habits.habits, Task(inputs, {}, training=False)),
+            self._habits_at_extremes(task),
+            self._habits_with_integers(task),
+        )
+        if found := next(forward, None):
+            return f"its forward pass {found}"
+        if (suspects := self.backward_suspects(task)) and not self._is_backward_linear(task):
+            return f"it bounds or shifts gradients. The likely cause is {' or '.join(suspects)}"
         return None
 
     def backward_suspects(self, task: Task) -> list[str]:
         self._set_up(task)
         return torch_habits.backward_suspects(self._module, self._call_for(task))
+
+    def _habits(self, find: Callable[..., Iterator[str]], task: Task) -> list[str]:
+        """The first one, if there is any."""
+        self._set_up(task)
+        with torch.no_grad():
+            return list(itertools.islice(find(self._module, self._call_for(task)), 1))
+
+    def _habits_at_extremes(self, task: Task) -> Iterator[str]:
+        """What the module does only to large inputs or weights, unless it rejects those."""
+        self._set_up(task)
+        if not torch_habits.looks_at_values(self._module, self._call_for(task)):
+            return
+        weights = self.trained_weights()
+        large = {name: EXTREME * array for name, array in weights.items()}
+        for find, extreme in (
+            (torch_habits.branches, Task(EXTREME * task.inputs, {}, training=True)),
+            (torch_habits.writings, Task(task.inputs, large, training=True)),
+        ):
+            with contextlib.suppress(Exception):
+                yield from self._habits(find, extreme)
+        self._set_up(Task(task.inputs, weights, training=True))
+
+    def _habits_with_integers(self, task: Task) -> Iterator[str]:
+        """Covey gives the module floats. Most modules would fail on anything else."""
+        if self._given_type.kind not in "iu":
+            return
+        integers = task.inputs.astype(self._given_type)
+        expected = self.run(Task(integers.astype(np.float32), {}, training=True)).outputs
+        with contextlib.suppress(Exception):
+            outputs = self.run(Task(integers, {}, training=True)).outputs
+            if not np.allclose(outputs, expected, 1e-4, 1e-4 * np.abs(expected).max()):
+                yield (
+                    f"treats {self._given_type} otherwise than the floats that Covey gives it. "
+                    "Give x as float32, scaled as the module takes floats"
+                )
+
+    def _is_backward_linear(self, task: Task) -> bool:
+        """Clipping does not show on a batch whose gradients are small."""
+
+        def gradients(factor: float) -> Array:
+            def slope(outputs: Array) -> Array:
+                return factor * np.random.default_rng(0).standard_normal(outputs.shape)
+
+            found = self.run(dataclasses.replace(task, slope=slope)).gradients.values()
+            return np.concatenate([np.empty(0), *(each.ravel() / factor for each in found)])
+
+        plain, large = gradients(1), gradients(EXTREME)
+        return bool(np.allclose(plain, large, 1e-4, 1e-6 * np.abs(plain).max(initial=0), True))
 
     def _trained(self) -> dict[str, Any]:
         return {name: p for name, p in self._module.named_parameters() if p.requires_grad}
