@@ -167,9 +167,7 @@ def export(module: Any, batch: Any, path: Path) -> None:
             settings = {"dynamo": False, "training": mode, "do_constant_folding": False}
             torch.onnx.export(module, (batch,), str(path), **settings)
     except Exception as error:
-        reason = re.split(r"Please feel free|\[Caused by|\n\s*(?:Inputs:|graph\()", str(error))[
-            0
-        ].strip()
+        reason = re.split(r"Please feel free|\[Caused by", str(error))[0].strip()
         raise UsageError(f"PyTorch cannot write this module as ONNX: {reason}") from error
     # Protobuf merges messages that follow each other, so the weights need not be read again.
     note = onnx.ModelProto()

@@ -61,6 +61,11 @@ def warming_up(m, x):
     return m.conv(x) if m.calls < 1000 else x
 
 
+def periodic(m, x):
+    m.calls += 1
+    return m.conv(x) if m.calls % 10 else x
+
+
 def counting_in_a_dictionary(m, x):
     m.state["calls"] += 1
     return m.conv(x) if m.state["calls"] < 1000 else x
@@ -130,6 +135,7 @@ PLANTED = {
     "statistics": (of(forgetful, norm=nn.BatchNorm2d(3)), r"weights, norm\.running_mean"),
     "idle branch": (of(lambda m, x: m.conv(x.clamp(max=9) if x.max() > 9 else x)), "branches on"),
     "a range": (of(lambda m, x: m.conv(x / 9 if 9 < x.max().item() < 99 else x)), "branches on"),
+    "every tenth call": (of(periodic, calls=0), r"depends on Formula\.calls"),
     "counter in a tensor": (of(warming_up, calls=torch.zeros(())), r"depends on Formula\.calls"),
     "counter in a dictionary": (
         of(counting_in_a_dictionary, state={"calls": 0}),

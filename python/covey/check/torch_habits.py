@@ -33,6 +33,7 @@ DRAWS = ("rand", "bernoulli", "uniform", "normal", "multinomial")
 ASSIGNMENTS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 OTHER_ANSWERS = (0, 2**30, -(2**30), *(4**k for k in range(9)))
 EXTREME = 2.0**14  # a factor that wakes a bound which the batch and the first weights stay within
+LONGEST_PERIOD = 16  # of a module that does something else in every n-th call
 LIBRARIES = tuple(str(Path(file).parent) for file in (torch.__file__, np.__file__, __file__))
 
 Call = Callable[["Spy"], Any]
@@ -147,7 +148,8 @@ def branches(module: Any, call: Call) -> Iterator[str]:
 def countings(module: Any, call: Call, outputs: Any, before: dict[Any, Counter]) -> Iterator[str]:
     for key, counter in counters_of(module).items():
         has_moved = key in before and counter.move_far_ahead(before[key])
-        if has_moved and not is_same(call(Spy(module)), outputs):
+        later = (call(Spy(module)) for _ in range(LONGEST_PERIOD))
+        if has_moved and not all(is_same(each, outputs) for each in later):
             yield f"depends on {counter.attribute}, which changes with each call"
 
 
