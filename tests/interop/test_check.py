@@ -193,10 +193,10 @@ def test_a_module_that_treats_bytes_otherwise_than_floats_is_refused():
 
     x, y = batch()
     x = (x.sigmoid() * 255).byte()
-    with pytest.raises(UsageError, match="treats uint8 otherwise"):
+    with pytest.raises(UsageError, match="scales uint8, but not"):
         fit(taking(lambda x: x / 255 if x.dtype == torch.uint8 else x), x, y, **FULL_BATCHES)
-    module = taking(lambda x: x / 255)
-    expected = trained_by_pytorch(module, x, y)
+    module = taking(lambda x: (x - 128) / 128)  # which is meant for floats, as bytes wrap around
+    expected = trained_by_pytorch(module, x.float(), y)
     fit(module, x, y, **FULL_BATCHES)
     assert_same_weights(module, expected)
 

@@ -119,17 +119,20 @@ class TorchTwin(Twin):
         self._set_up(Task(task.inputs, weights, training=True))
 
     def _habits_with_integers(self, task: Task) -> Iterator[str]:
-        """Covey gives the module floats. Most modules would fail on anything else."""
+        """Covey gives the module floats, but some modules scale only integers to a range of 1."""
         if self._given_type.kind not in "iu":
             return
-        integers = task.inputs.astype(self._given_type)
-        expected = self.run(Task(integers.astype(np.float32), {}, training=True)).outputs
-        with contextlib.suppress(Exception):
-            outputs = self.run(Task(integers, {}, training=True)).outputs
-            if not np.allclose(outputs, expected, 1e-4, 1e-4 * np.abs(expected).max()):
+        integers, largest = task.inputs.astype(self._given_type), np.iinfo(self._given_type).max
+        floats = integers.astype(np.float32)
+        with contextlib.suppress(Exception):  # most modules take no integers
+            own, plain, scaled = (
+                self.run(Task(inputs, {}, training=False)).outputs
+                for inputs in (integers, floats, floats / largest)
+            )
+            if is_close(own, scaled) and not is_close(own, plain):
                 yield (
-                    f"treats {self._given_type} otherwise than the floats that Covey gives it. "
-                    "Give x as float32, scaled as the module takes floats"
+                    f"scales {self._given_type}, but not the floats that Covey gives it. "
+                    f"Give x / {largest}"
                 )
 
     def _is_backward_linear(self, task: Task) -> bool:
@@ -142,8 +145,7 @@ class TorchTwin(Twin):
             found = self.run(dataclasses.replace(task, slope=slope)).gradients.values()
             return np.concatenate([np.empty(0), *(each.ravel() / factor for each in found)])
 
-        plain, large = gradients(1), gradients(EXTREME)
-        return bool(np.allclose(plain, large, 1e-4, 1e-6 * np.abs(plain).max(initial=0), True))
+        return is_close(gradients(1), gradients(EXTREME))
 
     def _trained(self) -> dict[str, Any]:
         return {name: p for name, p in self._module.named_parameters() if p.requires_grad}
@@ -189,3 +191,7 @@ class TorchTwin(Twin):
                 if is_wanted and name and not any(True for _ in part.children()):
                     hooks.enter_context(part.register_forward_hook(noting(name)))
             yield
+
+
+def is_close(one: Array, other: Array) -> bool:
+    return bool(np.allclose(one, other, 1e-4, 1e-5 * np.abs(one).max(initial=0), equal_nan=True))
