@@ -253,11 +253,13 @@ def test_data_that_shrinks_under_a_lone_rank_is_named(train, tmp_path):
 
 @pytest.mark.alone
 def test_a_rank_that_the_others_wait_for_is_named(train, tmp_path):
-    data = write_hdf5(tmp_path / "large.h5", samples(64, shape=(32, 32, 3)))
-    with train.start(model="small-vgg", data=data, batch_size=64, lr=0, ranks=2, **ENDLESS) as job:
+    # A step outlasts several stops, so that they fall into computing and not into waiting.
+    data = write_hdf5(tmp_path / "large.h5", samples(256, shape=(32, 32, 3)))
+    options = {"model": "small-vgg", "batch_size": 256, "lr": 0, **ENDLESS}
+    with train.start(data=data, ranks=2, **options) as job:
         wait_for_step(tmp_path / "run", 1)
         slow = ranks_in(tmp_path)[1]
-        for _ in range(200):
+        for _ in range(400):  # long enough to be judged twice
             os.kill(slow, signal.SIGSTOP)
             time.sleep(0.022)
             os.kill(slow, signal.SIGCONT)

@@ -24,7 +24,7 @@ RUNS = {
 
 def test_it_outlasts_a_diverging_run_and_a_requeue(cluster, train, tmp_path):
     out = tmp_path / "out"
-    large = {"train": samples(128, shape=(32, 32, 3)), "test": samples(9, 1, shape=(32, 32, 3))}
+    large = {"train": samples(128, shape=(32, 32, 3)), "val": samples(9, 1, shape=(32, 32, 3))}
     write_hdf5(tmp_path / "large.h5", large)
     write_plan(tmp_path / "plan.toml", train.options, RUNS)
     # Consecutive ranks are on different nodes, so the groups must be made from where they are.
