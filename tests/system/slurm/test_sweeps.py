@@ -26,6 +26,9 @@ def test_it_outlasts_a_diverging_run_and_a_requeue(cluster, train, tmp_path):
     out = tmp_path / "out"
     large = {"train": samples(128, shape=(32, 32, 3)), "val": samples(9, 1, shape=(32, 32, 3))}
     write_hdf5(tmp_path / "large.h5", large)
+    # With a validation split, a sweep holds nothing out, so its runs are those of `covey train`.
+    small = {"train": samples(34, seed=1), "val": samples(13, seed=2)}
+    train.options["data"] = write_hdf5(tmp_path / "small.h5", small)
     write_plan(tmp_path / "plan.toml", train.options, RUNS)
     # Consecutive ranks are on different nodes, so the groups must be made from where they are.
     layout = ["--nodes=3", "--ntasks-per-node=2", "--cpus-per-task=1", "--output=log"]
