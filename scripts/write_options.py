@@ -11,7 +11,8 @@ HEADING = """# Options
 
 <!-- scripts/write_options.py writes this page from the program. -->
 
-This is what `covey COMMAND --help` says. [Commands](commands.md) has the rules behind it.
+Each option stands under the first command that has it, and `covey COMMAND --help` lists all that a
+command takes. [Commands](commands.md) has the rules behind them.
 """
 
 Row = tuple[str, str]
@@ -35,22 +36,15 @@ def table(rows: list[Row]) -> str:
 
 
 def section(command: str, help_text: str, first_with: dict[Row, str]) -> list[str]:
-    """An option that an earlier command has is only named."""
-    purpose, usage, *groups, example = help_text.strip().split("\n\n")
-    lines = [part.split("\n")[1].strip() for part in (usage, example)]
-    parts = [f"## covey {command}", purpose, "```text\n{}\n{}\n```".format(*lines)]
-    known: dict[str, list[str]] = {}
+    """An option that an earlier command has is left out."""
+    purpose, usage, *groups, _example = help_text.strip().split("\n\n")
+    synopsis = usage.split("\n")[1].strip()
+    parts = [f"## covey {command}", purpose, f"```text\n{synopsis}\n```"]
     for group in groups:
         heading, _, text = group.partition("\n")
         rows = rows_of(text)
-        for row in rows:
-            if first_with.setdefault(row, command) != command:
-                known.setdefault(first_with[row], []).append(re.findall(r"--[\w-]+", row[0])[0])
-        if own := [row for row in rows if first_with[row] == command]:
+        if own := [row for row in rows if first_with.setdefault(row, command) == command]:
             parts += [heading.strip(), table(own)]
-    for other, flags in known.items():
-        names = ", ".join(f"`{flag}`" for flag in flags)
-        parts.append(f"As in [`covey {other}`](#covey-{other}): {names}.")
     return parts
 
 

@@ -1,4 +1,4 @@
-# Each part uses only those above it; docs/architecture.md says what they are for.
+# Each folder uses only those above it; docs/architecture.md says what they are for.
 covey_part(base LIBRARIES tomlplusplus::tomlplusplus)
 target_link_libraries(covey_base PUBLIC nlohmann_json::nlohmann_json ZLIB::ZLIB)
 covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc rt ${CMAKE_DL_LIBS})

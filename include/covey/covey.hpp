@@ -114,7 +114,7 @@ class Group {
 
 /// Starts the world, once in a process, and calls `program` on each of its ranks. Returns the exit
 /// status. An exception that leaves `program` ends all ranks with one message.
-/// Options: device, precision, exchange, threads, stall-timeout.
+/// Options: device, precision, exchange, recompute, threads, stall-timeout.
 int run(const std::function<void(const Group& world)>& program, const Options& options = {});
 
 /// Numbers in the caller's memory, with the last axis varying fastest. It does not copy them.
@@ -179,7 +179,7 @@ class Data;
 /// Trained weights on a group's devices.
 class Model {
  public:
-  /// `run` is a run folder, a model file or a checkpoint.
+  /// `run` is a run folder, a saved model or a checkpoint.
   Model(const Group& group, const std::string& run);
   /// Options: best, exact, instruction-set.
   Model(const Group& group, const std::string& run, const Options& options);
@@ -194,7 +194,7 @@ class Model {
   Weights weights() const;
   /// Replaces the tensors that are given, for all handles of this model. Rank 0's values count.
   void set_weights(const Weights& weights);
-  /// Writes a model file with the present weights, which serves as a run or as `init`. It replaces
+  /// Writes a saved model with the present weights, which serves as a run or as `init`. It replaces
   /// no file but one that it wrote itself, unless the option `overwrite` is "true".
   void save(const std::string& path) const;
   void save(const std::string& path, const Options& options) const;
@@ -210,7 +210,7 @@ class Data {
  public:
   /// Options: those with which `covey eval` reads its data, such as split.
   Data(const Model& model, const std::string& path, const Options& options = {});
-  /// Without targets, it serves only to predict.
+  /// Without targets, it serves only to predict. Options: layout, pixel-scale, accept-scales.
   Data(const Model& model, const Samples& samples, const Options& options = {});
 
  private:

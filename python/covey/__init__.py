@@ -1,4 +1,4 @@
-"""Trains a Keras model, a PyTorch module or a model file on all the ranks that there are.
+"""Trains a Keras model, a PyTorch module or a model in a file on all the ranks that there are.
 
     run = covey.fit(model, x, y, epochs=3, batch_size=192, out="runs/a")
     run.history, run.evaluate(x_test, y_test), run.predict(x_test)

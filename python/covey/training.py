@@ -32,7 +32,7 @@ def fit(
     check: bool = True,
     **options: Any,
 ) -> Run:
-    """Trains a keras.Model, a torch.nn.Module, a model file or a built-in model.
+    """Trains a keras.Model, a torch.nn.Module, a model in a file or a built-in model.
 
     `x` and `y` are arrays or tensors, or `x` is the path of data with its targets. The other
     keywords are the options of `covey train`. The trained weights are left in `model`. A call with

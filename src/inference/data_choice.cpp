@@ -80,7 +80,7 @@ Dataset load_of_divided(const Group& group, const Description& model, const Data
 
 Options options_of(DataChoice& data) {
   const std::string help =
-      fmt::format("Which part of it (default: the first of {})", fmt::join(data.preferred, ", "));
+      fmt::format("Which split of it (default: the first of {})", fmt::join(data.preferred, ", "));
   return options_of(data.path, data.reading) +
          Options{option::choice("split", help, data.split, {"train", "val", "test", "root"}),
                  option::choice("loss",

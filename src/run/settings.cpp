@@ -128,7 +128,7 @@ Options options_of(TrainSettings& s) {
             s.steps_per_epoch, 1),
       whole({"batch-size", "N", "Samples in a step, on all ranks together"}, s.batch_size, 1,
             1 << 24),
-      whole({"accumulate", "K", "Take each batch in K parts, to save memory"}, s.accumulate, 1),
+      whole({"accumulate", "K", "Take each batch in K portions, to save memory"}, s.accumulate, 1),
       choice("optimizer", "The optimiser", s.optimizer, kOptimizerNames),
       real({"lr", "X", "Learning rate (default: 0.01 for SGD, else 0.001)"}, s.lr),
       real({"momentum", "X", "Momentum of SGD and RMSprop"}, s.momentum, kFraction),
@@ -171,11 +171,11 @@ Options options_of(TrainSettings& s) {
            s.init),
       list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
       list({"freeze-except", "LAYERS", "The only layers to train"}, s.freeze_except),
-      choice("batch-norm", "Normalise over the whole batch, or each rank's part", s.batch_norm,
+      choice("batch-norm", "Normalise over the whole batch, or each rank's share", s.batch_norm,
              kBatchNormNames),
       whole({"folds", "K", "Divide the data into K stratified folds"}, s.folds, 2, kMostFolds),
       whole({"fold", "I", "Hold out this one of them, from 1, to score on"}, s.fold, 1, kMostFolds),
-      choice("split", "Which part of the data to divide (default: train, else root)", s.split,
+      choice("split", "Which split of the data to divide (default: train, else root)", s.split,
              {"train", "val", "test", "root"}),
   };
   const Options model{

@@ -1,4 +1,4 @@
-"""Includes point only one way: up the table of parts in docs/architecture.md."""
+"""Includes point only one way: up the table of folders in docs/architecture.md."""
 
 import re
 

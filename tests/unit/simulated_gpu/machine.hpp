@@ -8,7 +8,14 @@
 
 /// A GPU for tests: the calls that the CUDA backend makes to NVIDIA's libraries, served on the
 /// host. It is as unforgiving as a GPU may be. The host faults on touching its memory, fresh memory
-/// holds NaN, and work runs only when something waits for it. docs/cuda.md lists its settings.
+/// holds NaN, and work runs only when something waits for it. These variables set it up:
+///
+///   CUDA_VISIBLE_DEVICES           the GPUs, by number; 0.1,0.2 are two MIG slices of one card
+///   COVEY_SIMULATED_GPU_MIB        the memory of each
+///   COVEY_SIMULATED_GPU_MAJOR      its compute capability
+///   COVEY_SIMULATED_GEMM_PERCENT   what dense products are scaled by, to make the GPU wrong
+///   COVEY_SIMULATED_NCCL_SUMS      how many sums succeed before the network fails
+///   COVEY_SIMULATED_NCCL_CONNECTS  0 makes the first sum spin for ever
 namespace covey::simulated {
 
 using Work = std::function<void()>;
