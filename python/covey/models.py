@@ -2,7 +2,6 @@
 
 import abc
 import hashlib
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
-from covey.samples import Array, Samples, checksum_of, is_path, save_array
+from covey.samples import Array, Samples, checksum_of, save_array
 
 SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
 
@@ -104,23 +103,3 @@ def spatial_axes(x: Array) -> str:
     if x.ndim not in SPATIAL_AXES:
         raise UsageError(f"x has the shape {x.shape}, but samples need 2 to 5 axes")
     return SPATIAL_AXES[x.ndim]
-
-
-def model_of(model: object) -> Model:
-    """Imports no framework: whoever has its model has imported it already."""
-    if is_path(model):
-        return Model(model)
-    # On PyTorch's backend a Keras model is a module too, so this comes first.
-    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    if packages & {"keras", "tf_keras"} and hasattr(model, "save"):
-        from covey.keras_model import KerasModel
-
-        return KerasModel(model)
-    if "torch" in packages and isinstance(model, sys.modules["torch"].nn.Module):
-        from covey.torch_module import TorchModule
-
-        return TorchModule(model)
-    raise UsageError(
-        "the model must be a keras.Model, a torch.nn.Module, a file or a built-in name, "
-        f"not a {type(model).__name__}"
-    )

@@ -11,9 +11,9 @@ from typing import Any
 
 from covey.commands import Answer
 from covey.errors import Stopped, UsageError
+from covey.frameworks import model_of
 from covey.job import Job
 from covey.meeting import once
-from covey.models import model_of
 from covey.run import Run
 from covey.samples import Samples, is_path
 from covey.scratch import PREFIX, remove_abandoned
