@@ -5,6 +5,8 @@ covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc rt ${CMAKE_DL_L
 covey_part(graph USES kernels)
 covey_list_operations(covey_graph)
 covey_part(compile USES graph)
+covey_part(model USES compile)
+covey_embed_models(covey_model)
 covey_part(runtime USES compile cluster cpu reference)
 covey_part(exchange USES runtime)
 covey_part(hdf5 USES base LIBRARIES HighFive::HighFive HDF5::HDF5)
@@ -15,9 +17,8 @@ set_source_files_properties(cluster/bisection.cpp data/conversion.cpp data/revie
 covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/keras/layers/*.cpp
                          formats/onnx/operators/*.cpp
-           USES objective compile
+           USES objective model
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip hwy::hwy ${CMAKE_DL_LIBS})
-covey_embed_models(covey_formats)
 covey_part(run USES formats)
 covey_part(inference USES run runtime)
 covey_part(train USES inference exchange)

@@ -10,7 +10,7 @@ void choose_layouts(Graph& graph) {
   };
   const std::vector<Node>& nodes = graph.nodes();
   std::vector<Readers> readers(nodes.size());
-  readers.back().mind = true;
+  for (const Port& output : graph.outputs()) readers[output.node].mind = true;
 
   for (int i = static_cast<int>(nodes.size()) - 1; i >= 0; --i) {
     const Reordering reordering = nodes[i].operation->reordering();

@@ -19,7 +19,7 @@ struct CompileOptions {
   }
 };
 
-/// Leaves the graph's output in the program's.
+/// Leaves the graph's outputs in the program's.
 Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options,
                         const Watcher& watch = {});
 

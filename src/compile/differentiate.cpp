@@ -20,7 +20,19 @@ class Walk {
 
   int size() const { return static_cast<int>(values_.size()); }
   NodeCall& call(int node) { return calls_[node]; }
-  const Tensor& output() const { return values_.back(); }
+  Tensors outputs() const { return of_outputs(values_); }
+  Tensors of_outputs(const Tensors& all) const {
+    Tensors some;
+    for (const Port& output : network_.graph.outputs()) some.push_back(all[output.node]);
+    return some;
+  }
+  /// A gradient for each node, from those of the outputs.
+  Tensors seeded(const Tensors& of_outputs) const {
+    Tensors all(size());
+    for (std::size_t i = 0; const Port& output : network_.graph.outputs())
+      all[output.node] = calls_.back().sum(all[output.node], of_outputs[i++]);
+    return all;
+  }
   Program take_program() { return std::move(program_); }
 
   Tensors operands(int node) const {
@@ -123,7 +135,7 @@ Program lower_forward(const Network& network, const Batch& batch, Type activatio
     if (watch) watch(node, walk.call(node), value);
   }
   Program program = walk.take_program();
-  program.output = walk.output();
+  program.outputs = walk.outputs();
   return program;
 }
 
@@ -131,8 +143,7 @@ Program differentiate(const Network& network, const Batch& batch, const Loss& lo
                       Type activations) {
   Walk walk(network, batch, activations, network.gradients);
   for (int node = 0; node < walk.size(); ++node) walk.forward(node);
-  Tensors gradients(walk.size());
-  gradients.back() = loss.gradient(walk.loss_emitter(), batch, walk.output());
+  Tensors gradients = walk.seeded(loss.gradient(walk.loss_emitter(), batch, walk.outputs()));
   std::vector<Tensors> shares(walk.size());
   for (int node = walk.size() - 1; node >= 0; --node) shares[node] = walk.backward(node, gradients);
   for (int node = 0; node < walk.size(); ++node) add_tied(walk.call(node), network, shares[node]);
@@ -152,10 +163,11 @@ Program differentiate_twice(const Network& network, const Tensor& direction, con
     if (any_present(tx)) tangents[node] = call.operation.tangent(call, walk.operands(node), tx);
   }
 
-  Tensors gradients(walk.size()), gradient_tangents(walk.size());
   const Emitter& emitter = walk.loss_emitter();
-  gradients.back() = loss.gradient(emitter, batch, walk.output());
-  gradient_tangents.back() = loss.curvature(emitter, batch, walk.output(), tangents.back());
+  Tensors gradients = walk.seeded(loss.gradient(emitter, batch, walk.outputs()));
+  Tensors gradient_tangents =
+      walk.seeded(loss.curvature(emitter, batch, walk.outputs(), walk.of_outputs(tangents)));
+
   for (int node = walk.size() - 1; node >= 0; --node) {
     const NodeCall& call = walk.call(node);
     const Tensors tx = operand_tangents(walk, node, tangents, network, direction);

@@ -7,7 +7,8 @@
 namespace covey {
 
 void drop_unread(Program& program) {
-  std::set<const Block*> needed{program.output.block};
+  std::set<const Block*> needed;
+  for (const Tensor& output : program.outputs) needed.insert(output.block);
   const auto matters = [&](const Tensor& tensor) {
     return program.scratch_of(tensor) == nullptr || needed.contains(tensor.block);
   };

@@ -15,6 +15,7 @@ NodeCall::NodeCall(Program& program, const Network& network, int index, const Ba
       program_(program),
       layout_(network.layout),
       activations_(activations) {
+  port = network.graph.input_index(index);
   trainable = network.graph.layer_of(node).trainable;
   memory_order = node.memory_order;
   random = Random(batch.seed, Purpose::dropout).branch(node.layer);

@@ -60,7 +60,7 @@ std::vector<Lifetime> lifetimes_in(const Program& program, Index lag) {
     use(instruction.writes(), now, now);
     ++now;
   }
-  use({program.output}, now, now);
+  use(program.outputs, now, now);
   return all;
 }
 

@@ -52,7 +52,7 @@ struct Constant : Block {
 class Program {
  public:
   std::vector<Instruction> instructions;
-  Tensor output;  ///< a scratch tensor that is to stay valid afterwards, if any
+  Tensors outputs;  ///< scratch tensors that are to stay valid afterwards
   std::size_t arena_bytes = 0;
   std::vector<std::unique_ptr<Constant>> constants;
 

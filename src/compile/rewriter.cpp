@@ -1,4 +1,5 @@
 #include "compile/rewriter.hpp"
+#include <algorithm>
 
 namespace covey {
 
@@ -22,7 +23,8 @@ std::optional<Rewriter::Place> Rewriter::writer_of(const Tensor& tensor) const {
 }
 
 std::optional<Rewriter::Place> Rewriter::private_writer_of(const Tensor& tensor) const {
-  const bool is_private = tensor.block != program_.output.block && readers_of(tensor).size() == 1;
+  const bool is_private = std::ranges::count(program_.outputs, tensor.block, &Tensor::block) == 0 &&
+                          readers_of(tensor).size() == 1;
   return is_private ? writer_of(tensor) : std::nullopt;
 }
 

@@ -24,7 +24,7 @@ void broadcast(const Group& group, std::map<std::string, Numbers>& all) {
 
 Head head_of(const ModelFile& model, const Shape& input) {
   const auto output_for = [&](std::optional<Index> outputs) {
-    const std::optional<Graph> graph = try_graph(model, {input, outputs});
+    const std::optional<Graph> graph = try_graph(model, ModelEnds::of(input, outputs));
     return graph ? std::optional(graph->output()) : std::nullopt;
   };
   const std::optional<Conventions> imported = conventions_of(model);
@@ -32,7 +32,7 @@ Head head_of(const ModelFile& model, const Shape& input) {
   Head head{model.name};
   if (output && (imported || output == output_for(3))) head.outputs = output->channels();
   head.gives_maps = output && output->pixels() > 1;
-  head.ends_in_sigmoid = imported && imported->ending == Ending::sigmoid;
+  head.ends_in_sigmoid = imported && imported->ending() == Ending::sigmoid;
   head.is_of_keras = imported && imported->defaults.contains("formulas");
   return head;
 }
@@ -60,8 +60,8 @@ void broadcast(const Group& group, ModelFile& file) {
 }
 
 Graph Description::graph() const {
-  Graph graph = read_graph(model, {patch.value_or(input), task().outputs(),
-                                   standardize == Standardize::sample, is_of_values(task().loss)});
+  Graph graph = read_graph(model, {{{patch.value_or(input), standardize == Standardize::sample}},
+                                   {{task().outputs(), is_of_values(task().loss)}}});
   task().check_output(graph);
   return graph;
 }
@@ -98,7 +98,7 @@ Description assumed_description(const ModelFile& model) {
   const Graph graph = read_graph(model, {});
   const Conventions conventions = conventions_of(model).value_or(Conventions{});
   TaskSettings settings = compiled_settings(model);
-  if (!settings.loss && conventions.ending == Ending::sigmoid) settings.loss = LossKind::bce;
+  if (!settings.loss && conventions.ending() == Ending::sigmoid) settings.loss = LossKind::bce;
   const std::optional<Task> own = exported_task(model);
   Description description{model, graph.input(),
                           make_objective(own ? *own : assumed_task(graph, settings))};

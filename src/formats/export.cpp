@@ -81,7 +81,7 @@ bool has_stated_scaling(const Description& description) {
 /// What keeps an imported model from computing with the run's weights what the run does. Empty if
 /// nothing.
 std::string misfit_of(const Description& description) {
-  const Ending ending = conventions_of(description.model).value_or(Conventions{}).ending;
+  const Ending ending = conventions_of(description.model).value_or(Conventions{}).ending();
   if (ending != Ending::none && ending != Ending::sigmoid && description.task().has_sigmoids())
     return "it ends in a softmax, where the run has a sigmoid for each output";
   return OnnxOrigin::of(description.model).misfit;

@@ -7,13 +7,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "graph/head_nodes.hpp"
 
 namespace covey {
 namespace {
-
-bool is_filters(const Parameter& parameter) {
-  return parameter.dims.rank() > 1 && !parameter.is_constant();
-}
 
 /// For each of the model's classes, the file's row of that name, if it has one.
 using Rows = std::vector<std::optional<std::size_t>>;
@@ -59,7 +56,7 @@ void copy_rows(const Array& from, int axis, const Rows& rows, Array& to) {
 std::vector<const PlacedParameter*> head_parameters(const Graph& graph,
                                                     const ParameterLayout& layout) {
   const int last = last_filters(layout)->node;
-  const std::vector<int> nodes = head_nodes(graph, graph.layers().back().output());
+  const std::vector<int> nodes = head_nodes(graph, graph.outputs().front().node);
   std::vector<const PlacedParameter*> all;
   for (const PlacedParameter& parameter : layout.stored()) {
     const bool is_beside =
@@ -83,22 +80,6 @@ std::string change_of(const Rows& rows, const Classes& classes) {
 }
 
 }  // namespace
-
-std::vector<int> head_nodes(const Graph& graph, int output) {
-  std::vector<bool> is_reached(output + 1);
-  is_reached[output] = true;
-  std::vector<int> heads;
-  for (int i = output; i >= 0; --i) {
-    const Node& node = graph.nodes()[i];
-    if (!is_reached[i]) continue;
-    if (std::ranges::any_of(node.parameters, is_filters)) {
-      heads.push_back(i);
-    } else {
-      for (const int input : node.inputs) is_reached[input] = true;
-    }
-  }
-  return heads;
-}
 
 const PlacedParameter* last_filters(const ParameterLayout& layout) {
   const PlacedParameter* last = nullptr;

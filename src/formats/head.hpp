@@ -7,9 +7,6 @@
 /// The end of a network, whose size follows the number of outputs.
 namespace covey {
 
-/// The conv and dense nodes that the output is made from without another one between.
-std::vector<int> head_nodes(const Graph& graph, int output);
-
 /// The weights of the last conv or dense layer. Null if there is none.
 const PlacedParameter* last_filters(const ParameterLayout& layout);
 

@@ -2,6 +2,9 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/toml.hpp"
 #include "formats/imported_model.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/onnx/importer.hpp"
@@ -29,6 +32,18 @@ const Importer* importer_of(const std::string& path) {
 }
 
 }  // namespace
+
+ModelFile find_model(const std::string& name) {
+  const bool is_file = exists(name) && !is_folder(name);
+  if (auto builtin = builtin_model(name); builtin && (!is_file || builtin->name == name))
+    return *builtin;
+  if (is_importable(name)) return import_model(name).file;
+  if (!exists(name) && name.find_first_of("./") == std::string::npos) {
+    refuse("unknown model '{}'{} Give a .toml, ONNX or Keras file, or one of {}", name,
+           suggestion(name, builtin_models()), fmt::join(builtin_models(), ", "));
+  }
+  return {absolute_path(name), read_file(name, kMostTomlBytes)};
+}
 
 bool is_importable(const std::string& path) { return importer_of(path) != nullptr; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/model_file.hpp"
 #include "formats/safetensors.hpp"
+#include "model/model_file.hpp"
 #include "objective/task.hpp"
 
 namespace covey {

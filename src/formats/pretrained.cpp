@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "formats/head.hpp"
-#include "formats/model_file.hpp"
+#include "model/model_file.hpp"
 
 namespace covey {
 namespace {

@@ -11,6 +11,7 @@ class Call : public Emitter {
   explicit Call(const Batch& samples) : batch(samples) {}
 
   const Batch& batch;
+  int port = 0;                        ///< an input's place among the graph's
   bool trainable = false;              ///< whether the node's parameters are trained
   bool memory_order = false;           ///< see Node
   Random random{0, Purpose::dropout};  ///< the node's own stream

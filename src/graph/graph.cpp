@@ -29,7 +29,7 @@ int Graph::add(std::string_view type, const Property& attributes, const std::vec
   const OperationType* kind = find_operation(type);
   if (kind == nullptr) attributes.reject(fmt::format("there is no operation called '{}'", type));
   Layer& layer = layers_.back();
-  Declaration declaration{layer.name, attributes, {}, nodes_.empty() ? 0 : input().rank() - 1};
+  Declaration declaration{layer.name, attributes, {}, spatial_axes_};
   if (!allows(kind->arity, inputs.size())) {
     declaration.reject(fmt::format("cannot take {}", counted(std::ssize(inputs), "input")));
   }
@@ -45,9 +45,17 @@ int Graph::add(std::string_view type, const Property& attributes, const std::vec
   }
   node.parameters = node.operation->parameters();
   for (Parameter& parameter : node.parameters) parameter.name = layer.name + '.' + parameter.name;
+  if (type == "input") {
+    inputs_.push_back({layer.name, static_cast<int>(nodes_.size())});
+    spatial_axes_ = std::max(spatial_axes_, node.shape.rank() - 1);
+  }
   nodes_.push_back(std::move(node));
   ++layer.nodes.end;
   return layer.output();
+}
+
+int Graph::input_index(int node) const {
+  return static_cast<int>(std::ranges::find(inputs_, node, &Port::node) - inputs_.begin());
 }
 
 bool Graph::has_parameters(const Layer& layer) const {

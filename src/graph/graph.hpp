@@ -34,7 +34,13 @@ struct Layer {
   int output() const { return static_cast<int>(nodes.end) - 1; }
 };
 
-/// A network, with all its shapes. The first node is the input, and the last one the output.
+/// An input or an output.
+struct Port {
+  std::string name;
+  int node = 0;
+};
+
+/// A network, with all its shapes.
 class Graph {
  public:
   Graph() = default;
@@ -46,17 +52,25 @@ class Graph {
   /// Returns the new node, or refuses its attributes or the shapes of its inputs.
   int add(std::string_view type, const Property& attributes, const std::vector<int>& inputs);
 
+  void add_output(Port port) { outputs_.push_back(std::move(port)); }
+
   const std::string& name() const { return name_; }
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Layer>& layers() const { return layers_; }
   const Layer& layer_of(const Node& node) const { return layers_[node.layer]; }
-  const Shape& input() const { return nodes_.front().shape; }
-  const Shape& output() const { return nodes_.back().shape; }
-  /// Whether each input is to be normalised by its own mean and deviation.
-  bool standardizes_samples() const {
-    return nodes_.front().attributes.find("standardize") != nullptr;
+  /// The inputs are called as their layers are.
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  const Node& input_node(std::size_t which = 0) const { return nodes_[inputs_[which].node]; }
+  const Node& output_node(std::size_t which = 0) const { return nodes_[outputs_[which].node]; }
+  const Shape& input(std::size_t which = 0) const { return input_node(which).shape; }
+  const Shape& output(std::size_t which = 0) const { return output_node(which).shape; }
+  /// A node's place among the inputs, or their count if it is none.
+  int input_index(int node) const;
+  /// Whether each sample of an input is to be normalised by its own mean and deviation.
+  bool standardizes_samples(std::size_t which = 0) const {
+    return input_node(which).attributes.find("standardize") != nullptr;
   }
-
   bool has_parameters(const Layer& layer) const;
   /// Of a layer's forward pass on one sample.
   Index multiply_adds(const Layer& layer) const;
@@ -71,6 +85,8 @@ class Graph {
   std::string name_;
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
+  std::vector<Port> inputs_, outputs_;
+  int spatial_axes_ = 0;  ///< the most of any input
 };
 
 }  // namespace covey

@@ -12,11 +12,12 @@ class Loss {
  public:
   virtual ~Loss() = default;
 
-  /// Scores the graph's output `y` against the batch's targets, and returns its gradient.
-  virtual Tensor gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const = 0;
-  /// The tangent of that gradient given the tangent of `y`.
-  virtual Tensor curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
-                           const Tensor& ty) const = 0;
+  /// Scores the graph's outputs `y` against the batch's targets, and returns their gradients. That
+  /// of an output which is not trained is absent.
+  virtual Tensors gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const = 0;
+  /// The tangents of those gradients, given the tangents of `y`.
+  virtual Tensors curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
+                            const Tensors& ty) const = 0;
 };
 
 }  // namespace covey

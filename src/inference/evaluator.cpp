@@ -50,7 +50,7 @@ void Evaluator::compile(const Device& device, const Network& network, bool exact
   Batch batch = feeder_->batch_of(batch_);
   if (exact) batch.parts = Parts(batch_ / part_size_);
   const auto program = std::make_shared<Program>(compile_forward(network, batch, options));
-  output_ = program->output;
+  output_ = program->outputs.front();
   executable_ = Executable(device, {{program}});
 }
 

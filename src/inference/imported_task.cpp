@@ -10,7 +10,7 @@ namespace covey {
 namespace {
 
 bool has_weights_for(const Description& model, const Shape& input) {
-  const std::optional<Graph> graph = try_graph(model.model, {input});
+  const std::optional<Graph> graph = try_graph(model.model, ModelEnds::of(input));
   return graph && ParameterLayout(*graph).count() == ParameterLayout(model.graph()).count();
 }
 

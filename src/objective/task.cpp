@@ -84,7 +84,7 @@ void Task::check_output(const Graph& graph) const {
   const std::string each = outputs() < classes.count()
                                ? "the one that --loss bce takes"
                                : "one for each of the " + counted(outputs(), noun_of(*this));
-  graph.nodes().back().attributes.reject(fmt::format(
+  graph.output_node().attributes.reject(fmt::format(
       "the last layer gives {} values, not {}{}; {}", shape_text(given), each,
       is_per_pixel() ? fmt::format(" in each of {} pixels", shape_text(wanted.spatial())) : "",
       remedy));

@@ -129,18 +129,18 @@ op::Loss TaskLoss::prepared(const Emitter& emitter, const Batch& batch, const Te
       y,     ty,    targets,    overlaps,          batch.state};
 }
 
-Tensor TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const {
-  op::Loss loss = prepared(emitter, batch, y, {});
-  loss.dy = emitter.like(y);
+Tensors TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const {
+  op::Loss loss = prepared(emitter, batch, y[0], {});
+  loss.dy = emitter.like(y[0]);
   loss.sums = batch.scores.slice({0, sums_of(batch.samples)});
-  return emitter.emit(loss);
+  return {emitter.emit(loss)};
 }
 
-Tensor TaskLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
-                           const Tensor& ty) const {
-  op::Loss loss = prepared(emitter, batch, y, ty);
-  loss.dy = emitter.like(y);
-  return emitter.emit(loss);
+Tensors TaskLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
+                            const Tensors& ty) const {
+  op::Loss loss = prepared(emitter, batch, y[0], ty[0]);
+  loss.dy = emitter.like(y[0]);
+  return {emitter.emit(loss)};
 }
 
 bool TaskLoss::divides_by_weights() const {

@@ -15,9 +15,9 @@ class TaskLoss final : public Loss {
   /// For a network with this input. The task must outlive it.
   TaskLoss(const Task& task, const Shape& input, double smoothing = 0);
 
-  Tensor gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const override;
-  Tensor curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
-                   const Tensor& ty) const override;
+  Tensors gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const override;
+  Tensors curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
+                    const Tensors& ty) const override;
 
   /// How many numbers it leaves in a batch's scores.
   Index sums_of(Index samples) const { return samples * outputs(1).runs() * op::LossSums::kCount; }

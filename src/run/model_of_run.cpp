@@ -39,7 +39,8 @@ ModelFile model_of_run(const std::string& name, const std::string& folder) {
   kept.has_weights = true;
   if (!exists(name) && stored_settings(before->provenance).model == absolute_path(name))
     return kept;
-  if (before->provenance.edition != Edition::first || !is_importable(name)) return find_model(name);
+  // An earlier release translated the same file into other layers.
+  if (kept.text.starts_with('{') || !is_importable(name)) return find_model(name);
   const std::optional<ModelFile> now = try_to_import(name);
   return !now || parameters_of(*now) == parameters_of(kept) ? kept : *now;
 }

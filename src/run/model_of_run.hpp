@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/model_file.hpp"
+#include "model/model_file.hpp"
 
 namespace covey {
 

@@ -60,8 +60,8 @@ void require_scores(const Group& group, const Problem& problem, const Dataset& d
 DataFile open_training_data(const Group& group, const TrainSettings& settings,
                             const std::optional<Shape>& input) {
   const ModelFile& model = settings.model_file;
-  const std::optional<Graph> own = try_graph(model, {.input = input, .outputs = 2});
-  const std::optional<Graph> any = own ? own : try_graph(model, {Shape{64, 64, 1}, 2});
+  const std::optional<Graph> own = try_graph(model, ModelEnds::of(input, 2));
+  const std::optional<Graph> any = own ? own : try_graph(model, ModelEnds::of(Shape{64, 64, 1}, 2));
   ModelClues clues{input, any && any->output().pixels() > 1};
   if (own && !input) clues.input = own->input();
   clues.is_trained = clues.input && conventions_of(model) && settings.patch.empty();

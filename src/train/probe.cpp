@@ -46,6 +46,7 @@ Graph without_chance_and_penalties(const Graph& graph) {
     if (node.memory_order) steady.keep_memory_order(added, {});
     for (Parameter& p : steady.parameters_of(added) = node.parameters) p.l1 = p.l2 = 0;
   }
+  for (const Port& output : graph.outputs()) steady.add_output(output);
   return steady;
 }
 
@@ -173,7 +174,7 @@ class Prober {
     const auto watch = [&](Index node, const Emitter& emitter, const Tensor& y) {
       emitter.emit(op::ChannelSums{1, y, sums.tensor().slice({2 * node, 2 * node + 2})});
       if (node == 0) emitter.emit(op::Combine{.x = y, .y = inputs.tensor()});
-      if (node == nodes - 1) loss.gradient(TargetsOnly(emitter, targets.tensor()), batch, y);
+      if (node == nodes - 1) loss.gradient(TargetsOnly(emitter, targets.tensor()), batch, {y});
     };
     const Network network{graph, loaded.layout, loaded.weights, loaded.fixed, {}};
     const auto program = std::make_shared<Program>(compile_forward(network, batch, options, watch));
@@ -182,13 +183,14 @@ class Prober {
 
     keep("inputs", inputs.tensor(), graph.input());
     keep("targets", targets.tensor(), graph.output());
-    keep(mode, program->output, graph.output());
+    keep(mode, program->outputs.front(), graph.output());
     keep_layers(mode + "/layers", graph, download<float>(backend_, sums.tensor()));
   }
 
   Json facts(double loss) const {
     const Task& task = problem_.task();
-    const Ending ending = conventions_of(problem_.description.model).value_or(Conventions{}).ending;
+    const Ending ending =
+        conventions_of(problem_.description.model).value_or(Conventions{}).ending();
     const Json definition =
         Json::object({{"name", std::string(name_of(task.loss, kLossNames))},
                       {"has_sigmoids", Json::boolean(task.has_sigmoids())},

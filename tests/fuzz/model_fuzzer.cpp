@@ -1,11 +1,11 @@
-#include "formats/model_file.hpp"
 #include "graph/parameter_layout.hpp"
+#include "model/model_file.hpp"
 #include "tests/fuzz/harness.hpp"
 
 void covey::fuzz::try_input(std::span<const std::uint8_t> input) {
   const ModelFile file{"model.toml", {input.begin(), input.end()}};
   const Graph graph =
-      read_graph(file, input.size() % 2 == 0 ? ModelEnds{} : ModelEnds{Shape{32, 32, 3}, 10});
+      read_graph(file, input.size() % 2 == 0 ? ModelEnds{} : ModelEnds::of(Shape{32, 32, 3}, 10));
   require(same_definition(file, file));
   require(ParameterLayout(graph).size() >= 0);
   for (const Node& node : graph.nodes()) require(node.shape.size() > 0);

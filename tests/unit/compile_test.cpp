@@ -7,8 +7,9 @@
 
 #include "compile/compile.hpp"
 #include "compile/passes.hpp"
-#include "formats/model_file.hpp"
+#include "formats/imported_model.hpp"
 #include "graph/freezing.hpp"
+#include "model/model_file.hpp"
 #include "objective/task_choice.hpp"
 #include "objective/task_loss.hpp"
 
@@ -20,7 +21,7 @@ using testing::ElementsAre;
 Graph with_head(const std::string& layers) {
   return read_graph(
       {"test", "layers = [" + layers + ", {type='flatten'}, {type='dense', units='classes'}]"},
-      {Shape{8, 8, 4}, 3});
+      ModelEnds::of(Shape{8, 8, 4}, 3));
 }
 
 Program training_of(const Graph& graph, Batch batch = {.samples = 2}, CompileOptions options = {}) {
@@ -228,7 +229,7 @@ TEST(PlanMemory, AnElementwiseKernelWritesOverAnInputThatNothingElseNeeds) {
     Program program;
     const Tensor x = program.new_scratch(64, Type::f32), y = program.new_scratch(64, Type::f32);
     program.instructions = {{op::Zero{x}}, {op::Combine{.x = x, .relu = true, .y = y}}};
-    program.output = is_needed ? x : y;
+    program.outputs = {is_needed ? x : y};
     plan_memory(program, 0);
     EXPECT_EQ(program.arena_bytes, (is_needed ? 2 : 1) * x.bytes());
   }

@@ -5,11 +5,11 @@
 #include <fmt/format.h>
 
 #include "compile/compile.hpp"
-#include "formats/model_file.hpp"
 #include "hessian/product.hpp"
 #include "kernels/cpu/cpu.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/transfer.hpp"
+#include "model/model_file.hpp"
 #include "tests/unit/trial.hpp"
 
 namespace covey::test {
@@ -266,7 +266,7 @@ class Gradient : public testing::TestWithParam<Body> {
            R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
                               {{type="flatten"}}, {{type="dense", units="classes"}}])",
            GetParam().layers)},
-      {GetParam().input, 3});
+      ModelEnds::of(GetParam().input, 3));
 };
 
 TEST_P(Gradient, MatchesFiniteDifferences) {

@@ -6,10 +6,11 @@
 
 #include "base/error.hpp"
 #include "base/toml.hpp"
-#include "formats/model_file.hpp"
+#include "formats/imported_model.hpp"
 #include "graph/freezing.hpp"
 #include "graph/parameter_layout.hpp"
 #include "graph/sliding_window.hpp"
+#include "model/model_file.hpp"
 
 namespace covey::test {
 namespace {
@@ -19,7 +20,7 @@ Graph with_head(const std::string& layers, const std::string& blocks = "") {
       {"net.toml", "layers = [\n" + layers +
                        ",\n{type='flatten'}, {type='dense', units='classes'}]\n[blocks]\n" +
                        blocks},
-      {Shape{8, 6, 4}, 3});
+      ModelEnds::of(Shape{8, 6, 4}, 3));
 }
 
 std::string refusal(const std::string& layers, const std::string& blocks = "") {
@@ -86,7 +87,7 @@ TEST(ModelFile, SamePaddingPutsTheOddPixelLastAsKerasDoes) {
 TEST(ModelFile, ReadsWindowsFilesAndAnyLetterCase) {
   const Graph graph = read_graph(
       {"net.toml", "\xEF\xBB\xBF[[layers]]\r\ntype = 'Global_Avg_Pool'\r\nactivation = 'ReLU'\r\n"},
-      {Shape{2, 2, 3}, 3});
+      ModelEnds::of(Shape{2, 2, 3}, 3));
   EXPECT_EQ(graph.layers()[1].name, "global_avg_pool1");
   EXPECT_EQ(graph.layers()[1].activation, "relu");
 }
@@ -189,12 +190,14 @@ TEST(ModelFile, TransposedSamePaddingMultipliesTheSizeByTheStride) {
 
 TEST(BuiltinModels, TheUNetKeepsAnySize) {
   for (const Shape& sides : {Shape{1}, Shape{100}, Shape{28, 28}, Shape{35, 51, 35}}) {
-    EXPECT_EQ(read_graph(find_model("unet"), {sides.with(1), 3}).output(), sides.with(3));
+    EXPECT_EQ(read_graph(find_model("unet"), ModelEnds::of(sides.with(1), 3)).output(),
+              sides.with(3));
   }
 }
 
 TEST(BuiltinModels, CosmoFlowTakesSmallVolumes) {
-  EXPECT_EQ(read_graph(find_model("cosmoflow"), {Shape{16, 16, 16, 1}}).output(), Shape{4});
+  EXPECT_EQ(read_graph(find_model("cosmoflow"), ModelEnds::of(Shape{16, 16, 16, 1})).output(),
+            Shape{4});
 }
 
 TEST(Freezing, ANameCoversTheLayersUnderIt) {

@@ -24,7 +24,8 @@ constexpr auto kNetwork = R"(layers = [
 std::vector<double> first_step(const Device& device) {
   const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {.flip = true, .crop = true}};
   const Problem problem = random_problem(
-      read_graph({"the doctor's network", kNetwork}, {Shape{12, 12, 3}, 10}), settings.batch_size);
+      read_graph({"the doctor's network", kNetwork}, ModelEnds::of(Shape{12, 12, 3}, 10)),
+      settings.batch_size);
   const SampleStream stream = stream_of(problem, settings);
   const std::vector<float> before = initial_parameters(problem.layout, settings.seed);
 

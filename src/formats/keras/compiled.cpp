@@ -89,7 +89,7 @@ void read_loss(const Config& given, Conventions& conventions) {
   const Choice choice(given);
   const auto found = kLosses.find(choice.plain_name());
   const std::string problem =
-      found != kLosses.end() ? misfit(choice, found->second, conventions.ending) : "";
+      found != kLosses.end() ? misfit(choice, found->second, conventions.ending()) : "";
   if (found == kLosses.end() || !problem.empty()) {
     conventions.needs["loss"] =
         fmt::format("was compiled with the loss {}{}, which Covey lacks", choice.text(),
@@ -156,7 +156,7 @@ void read_optimizer(const Config& given, Conventions& conventions) {
 }  // namespace
 
 Conventions conventions_from(const Config& compiled, Ending ending) {
-  Conventions conventions{.ending = ending, .defaults = {{"formulas", "keras"}}};
+  Conventions conventions{.endings = {ending}, .defaults = {{"formulas", "keras"}}};
   read_loss(for_the_output(compiled["loss"]), conventions);
   if (const Config weight = for_the_output(compiled["loss_weights"]);
       weight.is_number() && weight.number() != 1)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/conventions.hpp"
 #include "formats/keras/config.hpp"
+#include "model/conventions.hpp"
 
 namespace covey::keras {
 

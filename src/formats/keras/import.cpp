@@ -125,7 +125,8 @@ ImportedModel import_saved(const SavedModel& saved, const std::string& path) {
 
   Conventions conventions = conventions_from(saved.compiled, outputs.front().ending);
   if (rescales_its_input(model)) conventions.defaults["pixel-scale"] = "1";
-  ImportedModel imported = translation.builder.finish(outputs.front().layer, conventions);
+  ImportedModel imported =
+      translation.builder.finish({{"output", outputs.front().layer}}, conventions);
   imported.file.original = original_of(saved, translation.weights);
   return imported;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/model_file.hpp"
 #include "formats/onnx/file.hpp"
+#include "model/model_file.hpp"
 
 namespace covey::from_onnx {
 

@@ -175,14 +175,15 @@ class Translator {
     if (output == nullptr) refuse("its output does not depend on its input");
     const auto [layer, ending] = exit_of(whole_.layers, *output, entrance_);
     Conventions conventions{
-        ending, file_.producer == "covey" ? defaults_in(file_.metadata) : Conventions::Defaults()};
+        {ending},
+        file_.producer == "covey" ? defaults_in(file_.metadata) : Conventions::Defaults()};
     if (whole_.takes_raw_pixels && file_.producer != "covey")
       conventions.defaults["pixel-scale"] = "1";
     if (const std::string reason = whole_.inventory.untrained(of_other_outputs()); !reason.empty())
       conventions.needs["accept-untrained"] = reason;
     values_.clear();
 
-    ImportedModel model = whole_.layers.builder().finish(layer, conventions);
+    ImportedModel model = whole_.layers.builder().finish({{"output", layer}}, conventions);
     if (const std::string misfit = whole_.inventory.misfit(); !misfit.empty())
       model.file.original = OnnxOrigin{.misfit = misfit}.text();
     model.file.warnings = whole_.inventory.warnings();

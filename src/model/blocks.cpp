@@ -1,4 +1,4 @@
-#include "formats/blocks.hpp"
+#include "model/blocks.hpp"
 
 #include <fmt/format.h>
 
@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/toml.hpp"
+#include "graph/operation.hpp"
 
 namespace covey {
 namespace {
@@ -69,10 +70,10 @@ struct Written {
 
 class Unroller {
  public:
-  Unroller(const Property* blocks, const std::function<void(const ListedLayer&)>& take)
-      : take_(take) {
+  Unroller(const Property* blocks, std::vector<Blueprint::Layer>& layers) : layers_(layers) {
+    for (int i = 0; const Blueprint::Layer& input : layers) names_[input.name] = i++;
     for (const OperationType& type : operation_types()) {
-      if (type.arity != Arity::none) types_.push_back(type.name);
+      if (type.name != "input") types_.push_back(type.name);
     }
     if (blocks == nullptr) return;
     if (blocks->kind != Property::Kind::table) blocks->reject("blocks must be a table");
@@ -81,7 +82,7 @@ class Unroller {
 
   /// The first layer reads `input`, unless it says otherwise. Returns the last one.
   int unroll(const Scope& scope, int input) {
-    names_[scope.prefix + "input"] = input;
+    names_.try_emplace(scope.prefix + "input", input);
     std::map<std::string_view, int> counts;  // of each type so far
     int last = input;
     for (const Property& item : scope.layers->items) {
@@ -96,6 +97,8 @@ class Unroller {
     }
     return last;
   }
+
+  int layer_called(const Property& name) { return earlier_layer({name, {}}); }
 
  private:
   void define(const Property& block) {
@@ -112,13 +115,18 @@ class Unroller {
 
   int add(const OperationType& type, const Written& table, const std::string& name,
           std::vector<int> from) {
-    if (count_ == kMaxLayers) {
+    if (std::ssize(layers_) > kMaxLayers) {
       table.value.reject(fmt::format("more layers than the limit of {}", kMaxLayers));
     }
     std::optional<int> like;
     if (const auto other = table.find("like")) like = earlier_layer(*other);
-    take_({type, name, filled_in(table, table.value.key), std::move(from), like});
-    return ++count_;
+    Property keys = filled_in(table, table.value.key);
+    if (type.arity == Arity::none && !table.find("from")) from.clear();
+    std::erase_if(keys.items, [](const Property& item) {
+      return item.key == "type" || item.key == "name" || item.key == "from";
+    });
+    layers_.push_back({std::string(type.name), name, std::move(keys), std::move(from), like});
+    return static_cast<int>(layers_.size()) - 1;
   }
 
   int use(const Definition& block, const Written& table, const std::string& name,
@@ -165,8 +173,7 @@ class Unroller {
   std::string name_of(const Written& table, const std::string& usual) {
     const auto given = table.find("name");
     const std::string& name = given ? given->value.text() : usual;
-    const auto unfit = [](unsigned char c) { return c < ' ' || c == '/' || c == ','; };
-    if (name.empty() || std::ranges::any_of(name, unfit)) {
+    if (!is_plain_name(name)) {
       table.value.reject(
           "a layer's name must not be empty, or hold '/', ',' or control characters");
     }
@@ -229,18 +236,24 @@ class Unroller {
     cause.reject(fmt::format("the blocks unroll to over {} MiB", kMaxUnrolledBytes >> 20));
   }
 
-  const std::function<void(const ListedLayer&)>& take_;
+  std::vector<Blueprint::Layer>& layers_;
   std::map<std::string_view, Definition> blocks_;
   std::vector<std::string_view> types_;  ///< of layers, and then of blocks
   std::map<std::string, int> names_;     ///< in full, of layers, blocks and the inputs of blocks
-  int count_ = 0;
+
   std::size_t unrolled_bytes_ = 0;
 };
 
 }  // namespace
 
-void unroll_layers(const Property& root, const std::function<void(const ListedLayer&)>& take) {
-  Unroller(root.find("blocks"), take).unroll({.layers = root.find("layers")}, 0);
+std::vector<int> unroll_layers(const Property& root, std::vector<Blueprint::Layer>& inputs,
+                               const std::vector<Property>& wanted) {
+  Unroller unroller(root.find("blocks"), inputs);
+  unroller.unroll({.layers = root.find("layers")}, 0);
+  std::vector<int> layers(wanted.size());
+  std::ranges::transform(wanted, layers.begin(),
+                         [&](const Property& name) { return unroller.layer_called(name); });
+  return layers;
 }
 
 }  // namespace covey

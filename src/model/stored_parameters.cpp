@@ -1,4 +1,4 @@
-#include "formats/stored_parameters.hpp"
+#include "model/stored_parameters.hpp"
 
 #include <fmt/format.h>
 

@@ -4,34 +4,33 @@
 #include <string>
 #include <vector>
 
-#include "formats/conventions.hpp"
 #include "graph/graph.hpp"
 #include "graph/normalization.hpp"
+#include "model/blueprint.hpp"
+#include "model/conventions.hpp"
 
 /// Model files: lists of layers in TOML.
 namespace covey {
 
 struct ModelFile {
   std::string name;  ///< a built-in's name, or a path
-  std::string text;
+  std::string text;  ///< TOML, or the JSON of a Blueprint
   /// Whatever an importer wants back when the run is exported to its format. Runs store it.
   std::string original;
   std::vector<std::string> warnings;  ///< of its importer, for whoever trains it
   bool has_weights = false;           ///< whether `name` is a file of another framework's
 };
 
-/// The built-in model of this name, in any letter case, or else the file at this path, which may be
-/// one to import.
-ModelFile find_model(const std::string& name);
+/// The built-in model of this name, in any letter case.
+std::optional<ModelFile> builtin_model(const std::string& name);
 std::vector<std::string_view> builtin_models();
 
-/// What the data asks of a model's two ends. The file's [input] table fills the gaps.
-struct ModelEnds {
-  std::optional<Shape> input;
-  std::optional<Index> outputs;
-  bool standardizes_samples = false;
-  bool gives_values = false;  ///< rather than logits, so that an imported model keeps its Ending
+Blueprint blueprint_of(const ModelFile& file);
+
+struct PortNames {
+  std::vector<std::string> inputs, outputs;
 };
+PortNames port_names(const ModelFile& file);
 
 /// Refuses a mistake with its line and the reason.
 Graph read_graph(const ModelFile& file, const ModelEnds& ends);

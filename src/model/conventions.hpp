@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/property.hpp"
 
@@ -19,7 +20,7 @@ struct Conventions {
   /// Options of `train`, without their dashes, and their values as a command line has them.
   using Defaults = std::map<std::string, std::string>;
 
-  Ending ending = Ending::none;
+  std::vector<Ending> endings;  ///< of the outputs
   /// For the options that the user does not give. `loss` and `pixel-scale` also hold where the file
   /// is only evaluated. A model that rescales its own input has {"pixel-scale", "1"}.
   Defaults defaults;
@@ -29,9 +30,12 @@ struct Conventions {
   /// its reason, which goes on from the file's name.
   Defaults needs;
 
+  Ending ending(std::size_t output = 0) const {
+    return output < endings.size() ? endings[output] : Ending::none;
+  }
+
   static Conventions read(const Property& table);
-  /// As that table in TOML.
-  std::string text() const;
+  Property table() const;
 };
 
 }  // namespace covey

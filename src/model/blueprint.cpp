@@ -1,0 +1,111 @@
+#include "model/blueprint.hpp"
+
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "compile/choose_layouts.hpp"
+#include "graph/properties.hpp"
+#include "model/model_reader.hpp"
+#include "model/stored_parameters.hpp"
+
+namespace covey {
+namespace {
+
+template <class End>
+End end_at(const std::vector<End>& ends, std::size_t i) {
+  return i < ends.size() ? ends[i] : End{};
+}
+
+/// The output that a layer leads to by the fewest layers.
+struct Way {
+  int length = 0;
+  std::size_t output = 0;
+  auto operator<=>(const Way&) const = default;
+};
+
+std::vector<std::optional<Way>> ways_out(const Blueprint& blueprint) {
+  std::vector<std::optional<Way>> ways(blueprint.layers.size());
+  const auto offer = [&](int layer, Way way) {
+    ways[layer] = std::min(way, ways[layer].value_or(way));
+  };
+  for (std::size_t i = 0; i < blueprint.outputs.size(); ++i)
+    offer(blueprint.outputs[i].layer, {0, i});
+  for (std::size_t i = ways.size(); i-- > 0;) {
+    for (const int input : ways[i] ? blueprint.layers[i].from : std::vector<int>())
+      offer(input, {ways[i]->length + 1, ways[i]->output});
+  }
+  return ways;
+}
+
+void check_all_are_read(const Blueprint& blueprint) {
+  std::set<int> read;
+  for (const Blueprint::Output& output : blueprint.outputs) read.insert(output.layer);
+  for (const Blueprint::Layer& layer : blueprint.layers)
+    read.insert(layer.from.begin(), layer.from.end());
+  for (int i = 0; const Blueprint::Layer& layer : blueprint.layers) {
+    if (!read.contains(i++) && (layer.type != "input" || !blueprint.imported))
+      layer.table.reject("no later layer reads " + layer.name);
+  }
+}
+
+void check_names_of_weights(const Graph& graph) {
+  WeightNames names;
+  for (const Node& node : graph.nodes()) {
+    for (const Parameter& parameter : node.parameters) {
+      if (!parameter.is_stored() || names.admit(parameter.name)) continue;
+      node.attributes.reject(
+          fmt::format("{:?} is taken, or is no name for weights", parameter.name));
+    }
+  }
+}
+
+/// An imported model's last function, as a layer after the others.
+int with_ending(Graph& graph, int node, Ending ending) {
+  if (ending == Ending::none) return node;
+  const std::string name(name_of(ending, kEndingNames));
+  Property attributes{.place = graph.name()};
+  const bool is_activation = ending == Ending::sigmoid;
+  if (is_activation) attributes.items = {property("activation", name, graph.name())};
+  const std::string type = is_activation ? "activation" : name;
+  graph.begin_layer({"ending", type, is_activation ? name : "none"});
+  return graph.add(type, attributes, {node});
+}
+
+}  // namespace
+
+Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelEnds& ends) {
+  ModelReader reader(name);
+  Graph& graph = reader.graph();
+  const std::vector<std::optional<Way>> ways = ways_out(blueprint);
+  for (std::size_t i = 0; const Blueprint::Layer& layer : blueprint.layers) {
+    const std::size_t output = ways[i++].value_or(Way{}).output;
+    const std::optional<Index> asked = end_at(ends.outputs, output).size;
+    if (layer.type == "input") {
+      reader.read_input(layer, end_at(ends.inputs, graph.inputs().size()));
+    } else {
+      reader.read_layer(layer, asked ? asked : blueprint.outputs[output].size);
+    }
+  }
+  check_all_are_read(blueprint);
+  check_names_of_weights(graph);
+  for (std::size_t i = 0; i < blueprint.outputs.size(); ++i) {
+    const bool keeps_ending = blueprint.imported && end_at(ends.outputs, i).gives_values;
+    const int node = graph.layers()[blueprint.outputs[i].layer].output();
+    graph.add_output(
+        {blueprint.outputs[i].name,
+         keeps_ending ? with_ending(graph, node, blueprint.imported->ending(i)) : node});
+  }
+  choose_layouts(graph);
+  return std::move(graph);
+}
+
+std::optional<Graph> try_graph(const Blueprint& blueprint, const ModelEnds& ends) {
+  try {
+    return graph_of(blueprint, "", ends);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace covey

@@ -1,0 +1,109 @@
+// What is done with a model file's text, apart from reading its layers.
+#include "model/model_file.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+
+#include "base/text.hpp"
+#include "base/toml.hpp"
+#include "graph/properties.hpp"
+
+namespace covey {
+namespace {
+
+struct Builtin {
+  std::string_view name, text;
+};
+
+constexpr std::array kBuiltins{
+#include "builtin_models.inc"
+};
+
+bool is_json(const std::string& text) { return text.starts_with('{'); }
+
+/// All but the defaults, which a run's settings hold by themselves.
+std::string definition_in(const ModelFile& file) {
+  Blueprint blueprint = blueprint_of(file);
+  if (blueprint.imported) blueprint.imported = Conventions{blueprint.imported->endings};
+  return blueprint.json();
+}
+
+}  // namespace
+
+std::vector<std::string_view> builtin_models() {
+  std::vector<std::string_view> names;
+  names.reserve(kBuiltins.size());
+  for (const Builtin& builtin : kBuiltins) names.push_back(builtin.name);
+  return names;
+}
+
+std::optional<ModelFile> builtin_model(const std::string& name) {
+  for (const auto& [builtin, text] : kBuiltins) {
+    if (builtin == lowercase(name)) return ModelFile{std::string(builtin), std::string(text)};
+  }
+  return std::nullopt;
+}
+
+Blueprint blueprint_of(const ModelFile& file) {
+  return (is_json(file.text) ? Blueprint::from_json : Blueprint::from_toml)(file.text, file.name);
+}
+
+PortNames port_names(const ModelFile& file) {
+  const Blueprint blueprint = blueprint_of(file);
+  PortNames names;
+  for (const Blueprint::Layer& layer : blueprint.layers) {
+    if (layer.type == "input") names.inputs.push_back(layer.name);
+  }
+  for (const Blueprint::Output& output : blueprint.outputs) names.outputs.push_back(output.name);
+  return names;
+}
+
+Graph read_graph(const ModelFile& file, const ModelEnds& ends) {
+  return graph_of(blueprint_of(file), file.name, ends);
+}
+
+std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends) {
+  try {
+    return read_graph(file, ends);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Conventions> conventions_of(const ModelFile& file) {
+  return blueprint_of(file).imported;
+}
+
+bool same_definition(const ModelFile& one, const ModelFile& other) {
+  return definition_in(one) == definition_in(other);
+}
+
+std::optional<Normalization> normalization_in(const std::string& text, Index channels) {
+  try {
+    return read_normalization(blueprint_of({"", text}).layers.front().table, channels);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+ModelFile with_normalization(ModelFile file, const Normalization& given, Index channels) {
+  for (const auto& [key, numbers] : {std::pair("mean", given.mean), {"std", given.deviation}}) {
+    if (numbers.empty()) continue;
+    const std::string misfit = channel_misfit(numbers.size(), channels);
+    if (!misfit.empty()) refuse("--{} {}", key, misfit);
+    if (is_json(file.text)) {
+      Blueprint blueprint = blueprint_of(file);
+      set_item(blueprint.layers.front().table, property(key, numbers));
+      file.text = blueprint.json();
+    } else {
+      file.text = toml_with_numbers(file.text, "input", key, numbers);
+    }
+  }
+  return file;
+}
+
+}  // namespace covey
