@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/draw.hpp"
 #include "base/image_shape.hpp"
 #include "base/random.hpp"
 #include "kernels/tensor.hpp"
@@ -33,9 +34,14 @@ struct AssembleTargets {
   Index classes = 0;
   double ignored = 0;                 ///< the number that is, or NaN for none
   Tensor targets, scaling, draws, y;  ///< the optional `scaling` is as that of the inputs
+  PixelGrid grid;
+  /// Optional rows with a weight for each sample, or for each of the stored pixels. `y_weights`
+  /// (f64) then gets those of the batch. In a mixed sample, each part counts by its weight.
+  bool has_weight_maps = false;
+  Tensor sample_weights, y_weights;
 
-  TensorRefs reads() const { return {targets, scaling, draws}; }
-  TensorRefs writes() const { return {y}; }
+  TensorRefs reads() const { return {targets, scaling, draws, sample_weights}; }
+  TensorRefs writes() const { return {y, y_weights}; }
 };
 
 /// The outputs of a network. A loss cuts each sample into runs of pixels, and leaves sums for each.
@@ -53,8 +59,9 @@ struct Overlaps {
 
   Outputs shape;
   Tensor y, ty, targets, sums;
+  Tensor sample_weights;  ///< as in a Loss
 
-  TensorRefs reads() const { return {y, ty, targets}; }
+  TensorRefs reads() const { return {y, ty, targets, sample_weights}; }
   TensorRefs writes() const { return {sums}; }
 };
 
@@ -95,15 +102,18 @@ struct LossSums {
 /// The optional `weights` (f64) are those of the classes. For binary terms they are those of each
 /// output's zeros, and then of its ones. With `weighs_pixels` they are one for each class, as in
 /// Keras: that of a pixel's likeliest target multiplies all its terms, but not their divisor.
+///
+/// The optional `sample_weights` (f64), one for each sample or for each pixel, do so too. A
+/// sample's multiplies its Dice loss, and a pixel's its part of the sums that Dice is made from.
 struct Loss {
   Outputs shape;
   Term term = Term::none;
   double smoothing = 0;
   double factor = 1;  ///< of the whole loss
   bool weighs_pixels = false;
-  Tensor weights, y, ty, targets, overlaps, state, dy, sums;
+  Tensor weights, y, ty, targets, overlaps, state, dy, sums, sample_weights;
 
-  TensorRefs reads() const { return {weights, y, ty, targets, overlaps, state}; }
+  TensorRefs reads() const { return {weights, y, ty, targets, overlaps, state, sample_weights}; }
   TensorRefs writes() const { return {dy, sums}; }
 };
 

@@ -37,11 +37,20 @@ struct Judged {
   Index pixels = 0, channels = 0, runs = 0;
   bool have_sigmoids = false;
   Values y, ty, targets;
+  const double* sample_weights = nullptr;
+  bool has_weight_maps = false;
 
   template <class Operation>
   static Judged of(const Operation& o) {
-    return {o.shape.pixels, o.shape.channels, o.shape.runs(), o.shape.have_sigmoids, o.y,
-            o.ty,           o.targets};
+    return {o.shape.pixels,
+            o.shape.channels,
+            o.shape.runs(),
+            o.shape.have_sigmoids,
+            o.y,
+            o.ty,
+            o.targets,
+            o.sample_weights.template data<double>(),
+            o.sample_weights.size > o.shape.batch};
   }
 
   /// Calls `visit(index of a pixel's first output)`.
@@ -53,6 +62,11 @@ struct Judged {
     }
   }
 
+  /// Of the sample or the pixel that has output i.
+  COVEY_PORTABLE double weight(Index i) const {
+    if (sample_weights == nullptr) return 1;
+    return sample_weights[i / (has_weight_maps ? channels : pixels * channels)];
+  }
   COVEY_PORTABLE bool is_ignored(Index i) const { return std::isnan(targets[i]); }
   COVEY_PORTABLE double tangent(Index i) const { return ty ? ty[i] : 0; }
   COVEY_PORTABLE Dual sigmoid(Index i) const {
@@ -138,12 +152,12 @@ struct Overlaps {
 
   COVEY_PORTABLE void add(double* mine, Index first, Index c, Dual p) const {
     if (all.is_ignored(first + c)) return;
-    const double t = all.targets[first + c];
+    const double t = all.targets[first + c], weight = all.has_weight_maps ? all.weight(first) : 1;
     double* four = mine + c * op::Overlaps::kSums;
-    four[0] += p.value * t;
-    four[1] += p.value + t;
-    four[2] += p.tangent * t;
-    four[3] += p.tangent;
+    four[0] += weight * p.value * t;
+    four[1] += weight * (p.value + t);
+    four[2] += weight * p.tangent * t;
+    four[3] += weight * p.tangent;
   }
 };
 
@@ -194,27 +208,43 @@ struct Loss {
 
   COVEY_PORTABLE void operator()(Index run) const {
     const Index sample = run / all.runs;
-    const bool is_joint =
-        term == op::Term::cross_entropy || (term == op::Term::none && !all.have_sigmoids);
     op::LossSums found;
     all.for_each_pixel(run, [&](Index first) {
-      const Weighing weight = weighing(first);
-      if (is_joint && !all.is_ignored(first)) return add_pixel(sample, first, weight, found);
-      for (Index c = 0; c < all.channels; ++c) {
-        const Index i = first + c;
-        if (is_joint || all.is_ignored(i)) {
-          set_gradient(i, {});
-        } else {
-          set_gradient(i, add_output(i, c, weight, found), dice_by_output(sample, i, c));
-        }
-      }
+      const op::LossSums own = of_pixel(sample, first);
+      const double weight = all.weight(first);
+      found.terms += weight * own.terms;
+      found.weight += own.weight;
+      found.correct += weight > 0 ? own.correct : 0;
+      found.judged += weight > 0 ? own.judged : 0;
     });
     for (Index c = 0; overlaps != nullptr && run % all.runs == 0 && c < all.channels; ++c) {
       found.dice += (1 - dice(sample, c).coefficient.value) / static_cast<double>(all.channels);
     }
     found.terms *= factor;
-    found.dice *= factor;
+    found.dice *=
+        factor * (all.has_weight_maps ? 1 : all.weight(sample * all.pixels * all.channels));
     if (sums != nullptr) sums[run] = found;
+  }
+
+  /// Sets its gradients too.
+  COVEY_PORTABLE op::LossSums of_pixel(Index sample, Index first) const {
+    const bool is_joint =
+        term == op::Term::cross_entropy || (term == op::Term::none && !all.have_sigmoids);
+    const Weighing weight = weighing(first);
+    op::LossSums found;
+    if (is_joint && !all.is_ignored(first)) {
+      add_pixel(sample, first, weight, found);
+      return found;
+    }
+    for (Index c = 0; c < all.channels; ++c) {
+      const Index i = first + c;
+      if (is_joint || all.is_ignored(i)) {
+        set_gradient(i, {});
+      } else {
+        set_gradient(i, add_output(i, c, weight, found), dice_by_output(sample, i, c));
+      }
+    }
+    return found;
   }
 
   COVEY_PORTABLE Weighing weighing(Index first) const {
@@ -238,7 +268,8 @@ struct Loss {
 
   COVEY_PORTABLE void set_gradient(Index i, Dual of_terms, Dual of_dice = {}) const {
     if (!dy) return;
-    const Dual sum = (of_terms * state->loss_scale + of_dice * state->dice_scale) * factor;
+    const Dual sum =
+        (of_terms * state->loss_scale + of_dice * state->dice_scale) * (factor * all.weight(i));
     dy.set(i, static_cast<NumberOf<Values>>(all.ty ? sum.tangent : sum.value));
   }
 

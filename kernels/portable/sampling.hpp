@@ -14,15 +14,30 @@ struct Spot {
   double at[Placement::kAxes] = {};
 
   /// That of a pixel of an image with this shape.
-  COVEY_PORTABLE static Spot of(Index pixel, const ImageShape& shape, const Placement& placement) {
-    const Index line = pixel / shape.width;
-    const Index own[] = {line / shape.height, line % shape.height, pixel % shape.width};
+  COVEY_PORTABLE static Spot of(Index pixel, const ImageShape& shape) {
+    const Index line = pixel / shape.width, slice = line / shape.height;
+    return {{static_cast<double>(slice), static_cast<double>(line % shape.height),
+             static_cast<double>(pixel % shape.width)}};
+  }
+
+  COVEY_PORTABLE Spot placed(const Placement& placement) const {
     Spot spot;
     for (int i = 0; i < Placement::kAxes; ++i) {
       spot.at[i] = placement.shift[i];
-      for (int j = 0; j < Placement::kAxes; ++j) {
-        spot.at[i] += placement.matrix[i][j] * static_cast<double>(own[j]);
-      }
+      for (int j = 0; j < Placement::kAxes; ++j) spot.at[i] += placement.matrix[i][j] * at[j];
+    }
+    return spot;
+  }
+
+  /// For a spot of a map, which follows the placement of its input.
+  COVEY_PORTABLE Spot placed(const Placement& placement, const PixelGrid& grid) const {
+    Spot spot;
+    for (int i = 0; i < Placement::kAxes; ++i) spot.at[i] = grid.first[i] + grid.step[i] * at[i];
+    spot = spot.placed(placement);
+    for (int i = 0; i < Placement::kAxes; ++i) {
+      spot.at[i] -= grid.first[i];
+      // A step such as a third is rounded, which must not bring a neighbouring pixel in.
+      if (grid.step[i] != 1) spot.at[i] = std::rint(spot.at[i] / grid.step[i] * 0x1p20) / 0x1p20;
     }
     return spot;
   }
@@ -99,11 +114,11 @@ struct Rows {
   }
 };
 
-/// `value(row, 0)`, with the partner's share of `value(partner, 1)`.
+/// `value(row, 0)`, with this share of `value(partner, 1)`.
 template <class Value>
-COVEY_PORTABLE double mixed(const Draw& draw, const Value& value) {
+COVEY_PORTABLE double mixed(const Draw& draw, double share, const Value& value) {
   const double own = value(draw.row, 0);
-  return draw.partner_share > 0 ? own + draw.partner_share * (value(draw.partner, 1) - own) : own;
+  return share > 0 ? own + share * (value(draw.partner, 1) - own) : own;
 }
 
 /// Close to a standard normal number: the sum of four uniform ones.
@@ -135,11 +150,11 @@ struct AssembleBatch {
     const Index sample = i / shape.pixels(), pixel = i % shape.pixels();
     const Draw& draw = draws[sample];
     const Distortion& d = draw.distortion;
-    const Corners corners(Spot::of(pixel, shape, d.placement), images.shape);
+    const Corners corners(Spot::of(pixel, shape).placed(d.placement), images.shape);
     const bool erased = is_erased(d, pixel);
     for (Index c = 0; c < shape.channels; ++c) {
       double value =
-          d.offset + d.gain * mixed(draw, [&](Index row, int partner) {
+          d.offset + d.gain * mixed(draw, draw.partner_share, [&](Index row, int partner) {
                        const double* own = scaling_of(sample, partner);
                        return images.at(row, corners, c) * own[c] + own[shape.channels + c];
                      });
@@ -183,17 +198,23 @@ struct AssembleTargets {
   const double* scaling = nullptr;
   const Draw* draws = nullptr;
   Values y;
+  PixelGrid grid;
+  bool has_weight_maps = false;
+  Rows sample_weights;
+  double* y_weights = nullptr;
 
   COVEY_PORTABLE Index threads() const { return batch * shape.pixels(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     const Draw& draw = draws[i / shape.pixels()];
     const Spot spot =
-        moves ? Spot::of(i % shape.pixels(), shape, draw.distortion.placement) : Spot{};
+        moves ? Spot::of(i % shape.pixels(), shape).placed(draw.distortion.placement, grid)
+              : Spot::of(i % shape.pixels(), shape);
+    const double share = sample_weights.data != nullptr ? weigh(i, draw, spot) : draw.partner_share;
     const auto set_all = [&](const auto& value) {
       for (Index c = 0; c < shape.channels; ++c) {
         const double target =
-            mixed(draw, [&](Index row, int /*partner*/) { return value(row, c); });
+            mixed(draw, share, [&](Index row, int /*partner*/) { return value(row, c); });
         y.set(i * shape.channels + c, static_cast<NumberOf<Values>>(target));
       }
     };
@@ -205,6 +226,27 @@ struct AssembleTargets {
       set_all(
           [&](Index row, Index c) { return corners.count == 0 ? NAN : number(row, corners, c); });
     }
+  }
+
+  /// Stores the weight of pixel i, and returns the partner's share of it.
+  COVEY_PORTABLE double weigh(Index i, const Draw& draw, const Spot& spot) const {
+    const double own = (1 - draw.partner_share) * weight(draw.row, spot);
+    const double other =
+        draw.partner_share > 0 ? draw.partner_share * weight(draw.partner, spot) : 0;
+    if (y_weights != nullptr && (has_weight_maps || i % shape.pixels() == 0))
+      y_weights[has_weight_maps ? i : i / shape.pixels()] = own + other;
+    return other > 0 ? other / (own + other) : 0;
+  }
+
+  /// A target has none if it is made from any pixel that has none.
+  COVEY_PORTABLE double weight(Index row, const Spot& spot) const {
+    if (!has_weight_maps) return sample_weights.at(row, 0, 0);
+    if (classes > 0) {
+      const Index pixel = spot.nearest(targets.shape);
+      return pixel < 0 ? 0 : sample_weights.at(row, pixel, 0);
+    }
+    const double blend = sample_weights.at(row, Corners(spot, targets.shape), 0, /*ignored=*/0);
+    return std::isnan(blend) ? 0 : blend;
   }
 
   COVEY_PORTABLE double of_class(Index row, Index pixel, Index c) const {
@@ -221,6 +263,8 @@ struct AssembleTargets {
 
 template <class Values>
 AssembleTargets<Values> work_for(const op::AssembleTargets& o) {
+  ImageShape of_weights = o.has_weight_maps ? o.stored : ImageShape{};
+  of_weights.channels = 1;
   return {.batch = o.batch,
           .shape = o.shape,
           .moves = o.moves,
@@ -229,7 +273,11 @@ AssembleTargets<Values> work_for(const op::AssembleTargets& o) {
           .targets = {o.targets.data<void>(), o.targets.type, o.stored},
           .scaling = o.scaling.data<double>(),
           .draws = o.draws.data<Draw>(),
-          .y = o.y};
+          .y = o.y,
+          .grid = o.grid,
+          .has_weight_maps = o.has_weight_maps,
+          .sample_weights = {o.sample_weights.data<void>(), o.sample_weights.type, of_weights},
+          .y_weights = o.y_weights.data<double>()};
 }
 
 }  // namespace covey::portable

@@ -13,6 +13,12 @@ struct Placement {
   double shift[kAxes] = {};
 };
 
+/// Where the pixels of a map lie on its input: along each axis, pixel i is at `first + step * i`.
+struct PixelGrid {
+  double step[Placement::kAxes] = {1, 1, 1};
+  double first[Placement::kAxes] = {};
+};
+
 /// How one sample is changed as it enters a batch. Only the placement applies to its targets too;
 /// the rest follows the normalisation of the input, in this order.
 struct Distortion {

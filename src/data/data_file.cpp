@@ -239,11 +239,13 @@ std::string DataFile::targets_origin(const std::string& split) const {
   return source_->target_array(split)->origin;
 }
 
-const Field& DataFile::numbers(const std::string& split) const {
-  if (numbers_.contains(split)) return numbers_.at(split).field;
+const Field& DataFile::numbers(const std::string& split, const Shape& sides) const {
+  if (numbers_.contains(split) && (sides.rank() == 0 || sides == sides_.at(split)))
+    return numbers_.at(split).field;
+  sides_[split] = sides;
   require_targets(split);
   Pixels targets;
-  if (const auto stored = agreed([&] { return source_->targets(split); }))
+  if (const auto stored = agreed([&] { return source_->targets(split, sides); }))
     naming_damage([&] { targets = pixels_of(group_, *stored, "target", opened_.options); });
   return (numbers_[split] = targets).field;
 }

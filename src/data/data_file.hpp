@@ -66,7 +66,8 @@ class DataFile {
   std::string targets_origin(const std::string& split) const;
   /// The targets as they are stored, with channels last, and absent if they are strings. A sample's
   /// are a row, of which there may be one, or a map of its pixels. Refuses any that is not finite.
-  const Field& numbers(const std::string& split) const;
+  /// Once `sides` are given for a split, its maps may have those in place of the inputs'.
+  const Field& numbers(const std::string& split, const Shape& sides = {}) const;
   /// Whether an earlier launch has been through all of those.
   bool are_numbers_known(const std::string& split) const;
   /// The value in those that is only padding, if there is one.
@@ -98,6 +99,7 @@ class DataFile {
   std::unique_ptr<Source> source_;
   std::vector<std::string> splits_;
   mutable std::map<std::string, Pixels> numbers_;  ///< of the splits that were asked for
+  mutable std::map<std::string, Shape> sides_;     ///< and what they were asked with
   mutable std::map<std::string, bool> fits_a_byte_;
 };
 

@@ -26,6 +26,7 @@ struct Dataset {
   std::vector<std::string> notes;    ///< on how they were read
   Review target_review;              ///< likewise, if the targets are not in memory
   std::vector<std::string> sources;  ///< the files that they are read from, on the chief
+  Field weights;  ///< of each row in the loss, or of each pixel of its targets, if they differ
 
   /// Of the inputs, once they are divided.
   ValueRange seen_range() const { return review.range.over(inputs.divisor); }

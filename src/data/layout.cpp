@@ -303,6 +303,20 @@ std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& i
   return std::nullopt;
 }
 
+std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images,
+                                     const Shape& sides) {
+  const std::string letters = std::string("dhw").substr(3 - sides.rank());
+  Layout alike{images.name, {{'n', images.count()}}, sides.rank()};
+  for (int axis = 0; axis < sides.rank(); ++axis)
+    alike.axes.push_back({letters[axis], sides[axis]});
+  if (spatial_axes_in(images.name) != sides.rank()) {
+    const std::string spatial = sides.rank() == 1 ? "l" : letters;
+    const bool has_channels_first = images.name.starts_with("nc") && images.name.size() > 2;
+    alike.name = has_channels_first ? "nc" + spatial : 'n' + spatial + 'c';
+  }
+  return layout_of_maps(targets, alike);
+}
+
 std::optional<Layout> layout_of_rows(const StoredArray& targets, Index count) {
   if (targets.size() == static_cast<double>(count) && std::ranges::count(targets.dims, count) > 0) {
     return without_short_axes({"n", {{'n', count}}, 0});

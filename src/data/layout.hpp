@@ -65,6 +65,9 @@ Layout find_layout(const StoredArray& images, const LayoutClues& clues);
 /// be missing, or lie at either end.
 std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images);
 
+/// The same for maps with these sides, which need not be the images'.
+std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images,
+                                     const Shape& sides);
 /// How they hold a number or a row for each of so many samples, if they do.
 std::optional<Layout> layout_of_rows(const StoredArray& targets, Index count);
 

@@ -21,6 +21,17 @@ StoredImages resized_like(const StoredImages& masks, const Conversion& of_images
        .mask_padding = 0});
 }
 
+/// Maps of a size of their own are taken as they are, so their images may only be stretched.
+void require_whole(const Conversion& of_images, const StoredArray& maps) {
+  if (of_images.resize == Resize::stretch ||
+      extent_of(of_images.from.shape) == extent_of(of_images.to.shape))
+    return;
+  refuse(
+      "the maps of {} have another size than their images, and cannot follow --resize {}; only "
+      "stretch keeps the two together",
+      maps.origin, name_of(of_images.resize, kResizeNames));
+}
+
 /// Refuses gaps unless they are accepted.
 std::optional<std::string> doubt_of_gaps(const StoredArray& array, const Accepted& accepted) {
   if (!array.has_gaps()) return std::nullopt;
@@ -110,16 +121,20 @@ std::optional<Index> Source::padding(const std::string& split) const {
   return stored != nullptr ? std::optional(read_number_labels(*stored, 1).at(0)) : std::nullopt;
 }
 
-std::optional<StoredImages> Source::targets(const std::string& split) const {
+std::optional<StoredImages> Source::targets(const std::string& split, const Shape& sides) const {
   const StoredArray& array = *target_array(split);
   const StoredImages inputs = images(split);
   array.check();
   if (array.element.kind == Element::Kind::text) return std::nullopt;
   if (!array.element.is_number()) refuse("{}: labels must be numbers or strings", array.origin);
   std::optional<Layout> layout = layout_of_rows(array, inputs.count());
+  const bool wants_others = sides.rank() > 0 && sides != inputs.shape().spatial();
+  if (!layout && wants_others) layout = layout_of_maps(array, inputs.layout(), sides);
+  const bool is_as_wanted = layout.has_value();
   if (!layout) layout = layout_of_maps(array, inputs.layout());
   if (!layout || layout->shape().size() > Layout::kMostValues) {
-    refuse_misfit(array, inputs.count(), inputs.layout().shape());
+    refuse_misfit(array, inputs.count(), inputs.layout().shape(),
+                  wants_others ? sides : inputs.layout().shape().spatial());
   }
   // Labels may be too large for a float, as those of brain atlases are.
   const bool is_wide = array.element.kind != Element::Kind::real && array.element.size >= 4;
@@ -128,7 +143,9 @@ std::optional<StoredImages> Source::targets(const std::string& split) const {
                              is_wide   ? Type::f64
                              : is_flag ? Type::u8
                                        : pixel_type(array.element));
-  return layout->spatial_axes == 0 ? targets : resized_like(targets, inputs.conversion());
+  if (!is_as_wanted) return resized_like(targets, inputs.conversion());
+  if (layout->spatial_axes > 0) require_whole(inputs.conversion(), array);
+  return targets;
 }
 
 std::vector<std::string> Source::class_names(const std::string& split) const {

@@ -34,8 +34,9 @@ class Source {
   }
   /// The value that its masks are padded with, if they are.
   std::optional<Index> padding(const std::string& split) const;
-  /// Those as numbers, in a row or a map for each image. Nothing if they are strings.
-  std::optional<StoredImages> targets(const std::string& split) const;
+  /// Those as numbers, in a row or a map for each image. Nothing if they are strings. A map has
+  /// the sides of its image, or else `sides`.
+  std::optional<StoredImages> targets(const std::string& split, const Shape& sides = {}) const;
   /// Those as one class for each image, or nothing if there are none.
   std::optional<Labels> labels(const std::string& split) const;
   std::vector<std::string> class_names(const std::string& split) const;

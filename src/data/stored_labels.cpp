@@ -117,11 +117,11 @@ std::vector<std::string> read_groups(const StoredArray& array, Index count) {
   return values;
 }
 
-void refuse_misfit(const StoredArray& targets, Index count, const Shape& input) {
+void refuse_misfit(const StoredArray& targets, Index count, const Shape& input,
+                   const Shape& sides) {
   if (is_list(targets)) check_list(targets, count);
   refuse("{} is {}, which is neither a label, a row nor a map of {} for each of the {}",
-         targets.origin, targets.form(), shape_text(input.spatial()),
-         counted(count, sample_noun(input)));
+         targets.origin, targets.form(), shape_text(sides), counted(count, sample_noun(input)));
 }
 
 std::vector<std::string> read_class_names(const StoredArray& array) {

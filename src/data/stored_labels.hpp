@@ -17,8 +17,9 @@ std::vector<std::string> read_text_labels(const StoredArray& array, Index count)
 /// Numbers or strings, as text.
 std::vector<std::string> read_groups(const StoredArray& array, Index count);
 
-/// For targets that suit no task on so many inputs of this shape.
-[[noreturn]] void refuse_misfit(const StoredArray& targets, Index count, const Shape& input);
+/// For targets that suit no task on so many inputs of this shape, whose maps have `sides`.
+[[noreturn]] void refuse_misfit(const StoredArray& targets, Index count, const Shape& input,
+                                const Shape& sides);
 
 std::vector<std::string> read_class_names(const StoredArray& array);
 

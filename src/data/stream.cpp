@@ -49,10 +49,11 @@ void SampleStream::place_patch(const Random& random, Draw& draw) const {
     centre = recipe_.foreground(draw.row, random.uniform(4));
   }
   for (int axis = Placement::kAxes - 1; axis >= 0; --axis) {
-    const Index room = whole[axis] - patch[axis];
-    const Index start = centre ? std::clamp<Index>(*centre % whole[axis] - patch[axis] / 2, 0, room)
-                               : random.below(axis, room + 1);
-    draw.distortion.placement.shift[axis] += static_cast<double>(start);
+    const Index room = whole[axis] - patch[axis], grain = common_grain(recipe_.maps, axis);
+    const Index grains =
+        centre ? std::clamp<Index>(*centre % whole[axis] - patch[axis] / 2, 0, room) / grain
+               : random.below(axis, room / grain + 1);
+    draw.distortion.placement.shift[axis] += static_cast<double>(grains * grain);
     if (centre) *centre /= whole[axis];
   }
 }

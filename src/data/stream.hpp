@@ -5,6 +5,7 @@
 
 #include "data/augmentation.hpp"
 #include "data/dataset.hpp"
+#include "data/map_geometry.hpp"
 
 namespace covey {
 
@@ -20,8 +21,10 @@ class SampleStream {
     std::uint64_t seed = 0;
     std::optional<Shape> patch;   ///< with its channels; else samples are taken whole
     double foreground_share = 0;  ///< of the patches, which are centred on such a pixel
-    /// A row's pixel that lies this far, from 0 to 1, through its foreground, if it has any.
+    /// The pixel of a row's input that lies this far, from 0 to 1, through its foreground, if it
+    /// has any.
     std::function<std::optional<Index>(Index row, double)> foreground;
+    MapGeometries maps;  ///< patches begin where a pixel of each does
   };
 
   /// The data must outlive the stream.

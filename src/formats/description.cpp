@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "formats/onnx_origin.hpp"
+#include "objective/graph_geometry.hpp"
 
 namespace covey {
 namespace {
@@ -23,15 +24,17 @@ void broadcast(const Group& group, std::map<std::string, Numbers>& all) {
 }
 
 Head head_of(const ModelFile& model, const Shape& input) {
-  const auto output_for = [&](std::optional<Index> outputs) {
-    const std::optional<Graph> graph = try_graph(model, ModelEnds::of(input, outputs));
-    return graph ? std::optional(graph->output()) : std::nullopt;
-  };
   const std::optional<Conventions> imported = conventions_of(model);
-  const std::optional<Shape> output = output_for(imported ? std::nullopt : std::optional<Index>(2));
+  const std::optional<Graph> graph =
+      try_graph(model, ModelEnds::of(input, imported ? std::nullopt : std::optional<Index>(2)));
+  const auto keeps_its_outputs = [&] {
+    const std::optional<Graph> other = try_graph(model, ModelEnds::of(input, 3));
+    return other && other->output() == graph->output();
+  };
   Head head{model.name};
-  if (output && (imported || output == output_for(3))) head.outputs = output->channels();
-  head.gives_maps = output && output->pixels() > 1;
+  if (graph && (imported || keeps_its_outputs())) head.outputs = graph->output().channels();
+  head.gives_maps = graph && graph->output().pixels() > 1;
+  if (graph) head.geometry = geometry_of(*graph);
   head.ends_in_sigmoid = imported && imported->ending() == Ending::sigmoid;
   head.is_of_keras = imported && imported->defaults.contains("formulas");
   return head;
@@ -78,7 +81,8 @@ Task infer_task(const Group& group, const ModelFile& model, const Shape& input, 
   group.agree([&] { earlier = exported_task(model); });
   if (!earlier) return infer_task(group, train, validation, settings, head);
   TaskSettings known = settings;
-  if (!known.ignored && train.file.numbers(train.name)) known.ignored = earlier->ignored;
+  if (!known.ignored && train.file.numbers(train.name, head.sides_for(train)))
+    known.ignored = earlier->ignored;
   if (!known.loss && earlier->is_soft) known.loss = earlier->loss;
   if (earlier->picks_a_class()) head.labels = earlier->classes.labels;
   return continued(infer_task(group, train, validation, known, head), *earlier, settings);

@@ -51,10 +51,6 @@ void for_each_newer_attribute(SnapshotRef& snapshot, Visit visit) {
     visit(fmt::format("{}_dice_sum", name), tally->dice);
     visit(fmt::format("{}_judged", name), tally->judged);
   }
-  for (const ScoreKind& kind : kScores) {
-    auto&& score = progress.validation[kind];
-    visit(kind.key("val_"), score);
-  }
 }
 
 /// Likewise for the texts that are stored only if they are not empty.
@@ -247,6 +243,10 @@ Snapshot heading_in(const HighFive::File& file) {
     migrate_version_1(file, snapshot);
   } else {
     for_each_newer_attribute(snapshot, read);
+    for (const ScoreKind& kind : kScores) {  // of which later releases have more
+      if (file.hasAttribute(kind.key("val_")))
+        read(kind.key("val_"), snapshot.progress.validation[kind]);
+    }
     read_input(file, snapshot.description);
   }
   if (file.hasAttribute("original")) {  // which may hold any bytes
@@ -300,6 +300,8 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     write("checksum", checksum_of(snapshot));
     for_each_attribute(snapshot, write);
     for_each_newer_attribute(snapshot, write);
+    for (const ScoreKind& kind : kScores)
+      write(kind.key("val_"), snapshot.progress.validation[kind]);
     const Scores& validation = snapshot.progress.validation;  // scripts may read its sums
     write("val_samples", static_cast<double>(validation.samples));
     write("val_loss_sum", validation[kLoss] * static_cast<double>(validation.samples));

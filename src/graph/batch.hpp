@@ -24,6 +24,9 @@ struct Batch {
   /// Of the rows. Inputs may be larger than the network's, which then sees patches of them.
   Shape input_shape, target_shape;
   Tensor own_scaling;  ///< for an input that standardises each sample; see op::AssembleBatch
+  /// Optional rows like the targets', with a weight for each sample or for each of their pixels.
+  Tensor sample_weights;
+  Shape weights_shape;
 
   // For the loss, in a program that goes backward.
   Tensor state;   ///< an op::StepState, whose scales multiply the gradient

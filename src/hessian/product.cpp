@@ -30,7 +30,7 @@ HessianProduct::HessianProduct(const Device& device, const Network& network,
     : group_(device.group),
       backend_(*device.backend),
       data_(data),
-      windows_(data.inputs.shape, network.graph.input()),
+      windows_(data.inputs.shape, network.graph.input(), {objective.task().map()}),
       parts_(scope.exactness.parts_of(all_windows(), group_)),
       share_(parts_ ? parts_->my_samples({0, all_windows()})
                     : Range{0, all_windows()}.part(group_.rank(), group_.size())),

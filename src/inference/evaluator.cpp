@@ -28,7 +28,7 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Objecti
     : group_(device.group),
       objective_(objective),
       data_(data),
-      windows_(data.inputs.shape, network.graph.input()),
+      windows_(data.inputs.shape, network.graph.input(), {objective.task().map()}),
       outputs_(network.graph.output().size()),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
       batch_(std::max<Index>(1, std::min(pace.batch, share_.size() * windows_.count()))) {
@@ -102,7 +102,7 @@ void Evaluator::for_each_sample(Range samples, const Visit& visit,
   const Index count = windows_.count();
   std::vector<double> whole(task.output_shape(data_.inputs.shape).size());
   const auto blend = [&](Index window, std::span<const double> outputs) {
-    windows_.blend(window % count, outputs, task.is_per_pixel(), whole);
+    windows_.blend(window % count, 0, outputs, whole);
     if (window % count < count - 1) return;
     visit(window / count, whole);
     std::ranges::fill(whole, 0);

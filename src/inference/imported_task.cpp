@@ -5,6 +5,7 @@
 #include "formats/imported_model.hpp"
 #include "formats/onnx_origin.hpp"
 #include "graph/parameter_layout.hpp"
+#include "objective/graph_geometry.hpp"
 
 namespace covey {
 namespace {
@@ -21,6 +22,14 @@ Task with_loss(const Description& model, LossKind loss) {
   return task;
 }
 
+void resize(Description& model, const Shape& input) {
+  Task task = model.task();
+  if (task.is_per_pixel())
+    task.geometry = geometry_of(read_graph(model.model, ModelEnds::of(input)));
+  model.input = input;
+  model.objective = make_objective(task);
+}
+
 void suit(const Group& group, Description& model, const DataChoice& choice, Wanted wanted) {
   const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
   const Split split{file, split_of(file, choice, wanted)};
@@ -31,7 +40,7 @@ void suit(const Group& group, Description& model, const DataChoice& choice, Want
     model = assumed_description(turned);
     if (choice.loss) model.objective = make_objective(with_loss(model, *choice.loss));
   });
-  if (has_weights_for(model, shape)) model.input = shape;
+  if (has_weights_for(model, shape)) resize(model, shape);
   const std::optional<Task> own = exported_task(model.model);
   if (own && own->loss == model.task().loss) return;
   TaskSettings settings = compiled_settings(model.model);

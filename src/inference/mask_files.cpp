@@ -81,6 +81,7 @@ class MaskWriter {
     findings_ = inspect(group, images, reading_);
     group.on_chief([&] {
       plan_ = Preparation::of(images, findings_, reading_, model_.clues());
+      for (Index file = 0; file < images.size(); ++file) check_place(file);
       paths_ = claim_paths(job, images, model_.task().classes);
     });
     plan_ = group.broadcast_value(plan_);
@@ -107,7 +108,7 @@ class MaskWriter {
     for (const TrainedModel& model : job_.models)
       evaluators.push_back(model.evaluator(data, job_.batch_size));
     const Array predictions = Evaluator::joint_predictions(evaluators);
-    const Index pixels = plan.form.shape.pixels();
+    const Index pixels = std::ssize(predictions.values) / some.size();
     for (Index i = 0; i < some.size(); ++i)
       write(files.begin + i, std::span(predictions.values).subspan(i * pixels, pixels));
     return some.size();
@@ -116,6 +117,29 @@ class MaskWriter {
  private:
   Extent extent(Index file) const { return extent_of(findings_[file].form.shape); }
   Preparation plan_of(Index file) const { return without_loss(plan_, extent(file), model_); }
+
+  /// A mask of another size than its image is written as the model gives it.
+  Extent mask_extent(Index file) const {
+    if (model_.task().geometry.is_plain()) return extent(file);
+    const Shape frame = shape_of(plan_of(file).form.shape, model_.input.rank() - 1);
+    return extent_of(as_image(model_.task().output_shape(frame)));
+  }
+
+  /// Refuses such a mask where it would not be clear how it lies on its image.
+  void check_place(Index file) const {
+    const MapGeometry& geometry = model_.task().geometry;
+    if (geometry.is_plain()) return;
+    const Preparation plan = plan_of(file);
+    const bool is_padded = plan.resize.value_or(Resize::stretch) != Resize::stretch &&
+                           extent_of(plan.form.shape) != extent(file);
+    if (!is_padded && !MaskFile(images_.path(file), model_.task().classes.labels).has_coordinates())
+      return;
+    refuse(
+        "the model gives {}, which cannot be laid on {}, since {}; give an --out that ends in .h5",
+        geometry.text(), images_.path(file),
+        is_padded ? "that is padded to the model's size"
+                  : "a scan's mask has the scan's own voxels");
+  }
 
   /// Of files that are prepared alike.
   Dataset load(Range files) const {
@@ -151,9 +175,12 @@ class MaskWriter {
   void write(Index file, std::span<const float> prediction) const {
     std::error_code shows_in_writing;
     fs::create_directories(fs::path(paths_[file]).parent_path(), shows_in_writing);
+    const Extent size = mask_extent(file);
+    const Preparation plan = model_.task().geometry.is_plain()
+                                 ? plan_of(file)
+                                 : Preparation{.form = {with_channels(size, 1)}};
     MaskFile(images_.path(file), model_.task().classes.labels)
-        .write(paths_[file], extent(file),
-               restored(prediction, extent(file), plan_of(file), *model_.objective));
+        .write(paths_[file], size, restored(prediction, size, plan, *model_.objective));
   }
 
   const Collection& images_;

@@ -17,9 +17,10 @@ struct MaskJob {
   WriteGuard guard;
 };
 
-/// Writes a mask for each of the chief's images, with its name, its size and, where that can be,
-/// its format. Each rank takes its share of the files from start to end. The collection is left
-/// with those that were predicted. Collective.
+/// Writes a mask for each of the chief's images, with its name and, where that can be, its
+/// format. It has the size of the image, unless the model gives maps of another. Each rank takes
+/// its share of the files from start to end. The collection is left with those that were predicted.
+/// Collective.
 void write_mask_files(const Group& group, Collection& images, const MaskJob& job, Log& log);
 
 }  // namespace covey

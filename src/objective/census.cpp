@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "objective/classification/classification.hpp"
+#include "objective/multi_label/multi_label.hpp"
+#include "objective/segmentation/segmentation.hpp"
 
 namespace covey {
 namespace {
@@ -19,11 +21,13 @@ void count(const Task& task, const Field& targets, Index row, std::span<double> 
     ++counts[target < 0 ? ignored : target];
     return;
   }
-  for (Index i = 0; const double target : targets.numbers(row)) {
-    if (task.kind == TaskKind::segmentation)
+  if (task.kind == TaskKind::segmentation) {
+    for (const double target : Segmentation::classes_of(task, targets, row))
       ++counts[std::min(ignored, static_cast<Index>(target))];
-    if (task.has_many_labels()) counts[i++ % task.outputs()] += target == 1 ? 1 : 0;
+    return;
   }
+  for (Index i = 0; const double target : targets.numbers(row))
+    counts[i++ % task.outputs()] += MultiLabel::is_there(task, target) ? 1 : 0;
 }
 
 std::string counts_text(const Task& task, std::span<const double> counts) {

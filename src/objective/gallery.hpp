@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "page/colour_scale.hpp"
 #include "page/markup.hpp"
 
 namespace covey {
@@ -16,7 +17,10 @@ class Gallery {
   struct Example {
     Index index = 0;  ///< of the sample in its split of the file
     std::string note;
-    std::array<std::string, 3> pngs;  ///< the input, the target and the prediction, in base64
+    /// The input, the target, the prediction and perhaps the error, in base64.
+    std::vector<std::string> pngs;
+    bool has_gaps = false;            ///< where the target is missing
+    std::vector<ColourScale> scales;  ///< none, or that of the values and that of the error
   };
 
   /// Whether this one of so many samples is to be shown.

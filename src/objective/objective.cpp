@@ -35,13 +35,22 @@ std::shared_ptr<const Objective> make_objective(Task task) {
   return std::make_shared<Regression>(std::move(task));
 }
 
-Field as_maps(const DataFile& file, const std::string& split) {
-  Field maps = file.numbers(split);
-  const Shape pixels = file.shape(split).spatial();
-  if (maps.shape == pixels && pixels.rank() == 1) maps.shape.append(1);
-  if (!maps || maps.shape.spatial() != pixels)
-    refuse_shape(file, split, "a map of " + shape_text(pixels));
+std::optional<Index> Objective::foreground_in(const Field& targets, const Shape& input, Index row,
+                                              double how_far) const {
+  const std::optional<Index> pixel = foreground(targets, row, how_far);
+  return pixel ? std::optional(task_.geometry.input_pixel(*pixel, input)) : std::nullopt;
+}
+
+Field as_maps(const DataFile& file, const std::string& split, const Shape& sides) {
+  Field maps = file.numbers(split, sides == file.shape(split).spatial() ? Shape{} : sides);
+  if (maps.shape == sides && sides.rank() == 1) maps.shape.append(1);
+  if (!maps || maps.shape.spatial() != sides)
+    refuse_shape(file, split, "a map of " + shape_text(sides));
   return maps;
+}
+
+Field as_maps(const DataFile& file, const std::string& split, const Task& task) {
+  return as_maps(file, split, task.geometry.sides_for(file.shape(split)));
 }
 
 Field as_rows(const DataFile& file, const std::string& split, Index width) {
@@ -52,7 +61,7 @@ Field as_rows(const DataFile& file, const std::string& split, Index width) {
 
 Field as_outputs(const DataFile& file, const std::string& split, const Task& task) {
   if (!task.is_per_pixel()) return as_rows(file, split, task.outputs());
-  const Field maps = as_maps(file, split);
+  const Field maps = as_maps(file, split, task);
   if (const auto padding = file.padding(split); padding && padding != task.ignored) {
     throw AgreedError(
         Status::usage,
@@ -62,7 +71,15 @@ Field as_outputs(const DataFile& file, const std::string& split, const Task& tas
   if (maps.shape.channels() == task.outputs()) return maps;
   throw AgreedError(Status::usage, fmt::format("{} has maps of {}, but the model gives {}",
                                                file.targets_origin(split), shape_text(maps.shape),
-                                               shape_text(task.output_shape(maps.shape))));
+                                               shape_text(task.output_shape(file.shape(split)))));
+}
+
+void check_rows(const Group& group, const Field& field,
+                const std::function<void(Index, std::span<const double>)>& check) {
+  const Range share = Range{0, field.count}.part(group.rank(), group.size());
+  group.agree([&] {
+    for (Index row = share.begin; row < share.end; ++row) check(row, field.numbers(row));
+  });
 }
 
 std::string csv_headings(const std::string& prefix, const std::vector<std::string>& names) {

@@ -40,6 +40,9 @@ class Objective {
   /// Warns if so many folds cannot all resemble the whole.
   virtual void check_folds(const Field& /*targets*/, Index /*folds*/, Log& /*log*/) const {}
   /// See SampleStream::Recipe.
+  std::optional<Index> foreground_in(const Field& targets, const Shape& input, Index row,
+                                     double how_far) const;
+  /// The same as a pixel of the targets.
   virtual std::optional<Index> foreground(const Field& /*targets*/, Index /*row*/,
                                           double /*how_far*/) const {
     return std::nullopt;
@@ -73,12 +76,18 @@ class Objective {
 
 std::shared_ptr<const Objective> make_objective(Task task);
 
-/// A split's targets as a map for each input, or else a refusal that names both shapes.
-Field as_maps(const DataFile& file, const std::string& split);
+/// A split's targets as maps with these sides, or else a refusal that names both shapes.
+Field as_maps(const DataFile& file, const std::string& split, const Shape& sides);
+/// Likewise with the sides that the task gives their inputs.
+Field as_maps(const DataFile& file, const std::string& split, const Task& task);
 /// Likewise as a row of `width` numbers.
 Field as_rows(const DataFile& file, const std::string& split, Index width);
 /// Likewise as a number for each of the task's outputs.
 Field as_outputs(const DataFile& file, const std::string& split, const Task& task);
+
+/// Calls `check(row, its numbers)` for each row on some rank, and agrees on a refusal. Collective.
+void check_rows(const Group& group, const Field& field,
+                const std::function<void(Index, std::span<const double>)>& check);
 
 /// A CSV heading for each name, after `prefix`.
 std::string csv_headings(const std::string& prefix, const std::vector<std::string>& names);

@@ -12,7 +12,7 @@ namespace covey {
 /// report needs of the data.
 class Scorecard {
  public:
-  static constexpr Index kFormatVersion = 2;
+  static constexpr Index kFormatVersion = 3;
 
   virtual ~Scorecard() = default;
 

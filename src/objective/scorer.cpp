@@ -1,5 +1,6 @@
 #include "objective/scorer.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/text.hpp"
@@ -7,13 +8,31 @@
 namespace covey {
 
 void Scorer::add(Index sample, std::span<const double> outputs) {
-  const Tally tally = loss_.measure(data.targets, data.row(sample), outputs);
+  const Tally tally = loss_.measure(data.targets, data.row(sample), outputs, data.weights);
   const std::vector<double> estimate = objective.estimate(outputs);
   const bool is_sound = std::ranges::all_of(estimate, [](double x) { return std::isfinite(x); });
   sums_[0] += is_sound ? tally.terms : NAN;
   sums_[1] += tally.weight;
   sums_[2] += tally.dice;
-  if (is_sound) judge(sample, estimate);
+  const bool has_weight =
+      !data.weights || std::ranges::max(data.weights.numbers(data.row(sample))) > 0;
+  if (is_sound && has_weight) judge(sample, estimate);
+}
+
+void Scorer::mark_weightless(Index sample, std::span<double> targets, double mark) const {
+  if (!data.weights) return;
+  const std::vector<double> weights = data.weights.numbers(data.row(sample));
+  const std::size_t width = targets.size() / weights.size();
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i] == 0) std::ranges::fill(targets.subspan(i * width, width), mark);
+  }
+}
+
+std::vector<double> Scorer::known_targets(Index sample) const {
+  std::vector<double> targets = data.targets.numbers(data.row(sample));
+  if (task.ignored) std::ranges::replace(targets, static_cast<double>(*task.ignored), double{NAN});
+  mark_weightless(sample, targets, NAN);
+  return targets;
 }
 
 Assessment Scorer::finish(const Group& group) {

@@ -31,12 +31,18 @@ class Scorer {
   std::unique_ptr<Scorecard> card(const Group& group) const;
 
  protected:
-  /// Takes one of this rank's samples, with Objective::estimate of its outputs.
+  /// Takes one of this rank's samples, with Objective::estimate of its outputs, unless it has no
+  /// weight at all.
   virtual void judge(Index sample, std::span<const double> estimate) = 0;
   /// Sets the scores but the loss, and returns those of each class. Collective.
   virtual std::vector<Json> conclude(const Group& group, Scores& scores) = 0;
   /// Of this rank's samples.
   virtual std::unique_ptr<Scorecard> own_card() const = 0;
+
+  /// Puts `mark` in place of those of a sample's targets whose weight is zero.
+  void mark_weightless(Index sample, std::span<double> targets, double mark) const;
+  /// A sample's stored targets, with NaN for those that are ignored or have no weight.
+  std::vector<double> known_targets(Index sample) const;
 
   const Objective& objective;
   const Task& task;

@@ -24,6 +24,7 @@ std::string text_of(const Scores& scores, const Test& is_wanted) {
 
 std::string ScoreKind::text(double value) const {
   if (scale == Scale::share) return fmt::format("{:.2f}%", 100 * value);
+  if (scale == Scale::decibels) return fmt::format("{:.2f} dB", value);
   const bool would_vanish = value != 0 && std::abs(value) < 5e-4;
   return would_vanish ? fmt::format("{:.1e}", value) : fmt::format("{:.4f}", value);
 }

@@ -15,9 +15,10 @@ namespace covey {
 
 struct ScoreKind {
   enum class Scale : std::uint8_t {
-    error,       ///< the lower the better
-    share,       ///< from 0 to 1, and shown in percent
-    coefficient  ///< 1 at best
+    error,        ///< the lower the better
+    share,        ///< from 0 to 1, and shown in percent
+    coefficient,  ///< 1 at best
+    decibels      ///< the higher the better
   };
 
   std::size_t index;  ///< in kScores
@@ -50,9 +51,26 @@ inline constexpr ScoreKind kR2{8, "r2", "R²", ScoreKind::Scale::coefficient, tr
 inline constexpr ScoreKind kIou{9, "iou", "IoU", ScoreKind::Scale::share, true};
 inline constexpr ScoreKind kDice{10, "dice", "Dice", ScoreKind::Scale::share, true};
 
-inline constexpr std::array kScores{
-    kLoss, kAccuracy, kBalancedAccuracy, kF1, kAuc, kAveragePrecision, kMae, kRmse, kR2,
-    kIou,  kDice};
+inline constexpr ScoreKind kPsnr{11, "psnr", "PSNR", ScoreKind::Scale::decibels};
+inline constexpr ScoreKind kForegroundIou{12, "foreground_iou", "foreground IoU",
+                                          ScoreKind::Scale::share};
+inline constexpr ScoreKind kForegroundDice{13, "foreground_dice", "foreground Dice",
+                                           ScoreKind::Scale::share};
+
+inline constexpr std::array kScores{kLoss,
+                                    kAccuracy,
+                                    kBalancedAccuracy,
+                                    kF1,
+                                    kAuc,
+                                    kAveragePrecision,
+                                    kMae,
+                                    kRmse,
+                                    kR2,
+                                    kIou,
+                                    kDice,
+                                    kPsnr,
+                                    kForegroundIou,
+                                    kForegroundDice};
 /// Those that training steps give too. Tables have them first, whether or not they exist.
 inline constexpr std::array kBasicScores{kLoss, kAccuracy};
 

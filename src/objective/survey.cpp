@@ -10,10 +10,11 @@
 namespace covey {
 namespace {
 
-constexpr std::array kFindings{&Survey::are_whole, &Survey::are_bits, &Survey::are_one_hot,
+constexpr std::array kFindings{&Survey::are_whole,       &Survey::are_bits,
+                               &Survey::are_fractions,   &Survey::are_one_hot,
                                &Survey::are_one_or_none, &Survey::are_shares};
 
-void add_row(std::span<const double> row, Survey& survey) {
+void add_row(std::span<const double> row, double ignored, Survey& survey) {
   double sum = 0;
   bool are_bits = true, are_positive = true;
   for (const double value : row) {
@@ -23,7 +24,8 @@ void add_row(std::span<const double> row, Survey& survey) {
   }
   survey.are_one_hot &= are_bits && sum == 1;
   survey.are_one_or_none &= are_bits && sum <= 1;
-  survey.are_shares &= are_positive && is_about_one(sum);
+  const bool is_ignored = row.size() > 1 && std::ranges::count(row, ignored) == std::ssize(row);
+  survey.are_shares &= is_ignored || (are_positive && is_about_one(sum));
 }
 
 void add_values(std::span<const double> values, double ignored, std::size_t most, Survey& survey) {
@@ -31,6 +33,7 @@ void add_values(std::span<const double> values, double ignored, std::size_t most
   for (const double value : values) {
     if (value == ignored || value == std::exchange(last, value)) continue;
     survey.are_bits &= value == 0 || value == 1;
+    survey.are_fractions &= value >= 0 && value <= 1;
     survey.are_whole &= value == std::floor(value) && std::abs(value) < 0x1p53;
     if (survey.are_whole && survey.distinct.size() <= most)
       survey.distinct.insert(std::llround(value));
@@ -42,13 +45,14 @@ void add_values(std::span<const double> values, double ignored, std::size_t most
 void Survey::add(const Group& group, const Field& targets, std::optional<Index> ignored,
                  std::size_t most_distinct, std::optional<Index> padding) {
   const Range share = Range{0, targets.count}.part(group.rank(), group.size());
+  const double left_out = ignored ? static_cast<double>(*ignored) : NAN;
   const std::size_t width = targets.shape.channels();
   for (Index row = share.begin; row < share.end && (are_whole || are_shares); ++row) {
     std::vector<double> values = targets.numbers(row);
     if (padding) std::erase(values, *padding);
-    add_values(values, ignored ? static_cast<double>(*ignored) : NAN, most_distinct, *this);
+    add_values(values, left_out, most_distinct, *this);
     for (std::size_t i = 0; i < values.size() && (are_one_or_none || are_shares); i += width) {
-      add_row(std::span(values).subspan(i, width), *this);
+      add_row(std::span(values).subspan(i, width), left_out, *this);
     }
   }
 

@@ -11,8 +11,10 @@ namespace covey {
 /// What a look at all the targets has found. A row is a sample's numbers, or a pixel's.
 struct Survey {
   bool are_whole = true;
-  bool are_bits = true;         ///< 0 or 1
-  bool are_one_hot = true;      ///< each row has a single 1 among zeros
+  bool are_bits = true;  ///< 0 or 1
+  bool are_fractions =
+      true;                 ///< from 0 to 1; of other numbers than whole ones it may see only some
+  bool are_one_hot = true;  ///< each row has a single 1 among zeros
   bool are_one_or_none = true;  ///< or none
   bool are_shares = true;       ///< each row is not negative, and adds up to 1
   std::set<Index>

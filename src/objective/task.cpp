@@ -41,6 +41,23 @@ List list_in(const std::map<std::string, List>& lists, const std::string& name) 
   return lists.contains(name) ? lists.at(name) : List();
 }
 
+MapGeometry geometry_in(const Bundle& legend, const std::string& origin) {
+  MapGeometry geometry{.steps = legend.values("map_steps")};
+  bool is_whole =
+      std::ranges::all_of(geometry.steps, [](double step) { return step > 1e-6 && step < 1e6; });
+  for (const auto& [name, sides] :
+       {std::pair("map_input", &geometry.input), {"map_output", &geometry.output}}) {
+    for (const Index side : list_in(legend.integers, name)) {
+      is_whole = is_whole && side > 0 && sides->rank() < Placement::kAxes;
+      if (is_whole) sides->append(side);
+    }
+  }
+  const Index axes = std::ssize(geometry.steps);
+  if (!is_whole || (axes > 0 && (axes != geometry.input.rank() || axes != geometry.output.rank())))
+    refuse("{} is damaged: the sides and the steps of its maps disagree", origin);
+  return geometry;
+}
+
 }  // namespace
 
 Classes numbered_classes(Index count) {
@@ -53,7 +70,7 @@ Classes numbered_classes(Index count) {
 }
 
 Shape Task::output_shape(const Shape& input) const {
-  return (is_per_pixel() ? input.spatial() : Shape{}).with(outputs());
+  return (is_per_pixel() ? geometry.sides_for(input) : Shape{}).with(outputs());
 }
 
 std::vector<ScoreKind> Task::scores() const {
@@ -61,9 +78,10 @@ std::vector<ScoreKind> Task::scores() const {
     case TaskKind::classification: return {kLoss, kAccuracy, kBalancedAccuracy, kF1, kAuc};
     case TaskKind::multi_label: return {kLoss, kAccuracy, kF1, kAuc, kAveragePrecision};
     case TaskKind::segmentation:
+      return {kLoss, kAccuracy, kIou, kDice, kForegroundIou, kForegroundDice};
     case TaskKind::overlapping_masks: return {kLoss, kAccuracy, kIou, kDice};
-    case TaskKind::regression:
-    case TaskKind::pixel_regression: break;
+    case TaskKind::pixel_regression: return {kLoss, kMae, kRmse, kR2, kPsnr};
+    case TaskKind::regression: break;
   }
   return {kLoss, kMae, kRmse, kR2};
 }
@@ -71,14 +89,14 @@ std::vector<ScoreKind> Task::scores() const {
 bool Task::reads_as(const Task& other) const {
   return kind == other.kind && classes.labels == other.classes.labels &&
          classes.names == other.classes.names && is_soft == other.is_soft &&
-         ignored == other.ignored;
+         ignored == other.ignored && geometry == other.geometry;
 }
 
 void Task::check_output(const Graph& graph) const {
   const Shape &given = graph.output(), wanted = output_shape(graph.input());
   if (given.widened(4) == wanted.widened(4)) return;
   const std::string remedy =
-      is_per_pixel()    ? "end with a convolution with filters = \"outputs\", on the input's size"
+      is_per_pixel()    ? "end with a convolution with filters = \"outputs\", on the targets' size"
       : picks_a_class() ? "end with a dense layer with units = \"classes\""
                         : "end with a dense layer with units = \"outputs\"";
   const std::string each = outputs() < classes.count()
@@ -100,6 +118,7 @@ void Task::describe(Log& log) const {
       fmt::format("{}, with the loss {}", name_of(kind, kTaskNames), name_of(loss, kLossNames));
   if (is_of_values(loss)) text += " on " + summary();
   if (has_one_logit) text += " on one logit";
+  if (!geometry.is_plain()) text += ", in " + geometry.text();
   if (loss_weight != 1) text += fmt::format(", times {}", loss_weight);
   if (ignored) text += fmt::format("; the label {} is ignored", *ignored);
   if (!weights.empty()) text += "; class weights " + numbers_text(weights);
@@ -131,6 +150,11 @@ Bundle Task::legend() const {
     legend.numbers["target_mean"] = Numbers::list(scaling.mean);
     legend.numbers["target_std"] = Numbers::list(scaling.deviation);
   }
+  if (!geometry.is_plain()) {
+    legend.integers["map_input"] = {geometry.input.begin(), geometry.input.end()};
+    legend.integers["map_output"] = {geometry.output.begin(), geometry.output.end()};
+    if (geometry.is_tied()) legend.numbers["map_steps"] = Numbers::list(geometry.steps);
+  }
   return legend;
 }
 
@@ -141,7 +165,8 @@ Task Task::from_legend(const Bundle& legend, const std::string& origin) {
       .weights = legend.values("class_weights"),
       .scaling = {legend.values("target_mean"), legend.values("target_std")},
       .has_one_logit = legend.integers.contains("one_logit"),
-      .weighs_samples = legend.integers.contains("weighs_samples")};
+      .weighs_samples = legend.integers.contains("weighs_samples"),
+      .geometry = geometry_in(legend, origin)};
   for (const double weight : legend.values("loss_weight")) task.loss_weight = weight;
   for (const std::string& name : list_in(legend.strings, "task")) {
     task.kind = TaskKind(choose(name, kTaskNames, "task in " + origin));

@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "data/classes.hpp"
+#include "data/map_geometry.hpp"
 #include "graph/graph.hpp"
 #include "graph/normalization.hpp"
 #include "hdf5/bundle.hpp"
@@ -45,13 +46,14 @@ struct Task {
   TaskKind kind = TaskKind::classification;
   LossKind loss = LossKind::cross_entropy;
   Classes classes;       ///< or the labels or values, of which a sample or a pixel has one each
-  bool is_soft = false;  ///< a sample's target is a probability for each class
+  bool is_soft = false;  ///< the targets are probabilities of the classes or labels
   std::optional<Index> ignored;
   std::vector<double> weights;  ///< as op::Loss takes them; empty if all are 1
   Normalization scaling;        ///< of values; empty if the network gives them as they are
   bool has_one_logit = false;   ///< for two classes, as it always has under bce
   bool weighs_samples = false;  ///< as Keras does with class weights: see op::Loss
   double loss_weight = 1;
+  MapGeometry geometry;  ///< of a task for each pixel
 
   bool is_per_pixel() const { return kind >= TaskKind::segmentation; }
   /// Whether a sample or pixel is of exactly one class.
@@ -66,6 +68,10 @@ struct Task {
   bool has_sigmoids() const { return loss == LossKind::bce || has_one_logit || has_many_labels(); }
   /// The network's channels. A single one may tell two classes apart.
   Index outputs() const { return picks_a_class() && has_sigmoids() ? 1 : classes.count(); }
+  std::optional<MapGeometry> map() const {
+    return is_per_pixel() ? std::optional(geometry) : std::nullopt;
+  }
+  /// For a sample or a patch of this shape.
   Shape output_shape(const Shape& input) const;
   std::vector<ScoreKind> scores() const;
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "objective/graph_geometry.hpp"
 #include "objective/segmentation/segmentation.hpp"
 #include "objective/survey.hpp"
 
@@ -60,7 +61,8 @@ class Chooser {
         padding_(train_.file.padding(train_.name)),
         ignored_(settings.ignored ? settings.ignored : padding_),
         keeps_head_(settings.keeps_head),
-        head_(head) {}
+        head_(head),
+        sides_(head.sides_for(train_)) {}
 
   Task choose() const {
     const bool wants_values = loss_ && is_of_values(*loss_);
@@ -69,19 +71,25 @@ class Chooser {
     };
     if (!wants_values && std::ranges::all_of(splits_, is_plain)) return of_labels();
     if (!numbers()) return wants_values ? misfit("strings") : of_classes();
-    if (numbers().shape.rank() > 1) return of_maps(numbers());
-    if (has_a_row_for_each_step()) return of_steps();
+    if (numbers().shape.rank() > 1) return placed(of_maps(numbers()), numbers().shape.spatial());
+    if (has_a_row_for_each_step()) return placed(of_steps(), numbers().shape);
     if (wants_values) return of_values(TaskKind::regression, width());
     return width() == 1 ? of_list(survey_all()) : of_rows(survey_all());
   }
 
  private:
-  const Field& numbers() const { return train_.file.numbers(train_.name); }
+  const Field& numbers() const { return train_.file.numbers(train_.name, sides_); }
   Index width() const { return numbers().shape.channels(); }
 
   bool has_a_row_for_each_step() const {
-    const Shape input = train_.file.shape(train_.name);
-    return input.rank() == 2 && input[0] == width() && head_.gives_maps;
+    const Shape sides = sides_.rank() > 0 ? sides_ : train_.file.shape(train_.name).spatial();
+    return sides == Shape{width()} && head_.gives_maps;
+  }
+
+  /// Maps that are not the model's are left to the check of its output, which names both shapes.
+  Task placed(Task task, const Shape& sides) const {
+    if (task.is_per_pixel() && sides == sides_) task.geometry = head_.geometry;
+    return task;
   }
 
   bool has_one_output() const { return head_.outputs == 1; }
@@ -135,6 +143,8 @@ class Chooser {
     if (survey.are_bits && (is_bce || (!loss_ && !survey.are_one_or_none))) {
       return {TaskKind::multi_label, LossKind::bce, named(width()), false, ignored_};
     }
+    if (loss_ == LossKind::bce && survey.are_fractions)
+      return {TaskKind::multi_label, *loss_, named(width()), true, ignored_};
     if (survey.are_one_or_none || survey.are_shares) return of_shares(survey);
     if (loss_)
       return misfit(survey.are_bits ? "rows with several ones"
@@ -174,7 +184,7 @@ class Chooser {
     if (const Survey survey = survey_all(); !loss_ && survey.are_whole && !survey.are_bits) {
       return of_rows(survey);
     }
-    return of_maps(as_maps(train_.file, train_.name));
+    return of_maps(as_maps(train_.file, train_.name, numbers().shape));
   }
 
   Task of_maps(const Field& maps) const {
@@ -184,13 +194,23 @@ class Chooser {
     survey.add(group_, maps, ignored_, loss_ ? Segmentation::kMostClasses : kMostPlainMaskValues,
                padding_);
     if (channels > 1 && survey.are_bits) return of_channels(survey, channels);
-    if (channels > 1 || !survey.are_whole) {
-      return loss_
-                 ? misfit(channels > 1 ? "maps with several channels of other numbers than 0 and 1"
-                                       : "maps of fractions")
-                 : of_values(TaskKind::pixel_regression, channels);
-    }
+    if (channels > 1 || !survey.are_whole)
+      return loss_ ? of_fractions(survey, channels)
+                   : of_values(TaskKind::pixel_regression, channels);
     return loss_ ? of_masks(survey.distinct) : of_whole_maps(survey.distinct);
+  }
+
+  /// Those of a pixel are its classes' if they go through a softmax, and else each a label's.
+  Task of_fractions(const Survey& survey, Index channels) const {
+    if (!survey.are_fractions) return misfit("maps with numbers beyond 0 to 1");
+    const bool are_of_classes = channels > 1 && survey.are_shares && !wants_sigmoids();
+    if (!are_of_classes && loss_ == LossKind::cross_entropy) {
+      return misfit(
+          "fractions that do not add up to 1 in each pixel; bce and dice take each channel by "
+          "itself");
+    }
+    return {are_of_classes ? TaskKind::segmentation : TaskKind::overlapping_masks, *loss_,
+            named(channels), true, ignored_};
   }
 
   /// A mask for each channel.
@@ -252,7 +272,10 @@ class Chooser {
 
   Task with_classes(TaskKind kind, Classes classes) const {
     if (loss_ == LossKind::bce && classes.count() != 2) {
-      return misfit(counted(classes.count(), "class") + " rather than two");
+      const char* greys = kind == TaskKind::segmentation
+                              ? "; if they are shades of grey, store them as fractions from 0 to 1"
+                              : "";
+      return misfit(counted(classes.count(), "class") + " rather than two" + greys);
     }
     Task task{kind, loss_.value_or(LossKind::cross_entropy), std::move(classes), false, ignored_};
     const bool wants_one_logit = has_one_output() || (wants_sigmoids() && head_.outputs != 2);
@@ -287,6 +310,7 @@ class Chooser {
   std::optional<Index> padding_, ignored_;
   bool keeps_head_;
   const Head& head_;
+  Shape sides_;
 };
 
 double loss_weight_of(const TaskSettings& settings) {
@@ -294,6 +318,26 @@ double loss_weight_of(const TaskSettings& settings) {
 }
 
 }  // namespace
+
+Shape Head::sides_for(const Split& split) const {
+  const bool may_be_maps = !geometry.is_plain() && !split.file.has_plain_labels(split.name);
+  return may_be_maps ? geometry.sides_for(split.file.shape(split.name)) : Shape{};
+}
+
+void check_movable(const Task& task, const Augmentation& augmentation, const Accepted& accepted) {
+  if (!augmentation.moves_pixels()) return;
+  if (task.kind == TaskKind::regression) {
+    accepted.confirmed(
+        Risk::fixed_targets,
+        "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
+        "are, which is wrong for positions, sizes and directions");
+  }
+  if (task.geometry.is_tied()) return;
+  accepted.confirmed(Risk::fixed_targets,
+                     fmt::format("--augment mirrors, turns or moves the inputs, but would leave "
+                                 "the targets as they are, since the model gives {}",
+                                 task.geometry.text()));
+}
 
 Task infer_task(const Group& group, const Split& train, const std::optional<Split>& validation,
                 const TaskSettings& settings, const Head& head) {
@@ -326,6 +370,7 @@ Task assumed_task(const Graph& graph, const TaskSettings& settings) {
     task.kind = is_per_pixel ? TaskKind::overlapping_masks : TaskKind::multi_label;
   }
   task.loss_weight = loss_weight_of(settings);
+  task.geometry = geometry_of(graph);
   task.check_output(graph);
   return task;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/options.hpp"
+#include "data/augmentation.hpp"
 #include "data/data_file.hpp"
 #include "objective/task.hpp"
 
@@ -39,6 +40,10 @@ struct Head {
   bool gives_maps = false;
   bool ends_in_sigmoid = false;
   bool is_of_keras = false;
+  MapGeometry geometry;
+
+  /// Those of its maps for these samples, if they are not the samples' own. Collective.
+  Shape sides_for(const Split& split) const;
 };
 
 /// The one that suits the targets of a run: those of `train`, of its file's other splits, and of
@@ -49,6 +54,9 @@ Task infer_task(const Group& group, const Split& train, const std::optional<Spli
 
 /// The one that is assumed where there is a network but no data.
 Task assumed_task(const Graph& graph, const TaskSettings& settings = {});
+
+/// Refuses to move the inputs of targets that would stay as they are, unless that is accepted.
+void check_movable(const Task& task, const Augmentation& augmentation, const Accepted& accepted);
 
 /// The task with the class weights and the scaling of values that the settings ask for, which may
 /// follow from the samples that are trained on. Collective.

@@ -54,23 +54,29 @@ class Immediately final : public Emitter {
   }
 
   /// Of one sample. It may be called once.
-  Batch batch_of(const Field& targets, const Draw& draw) const {
+  Batch batch_of(const Field& targets, const Field& weights, const Draw& draw) const {
     draw_ = draw;
-    rows_ = draw.partner_share > 0 ? targets.rows(std::array{draw.row, draw.partner})
-                                   : targets.row(draw.row);
     draw_.row = 0;
-    draw_.partner = rows_.count - 1;
+    draw_.partner = draw.partner_share > 0 ? 1 : 0;
     return {.samples = 1,
             .draws = view(std::span(&draw_, 1), Type::u8),
-            .targets = view(rows_.memory.bytes(), targets.type),
-            .target_shape = targets.shape};
+            .targets = rows_of(targets, draw),
+            .target_shape = targets.shape,
+            .sample_weights = weights ? rows_of(weights, draw) : Tensor{},
+            .weights_shape = weights.shape};
   }
 
  private:
+  Tensor rows_of(const Field& field, const Draw& draw) const {
+    rows_.push_back(draw.partner_share > 0 ? field.rows(std::array{draw.row, draw.partner})
+                                           : field.row(draw.row));
+    return view(rows_.back().memory.bytes(), field.type);
+  }
+
   mutable std::list<std::vector<double>> owned_;
   mutable std::list<Block> blocks_;
   mutable Draw draw_;
-  mutable Field rows_;
+  mutable std::list<Field> rows_;
 };
 
 /// Takes the place of the memory that targets are assembled in, and only adds up their weight.
@@ -97,15 +103,20 @@ op::AssembleTargets TaskLoss::assembly(const Batch& batch, const Tensor& scaling
   return {.batch = batch.samples,
           .stored = as_image(batch.target_shape),
           .shape = as_image(output_),
-          .moves = task_.is_per_pixel(),
+          .moves = task_.is_per_pixel() && task_.geometry.is_tied(),
           .classes = task_.picks_a_class() && batch.target_shape.channels() == 1
                          ? task_.classes.count()
                          : 0,
-          .ignored = task_.ignored && !task_.is_soft ? static_cast<double>(*task_.ignored) : NAN,
+          .ignored = task_.ignored && task_.kind != TaskKind::classification
+                         ? static_cast<double>(*task_.ignored)
+                         : NAN,
           .targets = batch.targets,
           .scaling = scaling,
           .draws = batch.draws,
-          .y = y};
+          .y = y,
+          .grid = task_.geometry.grid(),
+          .has_weight_maps = batch.weights_shape.size() > 1,
+          .sample_weights = batch.sample_weights};
 }
 
 op::Loss TaskLoss::prepared(const Emitter& emitter, const Batch& batch, const Tensor& y,
@@ -114,19 +125,35 @@ op::Loss TaskLoss::prepared(const Emitter& emitter, const Batch& batch, const Te
     return values.empty() ? Tensor{} : emitter.constant(values, Type::f64);
   };
   const Tensor room = emitter.scratch(y.size, y.type == Type::bf16 ? Type::f32 : y.type);
-  const Tensor targets = emitter.emit(assembly(batch, constant(task_.scaling.scaling()), room));
   const op::Outputs shape = outputs(batch.samples);
+  op::AssembleTargets both = assembly(batch, constant(task_.scaling.scaling()), room);
+  if (both.sample_weights)
+    both.y_weights =
+        emitter.scratch(shape.batch * (both.has_weight_maps ? shape.pixels : 1), Type::f64);
+  const Tensor targets = emitter.emit(both);
   Tensor overlaps;
   if (has_dice(task_.loss)) {
     const Index width = shape.channels * op::Overlaps::kSums;
     const Tensor of_runs = emitter.emit(op::Overlaps{
-        shape, y, ty, targets, emitter.scratch(shape.batch * shape.runs() * width, Type::f64)});
+        shape, y, ty, targets, emitter.scratch(shape.batch * shape.runs() * width, Type::f64),
+        both.y_weights});
     overlaps = emitter.emit(
         op::SumRuns{shape.runs(), width, of_runs, emitter.scratch(shape.batch * width, Type::f64)});
   }
-  return {
-      shape, term_, smoothing_, task_.loss_weight, task_.weighs_samples, constant(task_.weights),
-      y,     ty,    targets,    overlaps,          batch.state};
+  return {shape,
+          term_,
+          smoothing_,
+          task_.loss_weight,
+          task_.weighs_samples,
+          constant(task_.weights),
+          y,
+          ty,
+          targets,
+          overlaps,
+          batch.state,
+          {},
+          {},
+          both.y_weights};
 }
 
 Tensors TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const {
@@ -150,16 +177,17 @@ bool TaskLoss::divides_by_weights() const {
 std::optional<double> TaskLoss::even_weight(bool uncovered) const {
   if (term_ == op::Term::none) return 1;
   const bool is_joint = term_ == op::Term::cross_entropy;
-  if (task_.ignored || task_.is_soft || (uncovered && task_.is_per_pixel()) ||
-      divides_by_weights()) {
+  const bool has_empty_rows = task_.is_soft && task_.kind == TaskKind::classification;
+  // Even a part of a sample may reach beyond a map that leaves a margin.
+  const bool leaves_the_map = (uncovered && task_.is_per_pixel()) || task_.geometry.has_margins();
+  if (task_.ignored || has_empty_rows || leaves_the_map || divides_by_weights())
     return std::nullopt;
-  }
   return static_cast<double>(is_joint ? output_.pixels() : output_.size());
 }
 
-double TaskLoss::weight_of(const Field& targets, const Draw& draw) const {
+double TaskLoss::weight_of(const Field& targets, const Draw& draw, const Field& weights) const {
   const Immediately host;
-  auto work = portable::work_for<Balance>(assembly(host.batch_of(targets, draw), {}, {}));
+  auto work = portable::work_for<Balance>(assembly(host.batch_of(targets, weights, draw), {}, {}));
   const bool is_joint = term_ == op::Term::cross_entropy;
   double total = 0;
   work.y.total = &total;
@@ -169,10 +197,12 @@ double TaskLoss::weight_of(const Field& targets, const Draw& draw) const {
                                            : total;
 }
 
-Tally TaskLoss::measure(const Field& targets, Index row, std::span<const double> y) const {
+Tally TaskLoss::measure(const Field& targets, Index row, std::span<const double> y,
+                        const Field& weights) const {
   const Immediately host;
   const Draw draw{.row = row};
-  op::Loss loss = prepared(host, host.batch_of(targets, draw), host.view(y, Type::f64), {});
+  op::Loss loss =
+      prepared(host, host.batch_of(targets, weights, draw), host.view(y, Type::f64), {});
   std::vector<double> sums(sums_of(1));
   loss.sums = host.view(std::span(sums), Type::f64);
   host.emit(loss);
@@ -183,7 +213,7 @@ std::vector<double> TaskLoss::targets_of(const Field& targets, Index row) const 
   const Immediately host;
   const Draw draw{.row = row};
   std::vector<double> all(output_.size());
-  host.emit(assembly(host.batch_of(targets, draw), {}, host.view(std::span(all), Type::f64)));
+  host.emit(assembly(host.batch_of(targets, {}, draw), {}, host.view(std::span(all), Type::f64)));
   return all;
 }
 

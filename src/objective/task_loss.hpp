@@ -9,7 +9,8 @@
 namespace covey {
 
 /// The loss of a task: for programs, and for single samples on the host. It is the sum of its terms
-/// over the weight of all their targets, plus the mean of the samples' Dice losses.
+/// over the weight of all their targets, plus the mean of the samples' Dice losses. The `weights`
+/// of samples or pixels multiply the terms, but not what those are divided by.
 class TaskLoss final : public Loss {
  public:
   /// For a network with this input. The task must outlive it.
@@ -25,10 +26,11 @@ class TaskLoss final : public Loss {
   /// The weight of each sample's targets, if that is the same for all. `uncovered` says whether
   /// pixels may come from beyond a sample's edge.
   std::optional<double> even_weight(bool uncovered) const;
-  double weight_of(const Field& targets, const Draw& draw) const;
+  double weight_of(const Field& targets, const Draw& draw, const Field& weights = {}) const;
 
   /// Of a row whose outputs are `y`.
-  Tally measure(const Field& targets, Index row, std::span<const double> y) const;
+  Tally measure(const Field& targets, Index row, std::span<const double> y,
+                const Field& weights = {}) const;
   /// A row's target for each output, and NaN where that is ignored.
   std::vector<double> targets_of(const Field& targets, Index row) const;
 

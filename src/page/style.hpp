@@ -122,7 +122,16 @@ details[open] summary { margin-bottom: 6px; }
   display: block; width: 100%; aspect-ratio: 1; margin-bottom: 4px; border-radius: 6px;
   background: var(--rule); object-fit: contain; image-rendering: pixelated;
 }
-.example { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 8px; }
+.example {
+  display: grid; grid-template-columns: repeat(var(--pictures), minmax(0, 1fr)); gap: 4px 8px;
+  align-items: end;
+}
+.example img, .gap i { background: repeating-linear-gradient(45deg, #666 0 2px, #ddd 2px 5px); }
+.gap, .scale { color: var(--soft); font-size: 12px; align-self: start; white-space: nowrap; }
+.gap i { display: inline-block; width: 12px; height: 12px; margin-right: 5px; vertical-align: -2px; }
+.scale { display: flex; flex-wrap: wrap; justify-content: space-between; grid-column: 2 / 4; }
+.scale.diverging { grid-column: 4; }
+.scale i { width: 100%; height: 8px; border-radius: 2px; }
 .example img { display: block; width: 100%; border-radius: 6px; image-rendering: pixelated; }
 figcaption { font-size: 12px; line-height: 1.4; }
 figcaption > * { display: flex; gap: 4px; white-space: nowrap; }

@@ -32,12 +32,6 @@ Range cover(Index i, Index to, Index from) {
   return {i * from / to, divide_up((i + 1) * from, to)};
 }
 
-/// From 0 to 1.
-double share_of(double value, double least, double most) {
-  const double share = (value - least) / (most - least);
-  return std::isfinite(share) ? std::clamp(share, 0.0, 1.0) : 0;
-}
-
 }  // namespace
 
 Thumbnail::Thumbnail(std::span<const double> values, const Shape& shape, const View& view)
@@ -47,60 +41,76 @@ Thumbnail::Thumbnail(std::span<const double> values, const Shape& shape, const V
   const Index size = from_.size() / from_.depth;
   values = values.subspan(slice_ * size, size);
   const auto [lowest, highest] = std::ranges::minmax(values);
-  const auto [least, most] = view.range.value_or(std::pair(lowest, highest));
+  const ColourScale scale = view.scale.value_or(ColourScale{Palette::grey, lowest, highest});
   if (shape.rank() == 2) {
     to_ = {view.longest_side, 2 * view.longest_side, 1};
-    plot(values, least, most);
+    plot(values, scale);
   } else {
-    shrink(values, least, most);
+    shrink(values, scale);
   }
 }
 
 Thumbnail Thumbnail::of_row(const Field& field, Index row, View view) {
-  if (field.type == Type::u8 && field.shape.rank() > 2) view.range = {0, 255};
+  if (field.type == Type::u8 && field.shape.rank() > 2)
+    view.scale = ColourScale{Palette::grey, 0, 255};
   return {field.numbers(row), field.shape, view};
 }
 
-void Thumbnail::shrink(std::span<const double> values, double least, double most) {
-  pixels_.resize(to_.size());
-  for (Index i = 0; i < to_.size(); ++i) {
-    const Range rows = cover(i / to_.channels / to_.width, to_.height, from_.height);
-    const Range columns = cover(i / to_.channels % to_.width, to_.width, from_.width);
-    const Range channels = cover(i % to_.channels, to_.channels, from_.channels);
-    double sum = 0;
-    for (Index y = rows.begin; y < rows.end; ++y) {
-      for (Index x = columns.begin; x < columns.end; ++x) {
-        for (Index c = channels.begin; c < channels.end; ++c) {
-          sum += 255 * share_of(values[(y * from_.width + x) * from_.channels + c], least, most);
-        }
+double Thumbnail::mean_at(Index i, std::span<const double> values, const ColourScale& scale) const {
+  const Range rows = cover(i / to_.channels / to_.width, to_.height, from_.height);
+  const Range columns = cover(i / to_.channels % to_.width, to_.width, from_.width);
+  const Range channels = cover(i % to_.channels, to_.channels, from_.channels);
+  double sum = 0, count = 0;
+  for (Index y = rows.begin; y < rows.end; ++y) {
+    for (Index x = columns.begin; x < columns.end; ++x) {
+      for (Index c = channels.begin; c < channels.end; ++c) {
+        const double value = values[(y * from_.width + x) * from_.channels + c];
+        sum += scale.share_of(value);
+        count += std::isnan(value) ? 0 : 1;
       }
     }
-    const auto count = static_cast<double>(rows.size() * columns.size() * channels.size());
-    pixels_[i] = static_cast<std::uint8_t>(std::lround(sum / count));
   }
+  return sum / count;
+}
+
+void Thumbnail::shrink(std::span<const double> values, const ColourScale& scale) {
+  const Index parts = to_.channels == 1 && scale.palette != Palette::grey ? 3 : 1;
+  gaps_.resize(to_.pixels());
+  for (Index i = 0; i < to_.size(); ++i) {
+    const double share = mean_at(i, values, scale);
+    if (std::isnan(share)) gaps_[i / to_.channels] = true;
+    const auto colour = scale.colour_at(std::isnan(share) ? 0 : share);
+    pixels_.insert(pixels_.end(), colour.begin(), colour.begin() + parts);
+  }
+  to_.channels *= parts;
 }
 
 // The first channels, each a lighter line than the one before.
-void Thumbnail::plot(std::span<const double> values, double least, double most) {
+void Thumbnail::plot(std::span<const double> values, const ColourScale& scale) {
   constexpr Index kMostCurves = 6;
   pixels_.assign(to_.size(), 255);
-  const auto row_of = [&](Index step, Index c) {
-    const double share = share_of(values[step * from_.channels + c], least, most);
-    return std::lround((1 - share) * static_cast<double>(to_.height - 2));
-  };
+  gaps_.resize(to_.pixels());
   for (Index c = std::min(from_.channels, kMostCurves) - 1; c >= 0; --c) {
-    Index last = row_of(0, c);
+    Index last = -1;
     for (Index x = 0; x < to_.width; ++x) {
       const Range steps = cover(x, to_.width, from_.width);
+      bool is_missing = true;
       for (Index step = steps.begin; step < steps.end; ++step) {
-        const Index row = row_of(step, c);
-        for (Index y = std::min(row, last); y <= std::max(row, last) + 1; ++y) {
+        const double value = values[step * from_.channels + c];
+        const Index row =
+            std::isnan(value)
+                ? -1
+                : std::lround((1 - scale.share_of(value)) * static_cast<double>(to_.height - 2));
+        const Index from = last < 0 ? row : last;
+        for (Index y = std::min(row, from); row >= 0 && y <= std::max(row, from) + 1; ++y)
           pixels_[y * to_.width + x] = static_cast<std::uint8_t>(20 + 32 * c);
-        }
+        is_missing = is_missing && row < 0;
         last = row;
       }
+      for (Index y = 0; is_missing && y < to_.height; ++y) gaps_[y * to_.width + x] = true;
     }
   }
+  for (Index i = 0; i < to_.pixels(); ++i) gaps_[i] = gaps_[i] && pixels_[i] == 255;
 }
 
 Thumbnail Thumbnail::tinted(std::span<const double> classes) const {
@@ -111,6 +121,7 @@ Thumbnail Thumbnail::tinted(std::span<const double> classes) const {
     const Index y = (2 * (i / to_.width) + 1) * from_.height / (2 * to_.height);
     const Index x = (2 * (i % to_.width) + 1) * from_.width / (2 * to_.width);
     const double index = classes[(slice_ * from_.height + y) * from_.width + x];
+    if (std::isnan(index)) result.gaps_[i] = true;
     for (Index c = 0; c < 3; ++c) {
       const std::uint32_t own = pixels_[i * to_.channels + c % to_.channels];
       const std::uint32_t tint =
@@ -126,13 +137,20 @@ std::string Thumbnail::tint_of(Index class_index) {
 }
 
 std::string Thumbnail::png() const {
+  const bool has_alpha = has_gaps();
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(to_.width),
                   .height = static_cast<png_uint_32>(to_.height),
-                  .format = to_.channels == 3 ? PNG_FORMAT_RGB : png_uint_32{PNG_FORMAT_GRAY}};
+                  .format = (to_.channels == 3 ? PNG_FORMAT_FLAG_COLOR : 0) |
+                            (has_alpha ? PNG_FORMAT_FLAG_ALPHA : 0)};
+  std::vector<std::uint8_t> bytes;
+  for (Index i = 0; i < to_.pixels(); ++i) {
+    std::copy_n(&pixels_[i * to_.channels], to_.channels, std::back_inserter(bytes));
+    if (has_alpha) bytes.push_back(gaps_[i] ? 0 : 255);
+  }
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::string file(size, '\0');
-  if (png_image_write_to_memory(&image, file.data(), &size, 0, pixels_.data(), 0, nullptr) == 0) {
+  if (png_image_write_to_memory(&image, file.data(), &size, 0, bytes.data(), 0, nullptr) == 0) {
     fail("cannot make a thumbnail: {}", image.message);
   }
   return absl::Base64Escape(file.substr(0, size));

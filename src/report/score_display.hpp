@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cctype>
+#include <cmath>
 
 #include "objective/scores.hpp"
 #include "page/page.hpp"
@@ -10,6 +11,7 @@ namespace covey {
 
 /// A dash for NaN.
 inline std::string shown(const ScoreKind& kind, double value) {
+  if (kind.scale == ScoreKind::Scale::decibels && std::isfinite(value)) return kind.text(value);
   return kind.scale == ScoreKind::Scale::share ? page::percent(value) : page::decimal(value);
 }
 

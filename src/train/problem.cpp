@@ -20,12 +20,7 @@ void check_fit(const Description& description, const TrainSettings& settings) {
   if (settings.label_smoothing > 0 && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
     refuse("--label-smoothing does not apply to the loss {}", name_of(task.loss, kLossNames));
   }
-  if (task.kind == TaskKind::regression && settings.augment.moves_pixels()) {
-    settings.reading.accepted.confirmed(
-        Risk::fixed_targets,
-        "--augment mirrors, turns or moves the inputs, but leaves the numbers to predict as they "
-        "are, which is wrong for positions, sizes and directions");
-  }
+  check_movable(task, settings.augment, settings.reading.accepted);
   check_fit(settings.augment, description.patch.value_or(description.input));
 }
 
@@ -52,8 +47,9 @@ SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
            .seed = static_cast<std::uint64_t>(settings.seed),
            .patch = problem.description.patch,
            .foreground_share = settings.foreground.value_or(1.0 / 3),
-           .foreground = std::bind_front(&Objective::foreground, problem.description.objective,
-                                         problem.train.targets)}};
+           .foreground = std::bind_front(&Objective::foreground_in, problem.description.objective,
+                                         problem.train.targets, problem.train.inputs.shape),
+           .maps = {problem.task().map()}}};
 }
 
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {

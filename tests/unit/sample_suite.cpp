@@ -74,6 +74,10 @@ struct Judged {
         all.push_back(label < 0 ? NAN : c == label ? 1 : 0);
     }
     targets = t.numbers(all, t.parameters(1).type);
+    std::vector<double> each(shape.batch * (t.coin() ? 1 : shape.pixels));
+    for (double& weight : each) weight = 0.75 * static_cast<double>(t.between(0, 3));
+    each.front() = 2;
+    weights = t.maybe(t.numbers(each, Type::f64));
   }
 
   Tensor sums(Trial& t, Index runs) const {
@@ -81,7 +85,7 @@ struct Judged {
   }
 
   op::Outputs shape;
-  Tensor y, ty, targets;
+  Tensor y, ty, targets, weights;
 };
 
 COVEY_OPERATION(AssembleBatch, 80, [](Trial& t) {
@@ -106,21 +110,27 @@ COVEY_OPERATION(AssembleTargets, 40, [](Trial& t) {
     return moves ? some_sample(t, count) : ImageShape{1, 1, count};
   };
   const ImageShape stored = shape_with(classes > 0 ? 1 : channels), shape = shape_with(channels);
-  return op::AssembleTargets{batch,
-                             stored,
-                             shape,
-                             moves,
-                             classes,
-                             t.coin() ? NAN : 3,
-                             some_rows(t, stored, 4),
-                             t.maybe(t.noise(2 * channels, Type::f64)),
-                             distorted_draws(t, batch, stored, shape),
-                             t.parameters(batch * shape.size())};
+  op::AssembleTargets assembly{batch,
+                               stored,
+                               shape,
+                               moves,
+                               classes,
+                               t.coin() ? NAN : 3,
+                               some_rows(t, stored, 4),
+                               t.maybe(t.noise(2 * channels, Type::f64)),
+                               distorted_draws(t, batch, stored, shape),
+                               t.parameters(batch * shape.size())};
+  if (moves && t.coin()) assembly.grid = {{1, 0.5, 2}, {0, -0.25, 1.5}};
+  if (t.coin()) return assembly;
+  const bool are_maps = assembly.has_weight_maps = moves && t.coin();
+  assembly.sample_weights = some_rows(t, {1, are_maps ? stored.pixels() : 1}, 3);
+  assembly.y_weights = t.noise(batch * (are_maps ? shape.pixels() : 1), Type::f64);
+  return assembly;
 })
 
 COVEY_OPERATION(Overlaps, 10, [](Trial& t) {
   const Judged j(t);
-  return op::Overlaps{j.shape, j.y, j.ty, j.targets, j.sums(t, j.shape.runs())};
+  return op::Overlaps{j.shape, j.y, j.ty, j.targets, j.sums(t, j.shape.runs()), j.weights};
 })
 
 COVEY_OPERATION(SumRuns, 10, [](Trial& t) {
@@ -145,7 +155,8 @@ COVEY_OPERATION(Loss, 60, [](Trial& t) {
                   has_dice ? j.sums(t, 1) : Tensor{},
                   t.records<op::StepState>({{.loss_scale = 0.125, .dice_scale = 0.5}}),
                   t.activations(j.y.size),
-                  t.noise(j.shape.batch * j.shape.runs() * op::LossSums::kCount, Type::f64)};
+                  t.noise(j.shape.batch * j.shape.runs() * op::LossSums::kCount, Type::f64),
+                  j.weights};
 })
 
 }  // namespace

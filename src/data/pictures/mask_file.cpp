@@ -64,6 +64,8 @@ MaskFile::MaskFile(std::string image, std::span<const Index> labels)
   if (!holds_them(own)) ending_ = holds_them(kPng) ? ".png" : ".tif";
 }
 
+bool MaskFile::has_coordinates() const { return write_ == kNifti.write; }
+
 bool MaskFile::is_predicted(const std::string& path) { return is_sealed(path, kKind); }
 
 void MaskFile::write(const std::string& path, const Extent& extent,

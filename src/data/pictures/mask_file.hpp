@@ -16,6 +16,9 @@ class MaskFile {
   /// The image's, unless its format is lossy or cannot hold the labels. Then it is .png or .tif.
   const std::string& ending() const { return ending_; }
 
+  /// Whether it says where its pixels lie in space, which it takes from the image.
+  bool has_coordinates() const;
+
   /// Takes a label for each pixel of the upright image.
   void write(const std::string& path, const Extent& extent, std::span<const double> mask) const;
   /// Whether there is a file that is as `write` left it.

@@ -18,11 +18,12 @@ class LabelScorer final : public Scorer {
  private:
   void judge(Index sample, std::span<const double> probabilities) override {
     ++card_.samples;
-    const std::vector<double> bits = data.targets.numbers(data.row(sample));
+    const std::vector<double> bits = known_targets(sample);
     for (Index label = 0; label < std::ssize(bits); ++label) {
-      if (bits[label] == task.ignored) continue;
-      card_.counts[label].count(bits[label] == 1, probabilities[label] > 0.5);
-      separation_.add(label, bits[label] == 1, probabilities[label]);
+      if (std::isnan(bits[label])) continue;
+      const bool is_there = MultiLabel::is_there(bits[label]);
+      card_.counts[label].count(is_there, MultiLabel::is_there(probabilities[label]));
+      separation_.add(label, is_there, probabilities[label]);
       ++entries_;
     }
   }

@@ -12,13 +12,12 @@ Field MultiLabel::read_targets(const Group& group, const DataFile& file,
                                const std::string& split) const {
   const Field rows = as_outputs(file, split, task());
   const std::string origin = file.targets_origin(split);
-  const Range share = Range{0, rows.count}.part(group.rank(), group.size());
-  group.agree([&] {
-    for (Index row = share.begin; row < share.end; ++row) {
-      for (const double value : rows.numbers(row)) {
-        if (value == 0 || value == 1 || value == task().ignored) continue;
-        refuse("{}: sample {} has the label {}, but each must be 0 or 1", origin, row, value);
-      }
+  check_rows(group, rows, [&](Index row, std::span<const double> values) {
+    for (const double value : values) {
+      const bool fits = task().is_soft ? value >= 0 && value <= 1 : value == 0 || value == 1;
+      if (fits || value == task().ignored) continue;
+      refuse("{}: sample {} has the label {}, but each must be {}", origin, row, value,
+             task().is_soft ? "from 0 to 1" : "0 or 1");
     }
   });
   return rows;
@@ -37,7 +36,7 @@ std::vector<Index> MultiLabel::strata(const Dataset& data) const {
     for (Index sample = 0; sample < data.size(); ++sample) {
       const std::vector<double> bits = data.targets.numbers(data.row(sample));
       for (Index label = 0; label < std::ssize(bits); ++label) {
-        if (bits[label] == 1) visit(sample, label);
+        if (is_there(task(), bits[label])) visit(sample, label);
       }
     }
   };
@@ -52,9 +51,11 @@ std::vector<Index> MultiLabel::strata(const Dataset& data) const {
 std::optional<Index> MultiLabel::foreground(const Field& targets, Index row, double how_far) const {
   if (!task().is_per_pixel()) return std::nullopt;
   const std::vector<double> bits = targets.numbers(row);
-  auto left = static_cast<Index>(how_far * static_cast<double>(std::ranges::count(bits, 1)));
+  const auto counts = [&](double bit) { return is_there(task(), bit); };
+  auto left =
+      static_cast<Index>(how_far * static_cast<double>(std::ranges::count_if(bits, counts)));
   const auto found =
-      std::ranges::find_if(bits, [&](double bit) { return bit == 1 && left-- == 0; });
+      std::ranges::find_if(bits, [&](double bit) { return counts(bit) && left-- == 0; });
   if (found == bits.end()) return std::nullopt;
   return (found - bits.begin()) / task().outputs();
 }

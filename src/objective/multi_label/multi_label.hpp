@@ -5,7 +5,8 @@
 namespace covey {
 
 /// Labels that a sample or each of its pixels has or lacks, each whatever the others. A target is
-/// their 0 and 1 as it is stored, the outputs are logits, and a prediction is their probabilities.
+/// their 0 and 1, or fractions, as it is stored. The outputs are logits, and a prediction is their
+/// probabilities.
 class MultiLabel final : public Objective {
  public:
   using Objective::Objective;
@@ -27,6 +28,13 @@ class MultiLabel final : public Objective {
   std::string csv_target_header() const override;
   std::string csv_target_cells(const Field& targets, Index row) const override;
   void store(const Predictions& predictions, Bundle& file) const override;
+
+  /// Whether a label counts as there, by its target or its probability.
+  static bool is_there(double share) { return share > 0.5; }
+  /// The same for a stored target, which may be the ignored one.
+  static bool is_there(const Task& task, double target) {
+    return is_there(target) && target != task.ignored;
+  }
 };
 
 }  // namespace covey

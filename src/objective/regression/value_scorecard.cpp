@@ -83,7 +83,8 @@ Markup ValueScorecard::sections(const std::string& scorer) const {
                                     "many points a choice is shown.{}</p>{}",
                                     scored(samples, scorer), cut, page::cards(charts)));
   return all += gallery.section(
-             "Samples from all over the data. A prediction has the same shades as its target.");
+             "Samples from all over the data. A prediction has the same scale as its target, and "
+             "an error is the prediction less the target.");
 }
 
 }  // namespace covey

@@ -1,4 +1,5 @@
 #include "objective/regression/regression.hpp"
+#include "objective/regression/value_example.hpp"
 #include "objective/regression/value_scorecard.hpp"
 #include "objective/scorer.hpp"
 #include "page/thumbnail.hpp"
@@ -25,12 +26,9 @@ struct Errors {
 class ValueScorer final : public Scorer {
  public:
   ValueScorer(const Objective& of, const Dataset& on)
-      : Scorer(of, on),
-        width_(task.outputs()),
-        origins_(data.targets.numbers(data.row(0))),
-        sums_(kSums * width_) {
+      : Scorer(of, on), width_(task.outputs()), origins_(known_targets(0)), sums_(kSums * width_) {
     origins_.resize(width_);
-    std::ranges::replace_if(origins_, [&](double value) { return value == task.ignored; }, 0);
+    std::ranges::replace_if(origins_, [](double value) { return std::isnan(value); }, 0);
     card_.outputs = width_;
     for (Index c = 0; c < std::min(width_, ValueScorecard::kMostValues); ++c) {
       card_.values.push_back({task.classes.names[c]});
@@ -39,11 +37,12 @@ class ValueScorer final : public Scorer {
 
  private:
   void judge(Index sample, std::span<const double> values) override {
-    const std::vector<double> targets = data.targets.numbers(data.row(sample));
+    const std::vector<double> targets = known_targets(sample);
     for (Index c = 0; c < width_; ++c) {
       std::array<double, kSums> own{};
       for (Index i = c; i < std::ssize(targets); i += width_) {
-        if (targets[i] == task.ignored) continue;
+        if (std::isnan(targets[i])) continue;
+        range_.add({targets[i], targets[i]});
         const double error = values[i] - targets[i], target = targets[i] - origins_[c];
         const std::array<double, kSums> terms{1, std::abs(error), error * error, target,
                                               target * target};
@@ -53,8 +52,10 @@ class ValueScorer final : public Scorer {
     }
     ++card_.samples;
     keep_points(sample, targets, values);
-    if (task.is_per_pixel() && Gallery::wants(sample, data.size()))
-      keep_example(sample, targets, values);
+    if (!task.is_per_pixel() || !Gallery::wants(sample, data.size())) return;
+    if (auto example = value_example(data.inputs, data.row(sample), data.targets.shape, targets,
+                                     values, task.classes.names.front()))
+      card_.gallery.add(std::move(*example));
   }
 
   /// Of every so many pixels, counted through all samples. An odd step avoids keeping one column.
@@ -63,25 +64,21 @@ class ValueScorer final : public Scorer {
     const Index step = divide_up(data.size() * pixels, ValueScorecard::kMostPoints) | 1;
     for (Index pixel = round_up(first, step) - first; pixel < pixels; pixel += step) {
       for (Index i = pixel * width_; ValueScorecard::Value& value : card_.values) {
-        if (targets[i] != task.ignored) value.points.push_back({targets[i], values[i]});
+        if (!std::isnan(targets[i])) value.points.push_back({targets[i], values[i]});
         ++i;
       }
     }
   }
 
-  void keep_example(Index sample, std::span<const double> targets, std::span<const double> values) {
-    std::vector<double> known;
-    std::ranges::copy_if(targets, std::back_inserter(known),
-                         [&](double x) { return x != task.ignored; });
-    if (known.empty()) return;
-    const auto [least, most] = std::ranges::minmax(known);
-    const Thumbnail::View shaded{.longest_side = Gallery::kSide, .range = {{least, most}}};
-    card_.gallery.add(
-        Gallery::Example{data.row(sample),
-                         fmt::format("The target runs from {:.4g} to {:.4g}.", least, most),
-                         {Thumbnail::of_row(data.inputs, data.row(sample), {Gallery::kSide}).png(),
-                          Thumbnail(targets, data.targets.shape, shaded).png(),
-                          Thumbnail(values, data.targets.shape, shaded).png()}});
+  /// Of all channels together. The peak is how far the targets reach. Collective.
+  double psnr(const Group& group) const {
+    double count = 0, squared = 0;
+    for (Index c = 0; c < width_; ++c) {
+      count += sums_[c * kSums + kCount].value();
+      squared += sums_[c * kSums + kSquaredError].value();
+    }
+    const auto [least, most] = range_.over_ranks(group);
+    return most > least ? 10 * std::log10((most - least) * (most - least) * count / squared) : NAN;
   }
 
   std::vector<Json> conclude(const Group& group, Scores& scores) override {
@@ -96,6 +93,7 @@ class ValueScorer final : public Scorer {
     scores[kMae] = macro_average(all, &Errors::mae);
     scores[kRmse] = macro_average(all, &Errors::rmse);
     scores[kR2] = macro_average(all, &Errors::r2);
+    if (task.is_per_pixel()) scores[kPsnr] = psnr(group);
     return each;
   }
 
@@ -106,6 +104,7 @@ class ValueScorer final : public Scorer {
   Index width_;
   std::vector<double> origins_;
   std::vector<ExactSum> sums_;
+  ValueRange range_;  ///< of the targets
   ValueScorecard card_;
 };
 

@@ -1,5 +1,6 @@
 #include "objective/segmentation/mask_scorer.hpp"
 
+#include "objective/multi_label/multi_label.hpp"
 #include "objective/probabilities.hpp"
 #include "objective/scorer.hpp"
 #include "objective/segmentation/mask_scorecard.hpp"
@@ -22,7 +23,7 @@ Index fullest_slice(std::span<const double> mask, Index depth) {
 struct Comparison {
   ClassCounts counts;
   double entries = 0;                     ///< of overlapping masks, unless they are ignored
-  std::vector<double> target, predicted;  ///< the tint of each pixel, or 0 for none
+  std::vector<double> target, predicted;  ///< the tint of each pixel, 0 for none, or NaN
 };
 
 Comparison compare_classes(std::vector<double> mask, std::span<const double> probabilities,
@@ -33,23 +34,25 @@ Comparison compare_classes(std::vector<double> mask, std::span<const double> pro
     const auto actual = static_cast<Index>(found.target[i]);
     if (actual < classes) found.counts.count(actual, static_cast<Index>(found.predicted[i]));
   }
-  std::ranges::replace(found.target, static_cast<double>(classes), 0);
+  std::ranges::replace(found.target, static_cast<double>(classes), double{NAN});
   return found;
 }
 
 /// A pixel has the tint of its last label.
-Comparison compare_labels(std::span<const double> bits, std::span<const double> probabilities,
-                          const Task& task) {
-  const Index labels = task.outputs();
-  const std::vector<double> blank(bits.size() / labels);
-  Comparison found{ClassCounts(labels), 0, blank, blank};
-  for (Index i = 0; i < std::ssize(bits); ++i) {
+Comparison compare_labels(std::span<const double> shares, std::span<const double> probabilities,
+                          Index labels) {
+  const std::size_t pixels = shares.size() / labels;
+  Comparison found{ClassCounts(labels), 0, std::vector<double>(pixels, NAN),
+                   std::vector<double>(pixels)};
+  for (Index i = 0; i < std::ssize(shares); ++i) {
     const auto [pixel, label] = std::div(i, labels);
-    const bool is_said = probabilities[i] > 0.5;
+    const bool is_there = MultiLabel::is_there(shares[i]),
+               is_said = MultiLabel::is_there(probabilities[i]);
     if (is_said) found.predicted[pixel] = static_cast<double>(label + 1);
-    if (bits[i] == task.ignored) continue;
-    if (bits[i] == 1) found.target[pixel] = static_cast<double>(label + 1);
-    found.counts[label].count(bits[i] == 1, is_said);
+    if (std::isnan(shares[i])) continue;
+    found.target[pixel] =
+        std::fmax(found.target[pixel], is_there ? static_cast<double>(label + 1) : 0);
+    found.counts[label].count(is_there, is_said);
     ++found.entries;
   }
   return found;
@@ -64,26 +67,50 @@ class MaskScorer final : public Scorer {
 
  private:
   void judge(Index sample, std::span<const double> probabilities) override {
-    std::vector<double> mask = data.targets.numbers(data.row(sample));
-    const Comparison own = task.has_many_labels() ? compare_labels(mask, probabilities, task)
-                                                  : compare_classes(std::move(mask), probabilities,
-                                                                    task.classes.count());
+    const Comparison own = compare(sample, probabilities);
     card_.counts.add(own.counts);
     card_.entries += own.entries;
     ++card_.samples;
     if (Gallery::wants(sample, data.size())) keep_example(data.row(sample), own);
   }
 
+  Comparison compare(Index sample, std::span<const double> probabilities) const {
+    const Index classes = task.classes.count();
+    if (task.has_many_labels())
+      return compare_labels(known_targets(sample), probabilities, classes);
+    std::vector<double> mask = Segmentation::classes_of(task, data.targets, data.row(sample));
+    mark_weightless(sample, mask, static_cast<double>(classes));
+    return compare_classes(std::move(mask), probabilities, classes);
+  }
+
+  /// What lies under the pixels of a row's mask, as far as that is known.
+  Thumbnail backdrop(Index row, Index slice) const {
+    const Shape sides = data.targets.shape.spatial();
+    const Field input = data.inputs.row(row);
+    const Field under = Field::blank(
+        1, sides.with(task.geometry.is_tied() ? input.shape.channels() : 1), input.type);
+    const std::size_t bytes = under.row_bytes() / sides.size();
+    for (Index pixel = 0; task.geometry.is_tied() && pixel < sides.size(); ++pixel) {
+      const Index place = task.geometry.input_pixel(pixel, input.shape);
+      std::copy_n(&input.memory.bytes()[place * bytes], bytes,
+                  &under.memory.bytes()[pixel * bytes]);
+    }
+    return Thumbnail::of_row(under, 0, {Gallery::kSide, slice});
+  }
+
   void keep_example(Index row, const Comparison& comparison) {
     const auto& [own, entries, mask, predicted] = comparison;
-    const Index depth = as_image(data.inputs.shape).depth;
+    const Index depth = as_image(data.targets.shape).depth;
     const Index slice = fullest_slice(mask, depth);
-    const Thumbnail input = Thumbnail::of_row(data.inputs, row, {Gallery::kSide, slice});
+    const Index of_input = (2 * slice + 1) * as_image(data.inputs.shape).depth / (2 * depth);
+    const Thumbnail input = Thumbnail::of_row(data.inputs, row, {Gallery::kSide, of_input});
+    const Thumbnail under = task.geometry.is_plain() ? input : backdrop(row, slice);
     std::string note =
         fmt::format("Its Dice is {}.", page::percent(macro_average(own, &ClassCount::f1), 1));
     if (depth > 1) note += fmt::format(" This is slice {} of {}, counted from 0.", slice, depth);
+    const Thumbnail target = under.tinted(mask);
     card_.gallery.add(Gallery::Example{
-        row, note, {input.png(), input.tinted(mask).png(), input.tinted(predicted).png()}});
+        row, note, {input.png(), target.png(), under.tinted(predicted).png()}, target.has_gaps()});
   }
 
   std::vector<Json> conclude(const Group& group, Scores& scores) override {
@@ -91,6 +118,10 @@ class MaskScorer final : public Scorer {
     scores[kAccuracy] = MaskScorecard::accuracy(all, group.sum(card_.entries));
     scores[kIou] = macro_average(all, &ClassCount::iou);
     scores[kDice] = macro_average(all, &ClassCount::f1);
+    if (task.picks_a_class()) {
+      scores[kForegroundIou] = macro_average(std::span(all).subspan(1), &ClassCount::iou);
+      scores[kForegroundDice] = macro_average(std::span(all).subspan(1), &ClassCount::f1);
+    }
     std::vector<Json> each;
     for (const ClassCount& one : all) {
       each.push_back(Json::object({{"pixels", static_cast<Index>(one.actual)},

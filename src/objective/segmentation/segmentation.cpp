@@ -6,6 +6,7 @@
 #include "base/random.hpp"
 #include "data/holding.hpp"
 #include "objective/probabilities.hpp"
+#include "objective/survey.hpp"
 
 namespace covey {
 namespace {
@@ -15,7 +16,7 @@ class MaskReader {
  public:
   MaskReader(Task task, const DataFile& file, const std::string& split)
       : task_(std::move(task)),
-        maps_(as_maps(file, split)),
+        maps_(as_maps(file, split, task_)),
         padding_(file.padding(split)),
         origin_(file.targets_origin(split)) {}
 
@@ -64,6 +65,16 @@ class MaskReader {
   std::string origin_;
 };
 
+template <class T>
+std::optional<Index> foreground_of(std::span<const T> mask, Index classes, double how_far) {
+  const auto counts = [end = static_cast<T>(classes)](T index) { return index > 0 && index < end; };
+  auto left =
+      static_cast<Index>(how_far * static_cast<double>(std::ranges::count_if(mask, counts)));
+  const auto found =
+      std::ranges::find_if(mask, [&](T index) { return counts(index) && left-- == 0; });
+  return found == mask.end() ? std::nullopt : std::optional(found - mask.begin());
+}
+
 }  // namespace
 
 std::vector<double> likeliest_classes(std::span<const double> values, Index width) {
@@ -76,6 +87,8 @@ std::vector<double> likeliest_classes(std::span<const double> values, Index widt
 
 Field Segmentation::read_targets(const Group& group, const DataFile& file,
                                  const std::string& split) const {
+  if (task().is_soft && as_maps(file, split, task()).shape.channels() > 1)
+    return read_probabilities(group, file, split);
   const auto reader = std::make_shared<const MaskReader>(task(), file, split);
   const Field& maps = reader->maps();
   RowSupply supply{{maps.count, maps.shape.spatial().with(1), index_type()},
@@ -99,9 +112,40 @@ Field Segmentation::read_targets(const Group& group, const DataFile& file,
   return masks;
 }
 
+Field Segmentation::read_probabilities(const Group& group, const DataFile& file,
+                                       const std::string& split) const {
+  const Field maps = as_outputs(file, split, task());
+  const std::string origin = file.targets_origin(split);
+  const Index width = maps.shape.channels();
+  check_rows(group, maps, [&](Index row, std::span<const double> values) {
+    for (; !values.empty(); values = values.subspan(width)) {
+      const std::span shares = values.first(width);
+      const auto ignored =
+          std::ranges::count_if(shares, [&](double share) { return share == task().ignored; });
+      const bool add_up =
+          std::ranges::min(shares) >= 0 && is_about_one(std::reduce(shares.begin(), shares.end()));
+      if (ignored == width || (ignored == 0 && add_up)) continue;
+      refuse("{}: a pixel of sample {} has {:.4g}, which are no probabilities that add up to 1",
+             origin, row, fmt::join(shares, ", "));
+    }
+  });
+  return maps;
+}
+
+std::vector<double> Segmentation::classes_of(const Task& task, const Field& targets, Index row) {
+  std::vector<double> values = targets.numbers(row);
+  const Index width = targets.shape.channels();
+  if (width == 1) return values;
+  std::vector<double> classes = likeliest_classes(values, width);
+  for (Index pixel = 0; pixel < std::ssize(classes); ++pixel) {
+    if (values[pixel * width] == task.ignored) classes[pixel] = static_cast<double>(width);
+  }
+  return classes;
+}
+
 Field Segmentation::random_targets(Index count, const Shape& input) const {
   const Random random = Random(0, Purpose::noise).branch(0);
-  const Field masks = Field::blank(count, input.spatial().with(1), index_type());
+  const Field masks = Field::blank(count, prediction_shape(input).with(1), index_type());
   with_pixel_type(masks.type, [&]<class T>(T) {
     for (Index i = 0; T& index : masks.values<T>())
       index = static_cast<T>(random.below(i++, task().classes.count()));
@@ -111,17 +155,12 @@ Field Segmentation::random_targets(Index count, const Shape& input) const {
 
 std::optional<Index> Segmentation::foreground(const Field& targets, Index row,
                                               double how_far) const {
-  return with_pixel_type(targets.type, [&]<class T>(T) -> std::optional<Index> {
-    const Field one = targets.row(row);
-    const std::span mask = one.values<T>();
-    const auto counts = [end = static_cast<T>(task().classes.count())](T index) {
-      return index > 0 && index < end;
-    };
-    auto left =
-        static_cast<Index>(how_far * static_cast<double>(std::ranges::count_if(mask, counts)));
-    const auto found =
-        std::ranges::find_if(mask, [&](T index) { return counts(index) && left-- == 0; });
-    return found == mask.end() ? std::nullopt : std::optional(found - mask.begin());
+  const Index classes = task().classes.count();
+  if (targets.shape.channels() > 1)
+    return foreground_of<double>(classes_of(task(), targets, row), classes, how_far);
+  const Field one = targets.row(row);
+  return with_pixel_type(targets.type, [&]<class T>(T) {
+    return foreground_of<T>(one.values<T>(), classes, how_far);
   });
 }
 

@@ -5,7 +5,8 @@
 namespace covey {
 
 /// One class for each pixel. A target is a map of the classes' indices, where any larger number is
-/// ignored. The outputs are logits, and a prediction is a map of indices too.
+/// ignored, or else has the probabilities of all classes as its channels. The outputs are logits,
+/// and a prediction is a map of indices.
 class Segmentation final : public Objective {
  public:
   static constexpr Index kMostClasses = 65535;
@@ -23,10 +24,17 @@ class Segmentation final : public Objective {
   std::vector<double> estimate(std::span<const double> outputs) const override;
   void decide(std::vector<double>& estimate) const override;
   double meaning_of(float predicted) const override;
-  Shape prediction_shape(const Shape& input) const override { return input.spatial(); }
+  Shape prediction_shape(const Shape& input) const override {
+    return task().geometry.sides_for(input);
+  }
   void store(const Predictions& predictions, Bundle& file) const override;
 
+  /// The index of each pixel's likeliest class, or the count of classes where it is ignored.
+  static std::vector<double> classes_of(const Task& task, const Field& targets, Index row);
+
  private:
+  Field read_probabilities(const Group& group, const DataFile& file,
+                           const std::string& split) const;
   Type index_type() const { return task().classes.count() <= 255 ? Type::u8 : Type::u16; }
 };
 
