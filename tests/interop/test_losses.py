@@ -117,6 +117,34 @@ def test_masks_with_a_sigmoid_for_each_output(covey, outputs, name):
     pair.check(covey)
 
 
+@pytest.mark.parametrize(("outputs", "name"), [(1, "bce"), (2, "dice+cross-entropy")])
+def test_fractional_masks(covey, outputs, name):
+    def loss(logits, masks):
+        masks = masks.movedim(-1, 1)
+        return binary(logits, masks) + ("dice" in name) * dice_of_sigmoids(logits, masks)
+
+    masks = labels(11, *SHAPES[2][:-1], outputs) / 10
+    twin(2, outputs, masks, loss, per_pixel=True, loss=name).check(covey)
+
+
+def test_fractional_labels(covey):
+    twin(2, 4, labels(11, 4) / 10, binary, loss="bce").check_training(covey)
+
+
+def test_maps_of_probabilities(covey):
+    shares = np.random.default_rng(0).dirichlet(np.ones(3), (SAMPLES, SHAPES[1][0]))
+    shares[:, 60:] = -1
+
+    def loss(logits, shares):
+        return functional.cross_entropy(logits[..., :60], shares.movedim(-1, 1)[..., :60])
+
+    twin(1, 3, shares, loss, per_pixel=True, loss="cross-entropy", ignore_label=-1).check(covey)
+    covey("predict", "run-1", data="data.h5", out="classes.npy")
+    right = np.load(covey.cwd / "classes.npy") == shares.argmax(-1)
+    scores = covey("eval", "run-1", data="data.h5", json=True).json
+    assert scores["accuracy"] == pytest.approx(right[:, :60].mean())
+
+
 def test_the_weight_of_a_batch_is_that_of_all_its_parts(covey):
     targets = np.array([0, 1, -1, 2, -1, -1, 1, 1, 2, -1])
     loss = partial(functional.cross_entropy, weight=WEIGHTS, ignore_index=-1, label_smoothing=0.1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from harness.tasks import options_for, write_task
+from harness.tasks import MASK_LABELS, options_for, write_task
 
 
 def of_classes(y, probabilities):
@@ -40,12 +40,19 @@ def of_values(y, values):
     }, {"r2": metrics.r2_score(y, values, multioutput="raw_values")}
 
 
+def of_maps(y, values):
+    scores, per_class = of_values(y, values)
+    return scores | {"psnr": 10 * np.log10(np.ptp(y) ** 2 / np.mean((y - values) ** 2))}, per_class
+
+
 def of_masks(y, masks):
     y, masks = y.ravel(), masks.ravel()
     return {
         "accuracy": metrics.accuracy_score(y, masks),
         "iou": metrics.jaccard_score(y, masks, average="macro"),
         "dice": metrics.f1_score(y, masks, average="macro"),
+        "foreground_iou": metrics.jaccard_score(y, masks, labels=MASK_LABELS[1:], average="macro"),
+        "foreground_dice": metrics.f1_score(y, masks, labels=MASK_LABELS[1:], average="macro"),
     }, {"dice": metrics.f1_score(y, masks, average=None)}
 
 
@@ -55,7 +62,7 @@ TASKS = {
     "labels": ("probabilities", of_labels),
     "value": ("values", of_values),
     "values": ("values", of_values),
-    "maps": ("values", of_values),
+    "maps": ("values", of_maps),
     "masks": ("masks", of_masks),
 }
 

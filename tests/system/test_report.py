@@ -221,6 +221,7 @@ def test_the_stored_files_of_a_report_stay_readable(covey, tmp_path):
         ("labels", "ROC curves"),
         ("value", "Predicted against true"),
         ("masks", "Sample 0"),
+        ("maps", "Sample 0"),
     ],
 )
 def test_those_of_version_2_do_too(covey, tmp_path, task, pictures):
@@ -228,6 +229,19 @@ def test_those_of_version_2_do_too(covey, tmp_path, task, pictures):
     text = read_page(tmp_path / "old.html").text
     assert "23 val images, as scored by" in text
     assert pictures in text
+
+
+def test_those_of_version_3_keep_their_scales_and_gaps(covey, tmp_path):
+    covey("report", FIXTURES / "reports" / "version-3", out="old.html")
+    examples = read_page(tmp_path / "old.html")["examples"]
+    assert [figure.text for figure in examples.all("figure")[:4]] == [
+        "input",
+        "target",
+        "prediction",
+        "error",
+    ]
+    assert [end.text for end in examples.all("span")[:2]] == ["0", "3"]
+    assert "no target" in examples.text
 
 
 def test_without_validation_data_other_data_can_be_scored(covey, train, data, tmp_path):
