@@ -34,6 +34,7 @@ dependencies:
   - libprotobuf
   - libabseil
   - libcrc32c
+  - simdutf
   # Tests
   - gtest
   - gmock

@@ -25,6 +25,7 @@ find_package(tomlplusplus CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(Crc32c CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
+find_package(simdutf CONFIG REQUIRED)
 
 # Without it, everything but reading and writing ONNX works.
 find_package(ONNX CONFIG)
@@ -58,4 +59,5 @@ covey_find_plain_library(matio matio.h)
 target_link_libraries(matio::matio INTERFACE HDF5::HDF5 ZLIB::ZLIB)
 
 set(covey_data_libraries HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf matio::matio
-    JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF webpdemux::webpdemux webp::webp hwy::hwy)
+    JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF webpdemux::webpdemux webp::webp hwy::hwy
+    simdutf::simdutf)

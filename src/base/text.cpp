@@ -1,10 +1,10 @@
 #include "base/text.hpp"
 
 #include <fmt/ranges.h>
+#include <simdutf.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 #include <cmath>
 #include <numeric>
@@ -129,26 +129,14 @@ bool is_naturally_before(std::string_view one, std::string_view other) {
 }
 
 std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<std::uint8_t>(text[i]); };
-  const std::size_t length = std::countl_one(byte(0));
-  if (length == 0) return 1;
-  if (length == 1 || length > std::min<std::size_t>(4, text.size())) return 0;
-  std::uint32_t code = byte(0) & 0x7F >> length;
-  for (std::size_t i = 1; i < length; ++i) {
-    if (byte(i) >> 6 != 2) return 0;
-    code = code << 6 | (byte(i) & 0x3F);
+  constexpr std::size_t kLongest = 4;
+  for (std::size_t length = 1; length <= std::min(kLongest, text.size()); ++length) {
+    if (is_utf8(text.substr(0, length))) return length;
   }
-  constexpr std::array<std::uint32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
-  return code >= kLeast[length] && code < 0x110000 && code >> 11 != 0x1B ? length : 0;
+  return 0;
 }
 
-bool is_utf8(std::string_view text) {
-  for (std::size_t length = 0; !text.empty(); text.remove_prefix(length)) {
-    length = utf8_length(text);
-    if (length == 0) return false;
-  }
-  return true;
-}
+bool is_utf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
 
 std::string printable(std::string_view text) {
   std::string shown;

@@ -61,7 +61,9 @@ std::string advice_on(std::string flag, const Options& options) {
   flag = lowercase(flag.substr(std::min(flag.size(), flag.find_first_not_of('-'))));
   std::ranges::replace(flag, '_', '-');
   std::vector<std::string_view> names;
-  for (const Option& option : options) names.push_back(option.name);
+  for (const Option& option : options) {
+    if (!option.help.empty()) names.push_back(option.name);
+  }
   for (const auto& [words, option, advice] : kTranslations) {
     if (std::ranges::count(split_list(words), flag) == 0 || std::ranges::count(names, option) == 0)
       continue;

@@ -21,6 +21,7 @@ cxxopts::Options make_parser(const Command& command, const Interface& interface)
   parser.custom_help(std::string(command.usage)).set_width(100).allow_unrecognised_options();
   for (const auto& [heading, options] : interface.groups) {
     for (const Option& option : options) {
+      if (option.help.empty()) continue;  // a key that only files have
       const std::string names = option.name == "help" ? "h,help" : option.name;
       const std::string value = option.get();
       if (option.placeholder.empty()) {

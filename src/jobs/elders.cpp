@@ -17,30 +17,27 @@ Elders::Elders(const Group& world, const std::string& folder, bool overwrite) {
       if (!run) continue;
       if (run->provenance.edition != Edition::first) {  // the folder has been started anew
         folders_.clear();
-        split_at_random_ = has_old_record_ = false;
+        has_old_record_ = false;
         return;
       }
       const TrainSettings settings = stored_settings(run->provenance);
       folders_.push_back(entry.path());
       models_.push_back(settings.model);
       data_.push_back(settings.data);
-      split_at_random_ |= settings.val_fraction > 0 && !settings.holdout;
     }
   });
   for (std::vector<std::string>* texts : {&folders_, &models_, &data_}) world.broadcast(*texts);
-  split_at_random_ = world.broadcast_value(split_at_random_);
   has_old_record_ = world.broadcast_value(has_old_record_);
 }
 
-Elder Elders::for_run(const TrainSettings& settings) const {
+std::string Elders::for_run(const TrainSettings& settings) const {
   if (folders_.empty()) return {};
   const auto likeness = [&](std::size_t i) {
     return std::pair(models_[i] == settings.model || models_[i] == absolute_path(settings.model),
                      data_[i] == absolute_path(settings.data));
   };
-  return {
-      folders_[std::ranges::max(std::views::iota(std::size_t{0}, folders_.size()), {}, likeness)],
-      split_at_random_};
+  return folders_[std::ranges::max(std::views::iota(std::size_t{0}, folders_.size()), {},
+                                   likeness)];
 }
 
 }  // namespace covey

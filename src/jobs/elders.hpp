@@ -12,12 +12,11 @@ class Elders {
   Elders(const Group& world, const std::string& folder, bool overwrite);
 
   bool exist() const { return !folders_.empty() || has_old_record_; }
-  /// The one that is most like a run with these settings.
-  Elder for_run(const TrainSettings& settings) const;
+  /// The folder of the one that is most like a run with these settings. Empty if there is none.
+  std::string for_run(const TrainSettings& settings) const;
 
  private:
   std::vector<std::string> folders_, models_, data_;
-  bool split_at_random_ = false;
   bool has_old_record_ = false;  ///< as of a job that only reads a model
 };
 

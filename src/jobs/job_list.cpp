@@ -62,6 +62,18 @@ std::string lineage_key(const Lineage& lineage) {
                      lineage.precedent->description.model.text);
 }
 
+/// The text of the settings that a run signs its record with. A finished run keeps the one that it
+/// stored if that has the same values, since another release may spell them otherwise.
+const std::string& settings_to_sign(const Run& run, const std::string& text) {
+  if (!run.lineage.has_begun) return text;
+  const Snapshot& before = *run.lineage.precedent;
+  TrainSettings was = stored_settings(before.provenance);
+  TrainSettings is = stored_settings({.settings = text, .edition = before.provenance.edition});
+  pass_over_what_is_settled(was, is);
+  const bool stands = is_finished(before.progress, was) && stored_form(was) == stored_form(is);
+  return stands ? before.provenance.settings : text;
+}
+
 std::optional<Json> train_job(const std::string& name, Run run, const JobContext& place) {
   const Problem problem = load_problem(place.device.group, run.settings, run.lineage);
   const char* split = problem.validation && problem.validation->name == "test" ? "test" : "val";
@@ -110,8 +122,9 @@ void JobList::add(Job job, Run run) {
   const Snapshot heading = heading_of(run);
   world_.agree([&] { check_fit(heading.description, run.settings); });
   const Provenance& inputs = heading.provenance;
-  job.signature = signature_of(
-      {inputs.settings, heading.description.model.text, inputs.train_data, inputs.validation_data});
+  job.signature =
+      signature_of({settings_to_sign(run, inputs.settings), heading.description.model.text,
+                    inputs.train_data, inputs.validation_data});
   job.digest = inputs.train_digest + inputs.validation_digest;
   if (job.needs)
     job.digest += signature_of({jobs_[*job.needs].signature, jobs_[*job.needs].digest});

@@ -17,8 +17,8 @@ TrainSettings settings_in(const Snapshot& snapshot) { return stored_settings(sna
 /// The options that decide which samples are trained on and scored, and how their targets are held.
 auto held_out_by(const TrainSettings& s) {
   const Index seed = s.val_fraction > 0 || s.folds ? s.seed : 0;
-  return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed, s.holdout,
-                    s.groups, s.task.loss, s.task.ignored);
+  return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed,
+                    s.splits_at_random, s.groups, s.task.loss, s.task.ignored);
 }
 
 /// Makes the options that name files equal exactly when the files' contents are.

@@ -24,9 +24,8 @@ std::vector<Index> numbered_in_order(const std::vector<T>& values) {
 
 std::vector<std::string> groups_of(const Split& split, const TrainSettings& settings) {
   const bool is_packed = !split.file.source().image_array(split.name).layout.empty();
-  const bool goes_without =
-      settings.edition == Edition::first && settings.groups.empty() &&
-      (!is_packed || (settings.holdout == Holdout::random && !settings.folds));
+  const bool goes_without = settings.edition == Edition::first && settings.groups.empty() &&
+                            (!is_packed || (settings.splits_at_random && !settings.folds));
   return split.file.groups(split.name, goes_without ? kNoGroups : settings.groups);
 }
 
@@ -53,8 +52,8 @@ Dataset load_training_split(const Group& group, const DataFile& file, const Obje
   group.agree([&] {
     if (all.groups.empty() && !settings.groups.empty() && settings.groups != kNoGroups)
       refuse("{} has no array '{}' for --groups", file.source().origin(split), settings.groups);
-    if (!all.groups.empty() && settings.holdout == Holdout::random && !settings.folds)
-      refuse("--holdout random would part the groups; leave it out, or give --groups none");
+    if (!all.groups.empty() && settings.splits_at_random && !settings.folds)
+      refuse("holdout = \"random\" would divide the groups; take it out, or give --groups none");
   });
   if (settings.groups.empty() && !all.groups.empty()) {
     all.notes.push_back(fmt::format("each of the data's {} is kept whole",
@@ -118,7 +117,7 @@ Division split_off_share(const Dataset& some, double share, const Objective& obj
            count == 0 ? "score" : "train");
   }
   const std::vector<bool> held =
-      settings.holdout == Holdout::stratified || settings.folds
+      !settings.splits_at_random || settings.folds
           ? stratified_choice(objective.strata(some), groups_of_samples(some), count, settings.seed)
           : random_choice(some.size(), count, settings.seed);
   return hold_out(some, [&](Index sample) { return held[sample]; });

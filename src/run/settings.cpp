@@ -39,6 +39,20 @@ Option monitor_option(std::optional<ScoreKind>& target) {
           true};
 }
 
+/// It has no help, and so no flag: only stored settings have it. Those of the first edition mean
+/// "random" if they lack it.
+Option holdout_key(TrainSettings& s) {
+  const auto set = [&s](const std::string& text) {
+    s.splits_at_random = choose(text, kHoldoutNames, "holdout") == 0;
+  };
+  const auto get = [&s] {
+    const bool is_needed =
+        s.val_fraction > 0 && (s.splits_at_random || s.edition == Edition::first);
+    return std::string(is_needed ? kHoldoutNames[s.splits_at_random ? 0 : 1] : "");
+  };
+  return {"holdout", "KIND", "", set, get, true};
+}
+
 void check_optimizer(const TrainSettings& s) {
   const std::string_view name = name_of(s.optimizer, kOptimizerNames);
   const bool is_sgd = s.optimizer == op::Optimizer::sgd,
@@ -96,9 +110,10 @@ void adopt_defaults(TrainSettings& s, Conventions conventions) {
 
 void check_combination(const TrainSettings& s) {
   check_optimizer(s);
-  if (s.plateau_epochs && s.schedule != Schedule::plateau)
+  const TrainSettings usual;
+  if (s.plateau_epochs != usual.plateau_epochs && s.schedule != Schedule::plateau)
     refuse("--plateau-epochs needs --schedule plateau");
-  if (s.foreground && s.patch.empty()) refuse("--foreground needs --patch");
+  if (s.foreground != usual.foreground && s.patch.empty()) refuse("--foreground needs --patch");
   if (s.task.standardize && !(s.mean.empty() && s.deviation.empty())) {
     refuse("give --standardize, or --mean and --std, not both");
   }
@@ -139,28 +154,27 @@ Options options_of(TrainSettings& s) {
            {.least = 1e-30}),
       real({"weight-decay", "X", "Decay of conv and dense weights"}, s.weight_decay),
       real({"clip-norm", "X", "Longest gradient allowed; 0 is off"}, s.clip_norm),
-      choice("clip-scope", "What that limits (default: all)", s.clip_scope, kClipScopeNames),
-      choice("formulas", "Whose optimisers to follow (default: pytorch, but keras for its models)",
-             s.formulas, kFormulaNames),
+      choice("clip-scope", "What that limits", s.clip_scope, kClipScopeNames),
+      choice("formulas", "Whose optimisers to follow; a Keras model takes keras", s.formulas,
+             kFormulaNames),
       real({"label-smoothing", "X", "Share of each target spread over all classes"},
            s.label_smoothing, kFraction),
       choice("schedule", "How the rate falls", s.schedule, kScheduleNames),
-      whole({"plateau-epochs", "N", "Epochs without progress that plateau waits (default: 10)"},
-            s.plateau_epochs, 0),
+      whole({"plateau-epochs", "N", "Epochs without progress that plateau waits"}, s.plateau_epochs,
+            0),
       whole({"warmup-steps", "N", "Steps over which the rate first rises"}, s.warmup_steps, 0),
       option_of(s.augment),
       sides({"patch", "SIZE", "Train on random patches, such as 64 or 32x64x64"}, s.patch,
             kMaxLength),
-      real({"foreground", "X",
-            "Share of the patches that are centred on foreground (default: a third)"},
-           s.foreground, {0, 1 + 1e-9}),
+      real({"foreground", "X", "Share of the patches that are centred on foreground"}, s.foreground,
+           {0, 1 + 1e-9}),
       whole({"seed", "N", "Decides weights, order, augmentation and dropout"}, s.seed, 0,
             std::numeric_limits<Index>::max()),
       toggle("no-shuffle", "Keep the samples in the file's order", s.no_shuffle),
       text({"val", "PATH", "Score each epoch on this data"}, s.val),
       real({"val-fraction", "X", "Hold this share of the training data out to score on"},
            s.val_fraction, kFraction),
-      choice("holdout", "How that share is drawn (default: stratified)", s.holdout, kHoldoutNames),
+      holdout_key(s),
       text({"groups", "NAME",
             "The array whose equal values stay in one split, or none (default: groups)"},
            s.groups),
@@ -238,8 +252,8 @@ std::optional<std::string> initial_weights_of(const TrainSettings& s) {
 
 op::UpdateRule update_rule(const TrainSettings& s) {
   op::UpdateRule rule{s.optimizer, s.momentum, s.nesterov, s.weight_decay, s.clip_norm};
-  rule.formulas = s.formulas.value_or(rule.formulas);
-  rule.clip_scope = s.clip_scope.value_or(rule.clip_scope);
+  rule.formulas = s.formulas;
+  rule.clip_scope = s.clip_scope;
   if (s.optimizer == op::Optimizer::lamb) {
     rule.formulas = op::Formulas::pytorch;  // there is only one
     rule.epsilon = 1e-6;
@@ -268,6 +282,8 @@ TrainSettings stored_settings(const Provenance& run) {
   TrainSettings settings{.edition = run.edition};
   settings.reading.accepted.add_all();
   configure(parse_toml(run.settings, "the stored settings"), options_of(settings));
+  if (run.edition == Edition::first && !settings.given.contains("holdout"))
+    settings.splits_at_random = settings.val_fraction > 0;
   return settings;
 }
 

@@ -19,11 +19,9 @@ inline constexpr std::array<std::string_view, 5> kOptimizerNames{"sgd", "adam", 
                                                                  "lamb"};
 
 enum class Schedule : std::uint8_t { constant, cosine, step, poly, plateau };
-enum class Holdout : std::uint8_t { random, stratified };
 enum class BatchNormMode : std::uint8_t { sync, local };
 
-/// The options that shape a run's result. They are stored with it and must not change. Those that
-/// older runs lack have no value by default, so that the stored form of such a run stays the same.
+/// The options that shape a run's result. They are stored with it and must not change.
 struct TrainSettings {
   std::string model;
   std::string data;
@@ -55,15 +53,15 @@ struct TrainSettings {
   std::string split;                 ///< the one to divide into folds; empty for the training data
   TaskSettings task;
   std::vector<Index> patch;  ///< a length for each spatial axis, or one for all
-  std::optional<double> foreground;
+  double foreground = 1.0 / 3;
   std::string groups;
-  std::optional<Holdout> holdout;  ///< none is random; `prepare` gives a new run the other
+  bool splits_at_random = false;  ///< as runs of format 1 drew their `val_fraction`
   std::optional<ScoreKind> monitor;
   std::vector<double> betas;
   std::optional<double> eps;
-  std::optional<Index> plateau_epochs;
-  std::optional<op::Formulas> formulas;
-  std::optional<op::ClipScope> clip_scope;
+  Index plateau_epochs = 10;
+  op::Formulas formulas = op::Formulas::pytorch;
+  op::ClipScope clip_scope = op::ClipScope::all;
   Exactness exactness;
 
   // These are no options, and are not stored.

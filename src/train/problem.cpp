@@ -26,7 +26,6 @@ void check_fit(const Description& description, const TrainSettings& settings) {
 
 TrainSettings holding_out_unasked(TrainSettings settings) {
   settings.val_fraction = kShareToChooseBy;
-  settings.holdout = settings.holdout.value_or(Holdout::stratified);
   return settings;
 }
 
@@ -46,7 +45,7 @@ SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
            .augmentation = settings.augment,
            .seed = static_cast<std::uint64_t>(settings.seed),
            .patch = problem.description.patch,
-           .foreground_share = settings.foreground.value_or(1.0 / 3),
+           .foreground_share = settings.foreground,
            .foreground = std::bind_front(&Objective::foreground_in, problem.description.objective,
                                          problem.train.targets, problem.train.inputs.shape),
            .maps = {problem.task().map()}}};

@@ -31,7 +31,7 @@ void note_epoch(const TrainSettings& settings, double score, Plateau& plateau) {
   const double least = plateau.least_badness;
   if (badness < least * (least > 0 ? 1 - kLeastGain : 1 + kLeastGain)) {
     plateau = {badness, 0, plateau.cuts};
-  } else if (++plateau.idle_epochs > settings.plateau_epochs.value_or(10)) {
+  } else if (++plateau.idle_epochs > settings.plateau_epochs) {
     plateau = {least, 0, plateau.cuts + 1};
   }
 }

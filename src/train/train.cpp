@@ -213,31 +213,29 @@ class Loop {
 
 }  // namespace
 
-void prepare(const Group& group, Run& run, const Elder& elder) {
+void prepare(const Group& group, Run& run, const std::string& elder) {
   TrainSettings& settings = run.settings;
   Lineage& lineage = run.lineage;
   if (!run.launch.overwrite) lineage.precedent = heading_of_run(group, run.folder);
   lineage.has_begun = lineage.precedent.has_value();
-  const bool follows = !lineage.has_begun && !elder.folder.empty();
-  if (follows) lineage.precedent = heading_of_run(group, elder.folder);
-  complete(group, settings, follows ? elder.folder : run.folder);
+  const bool follows = !lineage.has_begun && !elder.empty();
+  if (follows) lineage.precedent = heading_of_run(group, elder);
+  complete(group, settings, follows ? elder : run.folder);
 
   std::optional<InstructionSet>& set = settings.exactness.instruction_set;
   if (settings.exactness && !set) set = common_instruction_set(group);
-  std::optional<Holdout> holdout = Holdout::stratified;
-  if (elder.splits_at_random) holdout.reset();
   group.agree([&] {
     if (run.best && settings.init.empty()) refuse("--best is for the run that --init names");
     if (!lineage.precedent) return;
     const TrainSettings was = stored_settings(lineage.precedent->provenance);
     settings.edition = was.edition;
     settings.reading.accepted.add_all();
+    if (!settings.given.contains("holdout"))
+      settings.splits_at_random = was.splits_at_random && settings.val_fraction > 0;
     if (!lineage.has_begun) return;
-    if (was.val_fraction > 0) holdout = was.holdout;
     if (settings.exactness && was.exactness && !settings.given.contains("instruction-set"))
       set = was.exactness.instruction_set;
   });
-  if (settings.val_fraction > 0 && !settings.holdout) settings.holdout = holdout;
   if (std::exchange(run.best, false)) {
     group.on_chief([&] {
       if (!lineage.has_begun && !lineage.start) weights_file(settings.init, true);  // says why not

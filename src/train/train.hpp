@@ -24,16 +24,11 @@ struct Run {
   WriteGuard guard;  ///< with the inputs that the settings do not name
 };
 
-/// A run beside a new one, which an earlier release began.
-struct Elder {
-  std::string folder;  ///< empty if there is none
-  bool splits_at_random = false;
-};
-
 /// Completes the settings, and settles what the user has left open. Unless it starts afresh, a run
 /// must go on reading and dividing its data as it began, even if a new run would do otherwise. One
-/// that has not begun follows the `elder`, since they are to be compared. Collective.
-void prepare(const Group& group, Run& run, const Elder& elder = {});
+/// that has not begun follows the run in the folder `elder`, since they are to be compared.
+/// Collective.
+void prepare(const Group& group, Run& run, const std::string& elder = "");
 
 /// The options of one launch of a run, except --out.
 Options launch_options(Run& run);

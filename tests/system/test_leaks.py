@@ -65,7 +65,8 @@ def test_groups_can_be_ignored(covey):
     job = LINEAR | in_one_file(covey.cwd) | {"val_fraction": 0.25, "json": True}
     assert covey("train", out="whole", **job).json["val_accuracy"] < 0.8
     assert covey("train", out="parted", groups="none", **job).json["val_accuracy"] > 0.95
-    assert "--groups none" in covey("train", out="r", holdout="random", status=2, **job).error
+    (covey.cwd / "old.toml").write_text('holdout = "random"')
+    assert "--groups none" in covey("train", out="r", config="old.toml", status=2, **job).error
 
 
 def test_pack_takes_a_column_of_groups(covey):

@@ -46,6 +46,15 @@ def test_init_reads_any_file_with_a_weights_group(train, baseline, tmp_path):
     assert bare.series("step", "step") == from_checkpoint.series("step", "step")
 
 
+def test_a_default_that_is_spelled_out_continues_the_run(covey, train, tmp_path):
+    job = {"schedule": "plateau", "val_fraction": 0.25, "epochs": 1}
+    train(**job)
+    (tmp_path / "old.toml").write_text('holdout = "stratified"\nplateau-epochs = 10')
+    again = train(config="old.toml", formulas="pytorch", clip_scope="all", **job)
+    assert "already finished" in again.result.stdout
+    assert "unknown option --holdout" in covey("train", holdout="random", status=2).error
+
+
 def test_run_toml_repeats_the_run(covey, baseline, tmp_path):
     covey("train", config=baseline.path / "run.toml", out="again", threads=1)
     assert_identical(read_weights(tmp_path / "again" / "model.h5"), baseline.weights)

@@ -75,6 +75,7 @@ VARIANTS = {
     "all quoted": table(quoting=csv.QUOTE_ALL),
     "a byte-order mark": table(lineterminator="\r\n").encode("utf-8-sig"),
     "UTF-16": table(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "big-endian UTF-16": ("\ufeff" + table()).encode("utf-16-be"),
     "carriage returns": table(lineterminator="\r"),
     "no last line end": table().rstrip(),
     "empty rows": "\n" + table([[], *ROWS[:5], [""] * 5, *ROWS[5:], [""] * 5, []]),
@@ -97,6 +98,12 @@ def test_each_way_to_save_it_gives_the_same_file(covey, root, clean, variant):
 
 FAULTS = {
     "Latin-1": (table().encode("latin-1"), "UTF-8"),
+    "a surrogate in UTF-8": (
+        table(with_cell(1, "\ud800")).encode(errors="surrogatepass"),
+        "line 6",
+    ),
+    "half a pair in UTF-16": (table().encode("utf-16") + b"\x00\xd8a\x00", "UTF-16"),
+    "UTF-16 cut short": (table().encode("utf-16")[:-1], "UTF-16"),
     "an empty cell": (table(with_cell(2, "")), "line 6"),
     "a missing value": (table(with_cell(2, "#N/A")), "line 6"),
     "a missing class": (table(with_column(2, lambda x: "NA" if x == "3.0" else "old")), "line 6"),

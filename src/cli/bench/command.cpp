@@ -27,7 +27,6 @@ Status bench_command(Invocation& call) {
     return Status::done;
   }
   complete(call.world(), settings);
-  settings.holdout = settings.holdout.value_or(Holdout::stratified);
 
   const Problem problem = settings.data.empty() ? benchmark_problem(call.world(), settings, ends)
                                                 : load_problem(call.world(), settings);

@@ -1,9 +1,9 @@
 #include "data/tables/lines.hpp"
 
+#include <simdutf.h>
+
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -11,8 +11,13 @@
 namespace covey {
 namespace {
 
+/// As its byte-order mark says.
+simdutf::encoding_type encoding_of(std::string_view start) {
+  return simdutf::BOM::check_bom(start.data(), start.size());
+}
+
 bool is_utf16(std::string_view start) {
-  return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
+  return encoding_of(start) == simdutf::UTF16_LE || encoding_of(start) == simdutf::UTF16_BE;
 }
 
 }  // namespace
@@ -20,7 +25,7 @@ bool is_utf16(std::string_view start) {
 Lines::Lines(std::string path) : path_(std::move(path)), reader_(Contents::of_file(path_).open()) {
   read_more();
   if (is_utf16(buffer_)) convert_utf16();
-  if (buffer_.starts_with("\uFEFF")) start_ = std::strlen("\uFEFF");
+  if (encoding_of(buffer_) == simdutf::UTF8) start_ = simdutf::BOM::bom_byte_size(simdutf::UTF8);
 }
 
 bool Lines::read_more() {
@@ -34,16 +39,17 @@ bool Lines::read_more() {
   return buffer_.size() > size;
 }
 
-void Lines::convert_utf16() try {
+void Lines::convert_utf16() {
+  constexpr std::size_t kMostBytesOfUnit = 3;
   while (read_more()) continue;
   std::u16string units(buffer_.size() / 2, 0);
   std::memcpy(units.data(), buffer_.data(), 2 * units.size());
-  if (units.front() != u'\uFEFF') {
-    for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
-  }
-  buffer_ = std::filesystem::path(units).string();
-} catch (const std::filesystem::filesystem_error&) {
-  refuse("{} begins as UTF-16, but is not", path_);
+  std::string text(kMostBytesOfUnit * units.size(), 0);
+  text.resize(encoding_of(buffer_) == simdutf::UTF16_LE
+                  ? simdutf::convert_utf16le_to_utf8(units.data(), units.size(), text.data())
+                  : simdutf::convert_utf16be_to_utf8(units.data(), units.size(), text.data()));
+  if (text.empty() || buffer_.size() % 2 != 0) refuse("{} begins as UTF-16, but is not", path_);
+  buffer_ = std::move(text);
 }
 
 std::optional<std::string> Lines::next() {
