@@ -142,6 +142,9 @@ struct ArrayView {
 struct Samples {
   ArrayView inputs;
   std::optional<ArrayView> targets = std::nullopt;
+  /// Further arrays, which the options images, labels and sample-weights name. There the two above
+  /// are "inputs" and "targets".
+  std::map<std::string, ArrayView> more = {};
 };
 
 /// Parameters and running statistics, by the names and in the layouts of model.h5.
@@ -151,16 +154,14 @@ struct Tensor {
 };
 using Weights = std::map<std::string, Tensor>;
 
-struct Score {
-  double loss = 0;      ///< NaN without samples, as is the accuracy
-  double accuracy = 0;  ///< from 0 to 1, and NaN in a regression
-  std::int64_t samples = 0;
-};
+/// The scores that there are, by their names in `covey eval --json`: "loss", "accuracy", ..., and
+/// "samples".
+using Scores = std::map<std::string, double>;
 
 struct Epoch {
   std::int64_t number = 0;  ///< from 1
-  Score train;
-  Score validation;
+  Scores train;
+  Scores validation;  ///< empty without such data
 };
 
 /// Does what `covey train` does with these options, of which model, data and out are required.
@@ -180,15 +181,13 @@ class Data;
 class Model {
  public:
   /// `run` is a run folder, a saved model or a checkpoint.
-  Model(const Group& group, const std::string& run);
   /// Options: best, exact, instruction-set.
-  Model(const Group& group, const std::string& run, const Options& options);
+  Model(const Group& group, const std::string& run, const Options& options = {});
 
   /// Options, here and below: batch-size.
-  Score evaluate(const Data& data, const Options& options = {}) const;
-  /// All that the task has, by their names in `covey eval --json`.
-  std::map<std::string, double> scores(const Data& data, const Options& options = {}) const;
-  /// The probabilities, values or masks of `covey predict`, end to end.
+  Scores evaluate(const Data& data, const Options& options = {}) const;
+  /// The probabilities, values or masks of `covey predict`, end to end. Of several outputs, the
+  /// option `output` names one.
   std::vector<double> predict(const Data& data, const Options& options = {}) const;
 
   Weights weights() const;
@@ -196,8 +195,7 @@ class Model {
   void set_weights(const Weights& weights);
   /// Writes a saved model with the present weights, which serves as a run or as `init`. It replaces
   /// no file but one that it wrote itself, unless the option `overwrite` is "true".
-  void save(const std::string& path) const;
-  void save(const std::string& path, const Options& options) const;
+  void save(const std::string& path, const Options& options = {}) const;
 
  private:
   friend detail::Access;
@@ -210,7 +208,8 @@ class Data {
  public:
   /// Options: those with which `covey eval` reads its data, such as split.
   Data(const Model& model, const std::string& path, const Options& options = {});
-  /// Without targets, it serves only to predict. Options: layout, pixel-scale, accept-scales.
+  /// Without targets, it serves only to predict. Options: images, labels, sample-weights, layout,
+  /// pixel-scale, accept-scales.
   Data(const Model& model, const Samples& samples, const Options& options = {});
 
  private:

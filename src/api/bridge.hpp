@@ -60,8 +60,11 @@ auto serve(Phase phase, Body body) {
 void set_options(const covey::Group& ranks, const std::string& function, const Options& given,
                  const covey::Options& known);
 
-inline Score score_of(const Scores& scores) {
-  return {scores[kLoss], scores[kAccuracy], scores.samples};
+inline Scores by_name(const covey::Scores& scores) {
+  Scores named;
+  for (const ScoreKind& kind : kinds_in({&scores, 1})) named[kind.key()] = scores[kind];
+  if (scores.exist()) named["samples"] = static_cast<double>(scores.samples);
+  return named;
 }
 
 /// A log that has only the chief's warnings.

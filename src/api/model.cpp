@@ -24,7 +24,7 @@ struct Model::State {
 
 struct Data::State {
   Description model;  ///< that it was loaded for
-  Dataset samples;
+  SampleSet samples;
 };
 
 struct Hessian::State {
@@ -42,15 +42,18 @@ covey::Options only(covey::Options options, const std::vector<std::string_view>&
 }
 
 /// The samples of `data`, if they suit the model.
-const Dataset& samples_for(const Model& model, const Data& data, Wanted needed) {
+const SampleSet& samples_for(const Model& model, const Data& data, Wanted needed) {
   const Description& is = Access::state(model).trained.description();
   const Description& was = Access::state(data).model;
   Access::state(model).device.group.agree([&] {
-    if (!is.takes(Access::state(data).samples.inputs.shape) || is.pixel_scale != was.pixel_scale ||
-        !is.task().reads_as(was.task())) {
+    const auto takes = [](const InputDescription& input, const Dataset& given) {
+      return input.takes(given.inputs.shape);
+    };
+    if (!is.reads_as(was) ||
+        !std::ranges::equal(is.inputs, Access::state(data).samples.inputs, takes)) {
       refuse("this covey::Data was loaded for a model with other images or classes");
     }
-    if (needed != Wanted::inputs && !Access::state(data).samples.targets)
+    if (needed != Wanted::inputs && Access::state(data).samples.labelled().empty())
       refuse("this covey::Data has no targets, so it serves only to predict");
   });
   return Access::state(data).samples;
@@ -62,6 +65,18 @@ Evaluator evaluator_of(const Model& model, const Data& data, const std::string& 
   Inference wanted;
   set_options(device.group, function, options, only(options_of(wanted), {"batch-size"}));
   return trained.evaluator(samples_for(model, data, needed), wanted.batch_size);
+}
+
+/// The place of the one that the option `output` names, which is taken out of the options.
+std::size_t take_output(const std::vector<Outputs::Trained>& outputs, Options& options) {
+  const auto given = options.extract("output");
+  if (given.empty() && outputs.size() == 1) return 0;
+  const auto names = std::views::transform(outputs, &Outputs::Trained::name);
+  const auto found = std::ranges::find(names, given.empty() ? "" : given.mapped());
+  if (found != names.end()) return found - names.begin();
+  if (outputs.front().name.empty())
+    refuse("covey::Model::predict: the option output is for models with several");
+  refuse("covey::Model::predict: the option output must be one of {}", fmt::join(names, ", "));
 }
 
 void replace(NamedArrays& arrays, const std::string& name, const Tensor& tensor) {
@@ -81,8 +96,6 @@ void replace(NamedArrays& arrays, const std::string& name, const Tensor& tensor)
 
 }  // namespace
 
-Model::Model(const Group& group, const std::string& run) : Model(group, run, {}) {}
-
 Model::Model(const Group& group, const std::string& run, const Options& options)
     : state_(serve(Phase::loading, [&] {
         const auto& state = Access::state(group);
@@ -93,29 +106,25 @@ Model::Model(const Group& group, const std::string& run, const Options& options)
         return std::make_shared<State>(state.ranks, state.process->resources, wanted, log);
       })) {}
 
-Score Model::evaluate(const Data& data, const Options& options) const {
+Scores Model::evaluate(const Data& data, const Options& options) const {
   return serve(Phase::evaluating, [&] {
-    return score_of(evaluator_of(*this, data, "Model::evaluate", options).score().scores);
-  });
-}
-
-std::map<std::string, double> Model::scores(const Data& data, const Options& options) const {
-  return serve(Phase::evaluating, [&] {
-    const Scores scores = evaluator_of(*this, data, "Model::scores", options).score().scores;
-    std::map<std::string, double> named;
-    for (const ScoreKind& kind : kinds_in({&scores, 1})) named[kind.key()] = scores[kind];
-    return named;
+    return by_name(evaluator_of(*this, data, "Model::evaluate", options).score().scores);
   });
 }
 
 std::vector<double> Model::predict(const Data& data, const Options& options) const {
   return serve(Phase::evaluating, [&] {
-    std::vector<float> values =
-        evaluator_of(*this, data, "Model::predict", options, Wanted::inputs).predictions().values;
+    const std::vector<Outputs::Trained> outputs = state_->trained.outputs().trained();
+    Options rest = options;
+    std::size_t which = 0;
+    state_->device.group.agree([&] { which = take_output(outputs, rest); });
+    std::vector<float> values = evaluator_of(*this, data, "Model::predict", rest, Wanted::inputs)
+                                    .predictions()[which]
+                                    .values;
     state_->device.group.broadcast(values);
     std::vector<double> meanings(values.size());
     std::ranges::transform(values, meanings.begin(),
-                           std::bind_front(&Objective::meaning_of, &state_->trained.objective()));
+                           std::bind_front(&Objective::meaning_of, outputs[which].objective));
     return meanings;
   });
 }
@@ -140,8 +149,6 @@ void Model::set_weights(const Weights& weights) {
   });
 }
 
-void Model::save(const std::string& path) const { save(path, {}); }
-
 void Model::save(const std::string& path, const Options& options) const {
   constexpr std::string_view kKind = "model";
   serve(Phase::saving, [&] {
@@ -160,10 +167,11 @@ Data::Data(const Model& model, const Samples& samples, const Options& options)
         const Description& description = Access::state(model).trained.description();
         DataChoice choice{kInMemory};
         set_options(ranks, "Data", options,
-                    only(options_of(choice.reading), {"layout", "pixel-scale", "accept-scales"}));
+                    only(options_of(choice), {"images", "labels", "sample-weights", "layout",
+                                              "pixel-scale", "accept-scales"}));
         ranks.agree([&] { add_split(choice.reading, samples); });
         const Wanted wanted = samples.targets ? Wanted::inputs_and_targets : Wanted::inputs;
-        const Dataset data = load_data(ranks, description, choice, wanted);
+        const SampleSet data = load_data(ranks, description, choice, wanted);
         Log log = warnings_of(ranks);
         tell_how_it_was_read(data, log);
         return std::make_shared<State>(State{description, data});
@@ -189,7 +197,7 @@ Hessian::Hessian(const Model& model, const Data& data, const Options& options)
     set_options(device.group, "Hessian", options,
                 only(options_of(wanted), {"layers", "batch-size"}));
     state_->product.emplace(
-        device, trained.network(), trained.objective(),
+        device, trained.network(), trained.outputs(),
         samples_for(model, data, Wanted::inputs_and_targets),
         HessianProduct::Scope{wanted.layers, wanted.batch_size, trained.exactness()});
   });

@@ -26,6 +26,8 @@ StoredArray stored(const ArrayView& view, const std::string& name) {
 void add_split(ReadOptions& reading, const Samples& samples, const std::string& split) {
   reading.arrays.push_back(stored(samples.inputs, split + "inputs"));
   if (samples.targets) reading.arrays.push_back(stored(*samples.targets, split + "targets"));
+  for (const auto& [name, view] : samples.more)
+    reading.arrays.push_back(stored(view, split + name));
 }
 
 }  // namespace covey::v1

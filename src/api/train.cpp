@@ -26,8 +26,8 @@ bool train_run(const Group& group, Run run, const AfterEpoch& after_epoch) {
   Process& process = *detail::Access::state(group).process;
   run.after_epoch = [&](const Progress& progress) {
     enter_phase(Phase::program, 0);
-    const Epoch epoch{progress.epoch, score_of(progress.train.scores()),
-                      score_of(progress.validation)};
+    const Epoch epoch{progress.epoch, by_name(progress.train.scores()),
+                      by_name(progress.validation)};
     return ranks.max(!after_epoch || after_epoch(epoch) ? 0 : 1) == 0;
   };
   resume_stop_polling();

@@ -14,7 +14,7 @@ Status eval_command(Invocation& call) {
   enter_phase(Phase::loading, 0);
   arguments.data.reading.progress = reading_progress_in(call.log());
   const Device device = open_device(call.world(), arguments.device, call.log());
-  const Assessment result = *evaluate(device, arguments, [] { return false; }, call.log());
+  const JointAssessment result = *evaluate(device, arguments, [] { return false; }, call.log());
   call.log().line("{} on {}", result.scores.text(), counted(result.scores.samples, "sample"));
   call.answer(result.json());
   return Status::done;

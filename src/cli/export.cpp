@@ -33,12 +33,10 @@ Status export_command(Invocation& call) {
     WriteGuard guard = call.guard(overwrite);
     add_run(guard, run);
     guard.claim(out, is_sealed(out, kExportKind));
-    const auto [input, output, name, step, bytes, duties] =
-        export_model(source, format, out, settings);
+    const auto [inputs, outputs, step, bytes, duties] = export_model(source, format, out, settings);
     call.log().fact("model", fmt::format("{}, at step {}", source, step));
-    call.log().line("wrote {} ({}): scaled pixels (N, {}) in, {} (N, {}) out", out,
-                    bytes_text(static_cast<double>(bytes)), fmt::join(input, ", "), name,
-                    fmt::join(output, ", "));
+    call.log().line("wrote {} ({}): {} in, {} out", out, bytes_text(static_cast<double>(bytes)),
+                    inputs, outputs);
     if (!duties.empty()) call.log().line("as the run did, your code must {}", duties);
     call.answer(Json::object({{"out", out},
                               {"format", std::string(name_of(format, kExportFormatNames))},

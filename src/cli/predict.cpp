@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <deque>
 
 #include "base/files.hpp"
@@ -67,20 +68,24 @@ void complete(PredictArguments& arguments, const Group& world) {
   arguments.data.reading.output = arguments.out;
 }
 
-void check_out(const PredictArguments& arguments, const Objective& objective) {
-  const Task& task = objective.task();
-  if (arguments.writes_masks() && task.kind != TaskKind::segmentation) {
+void check_out(const PredictArguments& arguments, const Outputs& outputs) {
+  if (arguments.writes_masks() && outputs.trained().size() > 1)
+    refuse(
+        "--out {} is a folder, which is for the masks of one output; the predictions of several go "
+        "into an .h5 file",
+        arguments.out);
+  if (arguments.writes_masks() && outputs.first().task().kind != TaskKind::segmentation) {
     refuse(
         "--out {} is a folder, which is for masks; this model's predictions go into a .csv or .h5 "
         "file",
         arguments.out);
   }
-  if (arguments.out.empty() && task.is_per_pixel()) {
+  if (arguments.out.empty() && outputs.has_maps()) {
     refuse(
         "--out is missing; predictions for each pixel go into a FILE.h5, and masks also into a "
         "FOLDER/");
   }
-  check_predictions_kind(arguments.out, objective);
+  check_predictions_kind(arguments.out, outputs);
 }
 
 std::deque<TrainedModel> load_models(const PredictArguments& arguments, const Device& device,
@@ -92,10 +97,8 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
     const Description& is = models.emplace_back(device, use, Wanted::inputs, log).description();
     const Description& first = models.front().description();
     device.group.on_chief([&] {
-      check_out(arguments, *is.objective);
-      if (is.task().reads_as(first.task()) && is.input == first.input &&
-          is.pixel_scale == first.pixel_scale)
-        return;
+      check_out(arguments, is.outputs);
+      if (is.reads_as(first) && is.inputs_text() == first.inputs_text()) return;
       refuse("{} was trained on other data than {}, so they cannot be averaged", run,
              arguments.runs.front());
     });
@@ -103,31 +106,39 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
   return models;
 }
 
-std::optional<Collection> pictures_of(const PredictArguments& arguments, const Group& world) {
-  return choose_pictures(world, arguments.paths, arguments.data.splits(), arguments.data.reading);
+std::optional<Collection> pictures_of(const PredictArguments& arguments, const Description& model,
+                                      const Group& world) {
+  std::optional<Collection> pictures =
+      choose_pictures(world, arguments.paths, arguments.data.splits(), arguments.data.reading);
+  if (!pictures || model.inputs.size() == 1) return pictures;
+  throw AgreedError(Status::usage,
+                    fmt::format("the model has {} inputs, so it needs arrays, not image files",
+                                model.inputs.size()));
 }
 
 /// And how many files were skipped.
-std::pair<Dataset, Index> load(const PredictArguments& arguments, const TrainedModel& model,
-                               Invocation& call) {
-  const std::optional<Collection> pictures = pictures_of(arguments, call.world());
+std::pair<SampleSet, Index> load(const PredictArguments& arguments, const TrainedModel& model,
+                                 Invocation& call) {
+  const std::optional<Collection> pictures =
+      pictures_of(arguments, model.description(), call.world());
   if (!pictures) return {model.load(arguments.data, Wanted::inputs, call.log()), 0};
   const Description& description = model.description();
-  const DataFile file(call.world(), arguments.data.path,
-                      open_pictures(call.world(), *pictures,
-                                    arguments.data.reading_for(description), description.clues()),
-                      {});
-  require_fit(description, file, "root", arguments.data.path);
+  const DataFile file(
+      call.world(), arguments.data.path,
+      open_pictures(call.world(), *pictures, arguments.data.reading_for(description.lead()),
+                    description.inputs_to_read().front().clues),
+      {});
+  require_fit(description, {file.shape("root")}, arguments.data.path);
   Dataset data = file.load("root", {});
-  match_scale(call.world(), description, arguments.data.reading, data);
+  match_scale(call.world(), description.lead(), arguments.data.reading, data);
   call.log().fact("data", fmt::format("{}, as {}, {}", counted(data.size(), "image file"),
                                       shape_text(data.inputs.shape), range_text(data)));
   tell_how_it_was_read(data, call.log());
-  return {data, file.opened().skipped};
+  return {SampleSet::of(data), file.opened().skipped};
 }
 
-Predictions predict(const PredictArguments& arguments, const std::deque<TrainedModel>& models,
-                    const Dataset& data) {
+std::vector<Predictions> predict(const PredictArguments& arguments,
+                                 const std::deque<TrainedModel>& models, const SampleSet& data) {
   constexpr Index kMostPrinted = 1000;
   if (models.size() > 1 && !data.subset.empty()) {
     throw AgreedError(
@@ -145,26 +156,35 @@ Predictions predict(const PredictArguments& arguments, const std::deque<TrainedM
   evaluators.reserve(models.size());
   for (const TrainedModel& each : models)
     evaluators.push_back(each.evaluator(data, arguments.batch_size));
-  Predictions predictions{.values = Evaluator::joint_predictions(evaluators), .rows = data.subset};
-  for (Index i = 0; !data.files.empty() && i < data.size(); ++i)
-    predictions.files.push_back(data.files[data.row(i)]);
-  return predictions;
+  std::vector<Predictions> all;
+  for (Array& values : Evaluator::joint_predictions(evaluators))
+    all.push_back({.values = std::move(values), .rows = data.subset});
+  const std::vector<std::string>& files = data.lead().files;
+  for (Index i = 0; !files.empty() && i < data.size(); ++i)
+    all.front().files.push_back(files[data.row(i)]);
+  return all;
 }
 
 /// Returns them for the JSON too.
-Json print_answers(const Predictions& predictions, const Dataset& data, const Objective& objective,
-                   Log& log) {
-  const std::span<const float> all = predictions.values.values;
-  const std::size_t width = predictions.values.dims[1];
+Json print_answers(const std::vector<Predictions>& all, const SampleSet& data,
+                   const Outputs& outputs, Log& log) {
+  const auto& [first, files, targets, folds, rows] = all.front();
   std::vector<Json> answers;
-  for (std::size_t i = 0; i < all.size() / width; ++i) {
-    const std::span values = all.subspan(i * width, width);
-    const std::string name =
-        predictions.files.empty() ? fmt::format("#{}", data.row(i)) : predictions.files[i];
-    log.line("{}: {}", name, objective.answer(values));
-    answers.push_back(Json::object({{"sample", name},
-                                    {"answer", objective.answer(values)},
-                                    {"values", Json::array({values.begin(), values.end()})}}));
+  for (Index n = 0; !first.values.empty() && n < data.size(); ++n) {
+    const std::string name = files.empty() ? fmt::format("#{}", data.row(n)) : files[n];
+    Json answer = Json::object({{"sample", name}});
+    std::vector<std::string> words;
+    for (std::size_t i = 0; const Outputs::Trained& output : outputs.trained()) {
+      const Array& array = all[i++].values;
+      const std::span values = std::span(array.values).subspan(n * array.dims[1], array.dims[1]);
+      const std::string text = output.objective->answer(values);
+      words.push_back(output.prefix(" ") + text);
+      answer = answer.with(Json::object(
+          {{output.prefix("_") + "answer", text},
+           {output.prefix("_") + "values", Json::array({values.begin(), values.end()})}}));
+    }
+    log.line("{}: {}", name, fmt::join(words, "; "));
+    answers.push_back(answer);
   }
   return Json::array(answers);
 }
@@ -185,7 +205,7 @@ void predict_masks(const PredictArguments& arguments, Invocation& call) {
     models =
         load_models(arguments, device.emplace(open_device({}, resources, call.log())), call.log());
   });
-  std::optional<Collection> images = pictures_of(arguments, world);
+  std::optional<Collection> images = pictures_of(arguments, models.front().description(), world);
   if (!images) {
     throw AgreedError(
         Status::usage,
@@ -202,19 +222,19 @@ void predict_masks(const PredictArguments& arguments, Invocation& call) {
 void predict_all(const PredictArguments& arguments, Invocation& call) {
   const Device device = open_device(call.world(), arguments.device, call.log());
   const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
-  const Objective& objective = models.front().objective();
+  const Outputs& outputs = models.front().outputs();
   const auto [data, skipped] = load(arguments, models.front(), call);
-  call.world().on_chief([&, &sources = data.sources] { claim_file(arguments, sources); });
-  const Predictions predictions = predict(arguments, models, data);
+  call.world().on_chief([&, &sources = data.lead().sources] { claim_file(arguments, sources); });
+  const std::vector<Predictions> predictions = predict(arguments, models, data);
   if (arguments.out.empty()) {
-    const Json answers = print_answers(predictions, data, objective, call.log());
+    const Json answers = print_answers(predictions, data, outputs, call.log());
     return call.answer(Json::object({{"samples", data.size()},
                                      {"out", Json()},
                                      {"skipped", skipped},
                                      {"predictions", answers}}));
   }
   enter_phase(Phase::saving, 0);
-  call.world().on_chief([&] { write_predictions(arguments.out, objective, predictions); });
+  call.world().on_chief([&] { write_predictions(arguments.out, outputs, predictions); });
   conclude(call, arguments.out, "prediction", data.size(), skipped);
 }
 

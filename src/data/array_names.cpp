@@ -142,13 +142,16 @@ Matches label_matches(const std::vector<StoredArray>& arrays, const ReadOptions&
   return labels.empty() ? matching(arrays, kMaskWords) : labels;
 }
 
-/// With the names that a model was trained with, where the file has such arrays.
+/// With the names that a model was trained with, or else its own, where the file has such arrays.
 ReadOptions with_trained_names(const std::vector<StoredArray>& arrays, ReadOptions options) {
   const auto adopt = [&](std::string& given, const std::string& trained) {
     if (given.empty() && !trained.empty() && !matching(arrays, trained).empty()) given = trained;
   };
   adopt(options.images, options.as_trained.images);
   adopt(options.labels, options.as_trained.labels);
+  adopt(options.images, options.ports.input);
+  adopt(options.labels, options.ports.output);
+  if (options.images.empty() && options.ports.has_more_inputs) options.images = options.ports.input;
   return options;
 }
 
@@ -216,6 +219,7 @@ class Finder {
 
   std::optional<Match> labels_of(const Match& images) const {
     Matches matches = of_split(labels_, images.split);
+    if (options_.labels.empty() && options_.ports.has_more_outputs) return std::nullopt;
     if (options_.labels.empty()) return only(beside(matches, images), "labels", "");
     if (matches.empty() && images_.size() == 1 && labels_.size() == 1) return labels_.front();
     keep_best(matches, [&](const Match& m) {
@@ -238,18 +242,20 @@ class Finder {
     return matches.empty() ? nullptr : matches.front().array;
   }
 
-  /// `coarse_class_names` go with `coarse_labels`. Plain `class_names` go with any labels, unless
-  /// those were chosen over the usual ones.
+  /// `coarse_class_names` go with `coarse_labels` or `coarse`. Plain `class_names` go with any
+  /// labels, unless those were chosen over the usual ones, or are for one of several outputs.
   const StoredArray* class_names_of(const Match& labels, const Match& images) const {
     const auto is_chosen = [&](const Match& match) { return match.array == labels.array; };
     const Matches usual = beside(of_split(usual_labels_, labels.split), images);
-    const bool are_usual = usual.empty() || std::ranges::any_of(usual, is_chosen);
+    const bool are_usual = (usual.empty() && !options_.ports.has_more_outputs) ||
+                           std::ranges::any_of(usual, is_chosen);
     const auto own = std::ranges::find_if(usual_labels_, is_chosen);
 
     Matches matches = matching(arrays_, kClassNameWords);
     std::erase_if(matches, [&](const Match& m) {
       const bool is_theirs =
-          !m.prefix.empty() && own != usual_labels_.end() && m.prefix == own->prefix;
+          m.prefix == Name(labels.array->name).stem + '_' ||
+          (!m.prefix.empty() && own != usual_labels_.end() && m.prefix == own->prefix);
       return (m.split != labels.split && m.split != "root") ||
              !(is_theirs || (m.goes_with(images) && are_usual));
     });
@@ -330,6 +336,10 @@ const StoredArray* array_in_split(const std::vector<StoredArray>& arrays, const 
 
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options) {
   return !image_matches(arrays, with_trained_names(arrays, options)).empty();
+}
+
+bool has_match(const std::vector<StoredArray>& arrays, const std::string& name) {
+  return !matching(arrays, name).empty();
 }
 
 bool has_array(const std::vector<StoredArray>& arrays, const std::string& name) {

@@ -49,6 +49,8 @@ const StoredArray* array_in_split(const std::vector<StoredArray>& arrays, const 
 
 bool has_images(const std::vector<StoredArray>& arrays, const ReadOptions& options);
 
+/// Whether a name that an option gives stands for some array.
+bool has_match(const std::vector<StoredArray>& arrays, const std::string& name);
 bool has_array(const std::vector<StoredArray>& arrays, const std::string& name);
 
 /// What the last word of a name says.

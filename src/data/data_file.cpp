@@ -13,6 +13,7 @@
 #include "data/holding.hpp"
 #include "data/reading_memo.hpp"
 #include "data/source.hpp"
+#include "data/stacked_channels.hpp"
 #include "data/stored_labels.hpp"
 
 namespace covey {
@@ -53,14 +54,32 @@ OpenData open_or_share(const Group& group, const std::string& path, ReadOptions 
   const auto open = [&] { return open_data(group, path, options, model); };
   if (!group.broadcast_value(is_folder(path))) return open();
   const std::string key =
-      fmt::format("{}\n{}{} {} {} {} {}", path, to_toml(options_of(options)),
+      fmt::format("{}\n{}{} {} {} {} {} {} {}", path, to_toml(options_of(options)),
+                  options.ports.input, options.as_trained.images,
                   shape_text(model.input.value_or(Shape{})), model.gives_maps, model.is_trained,
                   model.takes_patches, model.resize ? name_of(*model.resize, kResizeNames) : "");
   OpenData data = kept_or_made(group, &Kept::folders, key, open);
   data.options.accepted = options.accepted;
   data.options.as_trained = options.as_trained;
+  data.options.ports = options.ports;
   data.options.memo = options.memo;
   data.options.progress = options.progress;
+  return data;
+}
+
+/// The files are found by the first of the arrays that are to be channels.
+OpenData open_with_channels(const Group& group, const std::string& path, const ReadOptions& options,
+                            const ModelClues& model) {
+  ReadOptions first = options;
+  for (std::string* list : {&first.images, &first.as_trained.images})
+    *list = list->substr(0, list->find(','));
+  OpenData data = open_or_share(group, path, first, model);
+  if (first.images == options.images && first.as_trained.images == options.as_trained.images)
+    return data;
+
+  data.options.images = options.images;
+  data.options.as_trained = options.as_trained;
+  group.agree([&] { stack_channels(path, model, data); });
   return data;
 }
 
@@ -146,7 +165,7 @@ KeptImages::~KeptImages() { kept.reset(); }
 
 DataFile::DataFile(const Group& group, const std::string& path, const ReadOptions& options,
                    const ModelClues& model)
-    : DataFile(group, path, open_or_share(group, path, options, model), model) {}
+    : DataFile(group, path, open_with_channels(group, path, options, model), model) {}
 
 DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClues& model)
     : group_(std::move(group)), path_(std::move(path)), opened_(std::move(data)) {
@@ -204,6 +223,7 @@ bool DataFile::fits_a_byte(const std::string& split) const {
 }
 
 std::optional<double> DataFile::pixel_scale() const {
+  if (source_->is_side_table(splits_.front())) return 1;
   if (opened_.options.pixel_scale) return opened_.options.pixel_scale;
   const std::string& first = splits_.front();
   const bool are_wide = has_wide_integers(source_->image_array(first));
@@ -252,6 +272,10 @@ const Field& DataFile::numbers(const std::string& split, const Shape& sides) con
 
 bool DataFile::are_numbers_known(const std::string& split) const {
   return numbers(split) && numbers_.at(split).review.is_recalled;
+}
+
+Review DataFile::review_of_numbers(const std::string& split) const {
+  return numbers_.contains(split) ? numbers_.at(split).review : Review();
 }
 
 std::optional<Index> DataFile::padding(const std::string& split) const {

@@ -70,6 +70,8 @@ class DataFile {
   const Field& numbers(const std::string& split, const Shape& sides = {}) const;
   /// Whether an earlier launch has been through all of those.
   bool are_numbers_known(const std::string& split) const;
+  /// Empty unless they have been read.
+  Review review_of_numbers(const std::string& split) const;
   /// The value in those that is only padding, if there is one.
   std::optional<Index> padding(const std::string& split) const;
   /// The targets as one class for each sample.

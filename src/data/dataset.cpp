@@ -10,18 +10,6 @@
 
 namespace covey {
 
-std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held) {
-  Dataset rest = data;
-  rest.subset.clear();
-  Dataset apart = rest;
-  apart.name = "held-out";
-  apart.groups = {};
-  for (Index sample = 0; sample < data.size(); ++sample) {
-    (held(sample) ? apart : rest).subset.push_back(data.row(sample));
-  }
-  return {std::move(rest), std::move(apart)};
-}
-
 std::string range_text(const Dataset& data) {
   const Review& review = data.review;
   if (!review.range) return "";
@@ -41,13 +29,13 @@ void tell_how_it_was_read(const Dataset& data, Log& log, const Dataset& told) {
   }
 }
 
-Dataset random_dataset(const Shape& shape, const Field& targets) {
+Dataset random_dataset(const Shape& shape, Index count) {
   const Random random(0, Purpose::noise);
-  Field inputs = Field::blank(targets.count, shape, Type::u8);
+  Field inputs = Field::blank(count, shape, Type::u8);
   inputs.divisor = 255;
   std::uint64_t counter = 0;
   for (std::byte& pixel : inputs.memory.bytes()) pixel = std::byte(random.bits(counter++));
-  return {"random", inputs, targets};
+  return {"random", inputs};
 }
 
 }  // namespace covey

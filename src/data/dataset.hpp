@@ -12,14 +12,15 @@ namespace covey {
 
 class Log;
 
-/// Samples to train or score on: some or all of the rows of their fields.
+/// One input of some samples, and the targets of one output: some or all of the rows of those
+/// fields.
 struct Dataset {
-  std::string name;                  ///< for the log: "train", "test", ...
-  Field inputs;                      ///< in their stored type
-  Field targets;                     ///< as an objective reads them, if they are known
-  std::vector<std::string> files;    ///< each row's, on the chief, if they are known
-  std::vector<std::string> doubts;   ///< warnings that they may not have been read as was meant
-  std::vector<Index> groups;         ///< each row's, where those must not be parted
+  std::string name;                 ///< for the log: "train", "test", ...
+  Field inputs;                     ///< in their stored type
+  Field targets;                    ///< as an objective reads them, if they are known
+  std::vector<std::string> files;   ///< each row's, on the chief, if they are known
+  std::vector<std::string> doubts;  ///< warnings that they may not have been read as was meant
+
   std::vector<Index> subset;         ///< the rows that belong to it; empty if all do
   std::string origin;                ///< of the inputs, for messages
   Review review;                     ///< of all their rows, if they were read from a file
@@ -35,16 +36,13 @@ struct Dataset {
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }
 };
 
-/// Parts the samples that are `held` from the rest. Returns the rest first.
-std::pair<Dataset, Dataset> hold_out(const Dataset& data, const std::function<bool(Index)>& held);
-
 /// "values 0 to 239, divided by 255"
 std::string range_text(const Dataset& data);
 
 /// Logs its notes and doubts, but for those that `told` has too.
 void tell_how_it_was_read(const Dataset& data, Log& log, const Dataset& told = {});
 
-/// Seeded noise as the inputs for these targets, for benchmarks.
-Dataset random_dataset(const Shape& shape, const Field& targets);
+/// Seeded noise as so many inputs, for benchmarks.
+Dataset random_dataset(const Shape& shape, Index count);
 
 }  // namespace covey

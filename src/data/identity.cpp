@@ -19,10 +19,10 @@ Witnesses distinct(Witnesses all) {
   return all;
 }
 
-Witnesses all_inputs(const Dataset& data) {
+Witnesses all_inputs(const SampleSet& data) {
   Witnesses all;
   for (Index sample = 0; sample < data.size(); ++sample) {
-    const std::uint32_t checksum = data.review.checksums->at(data.row(sample));
+    const std::uint32_t checksum = data.lead().review.checksums->at(data.row(sample));
     if (checksum % 2 == 1) all.push_back(checksum);
   }
   return distinct(std::move(all));
@@ -42,8 +42,6 @@ Witnesses least_of(const Witnesses& some, Witnesses more) {
   all.resize(std::min(all.size(), kMost));
   return all;
 }
-
-}  // namespace
 
 std::string fingerprint(const Dataset& data) {
   constexpr Index kImages = 256;
@@ -76,7 +74,22 @@ std::string digest(const Group& group, const Dataset& data) {
   return fmt::format("{:08x}", static_cast<std::uint32_t>(std::llround(group.sum(sum))));
 }
 
-Witnesses witnesses_of(const Dataset& data, Witnesses earlier) {
+}  // namespace
+
+std::string fingerprint(const SampleSet& data) {
+  std::string text;
+  for (const Dataset& some : data.all_fields())
+    text += (text.empty() ? "" : " and ") + fingerprint(some);
+  return text;
+}
+
+std::string digest(const Group& group, const SampleSet& data) {
+  std::string text;
+  for (const Dataset& some : data.all_fields()) text += digest(group, some);
+  return text;
+}
+
+Witnesses witnesses_of(const SampleSet& data, Witnesses earlier) {
   return least_of(all_inputs(data), std::move(earlier));
 }
 
@@ -92,9 +105,9 @@ bool is_witnessed(const std::vector<std::string>& names, const Witnesses& witnes
   });
 }
 
-bool is_witnessed(const Dataset& data, const Witnesses& witnesses) {
+bool is_witnessed(const SampleSet& data, const Witnesses& witnesses) {
   constexpr double kStrayShare = 0.02;
-  if (witnesses.empty() || !data.review.checksums) return false;
+  if (witnesses.empty() || !data.lead().review.checksums) return false;
   Witnesses own = all_inputs(data), shared;
   std::erase_if(own, [&](std::uint32_t checksum) { return checksum > witnesses.back(); });
   std::ranges::set_intersection(own, witnesses, std::back_inserter(shared));

@@ -288,6 +288,13 @@ Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
   return *layout;
 }
 
+Layout layout_of_table(const StoredArray& table) {
+  if (table.size() == 0) refuse("{} holds no samples", table.origin);
+  const double width = table.size() / static_cast<double>(table.dims.front());
+  if (table.dims.front() > Layout::kMostImages || width > Layout::kMostValues) refuse_size(table);
+  return layout_of_rows(table, static_cast<Index>(table.dims.front())).value();
+}
+
 std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images) {
   std::string bare;
   std::ranges::copy_if(images.name, std::back_inserter(bare), [](char c) { return c >= 'a'; });

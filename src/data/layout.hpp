@@ -41,6 +41,7 @@ struct ModelClues {
   bool is_trained = false;
   bool takes_patches = false;
   std::optional<Resize> resize;
+  bool has_more_inputs = false;
 };
 
 /// What is known besides the array itself.
@@ -60,6 +61,9 @@ std::size_t axis_count(const std::string& layout);
 
 /// Refuses an array that holds no images, is past the limits, or could be read in several ways.
 Layout find_layout(const StoredArray& images, const LayoutClues& clues);
+
+/// Of an array with a number or a row for each sample. Refuses one that is empty or too large.
+Layout layout_of_table(const StoredArray& table);
 
 /// How `targets` hold a number or some for each pixel of the images, if they do. Their channels may
 /// be missing, or lie at either end.

@@ -37,9 +37,11 @@ Options options_of(ReadOptions& reading) {
                    reading.layout);
   layout.set = [&reading](const std::string& text) { reading.layout = checked_layout(text); };
   const Options ways{
-      option::text({"images", "NAME", "The array of images, if its name is not a usual one"},
-                   reading.images),
-      option::text({"labels", "NAME", "The array of labels, values or masks, or FILE[:NAME]"},
+      option::text(
+          {"images", "NAMES", "The array for each input, or for each channel of the only one"},
+          reading.images),
+      option::text({"labels", "NAMES",
+                    "The array of labels, values or masks, or FILE[:NAME], for each output"},
                    reading.labels),
       layout,
       option::real(
@@ -58,7 +60,11 @@ Options options_of(ReadOptions& reading) {
 Options options_of(std::string& path, ReadOptions& reading) {
   const option::Label data{"data", "PATH",
                            "A file of arrays or series, or a folder of images, shards or arrays"};
-  return Options{option::text(data, path)} + options_of(reading);
+  const option::Label weights{
+      "sample-weights", "NAMES",
+      "The array with a weight for each sample or pixel, or one for each output"};
+  return Options{option::text(data, path)} + options_of(reading) +
+         Options{option::text(weights, reading.sample_weights)};
 }
 
 Option skipping_option(ReadOptions& reading) {

@@ -27,11 +27,18 @@ struct ReadOptions {
   std::optional<Resize> resize;
   std::optional<Index> channels;
   Accepted accepted;
+  std::string sample_weights;  ///< named as the labels are
 
   /// What a model's training was told. Each holds where it fits, and the user says nothing else.
   struct Habits {
     std::string images, labels, layout;
   } as_trained;
+  /// What the model calls the input and the output that are to be read. Arrays of those names are
+  /// taken next, and where it has several, no others are.
+  struct Ports {
+    std::string input, output;
+    bool has_more_inputs = false, has_more_outputs = false;
+  } ports;
   /// With one, every byte of the samples is read and checksummed, unless it has that already.
   std::shared_ptr<ReadingMemo> memo;
 

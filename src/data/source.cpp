@@ -84,10 +84,23 @@ std::vector<std::string> Source::splits() const {
   return names;
 }
 
+bool Source::is_table(const StoredArray& array) const {
+  if (array.dims.empty() || array.dims.size() > 2 || !array.element.is_number()) return false;
+  const std::optional<Shape>& wanted = model_.input;
+  if (model_.has_more_inputs) return !wanted || wanted->pixels() == 1;
+  return wanted && wanted->rank() == 1 && options_.layout.empty();
+}
+
+bool Source::is_side_table(const std::string& split) const {
+  return model_.has_more_inputs && is_table(image_array(split));
+}
+
 StoredImages Source::images(const std::string& split, std::optional<Type> type) const {
   const SplitArrays& found = arrays_of(split);
   const StoredArray& array = *found.images;
   array.check();
+  if (is_table(array))
+    return {array, layout_of_table(array), type.value_or(pixel_type(array.element))};
   const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical(),
                           options_.as_trained.layout};
   const StoredImages images(array, find_layout(array, clues),

@@ -26,6 +26,8 @@ class Source {
   }
   /// In the size and with the channels that the options ask for, and in `type` if that is given.
   StoredImages images(const std::string& split, std::optional<Type> type = {}) const;
+  /// Whether they are rows of numbers beside other inputs, to which no option for pixels applies.
+  bool is_side_table(const std::string& split) const;
   /// How they got their size, if that is not their own.
   std::optional<Resize> resize(const std::string& split) const;
   /// Null if the split has no targets.
@@ -57,6 +59,7 @@ class Source {
 
  private:
   const SplitArrays& arrays_of(const std::string& split) const;
+  bool is_table(const StoredArray& array) const;
   std::vector<Index> numbers(const SplitArrays& split) const;
   std::vector<std::string> texts(const SplitArrays& split) const;
   std::vector<std::string> distinct_texts() const;

@@ -27,10 +27,9 @@ class SampleStream {
     MapGeometries maps;  ///< patches begin where a pixel of each does
   };
 
-  /// The data must outlive the stream.
-  SampleStream(const Dataset& data, const Recipe& recipe) : data_(&data), recipe_(recipe) {}
+  SampleStream(Dataset data, const Recipe& recipe)
+      : data_(std::make_shared<Dataset>(std::move(data))), recipe_(recipe) {}
 
-  const Dataset& data() const { return *data_; }
   Index steps_per_epoch() const;
 
   /// The positions that make up the global batch of a step, counted from 0.
@@ -48,7 +47,7 @@ class SampleStream {
   }
   void place_patch(const Random& random, Draw& draw) const;
 
-  const Dataset* data_;
+  std::shared_ptr<const Dataset> data_;
   Recipe recipe_;
 };
 

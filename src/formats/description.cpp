@@ -1,60 +1,128 @@
 #include "formats/description.hpp"
 
 #include "base/error.hpp"
-#include "formats/onnx_origin.hpp"
-#include "objective/graph_geometry.hpp"
+#include "base/leading_input.hpp"
+#include "base/text.hpp"
+#include "formats/head.hpp"
 
 namespace covey {
 namespace {
 
-template <class List>
-void broadcast(const Group& group, std::map<std::string, List>& lists) {
-  std::vector<std::string> names;
-  names.reserve(lists.size());
-  for (const auto& [name, list] : lists) names.push_back(name);
-  group.broadcast(names);
-  for (const std::string& name : names) group.broadcast(lists[name]);
+std::string place_of_input(const std::string& name) { return "inputs/" + name + '/'; }
+
+/// The lists of the only output lie at the root.
+std::string place_of_output(const std::string& name, std::size_t count) {
+  return count == 1 ? "" : "outputs/" + name + '/';
 }
 
-void broadcast(const Group& group, std::map<std::string, Numbers>& all) {
-  std::map<std::string, std::vector<double>> lists;
-  for (const auto& [name, numbers] : all) lists[name] = numbers.values;
-  broadcast(group, lists);
-  for (const auto& [name, list] : lists) all[name] = Numbers::list(list);
+std::vector<std::string> names_at(const Bundle& stored, const std::string& key,
+                                  const std::string& origin) {
+  if (!stored.strings.contains(key) || stored.strings.at(key).empty())
+    refuse("{} is damaged: it has no /{}", origin, key);
+  return stored.strings.at(key);
 }
 
-Head head_of(const ModelFile& model, const Shape& input) {
-  const std::optional<Conventions> imported = conventions_of(model);
-  const std::optional<Graph> graph =
-      try_graph(model, ModelEnds::of(input, imported ? std::nullopt : std::optional<Index>(2)));
-  const auto keeps_its_outputs = [&] {
-    const std::optional<Graph> other = try_graph(model, ModelEnds::of(input, 3));
-    return other && other->output() == graph->output();
-  };
-  Head head{model.name};
-  if (graph && (imported || keeps_its_outputs())) head.outputs = graph->output().channels();
-  head.gives_maps = graph && graph->output().pixels() > 1;
-  if (graph) head.geometry = geometry_of(*graph);
-  head.ends_in_sigmoid = imported && imported->ending() == Ending::sigmoid;
-  head.is_of_keras = imported && imported->defaults.contains("formulas");
-  return head;
-}
-
-/// The task, with what an earlier training chose for such targets and the settings leave open.
-Task continued(Task task, const Task& earlier, const TaskSettings& settings) {
-  if (task.kind != earlier.kind || task.classes.labels != earlier.classes.labels) return task;
-  task.scaling = earlier.scaling;
-  if (!task.classes.are_named()) task.classes = earlier.classes;
-  if (task.loss != earlier.loss || task.classes.names != earlier.classes.names) return task;
-  if (settings.loss_weights.empty()) task.loss_weight = earlier.loss_weight;
-  if (!settings.weighs_classes()) {
-    task.weights = earlier.weights;
-    task.weighs_samples = earlier.weighs_samples;
+/// Their weights get no gradient, and must not decay either.
+void freeze_idle_layers(const Outputs& outputs, Graph& graph) {
+  std::vector<int> ends;
+  for (const Outputs::Trained& output : outputs.trained())
+    ends.push_back(graph.outputs()[output.index].node);
+  const std::vector<bool> is_used = nodes_leading_to(graph, ends);
+  for (int i = 0; i < std::ssize(graph.layers()); ++i) {
+    const Layer& layer = graph.layers()[i];
+    if (std::count(is_used.begin() + layer.nodes.begin, is_used.begin() + layer.nodes.end, true) ==
+            0 &&
+        graph.has_parameters(layer))
+      graph.set_trainable(i, false);
   }
-  return task;
 }
 
 }  // namespace
+
+std::size_t Description::leading() const {
+  return leading_input(inputs, [](const InputDescription& input) { return input.shape; });
+}
+
+std::string Description::inputs_text() const {
+  std::string text;
+  for (const InputDescription& input : inputs) {
+    text += (text.empty() ? "" : " and ") + shape_text(input.shape);
+    if (inputs.size() > 1) text += " as " + input.name;
+  }
+  return text;
+}
+
+bool Description::takes(const std::vector<Shape>& shapes, std::size_t input) const {
+  const bool is_cut_alike =
+      !inputs[input].patch || shapes[input].spatial() == shapes[leading()].spatial();
+  return inputs[input].takes(shapes[input]) && is_cut_alike;
+}
+
+bool Description::reads_as(const Description& other) const {
+  return outputs.read_as(other.outputs) &&
+         std::ranges::equal(inputs, other.inputs, {}, &InputDescription::pixel_scale,
+                            &InputDescription::pixel_scale);
+}
+
+std::vector<FieldFiles::Input> Description::inputs_to_read() const {
+  std::vector<FieldFiles::Input> all;
+  all.reserve(inputs.size());
+  for (const InputDescription& input : inputs) {
+    all.push_back({input.name,
+                   {input.shape, outputs.has_maps(), true, input.patch.has_value(), input.resize},
+                   input.pixel_scale,
+                   input.resize});
+  }
+  return all;
+}
+
+Graph Description::graph() const {
+  ModelEnds ends{.outputs = std::vector<OutputEnd>(outputs.all.size())};
+  for (const InputDescription& input : inputs)
+    ends.inputs.push_back(
+        {input.network_shape(), input.standardize == Standardize::sample, input.normalization});
+  for (const Outputs::Trained& output : outputs.trained())
+    ends.outputs[output.index] = {output.task().outputs(), is_of_values(output.task().loss)};
+
+  Graph graph = read_graph(model, ends);
+  if (graph.inputs().size() != inputs.size() || graph.outputs().size() != outputs.all.size())
+    refuse("{} has other inputs or outputs than its weights were trained with", model.name);
+  for (const Outputs::Trained& output : outputs.trained())
+    output.task().check_output(graph, output.index, leading());
+  freeze_idle_layers(outputs, graph);
+  return graph;
+}
+
+Bundle Description::stored() const {
+  Bundle all{.strings = {{"output_names", outputs.names()}}};
+  for (const InputDescription& input : inputs) {
+    all.strings["input_names"].push_back(input.name);
+    all.add(place_of_input(input.name), input.stored());
+  }
+  for (const Outputs::Trained& output : outputs.trained())
+    all.add(place_of_output(output.name, outputs.all.size()), output.task().legend());
+  return all;
+}
+
+Description Description::from(ModelFile model, const Bundle& stored, const std::string& origin) {
+  Description description{std::move(model)};
+  for (const std::string& name : names_at(stored, "input_names", origin)) {
+    description.inputs.push_back(
+        InputDescription::from(stored.within(place_of_input(name)), name, origin));
+    if (description.inputs.back().shape.rank() == 0)
+      refuse("{} is damaged: its input has no shape", origin);
+  }
+  const std::vector<std::string> names = names_at(stored, "output_names", origin);
+  for (const std::string& name : names) {
+    const Bundle legend = stored.within(place_of_output(name, names.size()));
+    description.outputs.all.push_back(
+        {name,
+         legend.strings.empty() ? nullptr : make_objective(Task::from_legend(legend, origin))});
+  }
+  if (description.outputs.trained().empty())
+    refuse("{} is damaged: none of its outputs has a task", origin);
+  return description;
+}
 
 void broadcast(const Group& group, ModelFile& file) {
   for (std::string* text : {&file.name, &file.text, &file.original}) group.broadcast(*text);
@@ -62,69 +130,11 @@ void broadcast(const Group& group, ModelFile& file) {
   file.has_weights = group.broadcast_value(file.has_weights);
 }
 
-Graph Description::graph() const {
-  Graph graph = read_graph(model, {{{patch.value_or(input), standardize == Standardize::sample}},
-                                   {{task().outputs(), is_of_values(task().loss)}}});
-  task().check_output(graph);
-  return graph;
-}
-
-bool Description::takes(const Shape& sample) const {
-  return patch ? sample.rank() == input.rank() && sample.channels() == input.channels()
-               : sample == input;
-}
-
-Task infer_task(const Group& group, const ModelFile& model, const Shape& input, const Split& train,
-                const std::optional<Split>& validation, const TaskSettings& settings) {
-  Head head = head_of(model, input);
-  std::optional<Task> earlier;
-  group.agree([&] { earlier = exported_task(model); });
-  if (!earlier) return infer_task(group, train, validation, settings, head);
-  TaskSettings known = settings;
-  if (!known.ignored && train.file.numbers(train.name, head.sides_for(train)))
-    known.ignored = earlier->ignored;
-  if (!known.loss && earlier->is_soft) known.loss = earlier->loss;
-  if (earlier->picks_a_class()) head.labels = earlier->classes.labels;
-  return continued(infer_task(group, train, validation, known, head), *earlier, settings);
-}
-
-TaskSettings compiled_settings(const ModelFile& model) {
-  const Conventions conventions = conventions_of(model).value_or(Conventions{});
-  TaskSettings settings;
-  for (const Option& option : options_of(settings)) {
-    if (conventions.defaults.contains(option.name))
-      option.set(conventions.defaults.at(option.name));
-  }
-  return settings;
-}
-
-Description assumed_description(const ModelFile& model) {
-  const Graph graph = read_graph(model, {});
-  const Conventions conventions = conventions_of(model).value_or(Conventions{});
-  TaskSettings settings = compiled_settings(model);
-  if (!settings.loss && conventions.ending() == Ending::sigmoid) settings.loss = LossKind::bce;
-  const std::optional<Task> own = exported_task(model);
-  Description description{model, graph.input(),
-                          make_objective(own ? *own : assumed_task(graph, settings))};
-  if (conventions.defaults.contains("pixel-scale"))
-    description.pixel_scale = parse_number<double>(conventions.defaults.at("pixel-scale"));
-  return description;
-}
-
 void broadcast(const Group& group, Description& description) {
   broadcast(group, description.model);
-  description.input = group.broadcast_value(description.input);
-  description.pixel_scale = group.broadcast_value(description.pixel_scale);
-  description.patch = group.broadcast_value(description.patch);
-  description.standardize = group.broadcast_value(description.standardize);
-  description.resize = group.broadcast_value(description.resize);
-  description.bulk = group.broadcast_value(description.bulk);
-  description.range = group.broadcast_value(description.range);
-  Bundle legend = group.is_chief() ? description.task().legend() : Bundle{};
-  broadcast(group, legend.strings);
-  broadcast(group, legend.integers);
-  broadcast(group, legend.numbers);
-  description.objective = make_objective(Task::from_legend(legend, description.model.name));
+  Bundle stored = group.is_chief() ? description.stored() : Bundle{};
+  broadcast(group, stored);
+  description = Description::from(description.model, stored, description.model.name);
 }
 
 }  // namespace covey

@@ -1,46 +1,41 @@
 #pragma once
 
+#include "formats/input_description.hpp"
 #include "model/model_file.hpp"
-#include "objective/objective.hpp"
-#include "objective/task_choice.hpp"
+#include "objective/outputs.hpp"
 
 namespace covey {
 
 /// What it takes to use a set of weights.
 struct Description {
   ModelFile model;
-  Shape input;  ///< of the samples that it was trained on
-  std::shared_ptr<const Objective> objective;
-  std::optional<double> pixel_scale;
-  std::optional<Shape> patch;  ///< the network's input, if that is only a part of a sample
-  std::optional<Standardize> standardize;
-  std::optional<Resize> resize;  ///< how the samples got their size, if it is not their own
-  ValueRange range;              ///< of their values once they were divided, if that is known
-  ValueRange bulk;               ///< likewise, without outliers
+  std::vector<InputDescription> inputs;
+  Outputs outputs;
 
-  /// What new data is held against.
-  ValueRange usual_range() const { return bulk ? bulk : range; }
-
-  /// For reading more data as that was read.
-  ModelClues clues() const {
-    return {input, task().is_per_pixel(), true, patch.has_value(), resize};
+  /// See `leading_input`.
+  std::size_t leading() const;
+  const InputDescription& lead() const { return inputs[leading()]; }
+  /// Whether an input is rows of numbers beside others, to which no option for pixels applies.
+  bool is_side_table(std::size_t input) const {
+    return inputs.size() > 1 && inputs[input].shape.pixels() == 1;
   }
-  const Task& task() const { return objective->task(); }
-  /// Refuses a model that does not suit the task.
+  /// "32x32x3", or "32x32x3 as image and 12 as table".
+  std::string inputs_text() const;
+  /// Whether it can be run on one input of samples with these shapes.
+  bool takes(const std::vector<Shape>& shapes, std::size_t input) const;
+  /// Whether data that was read for the other means the same to this.
+  bool reads_as(const Description& other) const;
+
+  /// For opening more data as the training data was.
+  std::vector<FieldFiles::Input> inputs_to_read() const;
+  /// Refuses a model that does not suit the tasks. Layers that lead to no trained output are
+  /// frozen.
   Graph graph() const;
-  /// Whether it can be run on samples of this shape.
-  bool takes(const Shape& sample) const;
+
+  /// All but the model, as the data sets of a saved model.
+  Bundle stored() const;
+  static Description from(ModelFile model, const Bundle& stored, const std::string& origin);
 };
-
-/// The task of `model` on this data, where its network takes `input`. One of Covey's own exports
-/// goes on as it was trained, where the targets are alike. Collective.
-Task infer_task(const Group& group, const ModelFile& model, const Shape& input, const Split& train,
-                const std::optional<Split>& validation, const TaskSettings& settings);
-
-/// What an imported model's file asks of its task.
-TaskSettings compiled_settings(const ModelFile& model);
-/// What an imported model says of itself, without data.
-Description assumed_description(const ModelFile& model);
 
 /// Gives all ranks the chief's.
 void broadcast(const Group& group, ModelFile& file);

@@ -25,65 +25,92 @@ std::string json_list(const std::vector<T>& items) {
   return Json::array({items.begin(), items.end()}).text();
 }
 
-std::string as_safetensors(const Description& description, const NamedArrays& weights,
-                           Metadata metadata) {
-  const Shape input = description.patch.value_or(description.input).channels_first();
-  const auto [mean, deviation] = *normalization_in(description.model.text, input[0]);
+std::string as_safetensors(const Description& description, const Graph& graph,
+                           const NamedArrays& weights, Metadata metadata) {
+  for (std::size_t i = 0; i < description.inputs.size(); ++i) {
+    const std::string prefix =
+        description.inputs.size() > 1 ? description.inputs[i].name + '/' : "";
+    const Shape input = graph.input(i).channels_first();
+    const auto [mean, deviation] = normalization_of(graph, i);
+    metadata[prefix + "input_shape"] = json_list<Index>({input.begin(), input.end()});
+    metadata[prefix + "mean"] = json_list(mean);
+    metadata[prefix + "std"] = json_list(deviation);
+  }
   metadata["format"] = "pt";
-  metadata["input_shape"] = json_list<Index>({input.begin(), input.end()});
-  metadata["mean"] = json_list(mean);
-  metadata["std"] = json_list(deviation);
   metadata[kModelKey] = description.model.text;
   return encode_safetensors(weights, metadata);
 }
 
-OnnxOutput output_of(const Task& task, const Graph& graph) {
-  return {is_of_values(task.loss) ? "values" : "logits", task.output_shape(graph.input()),
-          task.scaling};
+std::vector<OnnxOutput> outputs_of(const Description& description, const Graph& graph) {
+  std::vector<OnnxOutput> all;
+  for (const Port& port : graph.outputs())
+    all.push_back({port.name, graph.nodes()[port.node].shape});
+  for (const Outputs::Trained& output : description.outputs.trained()) {
+    const Task& task = output.task();
+    const char* usual_name = is_of_values(task.loss) ? "values" : "logits";
+    all[output.index] = {output.name.empty() ? usual_name : output.name,
+                         task.output_shape(description.lead().network_shape()), task.scaling};
+  }
+  return all;
 }
 
-std::string as_onnx(const Graph& graph, const OnnxOutput& output, const NamedArrays& weights,
-                    const Metadata& metadata) {
+std::string as_onnx(const Graph& graph, const std::vector<OnnxOutput>& outputs,
+                    const NamedArrays& weights, const Metadata& metadata) {
   void* entry = onnx_plugin_entry("covey_encode_onnx");
   std::string bytes;
-  if (!reinterpret_cast<decltype(&covey_encode_onnx)>(entry)(graph, output, weights, metadata,
+  if (!reinterpret_cast<decltype(&covey_encode_onnx)>(entry)(graph, outputs, weights, metadata,
                                                              bytes)) {
     refuse("the model is over the 2 GiB that an ONNX file can hold; export it as .safetensors");
   }
   return bytes;
 }
 
+void add_input_duties(const Description& description, const Graph& graph, std::size_t which,
+                      std::vector<std::string>& duties) {
+  const InputDescription& input = description.inputs[which];
+  const std::string of = description.inputs.size() > 1 ? " of " + input.name : "";
+  if (const double scale = input.pixel_scale.value_or(1); scale != 1 && scale != kByteScale)
+    duties.push_back(fmt::format("divide the pixels{} by {}", of, scale));
+  if (graph.standardizes_samples(which)) duties.push_back("standardise each sample" + of);
+  if (const Normalization used = normalization_of(graph, which);
+      used != read_normalization({}, input.shape.channels()))
+    duties.push_back(fmt::format("subtract {} from the inputs{} and divide them by {}", used.mean,
+                                 of, used.deviation));
+}
+
 /// What the run does around the network, and only ONNX has a place for. Empty if nothing.
 std::string scaling_duties(const Description& description, const Graph& graph) {
-  const Index channels = graph.input().channels();
-  const Normalization inputs = read_normalization(graph.nodes().front().attributes, channels);
-  const Normalization& targets = description.task().scaling;
   std::vector<std::string> duties;
-  if (const double scale = description.pixel_scale.value_or(1); scale != 1 && scale != kByteScale)
-    duties.push_back(fmt::format("divide the pixels by {}", scale));
-  if (graph.standardizes_samples()) duties.emplace_back("standardise each sample");
-  if (inputs != read_normalization({}, channels))
-    duties.push_back(fmt::format("subtract {} from the inputs and divide them by {}", inputs.mean,
-                                 inputs.deviation));
-  if (!targets.mean.empty())
-    duties.push_back(
-        fmt::format("multiply the outputs by {} and add {}", targets.deviation, targets.mean));
+  for (std::size_t i = 0; i < description.inputs.size(); ++i)
+    add_input_duties(description, graph, i, duties);
+  for (const Outputs::Trained& output : description.outputs.trained()) {
+    const auto& [mean, deviation] = output.task().scaling;
+    if (mean.empty()) continue;
+    duties.push_back(fmt::format("multiply the outputs{} by {} and add {}",
+                                 output.name.empty() ? "" : " of " + output.name, deviation, mean));
+  }
   return fmt::format("{}", fmt::join(duties, ", and "));
 }
 
 /// Whether all the scaling is what a model file of Covey's, or its user, has stated. Whoever
 /// rebuilds that model elsewhere knows it.
 bool has_stated_scaling(const Description& description) {
-  return !conventions_of(description.model) && !description.standardize &&
-         description.task().scaling.mean.empty();
+  return !conventions_of(description.model) &&
+         std::ranges::none_of(description.inputs,
+                              [](const auto& input) { return input.standardize.has_value(); }) &&
+         std::ranges::all_of(description.outputs.trained(),
+                             [](const auto& output) { return output.task().scaling.mean.empty(); });
 }
 
 /// What keeps an imported model from computing with the run's weights what the run does. Empty if
 /// nothing.
 std::string misfit_of(const Description& description) {
-  const Ending ending = conventions_of(description.model).value_or(Conventions{}).ending();
-  if (ending != Ending::none && ending != Ending::sigmoid && description.task().has_sigmoids())
-    return "it ends in a softmax, where the run has a sigmoid for each output";
+  const Conventions conventions = conventions_of(description.model).value_or(Conventions{});
+  for (const Outputs::Trained& output : description.outputs.trained()) {
+    const Ending ending = conventions.ending(output.index);
+    if (ending != Ending::none && ending != Ending::sigmoid && output.task().has_sigmoids())
+      return "it ends in a softmax, where the run has a sigmoid for each output";
+  }
   return OnnxOrigin::of(description.model).misfit;
 }
 
@@ -116,6 +143,21 @@ NamedArrays weights_of(const Graph& graph, const NamedArrays& stored, const std:
   return layout.to_arrays(flat);
 }
 
+/// Says what goes in and comes out. Only Keras has the channels last.
+Exported outline(const Graph& graph, const std::vector<OnnxOutput>& outputs, bool is_keras) {
+  const auto add = [&](std::string& text, const std::string& name, const Shape& shape) {
+    text += fmt::format("{}{} (N, {})", text.empty() ? "" : " and ", name,
+                        fmt::join(is_keras ? shape : shape.channels_first(), ", "));
+  };
+  Exported exported;
+  for (std::size_t i = 0; i < graph.inputs().size(); ++i)
+    add(exported.inputs, graph.inputs().size() > 1 ? graph.inputs()[i].name : "scaled pixels",
+        graph.input(i));
+  for (const OnnxOutput& output : outputs)
+    add(exported.outputs, is_keras && outputs.size() == 1 ? "outputs" : output.name, output.shape);
+  return exported;
+}
+
 }  // namespace
 
 Options options_of(ExportSettings& settings) {
@@ -139,16 +181,17 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   const Graph graph = description.graph();
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);
   const Metadata metadata = metadata_of(description, snapshot.provenance);
-  const OnnxOutput output = output_of(description.task(), graph);
-  Exported exported{graph.input().channels_first(), output.shape.channels_first(), output.name,
-                    snapshot.progress.step};
+  const std::vector<OnnxOutput> outputs = outputs_of(description, graph);
+
+  Exported exported = outline(graph, outputs, format == ExportFormat::keras);
+  exported.step = snapshot.progress.step;
   std::string bytes;
   if (format == ExportFormat::keras) {
     bytes = keras::encode(description.model, graph.input(), weights);
-    exported = {graph.input(), output.shape, "outputs", exported.step};
+
   } else {
-    bytes = format == ExportFormat::onnx ? as_onnx(graph, output, weights, metadata)
-                                         : as_safetensors(description, weights, metadata);
+    bytes = format == ExportFormat::onnx ? as_onnx(graph, outputs, weights, metadata)
+                                         : as_safetensors(description, graph, weights, metadata);
   }
   exported.duties = checked_duties(description, graph, format, settings);
   write_sealed(path, kExportKind, bytes);

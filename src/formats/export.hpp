@@ -23,13 +23,12 @@ struct ExportSettings {
 
 Options options_of(ExportSettings& settings);
 
-/// What `export_model` wrote.
 /// On the seal of an exported file.
 inline constexpr std::string_view kExportKind = "export";
 
+/// What `export_model` wrote.
 struct Exported {
-  Shape input, output;  ///< of a sample, in the order of the format
-  std::string output_name;
+  std::string inputs, outputs;  ///< in words, with their shapes in the order of the format
   Index step = 0;
   std::size_t bytes = 0;
   std::string duties;  ///< the scaling that is left to the user's code, to follow "must"

@@ -52,17 +52,20 @@ void copy_rows(const Array& from, int axis, const Rows& rows, Array& to) {
   }
 }
 
-/// Those from its first filters on that the last node's channels come from.
+/// Those from its first filters on that an output's channels come from.
 std::vector<const PlacedParameter*> head_parameters(const Graph& graph,
-                                                    const ParameterLayout& layout) {
-  const int last = last_filters(layout)->node;
-  const std::vector<int> nodes = head_nodes(graph, graph.outputs().front().node);
+                                                    const ParameterLayout& layout,
+                                                    std::size_t output) {
+  const int last = last_filters(graph, layout, output)->node;
+  const std::vector<bool> leads_there = nodes_leading_to(graph, {graph.outputs()[output].node});
+  const std::vector<int> nodes = head_nodes(graph, graph.outputs()[output].node);
   std::vector<const PlacedParameter*> all;
   for (const PlacedParameter& parameter : layout.stored()) {
     const bool is_beside =
         std::ranges::count(nodes, parameter.node) > 0 &&
-        graph.nodes()[parameter.node].shape.channels() == graph.output().channels();
-    if (parameter.node >= last || is_beside) all.push_back(&parameter);
+        graph.nodes()[parameter.node].shape.channels() == graph.output(output).channels();
+    if ((parameter.node >= last && leads_there[parameter.node]) || is_beside)
+      all.push_back(&parameter);
   }
   return all;
 }
@@ -81,21 +84,34 @@ std::string change_of(const Rows& rows, const Classes& classes) {
 
 }  // namespace
 
-const PlacedParameter* last_filters(const ParameterLayout& layout) {
+std::vector<bool> nodes_leading_to(const Graph& graph, const std::vector<int>& ends) {
+  std::vector<bool> leads(graph.nodes().size());
+  for (const int end : ends) leads[end] = true;
+  for (std::size_t i = leads.size(); i-- > 0;) {
+    for (const int input : graph.nodes()[i].inputs) leads[input] = leads[input] || leads[i];
+  }
+  return leads;
+}
+
+const PlacedParameter* last_filters(const Graph& graph, const ParameterLayout& layout,
+                                    std::size_t output) {
+  const std::vector<bool> leads_there = nodes_leading_to(graph, {graph.outputs()[output].node});
   const PlacedParameter* last = nullptr;
   for (const PlacedParameter& parameter : layout.parameters()) {
-    if (is_filters(parameter)) last = &parameter;
+    if (is_filters(parameter) && leads_there[parameter.node]) last = &parameter;
   }
   return last;
 }
 
 std::string fit_head(Weights& weights, const Graph& graph, const ParameterLayout& layout,
-                     const Classes& classes, std::span<const float> fresh) {
-  const PlacedParameter* head = last_filters(layout);
+                     const Outputs::Trained& output, std::span<const float> fresh) {
+  const PlacedParameter* head = last_filters(graph, layout, output.index);
   if (head == nullptr || !weights.arrays.contains(head->name)) return "";
   const Array& stored = weights.arrays[head->name];
-  const std::size_t theirs = weights.class_names.size();
-  Rows rows = rows_by_name(weights.class_names, classes);
+  const Classes& classes = output.task().classes;
+  const std::vector<std::string> names = weights.origin.output(output).class_names;
+  const std::size_t theirs = names.size();
+  Rows rows = rows_by_name(names, classes);
   if (!has_rows(*head, stored, theirs, rows.size())) rows.clear();
   if (rows.empty() && stored.dims == head->array_dims()) return "";
 
@@ -107,7 +123,7 @@ std::string fit_head(Weights& weights, const Graph& graph, const ParameterLayout
     refuse("{}, so {} must be trained, but it is frozen", change, layer.name);
 
   NamedArrays drawn = layout.to_arrays(fresh);
-  for (const PlacedParameter* parameter : head_parameters(graph, layout)) {
+  for (const PlacedParameter* parameter : head_parameters(graph, layout, output.index)) {
     Array &old = weights.arrays[parameter->name], &made = drawn[parameter->name];
     if (!rows.empty() && has_rows(*parameter, old, theirs, rows.size()))
       copy_rows(old, *parameter->array_output_axis(), rows, made);

@@ -55,8 +55,15 @@ Metadata metadata_of(const Task& task) {
   return metadata;
 }
 
-std::optional<Task> exported_task(const ModelFile& file) {
-  const Metadata metadata = OnnxOrigin::of(file).metadata;
+std::optional<Task> exported_task(const ModelFile& file, std::size_t output) {
+  const Metadata all = OnnxOrigin::of(file).metadata;
+  if (all.empty()) return std::nullopt;
+  const std::vector<std::string> names = port_names(file).outputs;
+  const std::string prefix = names.size() == 1 ? "" : names[output] + '/';
+  Metadata metadata;
+  for (const auto& [key, value] : all) {
+    if (key.starts_with(prefix)) metadata[key.substr(prefix.size())] = value;
+  }
   if (!metadata.contains("class_labels") && !metadata.contains("value_names")) return std::nullopt;
   return Task::from_legend(legend_in(metadata, file.name), file.name);
 }

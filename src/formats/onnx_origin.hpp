@@ -18,7 +18,7 @@ struct OnnxOrigin {
 
 /// The task's legend, with each list as JSON.
 Metadata metadata_of(const Task& task);
-/// The task that one of Covey's own exports was trained for.
-std::optional<Task> exported_task(const ModelFile& file);
+/// The task that an output of one of Covey's own exports was trained for.
+std::optional<Task> exported_task(const ModelFile& file, std::size_t output);
 
 }  // namespace covey

@@ -40,19 +40,20 @@ bool has_imagenets_shapes(const Weights& weights, const Graph& graph, const Plac
 
 /// Pixels other than the weights were trained on are the usual cause of a poor fine-tuning. A run
 /// inherits what is known of them, so they differ only where the user has asked for it.
-void check_normalization(const Weights& weights, const Graph& graph, bool from_imagenet, Log& log) {
-  const Normalization used =
-      read_normalization(graph.nodes().front().attributes, graph.input().channels());
+void check_normalization(const Weights& weights, const Graph& graph, const Description& model,
+                         std::size_t input, bool from_imagenet, Log& log) {
+  const InputDescription theirs = weights.origin.input(model, input);
+  const Normalization used = normalization_of(graph, input);
   const auto warn = [&](std::string_view reason, const Normalization& wanted) {
     log.warn(fmt::format("{} {} with --mean {} --std {}, but this run has {} and {}", weights.file,
                          reason, fmt::join(wanted.mean, ","), fmt::join(wanted.deviation, ","),
                          fmt::join(used.mean, ","), fmt::join(used.deviation, ",")));
   };
-  if (weights.origin.standardize == Standardize::sample && !graph.standardizes_samples()) {
+  if (theirs.standardize == Standardize::sample && !graph.standardizes_samples(input)) {
     log.warn(
         fmt::format("{} was trained with --standardize=sample, but this run is not", weights.file));
-  } else if (const auto known = normalization_in(weights.origin.model, graph.input().channels())) {
-    if (*known != used) warn("was trained", *known);
+  } else if (theirs.normalization != Normalization{}) {
+    if (theirs.normalization != used) warn("was trained", theirs.normalization);
   } else if (from_imagenet && used == Normalization{{0, 0, 0}, {1, 1, 1}}) {
     warn("looks like an ImageNet model, and most are trained",
          {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}});
@@ -106,15 +107,20 @@ void check_fit(const Weights& weights, const Graph& graph, const ParameterLayout
 }  // namespace
 
 void adopt_weights(Weights weights, const Graph& graph, const ParameterLayout& layout,
-                   const Task& task, std::span<float> flat, Log& log) {
+                   const Description& model, std::span<float> flat, Log& log) {
   strip_wrapper(weights.arrays, layout);
-  const bool from_imagenet = has_imagenets_shapes(weights, graph, last_filters(layout));
-  const std::string notice = fit_head(weights, graph, layout, task.classes, flat);
+  const bool from_imagenet = has_imagenets_shapes(weights, graph, last_filters(graph, layout, 0));
+  std::vector<std::string> notices;
+  for (const Outputs::Trained& output : model.outputs.trained())
+    notices.push_back(fit_head(weights, graph, layout, output, flat));
   check_fit(weights, graph, layout, log);
   layout.from_arrays(weights.arrays, weights.file, flat);
   log.fact("init", weights.file);
-  if (!notice.empty()) log.fact("", notice);
-  check_normalization(weights, graph, from_imagenet, log);
+  for (const std::string& notice : notices) {
+    if (!notice.empty()) log.fact("", notice);
+  }
+  for (std::size_t i = 0; i < model.inputs.size(); ++i)
+    check_normalization(weights, graph, model, i, from_imagenet, log);
 }
 
 }  // namespace covey

@@ -7,9 +7,9 @@
 
 namespace covey {
 
-/// Puts `weights` over the fresh parameters in `flat`. The head is fitted to the task, with a
+/// Puts `weights` over the fresh parameters in `flat`. Each head is fitted to its task, with a
 /// notice. Refuses any other mismatch, listing the tensors.
 void adopt_weights(Weights weights, const Graph& graph, const ParameterLayout& layout,
-                   const Task& task, std::span<float> flat, Log& log);
+                   const Description& model, std::span<float> flat, Log& log);
 
 }  // namespace covey

@@ -3,6 +3,8 @@
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "formats/imported_model.hpp"
+#include "formats/migration.hpp"
+#include "formats/model_tasks.hpp"
 #include "formats/onnx_origin.hpp"
 #include "formats/origin.hpp"
 #include "hdf5/bundle_sets.hpp"
@@ -12,45 +14,15 @@
 namespace covey {
 namespace {
 
-constexpr std::array kImageSides{"height", "width", "channels"};
-
-/// Calls `visit(name, field)` for each field that all versions store as an attribute of the root.
-template <class SnapshotRef, class Visit>
-void for_each_attribute(SnapshotRef& snapshot, Visit visit) {
-  auto& [description, provenance, progress, weights, optimizer] = snapshot;
-  visit("model", description.model.text);
-  visit("model_name", description.model.name);
+/// Calls `visit(name, text)` for those that are always stored.
+template <class ModelRef, class ProvenanceRef, class Visit>
+void for_each_text(ModelRef& model, ProvenanceRef& provenance, Visit visit) {
+  visit("model", model.text);
+  visit("model_name", model.name);
   visit("settings", provenance.settings);
   visit("train_data", provenance.train_data);
   visit("val_data", provenance.validation_data);
-  visit("step", progress.step);
-  visit("epoch", progress.epoch);
-  visit("epoch_seconds", progress.seconds);
-  visit("best_epoch", progress.best_epoch);
-  visit("best_val_loss", progress.best_loss);
-  for (const auto& [name, tally] :
-       {std::pair("epoch", &progress.current), {"train", &progress.train}}) {
-    visit(fmt::format("{}_loss_sum", name), tally->terms);
-    visit(fmt::format("{}_correct", name), tally->correct);
-    visit(fmt::format("{}_samples", name), tally->samples);
-  }
-}
-
-/// Likewise for those that came with version 2.
-template <class SnapshotRef, class Visit>
-void for_each_newer_attribute(SnapshotRef& snapshot, Visit visit) {
-  auto& progress = snapshot.progress;
-  visit("val_name", snapshot.provenance.validation_name);
-  visit("best_score", progress.best_score);
-  visit("plateau_least_badness", progress.plateau.least_badness);
-  visit("plateau_idle_epochs", progress.plateau.idle_epochs);
-  visit("plateau_cuts", progress.plateau.cuts);
-  for (const auto& [name, tally] :
-       {std::pair("epoch", &progress.current), {"train", &progress.train}}) {
-    visit(fmt::format("{}_loss_weight", name), tally->weight);
-    visit(fmt::format("{}_dice_sum", name), tally->dice);
-    visit(fmt::format("{}_judged", name), tally->judged);
-  }
+  visit("val_name", provenance.validation_name);
 }
 
 /// Likewise for the texts that are stored only if they are not empty.
@@ -139,10 +111,54 @@ NamedArrays read_arrays(const HighFive::File& file, const std::string& name) {
   return arrays;
 }
 
-template <class T>
-void read_attribute(const HighFive::File& file, const std::string& name, T& value) {
-  file.getAttribute(name).read(value);
-  if constexpr (std::is_same_v<T, std::string>) value = unpadded(value);
+constexpr const char* kOriginal = "original";  // which may hold any bytes
+
+/// Those of other types are passed over, since users may add their own.
+Attributes read_attributes(const HighFive::File& file) {
+  using HighFive::DataTypeClass;
+  Attributes all{file.getName()};
+  for (const std::string& name : file.listAttributeNames()) {
+    const HighFive::Attribute attribute = file.getAttribute(name);
+    const DataTypeClass type = attribute.getDataType().getClass();
+    const std::size_t count = attribute.getSpace().getElementCount();
+    if (name == kOriginal || count == 0) continue;
+    if (type == DataTypeClass::String && count == 1) {
+      const auto padded = attribute.read<std::string>();
+      all.set(name, unpadded(padded));
+    } else if (type == DataTypeClass::Integer) {
+      attribute.read_raw((all.lists.integers[name] = std::vector<Index>(count)).data());
+    } else if (type == DataTypeClass::Float) {
+      attribute.read_raw(
+          (all.lists.numbers[name] = Numbers::list(std::vector<double>(count))).values.data());
+    }
+  }
+  return all;
+}
+
+void write_attributes(HighFive::File& file, const Attributes& all) {
+  for (const auto& [name, texts] : all.lists.strings)
+    write_text_attribute(file.getGroup("/"), name, texts.front());
+  for (const auto& [name, numbers] : all.lists.numbers)
+    file.createAttribute(name, numbers.values.front());
+  for (const auto& [name, integers] : all.lists.integers) {
+    if (name.ends_with("witnesses")) {
+      file.createAttribute(name, Witnesses(integers.begin(), integers.end()));
+    } else {
+      file.createAttribute(name, integers.front());
+    }
+  }
+}
+
+/// Those at the root, and those of each input and output.
+Bundle read_lists(const HighFive::File& file) {
+  Bundle all = read_data_sets(file.getGroup("/"));
+  for (const char* ports : {"inputs", "outputs"}) {
+    if (!file.exist(ports)) continue;
+    const HighFive::Group group = file.getGroup(ports);
+    for (const std::string& name : group.listObjectNames())
+      all.add(fmt::format("{}/{}/", ports, name), read_data_sets(group.getGroup(name)));
+  }
+  return all;
 }
 
 Index checked_version(const HighFive::File& file) {
@@ -158,118 +174,53 @@ Index checked_version(const HighFive::File& file) {
   return version;
 }
 
-/// Version 1 had only classifiers of images, in whose loss each sample weighed the same.
-void migrate_version_1(const HighFive::File& file, Snapshot& snapshot) {
-  const auto number = [&](const char* name) { return file.getAttribute(name).read<double>(); };
-  for (const char* side : kImageSides)
-    snapshot.description.input.append(file.getAttribute(side).read<Index>());
-  Progress& progress = snapshot.progress;
-  for (Tally* tally : {&progress.current, &progress.train})
-    tally->weight = tally->judged = tally->samples;
-  progress.validation[kLoss] = number("val_loss_sum") / number("val_samples");
-  progress.validation[kAccuracy] = number("val_correct") / number("val_samples");
-  progress.best_score = progress.best_loss;
-}
-
-Shape read_shape(const HighFive::File& file, const std::string& name) {
-  const auto sides = file.getAttribute(name).read<std::vector<Index>>();
-  if (sides.size() < 2 || sides.size() > 4)
-    refuse("{} is damaged: {} is no shape", file.getName(), name);
-  Shape shape;
-  for (const Index side : sides) shape.append(side);
-  return shape;
-}
-
-void read_input(const HighFive::File& file, Description& description) {
-  description.input = read_shape(file, "input_shape");
-  if (file.hasAttribute("patch_shape")) description.patch = read_shape(file, "patch_shape");
-  std::string mode;
-  for (const auto& [name, range] :
-       {std::pair("input_range", &description.range), {"input_bulk", &description.bulk}}) {
-    if (!file.hasAttribute(name)) continue;
-    const auto [least, most] = file.getAttribute(name).read<std::array<double, 2>>();
-    *range = {least, most};
-  }
-  if (file.hasAttribute("resize")) {
-    read_attribute(file, "resize", mode);
-    description.resize = Resize(choose(mode, kResizeNames, "resize in " + file.getName()));
-  }
-  if (!file.hasAttribute("standardize")) return;
-  read_attribute(file, "standardize", mode);
-  description.standardize =
-      Standardize(choose(mode, kStandardizeNames, "standardize in " + file.getName()));
-}
-
-void write_input(HighFive::File& file, const Description& description) {
-  const auto& [model, input, objective, pixel_scale, patch, standardize, resize, range, bulk] =
-      description;
-  file.createAttribute("input_shape", std::vector(input.begin(), input.end()));
-  for (int axis = 0; input.rank() == 3 && axis < 3; ++axis)
-    file.createAttribute(kImageSides[axis], input[axis]);
-  if (pixel_scale) file.createAttribute("pixel_scale", *pixel_scale);
-  if (patch) file.createAttribute("patch_shape", std::vector(patch->begin(), patch->end()));
-  if (range) file.createAttribute("input_range", std::array{range.least, range.most});
-  if (bulk) file.createAttribute("input_bulk", std::array{bulk.least, bulk.most});
-  if (resize)
-    write_text_attribute(file.getGroup("/"), "resize", std::string(name_of(*resize, kResizeNames)));
-  if (standardize) {
-    write_text_attribute(file.getGroup("/"), "standardize",
-                         std::string(name_of(*standardize, kStandardizeNames)));
-  }
-}
-
-void read_optional_provenance(const HighFive::File& file, Provenance& provenance) {
-  const auto read = [&](const std::string& name, auto& value) {
-    if (file.hasAttribute(name)) read_attribute(file, name, value);
+Attributes attributes_of(const Snapshot& snapshot) {
+  const Provenance& provenance = snapshot.provenance;
+  Attributes all;
+  all.set("format_version", Snapshot::kFormatVersion);
+  all.set("checksum", checksum_of(snapshot));
+  all.set("edition", static_cast<Index>(provenance.edition));
+  for_each_text(snapshot.description.model, provenance,
+                [&](const char* name, const std::string& text) { all.set(name, text); });
+  const auto set_any = [&](const char* name, const auto& value) {
+    if (!value.empty()) all.set(name, value);
   };
-  for_each_optional_text(provenance, read);
-  read("witnesses", provenance.witnesses);
-  read("group_witnesses", provenance.group_witnesses);
-  Index edition = 1;
-  read("edition", edition);
-  provenance.edition = Edition(edition);
+  for_each_optional_text(provenance, set_any);
+  set_any("witnesses", provenance.witnesses);
+  set_any("group_witnesses", provenance.group_witnesses);
+  store(snapshot.progress, snapshot.description.outputs, all);
+  return all;
 }
 
 Snapshot heading_in(const HighFive::File& file) {
   const Index version = checked_version(file);
-  const auto read = [&](const std::string& name, auto& value) {
-    read_attribute(file, name, value);
+  Attributes attributes = read_attributes(file);
+  Bundle lists = read_lists(file);
+  migrate(version, attributes, lists);
+
+  ModelFile model;
+  Provenance provenance;
+  for_each_text(model, provenance,
+                [&](const char* name, std::string& text) { attributes.get(name, text); });
+  const auto get_any = [&](const char* name, auto& value) {
+    if (attributes.has(name)) attributes.get(name, value);
   };
-  Snapshot snapshot;
-  for_each_attribute(snapshot, read);
-  snapshot.progress.validation.samples =
-      std::llround(file.getAttribute("val_samples").read<double>());
-  if (version == 1) {
-    migrate_version_1(file, snapshot);
-  } else {
-    for_each_newer_attribute(snapshot, read);
-    for (const ScoreKind& kind : kScores) {  // of which later releases have more
-      if (file.hasAttribute(kind.key("val_")))
-        read(kind.key("val_"), snapshot.progress.validation[kind]);
-    }
-    read_input(file, snapshot.description);
+  for_each_optional_text(provenance, get_any);
+  get_any("witnesses", provenance.witnesses);
+  get_any("group_witnesses", provenance.group_witnesses);
+  Index edition = 0;
+  attributes.get("edition", edition);
+  provenance.edition = Edition(edition);
+  if (file.hasAttribute(kOriginal)) {
+    const auto bytes = file.getAttribute(kOriginal).read<std::vector<std::uint8_t>>();
+    model.original.assign(bytes.begin(), bytes.end());
   }
-  if (file.hasAttribute("original")) {  // which may hold any bytes
-    const auto bytes = file.getAttribute("original").read<std::vector<std::uint8_t>>();
-    snapshot.description.model.original.assign(bytes.begin(), bytes.end());
-  }
-  read_optional_provenance(file, snapshot.provenance);
-  if (file.hasAttribute("pixel_scale"))
-    read("pixel_scale", snapshot.description.pixel_scale.emplace());
-  snapshot.description.objective =
-      make_objective(Task::from_legend(read_data_sets(file), file.getName()));
-  return snapshot;
+
+  const Description description = Description::from(model, lists, file.getName());
+  return {description, provenance, progress_in(attributes, description.outputs)};
 }
 
 }  // namespace
-
-Fingerprint Fingerprint::of(const NamedArrays& weights) {
-  Checksum checksum;
-  add_to(checksum, weights);
-  return {checksum.value()};
-}
-
-std::string Fingerprint::text() const { return fmt::format("{:08x}", checksum); }
 
 std::string Snapshot::origin(const std::string& path) const {
   return description.model.has_weights ? path : fmt::format("{}, at step {}", path, progress.step);
@@ -288,37 +239,12 @@ void broadcast(const Group& group, Provenance& provenance) {
 
 std::string encode_snapshot(const Snapshot& snapshot) {
   return hdf5_image([&](HighFive::File& file) {
-    const HighFive::Group root = file.getGroup("/");
-    const auto write = [&]<class T>(const std::string& name, const T& value) {
-      if constexpr (std::is_same_v<T, std::string>) {
-        write_text_attribute(root, name, value);
-      } else {
-        file.createAttribute(name, value);
-      }
-    };
-    write("format_version", Snapshot::kFormatVersion);
-    write("checksum", checksum_of(snapshot));
-    for_each_attribute(snapshot, write);
-    for_each_newer_attribute(snapshot, write);
-    for (const ScoreKind& kind : kScores)
-      write(kind.key("val_"), snapshot.progress.validation[kind]);
-    const Scores& validation = snapshot.progress.validation;  // scripts may read its sums
-    write("val_samples", static_cast<double>(validation.samples));
-    write("val_loss_sum", validation[kLoss] * static_cast<double>(validation.samples));
-    write("val_correct",
-          std::round(validation[kAccuracy] * static_cast<double>(validation.samples)));
-    write_input(file, snapshot.description);
-    const Provenance& provenance = snapshot.provenance;
-    for_each_optional_text(provenance, [&](const char* name, const std::string& text) {
-      if (!text.empty()) write(name, text);
-    });
-    if (!provenance.witnesses.empty()) write("witnesses", provenance.witnesses);
-    if (!provenance.group_witnesses.empty()) write("group_witnesses", provenance.group_witnesses);
-    write("edition", static_cast<Index>(provenance.edition));
+    write_attributes(file, attributes_of(snapshot));
     if (const std::string& original = snapshot.description.model.original; !original.empty())
-      write("original", std::vector<std::uint8_t>(original.begin(), original.end()));
-    write(kAttributesChecksum, checksum_of_attributes(file));
-    write_data_sets(root, snapshot.description.task().legend());
+      file.createAttribute(kOriginal, std::vector<std::uint8_t>(original.begin(), original.end()));
+    file.createAttribute(kAttributesChecksum, checksum_of_attributes(file));
+
+    write_data_sets(file.getGroup("/"), snapshot.description.stored());
     write_arrays(file, "weights", snapshot.weights);
     if (!snapshot.optimizer.empty()) write_arrays(file, "optimizer", snapshot.optimizer);
   });
@@ -341,8 +267,9 @@ Snapshot read_trained_model(const std::string& path) {
   if (!is_importable(path)) return read_snapshot(path, Check::arrays);
   ImportedModel model = import_model(path);
   Description description = assumed_description(model.file);
-  const Origin origin = Origin::of(OnnxOrigin::of(model.file).metadata, "", path);
-  description.bulk = origin.scale.range;
+  const Origin origin = Origin::of(OnnxOrigin::of(model.file).metadata, path);
+  for (std::size_t i = 0; i < description.inputs.size(); ++i)
+    description.inputs[i].bulk = origin.input(description, i).bulk;
   return {.description = description,
           .provenance = origin.provenance,
           .weights = std::move(model.weights)};
@@ -350,10 +277,6 @@ Snapshot read_trained_model(const std::string& path) {
 
 Snapshot read_heading(const std::string& path) {
   return reading_hdf5(path, [&] { return heading_in(open_hdf5(path)); });
-}
-
-std::vector<std::string> read_class_names(const std::string& path) {
-  return reading_hdf5(path, [&] { return read_data_sets(open_hdf5(path)).strings["class_names"]; });
 }
 
 NamedArrays read_weights_group(const std::string& path) {

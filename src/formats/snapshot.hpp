@@ -8,49 +8,10 @@
 #include "base/arrays.hpp"
 #include "data/identity.hpp"
 #include "formats/description.hpp"
-#include "objective/tally.hpp"
+
+#include "formats/progress.hpp"
 
 namespace covey {
-
-/// What --schedule plateau remembers.
-struct Plateau {
-  double least_badness = std::numeric_limits<double>::infinity();
-  Index idle_epochs = 0;  ///< since that was reached, or the rate was last cut
-  Index cuts = 0;
-};
-
-/// Tells at a glance whether two sets of weights are the same, bit for bit.
-struct Fingerprint {
-  std::uint32_t checksum = 0;
-
-  static Fingerprint of(const NamedArrays& weights);
-  /// Eight hexadecimal digits.
-  std::string text() const;
-  std::string sentence() const { return "the fingerprint of the weights is " + text(); }
-};
-
-/// How far a run has come. With the weights and the optimiser's state it is all of a run's state.
-struct Progress {
-  Index step = 0;      ///< steps taken
-  Index epoch = 0;     ///< epochs finished and scored
-  Tally current;       ///< of the epoch under way
-  double seconds = 0;  ///< that its steps have taken
-  Tally train;         ///< of the last finished epoch, as is the validation
-  Scores validation;
-  Index best_epoch = 0;
-  double best_loss = std::numeric_limits<double>::infinity();    ///< in that epoch
-  double best_score = std::numeric_limits<double>::quiet_NaN();  ///< that made it the best
-  Plateau plateau;
-  // These are not stored.
-  Fingerprint fingerprint;  ///< once a launch has ended
-  std::optional<double>
-      guide_score;  ///< of the last epoch, if other data than the validation's chooses
-
-  /// The last epoch's scores, as `train_NAME` and `val_NAME`. Without validation those are null.
-  Json scores_json() const {
-    return train.scores().json("train_", kBasicScores).with(validation.counted_json("val_"));
-  }
-};
 
 /// The rules by which a run divides its data and chooses. A run keeps those that it began with.
 enum class Edition : std::uint8_t {
@@ -83,7 +44,7 @@ void broadcast(const Group& group, Provenance& provenance);
 
 /// The contents of a model file (.h5) or, with the optimiser's state, of a checkpoint.
 struct Snapshot {
-  static constexpr Index kFormatVersion = 2;
+  static constexpr Index kFormatVersion = 3;
 
   Description description;
   Provenance provenance;
@@ -114,9 +75,6 @@ Snapshot read_trained_model(const std::string& path);
 
 /// All but the arrays.
 Snapshot read_heading(const std::string& path);
-
-/// Its /class_names, if an HDF5 file has them.
-std::vector<std::string> read_class_names(const std::string& path);
 
 /// The arrays in /weights of any HDF5 file.
 NamedArrays read_weights_group(const std::string& path);

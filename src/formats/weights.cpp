@@ -43,25 +43,22 @@ void refuse_other_formats(const std::string& file, std::span<const std::byte> by
   }
 }
 
-/// `metadata` is that of one of Covey's exports, or else says nothing.
-Weights exported(const std::string& file, NamedArrays arrays, Metadata metadata,
-                 const std::string& model) {
-  Weights weights{file, std::move(arrays), Origin::of(metadata, model, file)};
-  const Json names = Json::parse_foreign(metadata["class_names"], "the metadata of " + file);
-  for (const Json& name : names.items()) weights.class_names.push_back(name.string().value_or(""));
-  return weights;
-}
-
 Weights from_safetensors(const std::string& file, Safetensors contents) {
-  const std::string model = contents.metadata[kModelKey];
-  return exported(file, std::move(contents.arrays), contents.metadata, model);
+  return {file, std::move(contents.arrays), Origin::of(contents.metadata, file)};
 }
 
+/// One of Covey's own exports has its mean and deviation in the network.
 Weights from_import(const std::string& file) {
   ImportedModel model = import_model(file);
   const Metadata metadata = OnnxOrigin::of(model.file).metadata;
-  return exported(file, std::move(model.weights), metadata,
-                  metadata.empty() ? "" : model.file.text);
+  Weights weights{file, std::move(model.weights), Origin::of(metadata, file)};
+  if (metadata.empty()) return weights;
+  const Graph graph = read_graph(model.file, {});
+  const std::vector<Port>& inputs = graph.inputs();
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    weights.origin.inputs[inputs.size() > 1 ? inputs[i].name : ""].normalization =
+        normalization_of(graph, i);
+  return weights;
 }
 
 Weights from_hdf5(const std::string& file) {
@@ -69,7 +66,7 @@ Weights from_hdf5(const std::string& file) {
   if (peek_text(file, "settings").empty()) return weights;
   const Snapshot heading = read_heading(file);
   weights.origin = Origin::of(heading.description, heading.provenance);
-  weights.class_names = read_class_names(file);
+
   return weights;
 }
 

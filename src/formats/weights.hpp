@@ -12,8 +12,7 @@ struct Weights {
   std::string file;
   NamedArrays arrays;
   Origin origin;
-  bool may_have_more = false;            ///< a part of them may be used
-  std::vector<std::string> class_names;  ///< that their outputs stand for, if Covey wrote them
+  bool may_have_more = false;  ///< a part of them may be used
 };
 
 /// Reads a safetensors file, a model to import, or the /weights of an HDF5 file, which are told by

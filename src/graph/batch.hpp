@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/parts.hpp"
 #include "base/shape.hpp"
@@ -18,12 +19,21 @@ struct Batch {
   bool training = false;  ///< with dropout, and with the batch's statistics in trained layers
   std::uint64_t seed = 0;
 
-  Tensor draws;            ///< a Draw for each sample
-  Tensor inputs, targets;  ///< the rows that the draws refer to
-  double divisor = 1;      ///< of the inputs
-  /// Of the rows. Inputs may be larger than the network's, which then sees patches of them.
-  Shape input_shape, target_shape;
-  Tensor own_scaling;  ///< for an input that standardises each sample; see op::AssembleBatch
+  Tensor draws;  ///< a Draw for each sample
+
+  /// The rows of one input, to which the draws refer.
+  struct Input {
+    Tensor rows;
+    Shape shape;  ///< which may be larger than the network's, and that then sees patches
+    double divisor = 1;
+    Tensor own_scaling;  ///< if it standardises each sample; see op::AssembleBatch
+    Tensor own_draws;    ///< if it is not placed as the batch's draws say
+  };
+  std::vector<Input> inputs;  ///< none in a program that is only measured
+
+  /// Likewise those of the output whose loss is being emitted.
+  Tensor targets;
+  Shape target_shape;
   /// Optional rows like the targets', with a weight for each sample or for each of their pixels.
   Tensor sample_weights;
   Shape weights_shape;

@@ -31,6 +31,15 @@ void read_data_set(const HighFive::DataSet& dataset, const std::string& name, Bu
   }
 }
 
+template <class From, class Visit>
+void for_each_type(From& from, Bundle& to, const Visit& visit) {
+  visit(from.numbers, to.numbers);
+  visit(from.arrays, to.arrays);
+  visit(from.integers, to.integers);
+  visit(from.strings, to.strings);
+  visit(from.masks, to.masks);
+}
+
 std::string read_text(const HighFive::Attribute& attribute) {
   const auto padded = attribute.read<std::string>();
   return unpadded(padded);
@@ -41,6 +50,22 @@ std::string read_text(const HighFive::Attribute& attribute) {
 std::vector<double> Bundle::values(const std::string& name) const {
   const auto found = numbers.find(name);
   return found == numbers.end() ? std::vector<double>{} : found->second.values;
+}
+
+void Bundle::add(const std::string& prefix, Bundle more) {
+  for_each_type(more, *this, [&](auto& from, auto& to) {
+    for (auto& [name, values] : from) to[prefix + name] = std::move(values);
+  });
+}
+
+Bundle Bundle::within(const std::string& prefix) const {
+  Bundle some;
+  for_each_type(*this, some, [&](const auto& from, auto& to) {
+    for (const auto& [name, values] : from) {
+      if (name.starts_with(prefix)) to[name.substr(prefix.size())] = values;
+    }
+  });
+  return some;
 }
 
 void write_data_sets(HighFive::Group root, const Bundle& bundle) {
@@ -64,11 +89,11 @@ void write_data_sets(HighFive::Group root, const Bundle& bundle) {
   }
 }
 
-Bundle read_data_sets(const HighFive::File& file) {
+Bundle read_data_sets(const HighFive::Group& group) {
   Bundle bundle;
-  for (const std::string& name : file.listObjectNames()) {
-    if (file.getObjectType(name) != HighFive::ObjectType::Dataset) continue;
-    read_data_set(file.getDataSet(name), name, bundle);
+  for (const std::string& name : group.listObjectNames()) {
+    if (group.getObjectType(name) != HighFive::ObjectType::Dataset) continue;
+    read_data_set(group.getDataSet(name), name, bundle);
   }
   return bundle;
 }
@@ -89,7 +114,7 @@ void write_bundle(const std::string& path, const Bundle& bundle) {
 Bundle read_bundle(const std::string& path) {
   return reading_hdf5(path, [&] {
     const HighFive::File file = open_hdf5(path);
-    Bundle bundle = read_data_sets(file);
+    Bundle bundle = read_data_sets(file.getGroup("/"));
     for (const std::string& name : file.listAttributeNames()) {
       const HighFive::Attribute attribute = file.getAttribute(name);
       if (attribute.getDataType().getClass() == DataTypeClass::String) {

@@ -14,7 +14,8 @@ struct Numbers {
   static Numbers list(const std::vector<double>& values) { return {{values.size()}, values}; }
 };
 
-/// The contents of an HDF5 file with no groups: attributes, and then data sets by their type.
+/// The contents of an HDF5 file: attributes, and then data sets by their type. A slash in the name
+/// of one puts it into a group.
 struct Bundle {
   std::map<std::string, std::string> texts;
   std::map<std::string, Index> counts;
@@ -27,6 +28,11 @@ struct Bundle {
 
   /// Empty if there are no such numbers.
   std::vector<double> values(const std::string& name) const;
+
+  /// Adds the data sets of `more`, with `prefix` before their names.
+  void add(const std::string& prefix, Bundle more);
+  /// The data sets whose names begin with `prefix`, without that.
+  Bundle within(const std::string& prefix) const;
 };
 
 /// The bytes of the file. Empty data sets are left out.

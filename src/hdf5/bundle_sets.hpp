@@ -8,7 +8,7 @@
 namespace covey {
 
 void write_data_sets(HighFive::Group root, const Bundle& bundle);
-/// It passes over groups.
-Bundle read_data_sets(const HighFive::File& file);
+/// It passes over the groups within.
+Bundle read_data_sets(const HighFive::Group& group);
 
 }  // namespace covey

@@ -104,12 +104,12 @@ bool HessianFiles::is_this_job(const std::string& saved) const {
   return saved == job_ || saved == job_.substr(0, job_.rfind(kDigestKey));
 }
 
-void HessianFiles::claim(const HessianSettings& settings, const Dataset& data) const {
+void HessianFiles::claim(const HessianSettings& settings, const SampleSet& data) const {
   group_.on_chief([&] {
     WriteGuard guard = settings.guard;
     add_run(guard, settings.run);
     add_data(guard, settings.data.path, settings.data.reading);
-    guard.add_inputs(data.sources);
+    guard.add_inputs(data.lead().sources);
     const std::string saved = peek_text(results_, "job");
     guard.claim(results_, !saved.empty());
     if (is_this_job(saved) && !overwrite_) return;

@@ -21,7 +21,7 @@ class HessianFiles {
   /// of its data. It is not collective.
   void identify(const std::string& job, const std::string& digest);
   /// Refuses files that it must not replace, among them the results of another job.
-  void claim(const HessianSettings& settings, const Dataset& data) const;
+  void claim(const HessianSettings& settings, const SampleSet& data) const;
 
   /// What this very job has left before. Other ranks than the chief get no float32 arrays.
   std::optional<Bundle> earlier_results() const;

@@ -16,7 +16,7 @@
 namespace covey {
 namespace {
 
-void keep_samples(Dataset& data, Index count, Index seed) {
+void keep_samples(SampleSet& data, Index count, Index seed) {
   if (count > data.size()) {
     refuse("--samples is {}, but the data has only {}", count, counted(data.size(), "image"));
   }
@@ -64,7 +64,7 @@ void fit_to_size(HessianSettings& settings, Index size) {
 
 /// All that shapes the results, in a form that does not depend on paths, ranks or the device.
 std::string identity(HessianSettings settings, Backend& backend, const TrainedModel& trained,
-                     const Dataset& data) {
+                     const SampleSet& data) {
   const Network network = trained.network();
   Checksum model;
   model.add(std::span<const char>(trained.description().model.text));
@@ -74,11 +74,11 @@ std::string identity(HessianSettings settings, Backend& backend, const TrainedMo
   const std::string batch = fmt::format("batch-size = {}\n", settings.batch_size);
   return fmt::format("{}{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
                      to_toml(result_options(settings)), settings.exactness ? batch : "",
-                     model.value(), fingerprint(data), data.inputs.divisor);
+                     model.value(), fingerprint(data), data.lead().inputs.divisor);
 }
 
 /// What the results say about the matrix itself.
-Bundle heading_of(const HessianProduct& hessian, const Dataset& data) {
+Bundle heading_of(const HessianProduct& hessian, const SampleSet& data) {
   Bundle bundle{.counts = {{"parameters", hessian.size()}, {"samples", data.size()}},
                 .integers = {{"sample_rows", data.subset}, {"parameter_offsets", {0}}}};
   for (const HessianProduct::Segment& segment : hessian.segments()) {
@@ -113,7 +113,7 @@ HessianOutcome compute(const Group& group, StudyRunner& runner, const HessianFil
 
 }  // namespace
 
-void check_hessian(HessianSettings settings, Graph graph, Dataset data) {
+void check_hessian(HessianSettings settings, Graph graph, SampleSet data) {
   keep_samples(data, settings.samples.value_or(data.size()), settings.seed);
   train_only(graph, settings.layers);
   fit_to_size(settings, ParameterLayout(graph).trained_count());
@@ -130,10 +130,10 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
                             .exactness = settings.exactness},
                            Wanted::inputs_and_targets, log);
   settings.exactness = model.exactness();
-  Dataset data = model.load(settings.data, Wanted::inputs_and_targets, log);
+  SampleSet data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 
-  HessianProduct product(device, model.network(), model.objective(), data,
+  HessianProduct product(device, model.network(), model.outputs(), data,
                          {settings.layers, settings.batch_size, settings.exactness});
   group.agree([&] { fit_to_size(settings, product.size()); });
   const std::string contents = digest(group, data);

@@ -13,7 +13,7 @@ struct HessianOutcome {
 };
 
 /// Refuses, without a device, the questions that this model and data cannot answer.
-void check_hessian(HessianSettings settings, Graph graph, Dataset data);
+void check_hessian(HessianSettings settings, Graph graph, SampleSet data);
 
 /// Runs a Hessian job on the device's group, or continues it, and logs and writes its results.
 /// It stops, with a checkpoint, once stop_requested() is true. Collective; its errors are agreed.

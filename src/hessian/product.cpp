@@ -25,12 +25,12 @@ bool never(double /*done*/) { return false; }
 
 }  // namespace
 
-HessianProduct::HessianProduct(const Device& device, const Network& network,
-                               const Objective& objective, const Dataset& data, const Scope& scope)
+HessianProduct::HessianProduct(const Device& device, const Network& network, const Outputs& outputs,
+                               const SampleSet& data, const Scope& scope)
     : group_(device.group),
       backend_(*device.backend),
       data_(data),
-      windows_(data.inputs.shape, network.graph.input(), {objective.task().map()}),
+      windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
       parts_(scope.exactness.parts_of(all_windows(), group_)),
       share_(parts_ ? parts_->my_samples({0, all_windows()})
                     : Range{0, all_windows()}.part(group_.rank(), group_.size())),
@@ -38,13 +38,13 @@ HessianProduct::HessianProduct(const Device& device, const Network& network,
       batch_(std::clamp<Index>(parts_ ? divide_up(all_windows(), parts_->count()) : share_.size(),
                                1, scope.batch)),
       graph_(network.graph) {
-  if (!data.targets) throw AgreedError(Status::usage, "a Hessian needs data with labels");
-  const TaskLoss loss(objective.task(), graph_.input());
-  const double scale = loss_scale(loss);
+  if (data.labelled().empty()) throw AgreedError(Status::usage, "a Hessian needs data with labels");
+  JointLoss loss(outputs.labelled_in(data), graph_);
+  const std::vector<op::StepState> states = states_of(loss);
   group_.agree([&] {
     choose_layers(scope.layers);
     copy_parameters(network);
-    compile(device, loss, scale);
+    compile(device, loss, states);
     total_.emplace(group_, parts_, sums_.tensor().size + 1);
   });
   if (parts_ && group_.size() > 1) require_same_bits(device, trial());
@@ -83,20 +83,19 @@ Draw HessianProduct::draw(Index window) const {
 }
 
 // The sums are divided by the count of samples at the end.
-double HessianProduct::loss_scale(const TaskLoss& loss) const {
-  if (const auto each = loss.even_weight(/*uncovered=*/!windows_.is_whole())) return 1 / *each;
-  ExactSum total;
-  for (Index i = share_.begin; i < share_.end; ++i) total += loss.weight_of(data_.targets, draw(i));
-  group_.sum(ExactSum::digits_of({&total, 1}));
-  const double weight = total.value();
-  return weight > 0 ? static_cast<double>(all_windows()) / weight : 0;
+std::vector<op::StepState> HessianProduct::states_of(const JointLoss& loss) const {
+  const auto draw_of = [this](Index window) { return draw(window); };
+  std::vector<op::StepState> states;
+  for (const double weight : loss.weights_of(group_, data_, all_windows(), share_, draw_of,
+                                             /*uncovered=*/!windows_.is_whole()))
+    states.push_back({.loss_scale = weight > 0 ? static_cast<double>(all_windows()) / weight : 0});
+  return states;
 }
 
-void HessianProduct::compile(const Device& device, const TaskLoss& loss, double scale) {
-  const op::StepState state{.loss_scale = scale};
-  state_ = backend_.allocate(sizeof(state), Type::u8);
-  upload_bytes(backend_, std::as_bytes(std::span(&state, 1)), state_.tensor());
-
+void HessianProduct::compile(const Device& device, JointLoss& loss,
+                             std::span<const op::StepState> states) {
+  state_ = backend_.allocate(static_cast<Index>(states.size_bytes()), Type::u8);
+  upload_bytes(backend_, std::as_bytes(states), state_.tensor());
   const auto program_for = [&](Batch batch) {
     batch.state = state_.tensor();
     if (parts_) batch.parts = Parts(default_parts(batch.samples));  // for the threads
@@ -105,9 +104,11 @@ void HessianProduct::compile(const Device& device, const TaskLoss& loss, double 
   };
   constexpr std::size_t kMostArenaBytes = std::size_t{4} << 30;  // the usual batch is for images
   batch_ = std::clamp<Index>(kMostArenaBytes / program_for({1})->arena_bytes, 1, batch_);
-  feeder_.emplace(backend_, data_.inputs, data_.targets,
-                  Feeder::Needs{batch_, program_for({batch_})->arena_bytes,
-                                graph_.standardizes_samples(), false, windows_.count()});
+  feeder_.emplace(
+      backend_, fields_of(data_, graph_, /*with_targets=*/true),
+      Feeder::Needs{batch_, program_for({batch_})->arena_bytes, false, windows_.count()});
+  loss.take_targets_from(*feeder_);
+
   variants_[batch_] = 0;
   for (const Range stretch : stretches_) variants_[stretch.size() % batch_] = 0;
   variants_.erase(0);

@@ -6,8 +6,8 @@
 #include "compile/network.hpp"
 #include "data/windows.hpp"
 #include "hessian/sum_of_shares.hpp"
+#include "objective/joint_loss.hpp"
 #include "objective/objective.hpp"
-#include "objective/task_loss.hpp"
 #include "runtime/exactness.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
@@ -37,8 +37,8 @@ class HessianProduct {
     Range range;
   };
 
-  HessianProduct(const Device& device, const Network& network, const Objective& objective,
-                 const Dataset& data, const Scope& scope);
+  HessianProduct(const Device& device, const Network& network, const Outputs& outputs,
+                 const SampleSet& data, const Scope& scope);
   HessianProduct(const HessianProduct&) = delete;
   HessianProduct& operator=(const HessianProduct&) = delete;
 
@@ -59,8 +59,9 @@ class HessianProduct {
  private:
   void choose_layers(const std::vector<std::string>& names);
   void copy_parameters(const Network& from);
-  double loss_scale(const TaskLoss& loss) const;
-  void compile(const Device& device, const TaskLoss& loss, double scale);
+  /// One for each of the losses.
+  std::vector<op::StepState> states_of(const JointLoss& loss) const;
+  void compile(const Device& device, JointLoss& loss, std::span<const op::StepState> states);
   Draw draw(Index window) const;
   Network network() const;
   /// The sums over some of this rank's windows, and then how many were done.
@@ -75,7 +76,7 @@ class HessianProduct {
 
   const Group& group_;
   Backend& backend_;
-  const Dataset& data_;
+  const SampleSet& data_;
   Windows windows_;
   std::optional<Parts> parts_;
   Range share_;                   ///< of the windows of all samples

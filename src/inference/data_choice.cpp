@@ -7,14 +7,15 @@
 #include "base/text.hpp"
 #include "data/conversion.hpp"
 #include "data/label_file.hpp"
+#include "data/name_lists.hpp"
 #include "data/scales.hpp"
 #include "run/holdout.hpp"
 
 namespace covey {
 namespace {
 
-std::string remedy_for(const Shape& shape, const Description& model) {
-  const Shape& input = model.input;
+std::string remedy_for(const Shape& shape, const InputDescription& model) {
+  const Shape& input = model.shape;
   if (shape.rank() != input.rank() || !converts_channels(shape.channels(), input.channels()))
     return "";
   std::string flags;
@@ -32,33 +33,40 @@ std::string name_of_labels(const std::string& labels) {
   return colon == std::string::npos ? "" : labels.substr(colon + 1);
 }
 
-Dataset load_split(const Group& group, const Description& model, const DataFile& file,
-                   const std::string& split, const DataChoice& choice, Wanted wanted) {
-  require_fit(model, file, split, choice.path);
-  if (wanted == Wanted::inputs) return file.load(split, {});
-  return file.load(split, model.objective->read_targets(group, file, split));
+std::string names_of_labels(const std::string& list) {
+  std::vector<std::string> names = target_names_in(list);
+  std::ranges::transform(names, names.begin(), name_of_labels);
+  return fmt::format("{}", fmt::join(names, ","));
 }
 
-bool was_trained_on(const Dataset& data, const DataChoice& choice) {
+SampleSet load_split(const Group& group, const Description& model, const FieldFiles& files,
+                     const std::string& split, const DataChoice& choice, Wanted wanted) {
+  require_fit(model, files.shapes(split), choice.path);
+  if (wanted == Wanted::inputs) return files.load(split);
+  if (!choice.inherits_weights) files.require_weights(split);
+  return model.outputs.load(group, files, split);
+}
+
+bool was_trained_on(const SampleSet& data, const DataChoice& choice) {
   const Witnesses& witnesses = choice.run.witnesses;
-  if (!witnesses.empty() && data.review.checksums) return is_witnessed(data, witnesses);
+  if (!witnesses.empty() && data.lead().review.checksums) return is_witnessed(data, witnesses);
   return choice.is_runs_file && (data.name == "train" || data.name == "root");
 }
 
 /// For a run that held samples out of its training split.
-Dataset load_of_divided(const Group& group, const Description& model, const DataFile& file,
-                        const DataChoice& choice, Wanted wanted) {
+SampleSet load_of_divided(const Group& group, const Description& model, const FieldFiles& files,
+                          const DataChoice& choice, Wanted wanted) {
   const Provenance& run = choice.run;
   const std::string divided = stored_settings(run).split;
-  const bool asks_for_held = choice.split == "val" && !file.find({"val"});
-  const std::string split = asks_for_held ? "" : split_of(file, choice, wanted);
+  const bool asks_for_held = choice.split == "val" && !files.lead().find({"val"});
+  const std::string split = asks_for_held ? "" : split_of(files, choice, wanted);
   const bool is_divided = divided.empty() ? split == "train" || split == "root" : split == divided;
   const bool spares_trained =
       is_divided && choice.split.empty() && !choice.takes_trained && wanted != Wanted::inputs;
   if (asks_for_held || spares_trained) {
-    if (std::optional<Division> division = divided_as(group, run, file, *model.objective)) {
+    if (std::optional<Division> division = divided_as(group, run, files, model.outputs)) {
       if (spares_trained)
-        division->second.notes.push_back(fmt::format(
+        division->second.inputs.front().notes.push_back(fmt::format(
             "--split {} takes all the samples, with those that the run trained on", split));
       return std::move(division->second);
     }
@@ -66,7 +74,7 @@ Dataset load_of_divided(const Group& group, const Description& model, const Data
   const std::string gone =
       fmt::format("{} no longer holds the samples that the run held out", choice.path);
   if (asks_for_held) throw AgreedError(Status::usage, gone);
-  Dataset data = load_split(group, model, file, split, choice, wanted);
+  SampleSet data = load_split(group, model, files, split, choice, wanted);
   if (spares_trained && was_trained_on(data, choice)) {
     throw AgreedError(Status::usage,
                       fmt::format("{} as they were, but it has some that it trained on; --split {} "
@@ -82,33 +90,43 @@ Options options_of(DataChoice& data) {
   const std::string help =
       fmt::format("Which split of it (default: the first of {})", fmt::join(data.preferred, ", "));
   return options_of(data.path, data.reading) +
-         Options{option::choice("split", help, data.split, {"train", "val", "test", "root"}),
-                 option::choice("loss",
-                                "The loss of an ONNX or Keras file (default: as its data suggests)",
-                                data.loss, kLossNames)};
+         Options{
+             option::choice("split", help, data.split, {"train", "val", "test", "root"}),
+             loss_option(data.task,
+                         "The losses of an ONNX or Keras file (default: as its data suggests)")};
 }
 
-ReadOptions DataChoice::reading_for(const Description& model) const {
+FieldFiles DataChoice::open(const Group& group, const Description& model) const {
+  return {group, path, reading, model.inputs_to_read(), model.outputs.names()};
+}
+
+ReadOptions DataChoice::reading_for(const InputDescription& input) const {
   ReadOptions options = reading;
-  if (!options.pixel_scale) options.pixel_scale = model.pixel_scale;
-  if (!options.resize && !options.size.empty()) options.resize = model.resize;
+  if (!options.pixel_scale) options.pixel_scale = input.pixel_scale;
+  if (!options.resize && !options.size.empty()) options.resize = input.resize;
   return options;
 }
 
-void require_fit(const Description& model, const DataFile& file, const std::string& split,
+void require_fit(const Description& model, const std::vector<Shape>& shapes,
                  const std::string& path) {
-  const Shape shape = file.shape(split);
-  if (model.takes(shape)) return;
-  throw AgreedError(Status::usage, fmt::format("the {}s in {} are {}, but the model takes {}{}",
-                                               sample_noun(shape), path, shape_text(shape),
-                                               shape_text(model.input), remedy_for(shape, model)));
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const InputDescription& input = model.inputs[i];
+    if (model.takes(shapes, i)) continue;
+    throw AgreedError(
+        Status::usage,
+        fmt::format("the {}s{} in {} are {}, but the model takes {}{}", sample_noun(shapes[i]),
+                    shapes.size() > 1 ? " of " + input.name : "", path, shape_text(shapes[i]),
+                    shape_text(input.shape),
+                    model.is_side_table(i) ? "" : remedy_for(shapes[i], input)));
+  }
 }
 
-std::string split_of(const DataFile& file, const DataChoice& choice, Wanted wanted) {
+std::string split_of(const FieldFiles& files, const DataChoice& choice, Wanted wanted) {
   for (const std::string& split : choice.splits()) {
-    if (wanted != Wanted::inputs && file.find({split}) && file.has_targets(split)) return split;
+    if (wanted != Wanted::inputs && files.lead().find({split}) && files.has_targets(split))
+      return split;
   }
-  return file.require(choice.splits());
+  return files.lead().require(choice.splits());
 }
 
 DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choice, Wanted wanted,
@@ -124,14 +142,18 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
   const bool needs_labels = wanted != Wanted::inputs || choice.split == "val";
   choice.run = run;
   choice.is_runs_file = is_read_from(settings.data);
-  reading.as_trained = {trained.images, needs_labels ? name_of_labels(trained.labels) : "",
+  reading.as_trained = {trained.images, needs_labels ? names_of_labels(trained.labels) : "",
                         trained.layout};
+  choice.inherits_weights = choice.inherits_weights || reading.sample_weights.empty();
+  if (choice.inherits_weights && needs_labels)
+    reading.sample_weights =
+        choice.is_runs_file ? trained.sample_weights : without_files(trained.sample_weights);
   if (!choice.is_runs_file && !is_read_from(settings.val)) return choice;
 
   if (reading.size.empty()) reading.size = trained.size;
   if (!reading.channels) reading.channels = trained.channels;
   if (reading.labels.empty() && needs_labels &&
-      (choice.is_runs_file || !labels_file(trained.labels)))
+      (choice.is_runs_file || target_files_in(trained.labels).empty()))
     reading.labels = trained.labels;
   if (reading.layout.empty()) reading.layout = trained.layout;
   if (!reading.labels.empty() && reading.labels == trained.labels)
@@ -139,7 +161,7 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
   return choice;
 }
 
-void match_scale(const Group& group, const Description& model, const ReadOptions& given,
+void match_scale(const Group& group, const InputDescription& model, const ReadOptions& given,
                  Dataset& data) {
   const ValueRange trained = model.usual_range();
   const bool has_scale = given.pixel_scale || model.pixel_scale || model.standardize;
@@ -153,19 +175,22 @@ void match_scale(const Group& group, const Description& model, const ReadOptions
   });
 }
 
-Dataset load_data(const Group& group, const Description& model, const DataChoice& choice,
-                  Wanted wanted) {
-  const DataFile file(group, choice.path, choice.reading_for(model), model.clues());
+SampleSet load_data(const Group& group, const Description& model, const DataChoice& choice,
+                    Wanted wanted) {
+  const FieldFiles files = choice.open(group, model);
   const bool is_divided = holds_out(stored_settings(choice.run));
-  Dataset data =
-      is_divided ? load_of_divided(group, model, file, choice, wanted)
-                 : load_split(group, model, file, split_of(file, choice, wanted), choice, wanted);
-  match_scale(group, model, choice.reading, data);
+  SampleSet data =
+      is_divided ? load_of_divided(group, model, files, choice, wanted)
+                 : load_split(group, model, files, split_of(files, choice, wanted), choice, wanted);
+  for (std::size_t i = 0; i < data.inputs.size(); ++i) {
+    if (!model.is_side_table(i))
+      match_scale(group, model.inputs[i], choice.reading, data.inputs[i]);
+  }
   if (wanted != Wanted::inputs && !choice.takes_trained && was_trained_on(data, choice)) {
-    data.notes.push_back(fmt::format("the model was trained on some or all of these samples{}",
-                                     is_divided && choice.is_runs_file
-                                         ? "; --split val takes only those that were held out"
-                                         : ""));
+    data.inputs.front().notes.push_back(fmt::format(
+        "the model was trained on some or all of these samples{}",
+        is_divided && choice.is_runs_file ? "; --split val takes only those that were held out"
+                                          : ""));
   }
   return data;
 }

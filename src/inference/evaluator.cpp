@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "compile/compile.hpp"
 #include "kernels/transfer.hpp"
+#include "objective/joint_loss.hpp"
 #include "runtime/exactness.hpp"
 
 namespace covey {
@@ -21,17 +23,38 @@ constexpr Index kLargestPart = 16;
 
 bool never() { return false; }
 
+/// Takes sample `n` out of a parcel, which has a batch of each output after the other.
+void unpack(const Tensor& parcel, Index batch, Index n, std::vector<std::vector<double>>& outputs) {
+  for (Index start = 0; std::vector<double>& values : outputs) {
+    const Index size = std::ssize(values);
+    for (Index i = 0; i < size; ++i) values[i] = element(parcel, start + n * size + i);
+    start += batch * size;
+  }
+}
+
+/// Fails on all ranks if any has found an output that is NaN.
+void require_sound(const Group& group, const SampleSet& data, Index first_bad) {
+  first_bad = -std::llround(group.max(-static_cast<double>(first_bad)));
+  if (first_bad == data.size()) return;
+  throw AgreedError(
+      Status::failure,
+      fmt::format("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
+                  data.row(first_bad)));
+}
+
 }  // namespace
 
-Evaluator::Evaluator(const Device& device, const Network& network, const Objective& objective,
-                     const Dataset& data, Pace pace)
+Evaluator::Evaluator(const Device& device, const Network& network, const Outputs& outputs,
+                     const SampleSet& data, Pace pace)
     : group_(device.group),
-      objective_(objective),
+      outputs_(outputs),
+      trained_(outputs.trained()),
       data_(data),
-      windows_(data.inputs.shape, network.graph.input(), {objective.task().map()}),
-      outputs_(network.graph.output().size()),
+      windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
       batch_(std::max<Index>(1, std::min(pace.batch, share_.size() * windows_.count()))) {
+  for (const Outputs::Trained& output : trained_)
+    sizes_.push_back(network.graph.output(output.index).size());
   group_.agree([&] { compile(device, network, pace.exact); });
   if (pace.exact && group_.size() > 1) require_same_bits(device, trial());
 }
@@ -43,21 +66,21 @@ void Evaluator::compile(const Device& device, const Network& network, bool exact
   if (exact) part_size_ = std::clamp<Index>(kMostPartBytes / each, 1, kLargestPart);
   batch_ = round_up(std::clamp<Index>(kMostArenaBytes / each, 1, batch_), part_size_);
   const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
-  feeder_.emplace(backend, data_.inputs, Field{},
-                  Feeder::Needs{batch_, arena_bytes, network.graph.standardizes_samples(), false,
-                                windows_.count()});
-  inbox_.emplace(backend, batch_ * outputs_, options.activations);
+  feeder_.emplace(backend, fields_of(data_, network.graph, /*with_targets=*/false),
+                  Feeder::Needs{batch_, arena_bytes, false, windows_.count()});
+  inbox_.emplace(backend, batch_ * std::reduce(sizes_.begin(), sizes_.end()), options.activations);
   Batch batch = feeder_->batch_of(batch_);
   if (exact) batch.parts = Parts(batch_ / part_size_);
   const auto program = std::make_shared<Program>(compile_forward(network, batch, options));
-  output_ = program->outputs.front();
+  for (const Outputs::Trained& output : trained_)
+    results_.push_back(program->outputs[output.index]);
   executable_ = Executable(device, {{program}});
 }
 
 std::uint32_t Evaluator::trial() {
   Checksum checksum;
-  const auto add = [&](Index /*window*/, std::span<const double> outputs) {
-    checksum.add(outputs);
+  const auto add = [&](Index /*window*/, const Values& outputs) {
+    for (const std::vector<double>& values : outputs) checksum.add<double>(values);
   };
   for_each_window({0, std::min(part_size_, data_.size() * windows_.count())}, add, never);
   return checksum.value();
@@ -77,11 +100,12 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
     feeder_->feed({first, first + batch_}, draw);
     if (first + batch_ < windows.end) feeder_->expect({first + batch_, first + 2 * batch_}, draw);
     executable_.run(0);
-    inbox_->add(output_);
+    for (const Tensor& result : results_) inbox_->add(result);
     inbox_->seal();
     return true;
   };
-  std::vector<double> values(outputs_);
+  Values values;
+  for (const Index size : sizes_) values.emplace_back(size);
   const Index start = windows.begin / part_size_ * part_size_;
   bool queued = queue(start);
   for (Index first = start; queued; first += batch_) {
@@ -89,7 +113,7 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
     const Tensor outputs = inbox_->receive();
     for (Index n = std::max<Index>(0, windows.begin - first);
          n < std::min(batch_, windows.end - first); ++n) {
-      for (Index i = 0; i < outputs_; ++i) values[i] = element(outputs, n * outputs_ + i);
+      unpack(outputs, batch_, n, values);
       visit(first + n, values);
     }
   }
@@ -98,23 +122,26 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
 void Evaluator::for_each_sample(Range samples, const Visit& visit,
                                 const std::function<bool()>& interrupted) {
   if (windows_.is_whole()) return for_each_window(samples, visit, interrupted);
-  const Task& task = objective_.task();
   const Index count = windows_.count();
-  std::vector<double> whole(task.output_shape(data_.inputs.shape).size());
-  const auto blend = [&](Index window, std::span<const double> outputs) {
-    windows_.blend(window % count, 0, outputs, whole);
+  Values whole;
+  for (const Outputs::Trained& output : trained_)
+    whole.emplace_back(output.task().output_shape(data_.shape()).size());
+  const auto blend = [&](Index window, const Values& outputs) {
+    for (std::size_t i = 0; i < whole.size(); ++i)
+      windows_.blend(window % count, i, outputs[i], whole[i]);
     if (window % count < count - 1) return;
     visit(window / count, whole);
-    std::ranges::fill(whole, 0);
+    for (std::vector<double>& values : whole) std::ranges::fill(values, 0);
   };
   for_each_window({samples.begin * count, samples.end * count}, blend, interrupted);
 }
 
 std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& interrupted) {
-  const std::shared_ptr<Scorer> scorer = objective_.scorer(data_);
+  const auto scorer = std::make_shared<JointScorer>(outputs_, data_);
   double done = 0;
-  const auto add = [&](Index sample, std::span<const double> outputs) {
-    scorer->add(sample, outputs);
+  const auto add = [&](Index sample, const Values& outputs) {
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      scorer->add(sample, trained_[i].index, outputs[i]);
     ++done;
   };
   for_each_sample(share_, add, interrupted);
@@ -130,53 +157,55 @@ std::optional<Evaluation> Evaluator::score(const std::function<bool()>& interrup
 
 Evaluation Evaluator::score() { return *score(never); }
 
-std::vector<std::vector<double>> Evaluator::mean_estimates(std::span<Evaluator> all,
-                                                           Range samples) {
-  std::vector<std::vector<double>> means(samples.size());
+std::vector<Evaluator::Values> Evaluator::mean_estimates(std::span<Evaluator> all, Range samples) {
+  std::vector<Values> means(samples.size(), Values(all.front().trained_.size()));
   for (Evaluator& one : all) {
-    const auto add = [&](Index sample, std::span<const double> outputs) {
-      const std::vector<double> estimate = one.objective_.estimate(outputs);
-      std::vector<double>& mean = means[sample - samples.begin];
-      mean.resize(estimate.size());
-      for (std::size_t i = 0; i < mean.size(); ++i)
-        mean[i] += estimate[i] / static_cast<double>(all.size());
+    const auto add = [&](Index sample, const Values& outputs) {
+      for (std::size_t which = 0; std::vector<double>& mean : means[sample - samples.begin]) {
+        const std::vector<double> estimate =
+            one.trained_[which].objective->estimate(outputs[which]);
+        mean.resize(estimate.size());
+        for (std::size_t i = 0; i < mean.size(); ++i)
+          mean[i] += estimate[i] / static_cast<double>(all.size());
+        ++which;
+      }
     };
     one.for_each_sample(samples, add, never);
   }
   return means;
 }
 
-Array Evaluator::joint_predictions(std::span<Evaluator> all) {
+std::vector<Array> Evaluator::joint_predictions(std::span<Evaluator> all) {
   constexpr Index kMostHeld = Index{1}
                               << 22;  // estimates, which may be far larger than predictions
   const Evaluator& first = all.front();
-  const Dataset& data = first.data_;
-  const Index each = first.outputs_ * first.windows_.count();
+  const SampleSet& data = first.data_;
+  const Index each = std::reduce(first.sizes_.begin(), first.sizes_.end()) * first.windows_.count();
   const Index at_a_time =
       round_up(divide_up(kMostHeld, each), divide_up(first.batch_, first.windows_.count()));
-  std::vector<float> mine;
+
+  std::vector<Array> results(first.trained_.size(), {{static_cast<std::size_t>(data.size())}, {}});
   Index first_bad = data.size();
   for (Index sample = first.share_.begin; sample < first.share_.end;) {
-    for (auto& estimate :
+    for (Values& estimates :
          mean_estimates(all, {sample, std::min(sample + at_a_time, first.share_.end)})) {
-      if (std::ranges::any_of(estimate, [](double x) { return std::isnan(x); }))
-        first_bad = std::min(first_bad, sample);
-      first.objective_.decide(estimate);
-      mine.insert(mine.end(), estimate.begin(), estimate.end());
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        if (std::ranges::any_of(estimates[i], [](double x) { return std::isnan(x); }))
+          first_bad = std::min(first_bad, sample);
+        first.trained_[i].objective->decide(estimates[i]);
+        results[i].values.insert(results[i].values.end(), estimates[i].begin(), estimates[i].end());
+      }
       ++sample;
     }
   }
-  first_bad = -std::llround(first.group_.max(-static_cast<double>(first_bad)));
-  if (first_bad < data.size()) {
-    throw AgreedError(
-        Status::failure,
-        fmt::format("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
-                    data.row(first_bad)));
+  require_sound(first.group_, data, first_bad);
+
+  for (std::size_t i = 0; auto& [dims, values] : results) {
+    values = first.group_.gather(values);
+    for (const Index side : first.trained_[i++].objective->prediction_shape(data.shape()))
+      dims.push_back(side);
   }
-  Array result{{static_cast<std::size_t>(data.size())}, first.group_.gather(mine)};
-  for (const Index side : first.objective_.prediction_shape(data.inputs.shape))
-    result.dims.push_back(side);
-  return result;
+  return results;
 }
 
 }  // namespace covey

@@ -5,15 +5,15 @@
 
 #include "compile/network.hpp"
 #include "data/windows.hpp"
-#include "objective/scorer.hpp"
+#include "objective/joint_scorer.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
 
 namespace covey {
 
 /// How a network did on a whole data set.
-struct Evaluation : Assessment {
-  std::shared_ptr<const Scorer> scorer;  ///< which has the details
+struct Evaluation : JointAssessment {
+  std::shared_ptr<const JointScorer> scorer;  ///< which has the details
 };
 
 /// Runs a network in evaluation mode over a data set, each sample on exactly one rank. Samples of
@@ -26,8 +26,8 @@ class Evaluator {
     bool exact = false;  ///< whether the bits must not depend on that, nor on the ranks and threads
   };
 
-  Evaluator(const Device& device, const Network& network, const Objective& objective,
-            const Dataset& data, Pace pace);
+  Evaluator(const Device& device, const Network& network, const Outputs& outputs,
+            const SampleSet& data, Pace pace);
 
   /// Nothing if `interrupted` came true on any rank. The loss may be NaN.
   std::optional<Evaluation> try_to_score(const std::function<bool()>& interrupted);
@@ -35,34 +35,37 @@ class Evaluator {
   std::optional<Evaluation> score(const std::function<bool()>& interrupted);
   Evaluation score();
 
-  /// Those of each sample in the order of the data, on the chief.
-  Array predictions() { return joint_predictions({this, 1}); }
+  /// For each trained output, those of each sample in the order of the data, on the chief.
+  std::vector<Array> predictions() { return joint_predictions({this, 1}); }
   /// The same from the mean estimate of several networks, with like tasks and the same data.
-  static Array joint_predictions(std::span<Evaluator> all);
+  static std::vector<Array> joint_predictions(std::span<Evaluator> all);
 
  private:
   void compile(const Device& device, const Network& network, bool exact);
   /// Of the first outputs of all the data.
   std::uint32_t trial();
 
+  /// Of one sample or window, for each trained output.
+  using Values = std::vector<std::vector<double>>;
   /// Calls `visit(sample, its outputs)` for some of this rank's samples, in order.
-  using Visit = std::function<void(Index, std::span<const double>)>;
+  using Visit = std::function<void(Index, const Values&)>;
   void for_each_sample(Range samples, const Visit& visit, const std::function<bool()>& interrupted);
   /// The same for the windows of those, which are counted through all samples.
   void for_each_window(Range windows, const Visit& visit, const std::function<bool()>& interrupted);
-  static std::vector<std::vector<double>> mean_estimates(std::span<Evaluator> all, Range samples);
+  static std::vector<Values> mean_estimates(std::span<Evaluator> all, Range samples);
 
   const Group& group_;
-  const Objective& objective_;
-  const Dataset& data_;
+  Outputs outputs_;
+  std::vector<Outputs::Trained> trained_;
+  const SampleSet& data_;
   Windows windows_;
-  Index outputs_;  ///< of a window
+  std::vector<Index> sizes_;  ///< of a window's outputs
   Range share_;
   Index batch_;
   Index part_size_ = 1;  ///< in windows; a batch begins at a multiple of it
   std::optional<Feeder> feeder_;
   std::optional<Inbox> inbox_;
-  Tensor output_;
+  Tensors results_;
   Executable executable_;
 };
 

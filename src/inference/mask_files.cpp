@@ -40,8 +40,8 @@ std::vector<std::string> claim_paths(const MaskJob& job, const Collection& image
 
 /// Nothing of an image may be lost, so one that training would crop, or that is too large to pad,
 /// is covered with windows.
-Preparation without_loss(Preparation plan, const Extent& image, const Description& model) {
-  const Extent own = extent_of(as_image(model.input));
+Preparation without_loss(Preparation plan, const Extent& image, const InputDescription& model) {
+  const Extent own = extent_of(as_image(model.shape));
   if (plan.resize == Resize::crop) {
     const auto [depth, height, width] = framings(image, extent_of(plan.form.shape), Resize::crop);
     plan.form.shape = {height.scaled, width.scaled, plan.form.shape.channels, depth.scaled};
@@ -76,13 +76,13 @@ class MaskWriter {
       : images_(images),
         job_(job),
         model_(job.models.front().description()),
-        reading_(job.data.reading_for(model_)) {
+        reading_(job.data.reading_for(model_.lead())) {
     images.broadcast(group);
     findings_ = inspect(group, images, reading_);
     group.on_chief([&] {
-      plan_ = Preparation::of(images, findings_, reading_, model_.clues());
+      plan_ = Preparation::of(images, findings_, reading_, model_.inputs_to_read().front().clues);
       for (Index file = 0; file < images.size(); ++file) check_place(file);
-      paths_ = claim_paths(job, images, model_.task().classes);
+      paths_ = claim_paths(job, images, model_.outputs.first().task().classes);
     });
     plan_ = group.broadcast_value(plan_);
     group.broadcast(findings_);
@@ -103,11 +103,12 @@ class MaskWriter {
     Dataset data = load(some);
     data.inputs.divisor = glance_.inputs.divisor;
     review.range.add(data.review.range);
+    const SampleSet samples = SampleSet::of(data);
     std::vector<Evaluator> evaluators;
     evaluators.reserve(job_.models.size());
     for (const TrainedModel& model : job_.models)
-      evaluators.push_back(model.evaluator(data, job_.batch_size));
-    const Array predictions = Evaluator::joint_predictions(evaluators);
+      evaluators.push_back(model.evaluator(samples, job_.batch_size));
+    const Array predictions = Evaluator::joint_predictions(evaluators).front();
     const Index pixels = std::ssize(predictions.values) / some.size();
     for (Index i = 0; i < some.size(); ++i)
       write(files.begin + i, std::span(predictions.values).subspan(i * pixels, pixels));
@@ -116,23 +117,24 @@ class MaskWriter {
 
  private:
   Extent extent(Index file) const { return extent_of(findings_[file].form.shape); }
-  Preparation plan_of(Index file) const { return without_loss(plan_, extent(file), model_); }
+  Preparation plan_of(Index file) const { return without_loss(plan_, extent(file), model_.lead()); }
 
   /// A mask of another size than its image is written as the model gives it.
   Extent mask_extent(Index file) const {
-    if (model_.task().geometry.is_plain()) return extent(file);
-    const Shape frame = shape_of(plan_of(file).form.shape, model_.input.rank() - 1);
-    return extent_of(as_image(model_.task().output_shape(frame)));
+    if (model_.outputs.first().task().geometry.is_plain()) return extent(file);
+    const Shape frame = shape_of(plan_of(file).form.shape, model_.lead().shape.rank() - 1);
+    return extent_of(as_image(model_.outputs.first().task().output_shape(frame)));
   }
 
   /// Refuses such a mask where it would not be clear how it lies on its image.
   void check_place(Index file) const {
-    const MapGeometry& geometry = model_.task().geometry;
+    const MapGeometry& geometry = model_.outputs.first().task().geometry;
     if (geometry.is_plain()) return;
     const Preparation plan = plan_of(file);
     const bool is_padded = plan.resize.value_or(Resize::stretch) != Resize::stretch &&
                            extent_of(plan.form.shape) != extent(file);
-    if (!is_padded && !MaskFile(images_.path(file), model_.task().classes.labels).has_coordinates())
+    if (!is_padded && !MaskFile(images_.path(file), model_.outputs.first().task().classes.labels)
+                           .has_coordinates())
       return;
     refuse(
         "the model gives {}, which cannot be laid on {}, since {}; give an --out that ends in .h5",
@@ -168,7 +170,7 @@ class MaskWriter {
       }
     });
     seen.review.range = seen.review.bulk = seen.review.bulk.over_ranks(group);
-    match_scale(group, model_, job_.data.reading, seen);
+    match_scale(group, model_.lead(), job_.data.reading, seen);
     return seen;
   }
 
@@ -176,11 +178,11 @@ class MaskWriter {
     std::error_code shows_in_writing;
     fs::create_directories(fs::path(paths_[file]).parent_path(), shows_in_writing);
     const Extent size = mask_extent(file);
-    const Preparation plan = model_.task().geometry.is_plain()
+    const Preparation plan = model_.outputs.first().task().geometry.is_plain()
                                  ? plan_of(file)
                                  : Preparation{.form = {with_channels(size, 1)}};
-    MaskFile(images_.path(file), model_.task().classes.labels)
-        .write(paths_[file], size, restored(prediction, size, plan, *model_.objective));
+    MaskFile(images_.path(file), model_.outputs.first().task().classes.labels)
+        .write(paths_[file], size, restored(prediction, size, plan, model_.outputs.first()));
   }
 
   const Collection& images_;

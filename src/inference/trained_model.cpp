@@ -83,30 +83,33 @@ void TrainedModel::set_weights(const NamedArrays& weights, const std::string& so
   upload<float>(*device_.backend, flat, parameters_.tensor());
 }
 
-Dataset TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) const {
+SampleSet TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) const {
   const Group& group = device_.group;
   const DataChoice as_trained = as_in_run(group, provenance_, choice, wanted, log);
-  Dataset data = load_data(group, description_, as_trained, wanted);
-  log.fact("data",
-           fmt::format("{} in {} ({})", counted(data.size(), sample_noun(data.inputs.shape)),
-                       choice.path, data.name));
-  if (data.review.range) log.fact("", Census(group, objective().task(), data).text());
+  SampleSet data = load_data(group, description_, as_trained, wanted);
+  log.fact("data", fmt::format("{} in {} ({})", counted(data.size(), sample_noun(data.shape())),
+                               choice.path, data.name));
+  for (const Outputs::Trained& output : outputs().trained()) {
+    if (output.name.empty() || data.has_targets(output.index))
+      log.fact("", output.prefix(": ") +
+                       Census(group, output.task(), data.of_output(output.index)).text());
+  }
   tell_how_it_was_read(data, log);
   return data;
 }
 
-Evaluator TrainedModel::evaluator(const Dataset& data, Index batch_size) const {
+Evaluator TrainedModel::evaluator(const SampleSet& data, Index batch_size) const {
   return {device_,
           network(),
-          objective(),
+          outputs(),
           data,
           {divide_up(batch_size, device_.group.size()), bool(exactness_)}};
 }
 
-std::optional<Assessment> evaluate(const Device& device, const Inference& inference,
-                                   const std::function<bool()>& interrupted, Log& log) {
+std::optional<JointAssessment> evaluate(const Device& device, const Inference& inference,
+                                        const std::function<bool()>& interrupted, Log& log) {
   const TrainedModel model(device, inference, Wanted::inputs_and_targets, log);
-  const Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
+  const SampleSet data = model.load(inference.data, Wanted::inputs_and_targets, log);
   Evaluator evaluator = model.evaluator(data, inference.batch_size);
   enter_phase(Phase::evaluating, 0);
   return evaluator.score(interrupted);

@@ -33,7 +33,7 @@ class TrainedModel {
   TrainedModel& operator=(const TrainedModel&) = delete;
 
   const Description& description() const { return description_; }
-  const Objective& objective() const { return *description_.objective; }
+  const Outputs& outputs() const { return description_.outputs; }
   Network network() const;
   const Exactness& exactness() const { return exactness_; }
 
@@ -45,10 +45,10 @@ class TrainedModel {
   void set_weights(const NamedArrays& weights, const std::string& source);
 
   /// Calls as_in_run and load_data, and logs what it found.
-  Dataset load(const DataChoice& choice, Wanted wanted, Log& log) const;
+  SampleSet load(const DataChoice& choice, Wanted wanted, Log& log) const;
 
   /// `batch_size` is for all ranks together.
-  Evaluator evaluator(const Dataset& data, Index batch_size) const;
+  Evaluator evaluator(const SampleSet& data, Index batch_size) const;
 
  private:
   const Device& device_;
@@ -63,7 +63,7 @@ class TrainedModel {
 
 /// Loads the model and the data, and scores the one on the other. Nothing if `interrupted` came
 /// true. Collective.
-std::optional<Assessment> evaluate(const Device& device, const Inference& inference,
-                                   const std::function<bool()>& interrupted, Log& log);
+std::optional<JointAssessment> evaluate(const Device& device, const Inference& inference,
+                                        const std::function<bool()>& interrupted, Log& log);
 
 }  // namespace covey

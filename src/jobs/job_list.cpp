@@ -50,8 +50,8 @@ std::string problem_key(TrainSettings s) {
   return stored_form(s);
 }
 
-std::string identity_of(const Dataset& data) {
-  return fmt::format("{} / {}", fingerprint(data), data.inputs.divisor);
+std::string identity_of(const SampleSet& data) {
+  return fmt::format("{} / {}", fingerprint(data), data.lead().inputs.divisor);
 }
 
 /// The rest of what decides the problem that a run poses.
@@ -167,7 +167,7 @@ void JobList::prepare_run(const Job& job, Run& run) {
 
 void JobList::add(Job job, Inference evaluation) {
   const Source& source = source_of(job, evaluation.run, evaluation.best);
-  const Dataset data = data_for(source, evaluation.data);
+  const SampleSet data = data_for(source, evaluation.data);
   Exactness exactness = evaluation.exactness;
   check_instruction_set(job, completed(world_, exactness, source.provenance).instruction_set);
   job.signature =
@@ -182,7 +182,7 @@ void JobList::add(Job job, Inference evaluation) {
 
 void JobList::add(Job job, HessianSettings settings) {
   const Source& source = source_of(job, settings.run, settings.best);
-  const Dataset data = data_for(source, settings.data);
+  const SampleSet data = data_for(source, settings.data);
   check_instruction_set(job,
                         completed(world_, settings.exactness, source.provenance).instruction_set);
   world_.agree([&] { check_hessian(settings, source.description.graph(), data); });
@@ -224,8 +224,8 @@ Snapshot JobList::heading_of(const Run& run) {
     const Problem problem = load_problem(world_, settings, run.lineage);
     posed_[key] = {{problem.description, provenance_of(problem, settings)},
                    problem.holds_out_unasked};
-    inputs_.add_inputs(problem.train.sources);
-    if (problem.validation) inputs_.add_inputs(problem.validation->sources);
+    inputs_.add_inputs(problem.train.lead().sources);
+    if (problem.validation) inputs_.add_inputs(problem.validation->lead().sources);
   }
   auto [heading, holds_out_unasked] = posed_.at(key);
   heading.provenance.settings =
@@ -279,7 +279,7 @@ void JobList::check_start(const Job& job, const Run& run, const Snapshot& headin
 void JobList::check_init(const Job& job, const TrainSettings& settings, const Description& model) {
   const std::string key =
       fmt::format("{} {} {} {} {} {}", settings.init, settings.freeze, settings.freeze_except,
-                  model.model.text, shape_text(model.input), model.task().outputs());
+                  model.model.text, model.inputs_text(), model.outputs.summary());
   if (!checked_inits_.insert(key).second) return;
   Weights weights{.file = settings.init, .may_have_more = true};
   if (job.needs) {
@@ -293,10 +293,10 @@ void JobList::check_init(const Job& job, const TrainSettings& settings, const De
   const ParameterLayout layout(ours);
   std::vector<float> flat(layout.size());
   Log silent;
-  adopt_weights(std::move(weights), ours, layout, model.task(), flat, silent);
+  adopt_weights(std::move(weights), ours, layout, model, flat, silent);
 }
 
-Dataset JobList::data_for(const Source& source, DataChoice& choice) {
+SampleSet JobList::data_for(const Source& source, DataChoice& choice) {
   constexpr Wanted kWanted = Wanted::inputs_and_targets;
   choice.reading.memo = memo_;
   choice.reading.output = folder_;

@@ -65,7 +65,7 @@ class JobList {
   void check_init(const Job& job, const TrainSettings& settings, const Description& model);
   const Source& source_of(const Job& job, const std::string& run, bool best);
   /// Completes the choice for the job.
-  Dataset data_for(const Source& source, DataChoice& choice);
+  SampleSet data_for(const Source& source, DataChoice& choice);
 
   const Group& world_;
   std::string folder_;

@@ -22,6 +22,9 @@ struct Blueprint {
     Property table;  ///< the keys of docs/models.md, but for those that are members here
     std::vector<int> from;
     std::optional<int> like;
+
+    /// Of an input, if it has one.
+    std::optional<Shape> declared_shape() const;
   };
   struct Output {
     std::string name;

@@ -29,6 +29,11 @@ bool is_json(const std::string& text) { return text.starts_with('{'); }
 std::string definition_in(const ModelFile& file) {
   Blueprint blueprint = blueprint_of(file);
   if (blueprint.imported) blueprint.imported = Conventions{blueprint.imported->endings};
+  for (Blueprint::Layer& layer : blueprint.layers) {
+    if (layer.type != "input") continue;
+    std::erase_if(layer.table.items,
+                  [](const Property& item) { return item.key == "mean" || item.key == "std"; });
+  }
   return blueprint.json();
 }
 
@@ -80,30 +85,6 @@ std::optional<Conventions> conventions_of(const ModelFile& file) {
 
 bool same_definition(const ModelFile& one, const ModelFile& other) {
   return definition_in(one) == definition_in(other);
-}
-
-std::optional<Normalization> normalization_in(const std::string& text, Index channels) {
-  try {
-    return read_normalization(blueprint_of({"", text}).layers.front().table, channels);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-ModelFile with_normalization(ModelFile file, const Normalization& given, Index channels) {
-  for (const auto& [key, numbers] : {std::pair("mean", given.mean), {"std", given.deviation}}) {
-    if (numbers.empty()) continue;
-    const std::string misfit = channel_misfit(numbers.size(), channels);
-    if (!misfit.empty()) refuse("--{} {}", key, misfit);
-    if (is_json(file.text)) {
-      Blueprint blueprint = blueprint_of(file);
-      set_item(blueprint.layers.front().table, property(key, numbers));
-      file.text = blueprint.json();
-    } else {
-      file.text = toml_with_numbers(file.text, "input", key, numbers);
-    }
-  }
-  return file;
 }
 
 }  // namespace covey

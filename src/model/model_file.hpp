@@ -41,12 +41,7 @@ std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends);
 std::optional<Conventions> conventions_of(const ModelFile& file);
 
 /// Whether two files say the same, whatever their comments, spacing, order of keys and defaults.
+/// The inputs' mean and deviation do not count, since a Description has its own.
 bool same_definition(const ModelFile& one, const ModelFile& other);
-
-/// What the text of a model file asks for. Nothing if it is no model for this many channels.
-std::optional<Normalization> normalization_in(const std::string& text, Index channels);
-
-/// The valid `file` with --mean and --std written into it, each unless it is empty.
-ModelFile with_normalization(ModelFile file, const Normalization& given, Index channels);
 
 }  // namespace covey

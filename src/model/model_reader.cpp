@@ -43,12 +43,17 @@ Index output_count(const Property& word, const std::string& layer, std::optional
 
 }  // namespace
 
+std::optional<Shape> Blueprint::Layer::declared_shape() const {
+  const Property* sides = table.find("shape");
+  return sides != nullptr ? std::optional(read_shape(*sides)) : std::nullopt;
+}
+
 void ModelReader::read_input(const Blueprint::Layer& layer, const InputEnd& end) {
   Property attributes = layer.table;
   const std::string& place = layer.table.place;
   attributes.allow_only({"shape", "mean", "std"});
-  std::optional<Shape> shape = end.shape;
-  if (const Property* sides = attributes.find("shape")) shape = shape.value_or(read_shape(*sides));
+  std::optional<Shape> shape = layer.declared_shape();
+  if (end.shape) shape = end.shape;
   if (!shape) {
     attributes.reject(fmt::format("the image size is unknown; give --data, or 'shape' under [{}{}]",
                                   layer.name == "input" ? "" : "inputs.", layer.name));

@@ -14,41 +14,84 @@ constexpr std::string_view kKind = "predictions";
 bool is_csv(const std::string& path) { return lowercase(path).ends_with(".csv"); }
 bool is_npy(const std::string& path) { return lowercase(path).ends_with(".npy"); }
 
-std::string as_csv(const Objective& objective, const Predictions& predictions) {
-  const auto& [all, files, targets, folds, rows] = predictions;
-  std::string text =
-      fmt::format("index,{}{}{}\n", objective.csv_header(), files.empty() ? "" : ",file",
-                  targets ? ',' + objective.csv_target_header() + ",fold" : "");
-  for (std::size_t n = 0; n < all.dims[0]; ++n) {
-    text += fmt::format("{},{}", rows.empty() ? static_cast<Index>(n) : rows[n],
-                        objective.csv_cells({&all.values[n * all.dims[1]], all.dims[1]}));
-    if (!files.empty()) text += ',' + csv_path_field(files[n]);
-    if (targets) text += fmt::format(",{},{}", objective.csv_target_cells(targets, n), folds[n]);
-    text += '\n';
+using All = std::vector<Predictions>;
+
+/// The headings of a table, each after `prefix`.
+std::string prefixed(const std::string& prefix, const std::string& headings) {
+  if (prefix.empty()) return headings;
+  std::vector<std::string> names(1);
+  bool is_quoted = false;
+  for (std::size_t i = 0; i < headings.size(); ++i) {
+    if (headings[i] == '"') is_quoted = !is_quoted;
+    if (headings[i] == ',' && !is_quoted) {
+      names.emplace_back();
+    } else if (headings[i] != '"' || (is_quoted && i > 0 && headings[i - 1] == '"')) {
+      names.back() += headings[i];
+    }
+  }
+  return csv_headings(prefix, names);
+}
+
+std::string csv_header(const std::vector<Outputs::Trained>& outputs, const Predictions& first) {
+  std::string text = "index";
+  for (const auto& output : outputs)
+    text += ',' + prefixed(output.prefix("_"), output.objective->csv_header());
+  if (!first.files.empty()) text += ",file";
+  if (!first.targets) return text;
+  for (const auto& output : outputs)
+    text += ',' + prefixed(output.prefix("_"), output.objective->csv_target_header());
+  return text + ",fold";
+}
+
+std::string as_csv(const Outputs& all_outputs, const All& all) {
+  const std::vector<Outputs::Trained> outputs = all_outputs.trained();
+  const Predictions& first = all.front();
+  std::string text = csv_header(outputs, first) + '\n';
+  for (std::size_t n = 0; n < first.values.dims[0]; ++n) {
+    text += std::to_string(first.rows.empty() ? static_cast<Index>(n) : first.rows[n]);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const auto& [dims, values] = all[i].values;
+      text += ',' + outputs[i].objective->csv_cells({&values[n * dims[1]], dims[1]});
+    }
+    if (!first.files.empty()) text += ',' + csv_path_field(first.files[n]);
+    for (std::size_t i = 0; first.targets && i < all.size(); ++i)
+      text += ',' + outputs[i].objective->csv_target_cells(all[i].targets, static_cast<Index>(n));
+    text += first.targets ? fmt::format(",{}\n", first.folds[n]) : "\n";
   }
   return text;
 }
 
-std::string as_hdf5(const Objective& objective, const Predictions& predictions) {
-  Bundle file = objective.task().legend();
-  file.strings["files"] = predictions.files;
-  file.integers["indices"] = predictions.rows;
-  file.integers["folds"] = predictions.folds;
-  objective.store(predictions, file);
+std::string as_hdf5(const Outputs& outputs, const All& all) {
+  Bundle file{.integers = {{"indices", all.front().rows}, {"folds", all.front().folds}},
+              .strings = {{"files", all.front().files}}};
+  for (std::size_t i = 0; const Outputs::Trained& output : outputs.trained()) {
+    Bundle own = output.task().legend();
+    output.objective->store(all[i++], own);
+    file.add(output.prefix("/"), std::move(own));
+  }
   return encode_bundle(file);
 }
 
-std::string as_npy(const Objective& objective, const Predictions& predictions) {
+std::string as_npy(const Outputs& outputs, const All& all) {
   Bundle file;
-  objective.store({predictions.values}, file);
+  outputs.first().store({all.front().values}, file);
   return file.masks.empty() ? encode_npy(file.arrays.begin()->second)
                             : encode_npy(file.masks.begin()->second);
 }
 
 }  // namespace
 
-void check_predictions_kind(const std::string& path, const Objective& objective) {
-  if (!is_csv(path) || !objective.csv_header().empty()) return;
+bool fit_a_table(const Outputs& outputs) {
+  return std::ranges::none_of(
+      outputs.trained(), [](const auto& output) { return output.objective->csv_header().empty(); });
+}
+
+void check_predictions_kind(const std::string& path, const Outputs& outputs) {
+  if (is_npy(path) && outputs.trained().size() > 1)
+    refuse(
+        "an .npy holds one array, and the model has several outputs; give an --out that ends in "
+        ".h5");
+  if (!is_csv(path) || fit_a_table(outputs)) return;
   refuse(
       "predictions for each pixel fit no table; give an --out that ends in .h5, or a FOLDER/ for "
       "masks, not '{}'",
@@ -62,10 +105,10 @@ void claim_predictions(WriteGuard& guard, const std::string& path) {
   guard.claim(path, is_sealed(path, kKind));
 }
 
-void write_predictions(const std::string& path, const Objective& objective,
-                       const Predictions& predictions) {
+void write_predictions(const std::string& path, const Outputs& outputs,
+                       const std::vector<Predictions>& predictions) {
   const auto encode = is_csv(path) ? as_csv : is_npy(path) ? as_npy : as_hdf5;
-  write_sealed(path, kKind, encode(objective, predictions));
+  write_sealed(path, kKind, encode(outputs, predictions));
 }
 
 }  // namespace covey

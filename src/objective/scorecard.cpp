@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "objective/classification/class_scorecard.hpp"
+#include "objective/joint_scorecard.hpp"
 #include "objective/multi_label/label_scorecard.hpp"
 #include "objective/regression/value_scorecard.hpp"
 #include "objective/segmentation/mask_scorecard.hpp"
@@ -17,6 +18,7 @@ std::unique_ptr<Scorecard> card_of_kind(const Json& json) {
   if (kind == ClassScorecard::kKind) return ClassScorecard::from(json);
   if (kind == LabelScorecard::kKind) return LabelScorecard::from(json);
   if (kind == ValueScorecard::kKind) return ValueScorecard::from(json);
+  if (kind == JointScorecard::kKind) return JointScorecard::from(json);
   if (kind == MaskScorecard::kKind) return MaskScorecard::from(json);
   return nullptr;
 }

@@ -11,9 +11,6 @@ namespace covey {
 struct Assessment {
   Scores scores;
   Json per_class;  ///< an object for each class, label or value
-
-  /// As `covey eval --json` gives it.
-  Json json() const { return scores.counted_json().with(Json::object({{"per_class", per_class}})); }
 };
 
 /// Scores a network's outputs for the samples of one data set, each of which is on one rank. The

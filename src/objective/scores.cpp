@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/text.hpp"
 
@@ -13,14 +14,30 @@ namespace {
 template <class Test>
 std::string text_of(const Scores& scores, const Test& is_wanted) {
   std::vector<std::string> parts;
-  for (const ScoreKind& kind : kScores) {
+  for (const ScoreKind& kind : scores.kinds()) {
     if (!scores.has(kind) || !is_wanted(kind)) continue;
-    parts.push_back(fmt::format("{} {}", kind.name, kind.text(scores[kind])));
+    parts.push_back(fmt::format("{} {}", kind.key(), kind.text(scores[kind])));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+bool is_basic(const ScoreKind& kind) { return std::ranges::count(kBasicScores, kind) > 0; }
+
 }  // namespace
+
+ScoreKind ScoreKind::of(const std::string& own) const {
+  ScoreKind kind = *this;
+  kind.output = own;
+  return kind;
+}
+
+std::string ScoreKind::key(std::string_view prefix) const {
+  return fmt::format("{}{}{}{}", prefix, output, output.empty() ? "" : "_", name);
+}
+
+std::string ScoreKind::full_title() const {
+  return fmt::format("{}{}{}", title, output.empty() ? "" : " of ", output);
+}
 
 std::string ScoreKind::text(double value) const {
   if (scale == Scale::share) return fmt::format("{:.2f}%", 100 * value);
@@ -38,16 +55,52 @@ ScoreKind score_called(const std::string& name, std::string_view what) {
   std::ranges::transform(kScores, names.begin(), &ScoreKind::name);
   std::string plain = lowercase(name);
   std::ranges::replace(plain, '-', '_');
-  return kScores.at(choose(plain.starts_with("val_") ? plain.substr(4) : plain, names, what));
+  const std::size_t start = plain.starts_with("val_") ? 4 : 0;
+  for (std::size_t at = start; at < plain.size(); ++at) {
+    const auto* found = std::ranges::find(names, std::string_view(plain).substr(at));
+    if (found == names.end() || (at > start && plain[at - 1] != '_')) continue;
+    return kScores.at(found - names.begin())
+        .of(at > start ? name.substr(start, at - 1 - start) : "");
+  }
+  return kScores.at(choose(plain.substr(start), names, what));
 }
-
-Scores::Scores() { values_.fill(NAN); }
 
 Scores::Scores(const Json& object, std::string_view prefix)
     : samples(object.integer_at(std::string(prefix) + "samples").value_or(0)) {
-  for (const ScoreKind& kind : kScores) {
-    values_[kind.index] = object.at(kind.key(prefix)).number().value_or(NAN);
+  for (const Json& name : object.at("outputs").items())
+    outputs_.push_back(name.string().value_or(""));
+  for (const ScoreKind& kind : kinds()) {
+    if (const std::optional<double> value = object.at(kind.key(prefix)).number())
+      (*this)[kind] = *value;
   }
+}
+
+double Scores::operator[](const ScoreKind& kind) const {
+  const auto found = values_.find({kind.output, kind.index});
+  return found == values_.end() ? NAN : found->second;
+}
+
+double& Scores::operator[](const ScoreKind& kind) {
+  if (!kind.output.empty() && std::ranges::count(outputs_, kind.output) == 0)
+    outputs_.push_back(kind.output);
+  return values_.try_emplace({kind.output, kind.index}, NAN).first->second;
+}
+
+void Scores::add(const std::string& output, const Scores& own, double loss_weight) {
+  const double total = (values_.empty() ? 0 : (*this)[kLoss]) + own[kLoss];
+  samples = own.samples;
+  for (const ScoreKind& kind : kScores) (*this)[kind.of(output)] = own[kind];
+  (*this)[kLoss.of(output)] /= loss_weight;
+  (*this)[kLoss] = total;
+}
+
+std::vector<ScoreKind> Scores::kinds() const {
+  if (outputs_.empty()) return {kScores.begin(), kScores.end()};
+  std::vector<ScoreKind> all{kLoss};
+  for (const std::string& output : outputs_) {
+    for (const ScoreKind& kind : kScores) all.push_back(kind.of(output));
+  }
+  return all;
 }
 
 bool Scores::has(const ScoreKind& kind) const { return !std::isnan((*this)[kind]); }
@@ -67,7 +120,11 @@ std::string Scores::brief(const ScoreKind& also) const {
 
 Json Scores::json(std::string_view prefix, std::span<const ScoreKind> kinds) const {
   Json all = Json::object({});
-  for (const ScoreKind& kind : kinds) {
+  if (!outputs_.empty())
+    all = Json::object({{"outputs", Json::array({outputs_.begin(), outputs_.end()})}});
+  for (const ScoreKind& kind : this->kinds()) {
+    if (std::ranges::count(kinds, kind.of("")) == 0 || (!kind.output.empty() && !has(kind)))
+      continue;
     all = all.with(Json::object({{kind.key(prefix), (*this)[kind]}}));
   }
   return all;
@@ -91,16 +148,28 @@ std::pair<double, double> ScoreOrder::operator()(const Scores& scores) const {
 }
 
 std::vector<ScoreKind> kinds_in(std::span<const Scores> all) {
-  std::vector<ScoreKind> kinds;
-  std::ranges::copy_if(kScores, std::back_inserter(kinds), [&](const ScoreKind& kind) {
-    return std::ranges::any_of(all, [&](const Scores& one) { return one.has(kind); });
-  });
+  Scores any;
+  for (const Scores& one : all) {
+    for (const ScoreKind& kind : one.kinds()) {
+      if (one.has(kind)) any[kind] = 0;
+    }
+  }
+  std::vector<ScoreKind> kinds(kScores.begin(), kScores.end());
+  std::ranges::copy_if(any.kinds(), std::back_inserter(kinds),
+                       [](const ScoreKind& kind) { return !kind.output.empty(); });
+  std::erase_if(kinds, [&](const ScoreKind& kind) { return !any.has(kind); });
   return kinds;
+}
+
+std::vector<ScoreKind> basic_kinds_in(std::span<const Scores> all) {
+  std::vector<ScoreKind> kinds = kinds_in(all);
+  std::erase_if(kinds, std::not_fn(is_basic));
+  return kinds.empty() ? std::vector{kLoss} : kinds;
 }
 
 std::vector<ScoreKind> further_kinds_in(std::span<const Scores> all) {
   std::vector<ScoreKind> kinds = kinds_in(all);
-  std::erase_if(kinds, [](const ScoreKind& kind) { return kind.index < kBasicScores.size(); });
+  std::erase_if(kinds, is_basic);
   return kinds;
 }
 

@@ -30,16 +30,37 @@ Tally& Tally::operator+=(const Tally& more) {
   return *this;
 }
 
-Tally Tally::total(const Group& group, std::span<const Tally> rows, std::span<double> others) {
+Scores Tallies::scores() const {
+  Scores scores;
+  for (const auto& [name, loss_weight, tally] : outputs)
+    scores.add(name, tally.scores(), loss_weight);
+  return scores;
+}
+
+Tallies& Tallies::operator+=(const Tallies& more) {
+  if (outputs.empty()) return *this = more;
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].tally += more.outputs[i].tally;
+  return *this;
+}
+
+Tallies Tallies::total(const Group& group, std::span<const Tallies> rows,
+                       std::span<double> others) {
   std::vector<double> all(others.begin(), others.end());
-  for (const Tally& row : rows) {
-    for (const auto field : kFields) all.push_back(row.*field);
+  for (const Tallies& row : rows) {
+    for (const OfOutput& output : row.outputs) {
+      for (const auto field : kFields) all.push_back(output.tally.*field);
+    }
   }
   group.sum(all);
   std::copy_n(all.begin(), others.size(), others.begin());
-  Tally total;
-  for (std::size_t i = 0; const double value : std::span(all).subspan(others.size()))
-    total.*kFields[i++ % kFields.size()] += value;
+
+  Tallies total = rows.front();
+  for (OfOutput& output : total.outputs) output.tally = {};
+  for (std::size_t i = 0; const double value : std::span(all).subspan(others.size())) {
+    total.outputs[i / kFields.size() % total.outputs.size()].tally.*kFields[i % kFields.size()] +=
+        value;
+    ++i;
+  }
   return total;
 }
 

@@ -20,10 +20,26 @@ struct Tally : op::LossSums {
   Scores scores() const;
 
   Tally& operator+=(const Tally& more);
+};
+
+/// One for each output that is trained.
+struct Tallies {
+  struct OfOutput {
+    std::string name;  ///< empty for the only one
+    double loss_weight = 1;
+    Tally tally;
+  };
+  std::vector<OfOutput> outputs;  ///< none before anything is counted
+
+  double samples() const { return outputs.empty() ? 0 : outputs.front().tally.samples; }
+  double loss() const { return scores()[kLoss]; }
+  Scores scores() const;
+  Tallies& operator+=(const Tallies& more);
+
   /// Adds up each of the `rows` over the ranks, and in the same message `others`. Then it adds up
   /// the rows in their order. Collective.
-  static Tally total(const Group& group, std::span<const Tally> rows,
-                     std::span<double> others = {});
+  static Tallies total(const Group& group, std::span<const Tallies> rows,
+                       std::span<double> others = {});
 };
 
 }  // namespace covey

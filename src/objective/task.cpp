@@ -92,8 +92,8 @@ bool Task::reads_as(const Task& other) const {
          ignored == other.ignored && geometry == other.geometry;
 }
 
-void Task::check_output(const Graph& graph) const {
-  const Shape &given = graph.output(), wanted = output_shape(graph.input());
+void Task::check_output(const Graph& graph, std::size_t output, std::size_t input) const {
+  const Shape &given = graph.output(output), wanted = output_shape(graph.input(input));
   if (given.widened(4) == wanted.widened(4)) return;
   const std::string remedy =
       is_per_pixel()    ? "end with a convolution with filters = \"outputs\", on the targets' size"
@@ -102,8 +102,10 @@ void Task::check_output(const Graph& graph) const {
   const std::string each = outputs() < classes.count()
                                ? "the one that --loss bce takes"
                                : "one for each of the " + counted(outputs(), noun_of(*this));
-  graph.output_node().attributes.reject(fmt::format(
-      "the last layer gives {} values, not {}{}; {}", shape_text(given), each,
+  graph.output_node(output).attributes.reject(fmt::format(
+      "the last layer{} gives {} values, not {}{}; {}",
+      graph.outputs().size() > 1 ? " of " + graph.outputs()[output].name : "", shape_text(given),
+      each,
       is_per_pixel() ? fmt::format(" in each of {} pixels", shape_text(wanted.spatial())) : "",
       remedy));
 }

@@ -78,7 +78,7 @@ struct Task {
   /// Whether targets that were read for the other one mean the same to this.
   bool reads_as(const Task& other) const;
   /// Refuses a network whose last layer does not suit it.
-  void check_output(const Graph& graph) const;
+  void check_output(const Graph& graph, std::size_t output = 0, std::size_t input = 0) const;
 
   /// "10 classes"
   std::string summary() const;

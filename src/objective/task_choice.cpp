@@ -354,11 +354,12 @@ Task infer_task(const Group& group, const Split& train, const std::optional<Spli
                              : task;
 }
 
-Task assumed_task(const Graph& graph, const TaskSettings& settings) {
-  const Index outputs = graph.output().channels();
+Task assumed_task(const Graph& graph, const TaskSettings& settings, std::size_t output,
+                  std::size_t input) {
+  const Index outputs = graph.output(output).channels();
   const LossKind loss =
       settings.loss.value_or(outputs > 1 ? LossKind::cross_entropy : LossKind::mse);
-  const bool is_per_pixel = has_dice(loss) || graph.output().pixels() > 1;
+  const bool is_per_pixel = has_dice(loss) || graph.output(output).pixels() > 1;
   Task task{is_per_pixel ? TaskKind::segmentation : TaskKind::classification, loss,
             numbered_classes(outputs), false, settings.ignored};
   if (is_of_values(loss)) {
@@ -370,8 +371,8 @@ Task assumed_task(const Graph& graph, const TaskSettings& settings) {
     task.kind = is_per_pixel ? TaskKind::overlapping_masks : TaskKind::multi_label;
   }
   task.loss_weight = loss_weight_of(settings);
-  task.geometry = geometry_of(graph);
-  task.check_output(graph);
+  task.geometry = geometry_of(graph, output, input);
+  task.check_output(graph, output, input);
   return task;
 }
 

@@ -18,13 +18,18 @@ struct TaskSettings {
   std::vector<double> class_weights;
   std::optional<Index> ignored;
   std::optional<Standardize> standardize;
-  std::vector<double> loss_weights;  ///< none, or that of the one output
+  std::vector<double> loss_weights;  ///< none, one for all outputs, or one for each
   bool keeps_head = false;
+  std::vector<LossKind> losses;  ///< instead of `loss`, if each output is given its own
 
   bool weighs_classes() const { return balances_classes || !class_weights.empty(); }
+  /// Those for one of these outputs. Refuses lists of another length. The refusal is agreed.
+  TaskSettings of_output(std::size_t which, const std::vector<std::string>& outputs) const;
 };
 
 Options options_of(TaskSettings& settings);
+/// Only --loss.
+Option loss_option(TaskSettings& settings, const std::string& help);
 
 /// One part of a file.
 struct Split {
@@ -53,7 +58,8 @@ Task infer_task(const Group& group, const Split& train, const std::optional<Spli
                 const TaskSettings& settings, const Head& head);
 
 /// The one that is assumed where there is a network but no data.
-Task assumed_task(const Graph& graph, const TaskSettings& settings = {});
+Task assumed_task(const Graph& graph, const TaskSettings& settings = {}, std::size_t output = 0,
+                  std::size_t input = 0);
 
 /// Refuses to move the inputs of targets that would stay as they are, unless that is accepted.
 void check_movable(const Task& task, const Augmentation& augmentation, const Accepted& accepted);

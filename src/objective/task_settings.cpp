@@ -1,6 +1,8 @@
 #include <fmt/ranges.h>
+#include <utility>
 
 #include "base/error.hpp"
+#include "data/name_lists.hpp"
 #include "objective/task_choice.hpp"
 
 namespace covey {
@@ -18,13 +20,15 @@ Option class_weights_option(TaskSettings& s) {
   return option;
 }
 
-Option loss_weights_option(std::vector<double>& target) {
-  Option option = option::reals({"loss-weights", "X", "Multiply the loss by this"}, target, {});
-  option.set = [&target, set_list = option.set](const std::string& text) {
-    set_list(text);
-    if (target.size() > 1) refuse("--loss-weights takes one number, as a model has one output");
-  };
-  return option;
+template <class T>
+T item_for(const std::vector<T>& list, std::size_t which, const std::vector<std::string>& outputs,
+           const char* option) {
+  if (list.size() == 1 || list.size() == outputs.size()) return list[which % list.size()];
+  throw AgreedError(
+      Status::usage,
+      fmt::format("--{} has {} entries, but the model has {}", option, list.size(),
+                  outputs.size() == 1 ? "one output"
+                                      : fmt::format("the outputs {}", fmt::join(outputs, ", "))));
 }
 
 Option keep_head_option(bool& target) {
@@ -48,18 +52,45 @@ Option standardize_option(std::optional<Standardize>& target) {
 
 }  // namespace
 
+TaskSettings TaskSettings::of_output(std::size_t which,
+                                     const std::vector<std::string>& outputs) const {
+  TaskSettings own = *this;
+  own.losses.clear();
+  if (!losses.empty()) own.loss = item_for(losses, which, outputs, "loss");
+  if (!loss_weights.empty())
+    own.loss_weights = {item_for(loss_weights, which, outputs, "loss-weights")};
+  return own;
+}
+
+Option loss_option(TaskSettings& s, const std::string& help) {
+  const auto set = [&s](const std::string& text) {
+    const std::vector<std::string> names = names_in(text);
+    s.losses.clear();
+    for (const std::string& name : names.empty() ? std::vector{text} : names)
+      s.losses.push_back(LossKind(choose(name, kLossNames, "--loss")));
+    s.loss.reset();
+    if (s.losses.size() == 1) s.loss = std::exchange(s.losses, {}).front();
+  };
+  const auto get = [&s] {
+    std::string text(s.loss ? name_of(*s.loss, kLossNames) : "");
+    for (const LossKind loss : s.losses)
+      text += fmt::format("{}{}", text.empty() ? "" : ",", name_of(loss, kLossNames));
+    return text;
+  };
+  return {"loss", "NAMES", help, set, get, true};
+}
+
 Options options_of(TaskSettings& s) {
-  Option loss = option::choice(
-      "loss", fmt::format("One of {} (default: by the targets)", fmt::join(kLossNames, ", ")),
-      s.loss, kLossNames);
-  loss.placeholder = "NAME";
-  return {loss,
-          loss_weights_option(s.loss_weights),
-          class_weights_option(s),
-          option::whole({"ignore-label", "N", "Targets that count in no loss and no score"},
-                        s.ignored, -option::kMostWhole),
-          standardize_option(s.standardize),
-          keep_head_option(s.keeps_head)};
+  return {
+      loss_option(s, fmt::format("For all outputs or for each, one of {} (default: by the targets)",
+                                 fmt::join(kLossNames, ", "))),
+      option::reals({"loss-weights", "LIST", "Multiply the loss of each output by this"},
+                    s.loss_weights, {}),
+      class_weights_option(s),
+      option::whole({"ignore-label", "N", "Targets that count in no loss and no score"}, s.ignored,
+                    -option::kMostWhole),
+      standardize_option(s.standardize),
+      keep_head_option(s.keeps_head)};
 }
 
 }  // namespace covey

@@ -125,7 +125,7 @@ std::vector<Column> columns_of(Runs runs, const ScoreOrder& order,
   };
   std::vector<Column> columns;
   for (const ScoreKind& kind : order.shown()) {
-    columns.push_back({std::string(kind.title), [kind](const ComparedRun& run) {
+    columns.push_back({kind.full_title(), [kind](const ComparedRun& run) {
                          return std::isnan(run.scores[kind]) ? "" : shown(kind, run.scores[kind]);
                        }});
   }
@@ -257,7 +257,7 @@ std::string sweep_page(const std::string& name, std::vector<ComparedRun> runs) {
       fmt::format(
           "The finished ones by {}, on the data that they were scored on after the last epoch or "
           "in an eval, with the settings in which they differ.",
-          order.first().title),
+          order.first().full_title()),
       options.varied);
   body += page::section("settings", "Shared settings", page::settings(options.shared));
   return page::document({"Comparison of runs", name, status_text(status_of(runs)), ""}, body);

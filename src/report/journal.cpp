@@ -14,8 +14,8 @@ std::string task_text(const Problem& problem) {
   const std::string& model = problem.graph.name();
   return fmt::format("{} with {}, on {} of {}, for {}", model.substr(model.rfind('/') + 1),
                      counted(problem.layout.count(), "parameter"),
-                     counted(problem.train.size(), sample_noun(problem.description.input)),
-                     shape_text(problem.description.input), problem.task().summary());
+                     counted(problem.train.size(), sample_noun(problem.train.shape())),
+                     problem.description.inputs_text(), problem.outputs().summary());
 }
 
 std::string machine_text(const Device& device) {

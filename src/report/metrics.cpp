@@ -27,7 +27,7 @@ void Metrics::epoch_ended(const Progress& progress, double seconds) {
   Json event =
       Json::object({{"event", "epoch"}, {"epoch", progress.epoch}, {"step", progress.step}})
           .with(progress.scores_json())
-          .with(Json::object({{"images_per_second", progress.train.samples / seconds}}));
+          .with(Json::object({{"images_per_second", progress.train.samples() / seconds}}));
   if (progress.guide_score)
     event = event.with(Json::object({{"guide_score", progress.guide_score}}));
   record(event);

@@ -39,7 +39,7 @@ class ClosingReport final : public TrainingObserver {
   const std::string& folder_;
   Checkpointer& checkpointer_;
   Log& log_;
-  std::shared_ptr<const Scorer> scorer_;
+  std::shared_ptr<const JointScorer> scorer_;
   Index scored_step_ = 0;
 };
 

@@ -32,8 +32,8 @@ Checkpointer::Start open_run(const Group& group, const Problem& problem, const R
   WriteGuard guard = run.guard;
   group.on_chief([&] {
     add_training(guard, run.settings);
-    guard.add_inputs(problem.train.sources);
-    if (problem.validation) guard.add_inputs(problem.validation->sources);
+    guard.add_inputs(problem.train.lead().sources);
+    if (problem.validation) guard.add_inputs(problem.validation->lead().sources);
   });
   Checkpointer::Start start = checkpointer.open(run.folder, guard);
   checkpointer.with_folder([&](const RunFolder& /*folder*/) {

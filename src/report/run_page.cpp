@@ -111,7 +111,7 @@ Markup score_cells(const Scores& scores, std::span<const ScoreKind> kinds) {
 Markup score_headings(const std::string& split, std::span<const ScoreKind> kinds) {
   Markup cells;
   for (const ScoreKind& kind : kinds) {
-    cells += markup("<th>{}{}", cells.empty() ? split + ' ' : "", kind.title);
+    cells += markup("<th>{}{}", cells.empty() ? split + ' ' : "", kind.full_title());
   }
   return cells;
 }
@@ -154,14 +154,14 @@ Chart chart_of(const ScoreKind& kind, const RunRecord& record) {
                    history.epochs.empty() ? Chart::Style::line : Chart::Style::faint});
   }
   Chart chart = score_chart(kind, title_of(kind), course.axis(), series);
-  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic && kind != kR2 &&
-      kind != kPsnr) {
+  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic &&
+      kind.index != kR2.index && kind.index != kPsnr.index) {
     chart.y.least = 0;
     if (kind.scale != ScoreKind::Scale::error) chart.y.most = 1;
   }
   if (const Epoch* best = record.best_epoch(); best != nullptr && history.epochs.size() > 1) {
     chart.mark = {course.of_epochs({{static_cast<double>(best->number)}}).front().x,
-                  fmt::format("best {}: epoch {}", record.monitor.value_or(kLoss).title,
+                  fmt::format("best {}: epoch {}", record.monitor.value_or(kLoss).full_title(),
                               with_commas(best->number))};
   }
   return chart;

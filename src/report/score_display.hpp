@@ -17,7 +17,7 @@ inline std::string shown(const ScoreKind& kind, double value) {
 
 /// "Validation loss", or without a first word "Loss".
 inline std::string title_of(const ScoreKind& kind, const std::string& first_word = "") {
-  std::string title = (first_word.empty() ? "" : first_word + ' ').append(kind.title);
+  std::string title = (first_word.empty() ? "" : first_word + ' ').append(kind.full_title());
   title.front() = static_cast<char>(std::toupper(title.front()));
   return title;
 }

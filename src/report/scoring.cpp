@@ -31,8 +31,8 @@ Latest find_latest(const Group& group, const std::string& folder, bool best) {
   return latest;
 }
 
-std::unique_ptr<Scorecard> score(const Group& group, const TrainedModel& model, const Dataset& data,
-                                 Index batch_size, Index step) {
+std::unique_ptr<Scorecard> score(const Group& group, const TrainedModel& model,
+                                 const SampleSet& data, Index batch_size, Index step) {
   enter_phase(Phase::evaluating, 0);
   const Evaluation evaluation = model.evaluator(data, batch_size).score();
   group.agree([&] {
@@ -56,7 +56,7 @@ Problem reload(const Group& group, const std::string& folder, const TrainedModel
   settings.reading.memo = std::make_shared<ReadingMemo>(folder);
   Problem problem = load_problem(group, settings, Lineage::of_stored(heading));
   group.agree([&] {
-    const std::optional<Dataset>& data = problem.validation;
+    const std::optional<SampleSet>& data = problem.validation;
     if (data && fingerprint(*data) == run.validation_data &&
         (run.validation_digest.empty() || digest({}, *data) == run.validation_digest)) {
       return;
@@ -92,7 +92,7 @@ CardOrExcuse latest_card(const Device& device, const Inference& request, const P
 CardOrExcuse card_on(const Device& device, const Inference& inference, Log& log) {
   const Latest latest = find_latest(device.group, inference.run, inference.best);
   const TrainedModel model(device, latest.file, false, log, inference.exactness);
-  Dataset data = model.load(inference.data, Wanted::inputs_and_targets, log);
+  SampleSet data = model.load(inference.data, Wanted::inputs_and_targets, log);
   data.name = fmt::format("{} {}", title_of(inference.data.path), data.name);
   return {score(device.group, model, data, inference.batch_size, latest.step), ""};
 }

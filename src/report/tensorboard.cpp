@@ -16,10 +16,11 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 /// The keys of the metrics, each after its group. TensorBoard groups tags by what precedes a slash.
-std::vector<std::pair<std::string, std::string>> scalars() {
+std::vector<std::pair<std::string, std::string>> scalars(const Json& event) {
   std::vector<std::pair<std::string, std::string>> all{{"step", "loss"}, {"step", "lr"}};
   for (const char* split : {"train_", "val_"}) {
-    for (const ScoreKind& kind : kScores) all.emplace_back("epoch", kind.key(split));
+    for (const ScoreKind& kind : Scores(event, split).kinds())
+      all.emplace_back("epoch", kind.key(split));
   }
   all.emplace_back("epoch", "images_per_second");
   return all;
@@ -94,7 +95,7 @@ std::string restart(Index first_step) {
 
 std::string record(const Json& event) {
   std::string values;
-  for (const auto& [group, key] : scalars()) {
+  for (const auto& [group, key] : scalars(event)) {
     // A mean over no samples is NaN here, and null once it has been read from a file.
     const double value = event.at(key).number().value_or(NAN);
     if (std::isnan(value)) continue;

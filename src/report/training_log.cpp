@@ -42,18 +42,18 @@ void TrainingLog::stepped(const Progress& progress, const Step& step) {
        in_epoch / static_cast<double>(steps_per_epoch_),
        fmt::format(
            "step {}/{}  loss {:.4f}  {}  {} left", progress.step, total_steps(), step.tally.loss(),
-           rate_text(progress.current.samples, progress.seconds),
+           rate_text(progress.current.samples(), progress.seconds),
            duration_text(step_seconds * static_cast<double>(total_steps() - progress.step)))});
 }
 
 void TrainingLog::epoch_ended(const Progress& progress, double seconds) {
-  const Tally& train = progress.train;
+  const Tallies& train = progress.train;
   log_.line("epoch {}/{}  train {}{}  {}", progress.epoch, run_.settings.epochs,
             train.scores().text(),
             problem_.validation ? fmt::format("  {} {}", problem_.validation->name,
                                               progress.validation.brief(run_.settings.monitored()))
                                 : "",
-            rate_text(train.samples, seconds));
+            rate_text(train.samples(), seconds));
 }
 
 void TrainingLog::ended(const Progress& progress, bool finished) {
@@ -65,7 +65,7 @@ void TrainingLog::ended(const Progress& progress, bool finished) {
     return;
   }
   const ScoreKind monitored = run_.settings.monitored();
-  const std::optional<Dataset>& chooser = problem_.guide ? problem_.guide : problem_.validation;
+  const std::optional<SampleSet>& chooser = problem_.guide ? problem_.guide : problem_.validation;
   const std::string score = chooser ? monitored.key(chooser->name + ' ') : "";
   if (progress.epoch < run_.settings.epochs) {
     log_.line("stopping early: the {} was best in epoch {}", score, progress.best_epoch);

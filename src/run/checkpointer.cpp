@@ -10,7 +10,7 @@ namespace covey {
 Checkpointer::Start Checkpointer::open(const std::string& path, WriteGuard& guard) {
   Start start;
   group_.on_chief([&] { start = read_start(path, guard); });
-  start.progress = group_.broadcast_value(start.progress);
+  broadcast(group_, start.progress, subject_.description.outputs);
   group_.broadcast(start.state.parameters);
   start.state.slots.resize(group_.broadcast_value(start.state.slots.size()));
   for (std::vector<float>& slot : start.state.slots) group_.broadcast(slot);
@@ -22,7 +22,7 @@ FlatState Checkpointer::fresh_state() {
   if (const auto file = initial_weights_of(settings_)) {
     Weights weights = read_weights(*file);
     subject_.provenance.start = Fingerprint::of(weights.arrays).text();
-    adopt_weights(std::move(weights), subject_.graph, subject_.layout, subject_.description.task(),
+    adopt_weights(std::move(weights), subject_.graph, subject_.layout, subject_.description,
                   state.parameters, log_);
   }
   return state;

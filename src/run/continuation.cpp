@@ -18,7 +18,13 @@ TrainSettings settings_in(const Snapshot& snapshot) { return stored_settings(sna
 auto held_out_by(const TrainSettings& s) {
   const Index seed = s.val_fraction > 0 || s.folds ? s.seed : 0;
   return std::tuple(s.val.empty(), s.val_fraction, s.split, s.folds, s.fold, seed,
-                    s.splits_at_random, s.groups, s.task.loss, s.task.ignored);
+                    s.splits_at_random, s.groups, s.task.loss, s.task.losses, s.task.ignored,
+                    s.reading.sample_weights.empty());
+}
+
+template <class Member>
+bool have_same(const Snapshot& one, const Snapshot& other, Member member) {
+  return std::ranges::equal(one.description.inputs, other.description.inputs, {}, member, member);
 }
 
 /// Makes the options that name files equal exactly when the files' contents are.
@@ -33,15 +39,15 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
       new_path += fmt::format(" ({})", new_contents);
     }
   };
-  // The input's mean and deviation are written into the model, and what changes them is named by
-  // itself.
+  // What changes the inputs' mean and deviation is named by itself.
   const bool has_other_moments =
       was.task.standardize != is.task.standardize || was.mean != is.mean ||
       was.deviation != is.deviation || was.reading.pixel_scale != is.reading.pixel_scale ||
       was.init.empty() != is.init.empty() ||
-      (is.task.standardize && before.description.input != now.description.input);
+      (is.task.standardize && !have_same(before, now, &InputDescription::shape));
   const bool same_model =
-      has_other_moments || same_definition(before.description.model, now.description.model);
+      same_definition(before.description.model, now.description.model) &&
+      (has_other_moments || have_same(before, now, &InputDescription::normalization));
   compare(was.model, is.model, "as it was", same_model ? "as it was" : "with other layers");
   if (held_out_by(was) != held_out_by(is)) {
     was.data = is.data;  // the fingerprints differ for a reason that is named already

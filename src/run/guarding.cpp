@@ -1,7 +1,7 @@
 #include "run/guarding.hpp"
 
 #include "base/files.hpp"
-#include "data/label_file.hpp"
+#include "data/name_lists.hpp"
 #include "hdf5/bundle.hpp"
 #include "run/run_files.hpp"
 #include "run/run_folder.hpp"
@@ -14,12 +14,17 @@ std::optional<Snapshot> heading_of_weights(const std::string& run) {
   return peek_text(run, "settings").empty() ? std::nullopt : std::optional(read_heading(run));
 }
 
+std::vector<std::string> target_files_of(const ReadOptions& reading) {
+  std::vector<std::string> files = target_files_in(reading.labels);
+  for (const std::string& file : target_files_in(reading.sample_weights)) files.push_back(file);
+  return files;
+}
+
 }  // namespace
 
 void add_data(WriteGuard& guard, const std::string& path, const ReadOptions& reading) {
   guard.add_input(path);
-  if (const std::optional<std::string> labels = labels_file(reading.labels))
-    guard.add_input(*labels);
+  for (const std::string& file : target_files_of(reading)) guard.add_input(file);
 }
 
 void add_run(WriteGuard& guard, const std::string& run) {
@@ -35,9 +40,9 @@ void add_run(WriteGuard& guard, const std::string& run) {
   std::error_code missing;
   const auto begun =
       std::filesystem::last_write_time(is_folder(run) ? run + run_file::kSettings : run, missing);
-  for (const std::string& path : {settings.model, settings.init, settings.data, settings.val,
-                                  labels_file(settings.reading.labels).value_or("")})
+  for (const std::string& path : {settings.model, settings.init, settings.data, settings.val})
     guard.add_origin(path, begun);
+  for (const std::string& file : target_files_of(settings.reading)) guard.add_origin(file, begun);
 }
 
 void add_training(WriteGuard& guard, const TrainSettings& settings) {

@@ -30,11 +30,17 @@ std::vector<std::string> groups_of(const Split& split, const TrainSettings& sett
 }
 
 /// Each sample's, rather than each row's.
-std::vector<Index> groups_of_samples(const Dataset& data) {
+std::vector<Index> groups_of_samples(const SampleSet& data) {
   std::vector<Index> groups;
   for (Index sample = 0; !data.groups.empty() && sample < data.size(); ++sample)
     groups.push_back(data.groups[data.row(sample)]);
   return numbered_in_order(groups);
+}
+
+/// By the first output that is trained.
+std::vector<Index> strata_of(const Outputs& outputs, const SampleSet& data) {
+  const Outputs::Trained first = outputs.labelled_in(data).trained().front();
+  return first.objective->strata(data.of_output(first.index));
 }
 
 }  // namespace
@@ -43,10 +49,12 @@ std::string training_split(const DataFile& file, const TrainSettings& settings) 
   return settings.split.empty() ? file.require({"train", "root"}) : file.require({settings.split});
 }
 
-Dataset load_training_split(const Group& group, const DataFile& file, const Objective& objective,
-                            const TrainSettings& settings) {
+SampleSet load_training_split(const Group& group, const FieldFiles& files, const Outputs& outputs,
+                              const TrainSettings& settings) {
+  const DataFile& file = files.lead();
   const std::string split = training_split(file, settings);
-  Dataset all = file.load(split, objective.read_targets(group, file, split));
+  files.require_weights(split);
+  SampleSet all = outputs.load(group, files, split);
   if (!holds_out(settings)) return all;
   all.groups = numbered_in_order(groups_of({file, split}, settings));
   group.agree([&] {
@@ -56,13 +64,13 @@ Dataset load_training_split(const Group& group, const DataFile& file, const Obje
       refuse("holdout = \"random\" would divide the groups; take it out, or give --groups none");
   });
   if (settings.groups.empty() && !all.groups.empty()) {
-    all.notes.push_back(fmt::format("each of the data's {} is kept whole",
-                                    counted(std::ranges::max(all.groups) + 1, "group")));
+    all.inputs[all.leading()].notes.push_back(fmt::format(
+        "each of the data's {} is kept whole", counted(std::ranges::max(all.groups) + 1, "group")));
   }
   return all;
 }
 
-std::vector<std::string> group_names(const Split& split, const Dataset& some,
+std::vector<std::string> group_names(const Split& split, const SampleSet& some,
                                      const TrainSettings& settings) {
   const std::vector<std::string> all = groups_of(split, settings);
   std::vector<std::string> names;
@@ -95,21 +103,21 @@ void require_apart(const Group& group, const std::vector<Split>& splits,
                     "--groups needs --val-fraction, --folds, or two splits that have that array");
 }
 
-std::vector<Index> folds_of(const Dataset& all, const Objective& objective,
+std::vector<Index> folds_of(const SampleSet& all, const Outputs& outputs,
                             const TrainSettings& settings) {
   if (settings.folds > all.size()) {
     refuse("--folds {} is more than the {}", *settings.folds, counted(all.size(), "sample"));
   }
-  return stratified_folds(objective.strata(all), all.groups, *settings.folds, settings.seed);
+  return stratified_folds(strata_of(outputs, all), all.groups, *settings.folds, settings.seed);
 }
 
-Division split_off(const Dataset& all, const Objective& objective, const TrainSettings& settings) {
-  if (!settings.folds) return split_off_share(all, settings.val_fraction, objective, settings);
-  const std::vector<Index> folds = folds_of(all, objective, settings);
+Division split_off(const SampleSet& all, const Outputs& outputs, const TrainSettings& settings) {
+  if (!settings.folds) return split_off_share(all, settings.val_fraction, outputs, settings);
+  const std::vector<Index> folds = folds_of(all, outputs, settings);
   return hold_out(all, [&](Index sample) { return folds[sample] == settings.fold; });
 }
 
-Division split_off_share(const Dataset& some, double share, const Objective& objective,
+Division split_off_share(const SampleSet& some, double share, const Outputs& outputs,
                          const TrainSettings& settings) {
   const Index count = std::llround(share * static_cast<double>(some.size()));
   if (count == 0 || count == some.size()) {
@@ -118,20 +126,21 @@ Division split_off_share(const Dataset& some, double share, const Objective& obj
   }
   const std::vector<bool> held =
       !settings.splits_at_random || settings.folds
-          ? stratified_choice(objective.strata(some), groups_of_samples(some), count, settings.seed)
+          ? stratified_choice(strata_of(outputs, some), groups_of_samples(some), count,
+                              settings.seed)
           : random_choice(some.size(), count, settings.seed);
   return hold_out(some, [&](Index sample) { return held[sample]; });
 }
 
-std::optional<Division> divided_as(const Group& group, const Provenance& run, const DataFile& file,
-                                   const Objective& objective) {
+std::optional<Division> divided_as(const Group& group, const Provenance& run,
+                                   const FieldFiles& files, const Outputs& outputs) {
   Division division;
   try {
     TrainSettings settings;
     group.agree([&] { settings = stored_settings(run); });
-    division.first = load_training_split(group, file, objective, settings);
+    division.first = load_training_split(group, files, outputs, settings);
     if (holds_out(settings))
-      group.agree([&] { division = split_off(division.first, objective, settings); });
+      group.agree([&] { division = split_off(division.first, outputs, settings); });
   } catch (const AgreedError&) {
     return std::nullopt;  // it lacks the run's split, groups or classes
   }

@@ -25,18 +25,29 @@ StartingWeights StartingWeights::of(const Group& group, const TrainSettings& set
   return start;
 }
 
-std::optional<Shape> Lineage::input_for(const TrainSettings& settings) const {
-  if (!precedent) return std::nullopt;
+std::vector<Shape> Lineage::inputs_for(const TrainSettings& settings) const {
+  if (!precedent) return {};
+  const Description& before = precedent->description;
+  const PortNames ports = port_names(settings.model_file);
+  if (ports.inputs.size() != before.inputs.size() ||
+      ports.outputs.size() != before.outputs.all.size())
+    return {};
   const TrainSettings was = stored_settings(precedent->provenance);
   // Python hands the same arrays over under another path each time.
   const bool has_its_data = was.data == absolute_path(settings.data) || !exists(was.data);
   const bool is_alike = has_its_data && was.reading.labels == settings.reading.labels &&
                         was.reading.size == settings.reading.size;
-  return has_begun || is_alike ? std::optional(precedent->description.input) : std::nullopt;
+  std::vector<Shape> shapes(has_begun || is_alike ? before.inputs.size() : 0);
+  for (std::size_t i = 0; i < shapes.size(); ++i) shapes[i] = before.inputs[i].shape;
+  return shapes;
 }
 
-const Description* Lineage::description_for(TrainSettings settings, const Shape& input) const {
-  if (input_for(settings) != input) return nullptr;
+const Description* Lineage::description_for(TrainSettings settings, const FieldFiles& files,
+                                            const std::vector<Shape>& inputs) const {
+  if (inputs_for(settings) != inputs) return nullptr;
+  for (std::size_t i = 0; const Outputs::Output& output : precedent->description.outputs.all) {
+    if ((output.objective == nullptr) != (files.output(i++) == nullptr)) return nullptr;
+  }
   TrainSettings was = stored_settings(precedent->provenance);
   pass_over_what_is_settled(was, settings);
   const bool asks_the_same = to_toml(options_of(was.task)) == to_toml(options_of(settings.task));
@@ -50,7 +61,7 @@ std::optional<Snapshot> heading_of_run(const Group& group, const std::string& fo
   if (!heading) heading.emplace();
   broadcast(group, heading->description);
   broadcast(group, heading->provenance);
-  heading->progress = group.broadcast_value(heading->progress);
+  broadcast(group, heading->progress, heading->description.outputs);
   return heading;
 }
 

@@ -25,10 +25,11 @@ struct Lineage {
   /// That of a run that is only looked at again.
   static Lineage of_stored(const Snapshot& heading) { return {heading, true, StartingWeights{}}; }
 
-  /// The shape in which the precedent read the data of these settings.
-  std::optional<Shape> input_for(const TrainSettings& settings) const;
-  /// The precedent's, if these settings ask of samples of this shape what it asked.
-  const Description* description_for(TrainSettings settings, const Shape& input) const;
+  /// The shapes in which the precedent read the data of these settings. None if it did not.
+  std::vector<Shape> inputs_for(const TrainSettings& settings) const;
+  /// The precedent's, if these settings ask of samples of these shapes what it asked.
+  const Description* description_for(TrainSettings settings, const FieldFiles& files,
+                                     const std::vector<Shape>& inputs) const;
 };
 
 /// The heading of the run in a folder, on all ranks.

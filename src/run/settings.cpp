@@ -10,7 +10,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
-#include "data/label_file.hpp"
+#include "data/name_lists.hpp"
 #include "formats/description.hpp"
 #include "run/model_of_run.hpp"
 #include "run/run_folder.hpp"
@@ -293,7 +293,8 @@ std::string stored_form(TrainSettings s) {
   for (std::string* path : {&s.data, &s.val, &s.init}) {
     if (!path->empty() && (path != &s.init || s.init != kNoWeights)) *path = absolute_path(*path);
   }
-  if (labels_file(s.reading.labels)) s.reading.labels = absolute_path(s.reading.labels);
+  for (std::string* list : {&s.reading.labels, &s.reading.sample_weights})
+    *list = with_absolute_paths(*list);
   return to_toml(options_of(s));
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/leading_input.hpp"
+#include "runtime/following_draws.hpp"
 #include "runtime/standardization.hpp"
 
 namespace covey {
@@ -11,17 +13,22 @@ constexpr Index kDrawBytes = sizeof(Draw);
 
 }  // namespace
 
-Feeder::Feeder(Backend& backend, const Field& inputs, const Field& targets, const Needs& needs)
-    : partners_(needs.partners),
-      draws_(backend.allocate(needs.capacity * kDrawBytes, Type::u8)),
-      draws_outbox_(backend, needs.capacity * kDrawBytes, Type::u8) {
-  if (needs.own_scaling) {
-    scaling_ = backend.allocate(4 * needs.capacity * inputs.shape.channels(), Type::f64);
-    scaling_outbox_.emplace(backend, scaling_.tensor().size, Type::f64);
-    known_scalings_.resize(inputs.count);
+Feeder::Feeder(Backend& backend, const Fields& fields, const Needs& needs)
+    : partners_(needs.partners), draws_(backend, needs.capacity * kDrawBytes, Type::u8) {
+  const auto shape_of = [](const Fields::Input& input) { return input.rows.shape; };
+  lead_ = shape_of(fields.inputs[leading_input(fields.inputs, shape_of)]);
+  for (const auto& [rows, has_own_scaling] : fields.inputs) {
+    add_route(rows);
+    Input& input = inputs_.emplace_back();
+    const bool is_side_table = fields.inputs.size() > 1 && rows.shape.pixels() == 1;
+    if (rows.shape.spatial() != lead_.spatial() || is_side_table)
+      input.draws.emplace(backend, needs.capacity * kDrawBytes, Type::u8);
+    if (!has_own_scaling) continue;
+    input.scaling.emplace(backend, 4 * needs.capacity * rows.shape.channels(), Type::f64);
+    input.known_scalings.resize(rows.count);
   }
-  routes_.push_back({inputs});
-  if (targets) routes_.push_back({targets});
+  for (const auto& [targets, weights] : fields.outputs)
+    outputs_.push_back({add_route(targets), add_route(weights)});
   if (keep_all(backend, needs.reserve)) return;
   const Index count =
       std::min(needs.capacity, needs.capacity / needs.draws_per_row + 2) * (partners_ ? 2 : 1);
@@ -31,6 +38,12 @@ Feeder::Feeder(Backend& backend, const Field& inputs, const Field& targets, cons
     outbox.emplace(backend, count * source.shape.size(), source.type);
     if (source.reader) ahead.emplace(source);
   }
+}
+
+std::optional<std::size_t> Feeder::add_route(const Field& field) {
+  if (!field) return std::nullopt;
+  routes_.push_back({field});
+  return routes_.size() - 1;
 }
 
 // A backend without a limit to its room would only use the mapping, and wait for each page of it.
@@ -45,15 +58,25 @@ bool Feeder::keep_all(Backend& backend, std::size_t reserve) {
 }
 
 Batch Feeder::batch_of(Index samples) const {
-  const Route &inputs = routes_.front(), &last = routes_.back();
-  return {.samples = samples,
-          .draws = draws_.tensor().slice({0, samples * kDrawBytes}),
-          .inputs = inputs.rows.tensor(),
-          .targets = routes_.size() > 1 ? last.rows.tensor() : Tensor{},
-          .divisor = inputs.source.divisor,
-          .input_shape = inputs.source.shape,
-          .target_shape = last.source.shape,
-          .own_scaling = scaling_.tensor()};
+  const Range bytes{0, samples * kDrawBytes};
+  Batch batch{.samples = samples, .draws = draws_.memory.tensor().slice(bytes)};
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const Field& source = routes_[i].source;
+    const auto& [draws, scaling, known] = inputs_[i];
+    batch.inputs.push_back({routes_[i].rows.tensor(), source.shape, source.divisor,
+                            scaling ? scaling->memory.tensor() : Tensor{},
+                            draws ? draws->memory.tensor().slice(bytes) : Tensor{}});
+  }
+  return batch;
+}
+
+void Feeder::add_targets(std::size_t output, Batch& batch) const {
+  const auto& [targets, weights] = outputs_[output];
+  batch.targets = routes_[targets.value()].rows.tensor();
+  batch.target_shape = routes_[*targets].source.shape;
+  if (!weights) return;
+  batch.sample_weights = routes_[*weights].rows.tensor();
+  batch.weights_shape = routes_[*weights].source.shape;
 }
 
 std::vector<Index> Feeder::take_rows(std::span<Draw> draws) const {
@@ -94,14 +117,14 @@ void Feeder::expect(Range samples, const std::function<Draw(Index)>& draw) {
   }
 }
 
-const std::vector<double>& Feeder::scaling_of(Index row) {
-  std::vector<double>& scaling = known_scalings_[row];
-  if (scaling.empty()) scaling = standardization_of(routes_.front().source, row).scaling();
-  return scaling;
-}
-
-void Feeder::send_scaling(std::span<const Draw> draws) {
-  scaling_outbox_->send(scaling_.tensor(), [&](const Tensor& staged) {
+void Feeder::send_scaling(std::size_t input, std::span<const Draw> draws) {
+  const auto scaling_of = [&](Index row) -> const std::vector<double>& {
+    std::vector<double>& known = inputs_[input].known_scalings[row];
+    if (known.empty()) known = standardization_of(routes_[input].source, row).scaling();
+    return known;
+  };
+  auto& [memory, outbox] = *inputs_[input].scaling;
+  outbox.send(memory.tensor(), [&](const Tensor& staged) {
     auto* next = staged.data<double>();
     for (const Draw& draw : draws) {
       next = std::ranges::copy(scaling_of(draw.row), next).out;
@@ -110,15 +133,31 @@ void Feeder::send_scaling(std::span<const Draw> draws) {
   });
 }
 
+void Feeder::send_own_draws(std::size_t input, std::span<const Draw> draws) {
+  const Shape& shape = routes_[input].source.shape;
+  auto& [memory, outbox] = *inputs_[input].draws;
+  outbox.send(
+      memory.tensor().slice({0, std::ssize(draws) * kDrawBytes}), [&](const Tensor& staged) {
+        std::ranges::transform(draws, staged.data<Draw>(),
+                               [&](const Draw& draw) { return following(draw, lead_, shape); });
+      });
+}
+
 void Feeder::feed(Range samples, const std::function<Draw(Index)>& draw) {
   const Index count = samples.size();
   if (count == 0) return;
-  draws_outbox_.send(batch_of(count).draws, [&](const Tensor& staged) {
-    const std::span draws(staged.data<Draw>(), count);
-    for (Index n = 0; n < count; ++n) draws[n] = draw(samples.begin + n);
-    if (scaling_outbox_) send_scaling(draws);
-    if (routes_.front().outbox) send_rows(draws);
-  });
+  draws_.outbox.send(draws_.memory.tensor().slice({0, count * kDrawBytes}),
+                     [&](const Tensor& staged) {
+                       const std::span draws(staged.data<Draw>(), count);
+                       for (Index n = 0; n < count; ++n) draws[n] = draw(samples.begin + n);
+                       for (std::size_t i = 0; i < inputs_.size(); ++i) {
+                         if (inputs_[i].scaling) send_scaling(i, draws);
+                       }
+                       if (routes_.front().outbox) send_rows(draws);
+                       for (std::size_t i = 0; i < inputs_.size(); ++i) {
+                         if (inputs_[i].draws) send_own_draws(i, draws);
+                       }
+                     });
 }
 
 }  // namespace covey

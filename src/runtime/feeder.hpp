@@ -14,24 +14,38 @@ namespace covey {
 /// Brings batches to a backend. If it can keep all the samples, only the draws travel.
 class Feeder {
  public:
+  /// The rows of all samples.
+  struct Fields {
+    struct Input {
+      Field rows;
+      bool has_own_scaling = false;
+    };
+    /// Either may be absent.
+    struct Output {
+      Field targets, weights;
+    };
+    std::vector<Input> inputs;
+    std::vector<Output> outputs;
+  };
+
   struct Needs {
     Index capacity = 0;       ///< the most samples in a batch
     std::size_t reserve = 0;  ///< the memory that the backend needs besides
-    bool own_scaling = false;
     bool partners = false;    ///< whether draws have them
     Index draws_per_row = 1;  ///< that follow each other, as the windows of a sample do
   };
 
-  /// The targets may be unknown.
-  Feeder(Backend& backend, const Field& inputs, const Field& targets, const Needs& needs);
+  Feeder(Backend& backend, const Fields& fields, const Needs& needs);
 
   /// Where a program finds a batch of so many.
   Batch batch_of(Index samples) const;
+  /// Tells a batch where the targets of one output are.
+  void add_targets(std::size_t output, Batch& batch) const;
 
   /// So many batches may be expected at a time.
   static constexpr Index kAhead = 2;
 
-  /// Queues the batch `draw(i)`, for i in `samples`.
+  /// Queues the batch `draw(i)`, for i in `samples`. Those are for the leading input.
   void feed(Range samples, const std::function<Draw(Index)>& draw);
   /// Starts to read the rows of a batch that will be fed after those that are expected already, if
   /// they are not in memory. Only the rows of the draws matter.
@@ -46,21 +60,41 @@ class Feeder {
     std::optional<ReadAhead> ahead;  ///< if they are not in memory either
   };
 
+  /// Memory of the backend's that is written anew for each batch.
+  struct Parcel {
+    Parcel(Backend& backend, Index size, Type type)
+        : memory(backend.allocate(size, type)), outbox(backend, size, type) {}
+    Buffer memory;
+    Outbox outbox;
+  };
+
+  /// What an input has besides its route, which has the same index.
+  struct Input {
+    std::optional<Parcel> draws;  ///< unless it is placed as the leading one is
+    std::optional<Parcel> scaling;
+    std::vector<std::vector<double>> known_scalings;  ///< by row; empty until it is first drawn
+  };
+
+  /// The indices of its routes.
+  struct Output {
+    std::optional<std::size_t> targets, weights;
+  };
+
+  /// Nothing if it is absent.
+  std::optional<std::size_t> add_route(const Field& field);
   bool keep_all(Backend& backend, std::size_t reserve);
   /// The rows that the draws need, to which they refer by place from then on.
   std::vector<Index> take_rows(std::span<Draw> draws) const;
   void send_rows(std::span<Draw> draws);
-  void send_scaling(std::span<const Draw> draws);
-  const std::vector<double>& scaling_of(Index row);
+  void send_scaling(std::size_t input, std::span<const Draw> draws);
+  void send_own_draws(std::size_t input, std::span<const Draw> draws);
 
   bool partners_;
-  std::vector<Route> routes_;  ///< for the inputs, and for the targets if there are any
-  Buffer draws_;
-  Outbox draws_outbox_;
-
-  Buffer scaling_;
-  std::optional<Outbox> scaling_outbox_;
-  std::vector<std::vector<double>> known_scalings_;  ///< by row; empty until it is first drawn
+  Shape lead_;
+  std::vector<Route> routes_;
+  std::vector<Input> inputs_;
+  std::vector<Output> outputs_;
+  Parcel draws_;
 };
 
 }  // namespace covey

@@ -41,7 +41,9 @@ std::uint32_t trial_step(const Device& device, const Problem& problem, TrainSett
     Stepper stepper(alone, problem, stream, settings);
     stepper.load({initial_parameters(problem.layout, settings.seed), {}});
     stepper.queue(0, *settings.lr);
-    checksum.add<Tally>(stepper.collect());
+    for (const Tallies& row : stepper.collect()) {
+      for (const Tallies::OfOutput& output : row.outputs) checksum.add<Tally>({&output.tally, 1});
+    }
     checksum.add<float>(download<float>(*alone.backend, stepper.network().gradients));
     checksum.add<float>(stepper.parameters());
   });

@@ -7,22 +7,22 @@ namespace covey {
 namespace {
 
 /// Runs of the first edition have none, but their data can be recognised whole.
-Witnesses witnesses_of_start(const Group& group, const Problem& problem, const DataFile& file) {
+Witnesses witnesses_of_start(const Group& group, const Problem& problem, const FieldFiles& files) {
   const Provenance& run = problem.start.origin.provenance;
   if (!run.witnesses.empty() || run.train_data.empty()) return run.witnesses;
-  const std::optional<Division> theirs = divided_as(group, run, file, problem.objective());
+  const std::optional<Division> theirs = divided_as(group, run, files, problem.outputs());
   return theirs ? witnesses_of(theirs->first) : Witnesses();
 }
 
 /// Those of the training data's file, and that of --val if it is another.
 std::vector<Split> all_of(const Splits& splits) {
-  const DataFile& file = splits.train.file;
+  const DataFile& file = splits.train.files.lead();
   std::vector<Split> all;
   for (const std::string& name : file.splits()) {
     if (name != "root" || file.splits().size() == 1) all.push_back({file, name});
   }
   const auto sources = [](const Split& split) { return split.file.source().sources(split.name); };
-  if (splits.scored && sources(*splits.scored) != sources(splits.train) &&
+  if (splits.scored && sources(*splits.scored) != sources(splits.train.lead()) &&
       &splits.scored->file != &file)
     all.push_back(*splits.scored);
   return all;
@@ -46,19 +46,19 @@ void check_for_leaks(const Group& group, Problem& problem, const Splits& splits,
                      const TrainSettings& settings) {
   require_apart(group, all_of(splits), settings);
   const Provenance& start = problem.start.origin.provenance;
-  problem.group_witnesses =
-      witnesses_of(group_names(splits.train, problem.train, settings), start.group_witnesses);
-  if (!splits.scored || !problem.validation->review.checksums) return;
+  problem.group_witnesses = witnesses_of(group_names(splits.train.lead(), problem.train, settings),
+                                         start.group_witnesses);
+  if (!splits.scored || !problem.validation->lead().review.checksums) return;
 
-  Dataset& scored = *problem.validation;
+  SampleSet& scored = *problem.validation;
   // Whoever scores on the training data has asked for a score of what the model has seen.
   if (!holds_out(settings) && is_witnessed(scored, witnesses_of(problem.train))) {
-    scored.notes.push_back(
+    scored.inputs.front().notes.push_back(
         fmt::format("the {} data repeats training samples, so its scores are not those of new ones",
                     scored.name));
     return;
   }
-  const Witnesses seen = witnesses_of_start(group, problem, splits.train.file);
+  const Witnesses seen = witnesses_of_start(group, problem, splits.train.files);
   const std::vector<std::string> groups = group_names(*splits.scored, scored, settings);
   group.agree([&] {
     if (is_witnessed(scored, seen)) refuse_what_was_seen("samples", start, settings);

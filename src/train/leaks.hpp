@@ -1,12 +1,13 @@
 #pragma once
 
+#include "formats/model_tasks.hpp"
 #include "train/problem.hpp"
 
 namespace covey {
 
 /// The splits that a problem's samples come from.
 struct Splits {
-  Split train;
+  FieldSplit train;
   std::optional<Split> scored;  ///< the same as `train` where samples are held out of that
 };
 

@@ -1,21 +1,11 @@
 // From the settings of a run to its problem.
-
-#include <fmt/ranges.h>
-
-#include <ranges>
-#include <tuple>
-
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
-#include "data/data_file.hpp"
-#include "data/label_file.hpp"
-#include "formats/imported_model.hpp"
-#include "graph/freezing.hpp"
-#include "objective/scorer.hpp"
+#include "objective/joint_scorer.hpp"
 #include "run/holdout.hpp"
 #include "train/leaks.hpp"
-#include "train/problem.hpp"
+#include "train/outline.hpp"
 #include "train/scaling.hpp"
 #include "train/stocktaking.hpp"
 
@@ -23,9 +13,9 @@ namespace covey {
 namespace {
 
 /// The split that scores each epoch. One without labels is only there to predict.
-std::optional<std::string> validation_split(const DataFile& file) {
+std::optional<std::string> validation_split(const FieldFiles& files) {
   for (const char* split : {"val", "test"}) {
-    if (file.find({split}) && file.has_targets(split)) return split;
+    if (files.lead().find({split}) && files.has_targets(split)) return split;
   }
   return std::nullopt;
 }
@@ -40,143 +30,81 @@ void check(const Problem& problem, const TrainSettings& settings) {
 }
 
 /// Finds out from outputs of zero, so that the run need not reach its first validation to learn it.
-void require_scores(const Group& group, const Problem& problem, const Dataset& data,
+void require_scores(const Group& group, const Problem& problem, const SampleSet& data,
                     const TrainSettings& settings) {
-  const std::unique_ptr<Scorer> scorer = problem.objective().scorer(data);
-  const std::vector<double> zeros(problem.task().output_shape(data.inputs.shape).size());
+  JointScorer scorer(problem.outputs(), data);
   const Range share = Range{0, data.size()}.part(group.rank(), group.size());
-  for (Index sample = share.begin; sample < share.end; ++sample) scorer->add(sample, zeros);
-  const Scores scores = scorer->finish(group).scores;
+  for (const Outputs::Trained& output : problem.outputs().trained()) {
+    const std::vector<double> zeros(output.task().output_shape(data.shape()).size());
+    for (Index sample = share.begin; sample < share.end; ++sample)
+      scorer.add(sample, output.index, zeros);
+  }
+  const Scores scores = scorer.finish(group).scores;
   group.agree([&] {
-    if (!scores.has(kAccuracy) && !scores.has(kMae))
-      refuse("all the targets of the {} data are ignored", data.name);
+    for (const Outputs::Trained& output : problem.outputs().trained()) {
+      if (scores.has(kAccuracy.of(output.name)) || scores.has(kMae.of(output.name))) continue;
+      refuse("all the {}targets of the {} data are ignored", output.prefix(" "), data.name);
+    }
     if (scores.has(settings.monitored())) return;
     refuse("the {} data has too few different targets to give the {} that --monitor names",
-           data.name, settings.monitor->name);
+           data.name, settings.monitor->key());
   });
-}
-
-/// Opens the data as an earlier launch has read it, or else as the model suggests.
-DataFile open_training_data(const Group& group, const TrainSettings& settings,
-                            const std::optional<Shape>& input) {
-  const ModelFile& model = settings.model_file;
-  const std::optional<Graph> own = try_graph(model, ModelEnds::of(input, 2));
-  const std::optional<Graph> any = own ? own : try_graph(model, ModelEnds::of(Shape{64, 64, 1}, 2));
-  ModelClues clues{input, any && any->output().pixels() > 1};
-  if (own && !input) clues.input = own->input();
-  clues.is_trained = clues.input && conventions_of(model) && settings.patch.empty();
-  return {group, settings.data, settings.reading, clues};
-}
-
-/// Its images are prepared and divided as those for training are.
-DataFile open_validation_data(const Group& group, const TrainSettings& settings,
-                              const Split& train) {
-  ReadOptions reading = settings.reading;
-  reading.pixel_scale = train.file.pixel_scale();
-  if (labels_file(reading.labels)) reading.labels.clear();
-  return {group,
-          settings.val,
-          reading,
-          {train.file.shape(train.name), false, true, !settings.patch.empty(),
-           train.file.resize(train.name)}};
-}
-
-std::optional<Shape> patch_of(const Shape& sample, const std::vector<Index>& sides) {
-  if (sides.empty()) return std::nullopt;
-  Shape patch = sample;
-  const int axes = sample.rank() - 1;
-  for (int axis = 0; axis < axes; ++axis) {
-    patch[axis] = sides[axis % sides.size()];
-    if (patch[axis] <= sample[axis] && (sides.size() == 1 || std::ssize(sides) == axes)) continue;
-    throw AgreedError(Status::usage,
-                      fmt::format("--patch {} does not fit into samples of {}",
-                                  fmt::join(sides, "x"), shape_text(sample.spatial())));
-  }
-  return patch;
-}
-
-/// Without what follows from the samples that are trained on.
-Description outline(const Group& group, const TrainSettings& settings, const Split& train,
-                    const std::optional<Split>& validation,
-                    const Description* precedent = nullptr) {
-  const Shape input = train.file.shape(train.name);
-  const std::optional<Shape> patch = patch_of(input, settings.patch);
-  ModelFile model = settings.model_file;
-  if (settings.edition != Edition::first)
-    group.agree([&] { model = with_axes_of({input, settings.reading.layout}, model); });
-  const Task task = precedent != nullptr ? precedent->task()
-                                         : infer_task(group, model, patch.value_or(input), train,
-                                                      validation, settings.task);
-  return {model,
-          input,
-          make_objective(task),
-          train.file.pixel_scale(),
-          patch,
-          settings.task.standardize,
-          train.file.resize(train.name)};
-}
-
-/// The input's mean and deviation go into the file's text, since that is what a saved model is made
-/// from.
-Graph graph_for(const Group& group, Description& description, const TrainSettings& settings,
-                const Normalization& normalization) {
-  Graph graph;
-  group.agree([&] {
-    graph = description.graph();
-    if (normalization != Normalization{}) {
-      description.model =
-          with_normalization(description.model, normalization, graph.input().channels());
-      graph = description.graph();
-    }
-    if (graph.standardizes_samples() && description.input.pixels() == 1) {
-      refuse("--standardize=sample needs samples of more than one pixel");
-    }
-    freeze(graph, settings.freeze, settings.freeze_except);
-  });
-  return graph;
 }
 
 /// Whether the run would choose by the test split, unless it held out other samples.
-bool would_choose_by_test(const DataFile& file, const TrainSettings& settings) {
+bool would_choose_by_test(const FieldFiles& files, const TrainSettings& settings) {
   return settings.chooses() && settings.edition != Edition::first && !holds_out(settings) &&
-         settings.val.empty() && validation_split(file) == "test";
+         settings.val.empty() && validation_split(files) == "test";
 }
 
-Dataset load_validation(const Group& group, const Description& description, const Split& split,
-                        const std::string& name) {
-  if (const Shape shape = split.file.shape(split.name); !description.takes(shape)) {
-    throw AgreedError(
-        Status::usage,
-        fmt::format("the {0} {1}s are {2}, but the training {1}s are {3}", name, sample_noun(shape),
-                    shape_text(shape), shape_text(description.input)));
+SampleSet load_validation(const Group& group, const Description& description,
+                          const FieldSplit& split, const std::string& name) {
+  const std::vector<Shape> shapes = split.files.shapes(split.name);
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    if (description.takes(shapes, i)) continue;
+    throw AgreedError(Status::usage,
+                      fmt::format("the {0} {1}s are {2}, but the training {1}s are {3}", name,
+                                  sample_noun(shapes[i]), shape_text(shapes[i]),
+                                  shape_text(description.inputs[i].shape)));
   }
-  Dataset data = split.file.load(
-      split.name, description.objective->read_targets(group, split.file, split.name));
+  SampleSet data = description.outputs.load(group, split.files, split.name);
   data.name = name;
   return data;
 }
 
-Splits splits_of(const Problem& problem, const DataFile& file, const std::optional<Split>& other,
-                 const TrainSettings& settings) {
-  const Split train{file, training_split(file, settings)};
-  if (!problem.validation || other) return {train, other};
-  return {train, holds_out(settings) ? train : Split{file, problem.validation->name}};
+Splits splits_of(const Problem& problem, const FieldSplit& train,
+                 const std::optional<FieldSplit>& other, const TrainSettings& settings) {
+  if (other) return {train, other->lead()};
+  if (!problem.validation) return {train};
+  return {train,
+          holds_out(settings) ? train.lead() : Split{train.files.lead(), problem.validation->name}};
+}
+
+/// With several outputs, class weights are for those that have classes, if any has.
+TaskSettings settings_for(const Outputs::Trained& output, const Outputs& all,
+                          TaskSettings settings) {
+  const auto takes_weights = [](const Outputs::Trained& one) {
+    return !is_of_values(one.task().loss) && one.task().loss != LossKind::dice;
+  };
+  if (takes_weights(output) || std::ranges::none_of(all.trained(), takes_weights)) return settings;
+  settings.balances_classes = false;
+  settings.class_weights.clear();
+  return settings;
 }
 
 /// Makes a problem, part by part.
 class Loader {
  public:
   Loader(const Group& group, const TrainSettings& settings, const Lineage& lineage,
-         const DataFile& file, const std::optional<Split>& other)
+         const FieldSplit& split, const std::optional<FieldSplit>& other)
       : group_(group),
         settings_(settings),
         lineage_(lineage),
-        file_(file),
+        files_(split.files),
         other_(other),
-        split_{file, training_split(file, settings)},
-        precedent_(lineage.description_for(settings, file.shape(split_.name))),
+        precedent_(lineage.description_for(settings, files_, files_.shapes(split.name))),
         has_begun_(lineage.has_begun && precedent_ != nullptr),
-        description_(outline(group, settings, split_, other, precedent_)),
+        description_(first_description(group, settings, split, other, precedent_)),
         start_(lineage.start.value_or(StartingWeights{})) {
     if (has_begun_) {
       origin_ = Origin::of(*precedent_, {});
@@ -186,7 +114,7 @@ class Loader {
   }
 
   Problem load() {
-    group_.agree([&] { description_.graph(); });  // a mistake in it should not wait for the data
+    group_.agree([&] { plan_scaling(); });  // a mistake in the model should not wait for the data
     try {
       load_samples();
     } catch (const AgreedError& error) {
@@ -207,26 +135,38 @@ class Loader {
   }
 
  private:
+  void plan_scaling() {
+    const Graph graph = description_.graph();
+    for (std::size_t i = 0; i < description_.inputs.size(); ++i)
+      scalings_.emplace_back(settings_, description_.is_side_table(i),
+                             origin_.input(description_, i), normalization_of(graph, i));
+  }
+
   void load_samples() {
-    const Objective& objective = *description_.objective;
-    train_ = load_training_split(group_, file_, objective, settings_);
-    group_.agree([&] { settle_scale(); });
-    if (holds_out(settings_)) {
-      group_.agree([&] {
-        std::tie(train_, validation_) = split_off(train_, objective, settings_);
-        if (!settings_.folds || !settings_.is_steered() || settings_.edition == Edition::first)
-          return;
-        std::tie(train_, guide_) = split_off_share(train_, kShareToChooseBy, objective, settings_);
-        guide_->name = "guide";
-      });
-      return;
-    }
+    train_ = load_training_split(group_, files_, description_.outputs, settings_);
+    group_.agree([&] {
+      for (std::size_t i = 0; i < scalings_.size(); ++i)
+        scalings_[i].settle(description_.inputs[i], train_.inputs[i], has_begun_);
+    });
+    if (holds_out(settings_)) return group_.agree([&] { hold_samples_out(); });
+
     if (other_) {
       validation_ = load_validation(group_, description_, *other_, name_of_other());
-    } else if (const std::optional<std::string> split = validation_split(file_)) {
-      validation_ = load_validation(group_, description_, {file_, *split}, *split);
+    } else if (const std::optional<std::string> split = validation_split(files_)) {
+      validation_ = load_validation(group_, description_, {files_, *split}, *split);
     }
-    if (validation_) group_.agree([&] { match_scale(*validation_, description_, settings_); });
+    group_.agree([&] {
+      for (std::size_t i = 0; validation_ && i < scalings_.size(); ++i)
+        scalings_[i].match(description_.inputs[i], validation_->inputs[i]);
+    });
+  }
+
+  void hold_samples_out() {
+    const Outputs& outputs = description_.outputs;
+    std::tie(train_, validation_) = split_off(train_, outputs, settings_);
+    if (!settings_.folds || !settings_.is_steered() || settings_.edition == Edition::first) return;
+    std::tie(train_, guide_) = split_off_share(train_, kShareToChooseBy, outputs, settings_);
+    guide_->name = "guide";
   }
 
   /// A test split stays one, though --val has named its file.
@@ -244,85 +184,61 @@ class Loader {
     return accepted.has(Risk::test) ? "val" : "test";
   }
 
-  void settle_scale() {
-    if (!has_begun_) {
-      inherit_scale(description_, train_, origin_, settings_);
-    } else if (!settings_.init.empty() && !settings_.reading.pixel_scale) {
-      description_.pixel_scale = precedent_->pixel_scale;
-      train_.inputs.divisor = precedent_->pixel_scale.value_or(train_.inputs.divisor);
-    }
-    if (has_begun_) description_.standardize = precedent_->standardize;
-    description_.range = train_.seen_range();
-    description_.bulk = train_.seen_bulk();
-  }
-
   /// Completes the description from the samples that are trained on, and returns its graph.
   Graph fit() {
-    if (!has_begun_) {
-      const Task task = fitted_task(group_, description_.task(), train_, settings_.task);
-      description_.objective = make_objective(with_inherited_scaling(task, origin_, settings_));
+    Outputs& outputs = description_.outputs;
+    for (const Outputs::Trained& output :
+         has_begun_ ? std::vector<Outputs::Trained>() : outputs.trained()) {
+      const Task task = fitted_task(group_, output.task(), train_.of_output(output.index),
+                                    settings_for(output, outputs, settings_.task));
+      outputs.all[output.index].objective =
+          make_objective(with_inherited_scaling(task, origin_.output(output).scaling, settings_));
     }
-    return graph_for(
-        group_, description_, settings_,
-        input_normalization(group_, description_, train_, origin_, settings_, has_begun_));
+    for (std::size_t i = 0; i < scalings_.size(); ++i)
+      description_.inputs[i].normalization =
+          scalings_[i].normalization(group_, train_.of_input(i), has_begun_);
+    return settled_graph(group_, description_, settings_);
   }
 
   const Group& group_;
   const TrainSettings& settings_;
   const Lineage& lineage_;
-  const DataFile& file_;
-  const std::optional<Split>& other_;  ///< of --val
-  Split split_;
+  const FieldFiles& files_;
+  const std::optional<FieldSplit>& other_;  ///< of --val
   const Description* precedent_;
   bool has_begun_;
   Description description_;
   StartingWeights start_;
   Origin origin_;  ///< whose scaling holds: the run's own once it has begun
-  Dataset train_;
-  std::optional<Dataset> validation_, guide_;
+  std::vector<InputScaling> scalings_;
+  SampleSet train_;
+  std::optional<SampleSet> validation_, guide_;
 };
 
 }  // namespace
 
-Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends) {
-  Description description{settings.model_file};
-  group.agree([&] {
-    const Graph graph = read_graph(description.model, ends);
-    description.input = graph.input();
-    description.objective = make_objective(assumed_task(graph, settings.task));
-  });
-  description.patch = patch_of(description.input, settings.patch);
-  return graph_for(group, description, settings, {settings.mean, settings.deviation});
-}
-
-std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings) {
-  const DataFile file = open_training_data(group, settings, {});
-  Description description = outline(group, settings, {file, training_split(file, settings)}, {});
-  return {graph_for(group, description, settings, {settings.mean, settings.deviation}),
-          description.task()};
-}
-
 Problem load_problem(const Group& group, TrainSettings settings, const Lineage& lineage) {
   const Stopwatch clock;
-  const DataFile file = open_training_data(group, settings, lineage.input_for(settings));
-  const bool holds_out_unasked = would_choose_by_test(file, settings);
+  const FieldFiles files = open_training_data(group, settings, lineage.inputs_for(settings));
+  const bool holds_out_unasked = would_choose_by_test(files, settings);
   if (holds_out_unasked) settings = holding_out_unasked(settings);
-  std::optional<DataFile> other_file;
-  std::optional<Split> other;
+
+  const FieldSplit train{files, training_split(files.lead(), settings)};
+  std::optional<FieldFiles> other_files;
+  std::optional<FieldSplit> other;
   if (!settings.val.empty()) {
-    other_file.emplace(
-        open_validation_data(group, settings, {file, training_split(file, settings)}));
-    other.emplace(*other_file, other_file->require({"val", "test", "root"}));
+    other_files.emplace(open_validation_data(group, settings, train));
+    other.emplace(*other_files, other_files->lead().require({"val", "test", "root"}));
   }
 
-  Problem problem = Loader(group, settings, lineage, file, other).load();
+  Problem problem = Loader(group, settings, lineage, train, other).load();
   problem.holds_out_unasked = holds_out_unasked;
   take_stock(group, settings, problem);
-  if (!holds_out(settings) && !other && file.find({"val"}) && !file.has_targets("val"))
+  if (!holds_out(settings) && !other && files.lead().find({"val"}) && !files.has_targets("val"))
     problem.warnings.emplace_back("the split val has no labels, so it is not scored");
   if (!lineage.has_begun) {
     if (settings.edition != Edition::first)
-      check_for_leaks(group, problem, splits_of(problem, file, other, settings), settings);
+      check_for_leaks(group, problem, splits_of(problem, train, other, settings), settings);
     for (const auto& data : {problem.validation, problem.guide}) {
       if (data && (settings.monitor || settings.task.ignored))
         require_scores(group, problem, *data, settings);

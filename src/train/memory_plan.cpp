@@ -7,7 +7,7 @@
 #include "base/memory_use.hpp"
 #include "base/text.hpp"
 #include "exchange/updater.hpp"
-#include "objective/task_loss.hpp"
+#include "objective/joint_loss.hpp"
 
 namespace covey {
 namespace {
@@ -38,7 +38,7 @@ class Needs {
     if (problem_.validation)
       plan.scratch_bytes = compile_forward(network, {training.samples}, plan.options).arena_bytes;
     plan.options.recompute = recompute;
-    const TaskLoss loss(problem_.task(), problem_.graph.input());
+    const JointLoss loss(problem_.outputs(), problem_.graph);
     plan.scratch_bytes += compile_gradient(network, training, loss, plan.options).arena_bytes;
     return plan;
   }
@@ -78,9 +78,13 @@ class Needs {
 
   /// The host uses rows that are in memory where they lie.
   std::size_t streamed_row_bytes() const {
-    const Field &inputs = problem_.train.inputs, &targets = problem_.train.targets;
-    if (device_.backend->traits().on_host && !inputs.reader && !targets.reader) return 0;
-    return inputs.row_bytes() + targets.row_bytes();
+    std::size_t bytes = 0;
+    bool are_streamed = !device_.backend->traits().on_host;
+    for (const Dataset& some : problem_.train.all_fields()) {
+      bytes += some.inputs.row_bytes() + (some.targets ? some.targets.row_bytes() : 0);
+      are_streamed = are_streamed || some.inputs.reader || some.targets.reader;
+    }
+    return are_streamed ? bytes : 0;
   }
 
   const Device& device_;

@@ -18,7 +18,7 @@ class TrainingObserver {
   };
 
   struct Step {
-    Tally tally;
+    Tallies tally;
     double rate = 0;
   };
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "compile/compile.hpp"
 #include "formats/pretrained.hpp"
 #include "graph/emitter.hpp"
 #include "kernels/transfer.hpp"
+#include "objective/joint_loss.hpp"
 #include "train/stepper.hpp"
 
 namespace covey {
@@ -54,7 +56,8 @@ std::vector<float> starting_parameters(const Problem& problem, const TrainSettin
   std::vector<float> flat = initial_parameters(problem.layout, settings.seed);
   if (const auto file = initial_weights_of(settings)) {
     Log silent;
-    adopt_weights(read_weights(*file), problem.graph, problem.layout, problem.task(), flat, silent);
+    adopt_weights(read_weights(*file), problem.graph, problem.layout, problem.description, flat,
+                  silent);
   }
   return flat;
 }
@@ -159,10 +162,10 @@ class Prober {
   }
 
   void go_forward(const std::string& mode, const Graph& graph, const Network& loaded) {
-    const Dataset& data = problem_.train;
-    Feeder feeder(backend_, data.inputs, data.targets, {samples_, 0, graph.standardizes_samples()});
+    Feeder feeder(backend_, fields_of(problem_.train, graph, /*with_targets=*/true), {samples_});
     feeder.feed({0, samples_}, [this](Index position) { return stream_.draw(position); });
     Batch batch = feeder.batch_of(samples_);
+    feeder.add_targets(0, batch);
     batch.training = mode == "training";
 
     const CompileOptions options = CompileOptions::of(backend_);
@@ -170,7 +173,7 @@ class Prober {
     const Buffer inputs = backend_.allocate(samples_ * graph.input().size(), options.activations);
     const Buffer targets = backend_.allocate(samples_ * graph.output().size(), options.activations);
     const Buffer sums = backend_.allocate(2 * nodes, Type::f64);
-    const TaskLoss loss(problem_.task(), graph.input());
+    const TaskLoss loss(problem_.outputs().first().task(), graph.input());
     const auto watch = [&](Index node, const Emitter& emitter, const Tensor& y) {
       emitter.emit(op::ChannelSums{1, y, sums.tensor().slice({2 * node, 2 * node + 2})});
       if (node == 0) emitter.emit(op::Combine{.x = y, .y = inputs.tensor()});
@@ -188,7 +191,7 @@ class Prober {
   }
 
   Json facts(double loss) const {
-    const Task& task = problem_.task();
+    const Task& task = problem_.outputs().first().task();
     const Ending ending =
         conventions_of(problem_.description.model).value_or(Conventions{}).ending();
     const Json definition =
@@ -218,6 +221,8 @@ class Prober {
 }  // namespace
 
 Probe probe(const Device& device, const Problem& problem, const TrainSettings& settings) {
+  if (problem.graph.inputs().size() > 1 || problem.outputs().are_several())
+    refuse("covey probe takes models with one input and one output");
   return Prober(device.alone(), problem, for_one_gradient(settings, problem)).run();
 }
 

@@ -10,18 +10,55 @@
 
 namespace covey {
 
+namespace {
+
+void check_monitor(const Outputs& outputs, const TrainSettings& settings) {
+  const std::vector<ScoreKind> scores = outputs.scores();
+  if (std::ranges::count(scores, settings.monitored()) > 0) return;
+  refuse("{} has no score {} to --monitor, only {}",
+         outputs.are_several() ? "the model" : name_of(outputs.first().task().kind, kTaskNames),
+         settings.monitor->key(),
+         fmt::join(std::views::transform(scores, [](const ScoreKind& kind) { return kind.key(); }),
+                   ", "));
+}
+
+void describe_data(const Problem& problem, Log& log) {
+  const auto& validation = problem.validation;
+  const InputDescription& lead = problem.description.lead();
+  const std::string noun = sample_noun(lead.shape);
+  log.fact(
+      "data",
+      fmt::format(
+          "{} of {}{}; {}", counted(problem.train.size(), noun), problem.description.inputs_text(),
+          lead.patch ? ", in patches of " + shape_text(lead.patch->spatial()) : "",
+          validation ? "scored on " + counted(validation->size(), validation->name + ' ' + noun)
+                     : "none to score on"));
+  if (problem.holds_out_unasked)
+    log.fact("", "those are a tenth of the training data, since the test split must not choose");
+  if (problem.guide) {
+    log.fact("", fmt::format("{} more are held out to steer by, since the fold must not choose",
+                             with_commas(problem.guide->size())));
+  }
+}
+
+}  // namespace
+
 void check_fit(const Description& description, const TrainSettings& settings) {
-  const Task& task = description.task();
-  if (const auto scores = task.scores(); std::ranges::count(scores, settings.monitored()) == 0) {
-    refuse("{} has no score {} to --monitor, only {}", name_of(task.kind, kTaskNames),
-           settings.monitor->name,
-           fmt::join(std::views::transform(scores, &ScoreKind::name), ", "));
+  check_monitor(description.outputs, settings);
+  const std::vector<Outputs::Trained> outputs = description.outputs.trained();
+  const auto can_be_smoothed = [](const Outputs::Trained& output) {
+    return !is_of_values(output.task().loss) && output.task().loss != LossKind::dice;
+  };
+  if (settings.label_smoothing > 0 && std::ranges::none_of(outputs, can_be_smoothed))
+    refuse("--label-smoothing does not apply to the loss {}",
+           name_of(outputs.front().task().loss, kLossNames));
+  for (const Outputs::Trained& output : outputs)
+    check_movable(output.task(), settings.augment, settings.reading.accepted);
+
+  const Shape lead = description.lead().network_shape();
+  for (const InputDescription& input : description.inputs) {
+    if (input.shape.rank() == lead.rank()) check_fit(settings.augment, input.network_shape());
   }
-  if (settings.label_smoothing > 0 && (is_of_values(task.loss) || task.loss == LossKind::dice)) {
-    refuse("--label-smoothing does not apply to the loss {}", name_of(task.loss, kLossNames));
-  }
-  check_movable(task, settings.augment, settings.reading.accepted);
-  check_fit(settings.augment, description.patch.value_or(description.input));
 }
 
 TrainSettings holding_out_unasked(TrainSettings settings) {
@@ -29,26 +66,37 @@ TrainSettings holding_out_unasked(TrainSettings settings) {
   return settings;
 }
 
-Problem random_problem(const Graph& graph, Index samples, const TaskSettings& settings) {
-  const auto objective = make_objective(assumed_task(graph, settings));
-  return {{{graph.name()}, graph.input(), objective},
-          graph,
-          ParameterLayout(graph),
-          random_dataset(graph.input(), objective->random_targets(samples, graph.input()))};
+Problem random_problem(const Outline& outline, Index samples) {
+  const auto& [description, graph] = outline;
+  SampleSet data{"random"};
+  for (const InputDescription& input : description.inputs)
+    data.inputs.push_back(random_dataset(input.network_shape(), samples));
+  for (const Outputs::Trained& output : description.outputs.trained())
+    data.targets.push_back({output.objective->random_targets(samples, data.shape())});
+  Problem problem{description, graph, ParameterLayout(graph), data};
+  for (InputDescription& input : problem.description.inputs)
+    input.shape = std::exchange(input.patch, {}).value_or(input.shape);
+  return problem;
 }
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
-  return {problem.train,
+  const std::vector<Outputs::Trained> outputs = problem.outputs().trained();
+  const auto masks = std::ranges::find_if(outputs, [](const Outputs::Trained& output) {
+    return output.task().is_per_pixel() && !is_of_values(output.task().loss);
+  });
+  const Outputs::Trained& guide = masks == outputs.end() ? outputs.front() : *masks;
+  const Dataset data = problem.train.of_output(guide.index);
+  return {data,
           {.batch_size = settings.batch_size,
            .steps_per_epoch = settings.steps_per_epoch,
            .shuffle = !settings.no_shuffle,
            .augmentation = settings.augment,
            .seed = static_cast<std::uint64_t>(settings.seed),
-           .patch = problem.description.patch,
+           .patch = problem.description.lead().patch,
            .foreground_share = settings.foreground,
-           .foreground = std::bind_front(&Objective::foreground_in, problem.description.objective,
-                                         problem.train.targets, problem.train.inputs.shape),
-           .maps = {problem.task().map()}}};
+           .foreground = std::bind_front(&Objective::foreground_in, guide.objective, data.targets,
+                                         data.inputs.shape),
+           .maps = problem.outputs().maps()}};
 }
 
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {
@@ -75,26 +123,15 @@ void describe(const Problem& problem, Log& log) {
       "model",
       fmt::format("{}, {}{}", problem.graph.name(), counted(problem.layout.count(), "parameter"),
                   frozen > 0 ? fmt::format(" ({} frozen)", with_commas(frozen)) : ""));
-  const auto& validation = problem.validation;
-  const Shape& shape = problem.description.input;
-  const std::optional<Shape>& patch = problem.description.patch;
-  log.fact(
-      "data",
-      fmt::format("{} of {}{}; {}", counted(problem.train.size(), sample_noun(shape)),
-                  shape_text(shape), patch ? ", in patches of " + shape_text(patch->spatial()) : "",
-                  validation ? "scored on " + counted(validation->size(),
-                                                      validation->name + ' ' + sample_noun(shape))
-                             : "none to score on"));
-  if (problem.holds_out_unasked)
-    log.fact("", "those are a tenth of the training data, since the test split must not choose");
-  if (problem.guide) {
-    log.fact("", fmt::format("{} more are held out to steer by, since the fold must not choose",
-                             with_commas(problem.guide->size())));
+  describe_data(problem, log);
+  for (const auto& [name, objective] : problem.outputs().all) {
+    if (problem.outputs().are_several())
+      log.fact("output", name + (objective ? "" : ", which is not trained"));
+    if (objective) objective->task().describe(log);
   }
-  problem.task().describe(log);
   for (const auto& [split, text] : problem.censuses) log.fact(split, text);
   tell_how_it_was_read(problem.train, log);
-  if (validation) tell_how_it_was_read(*validation, log, problem.train);
+  if (problem.validation) tell_how_it_was_read(*problem.validation, log, &problem.train);
   for (const std::string& warning : problem.warnings) log.warn(warning);
 }
 

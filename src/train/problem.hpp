@@ -14,10 +14,10 @@ struct Problem {
   Description description;
   Graph graph;
   ParameterLayout layout;
-  Dataset train;
-  std::optional<Dataset> validation;
+  SampleSet train;
+  std::optional<SampleSet> validation;
   /// What steers a fold, so that the samples that it is scored on do not.
-  std::optional<Dataset> guide;
+  std::optional<SampleSet> guide;
   bool holds_out_unasked = false;  ///< so as not to choose by the test split
   StartingWeights start;
   Witnesses group_witnesses;  ///< known only at a run's first launch
@@ -25,8 +25,7 @@ struct Problem {
   std::vector<std::string> warnings;
   std::vector<std::pair<std::string, std::string>> censuses;  ///< of the splits, by their names
 
-  const Objective& objective() const { return *description.objective; }
-  const Task& task() const { return description.task(); }
+  const Outputs& outputs() const { return description.outputs; }
 };
 
 /// Reads and checks the data that the completed `settings` name. Collective.
@@ -38,15 +37,19 @@ TrainSettings holding_out_unasked(TrainSettings settings);
 /// Refuses options that do not suit the task or the input.
 void check_fit(const Description& description, const TrainSettings& settings);
 
-/// A graph with `samples` of noise to train on.
-Problem random_problem(const Graph& graph, Index samples, const TaskSettings& settings = {});
+/// A model, with all that its data or its settings say of it.
+struct Outline {
+  Description description;
+  Graph graph;  ///< with its frozen layers
+};
+/// That of `settings` without their data. Collective.
+Outline outline_without_data(const Group& group, const TrainSettings& settings,
+                             const ModelEnds& ends);
+/// The one that their data gives, without reading its images. Collective.
+Outline outline_problem(const Group& group, const TrainSettings& settings);
 
-/// The graph of `settings` without their data, with its frozen layers. Collective.
-Graph load_graph(const Group& group, const TrainSettings& settings, const ModelEnds& ends);
-
-/// The graph that the data of `settings` would give, and its task, without reading its images.
-/// Collective.
-std::pair<Graph, Task> outline_problem(const Group& group, const TrainSettings& settings);
+/// With `samples` of noise to train on.
+Problem random_problem(const Outline& outline, Index samples);
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings);
 /// The data must have been read with a memo.

@@ -1,22 +1,10 @@
 #include "train/scaling.hpp"
 
+#include "base/error.hpp"
 #include "runtime/standardization.hpp"
 
 namespace covey {
 namespace {
-
-bool gives_normalization(const TrainSettings& settings) {
-  return settings.task.standardize || !settings.mean.empty() || !settings.deviation.empty();
-}
-
-/// The origin's, unless it has none or the model has its own.
-Normalization inherited_normalization(const Description& description, const Origin& origin) {
-  const Index channels = description.input.channels();
-  const Normalization plain = read_normalization({}, channels);
-  const Normalization theirs = normalization_in(origin.model, channels).value_or(plain);
-  const bool is_wanted = normalization_in(description.model.text, channels) == plain;
-  return is_wanted && theirs != plain ? theirs : Normalization{};
-}
 
 Normalization measured_normalization(const Group& group, const Dataset& train) {
   Normalization measured =
@@ -29,49 +17,85 @@ Normalization measured_normalization(const Group& group, const Dataset& train) {
 
 }  // namespace
 
-void inherit_scale(Description& description, Dataset& train, const Origin& origin,
-                   const TrainSettings& settings) {
+InputScaling::InputScaling(const TrainSettings& settings, bool is_side_table,
+                           InputDescription known, const Normalization& own)
+    : settings_(settings), is_side_table_(is_side_table), known_(std::move(known)) {
+  const Normalization plain = read_normalization({}, std::ssize(own.mean));
+  if (own == plain && known_.normalization != plain) inherited_ = known_.normalization;
+}
+
+bool InputScaling::is_given() const {
+  return settings_.task.standardize ||
+         (!is_side_table_ && !(settings_.mean.empty() && settings_.deviation.empty()));
+}
+
+std::optional<Standardize> InputScaling::standardize() const {
+  return is_side_table_ && settings_.task.standardize ? Standardize::channel
+                                                      : settings_.task.standardize;
+}
+
+void InputScaling::inherit(InputDescription& input, Dataset& train) const {
   const double own = train.inputs.divisor;
-  if (!settings.reading.pixel_scale) adapt_scale(train, origin.scale);
-  if (train.inputs.divisor != own) description.pixel_scale = train.inputs.divisor;
-  if (gives_normalization(settings)) return;
-  if (origin.standardize == Standardize::sample) description.standardize = Standardize::sample;
-  if (inherited_normalization(description, origin) == Normalization{}) return;
-  description.standardize = origin.standardize;
+  if (!settings_.reading.pixel_scale && !is_side_table_)
+    adapt_scale(train, {known_.usual_range(), known_.pixel_scale});
+  if (train.inputs.divisor != own) input.pixel_scale = train.inputs.divisor;
+  if (is_given()) return;
+
+  if (known_.standardize == Standardize::sample) input.standardize = Standardize::sample;
+  if (inherited_ == Normalization{}) return;
+  input.standardize = known_.standardize;
   train.notes.emplace_back("the inputs keep the mean and the deviation of the starting weights");
-  if (const auto doubt = doubt_of_range(train, origin.scale.range)) {
-    train.doubts.push_back(settings.reading.accepted.confirmed(
+  if (const auto doubt = doubt_of_range(train, known_.usual_range())) {
+    train.doubts.push_back(settings_.reading.accepted.confirmed(
         Risk::scales, *doubt + ". --standardize replaces the mean and the deviation of --init"));
   }
 }
 
-void match_scale(Dataset& validation, const Description& description,
-                 const TrainSettings& settings) {
-  if (description.pixel_scale) validation.inputs.divisor = *description.pixel_scale;
-  if (description.standardize == Standardize::sample) return;
-  if (!settings.reading.pixel_scale && settings.edition != Edition::first)
-    adapt_scale(validation, {description.bulk});
-  if (const auto doubt = doubt_of_range(validation, description.bulk))
-    validation.doubts.push_back(settings.reading.accepted.confirmed(Risk::scales, *doubt));
-}
-
-Normalization input_normalization(const Group& group, const Description& description,
-                                  const Dataset& train, const Origin& origin,
-                                  const TrainSettings& settings, bool has_begun) {
-  if (settings.task.standardize == Standardize::channel) {
-    const auto stored = normalization_in(origin.model, description.input.channels());
-    return has_begun && stored ? *stored : measured_normalization(group, train);
+void InputScaling::settle(InputDescription& input, Dataset& train, bool has_begun) const {
+  input.standardize = has_begun ? known_.standardize : standardize();
+  if (!has_begun) {
+    inherit(input, train);
+  } else if (!settings_.init.empty() && !settings_.reading.pixel_scale) {
+    input.pixel_scale = known_.pixel_scale;
+    train.inputs.divisor = known_.pixel_scale.value_or(train.inputs.divisor);
   }
-  if (gives_normalization(settings) || settings.init.empty())
-    return {settings.mean, settings.deviation};
-  return inherited_normalization(description, origin);
+  input.range = train.seen_range();
+  input.bulk = train.seen_bulk();
 }
 
-Task with_inherited_scaling(Task task, const Origin& origin, const TrainSettings& settings) {
-  const bool fits = is_of_values(task.loss) &&
-                    std::ssize(origin.target_scaling.mean) == task.outputs() &&
-                    std::ssize(origin.target_scaling.deviation) == task.outputs();
-  if (fits && !settings.task.standardize) task.scaling = origin.target_scaling;
+void InputScaling::match(const InputDescription& input, Dataset& validation) const {
+  if (is_side_table_) return;
+  if (input.pixel_scale) validation.inputs.divisor = *input.pixel_scale;
+  if (input.standardize == Standardize::sample) return;
+  if (!settings_.reading.pixel_scale && settings_.edition != Edition::first)
+    adapt_scale(validation, {input.bulk});
+  if (const auto doubt = doubt_of_range(validation, input.bulk))
+    validation.doubts.push_back(settings_.reading.accepted.confirmed(Risk::scales, *doubt));
+}
+
+Normalization InputScaling::given(Index channels) const {
+  if (is_side_table_) return {};
+  for (const auto& [key, numbers] :
+       {std::pair("mean", settings_.mean), {"std", settings_.deviation}}) {
+    const std::string misfit = numbers.empty() ? "" : channel_misfit(numbers.size(), channels);
+    if (!misfit.empty()) throw AgreedError(Status::usage, fmt::format("--{} {}", key, misfit));
+  }
+  return {settings_.mean, settings_.deviation};
+}
+
+Normalization InputScaling::normalization(const Group& group, const Dataset& train,
+                                          bool has_begun) const {
+  if (standardize() == Standardize::channel) {
+    const bool is_stored = has_begun && known_.normalization != Normalization{};
+    return is_stored ? known_.normalization : measured_normalization(group, train);
+  }
+  return is_given() || settings_.init.empty() ? given(train.inputs.shape.channels()) : inherited_;
+}
+
+Task with_inherited_scaling(Task task, const Normalization& known, const TrainSettings& settings) {
+  const bool fits = is_of_values(task.loss) && std::ssize(known.mean) == task.outputs() &&
+                    std::ssize(known.deviation) == task.outputs();
+  if (fits && !settings.task.standardize) task.scaling = known;
   return task;
 }
 

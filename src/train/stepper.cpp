@@ -11,22 +11,25 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
                  const TrainSettings& settings)
     : device_(device),
       backend_(*device.backend),
+      problem_(problem),
       stream_(stream),
       settings_(settings),
-      loss_(problem.task(), problem.graph.input(), settings.label_smoothing),
+      loss_(problem.outputs(), problem.graph, settings.label_smoothing),
       parts_(settings.exactness.parts_of(settings.batch_size, device.group)),
       capacity_(my_share(portion_of(stream.batch(0), 0)).size()),
       plan_(plan_to_fit(device, problem, stream, settings, parts_)),
       updater_(device, problem.layout, update_rule(settings), settings.accumulate > 1, parts_),
       fixed_(backend_.allocate(problem.layout.fixed().size(), backend_.traits().parameters)),
       scores_(backend_.allocate(loss_.sums_of(capacity_), Type::f64)),
+      loss_states_(backend_.allocate(loss_.count() * sizeof(op::StepState), Type::u8)),
       network_{problem.graph, problem.layout, updater_.exchange().weights(), fixed_.tensor(),
                updater_.exchange().gradients()},
-      feeder_(backend_, problem.train.inputs, problem.train.targets,
-              {capacity_, plan_.scratch_bytes, problem.graph.standardizes_samples(),
-               settings.augment.mixup}),
+      feeder_(backend_, fields_of(problem.train, problem.graph, /*with_targets=*/true),
+              {capacity_, plan_.scratch_bytes, settings.augment.mixup}),
       step_state_outbox_(backend_, sizeof(op::StepState), Type::u8),
+      loss_states_outbox_(backend_, loss_states_.tensor().size, Type::u8),
       scores_inbox_(backend_, loss_.sums_of(capacity_ * settings.accumulate), Type::f64) {
+  loss_.take_targets_from(feeder_);
   device.group.agree([&] { compile(); });
 }
 
@@ -43,7 +46,7 @@ Batch Stepper::batch_of(Index portion_size) const {
   batch.parts = parts_;
   batch.training = true;
   batch.seed = settings_.seed;
-  batch.state = updater_.step_state();
+  batch.state = loss_states_.tensor();
   batch.scores = scores_.tensor();
   return batch;
 }
@@ -97,17 +100,24 @@ void Stepper::share_statistics() {
   upload<double>(backend_, values, statistics);
 }
 
-double Stepper::weight_of(Range batch) const {
-  if (const auto each = loss_.even_weight(settings_.augment.uncovers())) {
-    return *each * static_cast<double>(batch.size());
-  }
-  ExactSum total;
-  const Range mine = my_share(batch);
-  for (Index position = mine.begin; position < mine.end; ++position) {
-    total += loss_.weight_of(stream_.data().targets, stream_.draw(position));
-  }
-  device_.group.sum(ExactSum::digits_of({&total, 1}));
-  return total.value();
+void Stepper::send_states(Index step, double rate) {
+  const op::UpdateRule rule = update_rule(settings_);
+  step_state_outbox_.send(updater_.step_state(), [&](const Tensor& staged) {
+    *staged.data<op::StepState>() = {.rate = rate,
+                                     .first_correction = 1 - std::pow(rule.beta1, step + 1),
+                                     .second_correction = 1 - std::pow(rule.beta2, step + 1)};
+  });
+
+  const Range batch = stream_.batch(step);
+  const std::vector<double> weights = loss_.weights_of(
+      device_.group, problem_.train, batch.size(), my_share(batch),
+      [this](Index position) { return stream_.draw(position); }, settings_.augment.uncovers());
+  loss_states_outbox_.send(loss_states_.tensor(), [&](const Tensor& staged) {
+    std::ranges::transform(weights, staged.data<op::StepState>(), [&](double weight) {
+      return op::StepState{.loss_scale = weight > 0 ? 1 / weight : 0,
+                           .dice_scale = 1 / static_cast<double>(batch.size())};
+    });
+  });
 }
 
 void Stepper::read_ahead(Index step, Index portion) {
@@ -123,15 +133,8 @@ void Stepper::read_ahead(Index step, Index portion) {
 
 void Stepper::queue(Index step, double rate, Timeline* timeline) {
   const Range batch = stream_.batch(step);
-  const double weight = weight_of(batch);
-  const op::UpdateRule rule = update_rule(settings_);
-  step_state_outbox_.send(updater_.step_state(), [&](const Tensor& staged) {
-    *staged.data<op::StepState>() = {.rate = rate,
-                                     .loss_scale = weight > 0 ? 1 / weight : 0,
-                                     .first_correction = 1 - std::pow(rule.beta1, step + 1),
-                                     .second_correction = 1 - std::pow(rule.beta2, step + 1),
-                                     .dice_scale = 1 / static_cast<double>(batch.size())};
-  });
+  send_states(step, rate);
+
   for (Index i = 0; i < portions_in(batch); ++i) {
     const Range portion = portion_of(batch, i);
     const Range mine = my_share(portion);
@@ -146,21 +149,23 @@ void Stepper::queue(Index step, double rate, Timeline* timeline) {
   queued_.push(batch);
 }
 
-std::vector<Tally> Stepper::collect() {
+std::vector<Tallies> Stepper::collect() {
   const Range batch = queued_.front();
   queued_.pop();
   const double* next = scores_inbox_.receive().data<double>();
-  const auto take = [&](Index samples) {
-    const std::span sums(std::exchange(next, next + loss_.sums_of(samples)),
-                         loss_.sums_of(samples));
-    return Tally::of(sums, samples);
-  };
-  std::vector<Tally> rows(parts_ ? parts_->count() : 1);
+  std::vector<Tallies> rows(parts_ ? parts_->count() : 1, problem_.outputs().blank_tallies());
   const Range mine = parts_ ? parts_->mine() : Range{0, 1};
   for (Index i = 0; i < portions_in(batch); ++i) {
     const Range portion = portion_of(batch, i);
-    for (Index row = mine.begin; row < mine.end; ++row)
-      rows[row] += take((parts_ ? portion.part(row, parts_->count()) : my_share(portion)).size());
+    for (Index which = 0; which < loss_.count(); ++which) {
+      for (Index row = mine.begin; row < mine.end; ++row) {
+        const Index samples =
+            (parts_ ? portion.part(row, parts_->count()) : my_share(portion)).size();
+        const Index size = loss_.loss(which).sums_of(samples);
+        rows[row].outputs[which].tally +=
+            Tally::of(std::span(std::exchange(next, next + size), size), samples);
+      }
+    }
   }
   return rows;
 }

@@ -4,7 +4,7 @@
 #include <queue>
 
 #include "exchange/updater.hpp"
-#include "objective/task_loss.hpp"
+#include "objective/joint_loss.hpp"
 #include "run/continuation.hpp"
 #include "runtime/feeder.hpp"
 #include "train/memory_plan.hpp"
@@ -40,7 +40,7 @@ class Stepper {
   void queue(Index step, double rate, Timeline* timeline = nullptr);
   /// Waits for the oldest queued step, and returns this rank's share of its scores. An exact run
   /// has a row for each part, of which those of other ranks are zero.
-  std::vector<Tally> collect();
+  std::vector<Tallies> collect();
 
  private:
   /// --accumulate takes a batch in portions. They differ in size, and in whether the update
@@ -50,8 +50,8 @@ class Stepper {
   Index portions_in(Range batch) const { return std::min(settings_.accumulate, batch.size()); }
   Range portion_of(Range batch, Index i) const { return batch.part(i, settings_.accumulate); }
   Range my_share(Range samples) const;
-  /// Of all the targets of a batch, on all ranks.
-  double weight_of(Range batch) const;
+  /// For the update, and for each of the losses.
+  void send_states(Index step, double rate);
   Batch batch_of(Index portion_size) const;
   void compile();
   /// Has the feeder expect the portions after this one.
@@ -59,19 +59,20 @@ class Stepper {
 
   const Device& device_;
   Backend& backend_;
+  const Problem& problem_;
   const SampleStream& stream_;
   const TrainSettings& settings_;
-  TaskLoss loss_;
+  JointLoss loss_;
   std::optional<Parts> parts_;  ///< of each portion, in an exact run
   Index capacity_;
   MemoryPlan plan_;
 
   Updater updater_;
-  Buffer fixed_, scores_;
+  Buffer fixed_, scores_, loss_states_;
   Network network_;
   Feeder feeder_;
   std::pair<Index, Index> expected_;  ///< the last step and portion that it was told of
-  Outbox step_state_outbox_;
+  Outbox step_state_outbox_, loss_states_outbox_;
   Inbox scores_inbox_;
   std::queue<Range> queued_;  ///< the batches whose scores are on their way
   std::map<PortionKind, std::size_t> variants_;

@@ -4,6 +4,7 @@
 
 #include "data/scales.hpp"
 #include "objective/census.hpp"
+#include "objective/joint_loss.hpp"
 #include "run/holdout.hpp"
 
 namespace covey {
@@ -12,7 +13,7 @@ namespace {
 /// That is how series look when they are taken for images. Later layers may well be left with less
 /// than a kernel.
 std::optional<std::string> doubt_of_kernels(const Graph& graph) {
-  const Shape pixels = graph.input().spatial();
+  const Shape pixels = leading_shape(graph).spatial();
   for (const Node& node : graph.nodes()) {
     if (node.type != "conv" || graph.nodes()[node.inputs.front()].shape.spatial() != pixels)
       continue;
@@ -22,37 +23,49 @@ std::optional<std::string> doubt_of_kernels(const Graph& graph) {
       return fmt::format(
           "the kernel of {} is {} wide along an axis where its input of {} has {}, so it mostly "
           "sees padding{}",
-          graph.layer_of(node).name, weight[axis + 2], shape_text(graph.input()), pixels[axis],
+          graph.layer_of(node).name, weight[axis + 2], shape_text(leading_shape(graph)),
+          pixels[axis],
           pixels.rank() == 2 ? ". If the samples are series, give --layout ncl or nlc" : "");
     }
   }
   return std::nullopt;
 }
 
+/// Returns a doubt of the output's classes.
+std::optional<std::string> take_census(const Group& group, const TrainSettings& settings,
+                                       const Outputs::Trained& output, Problem& problem) {
+  const Census train(group, output.task(), problem.train.of_output(output.index));
+  problem.censuses.emplace_back("train", output.prefix(": ") + train.text());
+  if (!problem.validation) return std::nullopt;
+  const Census validation(group, output.task(), problem.validation->of_output(output.index));
+  problem.censuses.emplace_back(problem.validation->name == "test" ? "test" : "val",
+                                output.prefix(": ") + validation.text());
+
+  const Accepted* accepted = holds_out(settings) ? nullptr : &settings.reading.accepted;
+  std::optional<std::string> doubt;
+  group.agree([&] { doubt = train.doubt_of_classes(output.task(), validation, accepted); });
+  return doubt;
+}
+
 }  // namespace
 
 void take_stock(const Group& group, const TrainSettings& settings, Problem& problem) {
-  const Census train(group, problem.task(), problem.train);
-  std::optional<Census> validation;
-  problem.censuses = {{"train", train.text()}};
-  if (problem.validation) {
-    validation.emplace(group, problem.task(), *problem.validation);
-    problem.censuses.emplace_back(problem.validation->name == "test" ? "test" : "val",
-                                  validation->text());
-  }
-
-  problem.warnings = problem.description.model.warnings;
+  const Description& description = problem.description;
+  problem.warnings = description.model.warnings;
   const auto add = [&](const std::optional<std::string>& doubt) {
     if (doubt) problem.warnings.push_back(*doubt);
   };
-  if (validation) {
-    const Accepted* accepted = holds_out(settings) ? nullptr : &settings.reading.accepted;
-    group.agree([&] { add(train.doubt_of_classes(problem.task(), *validation, accepted)); });
-  }
+  for (const Outputs::Trained& output : problem.outputs().trained())
+    add(take_census(group, settings, output, problem));
   add(doubt_of_kernels(problem.graph));
-  if (!settings.reading.pixel_scale && !problem.description.standardize &&
-      settings.deviation.empty())
-    add(doubt_of_scale(problem.train));
+  for (std::size_t i = 0; i < description.inputs.size(); ++i) {
+    const Dataset& data = problem.train.inputs[i];
+    if (i != description.leading())
+      problem.censuses.emplace_back("input", description.inputs[i].name + ": " + range_text(data));
+    if (!settings.reading.pixel_scale && !description.inputs[i].standardize &&
+        settings.deviation.empty())
+      add(doubt_of_scale(data));
+  }
   if (settings.edition == Edition::first && (settings.is_steered() || settings.monitor) &&
       problem.validation && problem.validation->name == "test")
     add("this run began by choosing by the test split, so its test scores will flatter it");

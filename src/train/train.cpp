@@ -45,10 +45,9 @@ class Loop {
     stepper_.load(start.state);
     const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness)};
     if (problem.validation)
-      evaluator_.emplace(device, stepper_.network(), problem.objective(), *problem.validation,
-                         pace);
+      evaluator_.emplace(device, stepper_.network(), problem.outputs(), *problem.validation, pace);
     if (problem.guide)
-      guide_.emplace(device, stepper_.network(), problem.objective(), *problem.guide, pace);
+      guide_.emplace(device, stepper_.network(), problem.outputs(), *problem.guide, pace);
     // The same command again must continue, not stop where it stands.
     if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
   }
@@ -126,10 +125,10 @@ class Loop {
     const LaunchSettings& launch = run_.launch;
     const bool save_due =
         !launch.checkpoint_steps && save_clock_.seconds() > launch.checkpoint_seconds;
-    const std::vector<Tally> mine = stepper_.collect();
+    const std::vector<Tallies> mine = stepper_.collect();
     // A failed write asks for a save, which is where it is thrown on all ranks.
     std::array votes{stop_requested() ? 1.0 : 0.0, save_due || checkpointer_.failed() ? 1.0 : 0.0};
-    const Tally tally = Tally::total(group_, mine, votes);
+    const Tallies tally = Tallies::total(group_, mine, votes);
     wishes = {wishes.stop || votes[0] > 0, wishes.save || votes[1] > 0};
     if (!std::isfinite(tally.loss())) {
       tell(&Observer::paused);

@@ -28,7 +28,9 @@ const Mode kTraining{.training = true, .label_smoothing = 0.1};
 Dataset samples_for(const Graph& graph) {
   const Field labels = Field::blank(kSamples, {}, Type::i32);
   std::ranges::copy(std::array{2, 0, 1}, labels.values<std::int32_t>().begin());
-  return random_dataset(graph.input(), labels);
+  Dataset data = random_dataset(graph.input(), kSamples);
+  data.targets = labels;
+  return data;
 }
 
 /// One pass, forward and backward, over a fixed batch.
@@ -46,16 +48,15 @@ class Pass {
 
     const auto pixels = samples_for(graph).inputs;
     const auto bytes = pixels.memory.bytes();
-    const Batch batch{.samples = kSamples,
-                      .parts = mode.parts,
-                      .training = mode.training,
-                      .draws = trial_.records<Draw>({{0, 10}, {1, 11}, {2, 12}}),
-                      .inputs = trial_.records(std::vector(bytes.begin(), bytes.end())),
-                      .targets = trial_.numbers({2, 0, 1}, Type::i32),
-                      .divisor = 255,
-                      .input_shape = graph.input(),
-                      .state = trial_.records<op::StepState>({{}}),
-                      .scores = scores_};
+    const Batch batch{
+        .samples = kSamples,
+        .parts = mode.parts,
+        .training = mode.training,
+        .draws = trial_.records<Draw>({{0, 10}, {1, 11}, {2, 12}}),
+        .inputs = {{trial_.records(std::vector(bytes.begin(), bytes.end())), graph.input(), 255}},
+        .targets = trial_.numbers({2, 0, 1}, Type::i32),
+        .state = trial_.records<op::StepState>({{}}),
+        .scores = scores_};
     const Network network{graph, layout_, parameters_.slice(layout_.trained()),
                           parameters_.slice(layout_.fixed()), gradients_};
     CompileOptions options = CompileOptions::of(*device_.backend);

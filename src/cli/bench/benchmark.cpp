@@ -85,9 +85,10 @@ Json times_json(const std::string& name, const StageTimes& t) {
 Problem benchmark_problem(const Group& group, const TrainSettings& settings,
                           const ModelEnds& ends) {
   constexpr Index kMostPixels = Index{1} << 22;
-  const Graph graph = load_graph(group, settings, ends);
-  return random_problem(graph, std::clamp<Index>(kMostPixels / graph.input().size(), 2, 4096),
-                        settings.task);
+  const Outline outline = outline_without_data(group, settings, ends);
+  return random_problem(
+      outline,
+      std::clamp<Index>(kMostPixels / outline.description.lead().network_shape().size(), 2, 4096));
 }
 
 Summary bench(const Device& device, const Problem& problem, TrainSettings settings, double seconds,

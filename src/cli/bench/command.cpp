@@ -33,13 +33,15 @@ Status bench_command(Invocation& call) {
   call.world().on_chief([&] {
     WriteGuard guard = call.guard(overwrite);
     add_training(guard, settings);
-    guard.add_inputs(problem.train.sources);
+    guard.add_inputs(problem.train.lead().sources);
     claim_trace(guard, trace);
   });
   const Device device = open_device(call.world(), device_settings, call.log());
-  call.log().fact("model", fmt::format("{} on {} {}s of {}, batch {}", problem.graph.name(),
-                                       problem.train.name, sample_noun(problem.graph.input()),
-                                       shape_text(problem.graph.input()), settings.batch_size));
+  call.log().fact(
+      "model",
+      fmt::format("{} on {} {}s of {}, batch {}", problem.graph.name(), problem.train.name,
+                  sample_noun(problem.description.lead().network_shape()),
+                  shape_text(problem.description.lead().network_shape()), settings.batch_size));
   adapt_device(device, {.settings = settings}, call.log());
   tell_how_it_was_read(problem.train, call.log());
   const auto [text, json] = bench(device, problem, settings, seconds, trace);

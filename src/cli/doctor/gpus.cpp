@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "cli/doctor/checks.hpp"
+#include "formats/model_tasks.hpp"
 #include "train/problem.hpp"
 #include "train/stepper.hpp"
 
@@ -23,9 +24,10 @@ constexpr auto kNetwork = R"(layers = [
 /// How the trained weights change in the first step.
 std::vector<double> first_step(const Device& device) {
   const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {.flip = true, .crop = true}};
-  const Problem problem = random_problem(
-      read_graph({"the doctor's network", kNetwork}, ModelEnds::of(Shape{12, 12, 3}, 10)),
-      settings.batch_size);
+  const ModelFile model{"the doctor's network", kNetwork};
+  const Graph graph = read_graph(model, ModelEnds::of(Shape{12, 12, 3}, 10));
+  const Problem problem =
+      random_problem({assumed_description(model, graph, {}), graph}, settings.batch_size);
   const SampleStream stream = stream_of(problem, settings);
   const std::vector<float> before = initial_parameters(problem.layout, settings.seed);
 

@@ -15,13 +15,10 @@ Status summary_command(Invocation& call) {
     return Status::done;
   }
   complete(call.world(), settings);
-  const auto assume = [&](const Graph& graph) {
-    return std::pair(graph, assumed_task(graph, settings.task));
-  };
-  const auto [graph, task] = settings.data.empty()
-                                 ? assume(load_graph(call.world(), settings, ends))
-                                 : outline_problem(call.world(), settings);
-  const auto [text, json] = summarize(graph, task, settings);
+  const auto [description, graph] = settings.data.empty()
+                                        ? outline_without_data(call.world(), settings, ends)
+                                        : outline_problem(call.world(), settings);
+  const auto [text, json] = summarize(graph, description.outputs, settings);
   call.log().line("{}", text);
   call.answer(json);
   return Status::done;

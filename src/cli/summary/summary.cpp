@@ -6,12 +6,12 @@
 #include "base/text.hpp"
 #include "compile/compile.hpp"
 #include "exchange/updater.hpp"
+#include "objective/joint_loss.hpp"
 #include "objective/objective.hpp"
-#include "objective/task_loss.hpp"
 
 namespace covey {
 
-Summary summarize(const Graph& graph, const Task& task, const TrainSettings& settings) {
+Summary summarize(const Graph& graph, const Outputs& outputs, const TrainSettings& settings) {
   const ParameterLayout layout(graph);
   std::vector<Row> rows{{"layer", "type", "output", "parameters", "multiply-adds"}};
   std::vector<Json> layers;
@@ -20,7 +20,7 @@ Summary summarize(const Graph& graph, const Task& task, const TrainSettings& set
   for (int i = 0; i < std::ssize(graph.layers()); ++i) {
     const Layer& layer = graph.layers()[i];
     const Shape& shape = graph.nodes()[layer.output()].shape;
-    const Shape sides = shape.widened(graph.input().rank());
+    const Shape sides = shape.widened(leading_shape(graph).rank());
     const Index cost = graph.multiply_adds(layer);
     operations += cost;
     std::string type = layer.type;
@@ -28,7 +28,7 @@ Summary summarize(const Graph& graph, const Task& task, const TrainSettings& set
     if (!layer.trainable) type += ", frozen";
     rows.push_back(
         {layer.name, type, shape_text(shape), blank_if_zero(layout.count(i)), blank_if_zero(cost)});
-    if (i == 0) continue;
+    if (layer.type == "input") continue;
     layers.push_back(Json::object({{"name", layer.name},
                                    {"type", layer.type},
                                    {"shape", Json::array({sides.begin(), sides.end()})},
@@ -38,7 +38,7 @@ Summary summarize(const Graph& graph, const Task& task, const TrainSettings& set
   rows.push_back({"total", "", "", with_commas(layout.count()), with_commas(operations)});
 
   const Index samples = divide_up(settings.batch_size, settings.accumulate);
-  const TaskLoss loss(task, graph.input());
+  const JointLoss loss(outputs, graph);
   const std::size_t activations = compile_gradient(Network::unallocated(graph, layout),
                                                    {.samples = samples, .training = true}, loss, {})
                                       .arena_bytes;

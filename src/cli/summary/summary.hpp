@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "graph/graph.hpp"
+#include "objective/outputs.hpp"
 #include "run/settings.hpp"
 
 namespace covey {
@@ -13,6 +14,6 @@ struct Summary {
 };
 
 /// The memory is that of training in float32 with these settings on one rank.
-Summary summarize(const Graph& graph, const Task& task, const TrainSettings& settings);
+Summary summarize(const Graph& graph, const Outputs& outputs, const TrainSettings& settings);
 
 }  // namespace covey

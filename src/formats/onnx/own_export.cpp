@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "formats/onnx_origin.hpp"
+#include "graph/properties.hpp"
+#include "objective/scorecard.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -41,29 +43,68 @@ std::vector<double> take_off(const File& file, FileNode* node, std::string& last
   return operand;
 }
 
+/// The node that gives this value. Null if there is none.
+FileNode* giving(File& file, const std::string& value) {
+  const auto found = std::ranges::find_if(file.nodes, [&](const FileNode& node) {
+    return !node.outputs.empty() && node.outputs.front() == value;
+  });
+  return found != file.nodes.end() ? &*found : nullptr;
+}
+
+/// The node whose result `node` takes first, if that applies the constant whose name ends so.
+FileNode* step_before(File& file, const FileNode* node, std::string_view constant) {
+  FileNode* before =
+      node != nullptr && !node->inputs.empty() ? giving(file, node->inputs.front()) : nullptr;
+  return before != nullptr && before->inputs.size() == 2 && before->inputs[1].ends_with(constant)
+             ? before
+             : nullptr;
+}
+
+/// Empty if there is only one.
+std::vector<std::string> ports_in(const Entries& metadata, const std::string& key) {
+  if (!metadata.contains(key)) return {};
+  return texts_in(Json::parse_foreign(metadata.at(key), "the metadata"));
+}
+
 }  // namespace
 
 OwnExport::OwnExport(File& file) {
   if (file.producer != "covey") return;
   metadata_ = file.metadata;
-  std::string last = "input";
-  inputs_.mean = take_off(file, applying(file, "Sub", "input/mean"), last);
-  inputs_.deviation = take_off(file, applying(file, "Div", "input/std"), last);
+  const std::vector<std::string> inputs = ports_in(metadata_, "inputs");
+  for (const std::string& name : inputs.empty() ? std::vector<std::string>{"input"} : inputs) {
+    std::string last = name;
+    inputs_[name].mean = take_off(file, applying(file, "Sub", name + "/mean"), last);
+    inputs_[name].deviation = take_off(file, applying(file, "Div", name + "/std"), last);
+  }
 
-  FileNode* spread = applying(file, "Mul", "/target_std");
-  FileNode* shift = applying(file, "Add", "/target_mean");
-  if (spread != nullptr && shift != nullptr && metadata_.contains("target_std")) {
+  const std::vector<std::string> outputs = ports_in(metadata_, "outputs");
+  if (outputs.empty()) take_off_scaling(file, "", applying(file, "Add", "/target_mean"));
+  for (const std::string& name : outputs)
+    take_off_scaling(file, name + '/', step_before(file, giving(file, name), "/target_mean"));
+}
+
+void OwnExport::take_off_scaling(File& file, const std::string& prefix, FileNode* shift) {
+  FileNode* spread = step_before(file, shift, "/target_std");
+  if (spread != nullptr && metadata_.contains(prefix + "target_std")) {
     bypass(*spread);
     bypass(*shift);
   } else {
-    metadata_.erase("target_std");
-    metadata_.erase("target_mean");
+    metadata_.erase(prefix + "target_std");
+    metadata_.erase(prefix + "target_mean");
   }
 }
 
 void OwnExport::restore(ModelFile& model) const {
-  if (inputs_ != Normalization{})
-    model = with_normalization(model, inputs_, read_graph(model, {}).input().channels());
+  if (inputs_.empty()) return;
+  Blueprint blueprint = blueprint_of(model);
+  for (Blueprint::Layer& layer : blueprint.layers) {
+    if (layer.type != "input" || !inputs_.contains(layer.name)) continue;
+    const auto& [mean, deviation] = inputs_.at(layer.name);
+    if (!mean.empty()) set_item(layer.table, property("mean", mean));
+    if (!deviation.empty()) set_item(layer.table, property("std", deviation));
+  }
+  model.text = blueprint.json();
   if (!metadata_.empty()) model.original = OnnxOrigin{metadata_}.text();
 }
 

@@ -16,7 +16,9 @@ class OwnExport {
   void restore(ModelFile& model) const;
 
  private:
-  Normalization inputs_;
+  void take_off_scaling(File& file, const std::string& prefix, FileNode* shift);
+
+  std::map<std::string, Normalization> inputs_;  ///< by their names
   Entries metadata_;
 };
 

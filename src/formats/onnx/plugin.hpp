@@ -28,8 +28,6 @@ extern "C" [[gnu::visibility("default")]] bool covey_decode_onnx(std::span<const
 
 /// Sets `bytes` to an ONNX file of the graph as it is evaluated: scaled pixels in, and channels
 /// first at both ends. `weights` must fit it. False if the file would be too large.
-extern "C" [[gnu::visibility("default")]] bool covey_encode_onnx(const covey::Graph& graph,
-                                                                 const covey::OnnxOutput& output,
-                                                                 const covey::NamedArrays& weights,
-                                                                 const covey::Metadata& metadata,
-                                                                 std::string& bytes);
+extern "C" [[gnu::visibility("default")]] bool covey_encode_onnx(
+    const covey::Graph& graph, const std::vector<covey::OnnxOutput>& outputs,
+    const covey::NamedArrays& weights, const covey::Metadata& metadata, std::string& bytes);

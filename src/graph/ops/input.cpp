@@ -1,4 +1,4 @@
-// The first node of every graph: it gathers, distorts and normalises the batch's samples.
+// Where a graph begins: it gathers, distorts and normalises the batch's samples.
 #include <limits>
 
 #include "graph/call.hpp"
@@ -22,12 +22,15 @@ class Input final : public LinearOperation {
 
   Tensor forward(Call& call, const Tensors& /*x*/) const override {
     const Batch& batch = call.batch;
+    const Batch::Input input = batch.inputs.empty() ? Batch::Input{} : batch.inputs[call.port];
     const Tensor scaling = is_standardized_
-                               ? batch.own_scaling
-                               : call.constant(normalization_.scaling(batch.divisor), Type::f64);
-    return call.emit(op::AssembleBatch{batch.samples, as_image(batch.input_shape), as_image(shape_),
-                                       Random(batch.seed, Purpose::noise), batch.inputs, scaling,
-                                       batch.draws, call.output()});
+                               ? input.own_scaling
+                               : call.constant(normalization_.scaling(input.divisor), Type::f64);
+    const Random noise(batch.seed, Purpose::noise);
+    return call.emit(
+        op::AssembleBatch{batch.samples, as_image(input.shape), as_image(shape_),
+                          call.port == 0 ? noise : noise.branch(-call.port), input.rows, scaling,
+                          input.own_draws ? input.own_draws : batch.draws, call.output()});
   }
 
   Tensors backward(const Call& /*call*/, const Tensors& /*x*/,

@@ -25,37 +25,55 @@ Run fold_of(Run run, Index fold) {
 }
 
 std::vector<std::string> prediction_files(const Problem& problem) {
-  if (problem.objective().csv_header().empty()) return {"predictions.h5"};
+  if (!fit_a_table(problem.outputs())) return {"predictions.h5"};
   return {"predictions.csv", "predictions.h5"};
+}
+
+/// For each trained output, with room for all samples on the chief.
+std::vector<Predictions> blank_predictions(const Group& group, const Outputs& outputs,
+                                           const SampleSet& all, const std::vector<Index>& folds) {
+  std::vector<Predictions> blank;
+  for (const Outputs::Trained& output : outputs.trained()) {
+    const Shape shape = output.objective->prediction_shape(all.shape());
+    Array values{{folds.size()}, {}};
+    values.dims.insert(values.dims.end(), shape.begin(), shape.end());
+    group.on_chief([&] { values.values.resize(folds.size() * shape.size()); });
+    blank.push_back({std::move(values), {}, all.targets[output.index].values, folds});
+  }
+  return blank;
+}
+
+void put_in_place(const Array& part, const SampleSet& held, Array& all) {
+  const Index width = std::ssize(part.values) / held.size();
+  for (Index n = 0; n < held.size(); ++n)
+    std::copy_n(&part.values[n * width], width, &all.values[held.row(n) * width]);
 }
 
 /// Has each fold's model predict the samples that it never saw.
 void write_fold_predictions(const Device& device, const Run& run, const Problem& problem) {
-  Dataset all = problem.train;
+  SampleSet all = problem.train;
   all.subset.clear();
-  const std::vector<Index> folds = folds_of(all, problem.objective(), run.settings);
-  const Shape shape = problem.objective().prediction_shape(all.inputs.shape);
-  const std::size_t width = shape.size();
-  Predictions predictions{{{folds.size()}, {}}, {}, all.targets, folds};
-  for (const Index side : shape) predictions.values.dims.push_back(side);
-  std::vector<float>& values = predictions.values.values;
-  device.group.on_chief([&] { values.resize(folds.size() * width); });
+  const std::vector<Index> folds = folds_of(all, problem.outputs(), run.settings);
+  std::vector<Predictions> predictions =
+      blank_predictions(device.group, problem.outputs(), all, folds);
+
   Log silent;
   for (Index fold = 1; fold <= run.settings.folds; ++fold) {
     enter_phase(Phase::loading, 0);
     const TrainedModel model(device, fold_of(run, fold).folder, false, silent);
-    const Dataset held = hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
+    const SampleSet held =
+        hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
     enter_phase(Phase::evaluating, 0);
     const Index batch = divide_up(run.settings.batch_size, run.settings.accumulate);
-    const Array part = model.evaluator(held, batch).predictions();
-    for (Index n = 0; device.group.is_chief() && n < held.size(); ++n) {
-      std::copy_n(&part.values[n * width], width, &values[held.row(n) * width]);
-    }
+    const std::vector<Array> parts = model.evaluator(held, batch).predictions();
+    for (std::size_t i = 0; device.group.is_chief() && i < parts.size(); ++i)
+      put_in_place(parts[i], held, predictions[i].values);
   }
+
   enter_phase(Phase::saving, 0);
   device.group.on_chief([&] {
     for (const std::string& name : prediction_files(problem)) {
-      write_predictions(run.folder + '/' + name, problem.objective(), predictions);
+      write_predictions(run.folder + '/' + name, problem.outputs(), predictions);
     }
   });
 }
@@ -98,7 +116,9 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
   const RankResources resources = claim_resources(world, device, log);
   check_devices(world, resources, list.jobs(), log);
   describe(problem, log);
-  problem.objective().check_folds(problem.train.targets, *run.settings.folds, log);
+  for (const Outputs::Trained& output : problem.outputs().trained())
+    output.objective->check_folds(problem.train.targets[output.index].values, *run.settings.folds,
+                                  log);
 
   JobFolder jobs(
       world, list.jobs(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/csv.hpp"
 #include "base/spread.hpp"
 #include "base/table.hpp"
 #include "base/text.hpp"
@@ -23,13 +24,13 @@ Row text_row(const std::string& title, const Scores& scores, std::span<const Sco
   return row;
 }
 
-/// Every results.csv begins with the same columns, and further scores come after them.
+/// The basic scores come before the count of samples, and the further ones after it.
 template <class Cell>
-std::string csv_row(std::string row, const std::string& samples, std::span<const ScoreKind> further,
+std::string csv_row(std::string row, const std::string& samples, std::span<const Scores> all,
                     const Cell& cell) {
-  for (const ScoreKind& kind : kBasicScores) row += ',' + cell(kind);
+  for (const ScoreKind& kind : basic_kinds_in(all)) row += ',' + cell(kind);
   row += ',' + samples;
-  for (const ScoreKind& kind : further) row += ',' + cell(kind);
+  for (const ScoreKind& kind : further_kinds_in(all)) row += ',' + cell(kind);
   return row + '\n';
 }
 
@@ -37,7 +38,7 @@ std::string csv_row(std::string row, const std::string& samples, std::span<const
 
 FoldTable::FoldTable(std::vector<JobRecord> records, Index first_fold)
     : records_(std::move(records)), first_fold_(first_fold) {
-  for (const ScoreKind& kind : kScores) {
+  for (const ScoreKind& kind : kinds_in(all_scores())) {
     std::vector<double> values;
     values.reserve(records_.size());
     for (const JobRecord& record : records_) values.push_back(scores_of(record)[kind]);
@@ -75,17 +76,17 @@ std::string FoldTable::text() const {
 }
 
 std::string FoldTable::csv() const {
-  const std::vector<ScoreKind> further = further_kinds_in(all_scores());
-  std::string text = csv_row("fold", "val_samples", further,
-                             [](const ScoreKind& kind) { return kind.key(kValidation); });
+  const std::vector<Scores> all = all_scores();
+  std::string text = csv_row("fold", "val_samples", all, [](const ScoreKind& kind) {
+    return csv_field(kind.key(kValidation));
+  });
   const auto add = [&](const std::string& title, const Scores& scores) {
-    text += csv_row(title, scores.samples > 0 ? std::to_string(scores.samples) : "", further,
+    text += csv_row(title, scores.samples > 0 ? std::to_string(scores.samples) : "", all,
                     [&](const ScoreKind& kind) {
                       return scores.has(kind) ? fmt::format("{}", scores[kind]) : "";
                     });
   };
-  for (Index fold = first_fold_; const Scores& scores : all_scores())
-    add(std::to_string(fold++), scores);
+  for (Index fold = first_fold_; const Scores& scores : all) add(std::to_string(fold++), scores);
   add("mean", mean_);
   add("std", deviation_);
   return text;
@@ -103,7 +104,8 @@ Json FoldTable::json() const {
   }
   Json all =
       Json::object({{"finished", Json::boolean(mean_.exist())}, {"folds", Json::array(folds)}});
-  for (const ScoreKind& kind : kScores) {
+  for (const ScoreKind& kind : mean_.kinds()) {
+    if (!kind.output.empty() && !mean_.has(kind)) continue;
     all = all.with(
         Json::object({{kind.key("mean_"), mean_[kind]}, {kind.key("std_"), deviation_[kind]}}));
   }

@@ -41,8 +41,11 @@ std::optional<ScoreKind> monitor_among(const std::vector<PlannedRun>& runs) {
   return std::nullopt;
 }
 
-/// Every results.csv has these columns. Those of further scores come last.
-constexpr std::array kFirstColumns{kAccuracy, kLoss};
+/// The accuracy, if some run has one, and the loss. The columns of further scores come last.
+std::vector<ScoreKind> first_columns(const std::vector<Scores>& all) {
+  const std::vector<ScoreKind> basic = basic_kinds_in(all);
+  return {basic.rbegin(), basic.rend()};
+}
 
 }  // namespace
 
@@ -104,21 +107,24 @@ std::vector<std::string> Ranking::grid_keys() const {
 
 std::string Ranking::csv() const {
   const std::vector<std::string> keys = grid_keys();
+  std::vector<Scores> all = all_scores();
+  for (const Entry& entry : entries_) all.emplace_back(entry.record->json(), "train_");
+  const std::vector<ScoreKind> first = first_columns(all);
   std::string text = "rank,name,command,status";
-  for (const ScoreKind& kind : kFirstColumns) text += ',' + kind.key();
+  for (const ScoreKind& kind : first) text += ',' + kind.key();
   text += ",samples";
-  for (const ScoreKind& kind : kFirstColumns) text += ',' + kind.key("train_");
+  for (const ScoreKind& kind : first) text += ',' + kind.key("train_");
   text += ",top_eigenvalue,trace,seconds,error";
   for (const std::string& key : keys) text += ",grid." + key;
   const std::vector<ScoreKind> further = further_kinds_in(all_scores());
-  for (const ScoreKind& kind : further) text += ',' + kind.key();
+  for (const ScoreKind& kind : further) text += ',' + csv_field(kind.key());
   for (const auto& [run, record, scores, samples, rank] : entries_) {
     Row row{rank ? std::to_string(*rank) : "", csv_field(run->name), command_text(run->command),
             record->status()};
     const auto add = [&](double value) { row.push_back(cell("{}", value)); };
-    for (const ScoreKind& kind : kFirstColumns) add(scores[kind]);
+    for (const ScoreKind& kind : first) add(scores[kind]);
     add(samples);
-    for (const ScoreKind& kind : kFirstColumns) add(record->number(kind.key("train_")));
+    for (const ScoreKind& kind : first) add(record->number(kind.key("train_")));
     add(record->top_eigenvalue());
     add(record->number("trace"));
     add(record->number("seconds"));

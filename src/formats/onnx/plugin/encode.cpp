@@ -42,26 +42,21 @@ class Writer final : public OnnxWriter {
   Writer(const Graph& graph, const NamedArrays& weights, onnx::GraphProto& proto)
       : graph_(graph), weights_(weights), proto_(proto) {}
 
-  void write(const OnnxOutput& output) {
+  void write(const std::vector<OnnxOutput>& outputs) {
     for (const Node& each : graph_.nodes()) {
       node_ = &each;
       values_.push_back(each.operation->to_onnx(*this));
     }
-    const int rank = output.shape.rank();
-    const std::string last = with_rank(values_.back(), graph_.output().rank(), rank);
-    if (const auto& [mean, deviation] = output.scaling; !mean.empty()) {
-      const std::string spread =
-          node("Mul", {last, constant("target_std", per_channel(deviation, rank))}, {});
-      node("Add", {spread, constant("target_mean", per_channel(mean, rank))}, {});
-    }
     proto_.set_name("model");
-    proto_.mutable_node()->rbegin()->set_output(0, output.name);
-    declare(*proto_.add_input(), kInput, graph_.input().channels_first());
-    declare(*proto_.add_output(), output.name, output.shape.channels_first());
+    for (const Port& port : graph_.inputs())
+      declare(*proto_.add_input(), input_name(port.node),
+              graph_.nodes()[port.node].shape.channels_first());
+    for (std::size_t i = 0; i < outputs.size(); ++i) write(outputs[i], graph_.outputs()[i].node);
   }
 
   std::string input(std::size_t which) override {
-    return node_->inputs.empty() ? kInput : values_[node_->inputs[which]];
+    return node_->inputs.empty() ? input_name(node_ - graph_.nodes().data())
+                                 : values_[node_->inputs[which]];
   }
 
   std::string input(std::size_t which, int rank) override {
@@ -100,6 +95,26 @@ class Writer final : public OnnxWriter {
   }
 
  private:
+  std::string input_name(Index node) const {
+    return graph_.inputs().size() == 1 ? kInput : graph_.layer_of(graph_.nodes()[node]).name;
+  }
+
+  void write(const OnnxOutput& output, int end) {
+    node_ = &graph_.nodes()[end];
+    const int rank = output.shape.rank();
+    std::string last = with_rank(values_[end], node_->shape.rank(), rank);
+    if (const auto& [mean, deviation] = output.scaling; !mean.empty()) {
+      const std::string spread =
+          node("Mul", {last, constant("target_std", per_channel(deviation, rank))}, {});
+      last = node("Add", {spread, constant("target_mean", per_channel(mean, rank))}, {});
+    }
+    // Of several, one may be read by further layers, and so must keep its name too.
+    const bool is_latest = proto_.node_size() > 0 && proto_.node().rbegin()->output(0) == last;
+    if (!is_latest || graph_.outputs().size() > 1) node("Identity", {last}, {});
+    proto_.mutable_node()->rbegin()->set_output(0, output.name);
+    declare(*proto_.add_output(), output.name, output.shape.channels_first());
+  }
+
   std::string constant(const Parameter& parameter) {
     Array array{{parameter.dims.begin(), parameter.dims.end()}, {}};
     while (std::ssize(array.values) < parameter.dims.size()) {
@@ -130,7 +145,11 @@ class Writer final : public OnnxWriter {
 
   /// "layer/what", and never the name of a weight.
   std::string new_name(const std::string& what) {
-    const std::string name = fmt::format("{}/{}", graph_.layer_of(*node_).name, what);
+    const std::string name =
+        fmt::format("{}/{}",
+                    node_->type == "input" ? input_name(node_ - graph_.nodes().data())
+                                           : graph_.layer_of(*node_).name,
+                    what);
     const int count = ++uses_[name];
     const std::string numbered = count == 1 ? name : fmt::format("{}_{}", name, count);
     return weights_.contains(numbered) ? new_name(what) : numbered;
@@ -171,7 +190,7 @@ class Writer final : public OnnxWriter {
 }  // namespace
 }  // namespace covey
 
-bool covey_encode_onnx(const covey::Graph& graph, const covey::OnnxOutput& output,
+bool covey_encode_onnx(const covey::Graph& graph, const std::vector<covey::OnnxOutput>& outputs,
                        const covey::NamedArrays& weights, const covey::Metadata& metadata,
                        std::string& bytes) {
   onnx::ModelProto file;
@@ -184,6 +203,6 @@ bool covey_encode_onnx(const covey::Graph& graph, const covey::OnnxOutput& outpu
     entry.set_key(key);
     entry.set_value(value);
   }
-  covey::Writer(graph, weights, *file.mutable_graph()).write(output);
+  covey::Writer(graph, weights, *file.mutable_graph()).write(outputs);
   return file.ByteSizeLong() <= std::numeric_limits<int>::max() && file.SerializeToString(&bytes);
 }

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "data/data_file.hpp"
+#include "data/sample_set.hpp"
+
+namespace covey {
+
+/// Data that is opened for all the inputs and outputs of a model: a DataFile for each. Its calls
+/// are collective, and its errors are agreed.
+class FieldFiles {
+ public:
+  struct Input {
+    std::string name;
+    ModelClues clues;
+    /// These hold unless the options have their own.
+    std::optional<double> pixel_scale;
+    std::optional<Resize> resize;
+  };
+
+  /// Refuses lists of arrays that do not suit the inputs and the `outputs`, which are names.
+  FieldFiles(const Group& group, const std::string& path, const ReadOptions& options,
+             const std::vector<Input>& inputs, std::vector<std::string> outputs);
+
+  const DataFile& input(std::size_t which) const { return *inputs_[which]; }
+  /// That of the leading input, which also has the first targets.
+  const DataFile& lead() const { return input(leading_); }
+  /// Null for an output whose name in --labels is empty.
+  const DataFile* output(std::size_t which) const { return outputs_[which].get(); }
+  /// The same, but refuses a split that lacks the targets of one output among several.
+  const DataFile& labelled(std::size_t output, const std::string& split) const;
+  /// The file whose targets are an output's sample weights. Null if the split has none.
+  const DataFile* weights(std::size_t output, const std::string& split) const;
+  /// Refuses a split that lacks some of the weights that the options name.
+  void require_weights(const std::string& split) const;
+  /// Whether some output has them.
+  bool has_targets(const std::string& split) const;
+
+  /// Of each input.
+  std::vector<Shape> shapes(const std::string& split) const;
+  /// With these values and weights, which were read from its files.
+  SampleSet load(const std::string& split, std::vector<SampleSet::Targets> targets = {}) const;
+
+ private:
+  using File = std::shared_ptr<const DataFile>;
+
+  void open_weights(const std::string& path, ReadOptions options, const ModelClues& clues);
+
+  Group group_;
+  std::vector<std::string> output_names_, weight_names_;
+  std::vector<File> inputs_, outputs_, weights_;
+  std::size_t leading_ = 0;
+};
+
+}  // namespace covey

@@ -1,0 +1,174 @@
+#include "data/stacked_channels.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "data/array_names.hpp"
+#include "data/name_lists.hpp"
+#include "data/source.hpp"
+
+namespace covey {
+namespace {
+
+constexpr const char* kEnding = "_stacked";
+
+/// One of the arrays.
+struct Plane {
+  StoredImages images;
+  double divisor = 1;
+
+  std::vector<std::byte> read(Range samples) const {
+    std::vector<std::byte> all;
+    images.read(samples, [&](auto bytes) { all.insert(all.end(), bytes.begin(), bytes.end()); });
+    return all;
+  }
+};
+
+Element element_of(Type type) {
+  const bool is_real = type == Type::f32 || type == Type::f64;
+  return {is_real ? Element::Kind::real : Element::Kind::natural, size_of(type)};
+}
+
+/// Gives the sink these samples, as values of type T with the channels last.
+template <class T>
+void interleave(const std::vector<Plane>& planes, const Shape& shape, Range samples,
+                const Sink& sink) {
+  std::vector<T> all(samples.size() * shape.size());
+  for (Index first = 0; const Plane& plane : planes) {
+    const std::vector<std::byte> bytes = plane.read(samples);
+    const Index channels = plane.images.shape().channels();
+    with_pixel_type(plane.images.form().type, [&]<class Own>(Own) {
+      const std::span values(reinterpret_cast<const Own*>(bytes.data()),
+                             bytes.size() / sizeof(Own));
+      for (Index i = 0; i < std::ssize(values); ++i)
+        all[i / channels * shape.channels() + first + i % channels] =
+            static_cast<T>(values[i] / plane.divisor);
+    });
+    first += channels;
+  }
+  sink(std::as_bytes(std::span(all)));
+}
+
+Shape stacked_shape(const std::vector<Plane>& planes) {
+  const StoredImages& first = planes.front().images;
+  Index channels = 0;
+  for (const auto& [images, divisor] : planes) {
+    if (images.count() != first.count() || images.shape().spatial() != first.shape().spatial()) {
+      refuse("{} has {} of {}, and {} has {} of {}, so they cannot be the channels of one input",
+             first.array().origin, with_commas(first.count()), shape_text(first.shape()),
+             images.array().origin, with_commas(images.count()), shape_text(images.shape()));
+    }
+    channels += images.shape().channels();
+  }
+  return first.shape().spatial().with(channels);
+}
+
+/// Wide integers stay integers, since their range decides what they are divided by.
+Element settle_type(std::vector<Plane>& planes, const ReadOptions& options) {
+  const StoredImages& first = planes.front().images;
+  const auto is_alike = [&](const Plane& plane) {
+    return plane.images.form().type == first.form().type &&
+           has_wide_integers(plane.images.array()) == has_wide_integers(first.array());
+  };
+  if (std::ranges::all_of(planes, is_alike)) {
+    return has_wide_integers(first.array()) ? Element{Element::Kind::integer, sizeof(Index)}
+                                            : element_of(first.form().type);
+  }
+  for (Plane& plane : planes) plane.divisor = options.pixel_scale ? 1 : plane.images.form().white();
+  return element_of(Type::f32);
+}
+
+void add_reader(const std::vector<Plane>& planes, const Shape& shape, StoredArray& array) {
+  const auto some = [planes, shape, element = array.element](Range samples, const Sink& sink) {
+    if (element.kind == Element::Kind::integer)
+      return interleave<Index>(planes, shape, samples, sink);
+    if (element.size == 1) return interleave<std::uint8_t>(planes, shape, samples, sink);
+    if (element.size == 2) return interleave<std::uint16_t>(planes, shape, samples, sink);
+    (element.size == 4 ? interleave<float> : interleave<double>)(planes, shape, samples, sink);
+  };
+  if (!std::ranges::all_of(planes, [](const Plane& plane) { return plane.images.has_rows(); })) {
+    array.read = [some, count = array.rows()](const Sink& sink) { some({0, count}, sink); };
+    return;
+  }
+  const Index step = divide_up(Index{kPieceBytes}, shape.size());
+  array.read_by([=](Range samples, const Sink& sink) {
+    for (Index at = samples.begin; at < samples.end; at += step)
+      some({at, std::min(at + step, samples.end)}, sink);
+  });
+}
+
+StoredArray stacked(std::vector<Plane> planes, const ReadOptions& options) {
+  constexpr std::array kLayouts{"nc", "nlc", "nhwc", "ndhwc"};
+  const Shape shape = stacked_shape(planes);
+  const StoredArray& first = planes.front().images.array();
+  StoredArray array{.name = first.name + kEnding,
+                    .file = first.file,
+                    .origin = fmt::format("{} with its further channels", first.origin),
+                    .dims = {static_cast<std::size_t>(planes.front().images.count())},
+                    .element = settle_type(planes, options),
+                    .usual_layout = kLayouts.at(shape.rank() - 1)};
+  array.dims.insert(array.dims.end(), shape.begin(), shape.end());
+
+  std::vector<std::string> files;
+  for (const auto& [images, divisor] : planes) {
+    const StoredArray& own = images.array();
+    array.recipe +=
+        fmt::format("{} {} {} {}\n", own.name, images.layout().name, divisor, own.recipe);
+    array.is_slow = array.is_slow || !images.is_quick();
+    std::ranges::move(own.files(), std::back_inserter(files));
+  }
+  array.more_files = [files] { return files; };
+  array.has_gaps = [planes] {
+    return std::ranges::any_of(planes,
+                               [](const Plane& plane) { return plane.images.array().has_gaps(); });
+  };
+  add_reader(planes, shape, array);
+  return array;
+}
+
+/// Each array as it is stored, by the user's --layout.
+std::deque<Source> sources_of(const std::string& path, const std::vector<std::string>& names,
+                              const ModelClues& model, const OpenData& data) {
+  std::deque<Source> sources;
+  ReadOptions options = data.options;
+  options.size.clear();
+  options.channels.reset();
+  for (const std::string& name : names) {
+    if (name.empty()) refuse("--images has an empty name");
+    options.images = name;
+    sources.emplace_back(path, data.arrays, options, model);
+    if (sources.back().splits() != sources.front().splits())
+      refuse("in {}, '{}' and '{}' are not in the same splits", path, names.front(), name);
+  }
+  return sources;
+}
+
+}  // namespace
+
+void stack_channels(const std::string& path, const ModelClues& model, OpenData& data) {
+  ReadOptions& options = data.options;
+  const bool is_given = !options.images.empty();
+  const std::string list = is_given ? options.images : options.as_trained.images;
+  const std::vector<std::string> names = names_in(list);
+  const auto is_there = [&](const std::string& name) { return has_match(data.arrays, name); };
+  if (names.size() < 2 || has_array(data.arrays, list)) return;
+  if (!is_given && !std::ranges::all_of(names, is_there)) return;
+
+  const std::deque<Source> sources = sources_of(path, names, model, data);
+  for (const std::string& split : sources.front().splits()) {
+    std::vector<Plane> planes;
+    planes.reserve(sources.size());
+    for (const Source& source : sources) {
+      planes.push_back({source.images(split)});
+      if (const std::string& doubt = planes.back().images.layout().doubt; !doubt.empty())
+        data.warnings.push_back(doubt);
+    }
+    data.arrays.push_back(stacked(std::move(planes), options));
+  }
+  options.images = names.front() + kEnding;
+  options.layout = options.as_trained.layout = "";
+}
+
+}  // namespace covey

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "data/field_files.hpp"
+#include "graph/graph.hpp"
+#include "graph/normalization.hpp"
+#include "hdf5/bundle.hpp"
+#include "objective/task_choice.hpp"
+
+namespace covey {
+
+/// How the stored values of one input become what the network sees, in the order of its members.
+struct InputDescription {
+  std::string name;
+  Shape shape;                        ///< of the samples that it was trained on
+  std::optional<Resize> resize;       ///< how they got their size, if it is not their own
+  std::optional<Shape> patch;         ///< the network's input, if that is only a part of a sample
+  std::optional<double> pixel_scale;  ///< what they are divided by, unless their type tells
+  ValueRange range;                   ///< of their values once they were divided, if that is known
+  ValueRange bulk;                    ///< likewise, without outliers
+  std::optional<Standardize> standardize;
+  Normalization normalization;  ///< empty where that is left to the model
+
+  Shape network_shape() const { return patch.value_or(shape); }
+  /// What new data is held against.
+  ValueRange usual_range() const { return bulk ? bulk : range; }
+  /// Whether it can be run on samples of this shape.
+  bool takes(const Shape& sample) const;
+
+  /// As named lists, without its name.
+  Bundle stored() const;
+  static InputDescription from(const Bundle& stored, const std::string& name,
+                               const std::string& origin);
+};
+
+/// The mean and the deviation of each channel with which a graph takes one of its inputs.
+Normalization normalization_of(const Graph& graph, std::size_t input);
+
+/// Gives all ranks the chief's numbers, integers and strings.
+void broadcast(const Group& group, Bundle& bundle);
+
+}  // namespace covey

@@ -1,0 +1,88 @@
+#include "objective/joint_loss.hpp"
+
+#include "base/exact_sum.hpp"
+#include "base/leading_input.hpp"
+#include "kernels/update_rule.hpp"
+
+namespace covey {
+
+Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_targets) {
+  Feeder::Fields fields;
+  for (std::size_t i = 0; i < data.inputs.size(); ++i)
+    fields.inputs.push_back({data.inputs[i].inputs, graph.standardizes_samples(i)});
+  for (const SampleSet::Targets& targets : data.targets) {
+    if (with_targets) fields.outputs.push_back({targets.values, targets.weights});
+  }
+  return fields;
+}
+
+const Shape& leading_shape(const Graph& graph) {
+  return graph.input(leading_input(
+      graph.inputs(), [&](const Port& port) { return graph.nodes()[port.node].shape; }));
+}
+
+JointLoss::JointLoss(const Outputs& outputs, const Graph& graph, double smoothing)
+    : outputs_(outputs.trained()) {
+  losses_.reserve(outputs_.size());
+  for (const Outputs::Trained& output : outputs_)
+    losses_.emplace_back(output.task(), leading_shape(graph),
+                         is_of_values(output.task().loss) ? 0 : smoothing);
+}
+
+Range JointLoss::place_of(Index which, Index samples) const {
+  Range place;
+  for (Index i = 0; i <= which; ++i) place = {place.end, place.end + losses_[i].sums_of(samples)};
+  return place;
+}
+
+Index JointLoss::sums_of(Index samples) const { return place_of(count() - 1, samples).end; }
+
+Batch JointLoss::batch_for(Index which, Batch batch) const {
+  constexpr Index kStateBytes = sizeof(op::StepState);
+  if (feeder_ != nullptr) feeder_->add_targets(outputs_[which].index, batch);
+  if (batch.state)
+    batch.state = batch.state.slice({which * kStateBytes, (which + 1) * kStateBytes});
+  if (batch.scores) batch.scores = batch.scores.slice(place_of(which, batch.samples));
+  return batch;
+}
+
+Tensors JointLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const {
+  Tensors gradients(y.size());
+  for (Index i = 0; i < count(); ++i) {
+    const std::size_t at = outputs_[i].index;
+    gradients[at] = losses_[i].gradient(emitter, batch_for(i, batch), {y[at]}).front();
+  }
+  return gradients;
+}
+
+Tensors JointLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
+                             const Tensors& ty) const {
+  Tensors tangents(y.size());
+  for (Index i = 0; i < count(); ++i) {
+    const std::size_t at = outputs_[i].index;
+    if (ty[at])
+      tangents[at] = losses_[i].curvature(emitter, batch_for(i, batch), {y[at]}, {ty[at]}).front();
+  }
+  return tangents;
+}
+
+std::vector<double> JointLoss::weights_of(const Group& group, const SampleSet& data, Index count,
+                                          Range mine, const std::function<Draw(Index)>& draw,
+                                          bool uncovered) const {
+  std::vector<double> weights;
+  for (std::size_t i = 0; i < losses_.size(); ++i) {
+    if (const auto each = losses_[i].even_weight(uncovered)) {
+      weights.push_back(*each * static_cast<double>(count));
+      continue;
+    }
+    const SampleSet::Targets& targets = data.targets[outputs_[i].index];
+    ExactSum total;
+    for (Index at = mine.begin; at < mine.end; ++at)
+      total += losses_[i].weight_of(targets.values, draw(at), targets.weights);
+    group.sum(ExactSum::digits_of({&total, 1}));
+    weights.push_back(total.value());
+  }
+  return weights;
+}
+
+}  // namespace covey

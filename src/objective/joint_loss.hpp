@@ -1,0 +1,48 @@
+#pragma once
+
+#include "objective/outputs.hpp"
+#include "objective/task_loss.hpp"
+#include "runtime/feeder.hpp"
+
+namespace covey {
+
+/// What a Feeder needs of these samples to feed this graph.
+Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_targets);
+
+/// The shape of the graph's leading input.
+const Shape& leading_shape(const Graph& graph);
+
+/// The sum of the losses of all trained outputs. A batch's `state` has a StepState for each, and
+/// its `scores` their sums, one output after the other.
+class JointLoss final : public Loss {
+ public:
+  JointLoss(const Outputs& outputs, const Graph& graph, double smoothing = 0);
+
+  /// Without one, its programs can only be measured. It must outlive this.
+  void take_targets_from(const Feeder& feeder) { feeder_ = &feeder; }
+
+  Tensors gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const override;
+  Tensors curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
+                    const Tensors& ty) const override;
+
+  Index count() const { return std::ssize(outputs_); }
+  /// How many numbers it leaves in a batch's scores.
+  Index sums_of(Index samples) const;
+  /// Where those of one of the losses lie among them.
+  Range place_of(Index which, Index samples) const;
+  const TaskLoss& loss(Index which) const { return losses_[which]; }
+
+  /// For each of the losses, the weight of all the targets of `count` samples, of which this rank
+  /// has `draw(i)` for i in `mine`. See TaskLoss::even_weight for `uncovered`. Collective.
+  std::vector<double> weights_of(const Group& group, const SampleSet& data, Index count, Range mine,
+                                 const std::function<Draw(Index)>& draw, bool uncovered) const;
+
+ private:
+  Batch batch_for(Index which, Batch batch) const;
+
+  std::vector<Outputs::Trained> outputs_;
+  std::vector<TaskLoss> losses_;
+  const Feeder* feeder_ = nullptr;
+};
+
+}  // namespace covey
