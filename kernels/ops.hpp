@@ -7,6 +7,7 @@
 #include "base/draw.hpp"
 #include "base/image_shape.hpp"
 #include "base/random.hpp"
+#include "kernels/array_ops.hpp"
 #include "kernels/sample_ops.hpp"
 #include "kernels/tensor.hpp"
 #include "kernels/update_rule.hpp"
@@ -46,34 +47,6 @@ struct Combine {
   TensorRefs writes() const { return {y}; }
 };
 
-/// y = x factor. The factor is shaped as x, or has one value for each sample and channel.
-struct Multiply {
-  Index batch = 0, channels = 0;
-  Tensor x, factor, y;
-
-  TensorRefs reads() const { return {x, factor}; }
-  TensorRefs writes() const { return {y}; }
-};
-
-/// y = the sums of x factor over each sample's pixels: one value for each sample and channel. The
-/// factor is shaped as x, and all three have the activation type.
-struct SumOverPixels {
-  Index batch = 0, channels = 0;
-  Tensor x, factor, y;
-
-  TensorRefs reads() const { return {x, factor}; }
-  TensorRefs writes() const { return {y}; }
-};
-
-/// Defined, with its formulas, in kernels/pointwise.hpp.
-enum class Function : std::uint8_t;
-
-/// A function of one number.
-struct Pointwise {
-  Function kind{};
-  double parameter = 0;  ///< for the kinds that have one
-};
-
 /// y = function(x)
 struct Activate {
   Pointwise function;
@@ -106,25 +79,6 @@ struct Dropout {
 };
 
 // ---- Rearranging
-
-/// Turns `batch` matrices of `rows` x `columns` into their transposes.
-struct Transpose {
-  Index batch = 0, rows = 0, columns = 0;
-  Tensor x, y;
-
-  TensorRefs reads() const { return {x}; }
-  TensorRefs writes() const { return {y}; }
-};
-
-/// For each of `pixels`, copies `count` channels from `x_first` on to `y_first` on. The other
-/// channels of y stay as they are.
-struct CopyChannels {
-  Index pixels = 0, count = 0, x_first = 0, y_first = 0;
-  Tensor x, y;
-
-  TensorRefs reads() const { return {x}; }
-  TensorRefs writes() const { return {y}; }
-};
 
 /// Makes each pixel of y a weighted sum of pixels of x, along one axis after another. The table has
 /// a line for each slice of y, then for each row and each column. Line i has the entries from
@@ -404,17 +358,6 @@ struct TrustedStep {
 // ---- Second derivatives. `tx` is the tangent of x: its rate of change as the weights move in some
 // direction. The tangents of all other operations are sums of the operations above.
 
-/// dx = dy function''(x) tx, merged.
-struct ActivateCurvature {
-  Pointwise function;
-  Tensor x, tx, dy;
-  Merge merge;
-  Tensor dx;
-
-  TensorRefs reads() const { return {x, tx, dy, merge.addend, merge.gate}; }
-  TensorRefs writes() const { return {dx}; }
-};
-
 /// ty = the elements of tx at the `taps` that MaxPool chose.
 struct MaxPoolTangent {
   Sliding shape;
@@ -433,13 +376,13 @@ struct Accumulate {
 };
 
 using AnyOp =
-    std::variant<Zero, Combine, Multiply, SumOverPixels, Activate, ActivateBackward, Dropout,
-                 Transpose, CopyChannels, Conv, ConvBackwardData, ConvBackwardWeights, Dense,
+    std::variant<Zero, Combine, Map, Reduce, MatMul, Gather, Scatter, Noise, Activate,
+                 ActivateBackward, Dropout, Conv, ConvBackwardData, ConvBackwardWeights, Dense,
                  DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
                  AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
                  NormalizeBackwardData, AssembleBatch, AssembleTargets, Overlaps, SumRuns, Loss,
-                 SumOfSquares, Penalize, Update, ActivateCurvature, MaxPoolTangent, Accumulate,
-                 Resample, SetMeans, Standardize, TrustedStep>;
+                 SumOfSquares, Penalize, Update, MaxPoolTangent, Accumulate, Resample, SetMeans,
+                 Standardize, TrustedStep>;
 
 /// A class, so that headers can name it without including this one.
 struct Op : AnyOp {

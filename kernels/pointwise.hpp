@@ -28,15 +28,23 @@ enum class Function : std::uint8_t {
   erf,
   sqrt,
   reciprocal,
-  decay
+  exp,
+  log,
+  abs,
+  sin,
+  cos,
+  floor,
+  round
 };
 
 /// A `Number` is a double in the reference, a float on a GPU, and a vector of floats on a CPU. It
 /// has arithmetic, <, >, `where`, and the functions named below. A formula's value must be NaN if x
-/// is, so that a run that diverges is noticed, and nothing may overflow for a large x.
+/// is, so that a run that diverges is noticed, and nothing but the value itself may overflow for a
+/// large x.
 namespace formula {
 
-using std::abs, std::erfc, std::exp, std::expm1, std::log1p, std::sqrt, std::tanh;
+using std::abs, std::cos, std::erfc, std::exp, std::expm1, std::floor, std::log, std::log1p,
+    std::rint, std::sin, std::sqrt, std::tanh;
 
 /// The ?: of formulas.
 template <class Yes, class No>
@@ -209,31 +217,76 @@ struct Erf {
   }
 };
 
-/// Zero, and flat, up to x = 0. So a norm of zero has PyTorch's gradient.
+/// With a guard of 1 it is zero, and flat, up to x = 0. So a norm of zero has PyTorch's gradient.
 struct Sqrt {
   template <class Number>
-  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
-    const Number root = sqrt(where(x < 0, 0, x));
-    const Number slope = where(x > 0, 1 / (2 * root), 0);
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& guard) {
+    const Number root = sqrt(where(guard > 0, where(x < 0, 0, x), x));
+    const Number slope = where(root < guard, where(x > 0, 1 / (2 * root), 0), 1 / (2 * root));
     return {root, slope, -2 * slope * slope * slope};
   }
 };
 
-/// 1 / x, but 0 for x = 0.
+/// With a guard it is 0 for x = 0.
 struct Reciprocal {
   template <class Number>
-  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
-    const Number r = where(abs(x) > 0, 1 / x, x);
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& guard) {
+    const Number r = where(guard > 0, where(abs(x) > 0, 1 / x, x), 1 / x);
     return {r, -r * r, 2 * r * r * r};
   }
 };
 
-/// exp(-|x|), which is all of exp that a softmax needs.
-struct Decay {
+struct Exp {
   template <class Number>
   COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
-    const Number y = exp(-abs(x));
-    return {y, where(x > 0, -y, y), y};
+    const Number y = exp(x);
+    return {y, y, y};
+  }
+};
+
+struct Log {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number r = 1 / x;
+    return {log(x), r, -r * r};
+  }
+};
+
+struct Abs {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return {abs(x), where(x > 0, 1, where(x < 0, Number(-1), 0)), 0};
+  }
+};
+
+struct Sin {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number y = sin(x);
+    return {y, cos(x), -y};
+  }
+};
+
+struct Cos {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    const Number y = cos(x);
+    return {y, -sin(x), -y};
+  }
+};
+
+struct Floor {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return {floor(x), 0, 0};
+  }
+};
+
+/// Halves go to the even neighbour.
+struct Round {
+  template <class Number>
+  COVEY_PORTABLE static Derivatives<Number> at(const Number& x, const Number& /*parameter*/) {
+    return {rint(x), 0, 0};
   }
 };
 
@@ -260,7 +313,13 @@ COVEY_PORTABLE constexpr void with_formula(Function kind, const Use& use) {
     case Function::erf: return use(formula::Erf{});
     case Function::sqrt: return use(formula::Sqrt{});
     case Function::reciprocal: return use(formula::Reciprocal{});
-    case Function::decay: return use(formula::Decay{});
+    case Function::exp: return use(formula::Exp{});
+    case Function::log: return use(formula::Log{});
+    case Function::abs: return use(formula::Abs{});
+    case Function::sin: return use(formula::Sin{});
+    case Function::cos: return use(formula::Cos{});
+    case Function::floor: return use(formula::Floor{});
+    case Function::round: return use(formula::Round{});
   }
 }
 

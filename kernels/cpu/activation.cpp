@@ -33,18 +33,6 @@ void backward(double parameter, const float* x, const float* dy, float* dx, Rang
   });
 }
 
-template <class Formula>
-void curvature(const op::ActivateCurvature& o, Range part) {
-  const float* tx = o.tx.data<float>();
-  const float* dy = o.dy.data<float>();
-  const Merging merge = Merging::of(o.merge);
-  auto* dx = o.dx.data<float>();
-  const auto finish = [=](const Derivatives& f, auto lanes) HWY_ATTR {
-    lanes.store(merge(lanes.load(dy) * f.curvature.vector * lanes.load(tx), lanes, 0), dx);
-  };
-  apply<Formula>(o.x.data<float>(), o.function.parameter, part, finish);
-}
-
 Kernel activate(const op::Activate& o, Context& context) {
   decltype(&forward<op::formula::Relu>) loop = nullptr;
   op::with_formula(o.function.kind, [&]<class Formula>(Formula) { loop = forward<Formula>; });
@@ -65,15 +53,6 @@ Kernel activate_backward(const op::ActivateBackward& o, Context& context) {
   };
 }
 
-Kernel activate_curvature(const op::ActivateCurvature& o, Context& context) {
-  void (*loop)(const op::ActivateCurvature&, Range) = nullptr;
-  op::with_formula(o.function.kind, [&]<class Formula>(Formula) { loop = curvature<Formula>; });
-  return [=, &context] {
-    context.parallel(o.x.size, context.threads_for(o.x.size),
-                     [&](Range part, int /*thread*/) { loop(o, part); });
-  };
-}
-
 }  // namespace
 }  // namespace covey::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -83,7 +62,6 @@ namespace covey::cpu {
 
 COVEY_DISPATCH(op::Activate, activate)
 COVEY_DISPATCH(op::ActivateBackward, activate_backward)
-COVEY_DISPATCH(op::ActivateCurvature, activate_curvature)
 
 }  // namespace covey::cpu
 #endif

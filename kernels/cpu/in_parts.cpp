@@ -5,9 +5,8 @@ namespace {
 
 template <class Operation>
 Kernel at_once(const Operation& whole, const op::InParts& /*o*/, Context& context) {
-  constexpr bool kKeepsSamplesApart =
-      std::is_same_v<Operation, op::Dense> || std::is_same_v<Operation, op::SumOverPixels>;
-  if constexpr (kKeepsSamplesApart) return compile(whole, context);
+  if constexpr (std::is_same_v<Operation, op::Dense>)
+    return compile(whole, context);  // it keeps samples apart
   return {};
 }
 

@@ -8,6 +8,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <cmath>
 #include <numbers>
 
 #include "kernels/cpu/simd-inl.hpp"
@@ -49,6 +50,25 @@ inline Number where(Condition condition, Number yes, Number no) {
 inline Number abs(Number x) { return Number(hn::Abs(x.vector)); }
 inline Number sqrt(Number x) { return Number(hn::Sqrt(x.vector)); }
 inline Number log1p(Number x) { return Number(hn::Log1p(kFloats, x.vector)); }
+
+inline Number floor(Number x) { return Number(hn::Floor(x.vector)); }
+inline Number rint(Number x) { return Number(hn::Round(x.vector)); }
+
+/// Highway's own takes only positive, finite numbers.
+inline Number log(Number x) {
+  const Number usual = where(x < INFINITY, Number(hn::Log(kFloats, x.vector)), x);
+  return where(x > 0, usual, where(x < 0, NAN, x - INFINITY));
+}
+
+/// For functions that are rare, and that vectors would get wrong far from zero.
+inline Number lane_by_lane(Number x, float (*function)(float)) {
+  float lanes[kLanes];
+  hn::StoreU(x.vector, kFloats, lanes);
+  for (float& lane : lanes) lane = function(lane);
+  return Number(hn::LoadU(kFloats, lanes));
+}
+inline Number sin(Number x) { return lane_by_lane(x, sinf); }
+inline Number cos(Number x) { return lane_by_lane(x, cosf); }
 
 /// The coefficients begin with the constant term.
 template <class... Higher>

@@ -21,30 +21,22 @@ Kernel kernel_for(const op::Zero& o, Context& context) {
   };
 }
 
-/// In two passes, where one would leave much of the GPU idle.
-Kernel kernel_for(const op::SumOverPixels& o, Context& context) {
-  const Index pixels = o.x.size / o.y.size;
-  device::PixelSums first{.batch = o.batch,
-                          .pixels = pixels,
-                          .channels = o.channels,
-                          .x = o.x,
-                          .factor = o.factor,
-                          .y = o.y};
-  const Index wanted = divide_up(pixels, first.height() * device::PixelSums::kAhead);
-  first.pixels_left = static_cast<int>(std::min(wanted, divide_up(kMostBlocks, first.blocks())));
-  if (first.pixels_left == 1) return context.launcher(first);
+/// In two passes, where one would leave much of the GPU idle. A thread of either pass then adds up
+/// about as many values.
+Kernel kernel_for(const op::Reduce& o, Context& context) {
+  constexpr Index kShort = 64;
+  auto first = device::work_for(o);
+  if (o.shape.length <= kShort) return context.launcher(first);
 
-  const Scratch::Lease scratch = context.workspace().lease(first.pixels_left * o.y.size, Type::f32);
+  first.runs = static_cast<Index>(std::sqrt(static_cast<double>(o.shape.length)));
+  const Scratch::Lease scratch = context.workspace().lease(first.runs * o.y.size, Type::f32);
   first.y = scratch.tensor;
-  const device::PixelSums second{.batch = o.batch,
-                                 .pixels = first.pixels_left,
-                                 .channels = o.channels,
-                                 .x = first.y,
-                                 .y = o.y};
+  const op::Op second =
+      op::Reduce{o.kind, {o.shape.outer, first.runs, o.shape.inner}, scratch.tensor, {}, o.y};
   return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
 }
 
-/// Likewise. A thread of either pass then adds up about as many values.
+/// Likewise.
 Kernel kernel_for(const op::SetMeans& o, Context& context) {
   auto first = device::work_for(o);
   const auto values = static_cast<double>(o.sets.pixels * o.sets.width());

@@ -1,7 +1,12 @@
 #pragma once
 
+#include "kernels/portable/lookup.hpp"
 #include "kernels/portable/losses.hpp"
+#include "kernels/portable/map.hpp"
+#include "kernels/portable/matmul.hpp"
+#include "kernels/portable/noise.hpp"
 #include "kernels/portable/penalize.hpp"
+#include "kernels/portable/reduce.hpp"
 #include "kernels/portable/resample.hpp"
 #include "kernels/portable/sampling.hpp"
 #include "kernels/portable/sets.hpp"

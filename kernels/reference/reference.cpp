@@ -48,25 +48,6 @@ void run(const op::Combine& o) {
   }
 }
 
-/// Where element i of x finds its sample and channel among one value for each.
-Index without_pixel(Index i, const Tensor& x, Index batch, Index channels) {
-  return i / (x.size / batch) * channels + i % channels;
-}
-
-void run(const op::Multiply& o) {
-  for (Index i = 0; i < o.x.size; ++i) {
-    const Index j = o.factor.size == o.x.size ? i : without_pixel(i, o.x, o.batch, o.channels);
-    array(o.y)[i] = array(o.x)[i] * array(o.factor)[j];
-  }
-}
-
-void run(const op::SumOverPixels& o) {
-  run(op::Zero{o.y});
-  for (Index i = 0; i < o.x.size; ++i) {
-    array(o.y)[without_pixel(i, o.x, o.batch, o.channels)] += array(o.x)[i] * array(o.factor)[i];
-  }
-}
-
 void run(const op::Activate& o) {
   array(o.y) = array(o.x).unaryExpr([&](double x) { return at(o.function, x).value; });
 }
@@ -85,20 +66,6 @@ void run(const op::Dropout& o) {
       matrix(o.y, size)(n, i) = dropped ? 0 : matrix(o.x, size)(n, i) / (1 - o.rate);
     }
   }
-}
-
-// ---- Rearranging
-
-void run(const op::Transpose& o) {
-  for (Index n = 0; n < o.batch; ++n) {
-    matrix(o.y, o.rows).middleRows(n * o.columns, o.columns) =
-        matrix(o.x, o.columns).middleRows(n * o.rows, o.rows).transpose();
-  }
-}
-
-void run(const op::CopyChannels& o) {
-  matrix(o.y, o.y.size / o.pixels).middleCols(o.y_first, o.count) =
-      matrix(o.x, o.x.size / o.pixels).middleCols(o.x_first, o.count);
 }
 
 // ---- Convolution and dense layers
@@ -351,13 +318,6 @@ void run(const op::Update& o) {
 }
 
 // ---- Second derivatives
-
-void run(const op::ActivateCurvature& o) {
-  for (Index i = 0; i < o.x.size; ++i) {
-    const double term = array(o.dy)[i] * at(o.function, array(o.x)[i]).curvature * array(o.tx)[i];
-    array(o.dx)[i] = merged(term, o.merge, i);
-  }
-}
 
 void run(const op::MaxPoolTangent& o) {
   const Index channels = o.shape.in.channels;

@@ -9,11 +9,16 @@ void choose_layouts(Graph& graph) {
     std::vector<int> absorbing;
   };
   const std::vector<Node>& nodes = graph.nodes();
+  const std::vector<int> uses = graph.uses();
+  const auto is_own_weight = [&](int node) { return nodes[node].parameter && uses[node] == 1; };
   std::vector<Readers> readers(nodes.size());
   for (const Port& output : graph.outputs()) readers[output.node].mind = true;
 
   for (int i = static_cast<int>(nodes.size()) - 1; i >= 0; --i) {
-    const Reordering reordering = nodes[i].operation->reordering();
+    if (nodes[i].parameter) continue;
+    Reordering reordering = nodes[i].operation->reordering();
+    if (reordering == Reordering::absorbed && !is_own_weight(nodes[i].inputs[1]))
+      reordering = Reordering::matters;
     const Readers& later = readers[i];
     if (reordering == Reordering::caused && !later.mind)
       graph.keep_memory_order(i, later.absorbing);

@@ -12,10 +12,11 @@ Program optimized(Program program, const Batch& batch, const Tensor& gradients,
   drop_unread(program);
   if (options.fuse) fuse(program, options.norms_take);
   if (options.fuse && only_forward && !is_narrow) fold_norms(program);
+  if (options.fuse) join_maps(program);
   if (options.recompute) recompute(program, options.lag);
   if (is_narrow) round_weights(program, options.activations);
-  if (batch.parts) cut_into_parts(program, batch, gradients);
-  if (batch.shared_samples) place_batch_sums(program);
+  if (batch.parts) cut_into_parts(program, batch);
+  if (batch.shared_samples) place_batch_sums(program, batch);
   // It would keep tensors longer, and a backend with a lag runs those gradients aside already.
   if (batch.shared_samples && !options.recompute && options.lag == 0) hide_batch_sums(program);
   if (gradients && !batch.parts) place_buckets(program, gradients);

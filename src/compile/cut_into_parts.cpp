@@ -13,7 +13,22 @@ struct Members {
   Tensor* sums = nullptr;          ///< likewise, but f64
 };
 
-Members members_of(auto& /*needs_no_cutting*/) { return {}; }
+template <class Op, class... Listed>
+concept OneOf = (std::same_as<Op, Listed> || ...);
+
+/// These treat each sample alone and alike, or see none. A kernel that is missing here does not
+/// compile.
+template <
+    OneOf<op::Zero, op::Combine, op::Map, op::MatMul, op::Gather, op::Noise, op::Activate,
+          op::ActivateBackward, op::Dropout, op::MaxPool, op::MaxPoolBackward, op::AveragePool,
+          op::AveragePoolBackward, op::Moments, op::Normalize, op::NormalizeBackwardData,
+          op::AssembleBatch, op::AssembleTargets, op::Overlaps, op::SumRuns, op::Loss,
+          op::SumOfSquares, op::Penalize, op::Update, op::MaxPoolTangent, op::Accumulate,
+          op::Resample, op::SetMeans, op::Standardize, op::TrustedStep, op::Warp>
+        Op>
+Members members_of(Op& /*needs_no_cutting*/) {
+  return {};
+}
 
 template <class Forward>
   requires std::same_as<Forward, op::Conv> || std::same_as<Forward, op::Dense>
@@ -32,7 +47,15 @@ template <class Backward>
 Members members_of(Backward& o) {
   return {&o.shape.batch, {&o.x, &o.dy}, {&o.dweight, &o.dbias}};
 }
-Members members_of(op::SumOverPixels& o) { return {&o.batch, {&o.x, &o.factor, &o.y}}; }
+Members members_of(op::Reduce& o) {
+  if (o.kind != op::Reduce::Kind::sum_of_samples) return {};
+  return {&o.shape.length, {&o.x, &o.factor}, {&o.y}};
+}
+
+Members members_of(op::Scatter& o) {
+  if (!o.shape.has_common_table) return {};
+  return {&o.shape.batch, {&o.dy, &o.indices}, {&o.dx}};
+}
 Members members_of(op::ChannelSums& o) { return {nullptr, {&o.x}, {}, &o.sums}; }
 Members members_of(op::NormalizeBackwardWeights& o) {
   return {nullptr,
@@ -49,7 +72,7 @@ class Cutter {
  public:
   Cutter(Program& program, const Batch& batch)
       : program_(program), parts_(*batch.parts), samples_(batch.samples) {
-    const Range all{0, batch.shared_samples.value_or(batch.samples)};
+    const Range all{0, batch.all_samples()};
     const Index first = parts_.my_samples(all).begin;
     for (Index i = parts_.mine().begin; i < parts_.mine().end; ++i) {
       const auto [begin, end] = all.part(i, parts_.count());
@@ -69,16 +92,6 @@ class Cutter {
     add(op::Zero{rows}, activity);
     add(in_parts(whole, rows), activity);
     add(op::SumRuns{parts_.count(), sums.size, rows, sums}, activity);
-  }
-
-  /// Tied weights have two gradients. Each is summed over all parts before they are added, and
-  /// then the first rank alone keeps the total.
-  void add_totals(const op::Combine& addition, const Activity& activity) {
-    for (const Tensor& term : {addition.x, addition.merge.addend}) {
-      add(SumOverRanks{term, std::make_shared<Parts>(parts_)}, {activity.layer, Stage::exchange});
-    }
-    add(addition, activity);
-    if (parts_.mine().begin > 0) add(op::Zero{addition.y}, activity);
   }
 
  private:
@@ -122,14 +135,11 @@ class Cutter {
 
 }  // namespace
 
-void cut_into_parts(Program& program, const Batch& batch, const Tensor& gradients) {
+void cut_into_parts(Program& program, const Batch& batch) {
   Cutter cutter(program, batch);
   for (Instruction& instruction : std::exchange(program.instructions, {})) {
     auto& operation = std::get<op::Op>(instruction.action);
-    const auto* addition = std::get_if<op::Combine>(&operation);
-    if (addition != nullptr && addition->y.block == gradients.block && batch.shared_samples) {
-      cutter.add_totals(*addition, instruction.activity);
-    } else if (!members_in(operation).by_sample.empty()) {
+    if (!members_in(operation).by_sample.empty()) {
       cutter.cut(operation, instruction.activity);
     } else {
       program.instructions.push_back(std::move(instruction));

@@ -4,51 +4,62 @@
 #include <deque>
 
 #include "compile/node_call.hpp"
+#include "graph/operation.hpp"
+#include "kernels/pointwise.hpp"
 
 namespace covey {
 namespace {
 
+bool any_present(const Tensors& tensors) {
+  return std::ranges::any_of(tensors, [](const Tensor& tensor) { return bool(tensor); });
+}
+
 /// The nodes of a network, as they go forward in one program. A Tensors here has one for each node.
 class Walk {
  public:
-  Walk(const Network& network, const Batch& batch, Type activations, const Tensor& destination = {})
-      : network_(network), values_(network.graph.nodes().size()) {
-    for (int i = 0; i < size(); ++i) {
-      calls_.emplace_back(program_, network, i, batch, activations, destination);
-    }
+  Walk(const Network& network, const Batch& batch, Type activations)
+      : network_(network),
+        batch_(batch),
+        graph_(network.graph.for_batch(batch.all_samples())),
+        uses_(graph_.uses()),
+        values_(size()),
+        destinations_(size()) {
+    const ValueTypes types{activations, activations == Type::f64 ? Type::f64 : Type::f32};
+    for (int i = 0; i < size(); ++i)
+      calls_.emplace_back(program_, graph_, i, batch, types, destinations_);
   }
 
-  int size() const { return static_cast<int>(values_.size()); }
+  int size() const { return static_cast<int>(graph_.nodes().size()); }
   NodeCall& call(int node) { return calls_[node]; }
-  Tensors outputs() const { return of_outputs(values_); }
-  Tensors of_outputs(const Tensors& all) const {
-    Tensors some;
-    for (const Port& output : network_.graph.outputs()) some.push_back(all[output.node]);
-    return some;
-  }
-  /// A gradient for each node, from those of the outputs.
-  Tensors seeded(const Tensors& of_outputs) const {
-    Tensors all(size());
-    for (std::size_t i = 0; const Port& output : network_.graph.outputs())
-      all[output.node] = calls_.back().sum(all[output.node], of_outputs[i++]);
-    return all;
-  }
+  const Operation* operation(int node) const { return graph_.nodes()[node].operation.get(); }
   Program take_program() { return std::move(program_); }
 
-  Tensors operands(int node) const {
-    Tensors x = of_inputs(node, values_);
-    for (const PlacedParameter& p : calls_[node].parameters) x.push_back(network_.tensor_of(p));
-    return x;
+  /// Where the node lies among the trained weights, if it is one of them.
+  std::optional<Range> trained_range(int node) const {
+    if (operation(node) != nullptr) return std::nullopt;
+    const PlacedParameter& parameter = network_.layout.at_node(node);
+    return network_.layout.is_trained(parameter) ? std::optional(parameter.range) : std::nullopt;
   }
+
+  Tensors operands(int node) const { return of_inputs(node, values_); }
+  Tensors outputs() const { return of_outputs(values_); }
 
   Tensors of_inputs(int node, const Tensors& all) const {
     Tensors some;
-    for (const int input : calls_[node].node.inputs) some.push_back(all[input]);
+    for (const int input : graph_.nodes()[node].inputs) some.push_back(all[input]);
+    return some;
+  }
+
+  Tensors of_outputs(const Tensors& all) const {
+    Tensors some;
+    for (const Port& output : graph_.outputs()) some.push_back(all[output.node]);
     return some;
   }
 
   Tensor forward(int node) {
-    return values_[node] = call(node).operation.forward(call(node), operands(node));
+    return values_[node] = operation(node) != nullptr
+                               ? operation(node)->forward(call(node), operands(node))
+                               : network_.tensor_of(network_.layout.at_node(node));
   }
 
   /// For the rules of the loss.
@@ -58,71 +69,95 @@ class Walk {
     return emitter;
   }
 
-  /// Takes the node's gradient back to its inputs, and returns that of all its operands.
-  Tensors backward(int node, Tensors& gradients) {
-    NodeCall& call = calls_[node];
-    call.activity.stage = Stage::backward_data;
-    if (!gradients[node]) return {};
-    return hand_back(node, call.operation.backward(call, operands(node), gradients[node]),
-                     gradients);
+  /// A gradient for each node, from those of the outputs.
+  Tensors seeded(const Tensors& of_outputs) const {
+    Tensors all(size());
+    for (std::size_t i = 0; const Port& output : graph_.outputs())
+      all[output.node] = calls_.back().sum(all[output.node], of_outputs[i++]);
+    return all;
   }
 
-  /// Adds a node's shares to the gradients of its inputs. Returns them all, with none left off.
-  Tensors hand_back(int node, Tensors shares, Tensors& gradients) {
-    const NodeCall& call = calls_[node];
-    shares.resize(call.node.inputs.size() + call.parameters.size());
-    for (std::size_t i = 0; const int input : call.node.inputs) {
-      gradients[input] = call.sum(gradients[input], shares[i++]);
+  /// Has the only reader of a trained parameter write its gradient to where it is summed.
+  void settle_destinations() {
+    for (int node = 0; node < size(); ++node) {
+      if (const auto range = trained_range(node); range && uses_[node] == 1)
+        destinations_[node] = network_.gradients.slice(*range);
     }
-    return shares;
+  }
+
+  /// Takes an operation's gradient back to its inputs.
+  void backward(int node, Tensors& gradients) {
+    call(node).activity.stage = Stage::backward_data;
+    if (gradients[node])
+      hand_back(node, operation(node)->backward(call(node), operands(node), gradients[node]),
+                gradients);
+  }
+
+  /// Adds a node's shares to the gradients of its inputs.
+  void hand_back(int node, const Tensors& shares, Tensors& gradients) {
+    const NodeCall& reader = call(node);
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+      const int input = reader.node.inputs[i];
+      const bool sums_samples =
+          shares[i] && graph_.nodes()[input].is_shared && !reader.node.is_shared;
+      const bool goes_on = sums_samples && !destinations_[input];
+      gradients[input] =
+          reader.sum(gradients[input], goes_on ? in_exact_order(reader, shares[i]) : shares[i]);
+    }
   }
 
  private:
+  /// What is computed from the ranks' shares of a gradient would depend on how they share the
+  /// batch. So where that matters, the first rank takes the whole, and the others go on with zeros.
+  Tensor in_exact_order(const NodeCall& reader, const Tensor& share) const {
+    if (!batch_.parts || !batch_.shared_samples) return share;
+    const op::Pointwise kept{op::Function::scale, batch_.first == 0 ? 1.0 : 0.0};
+    return reader.emit(op::Activate{kept, reader.total(share), reader.like(share)});
+  }
+
   const Network& network_;
+  const Batch& batch_;
+  Graph graph_;
+  std::vector<int> uses_;
   Program program_;
-  Tensors values_;
+  Tensors values_, destinations_;
   std::deque<NodeCall> calls_;
 };
 
-bool any_present(const Tensors& tensors) {
-  return std::ranges::any_of(tensors, [](const Tensor& tensor) { return bool(tensor); });
+/// Brings a trained parameter's gradient to its place, unless it was written there.
+void deliver(NodeCall& call, const Tensor& gradient, const Tensor& place) {
+  call.activity.stage = Stage::backward_weights;
+  if (!gradient) {
+    call.emit(op::Zero{place});
+  } else if (gradient.block != place.block) {
+    call.emit(op::Combine{.x = gradient, .y = place});
+  }
 }
 
 /// The tangents of a node's operands. They are zero before the first trained layer.
-Tensors operand_tangents(Walk& walk, int node, const Tensors& tangents, const Network& network,
-                         const Tensor& direction) {
+Tensors operand_tangents(Walk& walk, int node, const Tensors& tangents) {
   Tensors tx = walk.of_inputs(node, tangents);
-  const NodeCall& call = walk.call(node);
-  const auto is_trained = [&](const PlacedParameter& p) { return network.layout.is_trained(p); };
-  const bool moves = std::ranges::any_of(call.parameters, is_trained);
-  for (const PlacedParameter& p : call.parameters) {
-    Tensor& tangent = tx.emplace_back(is_trained(p) ? direction.slice(p.range) : Tensor{});
-    // Rules expect the tangents of a weight and its bias together.
-    if (moves && !tangent) tangent = call.emit(op::Zero{call.like(network.tensor_of(p))});
+  // Rules expect the tangents of a weight and its bias together.
+  const auto weights = std::span(tx).last(walk.operation(node)->parameters().size());
+  if (!any_present({weights.begin(), weights.end()})) return tx;
+  const Tensors x = walk.operands(node);
+  for (std::size_t i = tx.size() - weights.size(); i < tx.size(); ++i) {
+    if (!tx[i]) tx[i] = walk.call(node).emit(op::Zero{walk.call(node).like(x[i])});
   }
   return tx;
 }
 
-/// Adds the two terms of the product to the sums of a node's trained parameters.
-void accumulate(const NodeCall& call, const Network& network, const Tensors& first,
-                const Tensors& second) {
-  for (std::size_t i = call.node.inputs.size(); const PlacedParameter& p : call.parameters) {
-    if (network.layout.is_trained(p)) {
-      call.emit(op::Accumulate{first[i], second[i], network.gradients.slice(p.range)});
-    }
-    ++i;
+Tensors forward_with_tangents(Walk& walk, const Tensor& direction) {
+  Tensors tangents(walk.size());
+  for (int node = 0; node < walk.size(); ++node) {
+    walk.forward(node);
+    if (const auto range = walk.trained_range(node)) tangents[node] = direction.slice(*range);
+    if (walk.operation(node) == nullptr) continue;
+    const Tensors tx = operand_tangents(walk, node, tangents);
+    if (any_present(tx))
+      tangents[node] = walk.operation(node)->tangent(walk.call(node), walk.operands(node), tx);
   }
-}
-
-/// A parameter's first user has written its gradient. This adds the shares of a later one.
-void add_tied(const NodeCall& call, const Network& network, const Tensors& shares) {
-  for (std::size_t i = call.node.inputs.size(); const PlacedParameter& p : call.parameters) {
-    if (p.is_tied && network.layout.is_trained(p) && i < shares.size()) {
-      const Tensor sum = network.gradients.slice(p.range);
-      call.emit(op::Combine{.x = shares[i], .merge = {.addend = sum}, .y = sum});
-    }
-    ++i;
-  }
+  return tangents;
 }
 
 }  // namespace
@@ -132,7 +167,7 @@ Program lower_forward(const Network& network, const Batch& batch, Type activatio
   Walk walk(network, batch, activations);
   for (int node = 0; node < walk.size(); ++node) {
     const Tensor value = walk.forward(node);
-    if (watch) watch(node, walk.call(node), value);
+    if (watch && !walk.call(node).node.is_shared) watch(node, walk.call(node), value);
   }
   Program program = walk.take_program();
   program.outputs = walk.outputs();
@@ -141,12 +176,16 @@ Program lower_forward(const Network& network, const Batch& batch, Type activatio
 
 Program differentiate(const Network& network, const Batch& batch, const Loss& loss,
                       Type activations) {
-  Walk walk(network, batch, activations, network.gradients);
+  Walk walk(network, batch, activations);
+  walk.settle_destinations();
   for (int node = 0; node < walk.size(); ++node) walk.forward(node);
+
   Tensors gradients = walk.seeded(loss.gradient(walk.loss_emitter(), batch, walk.outputs()));
-  std::vector<Tensors> shares(walk.size());
-  for (int node = walk.size() - 1; node >= 0; --node) shares[node] = walk.backward(node, gradients);
-  for (int node = 0; node < walk.size(); ++node) add_tied(walk.call(node), network, shares[node]);
+  for (int node = walk.size() - 1; node >= 0; --node) {
+    if (walk.operation(node) != nullptr) walk.backward(node, gradients);
+    if (const auto range = walk.trained_range(node))
+      deliver(walk.call(node), gradients[node], network.gradients.slice(*range));
+  }
   return walk.take_program();
 }
 
@@ -155,28 +194,23 @@ Program differentiate(const Network& network, const Batch& batch, const Loss& lo
 Program differentiate_twice(const Network& network, const Tensor& direction, const Batch& batch,
                             const Loss& loss, Type activations) {
   Walk walk(network, batch, activations);
-  Tensors tangents(walk.size());
-  for (int node = 0; node < walk.size(); ++node) {
-    walk.forward(node);
-    NodeCall& call = walk.call(node);
-    const Tensors tx = operand_tangents(walk, node, tangents, network, direction);
-    if (any_present(tx)) tangents[node] = call.operation.tangent(call, walk.operands(node), tx);
-  }
-
+  const Tensors tangents = forward_with_tangents(walk, direction);
   const Emitter& emitter = walk.loss_emitter();
   Tensors gradients = walk.seeded(loss.gradient(emitter, batch, walk.outputs()));
   Tensors gradient_tangents =
       walk.seeded(loss.curvature(emitter, batch, walk.outputs(), walk.of_outputs(tangents)));
 
   for (int node = walk.size() - 1; node >= 0; --node) {
-    const NodeCall& call = walk.call(node);
-    const Tensors tx = operand_tangents(walk, node, tangents, network, direction);
-    if (!any_present(tx) || !gradients[node]) continue;
-    const Tensors first = walk.backward(node, gradient_tangents);
-    const Tensors second = walk.hand_back(
-        node, call.operation.curvature(call, walk.operands(node), tx, gradients[node]),
-        gradient_tangents);
-    accumulate(call, network, first, second);
+    NodeCall& call = walk.call(node);
+    call.activity.stage = Stage::backward_data;
+    if (const auto range = walk.trained_range(node); range && gradient_tangents[node])
+      call.emit(op::Accumulate{gradient_tangents[node], {}, network.gradients.slice(*range)});
+    if (walk.operation(node) == nullptr || !tangents[node] || !gradients[node]) continue;
+    const Tensors tx = operand_tangents(walk, node, tangents);
+    walk.backward(node, gradient_tangents);
+    walk.hand_back(node,
+                   walk.operation(node)->curvature(call, walk.operands(node), tx, gradients[node]),
+                   gradient_tangents);
     walk.backward(node, gradients);
   }
   return walk.take_program();

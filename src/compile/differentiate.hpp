@@ -10,7 +10,7 @@
 /// the plain programs of compile.hpp's functions, with all that might be wanted and nothing fused.
 namespace covey {
 
-/// Is shown each node's value, and may emit kernels that read it.
+/// Is shown each value that is not shared, and may emit kernels that read it.
 using Watcher = std::function<void(Index node, const Emitter& emitter, const Tensor& value)>;
 
 Program lower_forward(const Network& network, const Batch& batch, Type activations,

@@ -9,6 +9,13 @@ namespace {
 /// no bit.
 bool pays(const op::Conv& conv) { return conv.weight.size <= 8 * conv.shape.out.size(); }
 
+op::Map scaled_rows(const Tensor& x, const Tensor& factors, const Tensor& y) {
+  op::Strides along_rows;
+  along_rows.append(factors.size, 1);
+  along_rows.append(x.size / factors.size, 0);
+  return {x.size, {{x}, {factors, along_rows}}, {{op::Step::Kind::multiply, 0, 1}}, {y}};
+}
+
 std::vector<op::Op> folded(op::Conv conv, const op::Normalize& norm, Program& program) {
   const Index filters = norm.weight.size;
   const auto like = [&](const Tensor& t) { return program.new_scratch(t.size, t.type); };
@@ -16,9 +23,8 @@ std::vector<op::Op> folded(op::Conv conv, const op::Normalize& norm, Program& pr
   std::vector<op::Op> all;
   if (!conv.bias) all.emplace_back(op::Zero{conv.bias = like(bias)});
   all.emplace_back(op::Normalize{conv.bias, norm.moments, norm.weight, norm.bias, {}, false, bias});
-  all.emplace_back(
-      op::Multiply{1, filters, norm.weight, norm.moments.slice({filters, 2 * filters}), scale});
-  all.emplace_back(op::Multiply{filters, 1, conv.weight, scale, weight});
+  all.emplace_back(scaled_rows(norm.weight, norm.moments.slice({filters, 2 * filters}), scale));
+  all.emplace_back(scaled_rows(conv.weight, scale, weight));
   all.emplace_back(op::Conv{conv.shape, conv.x, weight, bias, norm.relu, norm.y});
   return all;
 }

@@ -4,29 +4,26 @@
 
 namespace covey {
 
-NodeCall::NodeCall(Program& program, const Network& network, int index, const Batch& samples,
-                   Type activations, const Tensor& destination)
+NodeCall::NodeCall(Program& program, const Graph& graph, int index, const Batch& samples,
+                   ValueTypes types, const Tensors& destinations)
     : Call(samples),
-      node(network.graph.nodes()[index]),
-      operation(*node.operation),
-      parameters(network.layout.of_node(index)),
-      activity{network.graph.layer_of(node).name,
-               node.inputs.empty() ? Stage::batch : Stage::forward},
+      node(graph.nodes()[index]),
+      activity{graph.layer_of(node).name, node.type == "input" ? Stage::batch : Stage::forward},
       program_(program),
-      layout_(network.layout),
-      activations_(activations) {
-  port = network.graph.input_index(index);
-  trainable = network.graph.layer_of(node).trainable;
+      graph_(graph),
+      types_(types),
+      destinations_(destinations) {
+  port = graph.input_index(index);
+  trainable = graph.layer_of(node).trainable;
   memory_order = node.memory_order;
   random = Random(batch.seed, Purpose::dropout).branch(node.layer);
-  if (trainable) destination_ = destination;
 }
 
 Tensor NodeCall::scratch(Index size, Type type) const { return program_.new_scratch(size, type); }
 
 Tensor NodeCall::batch_sums(Index size) const {
   const Tensor sums = scratch(size, Type::f64);
-  program_.scratch_of(sums)->holds_batch_sums = true;
+  program_.scratch_of(sums)->holds_batch_sums = !batch.has_local_norms;
   return sums;
 }
 
@@ -37,22 +34,32 @@ Tensor NodeCall::constant(const std::vector<double>& values, Type type) const {
 Tensor NodeCall::emit(const op::Op& kernel) const {
   Instruction& instruction = program_.instructions.emplace_back(kernel, activity);
   const Tensors written = instruction.writes();
-  if (std::ranges::count(written, destination_.block, &Tensor::block) > 0) {
+  const auto is_destination = [&](int input) {
+    return destinations_[input] &&
+           std::ranges::count(written, destinations_[input].block, &Tensor::block) > 0;
+  };
+  if (std::ranges::any_of(node.inputs, is_destination))
     instruction.activity.stage = Stage::backward_weights;
-  }
   return written.front();
 }
 
-Tensor NodeCall::output() const { return scratch(batch.samples * node.shape.size(), activations_); }
+Tensor NodeCall::tensor(const Form& form) const {
+  return scratch(form.size(batch.samples), form.is_shared ? types_.parameters : types_.activations);
+}
+
+Tensor NodeCall::total(const Tensor& share) const {
+  if (!batch.shared_samples) return share;
+  const Tensor sums = like(share);
+  Scratch& block = *program_.scratch_of(sums);
+  block.holds_batch_sums = block.holds_branch = true;
+  return emit(op::Combine{.x = share, .y = sums});
+}
 
 Tensors NodeCall::gradients(const Tensors& x) const {
   Tensors all;
   for (std::size_t i = 0; i < x.size(); ++i) {
-    const PlacedParameter* own =
-        i >= node.inputs.size() ? &parameters[i - node.inputs.size()] : nullptr;
-    const bool is_trained =
-        destination_ && own != nullptr && !own->is_tied && layout_.is_trained(*own);
-    all.push_back(is_trained ? destination_.slice(own->range) : like(x[i]));
+    const Tensor& settled = destinations_[node.inputs[i]];
+    all.push_back(settled ? settled : like(x[i]));
   }
   return all;
 }

@@ -1,36 +1,43 @@
 #pragma once
 
-#include "compile/network.hpp"
 #include "compile/program.hpp"
 #include "graph/call.hpp"
+#include "graph/graph.hpp"
 
 namespace covey {
+
+/// What a backend keeps values in.
+struct ValueTypes {
+  Type activations = Type::f32, parameters = Type::f32;
+};
 
 /// Lets one node's rules write into a program.
 class NodeCall final : public Call {
  public:
-  /// `destination` is where the gradients of trained parameters go; if it is absent, they go to
-  /// scratch memory like all others.
-  NodeCall(Program& program, const Network& network, int index, const Batch& samples,
-           Type activations, const Tensor& destination);
+  /// `destinations` has, for each node, where its gradient is to be written, if that is settled.
+  NodeCall(Program& program, const Graph& graph, int index, const Batch& samples, ValueTypes types,
+           const Tensors& destinations);
 
   const Node& node;
-  const Operation& operation;
-  std::span<const PlacedParameter> parameters;
   Activity activity;  ///< of what is emitted next
 
   Tensor scratch(Index size, Type type) const override;
   Tensor batch_sums(Index size) const override;
   Tensor constant(const std::vector<double>& values, Type type) const override;
   Tensor emit(const op::Op& kernel) const override;
-  Tensor output() const override;
+  Form form() const override { return node.form(); }
+  Form operand_form(std::size_t which) const override {
+    return graph_.nodes()[node.inputs[which]].form();
+  }
+  Tensor tensor(const Form& form) const override;
+  Tensor total(const Tensor& share) const override;
   Tensors gradients(const Tensors& x) const override;
 
  private:
   Program& program_;
-  const ParameterLayout& layout_;
-  Type activations_;
-  Tensor destination_;
+  const Graph& graph_;
+  ValueTypes types_;
+  const Tensors& destinations_;
 };
 
 }  // namespace covey

@@ -14,6 +14,9 @@ void drop_unread(Program& program);
 /// Joins kernels wherever one can do the work of two.
 void fuse(Program& program, NormFusions norms_take);
 
+/// Makes each chain of pointwise kernels one pass over memory.
+void join_maps(Program& program);
+
 /// For a program that only goes forward: a convolution does the work of the batch norm after it, by
 /// scaled weights. Activations and parameters must be of one type.
 void fold_norms(Program& program);
@@ -25,12 +28,12 @@ void recompute(Program& program, Index lag);
 /// Rounds the weights of all products to `type` once, where each pass would do it again.
 void round_weights(Program& program, Type type);
 
-/// Makes the bits of a batch that has parts independent of the ranks and threads. `gradients`, if
-/// they are present, then get the sums of this rank's branch.
-void cut_into_parts(Program& program, const Batch& batch, const Tensor& gradients);
+/// Makes the bits of a batch that has parts independent of the ranks and threads. Gradients then
+/// get the sums of this rank's branch.
+void cut_into_parts(Program& program, const Batch& batch);
 
 /// Sums each tensor of batch sums over the ranks, just before it is first read.
-void place_batch_sums(Program& program);
+void place_batch_sums(Program& program, const Batch& batch);
 
 /// Puts each convolution's weight gradient off until the next batch sum, and has it run while that
 /// is under way. So a rank that is ahead has work to do.

@@ -46,15 +46,17 @@ bool must_follow(const Instruction& later, const Instruction& earlier, const Pro
 
 }  // namespace
 
-void place_batch_sums(Program& program) {
+void place_batch_sums(Program& program, const Batch& batch) {
   std::set<const Block*> summed;
   for (Instruction& instruction : std::exchange(program.instructions, {})) {
     for (const Tensor& tensor : instruction.reads()) {
       const Scratch* scratch = program.scratch_of(tensor);
       if (scratch == nullptr || !scratch->holds_batch_sums || !summed.insert(scratch).second)
         continue;
+      const auto order =
+          scratch->holds_branch && batch.parts ? std::make_shared<Parts>(*batch.parts) : nullptr;
       program.instructions.push_back(
-          {SumOverRanks{tensor}, {instruction.activity.layer, Stage::exchange}});
+          {SumOverRanks{tensor, order}, {instruction.activity.layer, Stage::exchange}});
     }
     program.instructions.push_back(std::move(instruction));
   }

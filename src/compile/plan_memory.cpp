@@ -16,6 +16,11 @@ struct Lifetime {
 Tensor overwritable(const op::Combine& o) { return o.x; }
 Tensor overwritable(const op::ActivateBackward& o) { return o.dy; }
 Tensor overwritable(const op::NormalizeBackwardData& o) { return o.dy; }
+Tensor overwritable(const op::Map& o) {
+  const auto dense =
+      std::ranges::find_if(o.inputs, [](const auto& x) { return x.strides.is_dense(); });
+  return dense != o.inputs.end() && o.y.strides.is_dense() ? dense->tensor : Tensor{};
+}
 Tensor overwritable(const auto& /*other*/) { return {}; }
 
 /// The block that an instruction can fill with its output, if there is no more use for it.

@@ -39,7 +39,8 @@ struct Instruction {
 /// Memory that only one program uses, and only for a while.
 struct Scratch : Block {
   bool holds_batch_sums = false;
-  std::size_t offset = 0;  ///< in the arena, once memory is planned
+  bool holds_branch = false;  ///< those are of the rank's branch, if the batch has parts
+  std::size_t offset = 0;     ///< in the arena, once memory is planned
 };
 
 /// Memory that gets its values before the program first runs.

@@ -25,7 +25,8 @@ std::optional<Rewriter::Place> Rewriter::writer_of(const Tensor& tensor) const {
 std::optional<Rewriter::Place> Rewriter::private_writer_of(const Tensor& tensor) const {
   const bool is_private = std::ranges::count(program_.outputs, tensor.block, &Tensor::block) == 0 &&
                           readers_of(tensor).size() == 1;
-  return is_private ? writer_of(tensor) : std::nullopt;
+  const std::optional<Place> writer = is_private ? writer_of(tensor) : std::nullopt;
+  return writer && !program_.scratch_of(tensor)->holds_batch_sums ? writer : std::nullopt;
 }
 
 void Rewriter::replace(Place place, const op::Op& operation) {

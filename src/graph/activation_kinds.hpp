@@ -33,6 +33,14 @@ inline constexpr std::array kActivationKinds{
     ActivationKind{"erf", op::Function::erf},
     ActivationKind{"sqrt", op::Function::sqrt},
     ActivationKind{"reciprocal", op::Function::reciprocal},
+    ActivationKind{"exp", op::Function::exp},
+    ActivationKind{"log", op::Function::log},
+    ActivationKind{"abs", op::Function::abs, false},
+    ActivationKind{"sin", op::Function::sin},
+    ActivationKind{"cos", op::Function::cos},
+    ActivationKind{"floor", op::Function::floor, false},
+    ActivationKind{"round", op::Function::round, false},
+
 };
 
 }  // namespace covey

@@ -12,8 +12,10 @@ namespace covey {
 /// The samples that one program works on, and where it finds them in backend memory.
 struct Batch {
   Index samples = 0;  ///< on this rank, which may have none
-  /// The samples of all ranks, if statistics of the batch are to be of them all.
+  /// The samples of all ranks, if others work on the same batch.
   std::optional<Index> shared_samples;
+  Index first = 0;               ///< the place of this rank's among those
+  bool has_local_norms = false;  ///< batch norms keep to this rank's all the same
   /// What those, or else this rank's own, are cut into if the bits must not depend on the layout.
   std::optional<Parts> parts;
   bool training = false;  ///< with dropout, and with the batch's statistics in trained layers
@@ -41,6 +43,8 @@ struct Batch {
   // For the loss, in a program that goes backward.
   Tensor state;   ///< an op::StepState, whose scales multiply the gradient
   Tensor scores;  ///< gets op::LossSums, if it is present
+
+  Index all_samples() const { return shared_samples.value_or(samples); }
 };
 
 }  // namespace covey

@@ -2,6 +2,7 @@
 
 #include "graph/batch.hpp"
 #include "graph/emitter.hpp"
+#include "graph/form.hpp"
 
 namespace covey {
 
@@ -18,8 +19,17 @@ class Call : public Emitter {
 
   Tensor saved, also_saved;  ///< what `forward` leaves for the other rules
 
-  /// A new tensor shaped as the node's output.
-  virtual Tensor output() const = 0;
+  /// Of the node's value, and of its operands.
+  virtual Form form() const = 0;
+  virtual Form operand_form(std::size_t which) const = 0;
+
+  /// A new tensor. A shared one has the type of parameters.
+  virtual Tensor tensor(const Form& form) const = 0;
+  Tensor output() const { return tensor(form()); }
+
+  /// The sum over all ranks of what each has in a shared tensor.
+  virtual Tensor total(const Tensor& share) const = 0;
+
   /// Tensors for the gradients of the first operands, given as `x`. Those of parameters must come
   /// from here, because training has them written straight to where they are summed.
   virtual Tensors gradients(const Tensors& x) const = 0;

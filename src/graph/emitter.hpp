@@ -25,8 +25,6 @@ class Emitter {
 
   /// Either may be absent, which stands for zero.
   Tensor sum(const Tensor& one, const Tensor& other) const;
-  /// x is a series of matrices of this size.
-  Tensor transposed(const Tensor& x, Index rows, Index columns) const;
 };
 
 }  // namespace covey

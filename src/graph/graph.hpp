@@ -1,26 +1,31 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "graph/form.hpp"
 #include "graph/operation.hpp"
 
 namespace covey {
 
-/// An operation applied to earlier nodes. It has one value, which goes by the node's index.
+/// A parameter, or an operation applied to earlier nodes. It has one value, which goes by the
+/// node's index.
 struct Node {
-  // A graph is made again from just these four, and its layers.
   int layer = 0;
   std::string_view type;
   Property attributes;
   std::vector<int> inputs;
 
-  std::shared_ptr<const Operation> operation;
-  Shape shape;  ///< of one sample's value
-  std::vector<Parameter> parameters;
+  std::shared_ptr<const Operation> operation;  ///< null for a parameter
+  Shape shape;                                 ///< of one sample's value
+  bool is_shared = false;                      ///< see Form
+  std::optional<Parameter> parameter;          ///< if that is its value
   /// It flattens an image by leaving it as it lies in memory, with the channels last.
   bool memory_order = false;
+
+  Form form() const { return {shape, is_shared}; }
 };
 
 /// Consecutive nodes that the user knows by one name. Its index chooses their random streams.
@@ -49,10 +54,26 @@ class Graph {
 
   /// The nodes that are added from now on belong to this layer.
   void begin_layer(Layer layer);
-  /// Returns the new node, or refuses its attributes or the shapes of its inputs.
-  int add(std::string_view type, const Property& attributes, const std::vector<int>& inputs);
+  /// Is shown each parameter of a new node, with its role, and may change it. If it returns true,
+  /// the earlier parameter of that name is used instead.
+  using Naming = std::function<bool(std::string_view role, Parameter&)>;
+  /// Adds a node after those for its parameters. Returns it, or refuses its attributes or the
+  /// shapes of its inputs.
+  int add(std::string_view type, const Property& attributes, std::vector<int> inputs,
+          const Naming& naming = {});
 
-  void add_output(Port port) { outputs_.push_back(std::move(port)); }
+  /// A shared value is given to each sample, in a layer of its own.
+  void add_output(Port port);
+
+  /// Whether what becomes of a sample depends on the others of its batch, other than by batch
+  /// norms.
+  bool mixes_samples() const;
+  /// Where samples are paired, shapes follow the size of the batch. They begin as for kUsualBatch.
+  Graph for_batch(Index samples) const;
+  static constexpr Index kUsualBatch = 2;
+
+  /// Has another operation make a node's value, from the same inputs.
+  void replace(int node, std::string_view type, const Property& attributes);
 
   const std::string& name() const { return name_; }
   const std::vector<Node>& nodes() const { return nodes_; }
@@ -76,13 +97,29 @@ class Graph {
   Index multiply_adds(const Layer& layer) const;
 
   void set_trainable(int layer, bool trainable) { layers_[layer].trainable = trainable; }
-  /// To rename them, or to say how they are stored.
-  std::vector<Parameter>& parameters_of(int node) { return nodes_[node].parameters; }
+  /// The one of the layer's own type, which parameters come before.
+  const Node& main_node(const Layer& layer) const;
+  /// Those among a node's inputs.
+  std::vector<const Parameter*> parameters_of(const Node& node) const;
+  /// For each node, how many inputs and outputs it is.
+  std::vector<int> uses() const;
+  /// For each node, whether the outputs depend on it in evaluation mode. Inputs and parameters
+  /// always count.
+  std::vector<bool> needed_for_evaluation() const;
+  void drop_penalties();
   /// Has the node `flatten` keep the order of memory, and the weights of `readers` follow it.
   void keep_memory_order(int flatten, const std::vector<int>& readers);
 
  private:
+  /// Makes the node's operation, and sets its form.
+  void make(Node& node) const;
+  int append(Node node);
+  int for_each_sample(int node, const Property& attributes);
+  int add_parameter(Parameter parameter, const Property& attributes, const Naming& naming);
+  void check_weights(const Node& node) const;
+
   std::string name_;
+  Index batch_ = kUsualBatch;
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
   std::vector<Port> inputs_, outputs_;

@@ -11,7 +11,8 @@ std::vector<int> head_nodes(const Graph& graph, int output) {
   for (int i = output; i >= 0; --i) {
     const Node& node = graph.nodes()[i];
     if (!is_reached[i]) continue;
-    if (std::ranges::any_of(node.parameters, is_filters)) {
+    if (std::ranges::any_of(graph.parameters_of(node),
+                            [](const Parameter* p) { return is_filters(*p); })) {
       heads.push_back(i);
     } else {
       for (const int input : node.inputs) is_reached[input] = true;

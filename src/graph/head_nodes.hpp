@@ -6,7 +6,7 @@ namespace covey {
 
 /// Whether it is the weights of a conv or a dense layer.
 inline bool is_filters(const Parameter& parameter) {
-  return parameter.dims.rank() > 1 && !parameter.is_constant();
+  return parameter.filter.rank() > 0 && !parameter.is_constant();
 }
 
 /// The conv and dense nodes that the node `output` is made from without another one between, from

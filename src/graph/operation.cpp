@@ -9,11 +9,6 @@ Tensor Emitter::sum(const Tensor& one, const Tensor& other) const {
   return emit(op::Combine{.x = other, .merge = {.addend = one}, .y = like(one)});
 }
 
-Tensor Emitter::transposed(const Tensor& x, Index rows, Index columns) const {
-  if (rows == 1 || columns == 1) return x;
-  return emit(op::Transpose{x.size / (rows * columns), rows, columns, x, like(x)});
-}
-
 Tensor LinearOperation::tangent(Call& call, const Tensors& x, const Tensors& tx) const {
   Tensors tangents = tx;
   for (std::size_t i = 0; i < x.size(); ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -34,6 +35,11 @@ class Operation {
 
   /// Of one sample's output.
   virtual Shape shape() const = 0;
+  /// See Form. `are_inputs` says whether it has inputs, and all of them are.
+  virtual bool is_shared(bool are_inputs) const { return are_inputs; }
+  /// If its value is one number that never changes.
+  virtual std::optional<double> number() const { return std::nullopt; }
+  /// The nodes that it needs after its inputs, unless it is given values in their place.
   virtual std::vector<Parameter> parameters() const { return {}; }
   /// Of going forward on one sample, where that is most of the work.
   virtual Index multiply_adds() const { return 0; }
@@ -52,6 +58,7 @@ class Operation {
   virtual Tensors curvature(const Call& call, const Tensors& x, const Tensors& tx,
                             const Tensor& dy) const = 0;
 
+  virtual bool needs_for_evaluation(std::size_t /*input*/) const { return true; }
   /// Writes the same function in evaluation mode, and returns the name of its value.
   virtual std::string to_onnx(OnnxWriter& onnx) const = 0;
 };
@@ -64,7 +71,22 @@ class LinearOperation : public Operation {
                     const Tensor& dy) const final;
 };
 
-/// Likewise for a product of the first two operands, to which a bias may be added.
+/// One whose value passes no gradient back.
+class FlatOperation : public Operation {
+ public:
+  Tensors backward(const Call& /*call*/, const Tensors& /*x*/, const Tensor& /*dy*/) const final {
+    return {};
+  }
+  Tensor tangent(Call& /*call*/, const Tensors& /*x*/, const Tensors& /*tx*/) const final {
+    return {};
+  }
+  Tensors curvature(const Call& /*call*/, const Tensors& /*x*/, const Tensors& /*tx*/,
+                    const Tensor& /*dy*/) const final {
+    return {};
+  }
+};
+
+/// The same holds for a product of the first two operands, to which a bias may be added.
 class BilinearOperation : public Operation {
  public:
   Tensor tangent(Call& call, const Tensors& x, const Tensors& tx) const final;
@@ -78,6 +100,7 @@ enum class Arity : std::uint8_t {
   one,
   pair,     ///< a layer may list more, which are then taken in turn
   several,  ///< two or more
+  three,
 };
 
 /// How a graph finds and makes an operation.
@@ -86,6 +109,10 @@ struct OperationType {
   Arity arity = Arity::one;
   std::vector<std::string_view> attributes;
   std::unique_ptr<Operation> (*make)(const Declaration&);
+  /// Whether it works on shared values too. Else each sample gets a copy of such an input.
+  bool takes_shared = false;
+
+  bool has_weights() const { return std::ranges::count(attributes, "trainable") > 0; }
 };
 
 template <class Kind>

@@ -2,6 +2,13 @@
 
 namespace covey {
 
+Shape Parameter::shape() const {
+  if (filter.rank() == 0) return dims;
+  Shape sides{dims[0]};
+  for (const Index side : filter) sides.append(side);
+  return sides;
+}
+
 std::vector<std::size_t> Parameter::array_dims() const {
   const Shape& sides = storage ? storage->dims : dims;
   return {sides.begin(), sides.end()};

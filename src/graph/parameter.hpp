@@ -8,7 +8,7 @@
 
 namespace covey {
 
-/// A named tensor that belongs to a node.
+/// A named tensor, which is the value of a node.
 struct Parameter {
   /// What it holds before training.
   struct Start {
@@ -37,13 +37,14 @@ struct Parameter {
   std::optional<Storage> storage;
   double l1 = 0, l2 = 0;   ///< training adds l1 |w| + l2 w^2 of each value to the loss
   bool is_frozen = false;  ///< even in a layer that is trained
-  bool is_tied = false;    ///< it is the earlier parameter of this name, used again
   /// If there are any, it is no weight, and always holds these, over and over, in PyTorch's order.
   std::vector<float> constant;
 
   bool is_constant() const { return !constant.empty(); }
   /// Whether files have an array for it.
-  bool is_stored() const { return !is_constant() && !is_tied; }
+  bool is_stored() const { return !is_constant(); }
+  /// As it lies in memory.
+  Shape shape() const;
   /// In files.
   std::vector<std::size_t> array_dims() const;
   /// The one of those that follows the node's channels. Nothing if none does by itself.

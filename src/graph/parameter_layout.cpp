@@ -24,15 +24,20 @@ Section section_of(const Graph& graph, const PlacedParameter& parameter) {
 }  // namespace
 
 ParameterLayout::ParameterLayout(const Graph& graph) {
-  for (int i = 0; const Node& node : graph.nodes()) {
-    for (const Parameter& p : node.parameters) parameters_.push_back({p, i, node.layer});
-    ++i;
+  const std::vector<Node>& nodes = graph.nodes();
+  for (int i = 0; i < std::ssize(nodes); ++i) {
+    if (!nodes[i].parameter) continue;
+    const auto reader = std::ranges::find_if(nodes.begin() + i, nodes.end(),
+                                             [](const Node& node) { return !node.parameter; });
+    parameters_.push_back(
+        {*nodes[i].parameter, i, static_cast<int>(reader - nodes.begin()), nodes[i].layer});
   }
+
   Index end = 0;
   const auto place = [&](Section section) {
     const Index begin = end;
     for (PlacedParameter& parameter : parameters_) {
-      if (section_of(graph, parameter) != section || parameter.is_tied) continue;
+      if (section_of(graph, parameter) != section) continue;
       if (static_cast<double>(end) + parameter.dims.size<double>() >= kMaxValues) {
         refuse("{}: with {} the model passes the limit of {} parameters", graph.name(),
                parameter.name, with_commas(kMaxValues));
@@ -47,28 +52,10 @@ ParameterLayout::ParameterLayout(const Graph& graph) {
   place(Section::frozen);
   statistics_ = place(Section::statistics);
   fixed_ = {decayed_.end, end};
-  place_tied(graph);
 }
 
-void ParameterLayout::place_tied(const Graph& graph) {
-  std::map<std::string_view, const PlacedParameter*> earlier;
-  for (PlacedParameter& parameter : parameters_) {
-    if (parameter.is_stored()) earlier[parameter.name] = &parameter;
-    if (!parameter.is_tied) continue;
-    const PlacedParameter* first = earlier[parameter.name];
-    const auto form = [](const Parameter& p) {
-      return std::tie(p.dims, p.filter, p.storage, p.is_statistic);
-    };
-    if (first == nullptr || first->is_statistic || form(*first) != form(parameter)) {
-      refuse("{}: layer {} shares {}, which no earlier layer uses in the same way", graph.name(),
-             graph.layers()[parameter.layer].name, parameter.name);
-    }
-    parameter.range = first->range;
-  }
-}
-
-std::span<const PlacedParameter> ParameterLayout::of_node(int node) const {
-  return std::ranges::equal_range(parameters_, node, {}, &PlacedParameter::node);
+const PlacedParameter& ParameterLayout::at_node(int source) const {
+  return *std::ranges::lower_bound(parameters_, source, {}, &PlacedParameter::source);
 }
 
 Index ParameterLayout::count(std::optional<int> layer) const {

@@ -11,7 +11,8 @@ namespace covey {
 
 /// A parameter, and where it lies in the flat vector of all of them.
 struct PlacedParameter : Parameter {
-  int node = 0;
+  int source = 0;  ///< its own node
+  int node = 0;    ///< the first that reads it
   int layer = 0;
   Range range;
 };
@@ -42,11 +43,11 @@ class ParameterLayout {
  public:
   explicit ParameterLayout(const Graph& graph);
 
-  /// In the order of the nodes, and with the constant and the tied ones.
+  /// In the order of the nodes, and with the constant ones.
   const std::vector<PlacedParameter>& parameters() const { return parameters_; }
   /// Those that files hold.
   auto stored() const { return std::views::filter(parameters_, &Parameter::is_stored); }
-  std::span<const PlacedParameter> of_node(int node) const;
+  const PlacedParameter& at_node(int source) const;
   bool is_trained(const PlacedParameter& p) const { return p.range.end <= trained().end; }
 
   Index size() const { return fixed_.end; }
@@ -71,8 +72,6 @@ class ParameterLayout {
                                    const std::string& suffix = "") const;
 
  private:
-  void place_tied(const Graph& graph);
-
   std::vector<PlacedParameter> parameters_;
   Range decayed_, fixed_, statistics_;
 };

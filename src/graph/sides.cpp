@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 
@@ -10,7 +11,7 @@ namespace covey {
 
 Shape read_sides(const Declaration& d, const Property& given, int most) {
   const std::vector<Property> sides = given.list();
-  if (sides.empty() || std::ssize(sides) > most)
+  if (std::ssize(sides) > most)
     given.reject(fmt::format("{} must have 1 to {} numbers", given.key, most));
   Shape wanted;
   for (const Property& side : sides) wanted.append(side.integer(-1, kMaxValues));
@@ -29,6 +30,33 @@ Shape read_sides(const Declaration& d, const Property& given, int most) {
                          shape_text(d.inputs.front())));
   }
   return shape;
+}
+
+double read_number(const Property& given) {
+  const bool is_infinite = given.kind == Property::Kind::real && given.spelling.ends_with("inf");
+  return is_infinite ? (given.spelling.starts_with('-') ? -INFINITY : INFINITY) : given.real();
+}
+
+Shape read_shape(const Property& given) {
+  if (std::ssize(given.list()) > Shape::kMostAxes)
+    given.reject(fmt::format("{} may have {} numbers", given.key, Shape::kMostAxes));
+  Shape shape;
+  for (const Property& side : given.list()) shape.append(side.integer(1, kMaxValues));
+  return shape;
+}
+
+int read_axis(const Declaration& d, const Property* given, int rank, int usual) {
+  if (rank == 0) d.reject("gets single numbers, which have no axis");
+  return static_cast<int>((given != nullptr ? given->integer(-rank, rank - 1) : usual) + rank) %
+         rank;
+}
+
+op::Along along(const Shape& shape, int axis) {
+  op::Along all{.length = shape[axis]};
+  for (int other = 0; other < shape.rank(); ++other) {
+    if (other != axis) (other < axis ? all.outer : all.inner) *= shape[other];
+  }
+  return all;
 }
 
 Shape read_axes(const Property* given, int rank) {

@@ -1,4 +1,5 @@
 #include "graph/spatial_axes.hpp"
+#include "base/text.hpp"
 
 #include <fmt/ranges.h>
 
@@ -25,6 +26,9 @@ std::vector<Property> per_axis(const Property& value, int axes) {
 
 Shape spatial_input(const Declaration& d) {
   const Shape& in = d.inputs.front();
+  if (in.rank() > 4)
+    d.reject(
+        fmt::format("gets {} values, which have more than three spatial axes", shape_text(in)));
   return in.rank() > 1 ? in : in.widened(std::max(d.spatial_axes, 1) + 1);
 }
 

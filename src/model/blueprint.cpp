@@ -52,11 +52,10 @@ void check_all_are_read(const Blueprint& blueprint) {
 void check_names_of_weights(const Graph& graph) {
   WeightNames names;
   for (const Node& node : graph.nodes()) {
-    for (const Parameter& parameter : node.parameters) {
-      if (!parameter.is_stored() || names.admit(parameter.name)) continue;
-      node.attributes.reject(
-          fmt::format("{:?} is taken, or is no name for weights", parameter.name));
-    }
+    if (!node.parameter || !node.parameter->is_stored() || names.admit(node.parameter->name))
+      continue;
+    node.attributes.reject(
+        fmt::format("{:?} is taken, or is no name for weights", node.parameter->name));
   }
 }
 
@@ -97,6 +96,7 @@ Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelE
          keeps_ending ? with_ending(graph, node, blueprint.imported->ending(i)) : node});
   }
   choose_layouts(graph);
+  if (graph.mixes_samples()) graph.for_batch(Graph::kUsualBatch + 1);  // which refuses misfits
   return std::move(graph);
 }
 

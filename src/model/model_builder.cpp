@@ -46,12 +46,20 @@ struct ModelBuilder::State {
   std::string path;
   ModelReader reader;
   std::map<int, ImportedLayer> layers;  ///< by their index in the graph, without those refused
+  std::map<std::string, ImportedParameter::Use>
+      dropped_uses;  ///< which pass to a layer that was tied
   std::set<std::string> layer_names;
   std::vector<Blueprint::Layer> inputs;
 
   const Graph& graph() { return reader.graph(); }
 
-  const Node& node_of(int layer) { return graph().nodes()[graph().layers()[layer].nodes.begin]; }
+  /// Those that the layer needs, but for the ones that inputs stand in for.
+  std::vector<Parameter> parameters_of(int layer, const ImportedLayer& given) {
+    std::vector<Parameter> all = graph().main_node(graph().layers()[layer]).operation->parameters();
+    if (!all.empty() && !given.inputs.empty())
+      all.erase(all.begin(), all.begin() + std::ssize(given.inputs) - 1);
+    return all;
+  }
 
   void check_parameters(const ImportedLayer& layer, const std::vector<Parameter>& wanted) const {
     for (const Parameter& parameter : wanted) {
@@ -88,7 +96,7 @@ struct ModelBuilder::State {
     const ImportedLayer& given = layers.at(index);
     Blueprint::Layer layer = listed(given, is_head);
     Property stored{.key = "parameters"};
-    for (const Parameter& parameter : node_of(index).operation->parameters())
+    for (const Parameter& parameter : parameters_of(index, given))
       stored.items.push_back(
           storage_table(given.parameters.at(parameter.name), parameter, is_head));
     relocate(stored, path);
@@ -101,6 +109,9 @@ struct ModelBuilder::State {
     for (const Port& output : outputs) needed.insert(output.node);
     for (int index = layers.rbegin()->first; index >= std::ssize(inputs); --index) {
       if (!needed.contains(index)) {
+        for (const auto& [role, given] : layers[index].parameters) {
+          if (given.use != ImportedParameter::Use::tied) dropped_uses[given.name] = given.use;
+        }
         layers.erase(index);
         continue;
       }
@@ -119,6 +130,8 @@ struct ModelBuilder::State {
     std::vector<ImportedParameter*> stored;
     for (auto& [index, layer] : layers) {
       for (auto& [role, given] : layer.parameters) {
+        if (given.use == Use::tied && !renamed.contains(given.name))
+          given.use = dropped_uses[given.name];
         if (given.use == Use::tied) given.name = renamed[given.name];
         if (given.use == Use::tied || given.use == Use::constant) continue;
         const bool is_fit = given.name.size() <= kLongestName && admit(given.name);
@@ -217,7 +230,7 @@ int ModelBuilder::add(ImportedLayer layer) {
   layer.name = s.new_name(layer.name);
   s.reader.read_layer(s.listed(layer, false));
   const int index = static_cast<int>(s.graph().layers().size()) - 1;
-  s.check_parameters(layer, s.node_of(index).operation->parameters());
+  s.check_parameters(layer, s.parameters_of(index, layer));
   s.layers[index] = std::move(layer);
   return index;
 }
@@ -235,6 +248,11 @@ ImportedLayer ModelBuilder::take_back(int layer) {
 Shape ModelBuilder::shape(int layer) const {
   const Graph& graph = state_->graph();
   return graph.nodes()[graph.layers()[layer].output()].shape;
+}
+
+bool ModelBuilder::is_shared(int layer) const {
+  const Graph& graph = state_->graph();
+  return graph.nodes()[graph.layers()[layer].output()].is_shared;
 }
 
 ImportedModel ModelBuilder::finish(const std::vector<Port>& outputs,

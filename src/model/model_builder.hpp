@@ -79,6 +79,8 @@ class ModelBuilder {
   ImportedLayer take_back(int layer);
   /// Of one sample of a layer's output.
   Shape shape(int layer) const;
+  /// See Form.
+  bool is_shared(int layer) const;
 
   /// The model that ends at the layers `outputs`, without those that do not lead there. Heads get
   /// the size that the data asks for, if they can. A final softmax or sigmoid is no layer, but the

@@ -19,7 +19,7 @@ Property attributes_for(const OperationType& type, Property table) {
   return table;
 }
 
-Shape read_shape(const Property& sides) {
+Shape read_input_shape(const Property& sides) {
   if (sides.kind != Property::Kind::array || sides.items.empty() || sides.items.size() > 4) {
     sides.reject(
         "shape must be [length, channels], [height, width, channels] or [depth, height, width, "
@@ -88,13 +88,14 @@ void ModelReader::read_layer(const Blueprint::Layer& layer, std::optional<Index>
   const Property after = attributes_for(activation, table);
   const bool is_followed = &type != &activation && !after.items.empty();
   if (is_followed) activation.make({layer.name, after, {Shape{}}});  // typos before wrong shapes
-  const int output = add_nodes(type, attributes_of(type, layer, outputs), inputs);
-  read_parameters(output, table);
+  const int output =
+      add_nodes(type, attributes_of(type, layer, outputs), inputs, table.find("parameters"));
   if (is_followed) graph_.add(activation.name, after, {output});
 }
 
 int ModelReader::add_nodes(const OperationType& type, const Property& attributes,
-                           const std::vector<int>& inputs) {
+                           const std::vector<int>& inputs, const Property* stored) {
+  if (stored != nullptr) return add_with_storage(type, attributes, inputs, *stored);
   if (type.arity != Arity::pair) return graph_.add(type.name, attributes, inputs);
   int so_far = inputs.front();
   for (const int next : std::span(inputs).subspan(1)) {
@@ -103,19 +104,19 @@ int ModelReader::add_nodes(const OperationType& type, const Property& attributes
   return so_far;
 }
 
-void ModelReader::read_parameters(int node, const Property& layer) {
-  std::vector<Parameter>& parameters = graph_.parameters_of(node);
-  if (const Property* table = layer.find("parameters")) {
-    if (parameters.empty()) table->reject("this layer has no parameters");
-    const std::vector<Parameter> own = graph_.nodes()[node].operation->parameters();
-    std::vector<std::string_view> roles(own.size());
-    std::ranges::transform(own, roles.begin(),
-                           [](const Parameter& p) { return std::string_view(p.name); });
-    table->allow_only(roles);
-    for (std::size_t i = 0; i < roles.size(); ++i) {
-      if (const Property* storage = table->find(roles[i])) read_storage(*storage, parameters[i]);
-    }
-  }
+int ModelReader::add_with_storage(const OperationType& type, const Property& attributes,
+                                  const std::vector<int>& inputs, const Property& stored) {
+  std::vector<std::string> roles;
+  const int node =
+      graph_.add(type.name, attributes, inputs, [&](std::string_view role, Parameter& parameter) {
+        const Property* table = stored.find(roles.emplace_back(role));
+        if (table == nullptr) return false;
+        read_storage(*table, parameter);
+        return table->find("tied") != nullptr && table->find("tied")->boolean();
+      });
+  if (roles.empty()) stored.reject("this layer has no parameters");
+  stored.allow_only({roles.begin(), roles.end()});
+  return node;
 }
 
 /// With numbers in place of the words that stand for them.
@@ -134,8 +135,9 @@ Property ModelReader::attributes_of(const OperationType& type, const Blueprint::
 
 std::vector<int> ModelReader::inputs_of(const OperationType& type,
                                         const Blueprint::Layer& layer) const {
-  const bool joins = type.arity != Arity::one;
-  if (joins ? layer.from.size() < 2 : layer.from.size() != 1) {
+  const bool joins = type.arity == Arity::pair || type.arity == Arity::several;
+  const bool takes_one = type.arity == Arity::one && (layer.from.empty() || !type.has_weights());
+  if (joins ? layer.from.size() < 2 : takes_one && layer.from.size() != 1) {
     layer.table.reject(fmt::format("{} needs {} in 'from'", type.name,
                                    joins ? "a list of two or more layers" : "one layer"));
   }

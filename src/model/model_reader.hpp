@@ -20,8 +20,9 @@ class ModelReader {
 
  private:
   int add_nodes(const OperationType& type, const Property& attributes,
-                const std::vector<int>& inputs);
-  void read_parameters(int node, const Property& layer);
+                const std::vector<int>& inputs, const Property* stored);
+  int add_with_storage(const OperationType& type, const Property& attributes,
+                       const std::vector<int>& inputs, const Property& stored);
   Property attributes_of(const OperationType& type, const Blueprint::Layer& layer,
                          std::optional<Index> outputs) const;
   int output_of(int layer) const { return graph_.layers()[layer].output(); }

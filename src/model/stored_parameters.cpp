@@ -42,7 +42,8 @@ Parameter::Storage read_layout(const Property& table, const Parameter& parameter
 
 std::vector<float> read_values(const Property& list, const Parameter& parameter) {
   std::vector<float> values;
-  for (const Property& value : list.list()) values.push_back(static_cast<float>(value.real()));
+  for (const Property& value : list.list())
+    values.push_back(static_cast<float>(read_number(value)));
   if (values.empty() || parameter.dims.size() % std::ssize(values) != 0) {
     list.reject(fmt::format("{} cannot be filled with {} values", parameter.name, values.size()));
   }
@@ -56,7 +57,6 @@ void read_storage(const Property& table, Parameter& parameter) {
   if (parameter.dims.size<double>() > kMaxValues) table.reject(parameter.name + " is too large");
   if (const Property* name = table.find("name")) parameter.name = name->text();
   if (const Property* frozen = table.find("frozen")) parameter.is_frozen = frozen->boolean();
-  if (const Property* tied = table.find("tied")) parameter.is_tied = tied->boolean();
   if (const Property* l1 = table.find("l1")) parameter.l1 = l1->real();
   if (const Property* l2 = table.find("l2")) parameter.l2 = l2->real();
   if (const Property* values = table.find("values")) {

@@ -6,6 +6,7 @@
 #include "compile/compile.hpp"
 #include "formats/pretrained.hpp"
 #include "graph/emitter.hpp"
+#include "graph/properties.hpp"
 #include "kernels/transfer.hpp"
 #include "objective/joint_loss.hpp"
 #include "train/stepper.hpp"
@@ -38,18 +39,16 @@ Property keeping_all(const Property& rate) {
   return {.items = {{Property::Kind::real, "factor", rate.place, factor}}};
 }
 
-Graph without_chance_and_penalties(const Graph& graph) {
-  Graph steady(graph.name());
-  for (const Node& node : graph.nodes()) {
-    if (node.layer == std::ssize(steady.layers())) steady.begin_layer(graph.layer_of(node));
-    const Property* rate = node.attributes.find("rate");
-    const int added = rate != nullptr ? steady.add("scale", keeping_all(*rate), node.inputs)
-                                      : steady.add(node.type, node.attributes, node.inputs);
-    if (node.memory_order) steady.keep_memory_order(added, {});
-    for (Parameter& p : steady.parameters_of(added) = node.parameters) p.l1 = p.l2 = 0;
+Graph without_chance_and_penalties(Graph graph) {
+  for (int i = 0; i < std::ssize(graph.nodes()); ++i) {
+    const Node& node = graph.nodes()[i];
+    if (const Property* rate = node.attributes.find("rate"))
+      graph.replace(i, "scale", keeping_all(*rate));
+    if (node.type == "in_training")
+      graph.replace(i, "constant", {.items = {property("values", 0)}});
   }
-  for (const Port& output : graph.outputs()) steady.add_output(output);
-  return steady;
+  graph.drop_penalties();
+  return graph;
 }
 
 std::vector<float> starting_parameters(const Problem& problem, const TrainSettings& settings) {

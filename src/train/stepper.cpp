@@ -40,9 +40,9 @@ Range Stepper::my_share(Range samples) const {
 
 Batch Stepper::batch_of(Index portion_size) const {
   Batch batch = feeder_.batch_of(my_share({0, portion_size}).size());
-  if (settings_.batch_norm == BatchNormMode::sync && device_.group.size() > 1) {
-    batch.shared_samples = portion_size;
-  }
+  if (device_.group.size() > 1) batch.shared_samples = portion_size;
+  batch.first = my_share({0, portion_size}).begin;
+  batch.has_local_norms = settings_.batch_norm != BatchNormMode::sync;
   batch.parts = parts_;
   batch.training = true;
   batch.seed = settings_.seed;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "data/scales.hpp"
+#include "graph/operation.hpp"
 #include "objective/census.hpp"
 #include "objective/joint_loss.hpp"
 #include "run/holdout.hpp"
@@ -17,7 +18,7 @@ std::optional<std::string> doubt_of_kernels(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     if (node.type != "conv" || graph.nodes()[node.inputs.front()].shape.spatial() != pixels)
       continue;
-    const Shape& weight = node.parameters.front().dims;
+    const Shape weight = node.operation->parameters().front().dims;
     for (int axis = 0; axis < pixels.rank() && weight.rank() == pixels.rank() + 2; ++axis) {
       if (weight[axis + 2] <= pixels[axis]) continue;
       return fmt::format(

@@ -149,17 +149,6 @@ op::SetMeans some_set_means(Trial& t) {
   return {sets, t.activations(size), t.activations(size), t.noise(2 * sets.count(), Type::f64)};
 }
 
-/// Two images to multiply, which may be one. They have few or many channels and pixels.
-struct Factors {
-  explicit Factors(Trial& t)
-      : batch(t.between(1, 5)),
-        channels(t.coin() ? some_channels(t) : t.between(1, t.coin() ? 3 : 300)),
-        x(t.activations(batch * channels * t.between(1, t.coin() ? 4 : 40000 / channels))),
-        other(t.coin() ? x : t.activations(x.size)) {}
-  Index batch, channels;
-  Tensor x, other;
-};
-
 /// The operands that the batch-norm operations share.
 struct Norm {
   explicit Norm(Trial& t)
@@ -221,24 +210,6 @@ COVEY_OPERATION(Combine, 40, [](Trial& t) {
   return op::Combine{x, some_merge(t, size), t.coin(), t.coin() ? x : t.activations(size)};
 })
 
-COVEY_OPERATION(Multiply, 40, [](Trial& t) {
-  const Factors f(t);
-  return op::Multiply{f.batch, f.channels, f.x,
-                      t.coin() ? f.other : t.activations(f.batch * f.channels),
-                      t.activations(f.x.size)};
-})
-
-COVEY_OPERATION(SumOverPixels, 40, [](Trial& t) {
-  const Factors f(t);
-  return op::SumOverPixels{f.batch, f.channels, f.x, f.other, t.activations(f.batch * f.channels)};
-})
-
-// Terms of one sign, which float32 would soon round.
-COVEY_OPERATION(SumOverAMillionPixels, 1, [](Trial& t) {
-  const Tensor x = t.activations(1'000'003, 0);
-  return op::SumOverPixels{1, 1, x, x, t.activations(1)};
-})
-
 COVEY_OPERATION(Activate, 6 * op::function_count(), [](Trial& t) {
   const Index size = some_size(t) + 8;
   return op::Activate{some_function(t), t.activations(size, t.coin() ? -2 : 0),
@@ -268,6 +239,10 @@ TEST_P(BackendSuite, ActivationsAreAccurateInTheTails) {
       const std::vector<double> actual = download<double>(*backend, y);
       for (std::size_t i = 0; i < points.size(); ++i) {
         const double exact = op::evaluate(f.kind, points[i], f.parameter).*part;
+        if (std::isnan(exact) || std::abs(exact) > std::numeric_limits<float>::max()) {
+          EXPECT_FALSE(std::isfinite(actual[i])) << "function " << kind << " at " << points[i];
+          continue;
+        }
         const double slack = std::abs(points[i]) < 1 ? slack_at_zero : 1e-36;
         EXPECT_NEAR(actual[i], exact, GetParam().tolerance * std::abs(exact) + slack)
             << "function " << kind << " at " << points[i];
@@ -275,7 +250,8 @@ TEST_P(BackendSuite, ActivationsAreAccurateInTheTails) {
     };
     expect(op::Activate{f, x, y}, &Exact::value, 0);
     expect(op::ActivateBackward{f, x, ones, y}, &Exact::slope, 0);
-    expect(op::ActivateCurvature{f, x, ones, ones, {}, y}, &Exact::curvature, 1e-6);
+    expect(op::Map{x.size, {{x}}, {{.kind = op::Step::Kind::curvature, .function = f}}, {y}},
+           &Exact::curvature, 1e-6);
   }
 }
 
@@ -299,20 +275,6 @@ COVEY_OPERATION(Dropout, 20, [](Trial& t) {
                      t.records(some_draws(t, batch, 1)),
                      t.activations(size),
                      t.activations(size)};
-})
-
-COVEY_OPERATION(Transpose, 20, [](Trial& t) {
-  op::Transpose o{some_batch(t), t.between(1, 50), some_channels(t)};
-  o.x = t.activations(o.batch * o.rows * o.columns);
-  o.y = t.activations(o.x.size);
-  return o;
-})
-
-COVEY_OPERATION(CopyChannels, 20, [](Trial& t) {
-  op::CopyChannels o{t.between(1, 900), some_channels(t), t.between(0, 9), t.between(0, 9)};
-  o.x = t.activations(o.pixels * (o.x_first + o.count + t.between(0, 3)));
-  o.y = t.activations(o.pixels * (o.y_first + o.count + t.between(0, 3)));
-  return o;
 })
 
 COVEY_OPERATION(Resample, 30, some_resample)
@@ -459,13 +421,6 @@ TEST_P(BackendSuite, TrustedStepGoesByTheRatioOfTheNormsOrElseByOne) {
     EXPECT_EQ(download<double>(*backend, weight)[0], expected);
   }
 }
-
-COVEY_OPERATION(ActivateCurvature, 6 * op::function_count(), [](Trial& t) {
-  const Index size = some_size(t) + 8;
-  return op::ActivateCurvature{some_function(t),    t.activations(size, t.coin() ? -2 : 0),
-                               t.activations(size), t.activations(size),
-                               some_merge(t, size), t.activations(size)};
-})
 
 COVEY_OPERATION(MaxPoolTangent, 15, [](Trial& t) {
   const op::MaxPool pool = some_max_pool(t);

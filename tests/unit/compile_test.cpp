@@ -63,7 +63,9 @@ std::vector<Index> sums_in(const Program& program) {
 
 TEST(ChooseLayouts, AFlattenMovesNothingUnlessSomeReaderMindsTheOrder) {
   const auto transposes = [](const std::string& after) {
-    return all<op::Transpose>(training_of(with_head("{type='flatten'}, " + after))).size();
+    return std::ranges::count_if(
+        all<op::Map>(training_of(with_head("{type='flatten'}, " + after))),
+        [](const op::Map& map) { return !map.inputs[0].strides.is_dense(); });
   };
   EXPECT_EQ(transposes("{type='dropout', rate=0.5, activation='tanh'}, {type='dense', units=2}"),
             0);

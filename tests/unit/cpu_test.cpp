@@ -155,10 +155,10 @@ TEST(CpuBf16, ConvolutionsRoundTheirFactors) {
   });
 }
 
-TEST(CpuSumOverPixels, GivesTheSameBitsOnAnyNumberOfThreads) {
+TEST(CpuReduce, GivesTheSameBitsOnAnyNumberOfThreads) {
   const auto make = [](Trial& t) {
     const Tensor x = t.activations(2 * 30000 * 5, 0.1);
-    return op::SumOverPixels{2, 5, x, x, t.activations(2 * 5)};
+    return op::Reduce{op::Reduce::Kind::sum, {2, 30000, 5}, x, x, t.activations(2 * 5)};
   };
   const Outputs alone = outputs(*make_cpu_backend(1), 0, make);
   EXPECT_EQ(outputs(*make_cpu_backend(3), 0, make), alone);

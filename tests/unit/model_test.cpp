@@ -109,7 +109,8 @@ std::vector<std::string> names_in(const Graph& graph) {
 std::vector<std::string> read_by(const Graph& graph, const std::string& name) {
   const Layer& layer = *std::ranges::find(graph.layers(), name, &Layer::name);
   std::vector<std::string> names;
-  for (const int input : graph.nodes()[layer.nodes.begin].inputs) {
+  for (const int input : graph.main_node(layer).inputs) {
+    if (graph.nodes()[input].parameter) continue;
     names.push_back(graph.layer_of(graph.nodes()[input]).name);
   }
   return names;
@@ -178,14 +179,14 @@ TEST(Blocks, CannotNestOrGrowWithoutEnd) {
 TEST(ModelFile, KeepsASeriesASeriesAmongImages) {
   const Graph graph =
       with_head("{type='reshape', shape=[-1, 6]}, {type='conv', filters=2, kernel=3}");
-  EXPECT_EQ(graph.nodes()[2].shape, (Shape{30, 2}));
+  EXPECT_EQ(graph.main_node(graph.layers()[2]).shape, (Shape{30, 2}));
 }
 
 TEST(ModelFile, TransposedSamePaddingMultipliesTheSizeByTheStride) {
   const Graph graph = with_head(
       "{type='conv_transpose', filters='outputs', kernel=[5, 1], stride=[2, 3], padding='same'}");
-  EXPECT_EQ(graph.nodes()[1].shape, (Shape{16, 18, 3}));
-  EXPECT_EQ(graph.nodes()[1].parameters[0].dims, (Shape{4, 3, 5, 1}));
+  EXPECT_EQ(graph.main_node(graph.layers()[1]).shape, (Shape{16, 18, 3}));
+  EXPECT_EQ(graph.nodes()[1].parameter->dims, (Shape{4, 3, 5, 1}));
 }
 
 TEST(BuiltinModels, TheUNetKeepsAnySize) {
@@ -221,16 +222,13 @@ TEST(Initialization, HasTheVarianceOfItsRule) {
   }
 }
 
-TEST(Graph, IsMadeAgainFromItsLayersAndTheTypesAttributesAndInputsOfItsNodes) {
+TEST(Graph, IsMadeAgainFromItsStoredForm) {
   const Graph graph = read_graph(find_model("resnet20"), {});
-  Graph again("again");
-  for (const Layer& layer : graph.layers()) {
-    again.begin_layer(layer);
-    for (Index i = layer.nodes.begin; i < layer.nodes.end; ++i) {
-      const Node& node = graph.nodes()[i];
-      EXPECT_EQ(again.add(node.type, node.attributes, node.inputs), i);
-      EXPECT_EQ(again.output(), node.shape);
-    }
+  const Graph again = read_graph({"again", blueprint_of(find_model("resnet20")).json()}, {});
+  ASSERT_EQ(again.nodes().size(), graph.nodes().size());
+  for (std::size_t i = 0; const Node& node : again.nodes()) {
+    EXPECT_EQ(node.inputs, graph.nodes()[i].inputs);
+    EXPECT_EQ(node.shape, graph.nodes()[i++].shape);
   }
   EXPECT_EQ(initial_parameters(ParameterLayout(again), 3),
             initial_parameters(ParameterLayout(graph), 3));
@@ -248,10 +246,10 @@ Graph convolution_of(const std::string& shape, const std::string& attributes) {
 TEST(Graph, HasShapesAndParametersOfAnyRank) {
   const Graph series = convolution_of("[20, 3]", "kernel = 4\nstride = 2");
   EXPECT_EQ(series.output(), (Shape{9, 5}));
-  EXPECT_EQ(series.nodes()[1].parameters[0].dims, (Shape{5, 3, 4}));
+  EXPECT_EQ(series.nodes()[1].parameter->dims, (Shape{5, 3, 4}));
   const Graph volume = convolution_of("[6, 7, 8, 2]", "kernel = [1, 2, 3]\npadding = [0, 0, 1]");
   EXPECT_EQ(volume.output(), (Shape{6, 6, 8, 5}));
-  EXPECT_EQ(volume.nodes()[1].parameters[0].dims, (Shape{5, 2, 1, 2, 3}));
+  EXPECT_EQ(volume.nodes()[1].parameter->dims, (Shape{5, 2, 1, 2, 3}));
 }
 
 }  // namespace

@@ -44,7 +44,15 @@ TEST(Pointwise, HasTheValuesOfTheTables) {
       {Function::erf, -1, -0.8427007929497149},
       {Function::sqrt, 6.25, 2.5},
       {Function::reciprocal, -4, -0.25},
-      {Function::decay, -1, 0.36787944117144233},
+      {Function::sqrt, -1, 0, 1},
+      {Function::reciprocal, 0, 0, 1},
+      {Function::exp, -1, 0.36787944117144233},
+      {Function::log, 2, 0.6931471805599453},
+      {Function::abs, -2, 2},
+      {Function::sin, 1, 0.8414709848078965},
+      {Function::cos, 1, 0.5403023058681398},
+      {Function::floor, -1.5, -2},
+      {Function::round, 2.5, 2},
   };
   for (const auto& [kind, x, value, parameter] : kKnown) {
     EXPECT_NEAR(evaluate(kind, x, parameter).value, value, 1e-13 * std::abs(value))
@@ -58,14 +66,22 @@ TEST(Pointwise, HasTheDerivativesOfFiniteDifferences) {
     const auto f = [&](double x) { return evaluate(Function(kind), x, 0.3); };
     for (int i = -80; i < 80; ++i) {
       const double x = (i + 0.37) / 10;  // clear of the round numbers where kinks lie
-      const bool has_pole =
-          Function(kind) == Function::sqrt || Function(kind) == Function::reciprocal;
-      if (has_pole && std::abs(x) < 1) continue;  // where differences are no reference
+      const auto is = [&](Function one) { return Function(kind) == one; };
+      const bool has_pole = is(Function::sqrt) || is(Function::reciprocal) || is(Function::log);
+      // There, differences are no reference.
+      if ((has_pole && std::abs(x) < 1) || (is(Function::log) && x < 0) ||
+          (is(Function::exp) && x > 3))
+        continue;
       SCOPED_TRACE(testing::Message() << "function " << kind << " at " << x);
       ASSERT_NEAR(f(x).slope, (f(x + kStep).value - f(x - kStep).value) / (2 * kStep), 1e-8);
       ASSERT_NEAR(f(x).curvature, (f(x + kStep).slope - f(x - kStep).slope) / (2 * kStep), 1e-8);
     }
   }
+}
+
+TEST(Pointwise, ShowsWhatIsUndefined) {
+  EXPECT_TRUE(std::isnan(evaluate(Function::sqrt, -1.0, 0.0).value));
+  EXPECT_TRUE(std::isinf(evaluate(Function::reciprocal, 0.0, 0.0).value));
 }
 
 TEST(Pointwise, CountsTheFunctions) {

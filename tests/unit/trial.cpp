@@ -44,7 +44,8 @@ double relative_error(std::span<const double> actual, std::span<const double> ex
   double error = 0;
   double length = 0;
   for (std::size_t i = 0; i < actual.size(); ++i) {
-    if (std::isnan(actual[i]) && std::isnan(expected[i])) continue;  // an ignored target
+    if (std::isnan(actual[i]) && std::isnan(expected[i])) continue;   // an ignored target
+    if (std::isinf(actual[i]) && actual[i] == expected[i]) continue;  // a pole
     error += (actual[i] - expected[i]) * (actual[i] - expected[i]);
     length += expected[i] * expected[i];
   }

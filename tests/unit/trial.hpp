@@ -59,7 +59,8 @@ void expect_close(const Outputs& actual, const Outputs& expected, double toleran
 void expect_as_reference(Backend& backend, double tolerance, int count,
                          const std::function<op::Op(Trial&)>& make);
 
-/// |actual - expected| / |expected|, as vectors, without the elements that are NaN in both.
+/// |actual - expected| / |expected|, as vectors, without the elements that are NaN or the same
+/// infinity in both.
 double relative_error(std::span<const double> actual, std::span<const double> expected);
 
 }  // namespace covey::test

@@ -52,34 +52,4 @@ inline ActivateBackward work_for(const op::ActivateBackward& o) {
   return {.function = o.function, .x = o.x, .dy = o.dy, .dx = o.dx};
 }
 
-struct ActivateCurvature {
-  op::Pointwise function;
-  Values x, tx, dy, addend, gate, dx;
-
-  COVEY_PORTABLE Index threads() const { return dx.packs(); }
-
-  COVEY_PORTABLE void operator()(Index pack) const {
-    const Loaded moves = tx.load(pack);
-    const Loaded gradients = dy.load(pack);
-    const Loaded added = addend.load(pack);
-    const Loaded open = gate.load(pack);
-    Pack<float> results{};
-    for_each_lane(function, x.load(pack), [&](int lane, auto f) {
-      const float sum = gradients[lane] * f.curvature * moves[lane] + added[lane];
-      results[lane] = !gate || open[lane] > 0 ? sum : 0;
-    });
-    dx.store(pack, results);
-  }
-};
-
-inline ActivateCurvature work_for(const op::ActivateCurvature& o) {
-  return {.function = o.function,
-          .x = o.x,
-          .tx = o.tx,
-          .dy = o.dy,
-          .addend = o.merge.addend,
-          .gate = o.merge.gate,
-          .dx = o.dx};
-}
-
 }  // namespace covey::cuda::device

@@ -6,6 +6,7 @@
 #include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
@@ -32,9 +33,19 @@ std::string onnx_of(const op::Pointwise& function, OnnxWriter& onnx, const std::
     case Function::scale:
       return onnx.node("Mul", {x, onnx.scalar(static_cast<float>(function.parameter))});
     case Function::erf: return onnx.node("Erf", {x});
-    case Function::sqrt: return onnx.node("Sqrt", {x});
-    case Function::reciprocal: return onnx.node("Reciprocal", {x});
-    case Function::decay: return onnx.node("Exp", {onnx.node("Neg", {onnx.node("Abs", {x})})});
+    case Function::sqrt:
+      return onnx.node("Sqrt", {function.parameter > 0 ? onnx.node("Relu", {x}) : x});
+    case Function::reciprocal:
+      if (function.parameter == 0) return onnx.node("Reciprocal", {x});
+      return onnx.node("Where",
+                       {onnx.node("Equal", {x, onnx.scalar(0)}), x, onnx.node("Reciprocal", {x})});
+    case Function::exp: return onnx.node("Exp", {x});
+    case Function::log: return onnx.node("Log", {x});
+    case Function::abs: return onnx.node("Abs", {x});
+    case Function::sin: return onnx.node("Sin", {x});
+    case Function::cos: return onnx.node("Cos", {x});
+    case Function::floor: return onnx.node("Floor", {x});
+    case Function::round: return onnx.node("Round", {x});
     case Function::gelu: break;
   }
   // In this order, runtimes recognise it and fuse it.
@@ -60,6 +71,10 @@ class Activation final : public Operation {
     } else if (d.find("slope") != nullptr) {
       d.reject("has a slope, which only the activation leaky_relu takes");
     }
+    if (!d.flag("guarded")) return;
+    if (kind.function != Function::sqrt && kind.function != Function::reciprocal)
+      d.reject("is guarded, which only sqrt and reciprocal can be");
+    function_->parameter = 1;
   }
 
   Activation(const Shape& shape, const op::Pointwise& straight)
@@ -83,7 +98,8 @@ class Activation final : public Operation {
   Tensors curvature(const Call& call, const Tensors& x, const Tensors& tx,
                     const Tensor& dy) const override {
     if (!curves_) return {};
-    return {call.emit(op::ActivateCurvature{*function_, x[0], tx[0], dy, {}, call.output()})};
+    const Term second = operand(call, x, 0).applied(*function_, op::Step::Kind::curvature);
+    return {(result(call, dy) * second * operand(call, tx, 0)).tensor};
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
@@ -104,8 +120,12 @@ std::unique_ptr<Operation> make_scale(const Declaration& d) {
 }  // namespace
 
 std::vector<OperationType> activation() {
-  return {{"activation", Arity::one, {"activation", "slope"}, make_operation<Activation>},
-          {"scale", Arity::one, {"factor"}, make_scale}};
+  return {{"activation",
+           Arity::one,
+           {"activation", "slope", "guarded"},
+           make_operation<Activation>,
+           true},
+          {"scale", Arity::one, {"factor"}, make_scale, true}};
 }
 
 }  // namespace covey::ops

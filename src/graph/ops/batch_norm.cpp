@@ -84,7 +84,7 @@ class BatchNorm final : public Operation {
   Index count(const Call& call) const {
     const Batch& batch = call.batch;
     if (!batch.training || !call.trainable || is_running_) return 0;
-    return batch.shared_samples.value_or(batch.samples) * shape_.pixels();
+    return (batch.has_local_norms ? batch.samples : batch.all_samples()) * shape_.pixels();
   }
 
   static Tensor normalized(const Call& call, const Tensor& x, const Tensor& weight,

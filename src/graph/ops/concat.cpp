@@ -1,67 +1,82 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
-#include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/sides.hpp"
+#include "graph/stretch.hpp"
+#include "graph/term.hpp"
 
-namespace covey::ops {
+namespace covey {
 namespace {
 
-/// Joins channels. If one of the parts is a flat vector, so is the whole.
+/// If one of the parts is a flat vector and the others are single pixels, the whole is flat.
 class Concat final : public LinearOperation {
  public:
-  explicit Concat(const Declaration& d) {
-    const Shape& first = d.inputs.front();
-    Index channels = 0;
+  explicit Concat(const Declaration& d)
+      : shape_(std::ranges::min(d.inputs, {}, &Shape::rank)),
+        axis_(read_axis(d, d.find("axis"), shape_.rank(), -1)) {
+    Index length = 0;
     for (const Shape& part : d.inputs) {
-      if (part.widened(first.rank()).spatial() != first.widened(part.rank()).spatial()) {
-        d.reject(fmt::format("cannot join {} to {}: all but their channels must be equal",
-                             shape_text(part), shape_text(first)));
+      const Index count = part[part.rank() - shape_.rank() + axis_];
+      if (with_length(count).widened(part.rank()) != part) {
+        d.reject(fmt::format("cannot join {} to {}: all but {} must be equal", shape_text(part),
+                             shape_text(d.inputs[0]),
+                             d.find("axis") != nullptr ? "one of their sides" : "their channels"));
       }
-      parts_.push_back({channels, channels + part.channels()});
-      channels += part.channels();
+      parts_.push_back({axis_, std::exchange(length, length + count), count});
     }
-    shape_ = std::ranges::min(d.inputs, {}, &Shape::rank).spatial().with(channels);
+    shape_ = with_length(length);
   }
 
   Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    const Tensor y = call.output();
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      call.emit(op::CopyChannels{pixels(call), parts_[i].size(), 0, parts_[i].begin, x[i], y});
-    }
-    return y;
+    const Term y = result(call, call.output());
+    for (std::size_t i = 0; i < x.size(); ++i)
+      parts_[i].put(
+          operand(call, x, i).broadcast_to({with_length(parts_[i].count), y.form.is_shared}), y);
+    return y.tensor;
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    const Tensors dx = call.gradients(x);
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      call.emit(op::CopyChannels{pixels(call), parts_[i].size(), parts_[i].begin, 0, dy, dx[i]});
-    }
+    Tensors dx;
+    for (std::size_t i = 0; i < x.size(); ++i)
+      dx.push_back(parts_[i].taken_from(result(call, dy)).summed_to(call.operand_form(i)).tensor);
     return dx;
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
+    const bool is_shared = onnx.form().is_shared;
     OnnxWriter::Names parts;
-    for (std::size_t i = 0; i < parts_.size(); ++i) parts.push_back(onnx.input(i, shape_.rank()));
-    return onnx.node("Concat", parts, {{"axis", Index{1}}});
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      const bool is_repeated = !is_shared && onnx.input_form(i).is_shared;
+      parts.push_back(is_repeated ? onnx.from_plain(onnx.expanded(onnx.input(i),
+                                                                  {with_length(parts_[i].count)}))
+                                  : onnx.input(i, shape_.rank()));
+    }
+    return onnx.node("Concat", parts, {{"axis", OnnxWriter::held_axis_of(onnx.form(), axis_)}});
   }
 
  private:
-  Index pixels(const Call& call) const { return call.batch.samples * shape_.pixels(); }
+  Shape with_length(Index length) const {
+    Shape shape = shape_;
+    shape[axis_] = length;
+    return shape;
+  }
 
   Shape shape_;
-  std::vector<Range> parts_;  ///< the channels of each input
+  int axis_;
+  std::vector<Stretch> parts_;
 };
 
 }  // namespace
 
+namespace ops {
+
 std::vector<OperationType> concat() {
-  return {{"concat", Arity::several, {}, make_operation<Concat>}};
+  return {{"concat", Arity::several, {"axis"}, make_operation<Concat>, true}};
 }
 
-}  // namespace covey::ops
+}  // namespace ops
+}  // namespace covey

@@ -1,6 +1,7 @@
 #include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
@@ -52,8 +53,8 @@ class DropWhole final : public Dropout {
   Tensor dropped(const Call& call, const Tensor& x) const override {
     const Index samples = call.batch.samples, channels = kByChannel ? shape().channels() : 1;
     const Tensor ones = call.constant(std::vector<double>(samples * channels, 1), x.type);
-    return call.emit(
-        op::Multiply{samples, channels, x, Dropout::dropped(call, ones), call.like(x)});
+    const Form form{kByChannel ? Shape{channels} : Shape{}};
+    return (result(call, x) * Term{&call, Dropout::dropped(call, ones), form}).tensor;
   }
 };
 

@@ -1,6 +1,7 @@
 #include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
@@ -25,7 +26,9 @@ class Flatten final : public LinearOperation {
 
  private:
   static Tensor transposed(const Call& call, const Tensor& x, Index rows, Index columns) {
-    return call.memory_order ? x : call.transposed(x, rows, columns);
+    return call.memory_order
+               ? x
+               : Term{&call, x, {Shape{rows, columns}}}.transposed(Shape{1, 0}).tensor;
   }
 
   Shape in_;

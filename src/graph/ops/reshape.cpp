@@ -2,6 +2,7 @@
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
 #include "graph/sides.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
@@ -10,7 +11,9 @@ namespace {
 class Reshape final : public LinearOperation {
  public:
   explicit Reshape(const Declaration& d)
-      : in_(d.inputs.front()), out_(read_sides(d, d.required("shape"), kMostSampleAxes)) {}
+      : in_(d.inputs.front()), out_(read_sides(d, d.required("shape"), kMostSampleAxes)) {
+    if (out_.rank() == 0) d.reject("needs a shape of 1 to 4 numbers");
+  }
 
   Shape shape() const override { return out_; }
 
@@ -31,8 +34,9 @@ class Reshape final : public LinearOperation {
  private:
   static Tensor reshaped(const Call& call, const Tensor& x, const Shape& from, const Shape& to) {
     if (from.channels() == to.channels()) return x;
-    const Tensor flat = call.transposed(x, from.pixels(), from.channels());
-    return call.transposed(flat, to.channels(), to.pixels());
+    const Term flat =
+        Term{&call, x, {Shape{from.pixels(), from.channels()}}}.transposed(Shape{1, 0});
+    return flat.reshaped(Shape{to.channels(), to.pixels()}).transposed(Shape{1, 0}).tensor;
   }
 
   Shape in_, out_;

@@ -1,97 +1,73 @@
-#include "graph/call.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
-#include "kernels/pointwise.hpp"
+#include "graph/sides.hpp"
+#include "graph/term.hpp"
 
-namespace covey::ops {
+namespace covey {
 namespace {
 
 using op::Function;
 
-/// Arithmetic on the channels of each pixel. To the kernels, each is a sample with one channel.
-struct Rows {
-  const Emitter& emitter;
-  Index count, length;
-
-  Tensor mapped(const op::Pointwise& function, const Tensor& x) const {
-    return emitter.emit(op::Activate{function, x, emitter.like(x)});
-  }
-  Tensor negated(const Tensor& x) const { return mapped({Function::scale, -1}, x); }
-
-  /// The factor is shaped as x, or has a value for each row.
-  Tensor times(const Tensor& x, const Tensor& factor) const {
-    return emitter.emit(op::Multiply{count, 1, x, factor, emitter.like(x)});
-  }
-
-  Tensor dot(const Tensor& x, const Tensor& y) const {
-    return emitter.emit(op::SumOverPixels{count, 1, x, y, emitter.scratch(count, x.type)});
-  }
-
-  Tensor largest(const Tensor& x) const {
-    const op::Sliding whole{count, {.width = length}, {}, {.kernel = {.width = length}}};
-    return emitter.emit(
-        op::MaxPool{whole, x, emitter.scratch(count, x.type), emitter.scratch(count, Type::i32)});
-  }
-
-  /// -a (b . c)
-  Tensor less(const Tensor& a, const Tensor& b, const Tensor& c) const {
-    return times(a, negated(dot(b, c)));
-  }
-};
-
-/// Over the channels of each pixel. It saves its output y.
+/// It saves its output and, for the Hessian, the tangent of its probabilities.
+template <bool kLog>
 class Softmax final : public Operation {
  public:
-  explicit Softmax(const Declaration& d) : shape_(d.inputs.front()) {}
+  explicit Softmax(const Declaration& d)
+      : shape_(d.inputs[0]), axis_(read_axis(d, d.find("axis"), shape_.rank(), -1)) {
+    axes_[axis_] = true;
+  }
 
   Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    const Rows rows = rows_of(call);
-    const Tensor ones = rows.mapped({Function::decay}, call.emit(op::Zero{call.output()}));
-    const Tensor below = call.sum(x[0], rows.times(ones, rows.negated(rows.largest(x[0]))));
-    const Tensor shares = rows.mapped({Function::decay}, below);
-    return call.saved =
-               rows.times(shares, rows.mapped({Function::reciprocal}, rows.dot(shares, ones)));
+    const Term shifted = operand(call, x, 0) - operand(call, x, 0).max(axes_);
+    const Term odds = shifted.applied(Function::exp), total = odds.sum(axes_);
+    return call.saved = (kLog ? shifted - total.applied(Function::log) : odds / total).tensor;
   }
 
   Tensors backward(const Call& call, const Tensors& /*x*/, const Tensor& dy) const override {
-    return {derivative(call, call.saved, dy)};
+    const Term v = result(call, dy), p = probabilities(call);
+    return {(kLog ? v - p * v.sum(axes_) : p * centred(v, p)).tensor};
   }
 
-  // The Jacobian is symmetric.
   Tensor tangent(Call& call, const Tensors& /*x*/, const Tensors& tx) const override {
-    return call.also_saved = derivative(call, call.saved, tx[0]);
+    const Term p = probabilities(call), of_log = centred(operand(call, tx, 0), p);
+    call.also_saved = (p * of_log).tensor;
+    return kLog ? of_log.tensor : call.also_saved;
   }
 
   Tensors curvature(const Call& call, const Tensors& /*x*/, const Tensors& /*tx*/,
                     const Tensor& dy) const override {
-    const Tensor &y = call.saved, &ty = call.also_saved;
-    return {call.sum(derivative(call, ty, dy), rows_of(call).less(y, ty, dy))};
+    const Term v = result(call, dy), p = probabilities(call), tp = result(call, call.also_saved);
+    return {(kLog ? -tp * v.sum(axes_) : tp * centred(v, p) - p * (v * tp).sum(axes_)).tensor};
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
-    return onnx.node("Softmax", {onnx.input(0)}, {{"axis", Index{1}}});
+    const Index axis = OnnxWriter::held_axis_of(onnx.form(), axis_);
+    return onnx.node(kLog ? "LogSoftmax" : "Softmax", {onnx.input(0)}, {{"axis", axis}});
   }
 
  private:
-  Rows rows_of(const Call& call) const {
-    return {call, call.batch.samples * shape_.pixels(), shape_.channels()};
+  static Term probabilities(const Call& call) {
+    const Term y = result(call, call.saved);
+    return kLog ? y.applied(Function::exp) : y;
   }
 
-  /// a (v - y . v)
-  Tensor derivative(const Call& call, const Tensor& a, const Tensor& v) const {
-    const Rows rows = rows_of(call);
-    return call.sum(rows.times(a, v), rows.less(a, call.saved, v));
-  }
+  Term centred(const Term& v, const Term& p) const { return v - (v * p).sum(axes_); }
 
   Shape shape_;
+  int axis_;
+  Axes axes_{};
 };
 
 }  // namespace
 
+namespace ops {
+
 std::vector<OperationType> softmax() {
-  return {{"softmax", Arity::one, {}, make_operation<Softmax>}};
+  return {{"softmax", Arity::one, {"axis"}, make_operation<Softmax<false>>, true},
+          {"log_softmax", Arity::one, {"axis"}, make_operation<Softmax<true>>, true}};
 }
 
-}  // namespace covey::ops
+}  // namespace ops
+}  // namespace covey

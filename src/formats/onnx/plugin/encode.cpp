@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "base/error.hpp"
 #include "formats/onnx/plugin.hpp"
 #include "graph/onnx_writer.hpp"
 
@@ -43,9 +44,12 @@ class Writer final : public OnnxWriter {
       : graph_(graph), weights_(weights), proto_(proto) {}
 
   void write(const std::vector<OnnxOutput>& outputs) {
+    const std::vector<bool> needed = graph_.needed_for_evaluation();
     for (const Node& each : graph_.nodes()) {
       node_ = &each;
-      values_.push_back(each.operation->to_onnx(*this));
+      values_.push_back(!needed[values_.size()] ? ""
+                        : each.parameter        ? stored(*each.parameter)
+                                                : each.operation->to_onnx(*this));
     }
     proto_.set_name("model");
     for (const Port& port : graph_.inputs())
@@ -63,10 +67,35 @@ class Writer final : public OnnxWriter {
     return with_rank(input(which), graph_.nodes()[node_->inputs[which]].shape.rank(), rank);
   }
 
+  Form form() const override { return node_->form(); }
+  Form input_form(std::size_t which) const override {
+    return graph_.nodes()[node_->inputs[which]].form();
+  }
+
+  void require_fixed_shapes() const override {
+    const auto follows_batch = [&](std::size_t i) {
+      return larger_.nodes()[i].shape != graph_.nodes()[i].shape;
+    };
+    if (follows_batch(values_.size()) || std::ranges::any_of(node_->inputs, follows_batch))
+      refuse("layer {} regroups the samples of a batch, which Covey cannot write as ONNX",
+             graph_.layer_of(*node_).name);
+  }
+
+  std::string batch_size() override {
+    return node(
+        "Slice",
+        {node("Shape", {values_.front()}, {}), integers("starts", {0}), integers("ends", {1})}, {});
+  }
+
   Names with_parameters(const std::string& first) override {
     Names names{first};
-    for (const Parameter& parameter : node_->parameters) {
-      names.push_back(parameter.is_constant() ? constant(parameter) : weight(parameter));
+    const std::vector<Parameter> wanted = node_->operation->parameters();
+    for (std::size_t i = node_->inputs.size() - wanted.size(); const Parameter& own : wanted) {
+      const bool is_stored = graph_.nodes()[node_->inputs[i]].parameter.has_value();
+      const std::string value = input(i++);
+      names.push_back(
+          is_stored ? value
+                    : channels_first(reshaped(value, {own.shape(), true}), own.filter.rank()));
     }
     return names;
   }
@@ -115,6 +144,11 @@ class Writer final : public OnnxWriter {
     declare(*proto_.add_output(), output.name, output.shape.channels_first());
   }
 
+  /// In PyTorch's order.
+  std::string stored(const Parameter& parameter) {
+    return parameter.is_constant() ? constant(parameter) : weight(parameter);
+  }
+
   std::string constant(const Parameter& parameter) {
     Array array{{parameter.dims.begin(), parameter.dims.end()}, {}};
     while (std::ssize(array.values) < parameter.dims.size()) {
@@ -126,7 +160,7 @@ class Writer final : public OnnxWriter {
   /// Under its name and in its stored layout, which runtimes rearrange once as they load it.
   std::string weight(const Parameter& parameter) {
     std::string value = parameter.name;
-    if (!parameter.is_tied) floats(value, weights_.at(value));
+    floats(value, weights_.at(value));
     if (!parameter.storage) return value;
     const auto list = [](const Shape& sides) { return std::vector(sides.begin(), sides.end()); };
     if (const Shape& axes = parameter.storage->axes; !std::ranges::is_sorted(axes)) {
@@ -137,6 +171,8 @@ class Writer final : public OnnxWriter {
 
   std::string with_rank(const std::string& value, int has, int wanted) {
     if (has == wanted) return value;
+    if (has == 0)
+      return with_rank(node("Unsqueeze", {value, integers("axes", {1})}, {}), 1, wanted);
     if (wanted == 1) return node("Flatten", {value}, {});
     std::vector<Index> axes(wanted - has);
     std::iota(axes.begin(), axes.end(), 2);  // after the batch and the channels
@@ -180,6 +216,7 @@ class Writer final : public OnnxWriter {
   }
 
   const Graph& graph_;
+  const Graph larger_ = graph_.for_batch(Graph::kUsualBatch + 1);
   const NamedArrays& weights_;
   onnx::GraphProto& proto_;
   const Node* node_ = nullptr;  ///< that is being written
