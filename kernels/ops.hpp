@@ -94,6 +94,24 @@ struct Resample {
   TensorRefs writes() const { return {y}; }
 };
 
+/// Moves each image by its own affine map. `maps` has (a, b, c) for its rows and then for its
+/// columns: the pixel of y at (i, j) from the centre is x's at a i + b j + c times the side, from
+/// the centre.
+struct Warp {
+  /// What lies outside: zeros, the edge, the image mirrored with its edge, or its other end.
+  enum class Fill : std::uint8_t { constant, nearest, reflect, wrap };
+
+  Index batch = 0;
+  ImageShape image;
+  Fill fill = Fill::constant;
+  bool is_linear = false;      ///< or else it takes the nearest pixel
+  bool is_transposed = false;  ///< then it makes the input's gradient of the output's
+  Tensor maps, x, y;
+
+  TensorRefs reads() const { return {maps, x}; }
+  TensorRefs writes() const { return {y}; }
+};
+
 // ---- Convolution. Weights are (out channels, the kernel's sides, in channels / groups).
 
 struct Sliding {
@@ -382,7 +400,7 @@ using AnyOp =
                  AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
                  NormalizeBackwardData, AssembleBatch, AssembleTargets, Overlaps, SumRuns, Loss,
                  SumOfSquares, Penalize, Update, MaxPoolTangent, Accumulate, Resample, SetMeans,
-                 Standardize, TrustedStep>;
+                 Standardize, TrustedStep, Warp>;
 
 /// A class, so that headers can name it without including this one.
 struct Op : AnyOp {

@@ -13,6 +13,7 @@
 #include "kernels/portable/sum_runs.hpp"
 #include "kernels/portable/trusted_step.hpp"
 #include "kernels/portable/values.hpp"
+#include "kernels/portable/warp.hpp"
 
 namespace covey::portable {
 

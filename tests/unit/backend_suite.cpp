@@ -278,6 +278,18 @@ COVEY_OPERATION(Dropout, 20, [](Trial& t) {
 })
 
 COVEY_OPERATION(Resample, 30, some_resample)
+COVEY_OPERATION(Warp, 24, [](Trial& t) {
+  const ImageShape image{t.between(1, 5), t.between(1, 5), t.between(1, 4)};
+  const Index batch = some_batch(t), size = batch * image.size();
+  return op::Warp{batch,
+                  image,
+                  static_cast<op::Warp::Fill>(t.between(0, 3)),
+                  true,
+                  t.coin(),
+                  t.activations(6 * batch),
+                  t.activations(size),
+                  t.activations(size)};
+})
 
 COVEY_OPERATION(ChannelSums, 30, [](Trial& t) {
   const Norm n(t);
