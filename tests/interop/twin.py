@@ -1,6 +1,7 @@
 """Has Covey and PyTorch train the same small network, and compares all that they make of it."""
 
 import copy
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -89,16 +90,17 @@ class Twin:
             ]
             assert_close(steps[0], steps[1], tolerance=1e-3)
 
-    def check_hessian(self, covey: Covey) -> None:
-        covey("hessian", "run-1", data="data.h5", full=True, batch_size=BATCH)
-        with h5py.File(covey.cwd / "run-1" / "hessian.h5") as file:
+    def check_hessian(self, covey: Covey, ranks: int = 1) -> None:
+        out = f"hessian-{ranks}.h5"
+        covey("hessian", "run-1", data="data.h5", full=True, batch_size=BATCH, out=out, ranks=ranks)
+        with h5py.File(covey.cwd / out) as file:
             matrix = file["hessian"][()]
         network = self.loaded(covey)
         parameters = list(network.parameters())
         loss = self.loss(network(channels_first(self.inputs)), torch.from_numpy(self.targets))
-        gradient = flat(torch.autograd.grad(loss, parameters, create_graph=True))
+        gradient = flat(gradient_of(loss, parameters, create_graph=True))
         direction = torch.randn_like(gradient)
-        product = flat(torch.autograd.grad(gradient @ direction, parameters))
+        product = flat(gradient_of(gradient @ direction, parameters))
         assert_close({"product": matrix @ direction.numpy()}, {"product": product.numpy()})
 
     def check_export(self, covey: Covey) -> None:
@@ -106,7 +108,8 @@ class Twin:
         onnx.checker.check_model(covey.cwd / "model.onnx", full_check=True)
         session = onnxruntime.InferenceSession(covey.cwd / "model.onnx")
         inputs = channels_first(self.inputs)
-        (actual,) = session.run(None, {"input": inputs.float().contiguous().numpy()})
+        batches = [part.float().contiguous().numpy() for part in inputs.split(BATCH)]
+        actual = np.concatenate([session.run(None, {"input": part})[0] for part in batches])
         assert_close({"outputs": actual}, {"outputs": self.loaded(covey)(inputs).detach().numpy()})
 
     def write_files(self, covey: Covey) -> None:
@@ -135,6 +138,9 @@ class Twin:
         weights = read_weights(covey.cwd / "run-1" / "model.h5")
         network.load_state_dict({n: torch.from_numpy(w) for n, w in weights.items()}, strict=False)
         return network
+
+
+gradient_of = functools.partial(torch.autograd.grad, materialize_grads=True)
 
 
 def flat(tensors: tuple[Tensor, ...]) -> Tensor:
