@@ -74,14 +74,16 @@ struct SumRuns {
   TensorRefs writes() const { return {y}; }
 };
 
-/// What a loss takes the mean of. These are PyTorch's, and Huber's turns at 1.
+/// What a loss takes the mean of. These are PyTorch's, and Huber's turns at 1. The last is the
+/// output itself.
 enum class Term : std::uint8_t {
   none,
   cross_entropy,
   binary_cross_entropy,
   squared,
   absolute,
-  huber
+  huber,
+  itself
 };
 
 /// What a loss finds out about some samples.

@@ -322,6 +322,10 @@ struct Loss {
     found.weight += 1;
     if (term == op::Term::none || term == op::Term::binary_cross_entropy)
       return add_binary(i, c, weight, found);
+    if (term == op::Term::itself) {
+      found.terms += all.y[i];
+      return {1};
+    }
     const Dual error{static_cast<double>(all.y[i]) - all.targets[i], all.tangent(i)};
     const double size = std::abs(error.value);
     const bool is_huber = term == op::Term::huber;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compile/differentiate.hpp"
+#include "graph/batch.hpp"
 #include "kernels/backend.hpp"
 
 /// From a network to a program that is ready to be bound and run.

@@ -5,6 +5,7 @@
 
 #include "compile/node_call.hpp"
 #include "graph/operation.hpp"
+#include "graph/term.hpp"
 #include "kernels/pointwise.hpp"
 
 namespace covey {
@@ -14,13 +15,19 @@ bool any_present(const Tensors& tensors) {
   return std::ranges::any_of(tensors, [](const Tensor& tensor) { return bool(tensor); });
 }
 
+Graph graph_for(const Network& network, const Batch& batch, const Loss* loss) {
+  Graph graph = network.graph.for_batch(batch.all_samples());
+  if (loss != nullptr) loss->add_to(graph);
+  return graph;
+}
+
 /// The nodes of a network, as they go forward in one program. A Tensors here has one for each node.
 class Walk {
  public:
-  Walk(const Network& network, const Batch& batch, Type activations)
+  Walk(const Network& network, const Batch& batch, Type activations, const Loss* loss = nullptr)
       : network_(network),
         batch_(batch),
-        graph_(network.graph.for_batch(batch.all_samples())),
+        graph_(graph_for(network, batch, loss)),
         uses_(graph_.uses()),
         values_(size()),
         destinations_(size()) {
@@ -42,17 +49,16 @@ class Walk {
   }
 
   Tensors operands(int node) const { return of_inputs(node, values_); }
-  Tensors outputs() const { return of_outputs(values_); }
+
+  Tensors outputs() const {
+    Tensors some;
+    for (const Port& output : graph_.outputs()) some.push_back(values_[output.node]);
+    return some;
+  }
 
   Tensors of_inputs(int node, const Tensors& all) const {
     Tensors some;
     for (const int input : graph_.nodes()[node].inputs) some.push_back(all[input]);
-    return some;
-  }
-
-  Tensors of_outputs(const Tensors& all) const {
-    Tensors some;
-    for (const Port& output : graph_.outputs()) some.push_back(all[output.node]);
     return some;
   }
 
@@ -62,18 +68,10 @@ class Walk {
                                : network_.tensor_of(network_.layout.at_node(node));
   }
 
-  /// For the rules of the loss.
-  const Emitter& loss_emitter() {
-    NodeCall& emitter = calls_.emplace_back(calls_[size() - 1]);
-    emitter.activity = {"loss", Stage::forward};
-    return emitter;
-  }
-
-  /// A gradient for each node, from those of the outputs.
-  Tensors seeded(const Tensors& of_outputs) const {
+  /// The gradients that backward begins with: a one for each loss.
+  Tensors seeds() {
     Tensors all(size());
-    for (std::size_t i = 0; const Port& output : graph_.outputs())
-      all[output.node] = calls_.back().sum(all[output.node], of_outputs[i++]);
+    for (const int loss : graph_.losses()) all[loss] = Term{&call(loss)}.number(1).tensor;
     return all;
   }
 
@@ -87,7 +85,8 @@ class Walk {
 
   /// Takes an operation's gradient back to its inputs.
   void backward(int node, Tensors& gradients) {
-    call(node).activity.stage = Stage::backward_data;
+    // A loss finds its value with its gradient, so that counts as going forward.
+    if (call(node).node.type != "loss") call(node).activity.stage = Stage::backward_data;
     if (gradients[node])
       hand_back(node, operation(node)->backward(call(node), operands(node), gradients[node]),
                 gradients);
@@ -176,11 +175,11 @@ Program lower_forward(const Network& network, const Batch& batch, Type activatio
 
 Program differentiate(const Network& network, const Batch& batch, const Loss& loss,
                       Type activations) {
-  Walk walk(network, batch, activations);
+  Walk walk(network, batch, activations, &loss);
   walk.settle_destinations();
   for (int node = 0; node < walk.size(); ++node) walk.forward(node);
 
-  Tensors gradients = walk.seeded(loss.gradient(walk.loss_emitter(), batch, walk.outputs()));
+  Tensors gradients = walk.seeds();
   for (int node = walk.size() - 1; node >= 0; --node) {
     if (walk.operation(node) != nullptr) walk.backward(node, gradients);
     if (const auto range = walk.trained_range(node))
@@ -193,20 +192,18 @@ Program differentiate(const Network& network, const Batch& batch, const Loss& lo
 // gradient's tangent, plus the node's curvature.
 Program differentiate_twice(const Network& network, const Tensor& direction, const Batch& batch,
                             const Loss& loss, Type activations) {
-  Walk walk(network, batch, activations);
+  Walk walk(network, batch, activations, &loss);
   const Tensors tangents = forward_with_tangents(walk, direction);
-  const Emitter& emitter = walk.loss_emitter();
-  Tensors gradients = walk.seeded(loss.gradient(emitter, batch, walk.outputs()));
-  Tensors gradient_tangents =
-      walk.seeded(loss.curvature(emitter, batch, walk.outputs(), walk.of_outputs(tangents)));
+  Tensors gradients = walk.seeds(), gradient_tangents(walk.size());
 
   for (int node = walk.size() - 1; node >= 0; --node) {
     NodeCall& call = walk.call(node);
     call.activity.stage = Stage::backward_data;
     if (const auto range = walk.trained_range(node); range && gradient_tangents[node])
       call.emit(op::Accumulate{gradient_tangents[node], {}, network.gradients.slice(*range)});
-    if (walk.operation(node) == nullptr || !tangents[node] || !gradients[node]) continue;
+    if (walk.operation(node) == nullptr || !gradients[node]) continue;
     const Tensors tx = operand_tangents(walk, node, tangents);
+    if (!any_present(tx)) continue;
     walk.backward(node, gradient_tangents);
     walk.hand_back(node,
                    walk.operation(node)->curvature(call, walk.operands(node), tx, gradients[node]),

@@ -4,6 +4,7 @@
 
 #include "compile/network.hpp"
 #include "compile/program.hpp"
+#include "graph/batch.hpp"
 #include "graph/loss.hpp"
 
 /// The first pass: a walk over the graph that has each node's rules write their kernels. These are

@@ -125,7 +125,15 @@ Description Description::from(ModelFile model, const Bundle& stored, const std::
 }
 
 void broadcast(const Group& group, ModelFile& file) {
-  for (std::string* text : {&file.name, &file.text, &file.original}) group.broadcast(*text);
+  std::string graph =
+      file.blueprint && group.is_chief() && group.size() > 1 ? file.blueprint->json() : "";
+  for (std::string* text : {&file.name, &file.source, &file.original, &graph})
+    group.broadcast(*text);
+  // The chief's own knows the lines of its source.
+  if (!group.is_chief())
+    file.blueprint = graph.empty()
+                         ? nullptr
+                         : std::make_shared<Blueprint>(Blueprint::from_json(graph, file.name));
   group.broadcast(file.warnings);
   file.has_weights = group.broadcast_value(file.has_weights);
 }

@@ -37,7 +37,7 @@ std::string as_safetensors(const Description& description, const Graph& graph,
     metadata[prefix + "std"] = json_list(deviation);
   }
   metadata["format"] = "pt";
-  metadata[kModelKey] = description.model.text;
+  metadata[kModelKey] = description.model.text();
   return encode_safetensors(weights, metadata);
 }
 

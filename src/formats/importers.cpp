@@ -42,7 +42,7 @@ ModelFile find_model(const std::string& name) {
     refuse("unknown model '{}'{} Give a .toml, ONNX or Keras file, or one of {}", name,
            suggestion(name, builtin_models()), fmt::join(builtin_models(), ", "));
   }
-  return {absolute_path(name), read_file(name, kMostTomlBytes)};
+  return ModelFile::of_toml(absolute_path(name), read_file(name, kMostTomlBytes));
 }
 
 bool is_importable(const std::string& path) { return importer_of(path) != nullptr; }

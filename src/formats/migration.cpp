@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "formats/input_description.hpp"
+#include "graph/properties.hpp"
 #include "model/model_file.hpp"
 
 namespace covey {
@@ -28,15 +30,21 @@ void from_1_to_2(Attributes& attributes) {
   attributes.set("plateau_cuts", Index{0});
 }
 
-/// Format 2 wrote them into the text of the model. Empty if that is no model, as in a file of which
-/// only the weights are used.
-Normalization normalization_in_text(const Attributes& attributes, Index channels) {
-  ModelFile model;
-  attributes.get("model", model.text);
+/// Format 2 had only the model's TOML, where sqrt and reciprocal gave 0 if they were undefined.
+/// Nothing if that is no model, as in a file of which only the weights are used.
+std::optional<Blueprint> blueprint_in(const Attributes& attributes) {
+  std::string text;
+  attributes.get("model", text);
   try {
-    return read_normalization(blueprint_of(model).layers.front().table, channels);
+    Blueprint blueprint = Blueprint::from_toml(text, attributes.file);
+    for (Blueprint::Layer& layer : blueprint.layers) {
+      const Property* function = layer.table.find("activation");
+      const std::string name = function != nullptr ? lowercase(function->text()) : "";
+      if (name == "sqrt" || name == "reciprocal") set_item(layer.table, property("guarded", true));
+    }
+    return blueprint;
   } catch (const Error&) {
-    return {};
+    return std::nullopt;
   }
 }
 
@@ -58,7 +66,10 @@ void from_2_to_3(Attributes& attributes, Bundle& sets) {
   const Index channels = std::llround(attributes.numbers("input_shape").back());
   if (channels < 1 || channels > Layout::kMostValues)
     refuse("{} is damaged: input_shape is no shape", attributes.file);
-  const auto [mean, deviation] = normalization_in_text(attributes, channels);
+  const std::optional<Blueprint> blueprint = blueprint_in(attributes);
+  if (blueprint) attributes.set("graph", blueprint->json());
+  const auto [mean, deviation] =
+      blueprint ? read_normalization(blueprint->layers.front().table, channels) : Normalization{};
   input.numbers["mean"] = Numbers::list(mean);
   input.numbers["std"] = Numbers::list(deviation);
 

@@ -17,7 +17,7 @@ namespace {
 /// Calls `visit(name, text)` for those that are always stored.
 template <class ModelRef, class ProvenanceRef, class Visit>
 void for_each_text(ModelRef& model, ProvenanceRef& provenance, Visit visit) {
-  visit("model", model.text);
+  visit("model", model.source);
   visit("model_name", model.name);
   visit("settings", provenance.settings);
   visit("train_data", provenance.train_data);
@@ -178,6 +178,7 @@ Attributes attributes_of(const Snapshot& snapshot) {
   const Provenance& provenance = snapshot.provenance;
   Attributes all;
   all.set("format_version", Snapshot::kFormatVersion);
+  all.set("graph", blueprint_of(snapshot.description.model).json());
   all.set("checksum", checksum_of(snapshot));
   all.set("edition", static_cast<Index>(provenance.edition));
   for_each_text(snapshot.description.model, provenance,
@@ -206,6 +207,10 @@ Snapshot heading_in(const HighFive::File& file) {
     if (attributes.has(name)) attributes.get(name, value);
   };
   for_each_optional_text(provenance, get_any);
+  std::string graph;
+  get_any("graph", graph);
+  if (!graph.empty())
+    model.blueprint = std::make_shared<Blueprint>(Blueprint::from_json(graph, file.getName()));
   get_any("witnesses", provenance.witnesses);
   get_any("group_witnesses", provenance.group_witnesses);
   Index edition = 0;

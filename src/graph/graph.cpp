@@ -145,6 +145,14 @@ void Graph::add_output(Port port) {
   outputs_.push_back(std::move(port));
 }
 
+void Graph::add_loss(std::shared_ptr<const Operation> operation, std::size_t output) {
+  begin_layer({"loss", "loss"});
+  losses_.push_back(append({.layer = static_cast<int>(layers_.size()) - 1,
+                            .type = "loss",
+                            .inputs = {outputs_[output].node},
+                            .operation = std::move(operation)}));
+}
+
 void Graph::replace(int node, std::string_view type, const Property& attributes) {
   nodes_[node].type = find_operation(type)->name;
   nodes_[node].attributes = attributes;

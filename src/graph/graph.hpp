@@ -64,6 +64,9 @@ class Graph {
 
   /// A shared value is given to each sample, in a layer of its own.
   void add_output(Port port);
+  /// Adds a node that judges an output. Training makes the sum of all those small, and nothing else
+  /// reads them.
+  void add_loss(std::shared_ptr<const Operation> operation, std::size_t output);
 
   /// Whether what becomes of a sample depends on the others of its batch, other than by batch
   /// norms.
@@ -82,6 +85,7 @@ class Graph {
   /// The inputs are called as their layers are.
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  const std::vector<int>& losses() const { return losses_; }
   const Node& input_node(std::size_t which = 0) const { return nodes_[inputs_[which].node]; }
   const Node& output_node(std::size_t which = 0) const { return nodes_[outputs_[which].node]; }
   const Shape& input(std::size_t which = 0) const { return input_node(which).shape; }
@@ -123,6 +127,7 @@ class Graph {
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
   std::vector<Port> inputs_, outputs_;
+  std::vector<int> losses_;
   int spatial_axes_ = 0;  ///< the most of any input
 };
 

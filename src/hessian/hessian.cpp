@@ -67,13 +67,14 @@ std::string identity(HessianSettings settings, Backend& backend, const TrainedMo
                      const SampleSet& data) {
   const Network network = trained.network();
   Checksum model;
-  model.add(std::span<const char>(trained.description().model.text));
+  model.add(std::span<const char>(trained.description().model.text()));
   for (const Tensor& values : {network.weights, network.fixed}) {
     model.add(std::span<const float>(download<float>(backend, values)));
   }
   const std::string batch = fmt::format("batch-size = {}\n", settings.batch_size);
   return fmt::format("{}{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
-                     to_toml(result_options(settings)), settings.exactness ? batch : "",
+                     to_toml(result_options(settings)),
+                     settings.exactness || network.graph.mixes_samples() ? batch : "",
                      model.value(), fingerprint(data), data.lead().inputs.divisor);
 }
 

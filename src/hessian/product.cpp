@@ -13,11 +13,17 @@
 namespace covey {
 namespace {
 
-std::vector<Range> stretches_of(Range share, const std::optional<Parts>& parts, Index windows) {
-  if (!parts) return {share};
+/// This rank's share of the windows, in stretches that are summed by themselves. They are cut only
+/// at multiples of `unit`.
+std::vector<Range> stretches_of(const Group& group, const std::optional<Parts>& parts,
+                                Index windows, Index unit) {
+  const Range units{0, divide_up(windows, unit)};
+  const Range mine = parts ? parts->mine() : Range{group.rank(), group.rank() + 1};
   std::vector<Range> all;
-  for (Index i = parts->mine().begin; i < parts->mine().end; ++i)
-    all.push_back(Range{0, windows}.part(i, parts->count()));
+  for (Index i = mine.begin; i < mine.end; ++i) {
+    const auto [begin, end] = units.part(i, parts ? parts->count() : group.size());
+    all.push_back({std::min(begin * unit, windows), std::min(end * unit, windows)});
+  }
   return all;
 }
 
@@ -32,10 +38,12 @@ HessianProduct::HessianProduct(const Device& device, const Network& network, con
       data_(data),
       windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
       parts_(scope.exactness.parts_of(all_windows(), group_)),
-      share_(parts_ ? parts_->my_samples({0, all_windows()})
-                    : Range{0, all_windows()}.part(group_.rank(), group_.size())),
-      stretches_(stretches_of(share_, parts_, all_windows())),
-      batch_(std::clamp<Index>(parts_ ? divide_up(all_windows(), parts_->count()) : share_.size(),
+      stretches_(stretches_of(group_, parts_, all_windows(),
+                              network.graph.mixes_samples() ? scope.batch : 1)),
+      share_(stretches_.empty() ? Range{} : Range{stretches_.front().begin, stretches_.back().end}),
+      batch_(std::clamp<Index>(network.graph.mixes_samples() ? all_windows()
+                               : parts_ ? divide_up(all_windows(), parts_->count())
+                                        : share_.size(),
                                1, scope.batch)),
       graph_(network.graph) {
   if (data.labelled().empty()) throw AgreedError(Status::usage, "a Hessian needs data with labels");
@@ -103,7 +111,8 @@ void HessianProduct::compile(const Device& device, JointLoss& loss,
                                                              loss, CompileOptions::of(backend_)));
   };
   constexpr std::size_t kMostArenaBytes = std::size_t{4} << 30;  // the usual batch is for images
-  batch_ = std::clamp<Index>(kMostArenaBytes / program_for({1})->arena_bytes, 1, batch_);
+  if (!graph_.mixes_samples())
+    batch_ = std::clamp<Index>(kMostArenaBytes / program_for({1})->arena_bytes, 1, batch_);
   feeder_.emplace(
       backend_, fields_of(data_, graph_, /*with_targets=*/true),
       Feeder::Needs{batch_, program_for({batch_})->arena_bytes, false, windows_.count()});

@@ -26,8 +26,8 @@ class HessianProduct {
  public:
   struct Scope {
     std::vector<std::string> layers;  ///< empty for all that are trainable
-    Index batch = 128;                ///< how many samples a rank takes at a time
-    Exactness exactness;              ///< whose parts are those of all the samples
+    Index batch = 128;    ///< how many samples a rank takes at a time, and a network may mix
+    Exactness exactness;  ///< whose parts are those of all the samples
   };
 
   /// One tensor's place in a vector.
@@ -79,8 +79,8 @@ class HessianProduct {
   const SampleSet& data_;
   Windows windows_;
   std::optional<Parts> parts_;
-  Range share_;                   ///< of the windows of all samples
-  std::vector<Range> stretches_;  ///< of the share, that are summed by themselves
+  std::vector<Range> stretches_;  ///< of the windows of all samples, that are summed by themselves
+  Range share_;                   ///< all of those
   Index batch_;
   Graph graph_;  ///< in which the chosen layers are the trainable ones
   std::optional<ParameterLayout> layout_;

@@ -52,7 +52,10 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Outputs
       data_(data),
       windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
-      batch_(std::max<Index>(1, std::min(pace.batch, share_.size() * windows_.count()))) {
+      mixes_samples_(network.graph.mixes_samples()),
+      batch_(std::max<Index>(1, mixes_samples_
+                                    ? std::min(pace.whole_batch, data.size() * windows_.count())
+                                    : std::min(pace.batch, share_.size() * windows_.count()))) {
   for (const Outputs::Trained& output : trained_)
     sizes_.push_back(network.graph.output(output.index).size());
   group_.agree([&] { compile(device, network, pace.exact); });
@@ -62,19 +65,35 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Outputs
 void Evaluator::compile(const Device& device, const Network& network, bool exact) {
   Backend& backend = *device.backend;
   const CompileOptions options = CompileOptions::of(backend);
-  const std::size_t each = compile_forward(network, {1}, options).arena_bytes;
-  if (exact) part_size_ = std::clamp<Index>(kMostPartBytes / each, 1, kLargestPart);
-  batch_ = round_up(std::clamp<Index>(kMostArenaBytes / each, 1, batch_), part_size_);
+  if (mixes_samples_) {
+    part_size_ = batch_;
+  } else {
+    const std::size_t each = compile_forward(network, {1}, options).arena_bytes;
+    if (exact) part_size_ = std::clamp<Index>(kMostPartBytes / each, 1, kLargestPart);
+    batch_ = round_up(std::clamp<Index>(kMostArenaBytes / each, 1, batch_), part_size_);
+  }
   const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
   feeder_.emplace(backend, fields_of(data_, network.graph, /*with_targets=*/false),
                   Feeder::Needs{batch_, arena_bytes, false, windows_.count()});
   inbox_.emplace(backend, batch_ * std::reduce(sizes_.begin(), sizes_.end()), options.activations);
-  Batch batch = feeder_->batch_of(batch_);
-  if (exact) batch.parts = Parts(batch_ / part_size_);
-  const auto program = std::make_shared<Program>(compile_forward(network, batch, options));
-  for (const Outputs::Trained& output : trained_)
-    results_.push_back(program->outputs[output.index]);
-  executable_ = Executable(device, {{program}});
+  std::vector<Index> sizes{batch_};
+  if (const Index left = data_.size() * windows_.count() % batch_; mixes_samples_ && left > 0)
+    sizes.push_back(left);
+  std::vector<Executable::Variant> variants;
+  for (const Index size : sizes) {
+    Batch batch = feeder_->batch_of(size);
+    if (exact) batch.parts = Parts(batch_ / part_size_);
+    variants.push_back({std::make_shared<Program>(compile_forward(network, batch, options))});
+    Tensors& results = results_.emplace_back();
+    for (const Outputs::Trained& output : trained_)
+      results.push_back(variants.back().program->outputs[output.index]);
+  }
+  executable_ = Executable(device, variants);
+}
+
+Range Evaluator::batch_from(Index first) const {
+  return {first, mixes_samples_ ? std::min(first + batch_, data_.size() * windows_.count())
+                                : first + batch_};
 }
 
 std::uint32_t Evaluator::trial() {
@@ -89,18 +108,20 @@ std::uint32_t Evaluator::trial() {
 void Evaluator::for_each_window(Range windows, const Visit& visit,
                                 const std::function<bool()>& interrupted) {
   if (windows.size() == 0) return;
-  // Batches are filled up with repeats, which are computed and then ignored.
+  // Batches are filled up with repeats, or with the true neighbours where those matter.
   const auto draw = [&](Index window) {
     const auto [sample, which] =
-        std::div(std::clamp(window, windows.begin, windows.end - 1), windows_.count());
+        std::div(mixes_samples_ ? window : std::clamp(window, windows.begin, windows.end - 1),
+                 windows_.count());
     return windows_.draw(data_.row(sample), which);
   };
   const auto queue = [&](Index first) {
     if (first >= windows.end || interrupted()) return false;
-    feeder_->feed({first, first + batch_}, draw);
-    if (first + batch_ < windows.end) feeder_->expect({first + batch_, first + 2 * batch_}, draw);
-    executable_.run(0);
-    for (const Tensor& result : results_) inbox_->add(result);
+    const std::size_t variant = batch_from(first).size() < batch_ ? 1 : 0;
+    feeder_->feed(batch_from(first), draw);
+    if (first + batch_ < windows.end) feeder_->expect(batch_from(first + batch_), draw);
+    executable_.run(variant);
+    for (const Tensor& result : results_[variant]) inbox_->add(result);
     inbox_->seal();
     return true;
   };
@@ -113,7 +134,7 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
     const Tensor outputs = inbox_->receive();
     for (Index n = std::max<Index>(0, windows.begin - first);
          n < std::min(batch_, windows.end - first); ++n) {
-      unpack(outputs, batch_, n, values);
+      unpack(outputs, batch_from(first).size(), n, values);
       visit(first + n, values);
     }
   }

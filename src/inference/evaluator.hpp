@@ -24,6 +24,8 @@ class Evaluator {
   struct Pace {
     Index batch = 1;     ///< the samples or windows that a rank takes at a time
     bool exact = false;  ///< whether the bits must not depend on that, nor on the ranks and threads
+    /// A network that mixes samples takes them in batches of so many instead, whatever the ranks.
+    Index whole_batch = 1;
   };
 
   Evaluator(const Device& device, const Network& network, const Outputs& outputs,
@@ -42,6 +44,8 @@ class Evaluator {
 
  private:
   void compile(const Device& device, const Network& network, bool exact);
+  /// The windows that are computed together with the `first`.
+  Range batch_from(Index first) const;
   /// Of the first outputs of all the data.
   std::uint32_t trial();
 
@@ -61,11 +65,12 @@ class Evaluator {
   Windows windows_;
   std::vector<Index> sizes_;  ///< of a window's outputs
   Range share_;
+  bool mixes_samples_;
   Index batch_;
   Index part_size_ = 1;  ///< in windows; a batch begins at a multiple of it
   std::optional<Feeder> feeder_;
   std::optional<Inbox> inbox_;
-  Tensors results_;
+  std::vector<Tensors> results_;  ///< of a full batch, and of a last one that is not
   Executable executable_;
 };
 

@@ -48,7 +48,7 @@ void take_shapes(const Group& group, Description& model, const std::vector<Shape
   group.agree([&] {
     if (shapes.size() > 1) return;
     const ModelFile turned = with_axes_of({shapes.front(), choice.reading.layout}, model.model);
-    if (turned.text == model.model.text) return;
+    if (turned.text() == model.model.text()) return;
     model = assumed_description(turned);
     give_losses(model, choice.task);
   });

@@ -103,7 +103,7 @@ Evaluator TrainedModel::evaluator(const SampleSet& data, Index batch_size) const
           network(),
           outputs(),
           data,
-          {divide_up(batch_size, device_.group.size()), bool(exactness_)}};
+          {divide_up(batch_size, device_.group.size()), bool(exactness_), batch_size}};
 }
 
 std::optional<JointAssessment> evaluate(const Device& device, const Inference& inference,

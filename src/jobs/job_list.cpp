@@ -59,7 +59,7 @@ std::string lineage_key(const Lineage& lineage) {
   if (!lineage.precedent) return "";
   const Provenance& run = lineage.precedent->provenance;
   return fmt::format("{} {} {} {}", lineage.has_begun, fmt::underlying(run.edition), run.train_data,
-                     lineage.precedent->description.model.text);
+                     lineage.precedent->description.model.text());
 }
 
 /// The text of the settings that a run signs its record with. A finished run keeps the one that it
@@ -123,7 +123,7 @@ void JobList::add(Job job, Run run) {
   world_.agree([&] { check_fit(heading.description, run.settings); });
   const Provenance& inputs = heading.provenance;
   job.signature =
-      signature_of({settings_to_sign(run, inputs.settings), heading.description.model.text,
+      signature_of({settings_to_sign(run, inputs.settings), heading.description.model.text(),
                     inputs.train_data, inputs.validation_data});
   job.digest = inputs.train_digest + inputs.validation_digest;
   if (job.needs)
@@ -279,7 +279,7 @@ void JobList::check_start(const Job& job, const Run& run, const Snapshot& headin
 void JobList::check_init(const Job& job, const TrainSettings& settings, const Description& model) {
   const std::string key =
       fmt::format("{} {} {} {} {} {}", settings.init, settings.freeze, settings.freeze_except,
-                  model.model.text, model.inputs_text(), model.outputs.summary());
+                  model.model.text(), model.inputs_text(), model.outputs.summary());
   if (!checked_inits_.insert(key).second) return;
   Weights weights{.file = settings.init, .may_have_more = true};
   if (job.needs) {

@@ -264,8 +264,9 @@ ImportedModel ModelBuilder::finish(const std::vector<Port>& outputs,
   const std::vector<ImportedParameter*> stored = s.name_weights();
   const Blueprint blueprint = s.freest(outputs, conventions);
   graph_of(blueprint, absolute_path(s.path), {});  // which refuses what a run could not rebuild
-  ImportedModel model{
-      {.name = absolute_path(s.path), .text = blueprint.json(), .has_weights = true}};
+  ImportedModel model{{.name = absolute_path(s.path),
+                       .blueprint = std::make_shared<Blueprint>(blueprint),
+                       .has_weights = true}};
   for (ImportedParameter* given : stored) model.weights[given->name] = std::move(given->array);
   return model;
 }

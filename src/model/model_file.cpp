@@ -1,4 +1,4 @@
-// What is done with a model file's text, apart from reading its layers.
+
 #include "model/model_file.hpp"
 
 #include <fmt/ranges.h>
@@ -23,8 +23,6 @@ constexpr std::array kBuiltins{
 #include "builtin_models.inc"
 };
 
-bool is_json(const std::string& text) { return text.starts_with('{'); }
-
 /// All but the defaults, which a run's settings hold by themselves.
 std::string definition_in(const ModelFile& file) {
   Blueprint blueprint = blueprint_of(file);
@@ -48,17 +46,27 @@ std::vector<std::string_view> builtin_models() {
 
 std::optional<ModelFile> builtin_model(const std::string& name) {
   for (const auto& [builtin, text] : kBuiltins) {
-    if (builtin == lowercase(name)) return ModelFile{std::string(builtin), std::string(text)};
+    if (builtin == lowercase(name))
+      return ModelFile::of_toml(std::string(builtin), std::string(text));
   }
   return std::nullopt;
 }
 
-Blueprint blueprint_of(const ModelFile& file) {
-  return (is_json(file.text) ? Blueprint::from_json : Blueprint::from_toml)(file.text, file.name);
+ModelFile ModelFile::of_toml(const std::string& name, const std::string& text) {
+  return {name, text, std::make_shared<Blueprint>(Blueprint::from_toml(text, name))};
+}
+
+std::string ModelFile::text() const {
+  return source.empty() && blueprint ? blueprint->json() : source;
+}
+
+const Blueprint& blueprint_of(const ModelFile& file) {
+  if (!file.blueprint) refuse("{} holds no graph that Covey can read", file.name);
+  return *file.blueprint;
 }
 
 PortNames port_names(const ModelFile& file) {
-  const Blueprint blueprint = blueprint_of(file);
+  const Blueprint& blueprint = blueprint_of(file);
   PortNames names;
   for (const Blueprint::Layer& layer : blueprint.layers) {
     if (layer.type == "input") names.inputs.push_back(layer.name);
@@ -80,7 +88,7 @@ std::optional<Graph> try_graph(const ModelFile& file, const ModelEnds& ends) {
 }
 
 std::optional<Conventions> conventions_of(const ModelFile& file) {
-  return blueprint_of(file).imported;
+  return file.blueprint ? file.blueprint->imported : std::nullopt;
 }
 
 bool same_definition(const ModelFile& one, const ModelFile& other) {

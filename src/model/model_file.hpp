@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,23 +10,29 @@
 #include "model/blueprint.hpp"
 #include "model/conventions.hpp"
 
-/// Model files: lists of layers in TOML.
+/// Models, with the names that users know them by.
 namespace covey {
 
 struct ModelFile {
-  std::string name;  ///< a built-in's name, or a path
-  std::string text;  ///< TOML, or the JSON of a Blueprint
+  std::string name;    ///< a built-in's name, or a path
+  std::string source;  ///< the TOML that it was read from, if any
+  /// Null in a file that holds only weights.
+  std::shared_ptr<const Blueprint> blueprint;
   /// Whatever an importer wants back when the run is exported to its format. Runs store it.
   std::string original;
   std::vector<std::string> warnings;  ///< of its importer, for whoever trains it
   bool has_weights = false;           ///< whether `name` is a file of another framework's
+
+  static ModelFile of_toml(const std::string& name, const std::string& text);
+  /// Its source, or else the stored form of its blueprint.
+  std::string text() const;
 };
 
 /// The built-in model of this name, in any letter case.
 std::optional<ModelFile> builtin_model(const std::string& name);
 std::vector<std::string_view> builtin_models();
 
-Blueprint blueprint_of(const ModelFile& file);
+const Blueprint& blueprint_of(const ModelFile& file);
 
 struct PortNames {
   std::vector<std::string> inputs, outputs;

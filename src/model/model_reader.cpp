@@ -45,7 +45,7 @@ Index output_count(const Property& word, const std::string& layer, std::optional
 
 std::optional<Shape> Blueprint::Layer::declared_shape() const {
   const Property* sides = table.find("shape");
-  return sides != nullptr ? std::optional(read_shape(*sides)) : std::nullopt;
+  return sides != nullptr ? std::optional(read_input_shape(*sides)) : std::nullopt;
 }
 
 void ModelReader::read_input(const Blueprint::Layer& layer, const InputEnd& end) {

@@ -3,6 +3,7 @@
 #include "base/exact_sum.hpp"
 #include "base/leading_input.hpp"
 #include "kernels/update_rule.hpp"
+#include "objective/criterion.hpp"
 
 namespace covey {
 
@@ -46,24 +47,11 @@ Batch JointLoss::batch_for(Index which, Batch batch) const {
   return batch;
 }
 
-Tensors JointLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const {
-  Tensors gradients(y.size());
-  for (Index i = 0; i < count(); ++i) {
-    const std::size_t at = outputs_[i].index;
-    gradients[at] = losses_[i].gradient(emitter, batch_for(i, batch), {y[at]}).front();
-  }
-  return gradients;
-}
-
-Tensors JointLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
-                             const Tensors& ty) const {
-  Tensors tangents(y.size());
-  for (Index i = 0; i < count(); ++i) {
-    const std::size_t at = outputs_[i].index;
-    if (ty[at])
-      tangents[at] = losses_[i].curvature(emitter, batch_for(i, batch), {y[at]}, {ty[at]}).front();
-  }
-  return tangents;
+void JointLoss::add_to(Graph& graph) const {
+  for (Index i = 0; i < count(); ++i)
+    graph.add_loss(
+        std::make_shared<Criterion>(losses_[i], std::bind_front(&JointLoss::batch_for, this, i)),
+        outputs_[i].index);
 }
 
 std::vector<double> JointLoss::weights_of(const Group& group, const SampleSet& data, Index count,

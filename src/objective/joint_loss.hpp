@@ -21,9 +21,7 @@ class JointLoss final : public Loss {
   /// Without one, its programs can only be measured. It must outlive this.
   void take_targets_from(const Feeder& feeder) { feeder_ = &feeder; }
 
-  Tensors gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const override;
-  Tensors curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
-                    const Tensors& ty) const override;
+  void add_to(Graph& graph) const override;
 
   Index count() const { return std::ssize(outputs_); }
   /// How many numbers it leaves in a batch's scores.

@@ -4,7 +4,9 @@
 #include <list>
 
 #include "graph/emitter.hpp"
+#include "graph/graph.hpp"
 #include "kernels/portable/all.hpp"
+#include "objective/criterion.hpp"
 
 namespace covey {
 namespace {
@@ -156,18 +158,22 @@ op::Loss TaskLoss::prepared(const Emitter& emitter, const Batch& batch, const Te
           both.y_weights};
 }
 
-Tensors TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const {
-  op::Loss loss = prepared(emitter, batch, y[0], {});
-  loss.dy = emitter.like(y[0]);
-  loss.sums = batch.scores.slice({0, sums_of(batch.samples)});
-  return {emitter.emit(loss)};
+void TaskLoss::add_to(Graph& graph) const {
+  graph.add_loss(std::make_shared<Criterion>(*this, std::identity()), 0);
 }
 
-Tensors TaskLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
-                            const Tensors& ty) const {
-  op::Loss loss = prepared(emitter, batch, y[0], ty[0]);
-  loss.dy = emitter.like(y[0]);
-  return {emitter.emit(loss)};
+Tensor TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const {
+  op::Loss loss = prepared(emitter, batch, y, {});
+  loss.dy = emitter.like(y);
+  loss.sums = batch.scores.slice({0, sums_of(batch.samples)});
+  return emitter.emit(loss);
+}
+
+Tensor TaskLoss::curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
+                           const Tensor& ty) const {
+  op::Loss loss = prepared(emitter, batch, y, ty);
+  loss.dy = emitter.like(y);
+  return emitter.emit(loss);
 }
 
 bool TaskLoss::divides_by_weights() const {

@@ -2,6 +2,8 @@
 
 #include "base/draw.hpp"
 #include "base/field.hpp"
+#include "graph/batch.hpp"
+#include "graph/emitter.hpp"
 #include "graph/loss.hpp"
 #include "objective/tally.hpp"
 #include "objective/task.hpp"
@@ -16,9 +18,14 @@ class TaskLoss final : public Loss {
   /// For a network with this input. The task must outlive it.
   TaskLoss(const Task& task, const Shape& input, double smoothing = 0);
 
-  Tensors gradient(const Emitter& emitter, const Batch& batch, const Tensors& y) const override;
-  Tensors curvature(const Emitter& emitter, const Batch& batch, const Tensors& y,
-                    const Tensors& ty) const override;
+  /// As the loss of the first output, whose targets the batch has.
+  void add_to(Graph& graph) const override;
+
+  /// Scores the outputs `y` against the batch's targets, and returns their gradient.
+  Tensor gradient(const Emitter& emitter, const Batch& batch, const Tensor& y) const;
+  /// The tangent of that gradient, given the tangent of `y`.
+  Tensor curvature(const Emitter& emitter, const Batch& batch, const Tensor& y,
+                   const Tensor& ty) const;
 
   /// How many numbers it leaves in a batch's scores.
   Index sums_of(Index samples) const { return samples * outputs(1).runs() * op::LossSums::kCount; }

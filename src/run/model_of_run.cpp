@@ -29,18 +29,27 @@ std::optional<ModelFile> try_to_import(const std::string& path) {
   }
 }
 
+/// A run keeps the graph that it began with, even if the same source now means another.
+ModelFile as_it_was_read(ModelFile now, const ModelFile& kept) {
+  if (kept.source.empty() || same_definition(now, kept)) return now;
+  if (same_definition(now, ModelFile::of_toml(kept.name, kept.source)))
+    now.blueprint = kept.blueprint;
+  return now;
+}
+
 }  // namespace
 
 ModelFile model_of_run(const std::string& name, const std::string& folder) {
   if (name.empty()) refuse("--model is missing; try --model small-vgg");
   const std::optional<Snapshot> before = folder.empty() ? std::nullopt : heading_of_run(folder);
-  if (!before || !conventions_of(before->description.model)) return find_model(name);
+  if (!before || !before->description.model.blueprint) return find_model(name);
   ModelFile kept = before->description.model;
+  if (!conventions_of(kept)) return as_it_was_read(find_model(name), kept);
   kept.has_weights = true;
   if (!exists(name) && stored_settings(before->provenance).model == absolute_path(name))
     return kept;
-  // An earlier release translated the same file into other layers.
-  if (kept.text.starts_with('{') || !is_importable(name)) return find_model(name);
+  // Where it came by way of TOML, the same file is translated into other layers today.
+  if (kept.source.empty() || !is_importable(name)) return find_model(name);
   const std::optional<ModelFile> now = try_to_import(name);
   return !now || parameters_of(*now) == parameters_of(kept) ? kept : *now;
 }

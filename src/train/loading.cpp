@@ -22,6 +22,11 @@ std::optional<std::string> validation_split(const FieldFiles& files) {
 
 void check(const Problem& problem, const TrainSettings& settings) {
   if (problem.layout.trained().size() == 0) refuse("the model has no weights left to train");
+  if (settings.accumulate > 1 && problem.graph.mixes_samples()) {
+    refuse(
+        "the model mixes the samples of a batch, so --accumulate would change its result; leave "
+        "that out, and use more ranks or --recompute on");
+  }
   if ((settings.patience || settings.monitor) && !problem.validation) {
     refuse("--{} needs data to score on, with labels; add --val or --val-fraction",
            settings.patience ? "patience" : "monitor");

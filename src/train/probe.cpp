@@ -176,7 +176,8 @@ class Prober {
     const auto watch = [&](Index node, const Emitter& emitter, const Tensor& y) {
       emitter.emit(op::ChannelSums{1, y, sums.tensor().slice({2 * node, 2 * node + 2})});
       if (node == 0) emitter.emit(op::Combine{.x = y, .y = inputs.tensor()});
-      if (node == nodes - 1) loss.gradient(TargetsOnly(emitter, targets.tensor()), batch, {y});
+      if (node == graph.outputs().front().node)
+        loss.gradient(TargetsOnly(emitter, targets.tensor()), batch, y);
     };
     const Network network{graph, loaded.layout, loaded.weights, loaded.fixed, {}};
     const auto program = std::make_shared<Program>(compile_forward(network, batch, options, watch));

@@ -43,7 +43,8 @@ class Loop {
         lacks_shared_memory_(device.exchange == ExchangeKind::shared &&
                              stepper_.exchange() == ExchangeKind::sharded) {
     stepper_.load(start.state);
-    const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness)};
+    const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness),
+                               run.settings.batch_size};
     if (problem.validation)
       evaluator_.emplace(device, stepper_.network(), problem.outputs(), *problem.validation, pace);
     if (problem.guide)

@@ -3,7 +3,7 @@
 #include "tests/fuzz/harness.hpp"
 
 void covey::fuzz::try_input(std::span<const std::uint8_t> input) {
-  const ModelFile file{"model.toml", {input.begin(), input.end()}};
+  const ModelFile file = ModelFile::of_toml("model.toml", {input.begin(), input.end()});
   const Graph graph =
       read_graph(file, input.size() % 2 == 0 ? ModelEnds{} : ModelEnds::of(Shape{32, 32, 3}, 10));
   require(same_definition(file, file));

@@ -20,7 +20,8 @@ using testing::ElementsAre;
 
 Graph with_head(const std::string& layers) {
   return read_graph(
-      {"test", "layers = [" + layers + ", {type='flatten'}, {type='dense', units='classes'}]"},
+      ModelFile::of_toml(
+          "test", "layers = [" + layers + ", {type='flatten'}, {type='dense', units='classes'}]"),
       ModelEnds::of(Shape{8, 8, 4}, 3));
 }
 

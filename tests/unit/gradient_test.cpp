@@ -279,11 +279,12 @@ const Body kBodies[] = {
 class Gradient : public testing::TestWithParam<Body> {
  protected:
   Graph graph = read_graph(
-      {"test",
-       fmt::format(
-           R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
+      ModelFile::of_toml(
+          "test",
+          fmt::format(
+              R"(layers = [{{type="conv", name="stem", filters=4, kernel=2, padding="same"}}, {},
                               {{type="flatten"}}, {{type="dense", units="classes"}}])",
-           GetParam().layers)},
+              GetParam().layers)),
       ModelEnds::of(GetParam().input, 3));
 };
 

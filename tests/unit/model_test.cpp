@@ -17,9 +17,10 @@ namespace {
 
 Graph with_head(const std::string& layers, const std::string& blocks = "") {
   return read_graph(
-      {"net.toml", "layers = [\n" + layers +
-                       ",\n{type='flatten'}, {type='dense', units='classes'}]\n[blocks]\n" +
-                       blocks},
+      ModelFile::of_toml("net.toml",
+                         "layers = [\n" + layers +
+                             ",\n{type='flatten'}, {type='dense', units='classes'}]\n[blocks]\n" +
+                             blocks),
       ModelEnds::of(Shape{8, 6, 4}, 3));
 }
 
@@ -86,17 +87,22 @@ TEST(ModelFile, SamePaddingPutsTheOddPixelLastAsKerasDoes) {
 
 TEST(ModelFile, ReadsWindowsFilesAndAnyLetterCase) {
   const Graph graph = read_graph(
-      {"net.toml", "\xEF\xBB\xBF[[layers]]\r\ntype = 'Global_Avg_Pool'\r\nactivation = 'ReLU'\r\n"},
+      ModelFile::of_toml(
+          "net.toml",
+          "\xEF\xBB\xBF[[layers]]\r\ntype = 'Global_Avg_Pool'\r\nactivation = 'ReLU'\r\n"),
       ModelEnds::of(Shape{2, 2, 3}, 3));
   EXPECT_EQ(graph.layers()[1].name, "global_avg_pool1");
   EXPECT_EQ(graph.layers()[1].activation, "relu");
 }
 
 TEST(ModelFile, CommentsAndKeyOrderDoNotMakeAnotherModel) {
-  const ModelFile file{"a", "layers = [{type='dense', units=3}]"};
-  EXPECT_TRUE(same_definition(file, {"b", "# a note\n[[layers]]\nunits = 3\ntype = \"dense\"\n"}));
-  EXPECT_FALSE(same_definition(file, {"b", "layers = [{type='dense', units=4}]"}));
-  EXPECT_FALSE(same_definition(file, {"b", "layers = [{type='dense', units=3, bias=false}]"}));
+  const ModelFile file = ModelFile::of_toml("a", "layers = [{type='dense', units=3}]");
+  EXPECT_TRUE(same_definition(
+      file, ModelFile::of_toml("b", "# a note\n[[layers]]\nunits = 3\ntype = \"dense\"\n")));
+  EXPECT_FALSE(
+      same_definition(file, ModelFile::of_toml("b", "layers = [{type='dense', units=4}]")));
+  EXPECT_FALSE(same_definition(
+      file, ModelFile::of_toml("b", "layers = [{type='dense', units=3, bias=false}]")));
 }
 
 std::vector<std::string> names_in(const Graph& graph) {
@@ -224,7 +230,8 @@ TEST(Initialization, HasTheVarianceOfItsRule) {
 
 TEST(Graph, IsMadeAgainFromItsStoredForm) {
   const Graph graph = read_graph(find_model("resnet20"), {});
-  const Graph again = read_graph({"again", blueprint_of(find_model("resnet20")).json()}, {});
+  const Graph again =
+      graph_of(Blueprint::from_json(blueprint_of(find_model("resnet20")).json(), ""), "again", {});
   ASSERT_EQ(again.nodes().size(), graph.nodes().size());
   for (std::size_t i = 0; const Node& node : again.nodes()) {
     EXPECT_EQ(node.inputs, graph.nodes()[i].inputs);

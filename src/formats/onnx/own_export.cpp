@@ -104,7 +104,7 @@ void OwnExport::restore(ModelFile& model) const {
     if (!mean.empty()) set_item(layer.table, property("mean", mean));
     if (!deviation.empty()) set_item(layer.table, property("std", deviation));
   }
-  model.text = blueprint.json();
+  model.blueprint = std::make_shared<Blueprint>(std::move(blueprint));
   if (!metadata_.empty()) model.original = OnnxOrigin{metadata_}.text();
 }
 
