@@ -206,7 +206,8 @@ SampleSet FieldFiles::load(const std::string& split,
   }
   for (std::size_t output = 0; output < targets.size(); ++output) {
     SampleSet::Targets& own = targets[output];
-    if (own.values) own.review = take_note(*outputs_[output], split, lead);
+    if (own.values && outputs_[output] && outputs_[output]->has_targets(split))
+      own.review = take_note(*outputs_[output], split, lead);
     if (own.weights) own.weights_review = take_note(*weights_[output], split, lead);
   }
   data.targets = std::move(targets);

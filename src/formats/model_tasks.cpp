@@ -56,6 +56,19 @@ Task infer_task(const Group& group, const Split& train, const std::optional<Spli
   return continued(infer_task(group, train, validation, known, head), *earlier, settings);
 }
 
+Task own_task(const Head& head, const TaskSettings& settings, const std::string& output) {
+  if (head.gives_maps || !head.outputs)
+    refuse(
+        "--loss own takes one number for the batch, or a fixed few for each sample, which {} of {} "
+        "does not give",
+        output, head.model);
+  if (settings.ignored) refuse("--ignore-label does not apply to the loss own");
+  return {.kind = TaskKind::regression,
+          .loss = LossKind::own,
+          .classes = numbered_classes(*head.outputs),
+          .loss_weight = settings.loss_weights.empty() ? 1 : settings.loss_weights.front()};
+}
+
 void require_size(const ModelFile& model, std::size_t output, const Head& head) {
   const Blueprint::Output declared = blueprint_of(model).outputs[output];
   if (head.outputs || declared.size || conventions_of(model)) return;
@@ -80,6 +93,10 @@ Outputs infer_outputs(const Group& group, const Description& description, const 
   for (std::size_t i = 0; i < names.size(); ++i) {
     Outputs::Output& output = outputs.all.emplace_back(names[i]);
     const Head head = head_of(description, i, names.size());
+    if (const TaskSettings own = settings.of_output(i, names); own.loss == LossKind::own) {
+      group.agree([&] { output.objective = make_objective(own_task(head, own, names[i])); });
+      continue;
+    }
     if (train.files.output(i) == nullptr) {
       group.agree([&] { require_size(description.model, i, head); });
       continue;

@@ -87,9 +87,11 @@ SampleSet Outputs::load(const Group& group, const FieldFiles& files,
                         const std::string& split) const {
   std::vector<SampleSet::Targets> targets(all.size());
   for (const Trained& output : trained()) {
-    if (files.output(output.index) == nullptr) continue;
+    const bool is_read = output.task().has_targets();
+    if (is_read && files.output(output.index) == nullptr) continue;
     SampleSet::Targets& own = targets[output.index];
-    own.values = output.objective->read_targets(group, files.labelled(output.index, split), split);
+    own.values = output.objective->read_targets(
+        group, is_read ? files.labelled(output.index, split) : files.lead(), split);
     if (const DataFile* file = files.weights(output.index, split))
       own.weights = read_weights(group, *file, split, output.task());
   }

@@ -16,6 +16,7 @@ op::Term term_of(const Task& task) {
     case LossKind::mse: return op::Term::squared;
     case LossKind::l1: return op::Term::absolute;
     case LossKind::huber: return op::Term::huber;
+    case LossKind::own: return op::Term::itself;
     case LossKind::dice: return op::Term::none;
     case LossKind::bce:
     case LossKind::cross_entropy:

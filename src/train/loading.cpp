@@ -13,9 +13,10 @@ namespace covey {
 namespace {
 
 /// The split that scores each epoch. One without labels is only there to predict.
-std::optional<std::string> validation_split(const FieldFiles& files) {
+std::optional<std::string> validation_split(const FieldFiles& files, const TaskSettings& settings) {
+  const bool needs_labels = settings.loss != LossKind::own;
   for (const char* split : {"val", "test"}) {
-    if (files.lead().find({split}) && files.has_targets(split)) return split;
+    if (files.lead().find({split}) && (!needs_labels || files.has_targets(split))) return split;
   }
   return std::nullopt;
 }
@@ -47,7 +48,9 @@ void require_scores(const Group& group, const Problem& problem, const SampleSet&
   const Scores scores = scorer.finish(group).scores;
   group.agree([&] {
     for (const Outputs::Trained& output : problem.outputs().trained()) {
-      if (scores.has(kAccuracy.of(output.name)) || scores.has(kMae.of(output.name))) continue;
+      if (!output.task().has_targets() || scores.has(kAccuracy.of(output.name)) ||
+          scores.has(kMae.of(output.name)))
+        continue;
       refuse("all the {}targets of the {} data are ignored", output.prefix(" "), data.name);
     }
     if (scores.has(settings.monitored())) return;
@@ -59,7 +62,7 @@ void require_scores(const Group& group, const Problem& problem, const SampleSet&
 /// Whether the run would choose by the test split, unless it held out other samples.
 bool would_choose_by_test(const FieldFiles& files, const TrainSettings& settings) {
   return settings.chooses() && settings.edition != Edition::first && !holds_out(settings) &&
-         settings.val.empty() && validation_split(files) == "test";
+         settings.val.empty() && validation_split(files, settings.task) == "test";
 }
 
 SampleSet load_validation(const Group& group, const Description& description,
@@ -157,7 +160,7 @@ class Loader {
 
     if (other_) {
       validation_ = load_validation(group_, description_, *other_, name_of_other());
-    } else if (const std::optional<std::string> split = validation_split(files_)) {
+    } else if (const std::optional<std::string> split = validation_split(files_, settings_.task)) {
       validation_ = load_validation(group_, description_, {files_, *split}, *split);
     }
     group_.agree([&] {
@@ -239,7 +242,8 @@ Problem load_problem(const Group& group, TrainSettings settings, const Lineage& 
   Problem problem = Loader(group, settings, lineage, train, other).load();
   problem.holds_out_unasked = holds_out_unasked;
   take_stock(group, settings, problem);
-  if (!holds_out(settings) && !other && files.lead().find({"val"}) && !files.has_targets("val"))
+  if (!holds_out(settings) && !other && files.lead().find({"val"}) &&
+      validation_split(files, settings.task) != "val")
     problem.warnings.emplace_back("the split val has no labels, so it is not scored");
   if (!lineage.has_begun) {
     if (settings.edition != Edition::first)

@@ -6,7 +6,7 @@ namespace covey {
 
 /// Numbers for each sample, or for each of its pixels. Targets stay as they are stored. Outputs may
 /// be standardised, but predictions and scores are in the user's units.
-class Regression final : public Objective {
+class Regression : public Objective {
  public:
   using Objective::Objective;
 
