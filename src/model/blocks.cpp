@@ -105,7 +105,9 @@ class Unroller {
     if (block.kind != Property::Kind::array || block.items.empty()) {
       block.reject(fmt::format("block {} must be a list of layers", block.key));
     }
-    if (find_operation(lowercase(block.key)) != nullptr) {
+    // Others it may hide, so that a new type breaks no file.
+    if (const OperationType* type = find_operation(lowercase(block.key));
+        type != nullptr && type->has_weights() && type->arity == Arity::one) {
       block.reject(
           fmt::format("a block cannot be called '{}', which is a type of layer", block.key));
     }

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 // scripts that read the records for themselves would see them twice.
 void drop_repeats(const std::string& path, const Progress& progress) {
   const std::string bytes = read_file(path, fs::file_size(path));
-  const bool epoch_is_scored = progress.current.samples == 0;
+  const bool epoch_is_scored = progress.current.samples() == 0;
   const std::size_t length = tensorboard::length_until(bytes, progress.step, epoch_is_scored);
   if (length < bytes.size()) fs::resize_file(path, length);
 }

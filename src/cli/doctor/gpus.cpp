@@ -24,7 +24,7 @@ constexpr auto kNetwork = R"(layers = [
 /// How the trained weights change in the first step.
 std::vector<double> first_step(const Device& device) {
   const TrainSettings settings{.batch_size = 16, .lr = 1, .augment = {.flip = true, .crop = true}};
-  const ModelFile modelModelFile::of_toml("the doctor's network", kNetwork);
+  const ModelFile model = ModelFile::of_toml("the doctor's network", kNetwork);
   const Graph graph = read_graph(model, ModelEnds::of(Shape{12, 12, 3}, 10));
   const Problem problem =
       random_problem({assumed_description(model, graph, {}), graph}, settings.batch_size);
