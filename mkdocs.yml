@@ -21,6 +21,7 @@ nav:
       - segmentation.md
       - regression.md
       - series.md
+      - heads.md
       - cluster.md
       - gpu.md
       - exact.md

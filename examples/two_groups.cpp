@@ -9,16 +9,16 @@
 
 namespace {
 
-covey::Score train_further(const covey::Group& group, const covey::Options& options,
-                           const std::string& data) {
+double train_further(const covey::Group& group, const covey::Options& options,
+                     const std::string& data) {
   covey::train(group, options, [&](const covey::Epoch& epoch) {
     if (group.rank() == 0) {
-      std::cout << "epoch " << epoch.number << ": loss " << epoch.train.loss << '\n';
+      std::cout << "epoch " << epoch.number << ": loss " << epoch.train.at("loss") << '\n';
     }
-    return epoch.train.accuracy < 0.99;
+    return epoch.train.at("accuracy") < 0.99;
   });
   const covey::Model model(group, options.at("out"));
-  return model.evaluate(covey::Data(model, data));
+  return model.evaluate(covey::Data(model, data)).at("accuracy");
 }
 
 // Power iteration finds the Hessian's eigenvalue of the largest magnitude.
@@ -45,21 +45,20 @@ void program(const covey::Group& world, const std::string& data, const std::stri
   const int trainers = world.size() / 2;
   const bool trains = world.rank() < trainers;
   const covey::Group group = world.split(trains ? 0 : 1);
-  covey::Score score;
+  double accuracy = 0;
   double eigenvalue = 0;
   if (trains) {
     const covey::Options options{{"model", "mlp"}, {"data", data},  {"init", first},
                                  {"lr", "0.1"},    {"epochs", "3"}, {"out", out + "/second"}};
-    score = train_further(group, options, data);
+    accuracy = train_further(group, options, data);
   } else {
     eigenvalue = sharpness(group, first, data);
   }
 
-  score = world.broadcast(score, 0);
+  accuracy = world.broadcast(accuracy, 0);
   eigenvalue = world.broadcast(eigenvalue, trainers);
   if (world.rank() == 0) {
-    std::cout << "sharpness before: " << eigenvalue << "\naccuracy after: " << score.accuracy
-              << '\n';
+    std::cout << "sharpness before: " << eigenvalue << "\naccuracy after: " << accuracy << '\n';
   }
 }
 

@@ -171,6 +171,7 @@ DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClue
     : group_(std::move(group)), path_(std::move(path)), opened_(std::move(data)) {
   require_same_copy(group_, opened_.arrays, path_);
   group_.agree([&] {
+    if (!opened_.options.pixel_scales.empty()) refuse("--pixel-scale takes one number here");
     source_ = std::make_unique<Source>(path_, std::move(opened_.arrays), opened_.options, model);
     splits_ = source_->splits();
   });

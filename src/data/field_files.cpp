@@ -48,6 +48,12 @@ class Pairing {
     Names ports;
     for (const FieldFiles::Input& input : inputs) ports.push_back(input.name);
     images_ = one_each(options.images, ports, "images", "inputs");
+    if (!options.pixel_scales.empty() && options.pixel_scales.size() != ports.size()) {
+      throw AgreedError(
+          Status::usage,
+          fmt::format("--pixel-scale has {} entries, but the model has {}",
+                      options.pixel_scales.size(), counted(std::ssize(ports), "input")));
+    }
     while (first_output_ < outputs.size() && !is_read(first_output_)) ++first_output_;
     if (first_output_ == outputs.size())
       throw AgreedError(Status::usage, "--labels has only empty names");
@@ -75,7 +81,8 @@ class Pairing {
     // The usual names stand for any arrays.
     if (inputs_.size() == 1 && own.name == "input") options.ports.input.clear();
     if (outputs_.size() == 1 && outputs_.front() == "output") options.ports.output.clear();
-    if (!options.pixel_scale) options.pixel_scale = own.pixel_scale;
+    options.pixel_scale = options_.scale_of(input) ? options_.scale_of(input) : own.pixel_scale;
+    options.pixel_scales.clear();
     if (!options.resize && !options.size.empty()) options.resize = own.resize;
     return options;
   }
@@ -115,6 +122,10 @@ FieldFiles::FieldFiles(const Group& group, const std::string& path, const ReadOp
   };
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     inputs_.push_back(open(input, pairing.first_output()));
+    if (input < options.pixel_scales.size() && options.pixel_scales[input].value_or(1) != 1 &&
+        inputs_.back()->pixel_scale() != options.pixel_scales[input])
+      throw AgreedError(Status::usage, fmt::format("--pixel-scale does not apply to the table {}",
+                                                   inputs[input].name));
     if (inputs.size() == 1 || !inputs_.back()->opened().is_of_files()) continue;
     throw AgreedError(
         Status::usage,

@@ -1,9 +1,11 @@
 #include "data/read_options.hpp"
 
 #include <fmt/ranges.h>
+#include <utility>
 
 #include "base/error.hpp"
 #include "data/layout.hpp"
+#include "data/name_lists.hpp"
 
 namespace covey {
 namespace {
@@ -17,6 +19,29 @@ Option channels_option(std::optional<Index>& target) {
   };
   const auto get = [&target] { return target ? std::to_string(*target) : ""; };
   return {"channels", "1|3", "Make the images grey or RGB", set, get};
+}
+
+Option pixel_scale_option(ReadOptions& reading) {
+  Option option = option::real(
+      {"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},
+      reading.pixel_scale, {.least = 1e-30});
+  option.set = [&reading, set_one = option.set](const std::string& text) {
+    reading.pixel_scales.clear();
+    if (text.find(',') == std::string::npos) return set_one(text);
+    for (const std::string& number : names_in(text)) {
+      reading.pixel_scale.reset();
+      if (!number.empty()) set_one(number);
+      reading.pixel_scales.push_back(std::exchange(reading.pixel_scale, {}));
+    }
+  };
+  // A list is a text in TOML.
+  option.get = [&reading, get_one = option.get] {
+    std::vector<std::string> numbers;
+    for (const std::optional<double>& scale : reading.pixel_scales)
+      numbers.push_back(scale ? fmt::format("{}", *scale) : "");
+    return numbers.empty() ? get_one() : fmt::format("\"{}\"", fmt::join(numbers, ","));
+  };
+  return option;
 }
 
 }  // namespace
@@ -44,9 +69,7 @@ Options options_of(ReadOptions& reading) {
                     "The array of labels, values or masks, or FILE[:NAME], for each output"},
                    reading.labels),
       layout,
-      option::real(
-          {"pixel-scale", "X", "Divide pixels by this instead of 255, 65535 or, for floats, 1"},
-          reading.pixel_scale, {.least = 1e-30}),
+      pixel_scale_option(reading),
       option::sides({"size", "N|HxW", "Bring the samples to this size; DxHxW for volumes"},
                     reading.size, kMostSide),
       option::choice("resize", "How; crop and pad keep the proportions (default: stretch)",

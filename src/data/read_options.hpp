@@ -28,6 +28,8 @@ struct ReadOptions {
   std::optional<Index> channels;
   Accepted accepted;
   std::string sample_weights;  ///< named as the labels are
+  std::vector<std::optional<double>>
+      pixel_scales;  ///< instead of `pixel_scale`, one for each input
 
   /// What a model's training was told. Each holds where it fits, and the user says nothing else.
   struct Habits {
@@ -49,6 +51,10 @@ struct ReadOptions {
   /// What `size` comes to for samples with so many spatial axes. Refuses one that does not suit
   /// them.
   Extent extent(int spatial_axes) const;
+  /// The pixel scale that is given for one of a model's inputs.
+  std::optional<double> scale_of(std::size_t input) const {
+    return input < pixel_scales.size() ? pixel_scales[input] : pixel_scale;
+  }
 };
 
 Options options_of(ReadOptions& reading);

@@ -76,6 +76,13 @@ void require_size(const ModelFile& model, std::size_t output, const Head& head) 
          declared.name);
 }
 
+void take_defaults(const Conventions& conventions, const Options& options) {
+  for (const Option& option : options) {
+    if (conventions.defaults.contains(option.name))
+      option.set(conventions.defaults.at(option.name));
+  }
+}
+
 Description with_inputs_of(const ModelFile& model, const Graph& graph) {
   Description description{model};
   for (std::size_t i = 0; i < graph.inputs().size(); ++i)
@@ -125,12 +132,8 @@ Description assumed_description(const ModelFile& model, const Graph& graph,
 }
 
 TaskSettings compiled_settings(const ModelFile& model) {
-  const Conventions conventions = conventions_of(model).value_or(Conventions{});
   TaskSettings settings;
-  for (const Option& option : options_of(settings)) {
-    if (conventions.defaults.contains(option.name))
-      option.set(conventions.defaults.at(option.name));
-  }
+  take_defaults(conventions_of(model).value_or(Conventions{}), options_of(settings));
   return settings;
 }
 
@@ -146,10 +149,10 @@ Description assumed_description(const ModelFile& model) {
     outputs.all[i].objective =
         make_objective(own ? *own : assumed_task(graph, settings, i, description.leading()));
   }
-  for (std::size_t i = 0;
-       conventions.defaults.contains("pixel-scale") && i < description.inputs.size(); ++i)
-    description.inputs[i].pixel_scale =
-        parse_number<double>(conventions.defaults.at("pixel-scale"));
+  ReadOptions reading;
+  take_defaults(conventions, options_of(reading));
+  for (std::size_t i = 0; i < description.inputs.size(); ++i)
+    description.inputs[i].pixel_scale = reading.scale_of(i);
   return description;
 }
 

@@ -6,6 +6,7 @@
 #include "compile/network.hpp"
 #include "data/windows.hpp"
 #include "hessian/sum_of_shares.hpp"
+#include "kernels/update_rule.hpp"
 #include "objective/joint_loss.hpp"
 #include "objective/objective.hpp"
 #include "runtime/exactness.hpp"

@@ -183,8 +183,9 @@ SampleSet load_data(const Group& group, const Description& model, const DataChoi
       is_divided ? load_of_divided(group, model, files, choice, wanted)
                  : load_split(group, model, files, split_of(files, choice, wanted), choice, wanted);
   for (std::size_t i = 0; i < data.inputs.size(); ++i) {
-    if (!model.is_side_table(i))
-      match_scale(group, model.inputs[i], choice.reading, data.inputs[i]);
+    ReadOptions given = choice.reading;
+    given.pixel_scale = given.scale_of(i);
+    if (!model.is_side_table(i)) match_scale(group, model.inputs[i], given, data.inputs[i]);
   }
   if (wanted != Wanted::inputs && !choice.takes_trained && was_trained_on(data, choice)) {
     data.inputs.front().notes.push_back(fmt::format(

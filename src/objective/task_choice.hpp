@@ -20,7 +20,7 @@ struct TaskSettings {
   std::optional<Standardize> standardize;
   std::vector<double> loss_weights;  ///< none, one for all outputs, or one for each
   bool keeps_head = false;
-  std::vector<LossKind> losses;  ///< instead of `loss`, if each output is given its own
+  std::vector<std::optional<LossKind>> losses;  ///< instead of `loss`, one for each output
 
   bool weighs_classes() const { return balances_classes || !class_weights.empty(); }
   /// Those for one of these outputs. Refuses lists of another length. The refusal is agreed.

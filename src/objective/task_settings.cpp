@@ -31,6 +31,17 @@ T item_for(const std::vector<T>& list, std::size_t which, const std::vector<std:
                                       : fmt::format("the outputs {}", fmt::join(outputs, ", "))));
 }
 
+Option loss_weights_option(std::vector<double>& target) {
+  Option option = option::reals(
+      {"loss-weights", "LIST", "Multiply the loss of each output by this"}, target, {});
+  option.set = [set_list = option.set](const std::string& text) {
+    std::vector<std::string> numbers = names_in(text);
+    std::ranges::replace(numbers, "", "1");
+    set_list(fmt::format("{}", fmt::join(numbers, ",")));
+  };
+  return option;
+}
+
 Option keep_head_option(bool& target) {
   Option option = option::toggle(
       "keep-head", "Never replace an imported model's last layer: label k is output k", target);
@@ -65,17 +76,20 @@ TaskSettings TaskSettings::of_output(std::size_t which,
 Option loss_option(TaskSettings& s, const std::string& help) {
   const auto set = [&s](const std::string& text) {
     const std::vector<std::string> names = names_in(text);
+    const auto called = [](const std::string& name) {
+      return LossKind(choose(name, kLossNames, "--loss"));
+    };
     s.losses.clear();
-    for (const std::string& name : names.empty() ? std::vector{text} : names)
-      s.losses.push_back(LossKind(choose(name, kLossNames, "--loss")));
-    s.loss.reset();
-    if (s.losses.size() == 1) s.loss = std::exchange(s.losses, {}).front();
+    s.loss = names.size() < 2 ? std::optional(called(text)) : std::nullopt;
+    if (s.loss) return;
+    for (const std::string& name : names)
+      s.losses.push_back(name.empty() ? std::nullopt : std::optional(called(name)));
   };
   const auto get = [&s] {
-    std::string text(s.loss ? name_of(*s.loss, kLossNames) : "");
-    for (const LossKind loss : s.losses)
-      text += fmt::format("{}{}", text.empty() ? "" : ",", name_of(loss, kLossNames));
-    return text;
+    std::vector<std::string_view> names;
+    for (const std::optional<LossKind>& loss : s.losses.empty() ? std::vector{s.loss} : s.losses)
+      names.push_back(loss ? name_of(*loss, kLossNames) : "");
+    return fmt::format("{}", fmt::join(names, ","));
   };
   return {"loss", "NAMES", help, set, get, true};
 }
@@ -84,8 +98,7 @@ Options options_of(TaskSettings& s) {
   return {
       loss_option(s, fmt::format("For all outputs or for each, one of {} (default: by the targets)",
                                  fmt::join(kLossNames, ", "))),
-      option::reals({"loss-weights", "LIST", "Multiply the loss of each output by this"},
-                    s.loss_weights, {}),
+      loss_weights_option(s.loss_weights),
       class_weights_option(s),
       option::whole({"ignore-label", "N", "Targets that count in no loss and no score"}, s.ignored,
                     -option::kMostWhole),

@@ -43,7 +43,7 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   const bool has_other_moments =
       was.task.standardize != is.task.standardize || was.mean != is.mean ||
       was.deviation != is.deviation || was.reading.pixel_scale != is.reading.pixel_scale ||
-      was.init.empty() != is.init.empty() ||
+      was.reading.pixel_scales != is.reading.pixel_scales || was.init.empty() != is.init.empty() ||
       (is.task.standardize && !have_same(before, now, &InputDescription::shape));
   const bool same_model =
       same_definition(before.description.model, now.description.model) &&
@@ -69,7 +69,9 @@ void compare_by_contents(const Snapshot& before, const Snapshot& now, TrainSetti
   if (!is.val.empty()) compare(was.val, is.val, validation(a), validation(b));
   // The same samples may now lie under other names or in another layout.
   if (was.data == is.data && was.val == is.val) {
-    was.reading.pixel_scale = std::exchange(was.reading, is.reading).pixel_scale;
+    const ReadOptions old = std::exchange(was.reading, is.reading);
+    was.reading.pixel_scale = old.pixel_scale;
+    was.reading.pixel_scales = old.pixel_scales;
   }
 }
 

@@ -146,8 +146,8 @@ class Loader {
   void plan_scaling() {
     const Graph graph = description_.graph();
     for (std::size_t i = 0; i < description_.inputs.size(); ++i)
-      scalings_.emplace_back(settings_, description_.is_side_table(i),
-                             origin_.input(description_, i), normalization_of(graph, i));
+      scalings_.emplace_back(settings_, description_, i, origin_.input(description_, i),
+                             normalization_of(graph, i));
   }
 
   void load_samples() {

@@ -67,8 +67,7 @@ void cut_patches(Description& description, const std::vector<Index>& sides) {
 Outline outline_of(const Group& group, Description description, const TrainSettings& settings) {
   for (std::size_t i = 0; InputDescription& input : description.inputs) {
     const Index channels = input.shape.channels();
-    const InputScaling scaling(settings, description.is_side_table(i++), {},
-                               read_normalization({}, channels));
+    const InputScaling scaling(settings, description, i++, {}, read_normalization({}, channels));
     input.normalization = scaling.given(channels);
     input.standardize = scaling.standardize();
   }

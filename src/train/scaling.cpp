@@ -1,6 +1,7 @@
 #include "train/scaling.hpp"
 
 #include "base/error.hpp"
+#include "data/scales.hpp"
 #include "runtime/standardization.hpp"
 
 namespace covey {
@@ -17,9 +18,12 @@ Normalization measured_normalization(const Group& group, const Dataset& train) {
 
 }  // namespace
 
-InputScaling::InputScaling(const TrainSettings& settings, bool is_side_table,
-                           InputDescription known, const Normalization& own)
-    : settings_(settings), is_side_table_(is_side_table), known_(std::move(known)) {
+InputScaling::InputScaling(const TrainSettings& settings, const Description& model,
+                           std::size_t input, InputDescription known, const Normalization& own)
+    : settings_(settings),
+      is_side_table_(model.is_side_table(input)),
+      has_given_scale_(settings.reading.scale_of(input)),
+      known_(std::move(known)) {
   const Normalization plain = read_normalization({}, std::ssize(own.mean));
   if (own == plain && known_.normalization != plain) inherited_ = known_.normalization;
 }
@@ -36,7 +40,7 @@ std::optional<Standardize> InputScaling::standardize() const {
 
 void InputScaling::inherit(InputDescription& input, Dataset& train) const {
   const double own = train.inputs.divisor;
-  if (!settings_.reading.pixel_scale && !is_side_table_)
+  if (!has_given_scale_ && !is_side_table_)
     adapt_scale(train, {known_.usual_range(), known_.pixel_scale});
   if (train.inputs.divisor != own) input.pixel_scale = train.inputs.divisor;
   if (is_given()) return;
@@ -55,7 +59,7 @@ void InputScaling::settle(InputDescription& input, Dataset& train, bool has_begu
   input.standardize = has_begun ? known_.standardize : standardize();
   if (!has_begun) {
     inherit(input, train);
-  } else if (!settings_.init.empty() && !settings_.reading.pixel_scale) {
+  } else if (!settings_.init.empty() && !has_given_scale_) {
     input.pixel_scale = known_.pixel_scale;
     train.inputs.divisor = known_.pixel_scale.value_or(train.inputs.divisor);
   }
@@ -67,7 +71,7 @@ void InputScaling::match(const InputDescription& input, Dataset& validation) con
   if (is_side_table_) return;
   if (input.pixel_scale) validation.inputs.divisor = *input.pixel_scale;
   if (input.standardize == Standardize::sample) return;
-  if (!settings_.reading.pixel_scale && settings_.edition != Edition::first)
+  if (!has_given_scale_ && settings_.edition != Edition::first)
     adapt_scale(validation, {input.bulk});
   if (const auto doubt = doubt_of_range(validation, input.bulk))
     validation.doubts.push_back(settings_.reading.accepted.confirmed(Risk::scales, *doubt));

@@ -11,8 +11,8 @@ namespace covey {
 class InputScaling {
  public:
   /// `known` is what the origin says of it, and `own` the model's mean and deviation.
-  InputScaling(const TrainSettings& settings, bool is_side_table, InputDescription known,
-               const Normalization& own);
+  InputScaling(const TrainSettings& settings, const Description& model, std::size_t input,
+               InputDescription known, const Normalization& own);
 
   /// Settles what the training inputs are divided by, and how they are standardised.
   void settle(InputDescription& input, Dataset& train, bool has_begun) const;
@@ -29,7 +29,7 @@ class InputScaling {
   bool is_given() const;
 
   const TrainSettings& settings_;
-  bool is_side_table_;
+  bool is_side_table_, has_given_scale_;
   InputDescription known_;
   Normalization inherited_;  ///< the origin's, unless it has none or the model has its own
 };

@@ -63,7 +63,7 @@ void take_stock(const Group& group, const TrainSettings& settings, Problem& prob
     const Dataset& data = problem.train.inputs[i];
     if (i != description.leading())
       problem.censuses.emplace_back("input", description.inputs[i].name + ": " + range_text(data));
-    if (!settings.reading.pixel_scale && !description.inputs[i].standardize &&
+    if (!settings.reading.scale_of(i) && !description.inputs[i].standardize &&
         settings.deviation.empty())
       add(doubt_of_scale(data));
   }

@@ -24,7 +24,8 @@ def test_a_stored_run_continues_to_its_model(covey, stored):
 
 def test_a_stored_model_scores_as_it_did(covey, stored):
     with h5py.File(stored / "final.h5") as file:
-        loss = file.attrs["val_loss_sum"] / file.attrs["val_samples"]
+        stored = file.attrs
+        loss = stored.get("val_loss") or stored["val_loss_sum"] / stored["val_samples"]
     result = covey("eval", "final.h5", data="data.h5", json=True)
     assert result.json["loss"] == pytest.approx(loss, rel=1e-5)
     assert "warn" not in result.stderr.lower()

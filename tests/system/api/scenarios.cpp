@@ -1,5 +1,6 @@
 // Uses the API as a user would: `scenarios NAME --OPTION VALUE...`, with the options of a training
 // run. What it finds goes to standard output, for test_api.py to judge.
+#include <array>
 #include <covey/covey.hpp>
 #include <csignal>
 #include <iomanip>
@@ -10,7 +11,7 @@ namespace {
 using covey::Group;
 using covey::Options;
 
-static_assert(covey::Plain<covey::Score> && covey::Plain<std::vector<covey::Score>>);
+static_assert(covey::Plain<std::array<int, 2>> && covey::Plain<std::vector<std::array<int, 2>>>);
 static_assert(!covey::Plain<const char*> && !covey::Plain<std::string_view> &&
               !covey::Plain<std::vector<std::string>> && !covey::Plain<std::vector<bool>>);
 
@@ -48,7 +49,7 @@ void exchange(const Group& world, const Options& /*options*/) {
 void train(const Group& world, const Options& options) {
   std::vector<double> losses;
   const auto note = [&](const covey::Epoch& epoch) {
-    losses.push_back(epoch.validation.loss);
+    losses.push_back(epoch.validation.at("loss"));
     return epoch.number != 2 || world.rank() != world.size() - 1;
   };
   const int first = covey::train(world, options, note) ? 1 : 0;
@@ -57,10 +58,9 @@ void train(const Group& world, const Options& options) {
 
   const covey::Model model(world, options.at("out"));
   const covey::Data data(model, options.at("data"), {{"split", "train"}});
-  const covey::Score score = model.evaluate(data, {{"batch-size", "5"}});
+  const covey::Scores scores = model.evaluate(data, {{"batch-size", "5"}});
   show<double>(world, "score",
-               {score.loss, score.accuracy, static_cast<double>(score.samples),
-                model.scores(data).at("auc")});
+               {scores.at("loss"), scores.at("accuracy"), scores.at("samples"), scores.at("auc")});
   const covey::Model best(world, options.at("out"), {{"best", "true"}});
   show(world, "predictions", world.broadcast(best.predict(data), world.size() - 1));
 
@@ -83,7 +83,7 @@ void memory(const Group& world, const Options& options) {
 
   covey::Model model(world, options.at("out"));
   const covey::Data unlabelled(model, covey::Samples{samples.inputs});
-  show<double>(world, "loss", {model.evaluate(covey::Data(model, samples)).loss});
+  show<double>(world, "loss", {model.evaluate(covey::Data(model, samples)).at("loss")});
   covey::Tensor bias = model.weights().at("dense3.bias");
   show(world, "bias", bias.values);
   bias.values[1] += 2;
