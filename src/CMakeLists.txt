@@ -7,6 +7,7 @@ covey_list_operations(covey_graph)
 covey_part(compile USES graph)
 covey_part(model USES compile)
 covey_embed_models(covey_model)
+covey_part(tracing USES model)
 covey_part(runtime USES compile cluster cpu reference)
 covey_part(exchange USES runtime)
 covey_part(hdf5 USES base LIBRARIES HighFive::HighFive HDF5::HDF5)
@@ -17,7 +18,7 @@ set_source_files_properties(cluster/bisection.cpp data/conversion.cpp data/revie
 covey_part(objective USES data runtime page LIBRARIES HighFive::HighFive HDF5::HDF5)
 covey_part(formats FILES formats/*.cpp formats/*/*.cpp formats/keras/layers/*.cpp
                          formats/onnx/operators/*.cpp
-           USES objective model
+           USES objective tracing
            LIBRARIES HighFive::HighFive HDF5::HDF5 libzip::zip hwy::hwy ${CMAKE_DL_LIBS})
 covey_part(run USES formats)
 covey_part(inference USES run runtime)

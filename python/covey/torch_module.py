@@ -25,6 +25,7 @@ TRACED_SAMPLES = 2  # with one, a batch norm of flat values cannot be traced
 FROZEN_KEY = "covey_frozen"
 TRAINED_KEY = "covey_trained"
 CHANNELS_KEY = "covey_channels"
+FIRST_OUTPUT_KEY = "covey_first_output"
 SEEDS = 2**48  # nearly all that PyTorch draws for itself are larger
 
 
@@ -173,6 +174,6 @@ def export(module: Any, batch: Any, path: Path) -> None:
     note = onnx.ModelProto()
     trained = (name for name, p in module.named_parameters() if p.requires_grad)
     names = {FROZEN_KEY: "\n".join(frozen_names(module)), TRAINED_KEY: "\n".join(trained)}
-    onnx.helper.set_model_props(note, {**names, CHANNELS_KEY: "first"})
+    onnx.helper.set_model_props(note, {**names, CHANNELS_KEY: "first", FIRST_OUTPUT_KEY: "1"})
     with path.open("ab") as file:
         file.write(note.SerializeToString())

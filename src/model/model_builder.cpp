@@ -50,6 +50,7 @@ struct ModelBuilder::State {
       dropped_uses;  ///< which pass to a layer that was tied
   std::set<std::string> layer_names;
   std::vector<Blueprint::Layer> inputs;
+  std::set<int> sized;  ///< the layers that are right only for inputs of the present size
 
   const Graph& graph() { return reader.graph(); }
 
@@ -147,6 +148,13 @@ struct ModelBuilder::State {
   Blueprint blueprint(const std::vector<Port>& outputs, const std::set<int>& free,
                       const Conventions& conventions) {
     Blueprint made{.layers = inputs, .imported = conventions};
+    const auto is_kept = [&](int layer) {
+      return layer < std::ssize(inputs) || layers.contains(layer);
+    };
+    if (std::ranges::any_of(sized, is_kept)) {
+      for (Blueprint::Layer& input : made.layers)
+        set_item(input.table, property("fixed", true, path));
+    }
     std::vector<int> places(graph().layers().size());
     std::iota(places.begin(), places.end(), 0);
     for (const auto& [index, given] : layers) {
@@ -254,6 +262,8 @@ bool ModelBuilder::is_shared(int layer) const {
   const Graph& graph = state_->graph();
   return graph.nodes()[graph.layers()[layer].output()].is_shared;
 }
+
+void ModelBuilder::build_size_in(int layer) { state_->sized.insert(layer); }
 
 ImportedModel ModelBuilder::finish(const std::vector<Port>& outputs,
                                    const Conventions& conventions) {

@@ -81,6 +81,8 @@ class ModelBuilder {
   Shape shape(int layer) const;
   /// See Form.
   bool is_shared(int layer) const;
+  /// If this layer leads to an output, the model refuses inputs of another size.
+  void build_size_in(int layer);
 
   /// The model that ends at the layers `outputs`, without those that do not lead there. Heads get
   /// the size that the data asks for, if they can. A final softmax or sigmoid is no layer, but the

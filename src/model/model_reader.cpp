@@ -30,6 +30,19 @@ Shape read_input_shape(const Property& sides) {
   return shape;
 }
 
+/// An importer fixes an input where it has worked with its sides as plain numbers.
+void require_size(const Blueprint::Layer& input, const Shape& given) {
+  const Property* fixed = input.table.find("fixed");
+  if (fixed == nullptr || !fixed->boolean()) return;
+  if (const Shape own = input.declared_shape().value_or(given); own != given) {
+    input.table.reject(
+        fmt::format("the model has the size of its input built in, which is {}, but the samples "
+                    "are {}. Give it "
+                    "samples of its size, or export it for theirs",
+                    shape_text(own), shape_text(given)));
+  }
+}
+
 Index output_count(const Property& word, const std::string& layer, std::optional<Index> outputs) {
   if (const std::string text = lowercase(word.text()); text != "outputs" && text != "classes") {
     word.reject(
@@ -51,13 +64,15 @@ std::optional<Shape> Blueprint::Layer::declared_shape() const {
 void ModelReader::read_input(const Blueprint::Layer& layer, const InputEnd& end) {
   Property attributes = layer.table;
   const std::string& place = layer.table.place;
-  attributes.allow_only({"shape", "mean", "std"});
+  attributes.allow_only({"shape", "mean", "std", "fixed"});
   std::optional<Shape> shape = layer.declared_shape();
   if (end.shape) shape = end.shape;
   if (!shape) {
     attributes.reject(fmt::format("the image size is unknown; give --data, or 'shape' under [{}{}]",
                                   layer.name == "input" ? "" : "inputs.", layer.name));
   }
+  require_size(layer, *shape);
+  std::erase_if(attributes.items, [](const Property& item) { return item.key == "fixed"; });
   set_item(attributes, property("shape", *shape, place));
   const auto& [mean, deviation] = end.normalization;
   if (!mean.empty()) set_item(attributes, property("mean", mean, place));

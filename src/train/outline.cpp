@@ -126,8 +126,8 @@ Description first_description(const Group& group, const TrainSettings& settings,
   cut_patches(description, settings.patch);
   if (settings.edition != Edition::first && names.size() == 1)
     group.agree([&] {
-      description.model =
-          with_axes_of({description.lead().shape, settings.reading.layout}, description.model);
+      const InputDescription& input = description.lead();
+      description.model = with_axes_of({input.patch.value_or(input.shape), settings.reading.layout}, description.model);
     });
   description.outputs = precedent != nullptr
                             ? precedent->outputs

@@ -16,7 +16,7 @@ set(readers
     graph/* graph/ops/* compile/choose_layouts formats/blocks formats/model_file formats/model_reader
     formats/safetensors formats/conventions formats/head formats/importers formats/layer_text
     formats/model_builder formats/stored_parameters formats/keras/* formats/keras/layers/*
-    formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode hdf5/writing)
+    tracing/* formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode hdf5/writing)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})

@@ -7,9 +7,11 @@ from timm import layers
 from timm.layers.cbam import CbamModule
 from timm.layers.grn import GlobalResponseNorm
 from timm.models.convnext import ConvNeXtBlock
+from timm.models.mobilevit import MobileVitBlock, MobileVitV2Block
+from timm.models.nfnet import NormFreeBlock
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.models import densenet, shufflenetv2
+from torchvision.models import densenet, resnet, shufflenetv2
 from torchvision.ops import SqueezeExcitation
 
 
@@ -118,6 +120,72 @@ def series() -> nn.Module:
     )
 
 
+def transformers() -> nn.Module:
+    """MobileViT's blocks, which merge the batch with the places in a patch."""
+    return classifier(
+        MobileVitBlock(8, transformer_dim=8, transformer_depth=1, num_heads=2, patch_size=2),
+        MobileVitV2Block(8, transformer_dim=8, transformer_depth=1, patch_size=2),
+        layers.GlobalContext(8, fuse_add=True, rd_channels=4),
+    )
+
+
+def computed_weights() -> nn.Module:
+    """NFNet's block, weight norm, and the tied weights of an autoencoder."""
+    block = NormFreeBlock(
+        8,
+        16,
+        2,
+        bottle_ratio=0.5,
+        group_size=4,
+        skipinit=True,
+        conv_layer=layers.ScaledStdConv2d,
+        act_layer=nn.SiLU,
+    )
+    normed = nn.utils.parametrizations.weight_norm(nn.Conv2d(16, 8, 1))
+    down, up = nn.Conv2d(8, 4, 2), nn.ConvTranspose2d(4, 8, 2)
+    up.weight = down.weight
+    return classifier(block, normed, down, nn.Tanh(), up)
+
+
+class Tokens(nn.Module):
+    """A learnt token before the pixels, PyTorch's attention, and samples that see each other."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem, self.head = nn.Conv2d(3, 8, 2, 2), nn.Linear(8, 3)
+        self.first = nn.Parameter(torch.randn(1, 1, 8))
+        self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.stem(x).flatten(2).transpose(1, 2)
+        x = torch.cat([self.first.expand(x.shape[0], -1, -1), x], 1)
+        x = x + self.attention(x, x, x, need_weights=False)[0]
+        shares = torch.einsum("bld,bmd->blm", x, x.tanh()).log_softmax(1).exp()
+        x = torch.where(x > 0, (x.abs() + 1).pow(0.7).log(), x.sin()) + shares @ x
+        x = x[:, 0] + x.flip(1)[:, 1:4].amax(1)
+        alike = (x @ x.T / 20).softmax(1) @ x - (x[:, None] - x[None]).square().mean(1) / 20
+        return self.head(x - 0.5 * x.mean(0) + alike)
+
+
+class Siamese(nn.Module):
+    """One ResNet, with its batch norms, for two images that come as the channels of one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.twin = classifier(resnet.BasicBlock(8, 8))
+        self.head = nn.Linear(3, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        left, right = x.chunk(2, 1)
+        return self.head((self.twin(left) - 2 * self.twin(right)).abs())
+
+
+def upscaler() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(2, 4, 3, padding=1), nn.Tanh(), nn.Conv2d(4, 12, 1), nn.PixelShuffle(2)
+    )
+
+
 # With the shape of a sample.
 NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "blocks": (blocks, (3, 6, 7)),
@@ -125,4 +193,9 @@ NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "resampling": (resampling, (3, 10, 12)),
     "series": (series, (3, 10)),
     "unet": (UNet, (2, 4, 8, 12)),
+    "transformers": (transformers, (3, 4, 6)),
+    "computed weights": (computed_weights, (3, 6, 7)),
+    "tokens": (Tokens, (3, 4, 6)),
+    "siamese": (Siamese, (6, 5, 7)),
+    "upscaler": (upscaler, (2, 4, 5)),
 }

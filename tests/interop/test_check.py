@@ -223,6 +223,9 @@ HARMLESS = {
     "far bounds": of(
         lambda m, x: torch.maximum(m.conv(x), x - 1e9).clamp(-0.2, 1e9).minimum(x + 1e8)
     ),
+    "a squared parameter": of(
+        lambda m, x: m.conv(x) * (m.scale * m.scale), scale=nn.Parameter(torch.ones(3, 1, 1))
+    ),
     "a trained bound": of(
         lambda m, x: m.conv(x).maximum(m.low), low=nn.Parameter(torch.zeros(3, 1, 1))
     ),

@@ -167,16 +167,14 @@ def test_external_data_must_be_in_the_models_folder(covey, way):
 
 def test_all_that_cannot_be_trained_is_listed_at_once(covey):
     nodes = """
-        [first] a = Sin(x)  [across] b = ReduceMean<axes = [0]>(x)  c = Add(a, b)
-        [second] d = Sin(c)  [special] e = vendor.Fused(d)  [choice] y = Where(e, d, c)"""
+        [first] a = Tan(x)  [across] b = ReduceMax<axes = [0]>(x)  c = Add(a, b)
+        [second] d = Tan(c)  [special] e = vendor.Fused(d)  y = Where(e, d, c)"""
     model = write_onnx(covey.cwd / "model.onnx", nodes, ["N", 1, 4, 4], opset=13)
     assert covey("summary", model=model, status=2).error.splitlines()[1:] == [
-        "  ReduceMean: it works across the samples of a batch",
+        "  ReduceMax: it takes an extreme over the samples of a batch",
         '    in "across"',
-        "  Sin: Covey has no such operator",
+        "  Tan: Covey has no such operator",
         '    in "first", "second"',
-        "  Where: Covey has no such operator for activations",
-        '    in "choice"',
         "  vendor.Fused: Covey has no such operator",
         '    in "special"',
     ]

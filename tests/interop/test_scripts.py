@@ -156,12 +156,9 @@ def test_scaling_outside_of_the_module_must_be_confirmed():
 
 def test_weights_that_would_stay_as_they_are_must_be_confirmed():
     x, y = batch()
-    scale = nn.Parameter(torch.ones(3, 1, 1))
-    squared = classifier(lambda m, x: m.conv(x) * (m.scale * m.scale), scale=scale)
     two_heads = Formula(lambda m, x: (m.main(x), m.aux(x)), main=plain(), aux=nn.Conv2d(2, 1, 1))
-    for module, name in ((squared, "scale"), (two_heads, "aux")):
-        with pytest.raises(UsageError, match=f"{name}.* accept_untrained=True"):
-            fit(module, x, y)
+    with pytest.raises(UsageError, match=r"aux.* accept_untrained=True"):
+        fit(two_heads, x, y)
     expected = trained_by_pytorch(two_heads.main, x, y)
     fit(two_heads, x, y, accept_untrained=True, **FULL_BATCHES)
     assert_same_weights(two_heads.main, expected)
@@ -176,7 +173,7 @@ def normed():
 
 MISTAKES = {
     "weight norm": (lambda: {"model": normed()}, "^conv computes its weight from others"),
-    "an operator": (lambda: {"model": nn.Sequential(plain(), nn.Hardshrink())}, "^the model: "),
+    "an operator": (lambda: {"model": nn.Sequential(plain(), Formula(lambda m, x: x.tan()))}, "^the model: "),
     "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; stack its samples"),
     "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
     "a loss object": (lambda: {"loss": nn.MSELoss()}, "loss= takes a name"),

@@ -1,27 +1,13 @@
 #include "formats/onnx/ends.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <set>
 
 #include "base/error.hpp"
 #include "graph/sides.hpp"
+#include "tracing/layout.hpp"
 
 namespace covey::from_onnx {
 namespace {
-
-/// Older files list their weights among the inputs too.
-const Port& sole_input(const File& file) {
-  std::set<std::string_view> stored;
-  for (const StoredTensor& tensor : file.initializers) stored.insert(tensor.name);
-  std::vector<std::string> names;
-  for (const Port& port : file.inputs) {
-    if (!stored.contains(port.name)) names.push_back(port.name);
-  }
-  if (names.size() != 1) refuse("it has the inputs {}, but Covey trains models with one", names);
-  return *std::ranges::find(file.inputs, names.front(), &Port::name);
-}
 
 /// The first node after the input that cares which axis is which. Null if there is none.
 const FileNode* first_discerning(const File& file, const std::string& input) {
@@ -81,69 +67,130 @@ std::optional<bool> stated_channels(const File& file) {
   return found->second == "last";
 }
 
-Ending ending_of(const Layers& layers, int index) {
-  const ImportedLayer* layer = layers.find(index);
-  if (layer == nullptr) return Ending::none;
-  if (layer->type == "softmax")
-    return layers.is_forbidden(index) ? Ending::log_softmax : Ending::softmax;
-  const bool is_sigmoid = layer->type == "activation" &&
-                          std::get<std::string>(layer->attributes.at("activation")) == "sigmoid";
-  return is_sigmoid ? Ending::sigmoid : Ending::none;
+/// Sides that the file leaves free are those of the samples, or else usual ones.
+void choose_free_sides(Dims& sides, const Shape& samples) {
+  constexpr std::array<Index, 4> kUsualSides{0, 256, 224, 64};  // by the number of spatial axes
+  const bool are_given = samples.rank() == std::ssize(sides);
+  if (sides.back() == 0) refuse("its input must have a fixed number of channels");
+  for (int axis = 0; axis < std::ssize(sides); ++axis) {
+    if (sides[axis] == 0) sides[axis] = are_given ? samples[axis] : kUsualSides[sides.size() - 1];
+  }
+}
+
+Entrance entrance_of(const File& file, const Port& input, const GivenSamples& samples,
+                     bool is_sole) {
+  if (input.dims.empty() || std::ssize(input.dims) > 1 + kMostSampleAxes)
+    refuse("its input {:?} must have an axis for the batch, and up to 4 more", input.name);
+  Dims sides(input.dims.begin() + 1, input.dims.end());
+  const std::optional<bool> stated = stated_channels(file);
+  const bool is_row = sides.size() <= 1;
+  const bool is_last = is_row || stated.value_or(has_channels_last(file, input, samples));
+  if (!is_last) std::ranges::rotate(sides, sides.begin() + 1);
+  if (!sides.empty()) choose_free_sides(sides, samples.shape);
+  Entrance entrance{input, {}, sides, is_last};
+  for (const Index side : sides) entrance.shape.append(side);
+  if (!is_last) std::ranges::rotate(entrance.dims, entrance.dims.end() - 1);
+  if (!is_row) return entrance;
+  // A row is flat, unless the samples have its values as a series or as one pixel.
+  const Shape& given = samples.shape;
+  const bool is_given = given.rank() > 0 && given.size() == size_of(sides) && (given.pixels() == 1 || given.channels() == 1);
+  entrance.shape = is_given ? given : entrance.shape.widened(stated && is_sole ? 3 : 1);
+  return entrance;
 }
 
 /// A map has its channels where the input has them, unless only the other end leaves its pixels.
-int output_layer(Layers& layers, const Activation& y, const Entrance& entrance) {
-  const Shape held = layers.shape(y.layer);
-  if (y.rank() <= 1 || held.pixels() == 1) return layers.as_rows(y, all_axes(y.rank())).layer;
+Value with_channels_last(const Value& y, const Entrance& entrance) {
   const Dims pixels = dims_of(entrance.shape.spatial());
-  if (y.dims() == pixels) return layers.rearranged(y, dims_of(entrance.shape.spatial().with(1)));
-  const Dims as_input = entrance.has_channels_last ? all_axes(y.rank()) : channels_last(y.rank());
-  const Dims at_other_end =
-      entrance.has_channels_last ? channels_last(y.rank()) : all_axes(y.rank());
-  const auto keeps_pixels = [&](const Dims& order) {
-    return std::ranges::equal(std::span(order).first(y.rank() - 1), pixels, {},
-                              [&](Index axis) { return y.dims()[axis]; });
+  Dims dims = y.dims();
+  if (std::ranges::equal(std::span(dims).subspan(1), pixels)) {
+    dims.push_back(1);
+    return reshape(y, dims);
+  }
+  const auto keeps_pixels = [&](const Value& map) {
+    return std::ranges::equal(std::span(map.view.dims()).subspan(1, y.rank() - 2), pixels);
   };
-  const bool has_moved = !keeps_pixels(as_input) && keeps_pixels(at_other_end);
-  return layers.as_image(y, has_moved ? at_other_end : as_input).layer;
+  const bool is_last = entrance.has_channels_last && (entrance.dims.size() > 1 || y.rank() < 4);
+  const Value turned = move_axis(y, 1, -1);
+  const Value &as_input = is_last ? y : turned, &other = is_last ? turned : y;
+  return !keeps_pixels(as_input) && keeps_pixels(other) ? other : as_input;
+}
+
+/// Whether all that a sample has lies along one axis, and is no map.
+bool is_vector(const Value& y) {
+  const Dims& dims = y.view.dims();
+  const Dims held = y.tracer->sides(y.layer);
+  return y.rank() <= 2 || (size_of(dims) == std::ranges::max(dims) &&
+                           (held.empty() || held.back() == size_of(held)));
+}
+
+/// The function that gave y, if a loss can apply it to the last axis of `channels` instead.
+Ending ending_of(const Value& y, Index channels) {
+  const ImportedLayer* layer = y.tracer->find(y.layer);
+  if (layer == nullptr) return Ending::none;
+  if (layer->type == "activation") {
+    const bool is_sigmoid = std::get<std::string>(layer->attributes.at("activation")) == "sigmoid";
+    return is_sigmoid ? Ending::sigmoid : Ending::none;
+  }
+  if (!layer->type.ends_with("softmax")) return Ending::none;
+  const Dims held = y.tracer->sides(y.layer);
+  const Index axis = std::get<Index>(layer->attributes.at("axis"));
+  if (held[axis] != channels) return Ending::none;
+  const View::Run last = channels > 1 ? y.view.runs().back() : View::Run{1, size_after(held, axis)};
+  if (last.size % channels != 0 || last.stride != size_after(held, axis)) return Ending::none;
+  return layer->type == "softmax" ? Ending::softmax : Ending::log_softmax;
 }
 
 }  // namespace
 
-Entrance entrance_of(const File& file, const GivenSamples& samples) {
-  constexpr std::array<Index, 4> kUsualSides{0, 256, 224, 64};  // by the number of spatial axes
-  const Port& input = sole_input(file);
-  if (input.dims.size() < 2 || std::ssize(input.dims) > 1 + kMostSampleAxes)
-    refuse("its input must have an axis for the batch, and 1 to 4 more");
-  Dims dims(input.dims.begin() + 1, input.dims.end());
-  const std::optional<bool> stated = stated_channels(file);
-  const bool is_last = dims.size() == 1 || stated.value_or(has_channels_last(file, input, samples));
-  const Dims order = is_last ? all_axes(dims.size()) : channels_last(dims.size());
-  if (dims[order.back()] == 0) refuse("its input must have a fixed number of channels");
-  std::ranges::replace(dims, 0, kUsualSides[dims.size() - 1]);
-
-  Shape shape;
-  for (const Index side : permuted(dims, order)) shape.append(side);
-  // A row is a series, unless its one axis is said to be the channels.
-  if (dims.size() == 1) shape = stated ? shape.widened(3) : shape.with(1);
-  // A batch of one could not be told from other sides of 1.
-  const Index batch = input.dims.front() > 0 ? input.dims.front() : 2;
-  size_of(Dims{batch, size_of(dims)});
-  return {input.name, batch, shape, {kInputLayer, View(dims, order)}, is_last};
+// Older files list their weights among the inputs too.
+std::vector<Entrance> entrances_of(const File& file, const GivenSamples& samples) {
+  std::set<std::string_view> stored;
+  for (const StoredTensor& tensor : file.initializers) stored.insert(tensor.name);
+  std::vector<Port> inputs = file.inputs;
+  std::erase_if(inputs, [&](const Port& port) { return stored.contains(port.name); });
+  if (inputs.empty()) refuse("it has no input");
+  std::vector<Entrance> all;
+  for (const Port& input : inputs)
+    all.push_back(
+        entrance_of(file, input, all.empty() ? samples : GivenSamples{}, inputs.size() == 1));
+  return all;
 }
 
-std::pair<int, Ending> exit_of(Layers& layers, Activation output, const Entrance& entrance) {
-  const int last = output.layer;
-  const Ending ending = ending_of(layers, last);
-  if (ending != Ending::none) {
-    output.layer = layers.find(last)->inputs.front();
-    const int logits = output_layer(layers, output, entrance);
-    const bool is_over_channels = layers.shape(logits).channels() == layers.shape(last).channels();
-    if (ending == Ending::sigmoid || is_over_channels) return {logits, ending};
-    output.layer = last;
+// A batch of one could not be told from other sides of 1.
+Index batch_of(const std::vector<Entrance>& entrances) {
+  Index batch = 0;
+  for (const Entrance& entrance : entrances) {
+    const Index own = entrance.port.dims.front();
+    if (own > 0 && batch > 0 && own != batch)
+      refuse("its inputs have batches of {} and {}", batch, own);
+    batch = std::max(batch, own);
+    size_of(Dims{std::max<Index>(batch, 2), size_of(entrance.dims)});
   }
-  layers.require_readable(last);
-  return {output_layer(layers, output, entrance), Ending::none};
+  return batch > 0 ? batch : 2;
+}
+
+Value entered(Tracer& tracer, int layer, const Entrance& entrance) {
+  const Value x = tracer.value_of(layer);
+  Dims dims = entrance.dims;
+  dims.insert(dims.begin(), tracer.batch());
+  return reshape(entrance.has_channels_last ? x : move_axis(x, -1, 1), dims);
+}
+
+std::pair<int, Ending> exit_of(Value output, const Entrance& entrance) {
+  if (!output.has_samples) refuse("it has an output that is not one for each sample");
+  Tracer& tracer = *output.tracer;
+  if (tracer.batch() == 1) output = with_rank(output, output.rank() + (output.batch ? 0 : 1));
+  if (!output.is_batch(0) || output.side(0) != tracer.batch())
+    refuse("it has an output whose first axis is not the batch");
+  if (std::ssize(output.view.dims()) > 1 + kMostSampleAxes)
+    refuse("it has an output with more than three spatial axes");
+  const bool is_flat = is_vector(output);
+  if (!is_flat) output = with_channels_last(output, entrance);
+  const Ending ending = ending_of(output, is_flat ? size_of(output.view.dims()) : output.side(-1));
+  if (ending != Ending::none) output.layer = tracer.find(output.layer)->inputs.front();
+  const bool is_pixel = is_flat && output.rank() > 2 && tracer.sides(output.layer).size() > 1;
+  if (is_pixel) return {output.layer, ending};
+  return {tracer.layer_of(is_flat ? reshape(output, {tracer.batch(), -1}) : output), ending};
 }
 
 }  // namespace covey::from_onnx

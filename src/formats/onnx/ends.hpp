@@ -1,22 +1,27 @@
 #pragma once
 
-#include "formats/onnx/layers.hpp"
+#include "formats/imported_model.hpp"
+#include "formats/onnx/site.hpp"
 
-/// The input and the output of a file, whose axes ONNX does not name.
+/// The inputs and the outputs of a file, whose axes ONNX does not name.
 namespace covey::from_onnx {
 
 struct Entrance {
-  std::string name;
-  Index batch = 1;  ///< a stand-in if the file leaves it free, as for the spatial sides
-  Shape shape;      ///< of Covey's input
-  Activation value;
+  Port port;
+  Shape shape;  ///< of Covey's input, with stand-ins for the sides that the file leaves free
+  Dims dims;    ///< of a sample in the file, likewise
   bool has_channels_last = false;
 };
 
-/// Refuses a file that has not just one input, with a batch axis and up to four others.
-Entrance entrance_of(const File& file, const GivenSamples& samples);
+/// Refuses an input that has not an axis for the batch and up to four others. `samples` are for the
+/// first one.
+std::vector<Entrance> entrances_of(const File& file, const GivenSamples& samples);
+/// The size of the batch that the file's shapes are worked out for.
+Index batch_of(const std::vector<Entrance>& entrances);
+/// The input layer, as the file sees it.
+Value entered(Tracer& tracer, int layer, const Entrance& entrance);
 
 /// The layer that gives `output` with its channels last, less a last function that a loss applies.
-std::pair<int, Ending> exit_of(Layers& layers, Activation output, const Entrance& entrance);
+std::pair<int, Ending> exit_of(Value output, const Entrance& entrance);
 
 }  // namespace covey::from_onnx

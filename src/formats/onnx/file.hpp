@@ -67,6 +67,7 @@ struct FileNode {
 struct Port {
   std::string name;
   Dims dims;  ///< 0 where one is free
+  Element element = Element::f32;
 };
 
 struct File {

@@ -1,13 +1,13 @@
 #include "formats/onnx/inventory.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <sstream>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
-#include "formats/onnx/stored_tensor.hpp"
+#include "tracing/constant.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -19,28 +19,9 @@ constexpr const char* kTrained = "covey_trained";
 constexpr std::string_view kFaithfulExport =
     "torch.onnx.export(model.eval(), (x,), \"model.onnx\", optimize=False)";
 
-bool is_uniform(const Weight& weight) {
-  const std::vector<float>& values = weight.array->values;
+bool is_uniform(const ImportedParameter& weight) {
+  const std::vector<float>& values = weight.array.values;
   return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
-}
-
-/// The transpose of the stored array that the view amounts to, if it is one.
-std::optional<Dims> stored_axes(const Weight& weight) {
-  const Dims dims(weight.array->dims.begin(), weight.array->dims.end());
-  if (std::ssize(dims) > Shape::kMostAxes) return std::nullopt;
-  if (weight.view.is_in_order()) return Dims{};
-  const Dims strides = View(dims).strides().value();
-  Dims axes;
-  for (const auto [size, stride] : weight.view.runs()) {
-    for (Index axis = 0; axis < std::ssize(dims); ++axis) {
-      if (strides[axis] >= stride && strides[axis] < size * stride) axes.push_back(axis);
-    }
-  }
-  for (Index axis = 0; axis < std::ssize(dims); ++axis) {
-    if (strides[axis] == 0) axes.push_back(axis);
-  }
-  const bool is_same = View(dims).transposed(axes).value().runs() == weight.view.runs();
-  return is_same ? std::optional(axes) : std::nullopt;
 }
 
 std::vector<std::string> lines_under(const char* key, const File& file) {
@@ -50,8 +31,24 @@ std::vector<std::string> lines_under(const char* key, const File& file) {
   return lines;
 }
 
-Array flat_array(const Constant& constant) {
-  return {{constant.values.size()}, {constant.values.begin(), constant.values.end()}};
+/// The values that the weights of convolutions and products are computed from, without the samples.
+std::set<std::string> sources_of_filters(const File& file) {
+  std::set<std::string> of_samples, sources;
+  for (const Port& input : file.inputs) of_samples.insert(input.name);
+  for (const StoredTensor& tensor : file.initializers) of_samples.erase(tensor.name);
+  const auto has_samples = [&](const std::string& name) { return of_samples.contains(name); };
+  const auto is_source = [&](const std::string& name) { return sources.contains(name); };
+  for (const FileNode& node : file.nodes) {
+    if (node.type != "Shape" && std::ranges::any_of(node.inputs, has_samples))
+      of_samples.insert(node.outputs.begin(), node.outputs.end());
+  }
+  for (const FileNode& node : std::views::reverse(file.nodes)) {
+    const bool has_filters =
+        node.type.starts_with("Conv") || node.type == "Gemm" || node.type == "MatMul";
+    if (has_filters || std::ranges::any_of(node.outputs, is_source))
+      std::ranges::remove_copy_if(node.inputs, std::inserter(sources, sources.end()), has_samples);
+  }
+  return sources;
 }
 
 std::string some_of(const std::set<std::string>& names) {
@@ -64,7 +61,8 @@ std::string some_of(const std::set<std::string>& names) {
 // A line of the signature is, for example: p_fc_bias: PARAMETER target='fc.bias'
 Inventory::Inventory(const File& file)
     : is_from_pytorch_(file.producer == "pytorch"),
-      has_initializers_(std::ranges::any_of(file.initializers, is_real, &StoredTensor::element)) {
+      has_initializers_(std::ranges::any_of(file.initializers, is_real, &StoredTensor::element)),
+      in_filters_(sources_of_filters(file)) {
   for (const std::string& name : lines_under(kFrozen, file)) frozen_.insert(name);
   for (const std::string& name : lines_under(kTrained, file)) trained_.insert(name);
   for (const std::string& line : lines_under(kSignature, file)) {
@@ -80,75 +78,52 @@ Inventory::Inventory(const File& file)
 
 bool Inventory::is_invented(const std::string& name) const {
   if (!is_from_pytorch_) return false;
-  if (!parameters_.empty()) return !parameters_.contains(name) && !is_buffer(name);
+  if (!parameters_.empty()) return !parameters_.contains(name) && !buffers_.contains(name);
   return name.find_first_of(":/") != std::string::npos || parse_number<Index>(name);
 }
 
-bool Inventory::is_trained(const Value& value, Slot slot) const {
-  const auto* weight = std::get_if<Weight>(&value);
-  if (weight == nullptr || weight->factor != 1) return false;
-  if (slot == Slot::statistic || parameters_.contains(weight->name) ||
-      trained_.contains(weight->name))
-    return true;
-  if (is_buffer(weight->name)) return false;
-  if (slot == Slot::norm) return !is_invented(weight->name) || !is_uniform(*weight);
+bool Inventory::is_marked(const std::string& name) const {
+  return parameters_.contains(name) || trained_.contains(name);
+}
+
+bool Inventory::may_be_parameter(const ImportedParameter& weight) const {
+  return parameters_.empty() && (weight.array.values.size() > 1 || is_from_module(weight.name));
+}
+
+bool Inventory::is_parameter(const ImportedParameter& weight, Slot slot) const {
+  const std::string& name = weight.name;
+  if (slot == Slot::statistic || is_marked(name)) return true;
+  if (buffers_.contains(name)) return false;
   if (slot == Slot::filters) return true;
-  return has_parameters() && (weight->array->values.size() > 1 || is_from_module(weight->name));
+  if (slot == Slot::norm) return !is_invented(name) || !is_uniform(weight);
+  if (in_filters_.contains(name) && !is_invented(name) && may_be_parameter(weight)) return true;
+  if (slot == Slot::other || uses_ == 0) return false;
+  return is_from_module(name) || (slot == Slot::operand && weight.array.values.size() > 1);
 }
 
 bool Inventory::is_frozen(const Value& value) const {
-  const auto* weight = std::get_if<Weight>(&value);
-  return weight != nullptr && frozen_.contains(weight->name);
+  return value.is_weight() && frozen_.contains(value.weight->name);
 }
 
-Constant Inventory::constant(const Value& value) const {
-  if (const auto* known = std::get_if<Constant>(&value)) return *known;
-  const auto* weight = std::get_if<Weight>(&value);
-  if (weight == nullptr) refuse("it needs a constant where it gets what depends on the samples");
-  Constant numbers = constant_of(*weight);
-  const bool may_be_trained = parameters_.empty()
-                                  ? numbers.values.size() > 1 || is_from_module(weight->name)
-                                  : parameters_.contains(weight->name);
-  if (may_be_trained) numbers.source = weight->name;
-  return numbers;
-}
-
-ImportedParameter Inventory::take_constant(const Constant& constant, Slot slot) {
-  constexpr Index kMostValues = Index{1} << 22;
-  if (slot == Slot::statistic) return {"statistic", flat_array(constant)};
-  if (slot == Slot::filters && !constant.source.empty())
-    refuse("its weights are computed from others, as by weight standardisation or weight norm");
-  constant_values_ += std::ssize(constant.values);
-  if (constant_values_ > kMostValues)
-    refuse("the constants among the weights have more than {} values", with_commas(kMostValues));
-  const bool may_be_trained = has_parameters() || trained_.contains(constant.source);
-  if (!constant.source.empty() && may_be_trained && !frozen_.contains(constant.source))
-    baked_in_.insert(constant.source);
-  return {.array = flat_array(constant), .use = ImportedParameter::Use::constant};
-}
-
-// Some exporters also merge tensors that only happen to be equal, as those of new norms are.
-ImportedParameter::Use Inventory::use_of(const Weight& weight, Slot slot) {
-  using Use = ImportedParameter::Use;
-  const Use own = is_frozen(weight) && slot != Slot::statistic ? Use::frozen : Use::trained;
-  if (taken_.insert(weight.name).second) return own;
-  if (may_have_merged_ && is_uniform(weight)) {
-    copied_.insert(weight.name);
-    return own;
+Value Inventory::use(const Value& value, Slot slot) {
+  if (!value.is_weight()) return value;
+  std::string name = value.weight->name;
+  if (!is_parameter(*value.weight, slot)) {
+    if (uses_ > 0 && may_be_parameter(*value.weight) && !is_invented(name) && !is_frozen(value))
+      baked_in_.insert(name);
+    return tracing::as_constant(value);
   }
-  if (slot == Slot::statistic) refuse("it shares its running statistics with an earlier node");
-  return Use::tied;
-}
-
-ImportedParameter Inventory::take(const Value& value, Slot slot) {
-  if (!is_trained(value, slot)) return take_constant(constant(value), slot);
-  const auto& weight = std::get<Weight>(value);
-  const ImportedParameter::Use use = use_of(weight, slot);
-  if (slot == Slot::filters && weight.view.rank() > 2 && is_invented(weight.name))
-    has_nameless_filters_ = true;
-  if (const auto axes = stored_axes(weight)) return {weight.name, *weight.array, *axes, use};
-  if (use == ImportedParameter::Use::tied) refuse("it shares {:?} in another layout", weight.name);
-  return {weight.name, flat_array(constant_of(weight)), {}, use};
+  ++uses_;
+  if (slot == Slot::filters && value.rank() > 2 && is_invented(name)) has_nameless_filters_ = true;
+  // Some exporters also merge tensors that only happen to be equal, as those of new norms are.
+  if (!taken_.insert(name).second && may_have_merged_ && is_uniform(*value.weight)) {
+    copied_.insert(name);
+    for (int count = 2; !taken_.insert(name).second; ++count)
+      name = fmt::format("{}_{}", value.weight->name, count);
+  }
+  const bool is_fixed = is_frozen(value) && slot != Slot::statistic;
+  if (is_fixed) return renamed(value, name, ImportedParameter::Use::frozen);
+  return name == value.weight->name ? value : renamed(value, name);
 }
 
 // One exporter renames the filters that it folds a norm into. The other leaves its statistics out.
@@ -174,14 +149,15 @@ std::string Inventory::misfit() const {
 
 std::string Inventory::untrained(std::set<std::string> of_other_outputs) const {
   std::erase_if(of_other_outputs, [&](const std::string& name) {
-    return is_buffer(name) || is_invented(name) || frozen_.contains(name);
+    return buffers_.contains(name) || is_invented(name) || frozen_.contains(name);
   });
   if (!of_other_outputs.empty()) {
     return fmt::format("has several outputs, and Covey trains only the first, which leaves out {}",
                        some_of(of_other_outputs));
   }
   if (baked_in_.empty()) return "";
-  return fmt::format("computes constants from {}, which Covey cannot train", some_of(baked_in_));
+  return fmt::format("computes with {}, which its covey_trained does not list as a parameter",
+                     some_of(baked_in_));
 }
 
 std::vector<std::string> Inventory::warnings() const {
@@ -193,19 +169,9 @@ std::vector<std::string> Inventory::warnings() const {
   return all;
 }
 
-bool is_all(const Value& value, double number) {
-  const auto is_it = [number](double each) { return each == number; };
-  if (const auto* weight = std::get_if<Weight>(&value))
-    return weight->factor == 1 && std::ranges::all_of(weight->array->values, is_it);
-  const auto* constant = std::get_if<Constant>(&value);
-  return constant != nullptr && std::ranges::all_of(constant->values, is_it);
-}
-
-ImportedParameter filled(Index channels, double number) {
-  if (channels > kMaxLength) refuse("it works on more than {} channels", with_commas(kMaxLength));
-  const auto count = static_cast<std::size_t>(channels);
-  return {.array = {{count}, std::vector(count, static_cast<float>(number))},
-          .use = ImportedParameter::Use::constant};
+Value renamed(Value weight, const std::string& name, ImportedParameter::Use use) {
+  weight.weight = std::make_shared<ImportedParameter>(name, weight.weight->array, Dims{}, use);
+  return weight;
 }
 
 }  // namespace covey::from_onnx

@@ -2,17 +2,21 @@
 
 #include <set>
 
-#include "formats/imported_model.hpp"
-#include "formats/onnx/value.hpp"
+#include "formats/onnx/file.hpp"
+#include "tracing/value.hpp"
 
 namespace covey::from_onnx {
 
+using tracing::Value;
+
 /// Where a tensor is used.
 enum class Slot : std::uint8_t {
-  filters,    ///< the weight or the bias of a convolution or a product
+  filters,    ///< the weight or the bias of a convolution or a product, or a table to look up
   norm,       ///< those of a norm
   statistic,  ///< of a batch norm
-  operand,    ///< of a sum or a product, element by element
+  operand,    ///< of arithmetic with the samples
+  repeated,   ///< what is repeated, or scaled by a plain number
+  other,
 };
 
 /// Tells a file's trained parameters from its constants, since ONNX stores both alike. It goes by
@@ -21,51 +25,46 @@ class Inventory {
  public:
   explicit Inventory(const File& file);
 
-  /// Whether the exporter made this name up, rather than took it from the model.
-  bool is_invented(const std::string& name) const;
   /// Whether it is a name from the state of a PyTorch module.
   bool is_from_module(const std::string& name) const {
     return is_from_pytorch_ && !is_invented(name);
   }
-  bool is_trained(const Value& value, Slot slot) const;
   /// Whether the Python package has noted that it is to stay as it is.
   bool is_frozen(const Value& value) const;
   /// Whether the file has real numbers among its initializers, as is usual for weights.
   bool has_initializers() const { return has_initializers_; }
-  /// Whether any parameter has been taken yet. Until then, nodes only prepare the input.
-  bool has_parameters() const { return !taken_.empty(); }
+  /// How often parameters have been used. Until then, nodes only prepare the input.
+  int uses() const { return uses_; }
 
-  /// The numbers of a Constant or a Weight.
-  Constant constant(const Value& value) const;
-  /// Either as a layer's parameter, whose values have the order of its view.
-  ImportedParameter take(const Value& value, Slot slot);
+  /// A value for one use in this slot, where a weight that is no parameter is a constant.
+  Value use(const Value& value, Slot slot);
 
   /// Why the weights no longer fit the module that the file was made from. Empty if they do.
   std::string misfit() const;
   /// Which weights training would leave as they are, though the model means them to change. It is
-  /// given the tensors that only later outputs come from. Empty if there are none.
+  /// given the tensors of outputs that are left out. Empty if there are none.
   std::string untrained(std::set<std::string> of_other_outputs) const;
   std::vector<std::string> warnings() const;
 
  private:
-  bool is_buffer(const std::string& name) const { return buffers_.contains(name); }
-  ImportedParameter take_constant(const Constant& constant, Slot slot);
-  ImportedParameter::Use use_of(const Weight& weight, Slot slot);
+  /// Whether the exporter made this name up, rather than took it from the model.
+  bool is_invented(const std::string& name) const;
+  bool is_marked(const std::string& name) const;
+  bool may_be_parameter(const ImportedParameter& weight) const;
+  bool is_parameter(const ImportedParameter& weight, Slot slot) const;
   bool has_folded_norms() const;
 
   bool is_from_pytorch_, has_initializers_;
-  bool may_have_merged_ = false;
+  bool may_have_merged_ = false, has_nameless_filters_ = false;
   std::set<std::string> parameters_, buffers_;  ///< if the exporter lists them
   std::set<std::string> frozen_, trained_;      ///< if the Python package lists them
+  std::set<std::string> in_filters_;            ///< the values that filters are computed from
   std::set<std::string> taken_, copied_, baked_in_;
-  bool has_nameless_filters_ = false;
-  Index constant_values_ = 0;
+  int uses_ = 0;
 };
 
-/// Whether all the values of a Constant or a Weight are this one.
-bool is_all(const Value& value, double number);
-
-/// A parameter that is this number for each of the channels, and is never trained.
-ImportedParameter filled(Index channels, double number);
+/// The same view of a weight of another name, or with another use.
+Value renamed(Value weight, const std::string& name,
+              ImportedParameter::Use use = ImportedParameter::Use::trained);
 
 }  // namespace covey::from_onnx

@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "formats/onnx/constant.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -18,31 +17,38 @@ Index bounded(Index number) {
 
 }  // namespace
 
-const Value& Site::value(std::size_t input) const {
+const Known& Site::known(std::size_t input) const {
   if (!has(input)) refuse("it lacks its input {}", input + 1);
   return *inputs_[input];
 }
 
-const Activation& Site::activation(std::size_t input) const {
-  const auto* x = std::get_if<Activation>(&value(input));
-  if (x == nullptr) refuse("it works on weights or constants, where Covey takes only the samples");
-  return *x;
+Value Site::value(std::size_t input, Slot slot) const {
+  return whole.inventory.use(seen(input), slot);
+}
+
+Optional Site::optional(std::size_t input, Slot slot) const {
+  return has(input) ? Optional(value(input, slot)) : std::nullopt;
+}
+
+Value Site::constant(std::size_t input) const {
+  Value numbers = as_constant(seen(input));
+  if (!numbers.is_constant()) refuse("it needs a constant as its input {}", input + 1);
+  return numbers;
+}
+
+std::vector<double> Site::numbers(std::size_t input) const {
+  const Value given = constant(input);
+  const bool is_for_layers = !seen(0).is_constant();
+  std::vector<double> all;
+  for (const Number& each : *given.numbers)
+    all.push_back(is_for_layers || each.follows_size ? whole.tracer.use(each) : each.value);
+  return all;
 }
 
 double Site::number(std::size_t input) const {
-  const Constant numbers = constant(input);
-  if (numbers.values.size() != 1) refuse("its input {} must be one number", input + 1);
-  return numbers.values.front();
-}
-
-Dims Site::dims(const Value& value) const {
-  if (const auto* constant = std::get_if<Constant>(&value)) return constant->dims;
-  if (const auto* weight = std::get_if<Weight>(&value)) return weight->view.dims();
-  if (const auto* noise = std::get_if<Noise>(&value)) return noise->dims;
-  if (!std::holds_alternative<Activation>(value)) refuse("it gets a sequence, not an array");
-  Dims all = std::get<Activation>(value).dims();
-  all.insert(all.begin(), whole.batch);
-  return all;
+  const std::vector<double> all = numbers(input);
+  if (all.size() != 1) refuse("its input {} must be one number", input + 1);
+  return all.front();
 }
 
 const Attribute* Site::attribute(const std::string& name) const {
@@ -75,25 +81,21 @@ Dims Site::integers(const std::string& name, const Dims& fallback) const {
 
 std::optional<Dims> Site::list(const std::string& name, std::size_t input) const {
   if (attribute(name) != nullptr) return integers(name, {});
-  return has(input) ? std::optional(whole_numbers(constant(input))) : std::nullopt;
+  if (!has(input)) return std::nullopt;
+  Dims all;
+  for (const double each : numbers(input)) all.push_back(whole_number(each));
+  return all;
 }
 
-Index axis_within(Index axis, std::size_t rank) {
-  const auto count = static_cast<Index>(rank);
-  if (axis < -count || axis >= count) refuse("it names the axis {} among {}", axis, rank);
-  return axis < 0 ? axis + count : axis;
+Dims Site::shape(std::size_t input) const {
+  const Value given = constant(input);
+  Dims dims;
+  for (const Number& side : *given.numbers) dims.push_back(whole_number(side.value));
+  return dims;
 }
 
-Index sample_axis(Index axis, const Activation& x) {
-  const Index within = axis_within(axis, x.rank() + 1);
-  if (within == 0) refuse("it works across the samples of a batch");
-  return within - 1;
-}
-
-Dims sample_axes(const Dims& axes, const Activation& x) {
-  std::set<Index> all;
-  for (const Index axis : axes) all.insert(sample_axis(axis, x));
-  return {all.begin(), all.end()};
+void Site::needs_unscaled(std::size_t input) const {
+  if (known(input).raw_input >= 0) whole.unscaled_inputs.insert(known(input).raw_input);
 }
 
 }  // namespace covey::from_onnx

@@ -10,8 +10,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "formats/onnx/constant.hpp"
 #include "graph/declaration.hpp"
+#include "tracing/constant.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -88,8 +88,8 @@ std::string TensorReader::external_bytes(const StoredTensor& tensor, std::size_t
   return bytes;
 }
 
-Value TensorReader::read(const StoredTensor& tensor) {
-  const Index count = size_of(tensor.dims);
+tracing::Value TensorReader::read(const StoredTensor& tensor, const std::string& name) {
+  const Index count = tracing::size_of(tensor.dims);
   count_ += count;
   if (count_ > kMaxValues) refuse("it holds more than {} numbers", with_commas(kMaxValues));
   std::size_t size = 0;
@@ -100,20 +100,13 @@ Value TensorReader::read(const StoredTensor& tensor) {
     refuse("the tensor {:?} is {}, but has {} bytes", tensor.name, tensor.dims, bytes.size());
 
   if (!is_real(tensor.element)) {
-    Constant constant = blank(tensor.dims, {});
-    unpack(tensor, bytes, constant.values);
-    return constant;
+    std::vector<double> numbers(tracing::blank_numbers(tensor.dims).size());
+    unpack(tensor, bytes, numbers);
+    return tracing::constant_of(&tracer_, tensor.dims, numbers);
   }
   Array array{{tensor.dims.begin(), tensor.dims.end()}, std::vector<float>(count)};
   unpack(tensor, bytes, array.values);
-  return Weight{tensor.name, std::make_shared<Array>(std::move(array)), View(tensor.dims)};
-}
-
-Constant constant_of(const Weight& weight) {
-  Constant memory = blank(weight.view.dims(), {.is_whole = false});
-  std::ranges::transform(weight.array->values, memory.values.begin(),
-                         [&](float value) { return value * weight.factor; });
-  return viewed(memory, weight.view);
+  return tracer_.weight({name, std::move(array)});
 }
 
 }  // namespace covey::from_onnx

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "formats/onnx/value.hpp"
+#include "formats/onnx/file.hpp"
+#include "tracing/tracer.hpp"
 
 namespace covey::from_onnx {
 
@@ -8,20 +9,19 @@ namespace covey::from_onnx {
 class TensorReader {
  public:
   /// External data must lie in the folder of `model`, or below it.
-  explicit TensorReader(std::string model) : model_(std::move(model)) {}
+  TensorReader(tracing::Tracer& tracer, std::string model)
+      : tracer_(tracer), model_(std::move(model)) {}
 
-  /// A Weight if its numbers are real, and else a Constant.
-  Value read(const StoredTensor& tensor);
+  /// A weight of this name if its numbers are real, and else a constant.
+  tracing::Value read(const StoredTensor& tensor, const std::string& name);
 
  private:
   std::string external_path(const StoredTensor& tensor) const;
   std::string external_bytes(const StoredTensor& tensor, std::size_t size) const;
 
+  tracing::Tracer& tracer_;
   std::string model_;
   Index count_ = 0;
 };
-
-/// A Weight's values.
-Constant constant_of(const Weight& weight);
 
 }  // namespace covey::from_onnx

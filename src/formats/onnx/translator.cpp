@@ -1,5 +1,7 @@
 #include "formats/onnx/translator.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -16,25 +18,20 @@ namespace {
 
 constexpr Index kOldestOperatorSet = 7;
 
-Rules general_rules() {
+Rules all_rules() {
   Rules all;
-  for (const auto family : {arithmetic_rules, dropout_rules, filter_rules, norm_rules, part_rules,
-                            pool_rules, resampling_rules, view_rules}) {
+  for (const auto family :
+       {arithmetic_rules, constant_rules, part_rules, statistic_rules, view_rules, window_rules})
     all.merge(family());
-  }
   return all;
 }
 
-/// Whether a node uses no more of this input than its shape or its type.
-bool only_looks_at(const FileNode& node, std::size_t input) {
-  return node.type == "Shape" || node.type == "Size" || (node.type == "CastLike" && input == 1);
-}
-
-bool follows_samples(const Value* value) {
-  const auto* unknown = std::get_if<Unknown>(value);
-  return unknown != nullptr
-             ? unknown->follows_samples
-             : std::get_if<Activation>(value) != nullptr || std::get_if<Sequence>(value) != nullptr;
+/// A real constant as float32 holds it, which decides where a size is rounded.
+Value as_stored(Value value, bool is_whole) {
+  if (!value.is_constant() || is_whole) return value;
+  std::vector<Number> numbers = *value.numbers;
+  for (Number& number : numbers) number.value = static_cast<float>(number.value);
+  return constant(value.tracer, value.dims(), std::move(numbers));
 }
 
 /// Without the path, which the list of refusals has once.
@@ -60,15 +57,26 @@ class Translator {
   Translator(File& file, const std::string& path, const GivenSamples& samples)
       : file_(file),
         path_(path),
-        entrance_(entrance_of(file, samples)),
-        whole_{Layers(path, entrance_.shape), Inventory(file), TensorReader(path),
-               file.operator_set, entrance_.batch} {}
+        entrances_(entrances_of(file, samples)),
+        whole_(file, path, batch_of(entrances_)),
+        outputs_(file.outputs) {
+    // The Python package hands over one target.
+    if (file.metadata.contains("covey_first_output")) outputs_.resize(1);
+  }
 
   ImportedModel run() {
     const std::vector<const FileNode*> nodes = needed_nodes();
-    store(entrance_.name, entrance_.value);
+    for (const Entrance& entrance : entrances_) {
+      const auto& [name, dims, element] = entrance.port;
+      const int layer =
+          whole_.builder.add_input(entrances_.size() > 1 ? name : "input", entrance.shape);
+      if (entrances_.size() == 1 && entrance.dims.size() <= 1) whole_.tracer.build_size_in(layer);
+      store(name, {{entered(whole_.tracer, layer, entrance)}, !is_real(element), layer});
+    }
     for (StoredTensor& tensor : file_.initializers) {
-      if (readers_.contains(tensor.name)) store(tensor.name, whole_.tensors.read(tensor));
+      if (readers_.contains(tensor.name))
+        store(tensor.name, {{whole_.tensors.read(tensor, tensor.name)}, !is_real(tensor.element)});
+      if (is_read_in_several_ways(tensor.name)) whole_.tracer.keep_apart(tensor.name);
       std::string().swap(tensor.bytes);
     }
     for (const FileNode* node : nodes) translate(*node);
@@ -77,113 +85,136 @@ class Translator {
   }
 
  private:
-  /// Those that the first output comes from. It counts the readers of their inputs too.
+  /// Those that the outputs come from. It notes the readers of their inputs too.
   std::vector<const FileNode*> needed_nodes() {
-    readers_[file_.outputs.front()] = 1;
+    for (const std::string& name : outputs_) readers_[name].push_back(nullptr);
     std::vector<const FileNode*> nodes;
     for (const FileNode& node : std::views::reverse(file_.nodes)) {
       const auto is_needed = [&](const std::string& name) { return readers_.contains(name); };
       if (std::ranges::none_of(node.outputs, is_needed)) continue;
       nodes.push_back(&node);
-      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        if (!node.inputs[i].empty()) readers_[node.inputs[i]] += only_looks_at(node, i) ? 0 : 1;
+      for (const std::string& name : node.inputs) {
+        if (!name.empty()) readers_[name].push_back(&node);
       }
     }
     std::ranges::reverse(nodes);
     return nodes;
   }
 
-  void store(const std::string& name, Value value) {
-    constexpr std::size_t kMostComputed = 1 << 26;
-    if (auto* x = std::get_if<Activation>(&value))
-      x->is_shared = x->is_shared || readers_[name] > 1;
-    if (auto* constant = std::get_if<Constant>(&value)) computed_ += constant->values.size();
+  bool is_read_in_several_ways(const std::string& name) const {
+    std::set<std::string_view> ways;
+    for (const FileNode* node : readers_.contains(name) ? readers_.at(name) : std::vector<const FileNode*>()) {
+      if (node != nullptr) ways.insert(node->type);
+    }
+    for (const char* idle : {"Shape", "Size", "CastLike", "Identity"}) ways.erase(idle);
+    return ways.size() > 1;
+  }
+
+  void store(const std::string& name, Known known) {
+    constexpr std::size_t kMostComputed = 1 << 25;
+    for (Value& value : known.values) {
+      value.tracer = &whole_.tracer;
+      value = as_stored(value, known.is_whole);
+      if (value.is_constant()) computed_ += value.numbers->size();
+    }
     if (computed_ > kMostComputed) refuse("it computes more constants than any model needs");
-    if (!values_.emplace(name, std::move(value)).second)
+    if (!values_.emplace(name, std::move(known)).second)
       refuse("it has two values called {:?}", name);
   }
 
-  const Value& value_of(const std::string& name) const {
+  const Known& known(const std::string& name) const {
     if (!values_.contains(name)) refuse("it uses {:?}, which no earlier node gives", name);
     return values_.at(name);
   }
 
-  /// Null if Covey has none for such inputs.
-  const Rule* rule_for(const FileNode& node, const std::vector<const Value*>& inputs) const {
-    const auto is_noise = [](const Value* value) { return std::get_if<Noise>(value) != nullptr; };
-    const Rules* special = std::ranges::any_of(inputs, is_noise)           ? &noise_
-                           : std::ranges::none_of(inputs, follows_samples) ? &folding_
-                                                                           : &general_;
-    for (const Rules* rules : {special, &general_}) {
-      if (const auto found = rules->find(node.type); found != rules->end()) return &found->second;
-    }
-    return nullptr;
+  /// The only reader of a node's output, and the stored tensor that it adds. Nulls unless it does.
+  std::pair<const FileNode*, const Value*> sole_addition(const FileNode& node) const {
+    const auto readers = readers_.find(node.outputs.front());
+    if (readers == readers_.end() || readers->second.size() != 1) return {};
+    const FileNode* next = readers->second.front();
+    if (next == nullptr || next->type != "Add" || next->inputs.size() != 2) return {};
+    const auto other = values_.find(next->inputs[next->inputs[0] == readers->first ? 1 : 0]);
+    if (other == values_.end() || other->second.values.size() != 1) return {};
+    const Value& addend = other->second.values.front();
+    return addend.is_weight() ? std::pair(next, &addend) : std::pair(nullptr, nullptr);
   }
 
-  /// Nothing if the node is refused, or comes after one that is.
-  Values outputs_of(const FileNode& node, const std::vector<const Value*>& inputs) {
-    const auto is_unknown = [](const Value* value) {
-      return std::get_if<Unknown>(value) != nullptr;
-    };
-    try {
-      const Rule* rule = rule_for(node, inputs);
-      if (rule == nullptr)
-        refuse("Covey has no such operator{}",
-               folding_.contains(node.type) ? " for activations" : "");
-      if (std::ranges::any_of(inputs, is_unknown)) return {};
-      Site site(whole_, node, inputs);
-      Values outputs = (*rule)(site);
-      for (std::size_t i = outputs.size(); i < node.outputs.size(); ++i) {
-        if (readers_.contains(node.outputs[i]))
-          refuse("its output {} is used, which Covey does not compute", i + 1);
-      }
-      return outputs;
-    } catch (const Error& error) {
-      refusals_.add(node, reason_in(error, path_));
-      return {};
+  std::vector<Known> outputs_of(const FileNode& node, const std::vector<const Known*>& inputs) {
+    const auto rule = rules_.find(node.type);
+    if (rule == rules_.end()) refuse("Covey has no such operator");
+    int raw_input = -1;
+    for (const Known* input : inputs) {
+      if (input != nullptr && input->values.empty()) return {};
+      if (input != nullptr) raw_input = std::max(raw_input, input->raw_input);
     }
+    Site site(whole_, node, inputs);
+    const auto [addition, addend] = sole_addition(node);
+    site.addend = addend;
+    const int uses = whole_.inventory.uses();
+    const Values values = rule->second(site);
+    if (site.addend != addend) done_[addition] = node.outputs.front();
+    if (whole_.inventory.uses() > uses || values.empty() || !values.front().has_samples)
+      raw_input = -1;
+    if (site.gives_sequence) return {{values, site.gives_whole}};
+    std::vector<Known> outputs;
+    for (const Value& value : values) outputs.push_back({{value}, site.gives_whole, raw_input});
+    for (std::size_t i = outputs.size(); i < node.outputs.size(); ++i) {
+      if (readers_.contains(node.outputs[i]))
+        refuse("its output {} is used, which Covey does not compute", i + 1);
+    }
+    return outputs;
   }
 
   void translate(const FileNode& node) {
-    std::vector<const Value*> inputs;
-    Unknown unknown{false};
-    for (const std::string& name : node.inputs) {
-      const Value* input = name.empty() ? nullptr : &value_of(name);
-      if (follows_samples(input) && !only_looks_at(node, inputs.size()))
-        unknown.follows_samples = true;
-      inputs.push_back(input);
+    if (done_.contains(&node)) return store(node.outputs.front(), known(done_.at(&node)));
+    std::vector<const Known*> inputs;
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? nullptr : &known(name));
+    std::vector<Known> outputs;
+    try {
+      outputs = outputs_of(node, inputs);
+    } catch (const Error& error) {
+      refusals_.add(node, reason_in(error, path_));
     }
-    Values outputs = outputs_of(node, inputs);
-    outputs.resize(node.outputs.size(), unknown);
+    outputs.resize(node.outputs.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (readers_.contains(node.outputs[i])) store(node.outputs[i], std::move(outputs[i]));
     }
   }
 
-  /// The real tensors that the first of several outputs does not come from.
+  /// The real tensors that only outputs come from which are left out.
   std::set<std::string> of_other_outputs() const {
     std::set<std::string> names;
     for (const StoredTensor& tensor : file_.initializers) {
-      if (file_.outputs.size() > 1 && is_real(tensor.element) && !readers_.contains(tensor.name))
+      if (outputs_ != file_.outputs && is_real(tensor.element) && !readers_.contains(tensor.name))
         names.insert(tensor.name);
     }
     return names;
   }
 
+  Conventions::Defaults defaults() const {
+    if (file_.producer == "covey") return defaults_in(file_.metadata);
+    if (whole_.unscaled_inputs.empty()) return {};
+    std::vector<std::string> scales(entrances_.size());
+    for (const int input : whole_.unscaled_inputs) scales[input] = "1";
+    return {{"pixel-scale", fmt::format("{}", fmt::join(scales, ","))}};
+  }
+
   ImportedModel finish() {
-    const auto* output = std::get_if<Activation>(&value_of(file_.outputs.front()));
-    if (output == nullptr) refuse("its output does not depend on its input");
-    const auto [layer, ending] = exit_of(whole_.layers, *output, entrance_);
-    Conventions conventions{
-        {ending},
-        file_.producer == "covey" ? defaults_in(file_.metadata) : Conventions::Defaults()};
-    if (whole_.takes_raw_pixels && file_.producer != "covey")
-      conventions.defaults["pixel-scale"] = "1";
+    std::vector<covey::Port> ports;
+    Conventions conventions{.defaults = defaults()};
+    for (const std::string& name : outputs_) {
+      const Values& values = known(name).values;
+      if (values.size() != 1) refuse("its output {:?} is no array", name);
+      const auto [layer, ending] = exit_of(values.front(), entrances_.front());
+      ports.push_back({outputs_.size() > 1 ? name : "output", layer});
+      conventions.endings.push_back(ending);
+    }
     if (const std::string reason = whole_.inventory.untrained(of_other_outputs()); !reason.empty())
       conventions.needs["accept-untrained"] = reason;
     values_.clear();
 
-    ImportedModel model = whole_.layers.builder().finish({{"output", layer}}, conventions);
+    ImportedModel model = whole_.builder.finish(ports, conventions);
     if (const std::string misfit = whole_.inventory.misfit(); !misfit.empty())
       model.file.original = OnnxOrigin{.misfit = misfit}.text();
     model.file.warnings = whole_.inventory.warnings();
@@ -192,11 +223,14 @@ class Translator {
 
   File& file_;
   const std::string& path_;
-  Entrance entrance_;
+  const std::vector<Entrance> entrances_;
   Translation whole_;
-  const Rules general_ = general_rules(), folding_ = folding_rules(), noise_ = noise_rules();
-  std::map<std::string, int> readers_;  ///< of each value that is needed
-  std::map<std::string, Value> values_;
+  std::vector<std::string> outputs_;
+  const Rules rules_ = all_rules();
+  /// Of each value that is needed, with null for the file's outputs.
+  std::map<std::string, std::vector<const FileNode*>> readers_;
+  std::map<std::string, Known> values_;
+  std::map<const FileNode*, std::string> done_;  ///< additions that became biases, and their sums
   std::size_t computed_ = 0;
   Refusals refusals_;
 };

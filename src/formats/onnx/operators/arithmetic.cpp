@@ -1,178 +1,220 @@
-// Operators that work element by element, in terms of the few that Covey has.
-#include <cmath>
+// Operators that work element by element.
+#include <algorithm>
 #include <numbers>
 
 #include "base/error.hpp"
-#include "formats/onnx/constant.hpp"
-#include "formats/onnx/elementwise.hpp"
 #include "formats/onnx/operators/rules.hpp"
 
 namespace covey::from_onnx {
 namespace {
 
-/// Lets the formulas below read as formulas.
-struct Term {
-  Site& site;
-  Activation x;
-
-  Term apply(Function function, double slope = 0) const {
-    return {site, applied(site, x, function, slope)};
-  }
-  Term with(Operator how, const Value& other) const {
-    return {site, combined(site, how, x, other)};
-  }
-  Term operator*(double factor) const { return {site, scaled(site, x, factor)}; }
-  Term operator+(double offset) const { return {site, shifted(site, x, offset)}; }
-  Term operator-() const { return *this * -1; }
-  Term operator*(const Term& other) const { return with(Operator::times, other.x); }
-  Term operator+(const Term& other) const { return with(Operator::plus, other.x); }
-
-  Term above_zero() const { return apply(Function::relu); }
-  Term below_zero() const { return -(-*this).above_zero(); }
-};
-
-/// A formula may read its operand more than once, so no step may change the layer that gives it.
-Term shared(Term term) {
-  term.x.is_shared = true;
-  return term;
-}
+using X = const Value&;
+using Binary = Value (*)(X, X);
 
 template <class Formula>
 Rule unary(Formula formula) {
-  return giving([formula](Site& site) { return formula(shared({site, site.activation(0)})).x; });
+  return [formula](Site& site) {
+    if constexpr (std::invocable<Formula, X>) {
+      return formula(site.value(0));
+    } else {
+      return formula(site, site.value(0));
+    }
+  };
 }
 
-Rule function(Function kind) {
-  return unary([kind](const Term& x) { return x.apply(kind); });
+Rule activation(const char* name) {
+  return unary([name](X x) { return activate(name, x); });
 }
 
-/// For an operator whose operands, of which there may be more than two, can come in any order.
-template <class Formula>
-Rule commuting(Formula formula) {
-  return giving([formula](Site& site) {
-    std::size_t first = 0;
-    while (first + 1 < site.input_count() && !site.is<Activation>(first)) ++first;
-    Activation x = site.activation(first);
-    for (std::size_t i = 0; i < site.input_count(); ++i) {
-      if (i != first) x = formula(Term{site, x}, site.value(i)).x;
+/// An input, as an operand of the node's others.
+Value operand(const Site& site, std::size_t input) {
+  for (std::size_t other = 0; other < site.input_count(); ++other) {
+    if (site.has(other) && site.seen(other).has_samples) return site.value(input, Slot::operand);
+  }
+  const bool is_scaled = site.node.type == "Mul" && input < 2 && site.seen(1 - input).rank() == 0;
+  return site.value(input, is_scaled ? Slot::repeated : Slot::other);
+}
+
+/// Scaling the input down, or shifting it far, is what a model does that expects bytes.
+void note_rescaling(const Site& site, std::size_t input, X by) {
+  constexpr double kFar = 16;
+  const std::string& type = site.node.type;
+  const auto is_drastic = [&](const Number& number) {
+    const double size = std::abs(number.value);
+    if (type == "Mul" || type == "Div") return (type == "Mul" ? 1 / size : size) >= 2 * kFar;
+    return (type == "Add" || type == "Sub") && size > kFar;
+  };
+  if (by.is_constant() && std::ranges::all_of(*by.numbers, is_drastic)) site.needs_unscaled(input);
+}
+
+/// Of any number of operands.
+Rule chained(Binary function) {
+  return [function](Site& site) {
+    Value x = operand(site, 0);
+    for (std::size_t i = 1; i < site.input_count(); ++i) {
+      const Value y = operand(site, i);
+      note_rescaling(site, 0, y);
+      note_rescaling(site, i, x);
+      x = function(x, y);
     }
     return x;
-  });
+  };
 }
 
-Term sum(const Term& x, const Value& y) { return x.with(Operator::plus, y); }
-Term product(const Term& x, const Value& y) { return x.with(Operator::times, y); }
-Term larger(const Term& x, const Value& y) { return x.with(Operator::larger, y); }
-Term smaller(const Term& x, const Value& y) { return x.with(Operator::smaller, y); }
-
-Term difference(const Term& x, const Value& y) {
-  const Inventory& inventory = x.site.inventory;
-  if (const auto* other = std::get_if<Activation>(&y)) return x + -Term{x.site, *other};
-  if (inventory.is_trained(y, Slot::operand)) return -sum(-x, y);
-  return sum(x, combined({inventory.constant(y)}, [](auto of) { return -of[0]; }));
+Rule truth(Binary function) {
+  return [function](Site& site) {
+    site.gives_whole = true;
+    return function(site.value(0), site.value(1));
+  };
 }
 
-Activation subtract(Site& site) {
-  if (site.is<Activation>(0)) return difference({site, site.activation(0)}, site.value(1)).x;
-  return sum(-Term{site, site.activation(1)}, site.value(0)).x;
+Value mean(Site& site) {
+  return chained(operator+)(site).front() / static_cast<double>(site.input_count());
 }
 
-Activation divide(Site& site) {
-  if (site.is<Activation>(1))
-    return product(Term{site, site.activation(1)}.apply(Function::reciprocal), site.value(0)).x;
-  return product({site, site.activation(0)},
-                 combined({site.constant(1)}, [](auto of) { return 1 / of[0]; }))
-      .x;
+Value divide(Site& site) {
+  const Value x = operand(site, 0), y = site.value(1);
+  note_rescaling(site, 0, y);
+  return site.gives_whole ? truncated(quotient(x, y)) : x / y;
 }
 
-Term power(const Term& x, double exponent) {
-  constexpr double kMost = 8;
-  if (exponent < 0) return power(x, -exponent).apply(Function::reciprocal);
-  if (exponent == 0.5) return x.apply(Function::sqrt);
-  if (!(exponent >= 1 && exponent <= kMost) || exponent != std::floor(exponent))
-    refuse("its exponent is neither a half nor a small whole number");
-  return exponent == 1 ? x : x * power(x, exponent - 1);
+Value modulo(const Site& site, X x) {
+  const Value y = site.value(1), times = quotient(x, y);
+  return x - y * (site.integer("fmod", 0) != 0 ? truncated(times) : activate("floor", times));
 }
 
-Term raised_to_power(const Term& x) {
-  if (x.site.inventory.is_trained(x.site.value(1), Slot::operand))
-    refuse("its exponent is trained");
-  return power(x, x.site.number(1));
+Value raise(const Site& site, X x) {
+  const Value y = power(x, site.value(1));
+  return site.gives_whole ? truncated(y) : y;
 }
 
-Term clip(const Term& x) {
-  constexpr double kBoundless = 1e30;
-  const Site& site = x.site;
-  const double low = site.has(1) ? site.number(1) : site.real("min", -kBoundless);
-  const double high = site.has(2) ? site.number(2) : site.real("max", kBoundless);
-  if (low == 0 && high < kBoundless && high > 0)
-    return (x * (6 / high)).apply(Function::relu6) * (high / 6);
-  const Term raised = low > -kBoundless ? larger(x, Constant::real(low)) : x;
-  return high < kBoundless ? smaller(raised, Constant::real(high)) : raised;
+Value choose(Site& site) {
+  site.gives_whole = site.known(1).is_whole;
+  return where(site.value(0), site.value(1), site.value(2));
 }
 
-Term hard_sigmoid(const Term& x) {
-  const auto slope = static_cast<float>(6 * x.site.real("alpha", 0.2));  // 1 for PyTorch's
-  const double offset = 6 * x.site.real("beta", 0.5) - 3;
-  return (x * slope + offset).apply(Function::hardsigmoid);
+Value bounded(const Site& site, X x) {
+  const auto bound = [&](std::size_t input, const char* name) {
+    return site.attribute(name) != nullptr ? Optional(site.real(name, 0)) : site.optional(input);
+  };
+  return clip(x, bound(1, "min"), bound(2, "max"));
 }
 
-Term exponential_linear(const Term& x, double alpha) {
-  return alpha == 1 ? x.apply(Function::elu)
-                    : x.above_zero() + x.below_zero().apply(Function::elu) * alpha;
+Value hard_sigmoid(const Site& site, X x) {
+  const auto slope = static_cast<float>(6 * site.real("alpha", 0.2));  // 1 for PyTorch's
+  return activate("hardsigmoid", x * slope + (6 * site.real("beta", 0.5) - 3));
 }
 
-Term selu(const Term& x) {
-  return exponential_linear(x, x.site.real("alpha", 1.6732632423543772)) *
-         x.site.real("gamma", 1.0507009873554805);
+/// x above zero, and `factor` times the ELU of x / `width` below.
+Value exponential_linear(X x, double factor, double width = 1) {
+  const Value below = activate("elu", x / width);
+  return factor == 1 && width == 1 ? below : where(less(0, x), x, below * factor);
 }
 
-Term gelu(const Term& x) {
-  if (x.site.text("approximate", "none") == "none") return x.apply(Function::gelu);
+Value selu(const Site& site, X x) {
+  if (site.node.attributes.empty()) return activate("selu", x);
+  return exponential_linear(x, site.real("alpha", 1.6732632423543772)) *
+         site.real("gamma", 1.0507009873554805);
+}
+
+Value celu(const Site& site, X x) {
+  const double alpha = site.real("alpha", 1);
+  if (alpha <= 0) refuse("its alpha must be positive");
+  return exponential_linear(x, alpha, alpha);
+}
+
+Value gelu(const Site& site, X x) {
+  if (site.text("approximate", "none") == "none") return activate("gelu", x);
   constexpr double kSteepness = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * ((x + x * x * x * 0.044715) * kSteepness).apply(Function::sigmoid);
+  return x * activate("sigmoid", (x + x * x * x * 0.044715) * kSteepness);
 }
 
-Term parametric_relu(const Term& x) {
-  const Value& slope = x.site.value(1);
-  return x.above_zero() + product(x.below_zero(), slope);
+Value is_nan(Site& site) {
+  site.gives_whole = true;
+  const Value x = site.value(0);
+  return 1 - equal(x, x);
+}
+
+/// Covey computes in float32, whatever real type the file asks for.
+Value cast(Site& site, bool to_whole) {
+  const bool is_whole = std::exchange(site.gives_whole, to_whole);
+  return to_whole && !is_whole ? truncated(site.value(0)) : site.seen(0);
+}
+
+Value cast_to(Site& site) {
+  const Element to = element_of(site.integer("to", 0));
+  const bool wraps =
+      !is_real(to) && to != Element::i32 && to != Element::i64 && to != Element::boolean;
+  if (to == Element::other || (wraps && !site.gives_whole))
+    refuse("it casts to a type that Covey lacks");
+  if (to != Element::boolean) return cast(site, !is_real(to));
+  site.gives_whole = true;
+  return 1 - equal(site.value(0), 0);
 }
 
 }  // namespace
 
+Value truncated(X x) { return where(less(x, 0), -activate("floor", -x), activate("floor", x)); }
+
 Rules arithmetic_rules() {
+  using S = const Site&;
   return {
-      {"Add", commuting(sum)},
-      {"Sum", commuting(sum)},
-      {"Mul", commuting(product)},
-      {"Max", commuting(larger)},
-      {"Min", commuting(smaller)},
-      {"Sub", giving(subtract)},
-      {"Div", giving(divide)},
-      {"Pow", unary(raised_to_power)},
-      {"Neg", unary([](const Term& x) { return -x; })},
-      {"Abs", unary([](const Term& x) { return x.above_zero() + (-x).above_zero(); })},
-      {"Clip", unary(clip)},
-      {"Relu", function(Function::relu)},
-      {"LeakyRelu", unary([](const Term& x) {
-         return x.apply(Function::leaky_relu, x.site.real("alpha", 0.01));
-       })},
-      {"PRelu", unary(parametric_relu)},
-      {"Elu", unary([](const Term& x) { return exponential_linear(x, x.site.real("alpha", 1)); })},
-      {"Selu", unary(selu)},
+      {"Add", chained(operator+)},
+      {"Sum", chained(operator+)},
+      {"Sub", chained(operator-)},
+      {"Mul", chained(operator*)},
+      {"Max", chained(maximum)},
+      {"Min", chained(minimum)},
+      {"Mean", mean},
+      {"Div", divide},
+      {"Mod", unary(modulo)},
+      {"Pow", unary(raise)},
+      {"Neg", unary([](X x) { return -x; })},
+      {"Ceil", unary([](X x) { return -activate("floor", -x); })},
+      {"Sign", unary([](X x) { return less(0, x) - less(x, 0); })},
+      {"Clip", unary(bounded)},
+      {"Cast", cast_to},
+      {"CastLike", [](Site& site) { return cast(site, site.known(1).is_whole); }},
+
+      {"Where", choose},
+      {"Equal", truth(equal)},
+      {"Less", truth(less)},
+      {"Greater", truth([](X x, X y) { return less(y, x); })},
+      {"LessOrEqual", truth([](X x, X y) { return 1 - less(y, x); })},
+      {"GreaterOrEqual", truth([](X x, X y) { return 1 - less(x, y); })},
+      {"And", truth(minimum)},
+      {"Or", truth(maximum)},
+      {"Xor", truth([](X x, X y) { return 1 - equal(x, y); })},
+      {"Not", unary([](X x) { return 1 - x; })},
+      {"IsNaN", is_nan},
+
+      {"Abs", activation("abs")},
+      {"Cos", activation("cos")},
+      {"Erf", activation("erf")},
+      {"Exp", activation("exp")},
+      {"Floor", activation("floor")},
+      {"HardSwish", activation("hardswish")},
+      {"Log", activation("log")},
+      {"Mish", activation("mish")},
+      {"Reciprocal", activation("reciprocal")},
+      {"Relu", activation("relu")},
+      {"Round", activation("round")},
+      {"Sigmoid", activation("sigmoid")},
+      {"Sin", activation("sin")},
+      {"Softplus", activation("softplus")},
+      {"Sqrt", activation("sqrt")},
+      {"Tanh", activation("tanh")},
+      {"Celu", unary(celu)},
+      {"Elu", unary([](S site, X x) { return exponential_linear(x, site.real("alpha", 1)); })},
       {"Gelu", unary(gelu)},
-      {"Swish", unary([](const Term& x) {
-         return x * (x * x.site.real("alpha", 1)).apply(Function::sigmoid);
-       })},
-      {"Sigmoid", function(Function::sigmoid)},
       {"HardSigmoid", unary(hard_sigmoid)},
-      {"HardSwish", function(Function::hardswish)},
-      {"Tanh", function(Function::tanh)},
-      {"Softplus", function(Function::softplus)},
-      {"Mish", function(Function::mish)},
-      {"Erf", function(Function::erf)},
-      {"Sqrt", function(Function::sqrt)},
-      {"Reciprocal", function(Function::reciprocal)},
+      {"LeakyRelu",
+       unary([](S site, X x) { return activate("leaky_relu", x, site.real("alpha", 0.01)); })},
+      {"PRelu", unary([](S site, X x) { return where(less(0, x), x, x * operand(site, 1)); })},
+      {"Selu", unary(selu)},
+      {"Softsign", unary([](X x) { return x / (activate("abs", x) + 1); })},
+      {"Swish",
+       unary([](S site, X x) { return x * activate("sigmoid", x * site.real("alpha", 1)); })},
   };
 }
 

@@ -1,149 +1,62 @@
-// Operators that take parts of constants or of activations, and that join them.
+// Operators that take parts of values, join them, or add margins.
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "formats/onnx/constant.hpp"
 #include "formats/onnx/operators/rules.hpp"
 
 namespace covey::from_onnx {
 namespace {
 
-/// Evenly spaced places along an axis.
-struct Stretch {
-  Index first = 0, count = 0, step = 1;
-};
-
-/// A pool of single pixels does the stepping.
-Activation part_of_pixels(Layers& layers, const Activation& x, Index axis, const Stretch& part) {
-  const Placed image = as_image_along(layers, x, {axis});
-  const Index place = inverse_of(image.order)[axis];
-  std::vector<ImportedLayer::Ends> margins(x.rank() - 1);
-  const Index end = std::min(part.first + part.count * part.step, x.dims()[axis]);
-  margins[place] = {part.first, x.dims()[axis] - end};
-  int layer = layers.add("crop", {image.layer}, {{"cropping", margins}});
-  Dims strides(x.rank() - 1, 1);
-  strides[place] = part.step;
-  if (part.step > 1)
-    layer = layers.add("avg_pool", {layer}, {{"kernel", Index{1}}, {"stride", strides}});
-  return layers.image_result(image, layer);
+Value join(Site& site) {
+  const auto has_samples = [&](std::size_t i) { return site.seen(i).has_samples; };
+  const Dims inputs = all_axes(site.input_count());
+  const Slot slot = std::ranges::any_of(inputs, has_samples) ? Slot::operand : Slot::other;
+  Values parts{site.value(0, slot)};
+  while (parts.size() < inputs.size()) parts.push_back(site.value(parts.size(), slot));
+  return concat(parts, site.integer("axis", 1));
 }
 
-Activation part_of(Layers& layers, const Activation& x, Index axis, Stretch part) {
-  if (part.count == 1) part.step = 1;
-  if (part.count < 1 || part.step < 1) refuse("it takes an empty part, or reverses an axis");
-  if (part.count == x.dims()[axis]) return x;
-  if (part.step > 1 || layers.order_of(x).back() != axis)
-    return part_of_pixels(layers, x, axis, part);
-  const Placed rows = layers.as_rows(x, {axis});
-  return rows.result(
-      layers.add("slice", {rows.layer}, {{"first", part.first}, {"channels", part.count}}), axis,
-      part.count);
-}
-
-/// `axis` is the file's.
-Value part_of(Site& site, const Value& value, Index axis, const Stretch& part) {
-  if (const auto* x = std::get_if<Activation>(&value)) {
-    if (part.step == 1 && part.count == site.dims(value)[axis]) return value;
-    return part_of(site.layers, *x, sample_axis(axis, *x), part);
-  }
-  const Constant numbers = site.inventory.constant(value);
-  Dims places = whole_numbers(blank({part.count}, {}));
-  for (Index i = 0; i < part.count; ++i) places[i] = part.first + i * part.step;
-  return selected(numbers, axis, places);
-}
-
-Activation joined(Layers& layers, const Sequence& parts, Index axis) {
-  if (parts.size() == 1) return parts.front();
-  Placed whole = layers.as_rows(parts.front(), {axis});
-  const Shape pixels = layers.shape(whole.layer).spatial();
-  std::vector<int> inputs;
-  Index side = 0;
-  for (const Activation& part : parts) {
-    if (part.rank() == whole.dims.size()) whole.dims[axis] = part.dims()[axis];
-    if (part.dims() != whole.dims)
-      refuse("it cannot join {} to {}", part.dims(), parts.front().dims());
-    const Dims shape = dims_of(pixels.with(part.dims()[axis]));
-    inputs.push_back(layers.rearranged(layers.transposed(part, whole.order), shape));
-    side += part.dims()[axis];
-  }
-  return whole.result(layers.add("concat", inputs), axis, side);
-}
-
-Value concat(Site& site) {
-  const Index axis = axis_within(site.integer("axis", 1), site.dims(0).size());
-  std::vector<Constant> constants;
-  Index values = 0;
-  Sequence parts;
-  for (std::size_t i = 0; i < site.input_count(); ++i) {
-    if (site.is<Activation>(i)) {
-      parts.push_back(site.activation(i));
-    } else {
-      require_modest({values += size_of(site.dims(i))});
-      constants.push_back(site.constant(i));
-    }
-  }
-  if (parts.empty()) return joined(constants, axis);
-  if (!constants.empty()) refuse("it joins weights or constants to the samples");
-  return joined(site.layers, parts, sample_axis(axis, parts.front()));
-}
-
-Stretch stretch_of(Index start, Index end, Index step, Index side) {
+Value sliced_along(const Value& x, Index axis, Index start, Index end, Index step) {
+  constexpr Index kOpenEnd = std::numeric_limits<std::int32_t>::max();
   if (step == 0) refuse("it has a step of 0");
-  const Index least = step > 0 ? 0 : -1, most = step > 0 ? side : side - 1;
+  const Index side = x.side(axis), least = step > 0 ? 0 : -1, most = step > 0 ? side : side - 1;
   const auto place = [&](Index given) {
     return std::clamp(given < 0 ? given + side : given, least, most);
   };
   const Index first = step > 0 || side == 0 ? place(start) : std::max<Index>(place(start), 0);
-  const Index length = step > 0 ? place(end) - first : first - place(end);
-  return {first, divide_up(std::max<Index>(length, 0), std::abs(step)), step};
+  const Index length = std::max<Index>(step > 0 ? place(end) - first : first - place(end), 0);
+  const bool has_margins = step == 1 && start >= 0 && (end < 0 || end >= kOpenEnd);
+  if (x.has_samples && !x.is_batch(axis) && has_margins) {
+    Margins margins(x.rank());
+    margins[axis] = {-first, place(end) - side};
+    return pad(x, margins);
+  }
+  // A part that is all of the axis now would not be so at another size.
+  if (x.has_samples && length == side && step == 1 && !x.is_batch(axis))
+    x.tracer->use((*shape_of(x).numbers)[axis]);
+  return slice(x, axis, first, divide_up(length, std::abs(step)), step);
 }
 
-Value slice(Site& site) {
-  const Dims dims = site.dims(0), starts = site.list("starts", 1).value_or(Dims{}),
+Value sliced(Site& site) {
+  const Dims starts = site.list("starts", 1).value_or(Dims{}),
              ends = site.list("ends", 2).value_or(Dims{});
   const Dims axes = site.list("axes", 3).value_or(all_axes(starts.size()));
   const Dims steps = site.list("steps", 4).value_or(Dims(starts.size(), 1));
+  Value x = site.value(0);
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
-      steps.size() != starts.size() || starts.size() > dims.size())
+      steps.size() != starts.size() || starts.size() > x.rank())
     refuse("it needs as many starts, ends, axes and steps");
-  Value value = site.value(0);
-  for (std::size_t i = 0; i < starts.size(); ++i) {
-    const Index axis = axis_within(axes[i], dims.size());
-    value = part_of(site, value, axis,
-                    stretch_of(starts[i], ends[i], steps[i], site.dims(value)[axis]));
-  }
-  return value;
+  for (std::size_t i = 0; i < starts.size(); ++i)
+    x = sliced_along(x, axis_within(axes[i], x.rank()), starts[i], ends[i], steps[i]);
+  return x;
 }
 
-Activation gathered(Layers& layers, const Activation& x, Index axis, const Dims& places) {
-  Sequence parts;
-  for (auto first = places.begin(); first != places.end();) {
-    auto last = first;
-    while (last + 1 != places.end() && last[1] == *last + 1) ++last;
-    parts.push_back(part_of(layers, x, axis, {*first, last - first + 1}));
-    first = last + 1;
-  }
-  if (parts.empty()) refuse("it takes an empty part");
-  return joined(layers, parts, axis);
-}
-
-Value gather(Site& site) {
-  Dims dims = site.dims(0);
-  const Index axis = axis_within(site.integer("axis", 0), dims.size());
-  const Constant indices = site.constant(1);
-  Dims places = whole_numbers(indices);
-  for (Index& place : places) {
-    if (place < 0) place += dims[axis];
-    if (place < 0 || place >= dims[axis]) refuse("it has an index beyond its axis");
-  }
-  dims.insert(dims.erase(dims.begin() + axis), indices.dims.begin(), indices.dims.end());
-  if (!site.is<Activation>(0)) return viewed(selected(site.constant(0), axis, places), View(dims));
-  Activation y =
-      gathered(site.layers, site.activation(0), sample_axis(axis, site.activation(0)), places);
-  y.view = y.view.reshaped({dims.begin() + 1, dims.end()});
-  return y;
+Value gathered(Site& site) {
+  site.needs_unscaled(1);
+  return gather(site.value(0, site.seen(1).has_samples ? Slot::filters : Slot::other),
+                site.value(1), site.integer("axis", 0));
 }
 
 /// Parts of this size, and a last one of what is left.
@@ -156,57 +69,66 @@ Dims even_sizes(Index side, Index size) {
   return sizes;
 }
 
-Values split_into(Site& site, Index axis, const Dims& sizes) {
+Values split_into(const Value& x, Index axis, const Dims& sizes) {
   Index first = 0;
   Values parts;
   for (const Index size : sizes) {
-    if (size < 1 || size > site.dims(0)[axis] - first) refuse("its parts of {} do not fit", sizes);
-    parts.push_back(part_of(site, site.value(0), axis, {first, size}));
-    first += size;
+    if (size < 1 || size > x.side(axis) - first) refuse("its parts of {} do not fit", sizes);
+    parts.push_back(slice(x, axis, std::exchange(first, first + size), size));
   }
   return parts;
+}
+
+/// Parts of the batch's axis are counted in batches, and so hold for a batch of any size.
+std::optional<Dims> given_sizes(const Site& site, Index axis) {
+  const bool is_batch = site.seen(0).is_batch(axis_within(axis, site.seen(0).rank()));
+  return is_batch && site.has(1) ? site.shape(1) : site.list("split", 1);
 }
 
 Values split(Site& site) {
-  const Index axis = axis_within(site.integer("axis", 0), site.dims(0).size()),
-              side = site.dims(0)[axis];
-  const std::optional<Dims> sizes = site.list("split", 1);
-  if (sizes && sizes->size() != site.node.outputs.size()) refuse("it needs a size for each part");
-  return split_into(
-      site, axis,
-      sizes ? *sizes : even_sizes(side, divide_up(side, std::ssize(site.node.outputs))));
+  const Index axis = site.integer("axis", 0), side = site.seen(0).side(axis);
+  const Index count = std::ssize(site.node.outputs);
+  const std::optional<Dims> sizes = given_sizes(site, axis);
+  if (sizes && std::ssize(*sizes) != count) refuse("it needs a size for each part");
+  return split_into(site.value(0), axis, sizes ? *sizes : even_sizes(side, divide_up(side, count)));
 }
 
-Sequence split_to_sequence(Site& site) {
-  const Index axis = 1 + sample_axis(site.integer("axis", 0), site.activation(0));
-  const Constant given = site.constant(1);
-  const Dims sizes = whole_numbers(given);
-  Sequence parts;
-  for (const Value& part :
-       split_into(site, axis,
-                  given.dims.empty() ? even_sizes(site.dims(0)[axis], sizes.front()) : sizes)) {
-    parts.push_back(std::get<Activation>(part));
-    parts.back().is_shared = true;
-  }
-  return parts;
+Values split_to_sequence(Site& site) {
+  site.gives_sequence = true;
+  const Index axis = site.integer("axis", 0);
+  const Value x = site.value(0);
+  const bool is_one_size = site.constant(1).rank() == 0;
+  const Dims sizes = given_sizes(site, axis).value_or(Dims{});
+  return split_into(x, axis, is_one_size ? even_sizes(x.side(axis), sizes.at(0)) : sizes);
 }
 
-Activation sequence_at(Site& site) {
-  const auto* parts = std::get_if<Sequence>(&site.value(0));
-  if (parts == nullptr) refuse("it needs a sequence");
-  return (
-      *parts)[axis_within(whole_numbers(Constant::real(site.number(1))).front(), parts->size())];
+Value sequence_at(Site& site) {
+  const Values& parts = site.known(0).values;
+  return parts[axis_within(whole_number(site.number(1)), parts.size())];
+}
+
+Value padded(Site& site) {
+  const Value x = site.value(0);
+  const Dims pads = site.list("pads", 1).value_or(Dims{});
+  const Dims axes = site.list("axes", 3).value_or(all_axes(x.rank()));
+  if (pads.size() != 2 * axes.size()) refuse("it needs two pads for each of its axes");
+  Margins margins(x.rank());
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    margins[axis_within(axes[i], x.rank())] = {pads[i], pads[axes.size() + i]};
+  return pad(x, margins, site.text("mode", "constant"),
+             site.has(2) ? reshape(site.value(2), {}) : site.real("value", 0));
 }
 
 }  // namespace
 
 Rules part_rules() {
-  return {{"Concat", giving(concat)},
-          {"Slice", giving(slice)},
-          {"Gather", giving(gather)},
+  return {{"Concat", join},
+          {"Slice", sliced},
+          {"Gather", gathered},
           {"Split", split},
-          {"SplitToSequence", giving(split_to_sequence)},
-          {"SequenceAt", giving(sequence_at)}};
+          {"SplitToSequence", split_to_sequence},
+          {"SequenceAt", sequence_at},
+          {"Pad", padded}};
 }
 
 }  // namespace covey::from_onnx

@@ -77,6 +77,7 @@ void take_graph(onnx::GraphProto& graph, File& file) {
   add_entries(graph.metadata_props(), file.metadata);
   for (const onnx::ValueInfoProto& input : graph.input()) {
     Port& port = file.inputs.emplace_back(input.name());
+    port.element = element_of(input.type().tensor_type().elem_type());
     for (const auto& dim : input.type().tensor_type().shape().dim()) {
       port.dims.push_back(std::max<Index>(dim.dim_value(), 0));
     }

@@ -1,13 +1,14 @@
-#include "formats/onnx/view.hpp"
+#include "tracing/view.hpp"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/error.hpp"
 
-namespace covey::from_onnx {
+namespace covey::tracing {
 
 Index size_of(std::span<const Index> dims) {
   constexpr std::size_t kMostAxes = 8;
@@ -38,10 +39,27 @@ Dims inverse_of(const Dims& order) {
   return inverse;
 }
 
-Dims channels_last(std::size_t rank) {
-  Dims order = all_axes(rank);
-  if (rank > 0) std::ranges::rotate(order, order.begin() + 1);
-  return order;
+Index size_after(const Dims& dims, Index axis) {
+  return size_of(std::span(dims).subspan(axis + 1));
+}
+
+Index axis_within(Index axis, std::size_t rank) {
+  const auto count = static_cast<Index>(rank);
+  if (axis < -count || axis >= count) refuse("it names the axis {} among {}", axis, rank);
+  return axis < 0 ? axis + count : axis;
+}
+
+Dims axes_within(const Dims& axes, std::size_t rank) {
+  std::set<Index> all;
+  for (const Index axis : axes) all.insert(axis_within(axis, rank));
+  return {all.begin(), all.end()};
+}
+
+bool has(const Dims& axes, Index axis) { return std::ranges::count(axes, axis) > 0; }
+
+Dims without(Dims axes, const Dims& others) {
+  std::erase_if(axes, [&](Index axis) { return has(others, axis); });
+  return axes;
 }
 
 Dims broadcast_dims(Dims one, Dims other) {
@@ -120,4 +138,4 @@ std::optional<View> View::transposed(const Dims& order) const {
   return view;
 }
 
-}  // namespace covey::from_onnx
+}  // namespace covey::tracing

@@ -2,11 +2,15 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
-#include "formats/onnx/file.hpp"
+#include "base/shape.hpp"
 
-namespace covey::from_onnx {
+namespace covey::tracing {
 
+using Dims = std::vector<Index>;
+
+inline Dims dims_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 /// The count of elements. Refuses dims that no model has, so that no later product can overflow.
 Index size_of(std::span<const Index> dims);
 /// 0, 1, 2, ...
@@ -14,8 +18,14 @@ Dims all_axes(std::size_t rank);
 /// `items[order[0]]`, `items[order[1]]`, ...
 Dims permuted(const Dims& items, const Dims& order);
 Dims inverse_of(const Dims& order);
-/// The axes of PyTorch's sample in the order of Covey's, with the first one last.
-Dims channels_last(std::size_t rank);
+/// The count of elements in the axes after this one.
+Index size_after(const Dims& dims, Index axis);
+/// An axis that may count from the end, as a number below `rank`.
+Index axis_within(Index axis, std::size_t rank);
+/// Those, each once and ascending.
+Dims axes_within(const Dims& axes, std::size_t rank);
+bool has(const Dims& axes, Index axis);
+Dims without(Dims axes, const Dims& others);
 /// What NumPy makes of two shapes. Refuses those that do not go together.
 Dims broadcast_dims(Dims one, Dims other);
 
@@ -64,4 +74,4 @@ class View {
   std::vector<Run> runs_;
 };
 
-}  // namespace covey::from_onnx
+}  // namespace covey::tracing
