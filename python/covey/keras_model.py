@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from covey.check.keras_twin import Keras2Twin, KerasTwin, name_of
+from covey.check.keras_twin import Keras2Twin, KerasTwin, name_of, takes_channels_first
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, spatial_axes
@@ -47,6 +47,8 @@ class KerasModel(FrameworkModel):
     def open_size(self, folder: Path, options: Options) -> tuple[int, ...] | None:
         """That of the data, if the model leaves its own open."""
         shape = getattr(self.model, "input_shape", ())[1:]
+        if takes_channels_first(self.model):
+            shape = (*shape[1:], shape[0])
         if None not in shape[:-1] or options.get("patch") or options.get("resize"):
             return None
         return sample_shape(folder, options, tuple(side or 1 for side in shape))[:-1]
@@ -82,6 +84,8 @@ class KerasModel(FrameworkModel):
 
     def reading(self, x: Array) -> Options:
         """Three axes are series, unless the model begins by making something else of them."""
+        if takes_channels_first(self.model):
+            return {"layout": f"nc{spatial_axes(x)}", "pixel_scale": 1}
         types = (type(layer).__name__ for layer in self.model.layers)
         first = next((name for name in types if name not in ("InputLayer", "Rescaling")), "")
         takes_images = len(getattr(self.model, "input_shape", ())) == 4

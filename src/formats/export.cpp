@@ -187,7 +187,9 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   exported.step = snapshot.progress.step;
   std::string bytes;
   if (format == ExportFormat::keras) {
-    bytes = keras::encode(description.model, graph.input(), weights);
+    std::vector<Shape> inputs(graph.inputs().size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = graph.input(i);
+    bytes = keras::encode(description.model, inputs, weights);
 
   } else {
     bytes = format == ExportFormat::onnx ? as_onnx(graph, outputs, weights, metadata)

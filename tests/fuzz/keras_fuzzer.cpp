@@ -37,5 +37,5 @@ void covey::fuzz::try_input(std::span<const std::uint8_t> input) {
   const Graph graph = read_graph(model.file, {});
   require(conventions_of(model.file).has_value());
   require(
-      !keras::encode(model.file, Shape::filled(graph.input().rank(), 9), model.weights).empty());
+      !keras::encode(model.file, {Shape::filled(graph.input().rank(), 9)}, model.weights).empty());
 }

@@ -9,9 +9,9 @@ import numpy as np
 os.environ.setdefault("KERAS_BACKEND", "torch")
 
 import keras
-from keras import layers, regularizers
+from keras import layers, ops, regularizers
 
-__all__ = ["MODELS", "built", "keras", "layers", "regularized"]
+__all__ = ["MODELS", "built", "keras", "layers", "regularized", "two_heads"]
 
 
 def in_dimensions(axes: int) -> Any:
@@ -83,6 +83,95 @@ def flat() -> Any:
     )
 
 
+def shared() -> Any:
+    conv = layers.Conv2D(2, 3, padding="same", kernel_regularizer="l2")
+    tower = keras.Sequential([conv, layers.BatchNormalization(momentum=0.6), layers.PReLU()])
+    inputs, other = keras.Input((6, 5, 2)), layers.Conv2D(2, 1, activation="tanh")
+    x = layers.Subtract()([tower(inputs), tower(other(other(inputs)))])
+    return keras.Model(inputs, layers.Dense(3, "softmax")(layers.Flatten()(x)))
+
+
+def channels_first() -> Any:
+    first = {"data_format": "channels_first"}
+    inputs = keras.Input((2, 8, 6))
+    x = layers.Normalization(axis=1, mean=[1, 0], variance=[4, 2])(inputs)
+    x = layers.Conv2D(4, (3, 2), use_bias=False, **first)(layers.ZeroPadding2D((1, 2), **first)(x))
+    x = layers.PReLU(shared_axes=(3,))(layers.BatchNormalization(axis=1)(x))
+    gate = layers.Dense(4, "sigmoid")(layers.GlobalAveragePooling2D(**first)(x))
+    x = layers.Multiply()([x, layers.Reshape((4, 1, 1))(gate)])
+    x = layers.GroupNormalization(2, axis=1)(layers.MaxPooling2D(2, **first)(x))
+    across = layers.Conv2DTranspose(3, 1, activation="softmax", use_bias=True, **first)(x)
+    x = layers.Concatenate(axis=1)([layers.LayerNormalization(axis=(1, 3))(x), across])
+    x = layers.Concatenate(axis=2)([x, layers.Softmax(axis=(1, 2))(x), layers.Dense(4)(x)])
+    x = layers.Concatenate()([layers.Flatten(**first)(x), layers.Flatten()(across)])
+    return keras.Model(inputs, layers.Dense(3, "softmax")(x))
+
+
+def attention() -> Any:
+    inputs = keras.Input((3, 2, 4))
+    tokens = layers.EinsumDense("nhwc,hwtd->ntd", (5, 4), "tanh", bias_axes="t")(
+        layers.Dense(4)(inputs)
+    )
+    plain = {"use_bias": False}  # that of the keys has no gradient but rounding
+    x = layers.MultiHeadAttention(2, 3, **plain)(inputs, inputs)
+    x = layers.Reshape((6, 4))(x)
+    cross = layers.MultiHeadAttention(3, 2, 5, output_shape=(4,), **plain)
+    x, shares = cross(x, key=tokens * 2, value=tokens, return_attention_scores=True)
+    x = x + layers.MultiHeadAttention(2, 2, **plain)(x, x, use_causal_mask=True)
+    parts = [
+        layers.Attention(use_scale=True)([x, tokens]),
+        layers.Attention(use_scale=True, score_mode="concat")([x, tokens, -tokens]),
+        layers.AdditiveAttention()([x, x], use_causal_mask=True),
+        layers.Dot(2, normalize=True)([x, tokens]),
+        layers.Dot((2, 1))([ops.max(shares, 3), x]),
+    ]
+    x = layers.Concatenate()([layers.Flatten()(part) for part in parts])
+    return keras.Model(inputs, layers.Dense(3, "softmax")(x))
+
+
+def operations() -> Any:
+    inputs = keras.Input((6, 5, 2))
+    x = layers.Conv2D(6, 2)(inputs)
+    a, b, c = ops.split(x, 3, axis=-1)
+    centred = (a - ops.mean(a, (1, 2), keepdims=True)) / ops.std(b, 1, keepdims=True)
+    parts = [
+        centred * np.array([0.5, -2], "f"),
+        ops.where(a > b, ops.exp(-ops.square(c)), 0.3) + ops.cast(b <= c, "float32"),
+        ops.gelu(ops.stop_gradient(a) * b) + ops.clip(c, -0.2, 0.4) + ops.log(2 + ops.sin(a)),
+        ops.transpose(ops.softmax(a, axis=1), (0, 2, 3, 1))[:, ::2, None, ..., 1:-1],
+        ops.squeeze(ops.max(ops.stack([a, b], axis=2), 3, keepdims=True), 3)[:, -1],
+        ops.matmul(ops.swapaxes(a, 2, 3), ops.flip(b, 2)),
+        ops.einsum("nhwc,nhvd->ndwv", a, c[:, :, 1:]),
+        layers.ELU(0.5)(layers.Add()([a, ops.sum(ops.abs(b) ** 1.5, (1, 2)) / 9 - 1])),
+    ]
+    x = ops.concatenate([ops.reshape(p, (-1, int(np.prod(p.shape[1:])))) for p in parts], axis=1)
+    return keras.Model(inputs, ops.softmax(layers.Dense(3)(x * 0.2)))
+
+
+def warps() -> Any:
+    """Ranges of no width leave nothing to chance."""
+    inputs = keras.Input((7, 5, 2))
+    x = layers.Conv2D(3, 1)(inputs)
+    parts = [
+        layers.RandomRotation((0.1, 0.1))(x),
+        layers.RandomRotation((-0.3, -0.3), fill_mode="wrap", interpolation="nearest")(x),
+        layers.RandomTranslation((0.2, 0.2), (-0.45, -0.45), "constant", fill_value=0.5)(x),
+        layers.RandomZoom((0.9, 0.9), (-0.2, -0.2), "nearest")(x),
+        layers.RandomBrightness((0.1, 0.1), (-1, 1))(x),
+    ]
+    return keras.Model(inputs, layers.Dense(3, "softmax")(layers.Flatten()(ops.stack(parts, 1))))
+
+
+def two_heads() -> Any:
+    image, table = keras.Input((6, 5, 2), name="image"), keras.Input((4,), name="table")
+    words = keras.Input((3,), dtype="int32", name="words")
+    x = layers.Reshape((12, 4))(layers.Conv2D(4, 3, activation="tanh")(image))
+    x = layers.MultiHeadAttention(2, 3)(layers.Embedding(7, 4)(words), x)
+    x = layers.Concatenate()([layers.Flatten()(x), table])
+    heads = [layers.Dense(3, "softmax", name="kind")(x), layers.Dense(2, name="age")(x)]
+    return keras.Model([image, table, words], heads)
+
+
 def regularized(outputs: int = 3, activation: str | None = "softmax") -> Any:
     return keras.Sequential(
         [
@@ -104,6 +193,11 @@ MODELS: dict[str, Callable[[], Any]] = {
     "merging": merging,
     "nested": nested,
     "flat": flat,
+    "shared": shared,
+    "channels_first": channels_first,
+    "attention": attention,
+    "operations": operations,
+    "warps": warps,
 }
 
 

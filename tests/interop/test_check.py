@@ -281,6 +281,19 @@ def keras_classifier():
     return model
 
 
+def test_chance_sharing_and_channels_first_pass_the_check(capsys):
+    layers, first = keras.layers, {"data_format": "channels_first"}
+    inputs, conv = keras.Input((2, 7, 6)), layers.Conv2D(2, 3, padding="same", **first)
+    x = layers.RandomRotation(0.2, **first)(layers.RandomCrop(6, 4, **first)(inputs))
+    x = keras.Sequential([layers.AlphaDropout(0.2), conv])(conv(layers.GaussianNoise(0.5)(x)))
+    x = layers.Dropout(0.5, noise_shape=(None, 6, 1))(layers.Reshape((6, 8))(x))
+    x = layers.Attention(dropout=0.3)([layers.MultiHeadAttention(2, 3, dropout=0.2)(x, x), x])
+    model = keras.Model(inputs, keras.ops.softmax(layers.Dense(3)(layers.Flatten()(x))))
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    fit(model, *(tensor.numpy() for tensor in batch((2, 7, 6))), epochs=1)
+    assert "check   passed" in capsys.readouterr().out
+
+
 def test_a_keras_model_is_checked_as_the_object_computes(capsys):
     x, y = (tensor.numpy() for tensor in batch((7, 6, 2)))
     model = keras_classifier()

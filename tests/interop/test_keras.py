@@ -6,7 +6,7 @@ import pytest
 from harness import ROOT
 from harness.runs import assert_close, read_weights
 from harness.scripts import Python
-from keras_models import MODELS, built, keras, layers, regularized
+from keras_models import MODELS, built, keras, layers, regularized, two_heads
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 optimizers, losses = keras.optimizers, keras.losses
@@ -37,7 +37,9 @@ def assert_moved_alike(actual, expected, start):
 def train_in_both(covey, model, x, y, file="model.keras", epochs=1, **options):
     start = weights_of(model)
     model.save(covey.cwd / file)
-    options |= {"epochs": epochs, "batch_size": 5, "no_shuffle": True, "layout": LAYOUTS[x.ndim]}
+    options |= {"epochs": epochs, "batch_size": 5, "no_shuffle": True}
+    if not isinstance(x, list):
+        options.setdefault("layout", LAYOUTS[x.ndim])
     covey("train", model=file, data="data.npz", out="run", **options)
     (covey.cwd / file).unlink()
     covey("export", "run", out="trained.keras")
@@ -48,21 +50,90 @@ def train_in_both(covey, model, x, y, file="model.keras", epochs=1, **options):
     assert_moved_alike(weights_of(loaded), weights_of(model), start)
 
 
-@pytest.mark.parametrize("ending", ["keras", "h5"])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [(name, "keras") for name in MODELS]
+    + [(name, "h5") for name in MODELS if name not in ("channels_first", "operations", "warps")],
+)
 def test_every_layer_predicts_and_trains_as_in_keras(covey, tmp_path, name, ending):
     model = built(MODELS[name])
     gives_logits = name in ("merging", "flat")
     model.compile(optimizers.SGD(0.05), losses.CategoricalCrossentropy(gives_logits))
     x, y = data_for(model, tmp_path)
     model.save(tmp_path / f"model.{ending}")
-    covey("predict", f"model.{ending}", data="data.npz", out="p.npy", layout=LAYOUTS[x.ndim])
+    layout = "nchw" if name == "channels_first" else LAYOUTS[x.ndim]
+    covey("predict", f"model.{ending}", data="data.npz", out="p.npy", layout=layout)
     expected = model.predict(x, verbose=0)
     if gives_logits:
         expected = np.exp(expected) / np.exp(expected).sum(axis=1, keepdims=True)
     expected = expected.argmax(axis=-1) if name == "nested" else expected
     np.testing.assert_allclose(np.load(tmp_path / "p.npy"), expected, atol=1e-5)
-    train_in_both(covey, model, x, np.eye(3)[y], f"model.{ending}")
+    train_in_both(covey, model, x, np.eye(3)[y], f"model.{ending}", layout=layout)
+
+
+def test_each_output_has_its_compiled_loss_and_weight(covey, tmp_path):
+    model, random = built(two_heads), np.random.default_rng(1)
+    losses = {"age": "mae", "kind": "sparse_categorical_crossentropy"}
+    model.compile(optimizers.SGD(0.05), losses, loss_weights={"age": 0.3, "kind": 2})
+    x = [random.normal(size=(12, *shape)).astype("f") for shape in ((6, 5, 2), (4,))]
+    x.append(random.integers(7, size=(12, 3)))
+    y = [np.arange(12) % 3, random.normal(size=(12, 2)).astype("f")]
+    np.savez(tmp_path / "data.npz", image=x[0], table=x[1], words=x[2], kind=y[0], age=y[1])
+    train_in_both(covey, model, x, y, ranks=2)
+
+
+def test_random_layers_have_the_distributions_of_keras(covey, tmp_path):
+    """A batch norm without momentum keeps each value's mean and variance over the one batch."""
+    count, image = 2000, np.random.default_rng(0).uniform(0, 1, (5, 4, 2)).astype("f")
+    random = [
+        layers.GaussianNoise(0.3),
+        layers.GaussianDropout(0.3),
+        layers.AlphaDropout(0.3),
+        layers.Dropout(0.3, noise_shape=(None, 5, 1, None)),
+        layers.RandomFlip("horizontal"),
+        layers.RandomFlip(),
+        layers.RandomRotation(0.1),
+        layers.RandomTranslation(0.3, (0, 0.4)),
+        layers.RandomZoom((-0.5, 0.2)),
+        layers.RandomContrast((0.6, 0.9), (0, 1)),
+        layers.RandomBrightness(0.4, (0, 1)),
+    ]
+    inputs, norm = keras.Input(image.shape), layers.BatchNormalization(momentum=0, name="norm")
+    parts = [layer(inputs) for layer in (*random, layers.RandomCrop(3, 2))]
+    parts.append(keras.ops.mean(parts[3], axis=2))  # which shows what is dropped together
+    values = layers.Concatenate()([layers.Flatten()(part) for part in parts])
+    keras.Model(inputs, layers.Dense(2)(norm(values))).save(tmp_path / "model.keras")
+    x = np.tile(image, (count, 1, 1, 1))
+    np.savez(tmp_path / "data.npz", x=x, y=np.arange(count) % 2)
+    options = {"epochs": 1, "batch_size": count, "layout": "nhwc", "ranks": 2}
+    covey("train", model="model.keras", data="data.npz", out="run", **options)
+    found = read_weights(tmp_path / "run/model.h5", "weights/norm")
+
+    keras.utils.set_random_seed(0)
+    drawn = [np.asarray(layer(x, training=True)) for layer in random]
+    windows = np.array([image[i : i + 3, j : j + 2] for i in range(3) for j in range(3)])
+    drawn += [windows, drawn[3].mean(axis=2)]
+    mean, deviation = (
+        np.concatenate([f(d, axis=0).ravel() for d in drawn]) for f in (np.mean, np.std)
+    )
+    assert np.all(abs(found["moving_mean"] - mean) <= 0.15 * deviation + 1e-4)
+    np.testing.assert_allclose(np.sqrt(found["moving_variance"]), deviation, rtol=0.15, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "mix",
+    [
+        lambda x: x - keras.ops.mean(x, axis=0),
+        lambda x: x + keras.ops.sum(x, axis=1),
+        lambda x: keras.ops.reshape(x, (-1, 2)),
+        lambda x: keras.ops.einsum("ac,bc->ab", x, x),
+        lambda x: x[::-1],
+    ],
+)
+def test_operations_across_the_batch_are_refused(covey, tmp_path, mix):
+    inputs = keras.Input((4,))
+    keras.Model(inputs, mix(layers.Dense(4)(inputs))).save(tmp_path / "model.keras")
+    assert "cannot take the layer" in covey("summary", model="model.keras", status=2).error
 
 
 # A large epsilon shows where it is added.
@@ -180,11 +251,10 @@ def test_all_that_cannot_be_taken_is_named_at_once(covey, tmp_path):
     unfit = {
         "code": layers.Lambda(lambda x: x, name="code"),
         "own": Conv2D(2, 1, name="own"),
-        "flip": layers.RandomFlip(name="flip"),
+        "shear": layers.RandomShear(name="shear"),
         "bound": layers.Dense(2, kernel_constraint="non_neg", name="bound"),
         "sign": layers.Activation("softsign", name="sign"),
-        "first": layers.MaxPooling2D(data_format="channels_first", name="first"),
-        "noise": layers.GaussianNoise(0.1, name="noise"),
+        "words": layers.Embedding(5, 2, mask_zero=True, name="words"),
     }
     keras.Sequential([keras.Input((4, 4, 2)), *unfit.values()]).save(tmp_path / "model.keras")
     lines = covey("summary", model="model.keras", status=2).error.splitlines()[1:]

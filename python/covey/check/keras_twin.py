@@ -13,6 +13,9 @@ from covey.samples import Array
 
 HALVES = {"float16": 2**-10, "bfloat16": 2**-7}  # and their rounding
 
+LITERAL = ("Dense", "Permute", "Reshape")  # they go by the axes as they are
+ANY_FORMAT = ("RandomBrightness", "RandomContrast")  # their files do not keep it
+
 # Takes the values of the trained variables to the outputs, and to those of the other variables.
 Forward = Callable[[list[Any]], tuple[Any, list[Any]]]
 Slope = Callable[[Array], Array]
@@ -28,9 +31,10 @@ class KerasTwin(Twin):
         self._layers = dict(layers_of(model))
         self._names = {
             id(variable): f"{path}/{role_of(variable, layer)}"
-            for path, layer in self._layers.items()
+            for path, layer in reversed(self._layers.items())  # a shared one has its first name
             for variable in layer.weights
         }
+        self._is_turned = gives_channels_first(model)
         halves = (HALVES.get(layer.compute_dtype, 0) for layer in self._layers.values())
         self.rounding = max([self.rounding, *halves])
 
@@ -42,6 +46,8 @@ class KerasTwin(Twin):
         model, found = self._model, Pass(np.empty(0))
         names = [self._names[id(variable)] for variable in model.trainable_variables]
         inputs = task.inputs.reshape(shape_like(model.inputs[0], task.inputs))
+        if takes_channels_first(model):
+            inputs = np.moveaxis(inputs, -1, 1)
         with self._steady(task, found):
             outputs, state, gradients = self._pass([task.weights[n] for n in names], inputs, task)
         found.outputs = as_floats(outputs)
@@ -53,7 +59,7 @@ class KerasTwin(Twin):
         return found
 
     def own_loss(self, outputs: Array, loss: Loss) -> float | None:
-        if self._loss is None:
+        if self._loss is None or self._is_turned:  # whose weights Keras takes along another axis
             return None
         shape = shape_like(self._model.outputs[0], outputs)
         targets = loss.targets.reshape(shape)
@@ -79,7 +85,8 @@ class KerasTwin(Twin):
             others = [variable.value for variable in self._model.non_trainable_variables]
             x = self._tensor(inputs)
             outputs, state = self._model.stateless_call(values, others, x, training=task.training)
-            return self._keras.ops.cast(self._keras.tree.flatten(outputs)[0], "float32"), state
+            y = self._keras.ops.cast(self._keras.tree.flatten(outputs)[0], "float32")
+            return self._keras.ops.moveaxis(y, 1, -1) if self._is_turned else y, state
 
         values = list(map(self._tensor, weights))
         backend = {"torch": with_torch, "tensorflow": with_tensorflow, "jax": with_jax}
@@ -89,15 +96,16 @@ class KerasTwin(Twin):
     def _steady(self, task: Task, found: Pass) -> Iterator[None]:
         """Changes the layers for one pass."""
         with contextlib.ExitStack() as changes:
-            for path, layer in self._layers.items():
+            for path, layer in {id(item[1]): item for item in self._layers.items()}.values():
                 is_softmax = type(layer).__name__ == "Softmax"
                 function = "softmax" if is_softmax else name_of(getattr(layer, "activation", None))
                 found.endings += function == task.ending
                 if function == task.ending and found.endings - 1 == task.skipped:
                     changed = "call" if is_softmax else "activation"
                     changes.enter_context(replaced(layer, changed, lambda x, **_: x))
-                if "Dropout" in type(layer).__name__:
-                    changes.enter_context(replaced(layer, "call", keeping_all(layer.rate, task)))
+                for part in layer._flatten_layers():
+                    if change := without_chance(part, task, self._keras):
+                        changes.enter_context(replaced(part, *change))
                 if task.lists_layers:
                     changes.enter_context(replaced(layer, "call", listing(path, layer, found)))
             yield
@@ -192,6 +200,9 @@ def layers_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def role_of(variable: Any, layer: Any) -> str:
     """By the name that Keras 3 has for it."""
     role: str = variable.name.rpartition("/")[2].partition(":")[0]
+    for part in layer._flatten_layers(include_self=False):
+        if any(variable is each for each in part.weights):
+            return f"{part.name.removeprefix('attention_')}/{role}"
     return role.removeprefix("depthwise_") if "Depthwise" in type(layer).__name__ else role
 
 
@@ -208,8 +219,51 @@ def replaced(layer: Any, name: str, value: object) -> Iterator[None]:
         attributes.update(before)
 
 
-def keeping_all(rate: float, task: Task) -> Callable[..., Any]:
-    return lambda x, training=False: x / (1 - rate) if task.training and training else x
+def without_chance(layer: Any, task: Task, keras: Any) -> tuple[str, Callable[..., Any]] | None:
+    """A method, and what takes its place. Dropout keeps all, and other noise stays away."""
+    kind = type(layer).__name__
+
+    def kept(x: Any, rate: float, training: bool) -> Any:
+        return x / (1 - rate) if task.training and training else x
+
+    def attend(*operands: Any, training: bool = False, **keywords: Any) -> Any:
+        results = type(layer)._apply_scores(layer, *operands, training=False, **keywords)
+        return tuple(kept(each, layer.dropout, training) for each in results)
+
+    def crop(x: Any, training: bool = False) -> Any:
+        return keras.layers.Resizing(
+            layer.height, layer.width, crop_to_aspect_ratio=True, data_format=layer.data_format
+        )(x)
+
+    if kind == "RandomCrop":
+        return "call", crop
+    if kind.startswith(("Random", "Gaussian", "Alpha")):
+        return "call", lambda x, training=False: x
+    if kind in ("Attention", "AdditiveAttention"):
+        return "_apply_scores", attend
+    if "Dropout" in kind:
+        return "call", lambda x, training=False: kept(x, layer.rate, training)
+    return None
+
+
+def has_channels_first(layers: list[Any], ends: list[Any]) -> bool:
+    """As the first of the layers says that cares about the order of the axes."""
+    for layer in layers:
+        if hasattr(layer, "data_format") and type(layer).__name__ not in ANY_FORMAT:
+            return bool(layer.data_format == "channels_first" and ends and len(ends[0].shape) > 2)
+        if type(layer).__name__ in LITERAL:
+            break
+    return False
+
+
+def takes_channels_first(model: Any) -> bool:
+    return has_channels_first(
+        [layer for _, layer in layers_of(model)], getattr(model, "inputs", [])
+    )
+
+
+def gives_channels_first(model: Any) -> bool:
+    return has_channels_first([layer for _, layer in layers_of(model)][::-1], model.outputs)
 
 
 def listing(path: str, layer: Any, found: Pass) -> Callable[..., Any]:
@@ -217,7 +271,8 @@ def listing(path: str, layer: Any, found: Pass) -> Callable[..., Any]:
 
     def listed(*operands: Any, **keywords: Any) -> Any:
         output = call(*operands, **keywords)
-        found.layers.append(LayerOutput.of(path, layer, bool(layer.weights), as_floats(output)))
+        first = output[0] if isinstance(output, tuple) else output
+        found.layers.append(LayerOutput.of(path, layer, bool(layer.weights), as_floats(first)))
         return output
 
     return listed

@@ -60,25 +60,26 @@ VariableFile open_image(std::string bytes) {
       HighFive::File("covey-keras-weights-in-memory", HighFive::File::ReadOnly, properties));
 }
 
-/// Keras 2.12 and 2.13 call the groups of layers otherwise.
-std::string as_in_early_files(std::string path) {
-  constexpr std::string_view kNow = "layers/", kThen = "_layer_checkpoint_dependencies/";
-  for (auto at = path.find(kNow); at != std::string::npos; at = path.find(kNow, at)) {
-    path.replace(at, kNow.size(), kThen);
+std::string replaced(std::string path, std::string_view now, std::string_view then) {
+  for (auto at = path.find(now); at != std::string::npos; at = path.find(now, at + then.size())) {
+    path.replace(at, now.size(), then);
   }
   return path;
 }
 
+/// Keras 2.12 and 2.13 call the groups of layers otherwise, and Keras 2 those of their parts.
+std::string path_in(const VariableFile& file, const Variable& variable) {
+  std::string path = variable.path;
+  if (!file.has("layers")) path = replaced(path, "layers/", "_layer_checkpoint_dependencies/");
+  const std::string part = variable.role.substr(0, variable.role.find('/')) + "_dense/";
+  return file.has(path) ? path : replaced(path, part, '_' + part);
+}
+
 NamedArrays read_weights(const Archive& archive, std::size_t limit, const SavedLayer& model) {
   VariableFile file = open_image(read_member(archive, kWeights, limit));
-  const bool is_early = !file.group("layers");
   NamedArrays weights;
-  model.for_each([&](const SavedLayer& layer) {
-    for (const Variable& variable : layer.variables) {
-      weights[variable.name] =
-          file.read(is_early ? as_in_early_files(variable.path) : variable.path);
-    }
-  });
+  for (const Variable& variable : model.all_variables())
+    weights[variable.name] = file.read(path_in(file, variable));
   return weights;
 }
 

@@ -1,12 +1,11 @@
 #include "formats/keras/compiled.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
-#include "formats/keras/saved_model.hpp"
 
 namespace covey::keras {
 namespace {
@@ -41,7 +40,7 @@ struct Choice {
   bool is_users = false;  ///< whatever it is called
 
   explicit Choice(const Config& given) : config(given["config"]) {
-    name = given.is_table() ? given["class_name"].text() : given.text();
+    name = given.is_text() ? given.text() : given["class_name"].text("of several parts");
     const bool is_function = name == "function";
     if (is_function) name = config.text();
     is_users = is_function ? std::ranges::count(kLossFunctions, name) == 0 : is_custom(given);
@@ -61,14 +60,15 @@ struct Choice {
 };
 
 /// What keeps Covey's loss from being the same. Empty if nothing does.
-std::string misfit(const Choice& choice, const std::string& loss, Ending ending) {
+std::string misfit(const Choice& choice, const std::string& loss, const Value& output) {
+  const Ending ending = output.ending;
   const std::string reduction = choice.config["reduction"].text("none");
   if (choice.config.has("reduction") && reduction != "sum_over_batch_size" && reduction != "auto" &&
       reduction != "mean")
     return fmt::format("the reduction {:?}", reduction);
   if (choice.config["delta"].number(1) != 1) return "another delta than 1";
-  if (loss == "cross-entropy" && choice.config["axis"].integer(-1) != -1)
-    return "another axis than -1";
+  if (loss == "cross-entropy" && choice.config["axis"].integer(-1) != (output.is_turned ? 1 : -1))
+    return "another axis than that of the channels";
   if (loss != "bce" && loss != "cross-entropy") return "";
   const Ending wanted = loss == "bce" ? Ending::sigmoid : Ending::softmax;
   const bool gives_logits =
@@ -77,30 +77,62 @@ std::string misfit(const Choice& choice, const std::string& loss, Ending ending)
   return fmt::format("no final {} in the model", name_of(wanted, kEndingNames));
 }
 
-/// It may be in a list or a table, for the one output.
-Config for_the_output(Config given) {
-  while (given.is_set() && !given.has("class_name") && (given.is_list() || given.is_table()))
-    given = given.items().front();
-  return given;
+/// A table has them by name, a list by place, and a single one serves all. Null if it has none.
+Config for_output(const Config& given, const std::vector<End>& ends, std::size_t output) {
+  if (given.has("class_name") || (!given.is_list() && !given.is_table())) return given;
+  const std::vector<Config> items = given.items();
+  if (items.size() == 1 && (given.is_list() || ends.size() == 1))
+    return for_output(items.front(), ends, output);
+  if (given.is_table()) return given[ends[output].name].otherwise(given[ends[output].layer]);
+  return items.size() == ends.size() ? items[output] : given;
 }
 
-void read_loss(const Config& given, Conventions& conventions) {
-  if (!given.is_set()) return;
-  const Choice choice(given);
+/// Covey's name for it. Empty if Covey lacks it, which `conventions` then say.
+std::string loss_for(const Choice& choice, const Value& output, Conventions& conventions) {
   const auto found = kLosses.find(choice.plain_name());
-  const std::string problem =
-      found != kLosses.end() ? misfit(choice, found->second, conventions.ending()) : "";
-  if (found == kLosses.end() || !problem.empty()) {
-    conventions.needs["loss"] =
-        fmt::format("was compiled with the loss {}{}, which Covey lacks", choice.text(),
-                    problem.empty() ? "" : " and " + problem);
-    return;
+  const std::string problem = found != kLosses.end() ? misfit(choice, found->second, output) : "";
+  if (found != kLosses.end() && problem.empty()) return found->second;
+  conventions.needs["loss"] = fmt::format("was compiled with the loss {}{}, which Covey lacks",
+                                          choice.text(), problem.empty() ? "" : " and " + problem);
+  return "";
+}
+
+/// Covey has one value of such an option for all outputs of classes. Empty stands for none.
+void agree_on(const std::string& option, const std::set<std::string>& values,
+              Conventions& conventions) {
+  if (values.size() > 1)
+    conventions.needs[option] = "was compiled with losses that differ in this setting";
+  else if (!values.empty() && !values.begin()->empty())
+    conventions.defaults[option] = *values.begin();
+}
+
+void read_losses(const Config& compiled, const std::vector<End>& ends,
+                 const std::vector<Value>& outputs, Conventions& conventions) {
+  if (!compiled["loss"].is_set()) return;
+  std::vector<std::string> losses(ends.size()), weights(ends.size(), "0");
+  std::set<std::string> shares, labels;
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    const Config given = for_output(compiled["loss"], ends, i);
+    const Ending ending = outputs[i].ending;  // which is all that tells of one that is not trained
+    losses[i] = ending == Ending::none      ? "mse"
+                : ending == Ending::sigmoid ? "bce"
+                                            : "cross-entropy";
+    if (!given.is_set()) continue;
+    const Choice choice(given);
+    losses[i] = loss_for(choice, outputs[i], conventions);
+    const Config weight = for_output(compiled["loss_weights"], ends, i);
+    weights[i] = weight.is_number() ? spelled(weight) : "1";
+    if (losses[i] != "cross-entropy" && losses[i] != "bce") continue;
+    const Config share = choice.config["label_smoothing"], label = choice.config["ignore_class"];
+    shares.insert(share.is_set() ? spelled(share) : "");
+    labels.insert(label.is_null() ? "" : std::to_string(label.integer()));
   }
-  conventions.defaults["loss"] = found->second;
-  if (const Config share = choice.config["label_smoothing"]; share.is_set())
-    conventions.defaults["label-smoothing"] = spelled(share);
-  if (const Config label = choice.config["ignore_class"]; !label.is_null())
-    conventions.defaults["ignore-label"] = std::to_string(label.integer());
+  if (!conventions.needs.contains("loss"))
+    conventions.defaults["loss"] = fmt::format("{}", fmt::join(losses, ","));
+  if (std::ranges::count(weights, "1") < std::ssize(weights))
+    conventions.defaults["loss-weights"] = fmt::format("{}", fmt::join(weights, ","));
+  agree_on("label-smoothing", shares, conventions);
+  agree_on("ignore-label", labels, conventions);
 }
 
 void read_rate(const Config& config, Conventions& conventions) {
@@ -155,12 +187,11 @@ void read_optimizer(const Config& given, Conventions& conventions) {
 
 }  // namespace
 
-Conventions conventions_from(const Config& compiled, Ending ending) {
-  Conventions conventions{.endings = {ending}, .defaults = {{"formulas", "keras"}}};
-  read_loss(for_the_output(compiled["loss"]), conventions);
-  if (const Config weight = for_the_output(compiled["loss_weights"]);
-      weight.is_number() && weight.number() != 1)
-    conventions.defaults["loss-weights"] = spelled(weight);
+Conventions conventions_from(const Config& compiled, const std::vector<End>& ends,
+                             const std::vector<Value>& outputs) {
+  Conventions conventions{.defaults = {{"formulas", "keras"}}};
+  for (const Value& output : outputs) conventions.endings.push_back(output.ending);
+  read_losses(compiled, ends, outputs, conventions);
   read_optimizer(compiled["optimizer"].otherwise(compiled["optimizer_config"]), conventions);
   return conventions;
 }

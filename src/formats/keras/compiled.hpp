@@ -1,12 +1,12 @@
 #pragma once
 
-#include "formats/keras/config.hpp"
-#include "model/conventions.hpp"
+#include "formats/keras/wiring.hpp"
 
 namespace covey::keras {
 
-/// The arguments of `compile` as defaults of a run, for a model with this ending. What Covey lacks
-/// becomes an option that training needs, so the model still predicts.
-Conventions conventions_from(const Config& compiled, Ending ending);
+/// The arguments of `compile` as defaults of a run, for a model with these outputs. What Covey
+/// lacks becomes an option that training needs, so the model still predicts.
+Conventions conventions_from(const Config& compiled, const std::vector<End>& ends,
+                             const std::vector<Value>& outputs);
 
 }  // namespace covey::keras

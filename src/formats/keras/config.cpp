@@ -111,6 +111,15 @@ std::vector<Index> Config::integers() const {
   return all;
 }
 
+Shape Config::shape() const {
+  Shape sides;
+  for (const Value* at = value_.get(); at->is_array() && !at->empty(); at = &at->front()) {
+    if (sides.rank() == Shape::kMostAxes) reject("an array of fewer axes");
+    sides.append(std::ssize(*at));
+  }
+  return sides;
+}
+
 void Config::reject(std::string_view wanted) const {
   refuse("{} must be {}, not {:.40}", key_, wanted, value_->dump(-1, ' ', true));
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/index.hpp"
+#include "base/shape.hpp"
 
 namespace covey::keras {
 
@@ -46,6 +46,8 @@ class Config {
   /// All that are in it, however its lists and arrays nest.
   std::vector<double> numbers() const;
   std::vector<Index> integers() const;
+  /// Of the array that it is.
+  Shape shape() const;
 
   const nlohmann::ordered_json& json() const { return *value_; }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "formats/keras/archive.hpp"
+#include "formats/keras/inputs.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/keras/original.hpp"
 
@@ -70,15 +71,16 @@ void upgrade(const SavedLayer& layer, Json& entry) {
 
 /// An .h5 names no modules. Keras 3 finds layers without them, but not models and operators.
 void name_module(const SavedLayer& layer, Json& entry) {
-  const bool is_operator = layer.config.items().size() == 1;  // its name
   if (layer.is_sequential()) {
     entry["module"] = "keras";
   } else if (layer.is_model()) {
     entry.update({{"module", "keras.src.models.functional"},
                   {"class_name", "Functional"},
                   {"registered_name", "Functional"}});
-  } else if (is_operator) {
-    entry.update({{"module", "keras.src.ops.numpy"}, {"registered_name", layer.type}});
+  }
+  for (const auto& [module, rules] : operation_rules()) {
+    if (layer.is_operation() && std::ranges::count(rules, layer.type, &Rule::family) > 0)
+      entry.update({{"module", "keras.src.ops." + module}, {"registered_name", layer.type}});
   }
 }
 
@@ -96,15 +98,36 @@ void fit_to_weights(const SavedLayer& layer, Json& entry, const NamedArrays& wei
   }
 }
 
+/// Gives the inputs the sides of the run's samples. Returns whether any had others.
+bool resize(std::vector<ModelInput>& inputs, const std::vector<Shape>& samples) {
+  bool has_changed = false;
+  for (std::size_t i = 0; i < std::min(inputs.size(), samples.size()); ++i) {
+    const Shape sides = inputs[i].is_turned ? samples[i].channels_first() : samples[i];
+    const auto fits = [](Index side, Index is) { return side == 0 || side == is; };
+    if (sides.rank() != inputs[i].declared.rank() ||
+        std::ranges::equal(inputs[i].declared, sides, fits))
+      continue;
+    inputs[i].declared = sides;
+    has_changed = true;
+  }
+  return has_changed;
+}
+
 /// For a run on samples of another size. The inputs of nested models are left open.
-void fit_to_input(const SavedLayer& layer, Json& entry, const Shape& input) {
+void fit_to_inputs(const SavedLayer& layer, Json& entry, const std::vector<ModelInput>& inputs) {
   entry.erase("build_config");
   Json& config = entry["config"];
   const bool is_nested = layer.is_model() ? !layer.path.empty() : layer.path != layer.name;
+  const auto named =
+      std::ranges::find(inputs, layer.name, [](const auto& in) { return in.end.layer; });
+  const ModelInput& input = named != inputs.end() ? *named : inputs.front();
+  const int first = input.is_turned ? 1 : 0;
   for (const char* key : {"batch_shape", "batch_input_shape", "build_input_shape"}) {
     if (!config.contains(key) || !config[key].is_array()) continue;
-    for (int axis = 0; axis + 2 < std::ssize(config[key]) && axis < input.rank(); ++axis) {
-      config[key][axis + 1] = is_nested ? Json() : Json(input[axis]);
+    for (int axis = first;
+         axis - first + 2 < std::ssize(config[key]) && axis < input.declared.rank(); ++axis) {
+      const Index side = is_nested ? 0 : input.declared[axis];
+      config[key][axis + 1] = side == 0 ? Json() : Json(side);
     }
   }
 }
@@ -118,39 +141,30 @@ NamedArrays variables_for(const SavedLayer& model, const Config& others, NamedAr
       refuse("the run's copy of {:?} is damaged", other["name"].text());
     weights[other["name"].text()] = {{dims.begin(), dims.end()}, {values.begin(), values.end()}};
   }
-  model.for_each([&](const SavedLayer& layer) {
-    for (const Variable& variable : layer.variables) {
-      if (!weights.contains(variable.name)) refuse("the run has no weights {:?}", variable.name);
-    }
-  });
+  for (const Variable& variable : model.all_variables()) {
+    if (!weights.contains(variable.name)) refuse("the run has no weights {:?}", variable.name);
+  }
   return weights;
 }
 
 NamedArrays by_path(const SavedLayer& model, NamedArrays by_name) {
   NamedArrays arrays;
-  model.for_each([&](const SavedLayer& layer) {
-    for (const Variable& variable : layer.variables)
-      arrays[variable.path] = std::move(by_name[variable.name]);
-  });
+  for (const Variable& variable : model.all_variables())
+    arrays[variable.path] = std::move(by_name[variable.name]);
   return arrays;
 }
 
-bool has_other_size(const Shape& declared, const Shape& input) {
-  if (declared.rank() != input.rank()) return false;
-  return !std::ranges::equal(declared, input,
-                             [](Index side, Index is) { return side == 0 || side == is; });
-}
-
 Json configuration(const SavedModel& saved, const SavedLayer& model, const NamedArrays& variables,
-                   const Shape& input) {
+                   const std::vector<Shape>& samples) {
   const bool is_from_h5 = !saved.model.has("module");
-  const bool is_resized = has_other_size(model.input(), input);
+  std::vector<ModelInput> inputs = inputs_of(model);
+  const bool is_resized = resize(inputs, samples);
   Json all = saved.model.json();
   for_each_entry(model, all, [&](const SavedLayer& layer, Json& entry) {
     if (is_from_h5 && !saved.is_of_keras_3()) upgrade(layer, entry);
     if (is_from_h5) name_module(layer, entry);
     fit_to_weights(layer, entry, variables);
-    if (is_resized) fit_to_input(layer, entry, input);
+    if (is_resized) fit_to_inputs(layer, entry, inputs);
   });
   return all;
 }
@@ -167,7 +181,8 @@ std::string original_of(const SavedModel& saved, const NamedArrays& other_variab
   return original.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string encode(const ModelFile& file, const Shape& input, const NamedArrays& weights) {
+std::string encode(const ModelFile& file, const std::vector<Shape>& inputs,
+                   const NamedArrays& weights) {
   if (!file.original.starts_with("{\"keras_version\""))
     refuse("only a model that came from Keras can go back as .keras; export this one as .onnx");
   const Config original = Config::parse(file.original);
@@ -179,7 +194,7 @@ std::string encode(const ModelFile& file, const Shape& input, const NamedArrays&
                                             ? saved.version
                                             : kFirstOfKeras3}};
   try {
-    const std::string config = configuration(saved, model, variables, input).dump();
+    const std::string config = configuration(saved, model, variables, inputs).dump();
     return encode_archive(metadata.dump(), config, by_path(model, std::move(variables)));
   } catch (const Json::exception& error) {
     refuse("the model's configuration is not as Keras writes it: {}", error.what());

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.hpp"
+#include "base/error.hpp"
 #include "formats/keras/archive.hpp"
 #include "formats/keras/compiled.hpp"
+#include "formats/keras/inputs.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/keras/legacy_file.hpp"
 #include "formats/keras/original.hpp"
-#include "formats/keras/wiring.hpp"
 #include "hdf5/reading.hpp"
 
 namespace covey::keras {
@@ -17,17 +17,10 @@ namespace {
 
 /// Settings of any layer that Covey would otherwise pass over in silence.
 bool is_lacking(const std::string& key) {
-  constexpr std::array<std::string_view, 11> kKeys{"activity_regularizer",
-                                                   "adjustment",
-                                                   "antialias",
-                                                   "crop_to_aspect_ratio",
-                                                   "lora_rank",
-                                                   "pad_to_aspect_ratio",
-                                                   "quantization_config",
-                                                   "renorm",
-                                                   "rms_scaling",
-                                                   "threshold",
-                                                   "virtual_batch_size"};
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"activity_regularizer", "adjustment", "antialias", "crop_to_aspect_ratio", "lora_rank",
+       "mask_zero", "pad_to_aspect_ratio", "quantization_config", "renorm", "rms_scaling",
+       "sliding_window", "threshold", "use_gate", "virtual_batch_size"});
   return key.ends_with("_constraint") || std::ranges::count(kKeys, key) > 0;
 }
 
@@ -42,14 +35,13 @@ std::string problem_of(const SavedLayer& layer) {
   if (layer.type == "Lambda") return "its Python code is never run";
   if (layer.is_custom) return "it is a custom class, whose Python code is never run";
   if (layer.is_model() || layer.type == "InputLayer") return "";
-  if (layer.type.starts_with("Random")) return "take it out, and give --augment";
-  if (rule_for(layer) == nullptr) return "Covey has no such layer";
+  if (rule_for(layer) == nullptr)
+    return fmt::format("Covey has no {:.80}", layer.config["function"].text("such layer"));
   for (const Config& setting : layer.config.items()) {
     if (is_lacking(setting.key()) && setting.is_set())
       return fmt::format("Covey has no {:.80}", setting.key());
   }
   if (is_quantized(layer.config["dtype"])) return "its weights are quantised";
-  if (layer.config["data_format"].text("") == "channels_first") return "its channels come first";
   if (const Config function = layer.config["activation"]; !is_known_activation(function)) {
     const Config name = function.is_text()             ? function
                         : function["config"].is_text() ? function["config"]
@@ -71,41 +63,40 @@ void refuse_unsupported(const SavedLayer& model) {
   if (!model.is_model()) refuse("it holds a {:?}, which is no model", model.type);
 }
 
-/// The input as data will have it. Covey's samples have spatial axes, and any size for a start
-/// where the model leaves that open. Two axes are a grey image, unless the model has layers for
-/// series.
-Shape sample_for(const SavedLayer& model, Shape sides) {
-  constexpr std::array<Index, 4> kOpenSide{0, 4096, 256, 64};
-  if (sides.channels() == 0) refuse("its input has no fixed number of channels");
-  for (int axis = 0; axis < sides.rank(); ++axis) {
-    if (sides[axis] == 0) sides[axis] = kOpenSide.at(sides.rank() - 1);
+/// The samples, in the shapes that the first layers expect.
+std::vector<Value> add_inputs(ModelBuilder& builder, const std::vector<ModelInput>& inputs) {
+  const auto name_of = [&](const ModelInput& input) {
+    return inputs.size() == 1 ? std::string("input") : input.end.name;
+  };
+  std::vector<Value> values;
+  values.reserve(inputs.size());
+  for (const ModelInput& input : inputs)
+    values.push_back(
+        {builder.add_input(name_of(input), input.sample), Ending::none, input.is_turned});
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Sides sides = sides_of(inputs[i].declared);
+    if (std::ssize(sides) == inputs[i].sample.rank()) continue;
+    if (!sides.empty()) sides.front() = -1;
+    values[i].layer = builder.add(
+        {name_of(inputs[i]) + ".rearrange", "rearrange", {values[i].layer}, {{"shape", sides}}});
   }
-  bool takes_series = false;
-  model.for_each([&](const SavedLayer& layer) { takes_series |= layer.spatial_axes() == 1; });
-  if (sides.rank() == 2 && !takes_series) return sides.with(1);
-  return sides.rank() == 1 ? sides.widened(3) : sides;
+  return values;
 }
 
-/// The sample, in the shape that the first layer expects.
-Value input_of(ModelBuilder& builder, const Shape& declared) {
-  const int rank = builder.shape(kInputLayer).rank();
-  if (rank == declared.rank()) return {};
-  const std::vector sides =
-      declared.rank() == 1 ? std::vector{Index{-1}} : std::vector{Index{-1}, declared[1]};
-  return {builder.add({"input.rearrange", "rearrange", {kInputLayer}, {{"shape", sides}}})};
-}
-
-/// Whether a layer that scales comes before any with weights of its own.
-bool rescales_its_input(const SavedLayer& model) {
-  std::optional<bool> answer;
-  model.for_each([&](const SavedLayer& layer) {
-    if (answer) return;
-    if (layer.type == "Rescaling" || layer.type == "Normalization")
-      answer = true;
-    else if (!layer.variables.empty())
-      answer = false;
-  });
-  return answer.value_or(false);
+/// A layer that gives several has them numbered.
+std::vector<Port> output_ports(const std::vector<End>& ends, const std::vector<Value>& outputs) {
+  const auto is_tensor = [](const Value& value) { return value.constant.is_null(); };
+  if (ends.empty() || ends.size() != outputs.size() || !std::ranges::all_of(outputs, is_tensor))
+    refuse("the model's outputs are not tensors of its layers");
+  std::vector<Port> ports;
+  std::map<std::string, int> counts;
+  for (const End& end : ends) {
+    const int count = ++counts[end.name];
+    ports.push_back({count > 1 ? fmt::format("{}_{}", end.name, count) : end.name,
+                     outputs[ports.size()].layer});
+  }
+  if (ports.size() == 1) ports.front().name = "output";
+  return ports;
 }
 
 }  // namespace
@@ -115,18 +106,19 @@ bool is_model(const std::string& path) { return is_legacy_file(path) || is_archi
 ImportedModel import_saved(const SavedModel& saved, const std::string& path) {
   const SavedLayer model = SavedLayer::read(saved.model);
   refuse_unsupported(model);
-  const Shape declared = model.input();
-  Translation translation{
-      {path, sample_for(model, declared)}, saved.read_weights(model), saved.is_of_keras_3()};
+  const std::vector<ModelInput> inputs = inputs_of(model);
+  Translation translation{ModelBuilder(path), saved.read_weights(model), saved.is_of_keras_3()};
   const std::vector<Value> outputs =
-      translate_model(translation, model, {input_of(translation.builder, declared)});
-  if (outputs.size() != 1 || outputs.front().number)
-    refuse("the model has {}, but Covey trains for one", counted(std::ssize(outputs), "output"));
+      translate_model(translation, model, add_inputs(translation.builder, inputs));
+  const std::vector<End> ends = ends_of(model, "output_layers");
+  const std::vector<Port> ports = output_ports(ends, outputs);
 
-  Conventions conventions = conventions_from(saved.compiled, outputs.front().ending);
-  if (rescales_its_input(model)) conventions.defaults["pixel-scale"] = "1";
-  ImportedModel imported =
-      translation.builder.finish({{"output", outputs.front().layer}}, conventions);
+  Conventions conventions = conventions_from(saved.compiled, ends, outputs);
+  if (std::ranges::any_of(inputs, &ModelInput::is_raw)) conventions.defaults["pixel-scale"] = "1";
+  ImportedModel imported = translation.builder.finish(ports, conventions);
+  for (const auto& [name, array] : imported.weights) {
+    if (translation.weights.erase(name) == 0) refuse("a layer's name does not suit {:?}", name);
+  }
   imported.file.original = original_of(saved, translation.weights);
   return imported;
 }

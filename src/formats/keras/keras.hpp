@@ -15,7 +15,8 @@ ImportedModel import_file(const std::string& path);
 ImportedModel import_saved(const SavedModel& saved, const std::string& path);
 
 /// The bytes of a .keras file of the model that `file` was imported from, with these weights and
-/// for inputs of this shape.
-std::string encode(const ModelFile& file, const Shape& input, const NamedArrays& weights);
+/// for inputs of these shapes.
+std::string encode(const ModelFile& file, const std::vector<Shape>& inputs,
+                   const NamedArrays& weights);
 
 }  // namespace covey::keras

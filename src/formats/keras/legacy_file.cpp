@@ -36,21 +36,13 @@ std::vector<std::string> weight_names_in(const HighFive::Group& group) {
   return names;
 }
 
-/// A nested model lists the variables of all its layers together, the trainable ones first.
-std::vector<Variable> listed_variables(const SavedLayer& outer) {
-  std::vector<Variable> all;
-  outer.for_each([&](const SavedLayer& layer) {
-    std::ranges::copy(layer.variables, std::back_inserter(all));
-  });
-  std::ranges::stable_partition(all, &Variable::is_trainable);
-  return all;
-}
-
 NamedArrays read_weights(const HighFive::File& opened, const SavedLayer& model) {
   VariableFile file(opened);
   NamedArrays weights;
   for (const SavedLayer& layer : model.layers) {
-    const std::vector<Variable> variables = listed_variables(layer);
+    // A nested model lists the variables of all its layers together, the trainable ones first.
+    std::vector<Variable> variables = layer.all_variables();
+    std::ranges::stable_partition(variables, &Variable::is_trainable);
     if (variables.empty()) continue;
     const std::string path = "model_weights/" + layer.name;
     const std::optional<HighFive::Group> group = file.group(path);

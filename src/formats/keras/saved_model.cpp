@@ -44,6 +44,20 @@ constexpr std::array kRoles{
     Role{"Normalization", "variance", "", false},
     Role{"Normalization", "count", "", false},
     Role{"PReLU", "alpha"},
+    Role{"Embedding", "embeddings"},
+    Role{"EinsumDense", "kernel"},
+    Role{"EinsumDense", "bias", "bias_axes"},
+    Role{"AdditiveAttention", "scale", "use_scale"},
+    Role{"Attention", "scale", "use_scale"},
+    Role{"Attention", "concat_score_weight", "score_mode"},
+    Role{"MultiHeadAttention", "query/kernel"},
+    Role{"MultiHeadAttention", "query/bias", "use_bias"},
+    Role{"MultiHeadAttention", "key/kernel"},
+    Role{"MultiHeadAttention", "key/bias", "use_bias"},
+    Role{"MultiHeadAttention", "value/kernel"},
+    Role{"MultiHeadAttention", "value/bias", "use_bias"},
+    Role{"MultiHeadAttention", "output/kernel"},
+    Role{"MultiHeadAttention", "output/bias", "use_bias"},
 };
 
 /// A capital starts a word where a small letter is beside it: "ReLU" is "re_lu", "Conv2D" "conv2d".
@@ -60,17 +74,42 @@ std::string snake_case(std::string_view type) {
   return lowercase(name);
 }
 
+bool has_role(const SavedLayer& layer, const Role& role) {
+  const Config setting = layer.config[role.unless_off];
+  if (setting.key() == "score_mode") return setting.text("dot") == "concat";
+  return !layer.config.has(role.unless_off) || setting.is_set();
+}
+
 std::vector<Variable> variables_of(const SavedLayer& layer, const std::string& group) {
   std::vector<Variable> all;
+  std::map<std::string, int> counts;  // by part
   const std::string family = layer.family();
   if (family == "Normalization" && !layer.config["mean"].is_null()) return all;  // it was told them
   for (const Role& role : kRoles) {
-    if (role.family != family || !layer.config[role.unless_off].flag(true)) continue;
+    if (role.family != family || !has_role(layer, role)) continue;
+    const std::size_t slash = role.name.find('/');
+    const std::string part =
+        slash == std::string::npos ? "" : fmt::format("{}_dense/", role.name.substr(0, slash));
     all.push_back({std::string(role.name), fmt::format("{}/{}", layer.path, role.name),
-                   fmt::format("{}vars/{}", group, all.size()),
+                   fmt::format("{}{}vars/{}", group, part, counts[part]++),
                    role.is_trainable && layer.config["trainable"].flag(true)});
   }
   return all;
+}
+
+/// The variables of the layers so far, by their class and name.
+using Earlier = std::multimap<std::string, std::vector<Variable>>;
+
+/// A layer that is in several models is marked from the second on, and maybe not in the first.
+void share_variables(SavedLayer& layer, bool is_marked, Earlier& earlier) {
+  const std::string key = layer.type + '/' + layer.name;
+  if (layer.variables.empty()) return;
+  if (!is_marked || !earlier.contains(key)) {
+    earlier.emplace(key, layer.variables);
+    return;
+  }
+  if (earlier.count(key) > 1) refuse("the shared layer {:?} needs a name of its own", layer.path);
+  layer.variables = earlier.find(key)->second;
 }
 
 SavedLayer read_entry(const Config& entry) {
@@ -83,7 +122,7 @@ SavedLayer read_entry(const Config& entry) {
 }
 
 /// In a .keras file, a layer's group is named after its class, and numbered from the second on.
-void read_layers(SavedLayer& model, const std::string& group) {
+void read_layers(SavedLayer& model, const std::string& group, Earlier& earlier) {
   const Config entries = model.config.is_list() ? model.config : model.config["layers"];
   if (!entries.is_list()) refuse("the model {:?} lists no layers", model.name);
   std::map<std::string, int> counts;
@@ -99,8 +138,19 @@ void read_layers(SavedLayer& model, const std::string& group) {
         snake_case(layer.is_model() && !layer.is_sequential() ? "Functional" : layer.type),
         count > 0 ? fmt::format("_{}", count) : "");
     layer.variables = variables_of(layer, own_group);
-    if (layer.is_model() && !layer.is_custom) read_layers(layer, own_group);
+    share_variables(layer, entry.has("shared_object_id"), earlier);
+    if (layer.is_model() && !layer.is_custom) read_layers(layer, own_group, earlier);
   }
+}
+
+/// Only those are known that take nothing but tensors and numbers.
+std::string operation_called(const std::string& function) {
+  static const std::map<std::string, std::string> kOperations{
+      {"__operators__.add", "Add"},  {"math.add", "Add"},         {"math.subtract", "Subtract"},
+      {"math.multiply", "Multiply"}, {"math.truediv", "Divide"},  {"math.divide", "Divide"},
+      {"math.pow", "Power"},         {"math.maximum", "Maximum"}, {"math.minimum", "Minimum"},
+      {"math.exp", "Exp"},           {"math.sqrt", "Sqrt"},       {"math.abs", "Abs"}};
+  return kOperations.contains(function) ? kOperations.at(function) : "";
 }
 
 std::size_t place_of_dimensions(const std::string& type) {
@@ -118,11 +168,17 @@ bool is_custom(const Config& entry) {
 
 SavedLayer SavedLayer::read(const Config& entry) {
   SavedLayer model = read_entry(entry);
-  if (model.is_model() && !model.is_custom) read_layers(model, "");
+  Earlier earlier;
+  if (model.is_model() && !model.is_custom) read_layers(model, "", earlier);
   return model;
 }
 
+bool SavedLayer::is_operation() const {
+  return type == "TFOpLambda" || (!is_model() && type != "InputLayer" && !config.has("trainable"));
+}
+
 std::string SavedLayer::family() const {
+  if (type == "TFOpLambda") return operation_called(config["function"].text());
   const std::size_t place = place_of_dimensions(type);
   return place == std::string::npos ? type : std::string(type).erase(place, 2);
 }
@@ -132,21 +188,14 @@ int SavedLayer::spatial_axes() const {
   return place == std::string::npos ? 0 : type[place] - '0';
 }
 
-// A Sequential may have it from its first layer, or from the first data that it met.
-Shape SavedLayer::input() const {
-  Config sides = config["build_input_shape"];
-  for (const SavedLayer* first = this; sides.is_null() && !first->layers.empty();) {
-    first = &first->layers.front();
-    sides = first->config["batch_shape"].otherwise(first->config["batch_input_shape"]);
-  }
-  const std::vector<Config> items = sides.items();
-  if (items.empty()) refuse("the model was never built; begin it with a keras.Input");
-  if (items.size() < 2 || items.size() > 5)
-    refuse("the model's input must have 1 to 4 axes after the batch");
-  Shape shape;
-  for (const Config& side : std::span(items).subspan(1))
-    shape.append(std::max<Index>(side.integer(0), 0));
-  return shape;
+std::vector<Variable> SavedLayer::all_variables() const {
+  std::vector<Variable> all;
+  std::set<std::string> names;
+  for_each([&](const SavedLayer& layer) {
+    std::ranges::copy_if(layer.variables, std::back_inserter(all),
+                         [&](const Variable& each) { return names.insert(each.name).second; });
+  });
+  return all;
 }
 
 void SavedLayer::for_each(const std::function<void(const SavedLayer&)>& visit) const {

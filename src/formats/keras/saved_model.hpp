@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "base/arrays.hpp"
-#include "base/shape.hpp"
 #include "formats/keras/config.hpp"
 
 namespace covey::keras {
@@ -12,9 +11,10 @@ namespace covey::keras {
 /// An .h5 does not say so of its layers, loss and optimiser.
 bool is_custom(const Config& entry);
 
-/// One of a layer's arrays. Files list them in a fixed order, and not reliably by name.
+/// One of a layer's arrays. Files list them in a fixed order, and not reliably by name. A layer
+/// that is in several models has the same ones in each.
 struct Variable {
-  std::string role;  ///< "kernel"
+  std::string role;  ///< "kernel", or "query/kernel" in a part of the layer
   std::string name;  ///< among a run's weights: "base/conv2d/kernel"
   std::string path;  ///< in the HDF5 of a .keras file: "layers/functional/layers/conv2d/vars/0"
   bool is_trainable = true;
@@ -36,13 +36,16 @@ struct SavedLayer {
 
   bool is_sequential() const { return type == "Sequential"; }
   bool is_model() const { return is_sequential() || type == "Functional" || type == "Model"; }
-  /// Its class without the dimensions: "ConvTranspose".
+  /// Whether it is one of `keras.ops`, or in Keras 2 one of TensorFlow's functions.
+  bool is_operation() const;
+  bool has_channels_first() const { return config["data_format"].text("") == "channels_first"; }
+  /// Its class without the dimensions: "ConvTranspose". TensorFlow's `math.add` is "Add".
   std::string family() const;
   /// Those dimensions, or 0.
   int spatial_axes() const;
 
-  /// The sides of a model's input after the batch. Those that it leaves open are 0.
-  Shape input() const;
+  /// Its own and those of all within it, each once.
+  std::vector<Variable> all_variables() const;
   /// Itself, and then all within it, in the order of the file.
   void for_each(const std::function<void(const SavedLayer&)>& visit) const;
 };

@@ -13,13 +13,12 @@ class VariableFile {
  public:
   explicit VariableFile(HighFive::File file);
 
-  /// Nothing unless it is there, within this file.
+  /// Whether it is there, within this file.
+  bool has(const std::string& path) const;
   std::optional<HighFive::Group> group(const std::string& path) const;
   Array read(const std::string& path);
 
  private:
-  bool has(const std::string& path) const;
-
   HighFive::File file_;
   double unread_bytes_;
 };

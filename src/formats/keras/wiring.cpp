@@ -13,33 +13,39 @@ using Values = std::vector<Value>;
 /// Nested models that call each other twice could otherwise take for ever.
 constexpr Index kMostSteps = 2'000'000;
 
-/// A number, or an output of a call of a layer.
+/// A constant, or an output of a call of a layer.
 struct Argument {
-  std::string layer;
+  std::string keyword, layer;
   Index call = 0, output = 0;
-  std::optional<double> number;
+  Config constant;
 };
 
 struct Arguments {
   std::vector<Argument> all;
-  bool is_inference = false;
+  Keywords keywords;
 };
 
-/// Keras 2 writes a tensor as [layer, call, output, keywords], with a number in the place of the
+bool is_constant(const Config& config) {
+  return config.is_list() ? config.is_set() && std::ranges::all_of(config.items(), is_constant)
+                          : config.is_number();
+}
+
+/// Keras 2 writes a tensor as [layer, call, output, keywords], with the value in the place of the
 /// output if it is a constant. Keras 3 puts the first three in a table.
 void collect(const Config& config, Arguments& found) {
-  if (config.is_number()) return found.all.push_back({.number = config.number()});
-  if (config.key() == "training") found.is_inference = !config.flag(true);
-  if (!config.is_list() && !config.is_table()) return;
-  if (config["config"].has("keras_history"))
-    return collect(config["config"]["keras_history"], found);
-  std::vector<Config> items = config.items();
-  if (config.is_list() && items.size() >= 3 && items[0].is_text()) {
-    found.all.push_back(items[0].text() == "_CONSTANT_VALUE"
-                            ? Argument{.number = items[2].number()}
-                            : Argument{items[0].text(), items[1].integer(), items[2].integer()});
+  found.keywords.emplace(config.key(), config);
+  if (is_constant(config)) return found.all.push_back({config.key(), "", 0, 0, config});
+  const Config list = config["config"]["keras_history"].otherwise(config);
+  if (!list.is_list() && (!list.is_table() || list.has("class_name"))) return;
+  std::vector<Config> items = list.items();
+  if (list.is_list() && items.size() >= 3 && items[0].is_text()) {
+    found.all.push_back(
+        items[0].text() == "_CONSTANT_VALUE"
+            ? Argument{.constant = items[2]}
+            : Argument{config.key(), items[0].text(), items[1].integer(), items[2].integer()});
     items.erase(items.begin(), items.begin() + 3);
   }
+  std::ranges::stable_sort(items, {}, &Config::key);  // as Keras flattens a dictionary
   for (const Config& item : items) collect(item, found);
 }
 
@@ -68,12 +74,14 @@ class Results {
   /// Nothing while one of them is not there.
   std::optional<Values> values_of(const Arguments& arguments) {
     Values values;
-    for (const auto& [layer, call, output, number] : arguments.all) {
+    for (const auto& [keyword, layer, call, output, constant] : arguments.all) {
       const auto index = static_cast<std::size_t>(call - first_calls_.at(layer));
-      if (!number && (index >= count(layer) ||
-                      static_cast<std::size_t>(output) >= calls_[layer][index].size()))
+      if (constant.is_null() && (index >= count(layer) ||
+                                 static_cast<std::size_t>(output) >= calls_[layer][index].size()))
         return std::nullopt;
-      values.push_back(number ? Value{.number = number} : calls_[layer][index][output]);
+      values.push_back(constant.is_null() ? calls_[layer][index][output]
+                                          : Value{.constant = constant});
+      values.back().keyword = keyword;
     }
     return values;
   }
@@ -87,10 +95,10 @@ class Wiring {
  public:
   explicit Wiring(Translation& translation) : translation_(translation) {}
 
-  Values call(const SavedLayer& layer, Values operands, Mode mode) {
+  Values call(const SavedLayer& layer, Values operands, Mode mode, const Keywords& keywords = {}) {
     spend(1 + std::ssize(operands));
     if (layer.type == "InputLayer") return operands;
-    if (!layer.is_model()) return {translated(layer, std::move(operands), mode)};
+    if (!layer.is_model()) return translated({translation_, layer, mode, keywords}, operands);
     // In Keras 3, only a layer's own flag counts.
     mode.is_frozen |= !translation_.is_of_keras_3 && !layer.config["trainable"].flag(true);
     if (!layer.is_sequential()) return functional(layer, operands, mode);
@@ -104,23 +112,12 @@ class Wiring {
     if (steps_ > kMostSteps) refuse("its layers are called too often");
   }
 
-  Value translated(const SavedLayer& layer, Values operands, Mode mode) {
+  static Values translated(const LayerCall& use, const Values& operands) {
     try {
-      LayerCall use{translation_, layer, std::move(operands), mode};
-      for (Value& operand : use.operands) {
-        if (operand.ending != Ending::none) operand = {applied(use, operand)};
-      }
-      return rule_for(layer)->translate(use);
+      return translate_call(use, operands);
     } catch (const Error& error) {
-      refuse("cannot take the layer {:?} ({}): {}", layer.path, layer.type, error.what());
+      refuse("cannot take the layer {:?} ({}): {}", use.layer.path, use.layer.type, error.what());
     }
-  }
-
-  /// The function did not end the model after all.
-  static int applied(const LayerCall& use, const Value& value) {
-    const std::string name(name_of(value.ending, kEndingNames));
-    if (value.ending != Ending::sigmoid) return use.step(name, {value.layer});
-    return use.step("activation", {value.layer}, {{"activation", name}});
   }
 
   Values functional(const SavedLayer& model, const Values& inputs, Mode mode) {
@@ -165,8 +162,10 @@ class Wiring {
     const auto operands = next < calls.size() ? results.values_of(calls[next]) : std::nullopt;
     if (!operands) return false;
     // Keras 3's fit overrides what the call says.
-    mode.is_inference |= !translation_.is_of_keras_3 && calls[next].is_inference;
-    results.add(layer.name, call(layer, *operands, mode));
+    const Keywords& keywords = calls[next].keywords;
+    if (!translation_.is_of_keras_3 && keywords.contains("training"))
+      mode.is_inference |= !keywords.at("training").flag(true);
+    results.add(layer.name, call(layer, *operands, mode, keywords));
     return true;
   }
 
@@ -174,7 +173,39 @@ class Wiring {
   Index steps_ = 0;
 };
 
+/// Where a layer's call has an output of `source`, if one has.
+std::optional<std::size_t> place_of(const std::string& source, const SavedLayer& layer) {
+  for (const Config& given : layer.calls.items()) {
+    const std::vector<Argument> all = arguments_in(given).all;
+    const auto found = std::ranges::find(all, source, &Argument::layer);
+    if (found != all.end()) return found - all.begin();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::vector<End> ends_of(const SavedLayer& model, const std::string& key) {
+  if (model.is_sequential()) return {End{}};
+  std::vector<End> ends;
+  for (const Argument& end : arguments_in(model.config[key]).all)
+    ends.push_back({end.keyword == key ? end.layer : end.keyword, end.layer});
+  return ends;
+}
+
+std::vector<const SavedLayer*> way_of(const SavedLayer& model, std::size_t input) {
+  if (!model.is_model()) return {&model};
+  const std::vector<End> inputs = ends_of(model, "input_layers");
+  std::string last = input < inputs.size() ? inputs[input].layer : "";
+  std::vector<const SavedLayer*> way;
+  for (const SavedLayer& layer : model.layers) {
+    const auto place = model.is_sequential() ? 0 : place_of(last, layer);
+    if (!place || layer.type == "InputLayer") continue;
+    std::ranges::copy(way_of(layer, *place), std::back_inserter(way));
+    last = layer.name;
+  }
+  return way;
+}
 
 std::vector<Value> translate_model(Translation& translation, const SavedLayer& model,
                                    const std::vector<Value>& inputs) {

@@ -1,4 +1,4 @@
-// Activations, as layers and by name, and dropout.
+// Activations, as layers and by name.
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -24,7 +24,8 @@ const std::map<std::string, std::string> kFunctions{{"linear", "none"},
                                                     {"mish", "mish"},
                                                     {"hard_sigmoid", "hardsigmoid"},
                                                     {"hard_silu", "hardswish"},
-                                                    {"hard_swish", "hardswish"}};
+                                                    {"hard_swish", "hardswish"},
+                                                    {"exponential", "exp"}};
 
 std::optional<Ending> ending_called(const std::string& name) {
   const auto* found = std::ranges::find(kEndingNames, name);
@@ -43,117 +44,95 @@ ImportedLayer function(int x, const std::string& name, LayerCall::Attributes mor
   return {.type = "activation", .inputs = {x}, .attributes = std::move(more)};
 }
 
-Value named_function(const LayerCall& call) {
+Result named_function(const LayerCall& call) {
   return activated(call, function(call.input(), "none"));
 }
 
-Value leaky(const LayerCall& call, double slope) {
-  return {call.add(function(call.input(), "leaky_relu", {{"slope", slope}}))};
-}
-
-Value leaky_relu(const LayerCall& call) {
-  return leaky(call, call["negative_slope"].otherwise(call["alpha"]).number());
-}
-
-Value relu(const LayerCall& call) {
+Result relu(const LayerCall& call) {
   const double slope = call["negative_slope"].number(0);
-  const bool is_capped = !call["max_value"].is_null();
-  if (is_capped && slope != 0) refuse("it has both a max_value and a negative_slope");
-  if (slope != 0) return leaky(call, slope);
-  if (!is_capped) return {call.add(function(call.input(), "relu"))};
-  const double most = call["max_value"].number();
-  if (most < 1e-6) refuse("its max_value is {}", most);
-  return {
-      call.scaled(call.add(function(call.scaled(call.input(), {6 / most}), "relu6")), {most / 6})};
+  const Config most = call["max_value"];
+  if (slope == 0 && most.number(0) == 6) return {call.add(function(call.input(), "relu6"))};
+  const int y = slope != 0 ? leaky_relu(call).layer : call.add(function(call.input(), "relu"));
+  return {most.is_null() ? y : call.with("minimum", y, most.number())};
 }
 
-Value elu(const LayerCall& call) {
-  if (call["alpha"].number(1) != 1) refuse("its alpha is not 1");
-  return {call.add(function(call.input(), "elu"))};
+/// The input where it is above zero, and `below` elsewhere.
+Result rectified(const LayerCall& call, int below) {
+  const int is_above = call.step("less", {call.number(0), call.input()});
+  return {call.add({.type = "where", .inputs = {is_above, call.input(), below}})};
 }
 
-/// relu(x) + alpha (x - relu(x)), with an alpha for each channel or for each value.
-Value prelu(const LayerCall& call) {
-  const Shape shape = call.shape();
-  const bool is_by_channel =
-      std::ssize(call.array("alpha").values) == shape.channels() &&
-      std::cmp_equal(call.array("alpha").dims.empty() ? 1 : call.array("alpha").dims.back(),
-                     shape.channels());
-  const int x = is_by_channel ? call.input() : call.reshaped(call.input(), {-1});
-  const int above = call.step("activation", {x}, {{"activation", std::string("relu")}});
-  const int below = call.add({.type = "affine",
-                              .inputs = {call.step("add", {x, call.scaled(above, {-1})})},
-                              .parameters = {{"weight", call.take("alpha", "alpha_regularizer")},
-                                             {"bias", constant(call.shape(x).channels(), {0})}}});
-  const int sum = call.step("add", {above, below});
-  return {is_by_channel ? sum : call.reshaped(sum, {shape.begin(), shape.end()})};
+Result prelu(const LayerCall& call) {
+  const int alpha = call.fitted(call.parameter("alpha", 0));
+  return rectified(call, call.step("multiply", {call.input(), alpha}));
 }
 
-Value softmax(const LayerCall& call) {
-  call.require_last_axis();
-  return {call.input(), Ending::softmax};
-}
-
-Value dropped(const LayerCall& call, const std::string& type) {
-  if (call.mode.is_inference) return {call.input()};
-  return {call.add(
-      {.type = type, .inputs = {call.input()}, .attributes = {{"rate", call["rate"].number()}}})};
-}
-
-/// A side of 1 in its noise shape drops all along that axis together.
-Value dropout(const LayerCall& call) {
-  const std::vector<Config> noise = call["noise_shape"].items();
-  if (noise.empty()) return dropped(call, "dropout");
-  const Shape shape = call.shape();
-  if (std::ssize(noise) != shape.rank() + 1 || noise.front().integer(0) == 1)
-    refuse("its noise_shape must have a side for each axis, and None for the batch");
-  Shape drawn;
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    drawn.append(noise[axis + 1].integer(shape[axis]));
-  if (drawn.size<double>() == 1) return dropped(call, "drop_path");
-  if (drawn == Shape{shape.channels()}.widened(shape.rank())) return dropped(call, "drop_channels");
-  if (drawn != shape) refuse("its noise_shape drops neither samples, channels nor single values");
-  return dropped(call, "dropout");
+/// Along the channels, it may be how the model ends.
+Result softmax_along(const LayerCall& call, const Sides& axes, Ending kind) {
+  const std::string type(name_of(kind, kEndingNames));
+  if (axes == Sides{call.shape().rank() - 1}) return {call.input(), kind};
+  if (axes.size() == 1) return {call.step(type, {call.input()}, {{"axis", axes.front()}})};
+  return {call.along(axes, [&](int x) { return call.step(type, {x}); })};
 }
 
 }  // namespace
+
+Result softmax(const LayerCall& call, Ending kind) {
+  if (call["axis"].is_null()) refuse("it works along all axes, so that it would mix samples");
+  return softmax_along(call, call.axes(call["axis"]), kind);
+}
+
+Result leaky_relu(const LayerCall& call) {
+  const double slope = call["negative_slope"].otherwise(call["alpha"]).number();
+  return {call.add(function(call.input(), "leaky_relu", {{"slope", slope}}))};
+}
+
+Result elu(const LayerCall& call) {
+  const double alpha = call["alpha"].number(1);
+  if (alpha == 1) return {call.add(function(call.input(), "elu"))};
+  return rectified(call, call.scaled(call.function("elu", call.input()), alpha));
+}
 
 bool is_known_activation(const Config& activation) {
   const std::string name = function_name(activation);
   if (!name.empty()) return kFunctions.contains(name) || ending_called(name);
   const SavedLayer layer = SavedLayer::read(activation);
-  return !layer.is_custom && (layer.type == "ReLU" || layer.type == "LeakyReLU" ||
-                              layer.type == "ELU" || layer.type == "Softmax");
+  return rule_for(layer) != nullptr && (layer.type == "ReLU" || layer.type == "LeakyReLU" ||
+                                        layer.type == "ELU" || layer.type == "Softmax");
 }
 
-Value activated(const LayerCall& call, ImportedLayer last) {
+Result activated(const LayerCall& call, ImportedLayer last) {
   const std::string name = function_name(call["activation"]);
-  if (const auto ending = ending_called(name)) return {call.add(std::move(last)), *ending};
+  const auto after = [&](const SavedLayer& layer) {
+    return LayerCall{call.translation, layer, call.mode, {}, {call.add(last)}, {}, call.is_turned};
+  };
+  if (name == "sigmoid") return {call.add(std::move(last)), Ending::sigmoid};
+  if (const auto ending = ending_called(name)) {
+    const LayerCall next = after(call.layer);
+    return softmax_along(next, next.axes({}), *ending);
+  }
   if (name.empty()) {
     SavedLayer layer = SavedLayer::read(call["activation"]);
     layer.path = call.layer.path + "/activation";
-    return rule_for(layer)->translate(
-        {call.translation, layer, {{call.add(std::move(last))}}, call.mode});
+    return rule_for(layer)->translate(after(layer));
   }
-  if (name == "hard_sigmoid" && !call.translation.is_of_keras_3) {  // its slope was a fifth
-    const int x = call.scaled(call.add(std::move(last)), {6.0 / 5});
-    return {call.step("activation", {x}, {{"activation", kFunctions.at(name)}})};
-  }
+  if (name == "hard_sigmoid" && !call.translation.is_of_keras_3)  // its slope was a fifth
+    return {call.function("hardsigmoid", call.scaled(call.add(std::move(last)), 6.0 / 5))};
   last.attributes["activation"] = kFunctions.at(name);
   if (name == "leaky_relu") last.attributes["slope"] = kSlopeOfLeakyRelu;
   return {call.add(std::move(last))};
 }
 
 std::vector<Rule> activation_rules() {
-  return {{"Activation", named_function},
-          {"ReLU", relu},
-          {"LeakyReLU", leaky_relu},
-          {"ELU", elu},
-          {"PReLU", prelu},
-          {"Softmax", softmax},
-          {"Identity", [](const LayerCall& call) { return Value{call.input()}; }},
-          {"Dropout", dropout},
-          {"SpatialDropout", [](const LayerCall& call) { return dropped(call, "drop_channels"); }}};
+  using enum Rule::Takes;
+  return {
+      {"Activation", aligned, named_function},
+      {"ReLU", aligned, relu},
+      {"LeakyReLU", aligned, leaky_relu},
+      {"ELU", aligned, elu},
+      {"PReLU", aligned, prelu},
+      {"Softmax", aligned, [](const LayerCall& call) { return softmax(call, Ending::softmax); }},
+      {"Identity", aligned, [](const LayerCall& call) { return Result{call.input()}; }}};
 }
 
 }  // namespace covey::keras

@@ -1,4 +1,4 @@
-// Dense and convolutional layers.
+// Dense and convolutional layers, and embeddings.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -16,10 +16,10 @@ using Ends = ImportedLayer::Ends;
 enum class First : std::uint8_t { last, last_but_one };
 
 /// The variable, which must have these spatial sides and then the two `channels`.
-ImportedParameter kernel(const LayerCall& call, const std::string& prefix, std::vector<Index> sides,
+ImportedParameter kernel(const LayerCall& call, const std::string& prefix, Sides sides,
                          Ends channels, First first = First::last) {
   const std::string role = call.has("kernel") ? "kernel" : prefix + "_kernel";
-  ImportedParameter parameter = call.take(role, prefix + "_regularizer");
+  ImportedParameter parameter = call.take(role, prefix);
   const Index axes = std::ssize(sides);
   sides.insert(sides.end(), channels.begin(), channels.end());
   if (!std::ranges::equal(sides, parameter.array.dims, std::cmp_equal<Index, std::size_t>))
@@ -30,10 +30,10 @@ ImportedParameter kernel(const LayerCall& call, const std::string& prefix, std::
 }
 
 /// Adds the bias and the activation. New weights are drawn as Keras does by default.
-Value finished(const LayerCall& call, ImportedLayer last) {
+Result finished(const LayerCall& call, ImportedLayer last) {
   last.attributes["init"] = std::string("glorot");
   last.attributes["bias"] = call.has("bias");
-  if (call.has("bias")) last.parameters["bias"] = call.take("bias", "bias_regularizer");
+  if (call.has("bias")) last.parameters["bias"] = call.take("bias");
   return activated(call, std::move(last));
 }
 
@@ -55,7 +55,7 @@ ImportedLayer sliding(const LayerCall& call, const std::string& type, Index coun
 }
 
 /// On a series or an image, it works on each pixel.
-Value dense(const LayerCall& call) {
+Result dense(const LayerCall& call) {
   ImportedLayer layer{.type = "dense", .inputs = {call.input()}};
   const Index units = call["units"].integer();
   layer.attributes = {{"units", units}};
@@ -67,7 +67,7 @@ Value dense(const LayerCall& call) {
   return finished(call, std::move(layer));
 }
 
-Value convolution(const LayerCall& call) {
+Result convolution(const LayerCall& call) {
   const Index count = call["filters"].integer(),
               groups = std::max<Index>(call["groups"].integer(1), 1);
   ImportedLayer layer = sliding(call, "conv", count);
@@ -86,15 +86,15 @@ ImportedLayer depthwise_part(const LayerCall& call) {
   return layer;
 }
 
-Value depthwise(const LayerCall& call) { return finished(call, depthwise_part(call)); }
+Result depthwise(const LayerCall& call) { return finished(call, depthwise_part(call)); }
 
-Value separable(const LayerCall& call) {
+Result separable(const LayerCall& call) {
   ImportedLayer first = depthwise_part(call);
   first.name = "depthwise";
   first.attributes.insert({{"bias", false}, {"init", std::string("glorot")}});
   const int between = call.add(std::move(first));
   const Index count = call["filters"].integer();
-  const std::vector<Index> ones(call.layer.spatial_axes(), 1);
+  const Sides ones(call.layer.spatial_axes(), 1);
   return finished(call,
                   {.name = "pointwise",
                    .type = "conv",
@@ -116,11 +116,11 @@ Ends trimmed(const LayerCall& call, int axis) {
   return {before, total - before};
 }
 
-Value transposed(const LayerCall& call) {
+Result transposed(const LayerCall& call) {
   const Index count = call["filters"].integer();
   ImportedLayer layer = sliding(call, "conv_transpose", count);
   std::vector<Ends> padding;
-  std::vector<Index> extra;
+  Sides extra;
   for (int axis = 0; axis < call.layer.spatial_axes(); ++axis) {
     const auto [before, after] = trimmed(call, axis);
     padding.push_back({before, std::max<Index>(after, 0)});
@@ -133,14 +133,27 @@ Value transposed(const LayerCall& call) {
   return finished(call, std::move(layer));
 }
 
+Result einsum_dense(const LayerCall& call) {
+  const int y = einsum(call, call["equation"].text(), {call.input(), call.parameter("kernel")});
+  if (!call.has("bias")) return activated(call, {.type = "activation", .inputs = {y}});
+  return activated(call, {.type = "add", .inputs = {y, call.parameter("bias", 0)}});
+}
+
+Result embedding(const LayerCall& call) {
+  return {call.add({.type = "gather", .inputs = {call.parameter("embeddings"), call.input()}})};
+}
+
 }  // namespace
 
 std::vector<Rule> filter_rules() {
-  return {{"Dense", dense},
-          {"Conv", convolution},
-          {"DepthwiseConv", depthwise},
-          {"SeparableConv", separable},
-          {"ConvTranspose", transposed}};
+  using enum Rule::Takes;
+  return {{"Dense", literal, dense},
+          {"EinsumDense", literal, einsum_dense},
+          {"Embedding", literal, embedding},
+          {"Conv", images, convolution},
+          {"DepthwiseConv", images, depthwise},
+          {"SeparableConv", images, separable},
+          {"ConvTranspose", images, transposed}};
 }
 
 }  // namespace covey::keras

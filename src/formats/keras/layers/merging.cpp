@@ -1,112 +1,73 @@
-// Layers with several inputs, and the operators + - * / between tensors and numbers.
-#include <algorithm>
-
+// Layers with several inputs.
 #include "base/error.hpp"
 #include "formats/keras/layer_call.hpp"
 
 namespace covey::keras {
 namespace {
 
-std::vector<int> tensors_of(const LayerCall& call) {
-  std::vector<int> tensors;
-  for (const Value& operand : call.operands) {
-    if (operand.number) refuse("it takes tensors, and no number");
-    tensors.push_back(operand.layer);
+int joined(const LayerCall& call, const std::string& type) {
+  int so_far = call.inputs.front();
+  for (const int next : std::span(call.inputs).subspan(1))
+    so_far = call.add({.type = type, .inputs = {so_far, next}});
+  return so_far;
+}
+
+Result average(const LayerCall& call) {
+  return {call.scaled(joined(call, "add"), 1 / static_cast<double>(call.inputs.size()))};
+}
+
+int of_length_one(const LayerCall& call, int x, int axis) {
+  constexpr double kLeastSquare = 1e-14;
+  const int square = call.step("sum", {call.step("multiply", {x, x})},
+                               {{"axes", Sides{axis}}, {"keep_axes", true}});
+  return call.step("divide",
+                   {x, call.function("sqrt", call.with("maximum", square, kLeastSquare))});
+}
+
+/// It sums along one axis of each input, and keeps the others of the first and then the second.
+Result dot(const LayerCall& call) {
+  const Sides axes = call["axes"].integers();
+  if (call.inputs.size() != 2 || axes.empty()) refuse("it takes two inputs, and an axis of each");
+  std::vector<int> values = call.inputs;
+  std::array<std::string, 2> letters{"abcdef", "ABCDEF"};
+  for (std::size_t i = 0; i < 2; ++i) {
+    const int rank = call.shape(values[i]).rank(), axis = call.axis(axes[i % axes.size()], rank);
+    letters[i].resize(rank);
+    letters[i][axis] = 'k';
+    if (call["normalize"].is_set()) values[i] = of_length_one(call, values[i], axis);
   }
-  if (tensors.empty()) refuse("it has no input");
-  return tensors;
-}
-
-int joined(const LayerCall& call, const std::string& type, const std::vector<int>& tensors) {
-  return tensors.size() == 1 ? tensors.front() : call.add({.type = type, .inputs = tensors});
-}
-
-/// A tensor and a number, in either order.
-struct Mixed {
-  int tensor;
-  double number;
-  bool is_number_first;
-};
-
-std::optional<Mixed> as_mixed(const LayerCall& call) {
-  if (call.operands.size() != 2) return std::nullopt;
-  const Value &first = call.operands[0], &second = call.operands[1];
-  if (first.number && !second.number) return Mixed{second.layer, *first.number, true};
-  if (second.number && !first.number) return Mixed{first.layer, *second.number, false};
-  return std::nullopt;
-}
-
-Value add(const LayerCall& call) {
-  if (const auto mixed = as_mixed(call)) return {call.scaled(mixed->tensor, {1}, {mixed->number})};
-  return {joined(call, "add", tensors_of(call))};
-}
-
-Value subtract(const LayerCall& call) {
-  if (const auto mixed = as_mixed(call)) {
-    const double sign = mixed->is_number_first ? -1 : 1;
-    return {call.scaled(mixed->tensor, {sign}, {-sign * mixed->number})};
-  }
-  const std::vector<int> tensors = tensors_of(call);
-  if (tensors.size() != 2) refuse("it takes two inputs");
-  return {joined(call, "add", {tensors[0], call.scaled(tensors[1], {-1})})};
-}
-
-Value multiply(const LayerCall& call) {
-  if (const auto mixed = as_mixed(call)) return {call.scaled(mixed->tensor, {mixed->number})};
-  return {joined(call, "multiply", tensors_of(call))};
-}
-
-Value divide(const LayerCall& call) {
-  const auto mixed = as_mixed(call);
-  if (!mixed || mixed->is_number_first || mixed->number == 0)
-    refuse("Covey divides only by a number other than 0");
-  return {call.scaled(mixed->tensor, {1 / mixed->number})};
-}
-
-Value average(const LayerCall& call) {
-  const std::vector<int> tensors = tensors_of(call);
-  return {call.scaled(joined(call, "add", tensors), {1 / static_cast<double>(tensors.size())})};
-}
-
-Value maximum(const LayerCall& call) { return {joined(call, "maximum", tensors_of(call))}; }
-Value minimum(const LayerCall& call) { return {joined(call, "minimum", tensors_of(call))}; }
-
-/// Along another axis than the last, it and all after it become the channels for a moment.
-Value concatenate(const LayerCall& call) {
-  std::vector<int> tensors = tensors_of(call);
-  const Shape first = call.shape(tensors.front());
-  const int axis = call.axis(call["axis"], first.rank());
-  if (axis == first.rank() - 1) return {joined(call, "concat", tensors)};
-  std::vector<Index> sides(first.begin(), first.end());
-  sides[axis] = -1;
-  for (int& tensor : tensors)
-    tensor = call.reshaped(tensor, {sides.begin(), sides.begin() + axis + 1});
-  return {call.reshaped(joined(call, "concat", tensors), sides)};
-}
-
-/// Keras 2 wraps TensorFlow's functions in this layer, and stores only their names.
-Value tensorflow_operator(const LayerCall& call) {
-  const std::string name = call["function"].text();
-  if (name == "__operators__.add" || name == "math.add") return add(call);
-  if (name == "math.subtract") return subtract(call);
-  if (name == "math.multiply") return multiply(call);
-  if (name == "math.truediv" || name == "math.divide") return divide(call);
-  refuse("it calls tf.{:.80}, but Covey has only + - * and /", name);
+  std::string kept = letters[0] + letters[1];
+  std::erase(kept, 'k');
+  const int y = einsum(call, fmt::format("n{},n{}->n{}", letters[0], letters[1], kept), values);
+  return {kept.empty() ? call.widened(y, 1) : y};
 }
 
 }  // namespace
 
+Rule arithmetic(std::string_view family, const std::string& type) {
+  return {family, Rule::Takes::aligned,
+          [type](const LayerCall& call) { return Result{joined(call, type)}; }};
+}
+
+Result concatenate(const LayerCall& call) {
+  if (call.inputs.size() == 1) return {call.input()};
+  const int rank = call.shape(call.inputs.front()).rank();
+  ImportedLayer layer{.type = "concat", .inputs = call.inputs};
+  if (const Index axis = call.axis(call["axis"].integer(), rank); axis != rank - 1)
+    layer.attributes["axis"] = axis;
+  return {call.add(std::move(layer))};
+}
+
 std::vector<Rule> merging_rules() {
-  return {{"Add", add},
-          {"Subtract", subtract},
-          {"Multiply", multiply},
-          {"Divide", divide},
-          {"TrueDivide", divide},
-          {"Average", average},
-          {"Maximum", maximum},
-          {"Minimum", minimum},
-          {"Concatenate", concatenate},
-          {"TFOpLambda", tensorflow_operator}};
+  using enum Rule::Takes;
+  return {arithmetic("Add", "add"),
+          arithmetic("Subtract", "subtract"),
+          arithmetic("Multiply", "multiply"),
+          arithmetic("Maximum", "maximum"),
+          arithmetic("Minimum", "minimum"),
+          {"Average", aligned, average},
+          {"Concatenate", aligned, concatenate},
+          {"Dot", literal, dot}};
 }
 
 }  // namespace covey::keras

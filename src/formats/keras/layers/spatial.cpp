@@ -5,7 +5,7 @@
 namespace covey::keras {
 namespace {
 
-Value only(const LayerCall& call, const std::string& type, LayerCall::Attributes attributes = {}) {
+Result only(const LayerCall& call, const std::string& type, LayerCall::Attributes attributes = {}) {
   return {call.add({.type = type, .inputs = {call.input()}, .attributes = std::move(attributes)})};
 }
 
@@ -15,18 +15,18 @@ LayerCall::Attributes window_of(const LayerCall& call) {
           {"padding", call["padding"].text("valid")}};
 }
 
-Value max_pool(const LayerCall& call) { return only(call, "max_pool", window_of(call)); }
+Result max_pool(const LayerCall& call) { return only(call, "max_pool", window_of(call)); }
 
-Value average_pool(const LayerCall& call) {
+Result average_pool(const LayerCall& call) {
   LayerCall::Attributes window = window_of(call);
   window["count_padding"] = false;
   return only(call, "avg_pool", window);
 }
 
-Value global_pool(const LayerCall& call) {
+Result global_pool(const LayerCall& call) {
   const bool is_max = call.layer.family() == "GlobalMaxPooling";
-  const Value pooled = only(call, is_max ? "global_max_pool" : "global_avg_pool");
-  return call["keepdims"].is_set() ? pooled : Value{call.reshaped(pooled.layer, {-1})};
+  const Result pooled = only(call, is_max ? "global_max_pool" : "global_avg_pool");
+  return call["keepdims"].is_set() ? pooled : Result{call.reshaped(pooled.layer, {-1})};
 }
 
 std::vector<ImportedLayer::Ends> margins_of(const LayerCall& call, const std::string& key) {
@@ -39,15 +39,15 @@ std::vector<ImportedLayer::Ends> margins_of(const LayerCall& call, const std::st
   return margins;
 }
 
-Value pad(const LayerCall& call) {
+Result pad(const LayerCall& call) {
   return only(call, "pad", {{"padding", margins_of(call, "padding")}});
 }
 
-Value crop(const LayerCall& call) {
+Result crop(const LayerCall& call) {
   return only(call, "crop", {{"cropping", margins_of(call, "cropping")}});
 }
 
-Value upsample(const LayerCall& call) {
+Result upsample(const LayerCall& call) {
   const std::string mode = call["interpolation"].text("nearest");
   if (mode != "nearest" && mode != "bilinear")
     refuse("its interpolation is neither nearest nor bilinear");
@@ -56,53 +56,50 @@ Value upsample(const LayerCall& call) {
                {"mode", std::string(mode == "nearest" ? "nearest" : "linear")}});
 }
 
-Value resize(const LayerCall& call) {
+Result resize(const LayerCall& call) {
   if (call["interpolation"].text("bilinear") != "bilinear")
     refuse("its interpolation is not bilinear");
   return only(call, "resize",
-              {{"size", std::vector{call["height"].integer(), call["width"].integer()}},
+              {{"size", Sides{call["height"].integer(), call["width"].integer()}},
                {"mode", std::string("linear")}});
 }
 
-Value flatten(const LayerCall& call) {
+Result flatten(const LayerCall& call) {
   return only(call, "rearrange", {{"shape", std::vector{Index{-1}}}});
 }
 
-Value reshape(const LayerCall& call) {
+Result reshape(const LayerCall& call) {
   return only(call, "rearrange", {{"shape", call["target_shape"].integers()}});
 }
 
-Value permute(const LayerCall& call) {
-  const Shape shape = call.shape();
-  std::vector<Index> axes, sides;
-  for (const Config& given : call["dims"].items()) {
-    const int axis = call.axis(given, shape.rank());
-    axes.push_back(axis);
-    sides.push_back(shape[axis]);
-  }
-  return only(call, "rearrange", {{"axes", axes}, {"shape", sides}});
+Result permute(const LayerCall& call) {
+  Sides order;
+  for (const Index axis : call["dims"].integers())
+    order.push_back(call.axis(axis, call.shape().rank()));
+  return {call.transposed(call.input(), order)};
 }
 
-Value repeat(const LayerCall& call) {
-  return {call.step("upsample", {call.reshaped(call.input(), {1, -1})},
-                    {{"scale", call["n"].integer()}})};
+Result repeat(const LayerCall& call) {
+  return {call.step("broadcast", {call.widened(call.input(), 2)},
+                    {{"shape", Sides{call["n"].integer(), call.shape().channels()}}})};
 }
 
 }  // namespace
 
 std::vector<Rule> spatial_rules() {
-  return {{"MaxPooling", max_pool},
-          {"AveragePooling", average_pool},
-          {"GlobalMaxPooling", global_pool},
-          {"GlobalAveragePooling", global_pool},
-          {"ZeroPadding", pad},
-          {"Cropping", crop},
-          {"UpSampling", upsample},
-          {"Resizing", resize},
-          {"Flatten", flatten},
-          {"Reshape", reshape},
-          {"Permute", permute},
-          {"RepeatVector", repeat}};
+  using enum Rule::Takes;
+  return {{"MaxPooling", images, max_pool},
+          {"AveragePooling", images, average_pool},
+          {"GlobalMaxPooling", images, global_pool},
+          {"GlobalAveragePooling", images, global_pool},
+          {"ZeroPadding", images, pad},
+          {"Cropping", images, crop},
+          {"UpSampling", images, upsample},
+          {"Resizing", images, resize},
+          {"Flatten", images, flatten},
+          {"Reshape", literal, reshape},
+          {"Permute", literal, permute},
+          {"RepeatVector", literal, repeat}};
 }
 
 }  // namespace covey::keras
