@@ -57,8 +57,8 @@ struct Map {
 template <class Values>
 Map<Values> work_for(const op::Map& o) {
   Map<Values> work{o.size, 0, static_cast<int>(o.steps.size()), {o.y.tensor, o.y.strides}};
-  for (const auto& [tensor, strides] : o.inputs)
-    work.inputs[work.input_count++] = {tensor, strides};
+  for (const op::Map::Operand& input : o.inputs)
+    work.inputs[work.input_count++] = {input.tensor, input.strides};
   std::ranges::copy(o.steps, work.steps);
   return work;
 }

@@ -5,8 +5,8 @@
 #include "compile/network.hpp"
 #include "compile/program.hpp"
 #include "graph/batch.hpp"
-#include "graph/loss.hpp"
 #include "graph/emitter.hpp"
+#include "graph/loss.hpp"
 
 /// The first pass: a walk over the graph that has each node's rules write their kernels. These are
 /// the plain programs of compile.hpp's functions, with all that might be wanted and nothing fused.

@@ -56,8 +56,8 @@ ImportedModel import_model(const std::string& path) {
 ModelFile with_axes_of(const GivenSamples& samples, const ModelFile& model) {
   if (!model.has_weights || !is_onnx(model.name)) return model;
   const Shape own = read_graph(model, {}).input();
-  const bool may_be_turned =
-      own == samples.shape.channels_first() || own.channels_first() == samples.shape || own.rank() == 1;
+  const bool may_be_turned = own == samples.shape.channels_first() ||
+                             own.channels_first() == samples.shape || own.rank() == 1;
   // The file may leave sides free that its layers then build in.
   const bool fits = try_graph(model, ModelEnds::of(samples.shape)).has_value();
   return may_be_turned || !fits ? import_onnx(model.name, samples).file : model;

@@ -55,7 +55,8 @@ bool are_paired(const Value& x, const Value& y);
 Value with_whole_batch(const Value& x);
 /// The first operand that has samples, or else the first.
 const Value& leader_of(const Values& operands);
-/// An operand beside `leader`. Unless it has the same samples, it loses its repetitions along those.
+/// An operand beside `leader`. Unless it has the same samples, it loses its repetitions along
+/// those.
 Value beside(const Value& leader, const Value& operand);
 /// Refuses an operation along the batch.
 void require_within_sample(const Value& x, Index axis);

@@ -16,7 +16,8 @@ using Ends = ImportedLayer::Ends;
 template <class Make>
 Value changed_along(const Value& x, Index axis, Index side, Make make) {
   const auto [placed, held] = along(x, axis);
-  if (x.tracer->may_be_batch(placed.layer, x.side(axis))) refuse("it picks among the samples of a batch");
+  if (x.tracer->may_be_batch(placed.layer, x.side(axis)))
+    refuse("it picks among the samples of a batch");
   const int layer = make(placed.layer, held);
   if (x.tracer->is_free(placed.layer, held)) x.tracer->build_size_in(layer);
   return placed.result(layer, axis, side);

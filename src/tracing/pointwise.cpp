@@ -90,7 +90,8 @@ Value elementwise(const std::string& type, const Values& given, const Formula& f
   if (std::ranges::all_of(given, &Value::is_constant)) return combined(given, formula);
   const Values operands = trimmed(given);
   for (const Value& operand : operands) {
-    if (operand.is_weight() && (type == "multiply" || type == "divide")) operand.tracer->note_factor(operand);
+    if (operand.is_weight() && (type == "multiply" || type == "divide"))
+      operand.tracer->note_factor(operand);
   }
   Dims dims;
   for (const Value& operand : operands) dims = broadcast_dims(dims, operand.view.dims());

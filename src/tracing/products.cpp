@@ -17,7 +17,7 @@ std::pair<int, View> multiplied(Tracer& tracer, const Value& x, const Value& y) 
   Dims kept = all_axes(x.rank());
   std::erase_if(kept, [&](Index axis) { return axis < std::ssize(dims) && dims[axis] == 1; });
   const int layer = tracer.add("matmul", {tracer.holding(x, permuted(left, kept)),
-                                tracer.holding(y, permuted(right, kept))});
+                                          tracer.holding(y, permuted(right, kept))});
   dims.insert(dims.end(), {left[x.rank() - 2], right.back()});
   return {layer, View(dims)};
 }
@@ -26,7 +26,8 @@ Value product_of_matrices(Value x, Value y) {
   Tracer& tracer = tracer_of({x, y});
   const Index rows = static_cast<Index>(x.rank()) - 2, columns = rows + 1;
   const bool has_batch = tracer.batch() > 1;
-  const bool sums_batch = has_batch && x.is_batch(columns) && y.is_batch(rows) && x.batch->inner == y.batch->inner;
+  const bool sums_batch =
+      has_batch && x.is_batch(columns) && y.is_batch(rows) && x.batch->inner == y.batch->inner;
   const bool is_sample_by_sample = x.batch && x.batch == y.batch && x.batch->axis < rows;
   if (has_batch && !sums_batch && !is_sample_by_sample) {
     if (x.is_batch(columns)) x = with_whole_batch(x);
@@ -116,7 +117,7 @@ int add_filters(ImportedLayer layer, const Value& weight, const Optional& bias) 
     if (has_bias) layer.parameters["bias"] = tracer.take(*bias);
     return tracer.add(std::move(layer));
   }
-  
+
   const Value filters = move_axis(weight, 1, -1);
   layer.inputs.push_back(tracer.holding(filters, filters.dims()));
   if (has_bias) layer.inputs.push_back(tracer.holding(*bias, {size_of(bias->dims())}));
@@ -131,7 +132,8 @@ Value linear(const Value& x, const Value& weight, const Optional& bias) {
       bias && (bias->has_samples || bias->rank() > x.rank() || size_of(bias->dims()) != outputs ||
                (bias->rank() > 0 && bias->side(-1) != outputs));
   if (is_bias_apart) return linear(x, weight) + *bias;
-  const bool pairs = weight.layer >= 0 && (x.tracer->may_be_batch(weight.layer, outputs) || x.tracer->may_be_batch(weight.layer, weight.side(1)));
+  const bool pairs = weight.layer >= 0 && (x.tracer->may_be_batch(weight.layer, outputs) ||
+                                           x.tracer->may_be_batch(weight.layer, weight.side(1)));
   if (!x.has_samples || weight.has_samples || x.is_batch(last) || pairs) {
     const Value rows = with_rank(x, 2);
     const Value y = product_of_matrices(rows, with_rank(transpose(weight, {1, 0}), rows.rank()));

@@ -157,7 +157,8 @@ int Tracer::rearrange(const Value& x, const Dims& wanted) {
     return add("flatten", {x.layer});
 
   const bool has_ones = std::ranges::count(held, 1) > 0;
-  if (const auto axes = axes_for(x.view, dims_of(held)); axes && !has_ones && permuted(dims_of(held), *axes) == wanted) {
+  if (const auto axes = axes_for(x.view, dims_of(held));
+      axes && !has_ones && permuted(dims_of(held), *axes) == wanted) {
     const int layer = add("transpose", {x.layer}, {{"axes", *axes}});
     return axes->back() == held.rank() - 1 || !follows_size(x.layer) ? layer : build_size_in(layer);
   }
@@ -184,7 +185,8 @@ int Tracer::regroup(const Value& x, const Dims& wanted) {
 
 int Tracer::constant_layer(const Value& x, const Dims& wanted) {
   if (const std::optional<Number> number = uniform_number(x)) {
-    const int one = add("constant", {}, {{"values", use(*number)}, {"shape", Dims(wanted.size(), 1)}});
+    const int one =
+        add("constant", {}, {{"values", use(*number)}, {"shape", Dims(wanted.size(), 1)}});
     return size_of(wanted) == 1 ? one : add("broadcast", {one}, {{"shape", wanted}});
   }
   const std::vector<float> values = take(x).array.values;
@@ -202,7 +204,8 @@ Value Tracer::from_parameter(const Value& x, const Dims& wanted) {
     const Dims shape = squeezed(seen.view.dims());
     Attributes attributes{{"shape", shape}};
     if (shape.size() == 1 && factors_.contains(x.weight->name)) attributes["fill"] = 1.0;
-    const int layer = add({.type = "parameter", .attributes = attributes,
+    const int layer = add({.type = "parameter",
+                           .attributes = attributes,
                            .parameters = {{"weight", take(seen, "parameter")}}});
     taken_.insert_or_assign(x.weight->name, Taken{"parameter", seen.view, layer});
   }

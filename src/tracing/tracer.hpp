@@ -34,12 +34,13 @@ class Tracer {
   /// are one parameter.
   Value weight(ImportedParameter stored);
 
-  /// For a weight that is read in several ways: it gets a layer of its own, which all of them share.
+  /// For a weight that is read in several ways: it gets a layer of its own, which all of them
+  /// share.
   void keep_apart(const std::string& weight) { apart_.insert(weight); }
 
   /// New layers without weights of their own are called so from now on, rather than by their type.
   void name_layers(std::string name) { name_ = std::move(name); }
-  
+
   /// Has the model refuse inputs of another size than they were traced with.
   void build_size_in() { build_size_in(any_samples_); }
 
@@ -62,7 +63,9 @@ class Tracer {
   bool is_free(int layer, Index axis) const;
   bool follows_size(int layer) const;
   /// Whether a side of a layer may be that of the whole batch, whose samples it pairs.
-  bool may_be_batch(int layer, Index side) const { return side == batch_ && pairing_.contains(layer); }
+  bool may_be_batch(int layer, Index side) const {
+    return side == batch_ && pairing_.contains(layer);
+  }
   /// Notes that a layer is right only at the present size, and returns it.
   int build_size_in(int layer);
   /// Notes what follows from a layer that depends on this number.

@@ -91,7 +91,8 @@ Value broadcast(const Value& x, const Dims& dims) {
 Value shape_of(const Value& x) {
   std::vector<Number> sides;
   for (const Index side : x.dims())
-    sides.push_back({.value = static_cast<double>(side), .follows_batch = x.layer >= 0 && x.tracer->may_be_batch(x.layer, side)});
+    sides.push_back({.value = static_cast<double>(side),
+                     .follows_batch = x.layer >= 0 && x.tracer->may_be_batch(x.layer, side)});
   if (x.batch && x.tracer->batch() > 1) sides[x.batch->axis].follows_batch = true;
   if (x.has_samples && x.tracer->follows_size(x.layer)) {
     const Dims order = order_of(x);

@@ -127,7 +127,8 @@ Description first_description(const Group& group, const TrainSettings& settings,
   if (settings.edition != Edition::first && names.size() == 1)
     group.agree([&] {
       const InputDescription& input = description.lead();
-      description.model = with_axes_of({input.patch.value_or(input.shape), settings.reading.layout}, description.model);
+      description.model = with_axes_of({input.patch.value_or(input.shape), settings.reading.layout},
+                                       description.model);
     });
   description.outputs = precedent != nullptr
                             ? precedent->outputs

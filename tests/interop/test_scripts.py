@@ -173,7 +173,10 @@ def normed():
 
 MISTAKES = {
     "weight norm": (lambda: {"model": normed()}, "^conv computes its weight from others"),
-    "an operator": (lambda: {"model": nn.Sequential(plain(), Formula(lambda m, x: x.tan()))}, "^the model: "),
+    "an operator": (
+        lambda: {"model": nn.Sequential(plain(), Formula(lambda m, x: x.tan()))},
+        "^the model: ",
+    ),
     "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; stack its samples"),
     "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
     "a loss object": (lambda: {"loss": nn.MSELoss()}, "loss= takes a name"),

@@ -120,7 +120,7 @@ TEST(SampleStream, PatchesLieWithinTheSampleAndSomeAreCentredOnForeground) {
 
 TEST(Windows, PutASampleTogetherAgainFromItsParts) {
   const Shape sample{5, 13, 9, 1}, window{8, 4, 6, 1};  // the first side juts out
-  const Windows windows(sample, window);
+  const Windows windows(sample, window, {MapGeometry{}});
   EXPECT_EQ(windows.count(), 1 * 6 * 2);
   std::vector<double> whole(sample.size());
   for (Index which = 0; which < windows.count(); ++which) {
@@ -132,7 +132,7 @@ TEST(Windows, PutASampleTogetherAgainFromItsParts) {
       place = corner + offset;
       ++i;
     }
-    windows.blend(which, places, /*are_maps=*/true, whole);
+    windows.blend(which, 0, places, whole);
   }
   for (int i = 0; i < sample.size(); ++i) ASSERT_NEAR(whole[i], i, 1e-9);
 }

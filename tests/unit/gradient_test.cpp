@@ -96,10 +96,10 @@ class Pass {
     const Device device{.backend = std::move(backend)};
     Trial there(*device.backend, 0);
     const Tensor all = there.numbers(values_, device.backend->traits().parameters);
-    const Dataset data = samples_for(graph);
+    const SampleSet data = SampleSet::of(samples_for(graph));
     HessianProduct hessian(
         device, {graph, layout_, all.slice(layout_.trained()), all.slice(layout_.fixed())},
-        *objective_, data, {layers, 2});
+        {{{"output", objective_}}}, data, {layers, 2});
 
     const std::vector<Index> places = places_of(hessian);
     std::vector<double> direction(places.size());

@@ -93,7 +93,8 @@ Entrance entrance_of(const File& file, const Port& input, const GivenSamples& sa
   if (!is_row) return entrance;
   // A row is flat, unless the samples have its values as a series or as one pixel.
   const Shape& given = samples.shape;
-  const bool is_given = given.rank() > 0 && given.size() == size_of(sides) && (given.pixels() == 1 || given.channels() == 1);
+  const bool is_given = given.rank() > 0 && given.size() == size_of(sides) &&
+                        (given.pixels() == 1 || given.channels() == 1);
   entrance.shape = is_given ? given : entrance.shape.widened(stated && is_sole ? 3 : 1);
   return entrance;
 }

@@ -103,7 +103,8 @@ class Translator {
 
   bool is_read_in_several_ways(const std::string& name) const {
     std::set<std::string_view> ways;
-    for (const FileNode* node : readers_.contains(name) ? readers_.at(name) : std::vector<const FileNode*>()) {
+    for (const FileNode* node :
+         readers_.contains(name) ? readers_.at(name) : std::vector<const FileNode*>()) {
       if (node != nullptr) ways.insert(node->type);
     }
     for (const char* idle : {"Shape", "Size", "CastLike", "Identity"}) ways.erase(idle);

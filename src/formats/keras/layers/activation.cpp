@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "formats/keras/layer_call.hpp"
 
 namespace covey::keras {

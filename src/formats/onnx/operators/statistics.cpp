@@ -14,7 +14,6 @@ Value same(X x) { return x; }
 Value squared(X x) { return x * x; }
 Value magnitude(X x) { return activate("abs", x); }
 
-
 Rule reduction(Reduction how, Step before = same, Step after = same) {
   return [=](Site& site) {
     const Value x = site.value(0);
