@@ -34,9 +34,9 @@ def test_a_drawn_graph_agrees_with_pytorch_on_one_and_three_ranks(covey, seed):
 def test_exact_gives_a_drawn_graph_the_same_bits_on_any_ranks(covey, seed):
     graph = drawn(seed, BATCH)
     Twin(graph.text(), graph, noise(*INPUT)).write_files(covey)
-    job = {"model": "model.toml", "data": "data.h5", "init": "init.h5", "exact": 4, "lr": 0.05}
+    job = {"model": "model.toml", "data": "data.h5", "init": "init.h5", "lr": 0.05}
     for ranks in (1, 3):
-        covey("train", out=f"run-{ranks}", ranks=ranks, epochs=2, batch_size=7, **job)
+        covey("train", "--exact=4", out=f"run-{ranks}", ranks=ranks, epochs=2, batch_size=7, **job)
     one, three = (read_weights(covey.cwd / f"run-{ranks}" / "model.h5") for ranks in (1, 3))
     for name, weights in one.items():
         np.testing.assert_array_equal(three[name], weights)
@@ -120,13 +120,13 @@ def test_a_loss_that_mixes_samples_gives_what_one_process_gives(covey, layers, l
     job = {"model": "model.toml", "data": "pairs.npz", "init": "init.h5", "loss": "own", "lr": 0.5}
     job |= {"epochs": 2, "batch_size": BATCH, "no_shuffle": True, "layout": "nhwc"}
     prints = set()
-    for ranks, exact in itertools.product((1, 3), (False, 4)):
+    for ranks, exact in itertools.product((1, 3), ("false", "4")):
         out = f"run-{ranks}-{exact}"
-        result = covey("train", out=out, ranks=ranks, exact=exact, json=True, **job)
+        result = covey("train", f"--exact={exact}", out=out, ranks=ranks, json=True, **job)
         assert_close(read_weights(covey.cwd / out / "model.h5"), weights_of(network))
-        prints |= {result.json()["fingerprint"]} if exact else set()
+        prints |= {result.json["fingerprint"]} if exact == "4" else set()
     assert len(prints) == 1
-    scores = covey("eval", out, data="pairs.npz", batch_size=BATCH, ranks=3, json=True).json()
+    scores = covey("eval", out, data="pairs.npz", batch_size=BATCH, ranks=3, json=True).json
     assert scores["loss"] == pytest.approx(mean, rel=1e-5)
     refusal = covey("train", out="portions", accumulate=2, status=2, **job)
     assert "mixes the samples of a batch" in refusal.stderr

@@ -136,7 +136,7 @@ class Twin:
         """With Covey's weights, for evaluation."""
         network = copy.deepcopy(self.network).double().eval()
         weights = read_weights(covey.cwd / "run-1" / "model.h5")
-        network.load_state_dict({n: torch.from_numpy(w) for n, w in weights.items()}, strict=False)
+        network.load_state_dict({n: torch.as_tensor(w) for n, w in weights.items()}, strict=False)
         return network
 
 

@@ -246,7 +246,8 @@ Graph convolution_of(const std::string& shape, const std::string& attributes) {
   graph.begin_layer({"input"});
   graph.add("input", parse_toml("shape = " + shape, ""), {});
   graph.begin_layer({"c"});
-  graph.add("conv", parse_toml("filters = 5\n" + attributes, ""), {0});
+  graph.add_output(
+      {"output", graph.add("conv", parse_toml("filters = 5\n" + attributes, ""), {0})});
   return graph;
 }
 
