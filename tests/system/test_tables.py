@@ -99,7 +99,7 @@ def test_each_way_to_save_it_gives_the_same_file(covey, root, clean, variant):
 FAULTS = {
     "Latin-1": (table().encode("latin-1"), "UTF-8"),
     "a surrogate in UTF-8": (
-        table(with_cell(1, "\ud800")).encode(errors="surrogatepass"),
+        table(with_cell(2, "\ud800")).encode(errors="surrogatepass"),
         "line 6",
     ),
     "half a pair in UTF-16": (table().encode("utf-16") + b"\x00\xd8a\x00", "UTF-16"),
