@@ -82,7 +82,7 @@ def train(covey, **options):
     return read_weights(covey.cwd / "run" / "model.h5")
 
 
-@pytest.mark.parametrize("options", [{}, {"ranks": 3, "accumulate": 2}, {"ranks": 2, "exact": 4}])
+@pytest.mark.parametrize("options", [{}, {"ranks": 3, "accumulate": 2}, {"ranks": 2, "exact": True}])
 def test_training(covey, network, options):
     assert_close(train(covey, **options), weights_of(trained(network)))
 

@@ -81,7 +81,7 @@ def test_folds_and_sweeps_have_the_scores_of_each_output(covey):
         assert right[file["folds"][()] == 1].mean() == pytest.approx(each[0])
 
     plan = '[runs.a]\nmodel = "model.toml"\ndata = "data.npz"\nepochs = 1\nmonitor = "age_mae"\n'
-    (covey.cwd / "plan.toml").write_text(plan + "grid = { lr = [0.3, 0.01] }")
+    (covey.cwd / "plan.toml").write_text(plan + "val-fraction = 0.3\ngrid = { lr = [0.3, 0.01] }")
     covey("sweep", "plan.toml", out="sweep")
     with (covey.cwd / "sweep" / "results.csv").open() as table:
         errors = [float(row["age_mae"]) for row in csv.DictReader(table)]
