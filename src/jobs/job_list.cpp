@@ -124,7 +124,8 @@ void JobList::add(Job job, Run run) {
   const Provenance& inputs = heading.provenance;
   // A run that has begun is held against its model by meaning, and keeps the text that it stored.
   const Snapshot& first = run.lineage.has_begun ? *run.lineage.precedent : heading;
-  job.signature = signature_of({settings_to_sign(run, inputs.settings), first.description.model.text(),
+  job.signature =
+      signature_of({settings_to_sign(run, inputs.settings), first.description.model.text(),
                     inputs.train_data, inputs.validation_data});
   job.digest = inputs.train_digest + inputs.validation_digest;
   if (job.needs)

@@ -37,6 +37,13 @@ std::vector<Index> groups_of_samples(const SampleSet& data) {
   return numbered_in_order(groups);
 }
 
+/// The first of a fingerprint's fields tells that. The others may be left out, or be other ones.
+bool are_the_samples(const SampleSet& data, const std::string& known) {
+  Dataset first = data.all_fields().front();
+  first.weights = {};
+  return known.starts_with(fingerprint(SampleSet::of(first)));
+}
+
 /// By the first output that is trained.
 std::vector<Index> strata_of(const Outputs& outputs, const SampleSet& data) {
   const Outputs::Trained first = outputs.labelled_in(data).trained().front();
@@ -144,11 +151,11 @@ std::optional<Division> divided_as(const Group& group, const Provenance& run,
   } catch (const AgreedError&) {
     return std::nullopt;  // it lacks the run's split, groups or classes
   }
-  const bool has_held = division.second.size() > 0;
+  const bool has_held = !division.second.inputs.empty();
   bool is_the_same = false;
   group.on_chief([&] {
-    is_the_same = has_held ? fingerprint(division.second) == run.validation_data
-                           : fingerprint(division.first) == run.train_data;
+    is_the_same = has_held ? are_the_samples(division.second, run.validation_data)
+                           : are_the_samples(division.first, run.train_data);
   });
   return group.broadcast_value(is_the_same) ? std::optional(std::move(division)) : std::nullopt;
 }

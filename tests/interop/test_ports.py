@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from exported import EXPORTERS
 from harness.ports import MODEL, arrays
 from harness.runs import assert_close, read_weights
 from twin import flat, weights_of
@@ -82,7 +83,9 @@ def train(covey, **options):
     return read_weights(covey.cwd / "run" / "model.h5")
 
 
-@pytest.mark.parametrize("options", [{}, {"ranks": 3, "accumulate": 2}, {"ranks": 2, "exact": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"ranks": 3, "accumulate": 2}, {"ranks": 2, "exact": True}]
+)
 def test_training(covey, network, options):
     assert_close(train(covey, **options), weights_of(trained(network)))
 
@@ -140,3 +143,20 @@ def test_scores_predictions_hessian_and_export(covey, network):
     outputs = session.run(["kind", "age", "spots"], {"image": image, "table": table})
     for actual, wanted in zip(outputs, (kind, age, spots), strict=True):
         np.testing.assert_allclose(actual, wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize("exporter", ["default", "legacy"])
+def test_an_onnx_file_trains_as_its_module_does(covey, network, exporter):
+    names = {"input_names": ["image", "table"], "output_names": ["kind", "age", "spots"]}
+    example = inputs_of(slice(2), torch.float32)
+    torch.onnx.export(network, example, covey.cwd / "model.onnx", **names, **EXPORTERS[exporter])
+    actual = train(covey, model="model.onnx", init=None, ranks=2)
+    assert_close(actual, weights_of(trained(network)))
+
+
+def test_an_export_is_read_back_with_its_scaling_and_tasks(covey, network):
+    train(covey, standardize=True)
+    covey("export", "run", out="run.onnx")
+    run, file = (covey("eval", x, data="data.npz", json=True).json for x in ("run", "run.onnx"))
+    for name in ("loss", "kind_loss", "age_mae", "spots_dice"):
+        assert file[name] == pytest.approx(run[name], rel=1e-4)

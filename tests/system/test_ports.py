@@ -62,6 +62,8 @@ def test_a_run_continues_chooses_and_reports(covey):
     assert covey("train", out="run", json=True, **(FILES | options)).json == whole
     scores = covey("eval", "run", data="data.npz", json=True).json
     assert scores["age_mae"] == pytest.approx(whole["val_age_mae"], rel=1e-5)
+    some = covey("eval", "run", data="data.npz", labels="kind,,", json=True).json
+    assert (some["loss"], some["outputs"]) == (scores["kind_loss"], ["kind"])
     assert (covey.cwd / "run" / "best.h5").exists()
     page = (covey.cwd / "run" / "report.html").read_text()
     assert all(words in page for words in ("The output spots", "MAE of age", "ccuracy of kind"))
