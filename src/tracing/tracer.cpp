@@ -170,6 +170,13 @@ int Tracer::regroup(const Value& x, const Dims& wanted) {
   const bool is_flat = wanted.size() == 1, keeps_shape = wanted == dims_of(held);
   Attributes attributes;
   if (!keeps_shape) attributes["shape"] = is_flat ? Dims{-1} : wanted;
+  // Where only sides of 1 come or go, that of a whole batch can be left open.
+  if (may_be_batch(x.layer, batch_) && !keeps_shape && x.view.is_in_order() &&
+      squeezed(wanted) == squeezed(dims_of(held)) && std::ranges::count(wanted, batch_) == 1) {
+    Dims sides = wanted;
+    std::ranges::replace(sides, batch_, -1);
+    attributes["shape"] = sides;
+  }
   bool suits_any_size = is_flat;
   if (!x.view.is_in_order()) {
     auto [split, axes] = x.view.move();

@@ -94,7 +94,9 @@ class Lesson:
             load_file(self.covey.cwd / "weights.safetensors"), strict=False
         )
         assert not more, more
-        assert not set(lacks) & dict(module.named_parameters()).keys(), lacks
+        # A tied weight is stored under one of its names.
+        named = list(module.named_parameters(remove_duplicate=False))
+        assert {id(p) for name, p in named if name not in lacks} == {id(p) for _, p in named}, lacks
         return dict(module.state_dict())
 
     def step_errors(self, *states: State) -> list[float]:

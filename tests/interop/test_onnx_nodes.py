@@ -49,6 +49,8 @@ def read_case(folder):
         return None
     if len(arrays) != 1 + len(model.graph.output) or any(a.dtype == object for a in inputs):
         return None
+    if model.graph.node[0].op_type == "LayerNormalization":  # whose statistics are refused
+        del model.graph.output[1:], outputs[1:]
     for number, node in enumerate(model.graph.node):
         node.name = f"node{number}"
     return Case(folder.name, compose.add_prefix(model, f"{folder.name}:"), inputs, outputs)
@@ -59,7 +61,7 @@ def cases_by_operator_set():
     found = defaultdict(list)
     for folder in sorted(CASES.iterdir()):
         if not LEFT_OUT.search(folder.name) and (case := read_case(folder)):
-            found[case.model.opset_import[0].version].append(case)
+            found[max(case.model.opset_import[0].version, 10)].append(case)
     return found
 
 
@@ -131,6 +133,5 @@ def test_no_answer_is_wrong(covey, cases_by_operator_set, computed):
                 expected = np.concatenate([array.ravel() for array in case.outputs])
                 is_right = own.shape == expected.shape and np.allclose(own, expected, 1e-3, 1e-5)
                 (right if is_right else wrong).append(case.name)
-    print(len(right), "right of", sum(map(len, cases_by_operator_set.values())))
     assert not wrong
-    assert len(right) > 300
+    assert len(right) > 600

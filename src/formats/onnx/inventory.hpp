@@ -25,6 +25,7 @@ class Inventory {
  public:
   explicit Inventory(const File& file);
 
+  bool is_from_pytorch() const { return is_from_pytorch_; }
   /// Whether it is a name from the state of a PyTorch module.
   bool is_from_module(const std::string& name) const {
     return is_from_pytorch_ && !is_invented(name);

@@ -46,21 +46,25 @@ Value statistic(const Site& site, std::size_t input) {
   return site.whole.tracer.weight({name, std::move(array)});
 }
 
-/// As libraries write weight standardisation.
-Value batch_norm_of_weights(const Site& site) {
-  if (site.integer("training_mode", 0) == 0 && site.node.outputs.size() == 1)
-    refuse("it applies running statistics to weights");
+/// As weight standardisation is written, and a norm that keeps no running statistics.
+Value plain_batch_norm(const Site& site) {
   const Value x = site.value(0);
   Dims by_channel(x.rank(), 1);
   by_channel[axis_within(1, x.rank())] = -1;
-  const Value z = standardize(x, without(all_axes(x.rank()), {1}), epsilon_of(site));
-  return z * reshape(site.value(1, Slot::norm), by_channel) +
-         reshape(site.value(2, Slot::norm), by_channel);
+  const auto given = [&](std::size_t input, Slot slot) {
+    return reshape(site.value(input, slot), by_channel);
+  };
+  const bool is_training = site.integer("training_mode", 0) != 0 || site.node.outputs.size() > 1;
+  const Value z = is_training ? standardize(x, without(all_axes(x.rank()), {1}), epsilon_of(site))
+                              : (x - given(3, Slot::other)) /
+                                    activate("sqrt", given(4, Slot::other) + epsilon_of(site));
+  const Value scaled = z * given(1, Slot::norm);
+  return scaled + given(2, Slot::norm);
 }
 
 // Whichever mode it was exported in, it takes the statistics of the batch while it is trained.
 Value batch_normalization(Site& site) {
-  if (!site.seen(0).has_samples) return batch_norm_of_weights(site);
+  if (!site.seen(0).has_samples || site.seen(3).layer >= 0) return plain_batch_norm(site);
   Attributes attributes{{"epsilon", epsilon_of(site)},
                         {"momentum", std::round(1e9 * (1 - site.real("momentum", 0.9))) / 1e9}};
   if (site.whole.inventory.is_frozen(site.seen(3))) attributes["running"] = true;

@@ -177,6 +177,17 @@ std::vector<Item> for_axes(const Site& site, std::vector<Item> all,
   return all;
 }
 
+/// ONNX puts the last corner at a fraction of a pixel. PyTorch and Covey round the size first.
+void require_whole_corners(const Site& site, const std::vector<double>& scales) {
+  if (site.text("coordinate_transformation_mode", "") != "align_corners" ||
+      site.whole.inventory.is_from_pytorch())
+    return;
+  for (Index axis = 0; const double scale : scales) {
+    const double side = scale * static_cast<double>(site.seen(0).side(axis++));
+    if (side != std::floor(side)) refuse("it aligns the corners of a size that is no whole number");
+  }
+}
+
 Value resized(Site& site) {
   const Value x = site.value(0);
   if (site.has(3)) {
@@ -188,7 +199,9 @@ Value resized(Site& site) {
   const std::vector<double> scales =
       listed != nullptr ? std::vector<double>(listed->reals.begin(), listed->reals.end())
                         : site.numbers(site.has(2) ? 2 : 1);
-  return resize(x, for_axes(site, std::vector(x.rank(), 1.0), scales), resize_attributes(site));
+  const std::vector<double> all = for_axes(site, std::vector(x.rank(), 1.0), scales);
+  require_whole_corners(site, all);
+  return resize(x, all, resize_attributes(site));
 }
 
 }  // namespace
