@@ -11,7 +11,8 @@ namespace {
 /// step, that does not change when pixels are resized or regrouped. Empty if it is not known.
 using Cover = std::vector<double>;
 
-constexpr std::array<std::string_view, 4> kRegrouping{"resize", "upsample", "rearrange", "reshape"};
+constexpr std::array<std::string_view, 5> kRegrouping{"resize", "upsample", "rearrange", "reshape",
+                                                      "transpose"};
 
 /// To within the pixel that an odd margin leaves over.
 bool is_centred(const Node& node, const Shape& from) {
