@@ -10,6 +10,7 @@ SHAPING_OPTIONS = ("channels", "layout", "patch", "resize", "size")
 READING_OPTIONS = ("data", "ignore_label", "images", "labels", "loss", "pixel_scale")
 UNCHANGED = '{ type = "scale", factor = 1 }'
 POOLED = '{ type = "global_avg_pool" }'
+NUMBER = '{ type = "dense", units = 1 }'
 HEAD = '{ type = "conv", kernel = 1, filters = "outputs" }'
 
 
@@ -22,16 +23,19 @@ def sample_shape(
     """
     reading = {name: options.get(name) for name in SHAPING_OPTIONS + READING_OPTIONS}
 
-    def first_shape_of(*layers: str) -> tuple[int, ...]:
+    def first_shape_of(*layers: str, **changes: str) -> tuple[int, ...]:
         model = folder / "model.toml"
         input_table = f"[input]\nshape = {list(hint)}\n" if hint else ""
         model.write_text(f"layers = [{', '.join(layers)}]\n{input_table}")
-        summary = Command(on_this_machine(1), "summary")({"model": model, **reading})
+        summary = Command(on_this_machine(1), "summary")({"model": model, **reading, **changes})
         return tuple(summary["layers"][0]["shape"])
 
     try:
         shape = first_shape_of(UNCHANGED, POOLED, HEAD)
     except UsageError:  # The targets may be for each pixel.
-        shape = first_shape_of(UNCHANGED, HEAD)
+        try:
+            shape = first_shape_of(UNCHANGED, HEAD)
+        except UsageError:  # Or in a size that only the real model gives, so they are left unread.
+            shape = first_shape_of(UNCHANGED, POOLED, NUMBER, loss="own")
     may_be_resized = is_strict and hint and shape[:-1] == hint[:-1]
     return sample_shape(folder, options, None) if may_be_resized else shape

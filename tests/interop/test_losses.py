@@ -9,7 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from torch import nn
 from torch.nn import functional
 
-from twin import RATE, SAMPLES, Network, Twin, noise
+from twin import RATE, SAMPLES, Network, Twin, channels_first, noise
 
 SHAPES = {1: (70, 2), 2: (9, 10, 2), 3: (4, 5, 6, 2)}  # each is more than one run of pixels
 in_each_dimension = pytest.mark.parametrize("axes", SHAPES, ids=["series", "image", "volume"])
@@ -143,6 +143,55 @@ def test_maps_of_probabilities(covey):
     right = np.load(covey.cwd / "classes.npy") == shares.argmax(-1)
     scores = covey("eval", "run-1", data="data.h5", json=True).json
     assert scores["accuracy"] == pytest.approx(right[:, :60].mean())
+
+
+def check_weighted(covey, pair, *shape):
+    """A quarter of the weights are zero."""
+    pair.weights = 0.7 * labels(4, *shape)
+    pair.options["sample_weights"] = "trust"
+    pair.check_training(covey)
+    pair.check_hessian(covey)
+    expected = pair.loss(pair.loaded(covey)(channels_first(pair.inputs)), *pair.given())
+    scores = covey("eval", "run-1", data="data.h5", json=True, ranks=2).json
+    assert scores["loss"] == pytest.approx(expected.item(), rel=1e-5)
+    covey("predict", "run-1", data="data.h5", out="predicted.npy")
+    return scores, np.load(covey.cwd / "predicted.npy"), pair.weights > 0
+
+
+def test_weights_of_samples_and_of_classes(covey):
+    def loss(logits, classes, weights):
+        terms = functional.cross_entropy(logits, classes, WEIGHTS, reduction="none")
+        return (weights * terms).sum() / WEIGHTS[classes].sum()
+
+    classes = np.arange(SAMPLES) % 3
+    pair = twin(2, 3, classes, loss, class_weights="0.5,2,1.25", accumulate=2)
+    scores, predicted, counts = check_weighted(covey, pair)
+    assert scores["accuracy"] == pytest.approx((predicted.argmax(1) == classes)[counts].mean())
+
+
+def test_weights_of_the_pixels_of_values(covey):
+    def loss(outputs, values, weights):
+        return (weights[..., None] * (outputs.movedim(1, -1) - values) ** 2).mean()
+
+    values = noise(*SHAPES[2][:-1], 3)
+    pair = twin(2, 3, values, loss, per_pixel=True)
+    scores, predicted, counts = check_weighted(covey, pair, *SHAPES[2][:-1])
+    assert scores["mae"] == pytest.approx(np.abs(predicted - values)[counts].mean())
+
+
+@pytest.mark.parametrize("shape", [(), SHAPES[2][:-1]], ids=["samples", "pixels"])
+def test_weights_in_the_dice_loss(covey, shape):
+    def loss(logits, masks, weights):
+        w = weights.view(len(masks), 1, -1)
+        of_pixels, of_samples = (w, 1) if shape else (1, w[..., 0])
+        p, t = logits.softmax(1).flatten(2), functional.one_hot(masks, 3).movedim(-1, 1).flatten(2)
+        dice = (2 * (of_pixels * p * t).sum(2) + 1e-5) / ((of_pixels * (p + t)).sum(2) + 1e-5)
+        return (of_samples * (1 - dice)).mean() - (w * t * p.log()).sum(1).mean()
+
+    masks = labels(3, *SHAPES[2][:-1])
+    pair = twin(2, 3, masks, loss, per_pixel=True, loss="dice+cross-entropy")
+    scores, predicted, counts = check_weighted(covey, pair, *shape)
+    assert scores["accuracy"] == pytest.approx((predicted == masks)[counts].mean())
 
 
 def test_the_weight_of_a_batch_is_that_of_all_its_parts(covey):

@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from exported import export
+from harness.scripts import Python
 from twin import SAMPLES, Network, Twin, noise
 
 HEAD = '{ type = "conv", name = "head", filters = "outputs", kernel = 1 }'
@@ -85,3 +86,16 @@ def test_a_sub_pixel_upscaler_from_an_onnx_file(covey, exporter):
         )
         scores = covey("eval", source, data="data.npz", json=True).json
         assert scores["loss"] == pytest.approx(functional.mse_loss(expected, y).item(), rel=1e-5)
+
+
+def test_fit_takes_patches_for_an_upscaler(tmp_path):
+    Python(tmp_path)("""
+        import torch
+
+        module = torch.nn.Sequential(torch.nn.Conv2d(3, 12, 1), torch.nn.PixelShuffle(2))
+        x = torch.randn(16, 3, 10, 14)
+        y = x.repeat_interleave(2, 2).repeat_interleave(2, 3)
+        run = covey.fit(module, x, y, patch=6, augment="flip", epochs=60, lr=1, ranks=1, out="run")
+        np.testing.assert_allclose(module(x).detach(), y, atol=1e-3)
+        np.testing.assert_allclose(run.predict(x), y, atol=1e-3)
+    """)

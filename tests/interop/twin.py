@@ -61,9 +61,12 @@ class Twin:
     network: nn.Module  # with its layers in the order of the file
     inputs: NDArray[Any]  # channels last
     targets: NDArray[Any] = field(default_factory=lambda: np.arange(SAMPLES) % 3)
-    loss: Callable[[Tensor, Tensor], Tensor] = functional.cross_entropy
+    loss: Callable[..., Tensor] = functional.cross_entropy
     options: dict[str, Any] = field(default_factory=dict)
     optimizer: Callable[[nn.Module], torch.optim.Optimizer] = sgd
+    weights: NDArray[Any] | None = (
+        None  # of samples or pixels, which the loss gets after the targets
+    )
 
     def check(self, covey: Covey) -> None:
         self.check_training(covey)
@@ -97,7 +100,7 @@ class Twin:
             matrix = file["hessian"][()]
         network = self.loaded(covey)
         parameters = list(network.parameters())
-        loss = self.loss(network(channels_first(self.inputs)), torch.from_numpy(self.targets))
+        loss = self.loss(network(channels_first(self.inputs)), *self.given())
         gradient = flat(gradient_of(loss, parameters, create_graph=True))
         direction = torch.randn_like(gradient)
         product = flat(gradient_of(gradient @ direction, parameters))
@@ -119,16 +122,20 @@ class Twin:
         (covey.cwd / "model.toml").write_text(self.model)
         with h5py.File(covey.cwd / "data.h5", "w") as file:
             file.update({"images": self.inputs, "labels": self.targets})
+            file.update({} if self.weights is None else {"trust": self.weights})
         with h5py.File(covey.cwd / "init.h5", "w") as file:
             file.create_group("weights").update(weights_of(self.network))
+
+    def given(self) -> list[Tensor]:
+        return [torch.from_numpy(one) for one in (self.targets, self.weights) if one is not None]
 
     def trained(self) -> nn.Module:
         network = copy.deepcopy(self.network).double()
         optimizer = self.optimizer(network)
-        inputs, targets = channels_first(self.inputs), torch.from_numpy(self.targets)
+        inputs = channels_first(self.inputs)
         for batch in torch.arange(SAMPLES).split(BATCH) * EPOCHS:
             optimizer.zero_grad()
-            self.loss(network(inputs[batch]), targets[batch]).backward()
+            self.loss(network(inputs[batch]), *(one[batch] for one in self.given())).backward()
             optimizer.step()
         return network
 

@@ -33,13 +33,16 @@ MAPS = {
 def copier(covey):
     """Trains, at a rate of 0, these layers and a head that copies values or rounds them."""
 
-    def launch(layers, x, y, **options):
+    def launch(layers, x, y, trust=None, **options):
         (covey.cwd / "model.toml").write_text(f"layers = [{layers}, {SCALE}]")
         weight, bias = ([0, 20, 40], [0, -10, -40]) if y.dtype.kind == "i" else ([1], [0])
         with h5py.File(covey.cwd / "init.h5", "w") as file:
             file["weights/head.weight"] = np.float32(weight).reshape(-1, 1, 1, 1)
             file["weights/head.bias"] = np.float32(bias)
-        np.savez(covey.cwd / "data.npz", x=x[..., None].astype(np.float32), y=y)
+        arrays = {"x": x[..., None].astype(np.float32), "y": y}
+        if trust is not None:
+            arrays["trust"], options["sample_weights"] = trust, "trust"
+        np.savez(covey.cwd / "data.npz", **arrays)
         usual = {"model": "model.toml", "data": "data.npz", "init": "init.h5", "lr": 0, "epochs": 1}
         options = {"out": "run", "batch_size": 32, "steps_per_epoch": 2} | options
         return Run(covey.cwd / options["out"], covey("train", **usual | options))
@@ -77,6 +80,28 @@ def test_they_turn_and_zoom_with_their_inputs(copier, kind):
         log_every=1,
     )
     assert np.quantile(run.series("step", "loss"), 0.8) < (0.01 / 1200) ** 2
+
+
+def test_weights_move_with_their_targets_and_keep_wrong_ones_out(copier):
+    layers, function = MAPS["coarser"]
+    x = np.ones((6, 22, 28))
+    trust = RANDOM.integers(3, size=(6, 11, 7))
+    y = np.where(trust > 0, function(x), 1000)
+    run = copier(layers, x, y, trust, patch=12, augment="flip,vflip,resized-crop,mixup", ranks=2)
+    assert run.series("epoch", "train_loss") < [1e-12]
+
+
+@pytest.mark.parametrize(
+    ("trust", "words"),
+    [
+        (np.ones((4, 12, 16)), "one for each of the 6x4 pixels"),
+        (np.array([1, 1, -2, 1]), "sample 2 has the weight -2"),
+        (np.zeros((4, 6, 4)), "all 0"),
+    ],
+)
+def test_weights_that_make_no_sense_are_refused(copier, trust, words):
+    x, y = RANDOM.random((4, 12, 16)), RANDOM.random((4, 6, 4))
+    assert words in copier(MAPS["coarser"][0], x, y, trust, status=2, ranks=2).result.error
 
 
 def test_patches_find_the_foreground_of_a_coarser_mask(copier):
