@@ -30,10 +30,10 @@ std::vector<double> covered_by(const MapGeometry& map) {
 }  // namespace
 
 bool MapGeometry::has_margins() const {
-  return !steps.empty() &&
-         !std::ranges::equal(covered_by(*this), input, [](double covered, Index side) {
-           return std::abs(covered - static_cast<double>(side)) < 1e-6;
-         });
+  for (int side = 0; const double covered : covered_by(*this)) {
+    if (std::abs(covered - static_cast<double>(input[side++])) > 1e-6) return true;
+  }
+  return false;
 }
 
 PixelGrid MapGeometry::grid() const {

@@ -55,6 +55,7 @@ def test_they_are_cut_mirrored_and_blended_with_their_inputs(copier, covey, kind
     layers, function = MAPS[kind]
     x = RANDOM.random((6, 22, 28))
     run = copier(layers, x, function(x), patch=12, augment="flip,vflip,mixup", ranks=2)
+    assert ("around the centre" in run.result.stdout) == kind.startswith("middle")
     assert run.series("epoch", "train_loss") < [1e-12]
 
     other = RANDOM.random((3, 30, 8))
@@ -84,7 +85,7 @@ def test_they_turn_and_zoom_with_their_inputs(copier, kind):
 
 def test_weights_move_with_their_targets_and_keep_wrong_ones_out(copier):
     layers, function = MAPS["coarser"]
-    x = np.ones((6, 22, 28))
+    x = np.full((6, 22, 28), 0.5)
     trust = RANDOM.integers(3, size=(6, 11, 7))
     y = np.where(trust > 0, function(x), 1000)
     run = copier(layers, x, y, trust, patch=12, augment="flip,vflip,resized-crop,mixup", ranks=2)
