@@ -113,10 +113,6 @@ void read_losses(const Config& compiled, const std::vector<End>& ends,
   std::set<std::string> shares, labels;
   for (std::size_t i = 0; i < ends.size(); ++i) {
     const Config given = for_output(compiled["loss"], ends, i);
-    const Ending ending = outputs[i].ending;  // which is all that tells of one that is not trained
-    losses[i] = ending == Ending::none      ? "mse"
-                : ending == Ending::sigmoid ? "bce"
-                                            : "cross-entropy";
     if (!given.is_set()) continue;
     const Choice choice(given);
     losses[i] = loss_for(choice, outputs[i], conventions);

@@ -99,6 +99,14 @@ std::vector<Port> output_ports(const std::vector<End>& ends, const std::vector<V
   return ports;
 }
 
+void set_pixel_scales(const std::vector<ModelInput>& inputs, Conventions& conventions) {
+  if (std::ranges::none_of(inputs, &ModelInput::is_raw)) return;
+  std::vector<std::string_view> scales(inputs.size());
+  std::ranges::transform(inputs, scales.begin(),
+                         [](const auto& in) { return in.is_raw ? "1" : ""; });
+  conventions.defaults["pixel-scale"] = fmt::format("{}", fmt::join(scales, ","));
+}
+
 }  // namespace
 
 bool is_model(const std::string& path) { return is_legacy_file(path) || is_archive(path); }
@@ -114,7 +122,7 @@ ImportedModel import_saved(const SavedModel& saved, const std::string& path) {
   const std::vector<Port> ports = output_ports(ends, outputs);
 
   Conventions conventions = conventions_from(saved.compiled, ends, outputs);
-  if (std::ranges::any_of(inputs, &ModelInput::is_raw)) conventions.defaults["pixel-scale"] = "1";
+  set_pixel_scales(inputs, conventions);
   ImportedModel imported = translation.builder.finish(ports, conventions);
   for (const auto& [name, array] : imported.weights) {
     if (translation.weights.erase(name) == 0) refuse("a layer's name does not suit {:?}", name);
