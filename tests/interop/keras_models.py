@@ -84,7 +84,7 @@ def flat() -> Any:
 
 
 def shared() -> Any:
-    conv = layers.Conv2D(2, 3, padding="same", kernel_regularizer="l2")
+    conv = layers.Conv2D(2, 3, padding="same", use_bias=False, kernel_regularizer="l2")
     tower = keras.Sequential([conv, layers.BatchNormalization(momentum=0.6), layers.PReLU()])
     inputs, other = keras.Input((6, 5, 2)), layers.Conv2D(2, 1, activation="tanh")
     x = layers.Subtract()([tower(inputs), tower(other(other(inputs)))])

@@ -127,7 +127,7 @@ def test_random_layers_have_the_distributions_of_keras(covey, tmp_path):
         lambda x: x + keras.ops.sum(x, axis=1),
         lambda x: keras.ops.reshape(x, (-1, 2)),
         lambda x: keras.ops.einsum("ac,bc->ab", x, x),
-        lambda x: x[::-1],
+        lambda x: x[1:, :],
     ],
 )
 def test_operations_across_the_batch_are_refused(covey, tmp_path, mix):

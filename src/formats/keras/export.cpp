@@ -69,10 +69,13 @@ void upgrade(const SavedLayer& layer, Json& entry) {
   }
 }
 
-/// An .h5 names no modules. Keras 3 finds layers without them, but not models and operators.
+/// An .h5 names no modules. Keras 3 finds layers without them, but not models and operations,
+/// and it would take the "dot" of an Attention for a function.
 void name_module(const SavedLayer& layer, Json& entry) {
   if (layer.is_sequential()) {
     entry["module"] = "keras";
+  } else if (layer.type == "Attention") {
+    entry["module"] = "keras.layers";
   } else if (layer.is_model()) {
     entry.update({{"module", "keras.src.models.functional"},
                   {"class_name", "Functional"},

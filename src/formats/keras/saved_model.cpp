@@ -173,8 +173,10 @@ SavedLayer SavedLayer::read(const Config& entry) {
   return model;
 }
 
+// Of the layers that Covey takes, only these two do not say whether they are trainable.
 bool SavedLayer::is_operation() const {
-  return type == "TFOpLambda" || (!is_model() && type != "InputLayer" && !config.has("trainable"));
+  if (is_model() || type == "InputLayer" || type.starts_with("SpatialDropout")) return false;
+  return type == "TFOpLambda" || !config.has("trainable");
 }
 
 std::string SavedLayer::family() const {
