@@ -46,6 +46,7 @@ Graph without_chance_and_penalties(Graph graph) {
       graph.replace(i, "scale", keeping_all(*rate));
     if (node.type == "in_training")
       graph.replace(i, "constant", {.items = {property("values", 0)}});
+    if (node.type == "where") graph.replace(i, "where", {});  // so that it heeds that constant
   }
   graph.drop_penalties();
   return graph;

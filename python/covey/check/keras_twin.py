@@ -13,6 +13,7 @@ from covey.samples import Array
 
 HALVES = {"float16": 2**-10, "bfloat16": 2**-7}  # and their rounding
 
+ENDINGS = {"Softmax": "softmax", "LogSoftmax": "log_softmax", "Sigmoid": "sigmoid"}  # by class
 LITERAL = ("Dense", "Permute", "Reshape")  # they go by the axes as they are
 ANY_FORMAT = ("RandomBrightness", "RandomContrast")  # their files do not keep it
 
@@ -96,13 +97,15 @@ class KerasTwin(Twin):
     def _steady(self, task: Task, found: Pass) -> Iterator[None]:
         """Changes the layers for one pass."""
         with contextlib.ExitStack() as changes:
-            for path, layer in {id(item[1]): item for item in self._layers.items()}.values():
-                is_softmax = type(layer).__name__ == "Softmax"
-                function = "softmax" if is_softmax else name_of(getattr(layer, "activation", None))
+            layers = {id(item[1]): item for item in self._layers.items()}.values()  # each once
+            for step in (*(layer for _, layer in layers), *operations_of(self._model)):
+                own = ENDINGS.get(type(step).__name__)
+                function = own or name_of(getattr(step, "activation", None))
                 found.endings += function == task.ending
                 if function == task.ending and found.endings - 1 == task.skipped:
-                    changed = "call" if is_softmax else "activation"
-                    changes.enter_context(replaced(layer, changed, lambda x, **_: x))
+                    changed = "call" if own else "activation"
+                    changes.enter_context(replaced(step, changed, lambda x, **_: x))
+            for path, layer in layers:
                 for part in layer._flatten_layers():
                     if change := without_chance(part, task, self._keras):
                         changes.enter_context(replaced(part, *change))
@@ -195,6 +198,14 @@ def layers_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from layers_of(layer, f"{prefix}{layer.name}/")
         else:
             yield prefix + layer.name, layer
+
+
+def operations_of(model: Any) -> Iterator[Any]:
+    """Those of `keras.ops`, which are not among its layers."""
+    for part in model._flatten_layers():
+        yield from (
+            step for step in getattr(part, "operations", ()) if not hasattr(step, "weights")
+        )
 
 
 def role_of(variable: Any, layer: Any) -> str:
