@@ -134,6 +134,14 @@ void merge_into_norm(Rewriter& program, Place place, const op::ConvBackwardData&
   program.replace(first, *sums);
 }
 
+/// The Hessian's two terms are added as they go into its sums.
+void add_into_sums(Rewriter& program, Place place, const op::Accumulate& sum) {
+  const auto writer = program.private_writer_of(sum.x);
+  const auto add = program.get<op::Combine>(writer);
+  if (!add || add->merge.gate || add->relu) return;
+  program.join(*writer, place, op::Accumulate{add->x, add->merge.addend, sum.sums});
+}
+
 template <class Op>
 void apply(void (*fusion)(Rewriter&, Place, const Op&), Rewriter& program) {
   for (Place place = 0; place < program.size(); ++place) {
@@ -150,6 +158,7 @@ void fuse(Program& program, NormFusions norms_take) {
   apply(relu_into_writer, rewriter);
   apply(merge_into_writer, rewriter);
   apply(gate_into_max_pool, rewriter);
+  apply(add_into_sums, rewriter);
   if (norms_take.activations) apply(activation_into_norm, rewriter);
   if (norms_take.merges) apply(merge_into_norm, rewriter);
   rewriter.finish();

@@ -14,7 +14,11 @@ NodeCall::NodeCall(Program& program, const Graph& graph, int index, const Batch&
       types_(types),
       destinations_(destinations) {
   port = graph.input_index(index);
-  trainable = graph.layer_of(node).trainable;
+  // A layer that shares its weights is frozen with the one that owns them.
+  const auto is_frozen_weight = [&](int input) {
+    return graph.nodes()[input].parameter && !graph.layer_of(graph.nodes()[input]).trainable;
+  };
+  trainable = graph.layer_of(node).trainable && std::ranges::none_of(node.inputs, is_frozen_weight);
   memory_order = node.memory_order;
   random = Random(batch.seed, Purpose::dropout).branch(node.layer);
 }

@@ -32,7 +32,8 @@ void round_weights(Program& program, Type type);
 /// get the sums of this rank's branch.
 void cut_into_parts(Program& program, const Batch& batch);
 
-/// Sums each tensor of batch sums over the ranks, just before it is first read.
+/// Sums each tensor of batch sums over the ranks: a norm's just before it is first read, and any
+/// other as soon as it is written.
 void place_batch_sums(Program& program, const Batch& batch);
 
 /// Puts each convolution's weight gradient off until the next batch sum, and has it run while that

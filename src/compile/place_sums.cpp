@@ -47,18 +47,23 @@ bool must_follow(const Instruction& later, const Instruction& earlier, const Pro
 }  // namespace
 
 void place_batch_sums(Program& program, const Batch& batch) {
+  const auto order = batch.parts ? std::make_shared<Parts>(*batch.parts) : nullptr;
   std::set<const Block*> summed;
-  for (Instruction& instruction : std::exchange(program.instructions, {})) {
-    for (const Tensor& tensor : instruction.reads()) {
-      const Scratch* scratch = program.scratch_of(tensor);
-      if (scratch == nullptr || !scratch->holds_batch_sums || !summed.insert(scratch).second)
-        continue;
-      const auto order =
-          scratch->holds_branch && batch.parts ? std::make_shared<Parts>(*batch.parts) : nullptr;
-      program.instructions.push_back(
-          {SumOverRanks{tensor, order}, {instruction.activity.layer, Stage::exchange}});
-    }
-    program.instructions.push_back(std::move(instruction));
+  for (const Instruction& instruction : std::exchange(program.instructions, {})) {
+    const auto sum = [&](const Tensors& tensors, bool of_branches) {
+      for (const Tensor& tensor : tensors) {
+        const Scratch* scratch = program.scratch_of(tensor);
+        if (scratch == nullptr || !scratch->holds_batch_sums ||
+            scratch->holds_branch != of_branches || !summed.insert(scratch).second)
+          continue;
+        program.instructions.push_back({SumOverRanks{tensor, of_branches ? order : nullptr},
+                                        {instruction.activity.layer, Stage::exchange}});
+      }
+    };
+    sum(instruction.reads(), /*of_branches=*/false);
+    program.instructions.push_back(instruction);
+    // Their readers may have been joined to later kernels, and not alike on a rank without samples.
+    sum(instruction.writes(), /*of_branches=*/true);
   }
 }
 

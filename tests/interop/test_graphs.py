@@ -35,8 +35,9 @@ def test_exact_gives_a_drawn_graph_the_same_bits_on_any_ranks(covey, seed):
     graph = drawn(seed, BATCH)
     Twin(graph.text(), graph, noise(*INPUT)).write_files(covey)
     job = {"model": "model.toml", "data": "data.h5", "init": "init.h5", "lr": 0.05}
-    for ranks in (1, 3):
-        covey("train", "--exact=4", out=f"run-{ranks}", ranks=ranks, epochs=2, batch_size=7, **job)
+    job |= {"epochs": 2, "batch_size": 7}
+    for ranks, recompute in ((1, "on"), (3, "off")):
+        covey("train", "--exact=4", out=f"run-{ranks}", ranks=ranks, recompute=recompute, **job)
     one, three = (read_weights(covey.cwd / f"run-{ranks}" / "model.h5") for ranks in (1, 3))
     for name, weights in one.items():
         np.testing.assert_array_equal(three[name], weights)
@@ -130,3 +131,15 @@ def test_a_loss_that_mixes_samples_gives_what_one_process_gives(covey, layers, l
     assert scores["loss"] == pytest.approx(mean, rel=1e-5)
     refusal = covey("train", out="portions", accumulate=2, status=2, **job)
     assert "mixes the samples of a batch" in refusal.stderr
+
+
+def test_a_shared_batch_norm_is_frozen_with_the_layer_that_owns_it(covey):
+    roles = ("weight", "bias", "running_mean", "running_var")
+    tied = toml({role: {"name": f"norm.{role}", "tied": True} for role in roles})
+    (covey.cwd / "model.toml").write_text(f"""layers = [
+      {{ type = "batch_norm", name = "norm" }}, {{ type = "batch_norm", parameters = {tied} }},
+      {{ type = "flatten" }}, {{ type = "dense", units = "outputs" }},
+    ]""")
+    np.savez(covey.cwd / "data.npz", x=noise(*INPUT), y=np.arange(SAMPLES) % 3)
+    covey("train", model="model.toml", data="data.npz", out="run", freeze="norm", layout="nhwc")
+    assert not read_weights(covey.cwd / "run" / "model.h5")["norm.running_mean"].any()

@@ -149,6 +149,18 @@ TEST(RoundWeights, OneKernelServesAllLayersAndPasses) {
     EXPECT_EQ(conv.weight.block, rounded.block);
 }
 
+TEST(JoinMaps, AChainOfPointwiseOperationsIsOnePass) {
+  const Graph graph = read_graph(ModelFile::of_toml("test", R"(layers = [
+      {type='constant', name='two', values=2}, {type='parameter', name='gain', shape=[4]},
+      {type='multiply', from=['input', 'gain'], activation='tanh'}, {type='add', from=['multiply1', 'input']},
+      {type='divide', from=['add1', 'two'], activation='exp'}])"),
+                                 ModelEnds::of(Shape{8, 8, 4}));
+  const ParameterLayout layout(graph);
+  const Program program = compile_forward(Network::unallocated(graph, layout), {.samples = 2}, {});
+  ASSERT_EQ(program.instructions.size(), 2);  // the first assembles the batch
+  EXPECT_EQ(all<op::Map>(program).at(0).inputs.size(), 2);
+}
+
 TEST(PlaceSums, AWeightGradientRunsWhileTheNextSumIsUnderWay) {
   const Program program =
       training_of(read_graph(find_model("resnet20"), {}), {.samples = 2, .shared_samples = 4});
