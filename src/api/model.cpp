@@ -4,9 +4,11 @@
 
 #include "api/samples.hpp"
 #include "base/seal.hpp"
+#include "data/name_lists.hpp"
 #include "hessian/product.hpp"
 #include "hessian/settings.hpp"
 #include "inference/trained_model.hpp"
+#include "run/settings.hpp"
 
 namespace covey::v1 {
 
@@ -169,7 +171,13 @@ Data::Data(const Model& model, const Samples& samples, const Options& options)
         set_options(ranks, "Data", options,
                     only(options_of(choice), {"images", "labels", "sample-weights", "layout",
                                               "pixel-scale", "accept-scales"}));
-        ranks.agree([&] { add_split(choice.reading, samples); });
+        ranks.agree([&] {
+          add_split(choice.reading, samples);
+          if (samples.more.empty()) return;
+          const ReadOptions trained =
+              stored_settings(Access::state(model).trained.heading().provenance).reading;
+          choice.reading.as_trained = {trained.images, without_files(trained.labels)};
+        });
         const Wanted wanted = samples.targets ? Wanted::inputs_and_targets : Wanted::inputs;
         const SampleSet data = load_data(ranks, description, choice, wanted);
         Log log = warnings_of(ranks);

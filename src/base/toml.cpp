@@ -108,15 +108,4 @@ std::string toml_quoted(const std::string& text) {
   return out.str();
 }
 
-std::string toml_with_numbers(std::string_view text, std::string_view table, std::string_view key,
-                              const std::vector<double>& numbers) {
-  toml::table root = toml::parse(text);
-  toml::array list;
-  for (const double number : numbers) list.push_back(number);
-  root.emplace<toml::table>(table).first->second.as_table()->insert_or_assign(key, std::move(list));
-  std::ostringstream out;
-  out << root << '\n';
-  return out.str();
-}
-
 }  // namespace covey

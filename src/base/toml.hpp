@@ -13,8 +13,5 @@ Property read_toml(const std::string& path);
 
 /// `text` as a TOML string.
 std::string toml_quoted(const std::string& text);
-/// The valid TOML `text`, written anew with `numbers` as the `key` of its `table`.
-std::string toml_with_numbers(std::string_view text, std::string_view table, std::string_view key,
-                              const std::vector<double>& numbers);
 
 }  // namespace covey

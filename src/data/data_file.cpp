@@ -68,8 +68,8 @@ OpenData open_or_share(const Group& group, const std::string& path, ReadOptions 
 }
 
 /// The files are found by the first of the arrays that are to be channels.
-OpenData open_with_channels(const Group& group, const std::string& path, const ReadOptions& options,
-                            const ModelClues& model) {
+OpenData open_by_first(const Group& group, const std::string& path, const ReadOptions& options,
+                       const ModelClues& model) {
   ReadOptions first = options;
   for (std::string* list : {&first.images, &first.as_trained.images})
     *list = list->substr(0, list->find(','));
@@ -79,7 +79,7 @@ OpenData open_with_channels(const Group& group, const std::string& path, const R
 
   data.options.images = options.images;
   data.options.as_trained = options.as_trained;
-  group.agree([&] { stack_channels(path, model, data); });
+
   return data;
 }
 
@@ -165,13 +165,14 @@ KeptImages::~KeptImages() { kept.reset(); }
 
 DataFile::DataFile(const Group& group, const std::string& path, const ReadOptions& options,
                    const ModelClues& model)
-    : DataFile(group, path, open_with_channels(group, path, options, model), model) {}
+    : DataFile(group, path, open_by_first(group, path, options, model), model) {}
 
 DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClues& model)
     : group_(std::move(group)), path_(std::move(path)), opened_(std::move(data)) {
   require_same_copy(group_, opened_.arrays, path_);
   group_.agree([&] {
     if (!opened_.options.pixel_scales.empty()) refuse("--pixel-scale takes one number here");
+    stack_channels(path_, model, opened_);
     source_ = std::make_unique<Source>(path_, std::move(opened_.arrays), opened_.options, model);
     splits_ = source_->splits();
   });

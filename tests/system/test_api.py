@@ -133,6 +133,23 @@ def test_it_takes_data_from_memory_and_sets_weights(covey, scenario, tmp_path):
     assert all("do not fill its shape [24, 60]" in message for message in found["short"])
 
 
+def test_it_takes_several_inputs_and_outputs_from_memory(scenario, tmp_path):
+    (tmp_path / "ports.toml").write_text("""layers = [
+          { type = "concat", name = "both", from = ["left", "right"] },
+          { type = "dense", name = "kind", units = "outputs" },
+          { type = "dense", name = "sum", from = "both", units = "outputs" },
+        ]
+        inputs = { left = {}, right = {} }
+        outputs = { kind = {}, sum = {} }""")
+    found = scenario("ports", ranks=2)
+    left, right = (np.arange(24).reshape(12, 2) % period for period in (5, 7))
+    weights = read_weights(tmp_path / "run/model.h5")
+    sums = np.hstack([left, right]) @ weights["sum.weight"][0] + weights["sum.bias"]
+    assert found["sums"] == pytest.approx(sums, abs=1e-5)
+    assert found["error"] == pytest.approx([np.abs(sums - left.sum(1) / 8).mean()], rel=1e-5)
+    assert all("one of kind, sum" in message for message in found["unnamed"])
+
+
 def test_doubts_about_the_data_are_warnings(launch, train, tmp_path):
     images, labels = samples(16)
     data = write_hdf5(tmp_path / "floats.h5", {"train": Samples(images.astype("f4"), labels)})

@@ -97,11 +97,12 @@ def test_several_arrays_are_the_channels_of_one_input(covey):
     np.savez(covey.cwd / "whole.npz", images=image, y=data["kind"])
     stacked = train(covey, "stacked", model="mlp", data="planes.npz", images="red,blue", ranks=2)
     assert_close(stacked, train(covey, "whole", model="mlp", data="whole.npz", layout="nhwc"))
+    covey("pack", "planes.npz", images="red,blue", out="packed.h5")
     losses = [
         covey("eval", "stacked", data=path, json=True).json["loss"]
-        for path in ("planes.npz", "whole.npz")
+        for path in ("planes.npz", "whole.npz", "packed.h5")
     ]
-    assert losses[0] == pytest.approx(losses[1])
+    assert losses == pytest.approx([losses[0]] * 3)
 
 
 # With the weights 3 and -2, it gives its targets only where both inputs agree with them.

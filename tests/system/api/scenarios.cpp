@@ -97,6 +97,32 @@ void memory(const Group& world, const Options& options) {
   show(world, "short", errors_of(world, [&] { covey::train(world, mine, {{labels, {24, 60}}}); }));
 }
 
+/// Two tables and two outputs, which test_api.py makes too.
+void ports(const Group& world, const Options& options) {
+  std::vector<float> left(24), right(24), sums(12);
+  std::vector<int> kinds(12);
+  for (std::size_t i = 0; i < 24; ++i) {
+    left[i] = static_cast<float>(i % 5);
+    right[i] = static_cast<float>(i % 7);
+    sums[i / 2] += left[i] / 8;
+    kinds[i / 2] = static_cast<int>(i / 2 % 3);
+  }
+  const covey::Samples samples{
+      {left, {12, 2}}, {{kinds, {12}}}, {{"right", {right, {12, 2}}}, {"sum", {sums, {12}}}}};
+  covey::train(world,
+               {{"model", "ports.toml"},
+                {"out", options.at("out")},
+                {"images", "inputs,right"},
+                {"labels", "targets,sum"}},
+               samples);
+
+  const covey::Model model(world, options.at("out"));
+  const covey::Data data(model, samples);
+  show<double>(world, "error", {model.evaluate(data).at("sum_mae")});
+  show(world, "sums", model.predict(data, {{"output", "sum"}}));
+  show(world, "unnamed", errors_of(world, [&] { model.predict(data); }));
+}
+
 void recover(const Group& world, const Options& options) {
   const Group group = world.split(world.rank() < 2 ? 0 : 1);
   Options mine = options;
@@ -125,9 +151,9 @@ void interrupt(const Group& world, const Options& options) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(const Group&, const Options&)> scenarios{
-      {"exchange", exchange},      {"train", train},
-      {"memory", memory},          {"recover", recover},
-      {"fail", fail_in_one_group}, {"interrupt", interrupt}};
+      {"exchange", exchange},  {"train", train},     {"memory", memory},
+      {"ports", ports},        {"recover", recover}, {"fail", fail_in_one_group},
+      {"interrupt", interrupt}};
   Options options;
   for (int i = 2; i + 1 < argc; i += 2) options[argv[i] + 2] = argv[i + 1];
   return covey::run([&](const Group& world) { scenarios.at(argv[1])(world, options); },
