@@ -32,6 +32,18 @@ void require_whole(const Conversion& of_images, const StoredArray& maps) {
       maps.origin, name_of(of_images.resize, kResizeNames));
 }
 
+/// Where the shape of maps does not tell it, their channels lie where those of the inputs do.
+void require_place_of_channels(const StoredImages& inputs, const StoredImages& maps) {
+  const Shape shape = maps.shape();
+  const Index axes = std::ssize(inputs.array().dims);
+  const bool inputs_tell = axes > 2 && axes > inputs.shape().rank();
+  if (inputs_tell || shape != Shape::filled(shape.rank(), shape.channels())) return;
+  refuse("{} is {}, so its channels could be first or last, and the inputs do not show which; {}",
+         maps.array().origin, maps.array().form(),
+         axes > 2 ? "give those an axis of channels in the same place"
+                  : "flatten the targets and the model's output");
+}
+
 /// Refuses gaps unless they are accepted.
 std::optional<std::string> doubt_of_gaps(const StoredArray& array, const Accepted& accepted) {
   if (!array.has_gaps()) return std::nullopt;
@@ -157,7 +169,9 @@ std::optional<StoredImages> Source::targets(const std::string& split, const Shap
                              : is_flag ? Type::u8
                                        : pixel_type(array.element));
   if (!is_as_wanted) return resized_like(targets, inputs.conversion());
-  if (layout->spatial_axes > 0) require_whole(inputs.conversion(), array);
+  if (layout->spatial_axes == 0) return targets;
+  require_whole(inputs.conversion(), array);
+  require_place_of_channels(inputs, targets);
   return targets;
 }
 

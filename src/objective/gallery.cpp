@@ -23,9 +23,11 @@ Markup card_of(const Gallery::Example& example) {
   }
   if (example.has_gaps) cells += markup("<div class='gap'><i></i>no target</div>");
   for (const ColourScale& scale : example.scales) cells += scale.legend();
-  return page::card(
-      fmt::format("Sample {}", example.index), example.note,
-      markup("<div class='example' style='--pictures:{}'>{}</div>", example.pngs.size(), cells));
+  // The curves of a series have no scale, and need more width.
+  const bool are_curves = example.pngs.size() == kCaptions.size() && example.scales.empty();
+  return page::card(fmt::format("Sample {}", example.index), example.note,
+                    markup("<div class='example' style='--pictures:{}'>{}</div>",
+                           are_curves ? 2 : example.pngs.size(), cells));
 }
 
 Json json_of(const Gallery::Example& example) {

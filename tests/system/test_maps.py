@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from harness.pages import number, read_page
-from harness.runs import Run
+from harness.runs import Run, assert_identical, read_weights
 from harness.tasks import blocks
 
 SCALE = '{ type = "conv", name = "head", filters = "outputs", kernel = 1 }'
@@ -139,6 +139,21 @@ def test_what_cannot_be_laid_on_the_input_is_refused(copier, layers, sides, opti
     x, y = RANDOM.random((4, 12, 16)), RANDOM.random((4, *sides))
     message = copier(layers, x, y, status=2, ranks=2, **options).result.error
     assert all(word in message for word in words), message
+
+
+def test_the_inputs_show_where_the_channels_of_a_cube_are(covey):
+    (covey.cwd / "model.toml").write_text(
+        f'layers = [{{ type = "avg_pool", kernel = 4 }}, {SCALE}]'
+    )
+    x, y = RANDOM.random((4, 20, 20)), RANDOM.random((4, 5, 5, 5))
+    np.savez(covey.cwd / "bare.npz", x=x, y=y)
+    np.savez(covey.cwd / "first.npz", x=x[:, None], y=y)
+    np.savez(covey.cwd / "last.npz", x=x[..., None], y=np.moveaxis(y, 1, -1))
+    options = {"model": "model.toml", "epochs": 1}
+    assert "first or last" in covey("train", data="bare.npz", out="bare", status=2, **options).error
+    for out in ("first", "last"):
+        covey("train", data=f"{out}.npz", out=out, **options)
+    assert_identical(*(read_weights(covey.cwd / out / "model.h5") for out in ("first", "last")))
 
 
 def test_a_map_without_a_place_stays_as_it_is_if_that_is_accepted(copier):
