@@ -8,7 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from covey.check.keras_twin import Keras2Twin, KerasTwin, name_of, takes_channels_first
+from covey.check.keras_twin import (
+    Keras2Twin,
+    KerasTwin,
+    gives_channels_first,
+    name_of,
+    takes_channels_first,
+)
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, spatial_axes
@@ -38,7 +44,9 @@ class KerasModel(FrameworkModel):
         if problems:
             raise UsageError(problems[0])
         shape = getattr(self.model, "output_shape", None)  # a list if there are several
-        self.outputs = (shape[-1] or 0) if isinstance(shape, tuple) else 0
+        self.outputs = 0
+        if isinstance(shape, tuple):
+            self.outputs = shape[1 if gives_channels_first(self.model) else -1] or 0
         path = folder / "model.keras"
         self.model.save(path)
         is_on_disk = is_strict and isinstance(samples.x, str)
@@ -48,7 +56,7 @@ class KerasModel(FrameworkModel):
         """That of the data, if the model leaves its own open."""
         shape = getattr(self.model, "input_shape", ())[1:]
         if takes_channels_first(self.model):
-            shape = (*shape[1:], shape[0])
+            shape = shape[1:] + shape[:1]
         if None not in shape[:-1] or options.get("patch") or options.get("resize"):
             return None
         return sample_shape(folder, options, tuple(side or 1 for side in shape))[:-1]
