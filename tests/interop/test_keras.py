@@ -1,6 +1,7 @@
 """Keras's models predict and train as they do in Keras, and load back into it."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from harness import ROOT
@@ -118,6 +119,20 @@ def test_random_layers_have_the_distributions_of_keras(covey, tmp_path):
     )
     assert np.all(abs(found["moving_mean"] - mean) <= 0.15 * deviation + 1e-4)
     np.testing.assert_allclose(np.sqrt(found["moving_variance"]), deviation, rtol=0.15, atol=2e-3)
+
+
+def test_random_layers_take_any_size_and_leave_the_export(covey, tmp_path):
+    random = [layers.RandomFlip(), layers.RandomRotation(0.1), layers.GaussianNoise(0.1)]
+    rest = [layers.Conv2D(4, 3), layers.GlobalMaxPooling2D(), layers.Dense(3)]
+    keras.Sequential([keras.Input((None, None, 2)), *random, *rest]).save(tmp_path / "model.keras")
+    x, _ = data_for(regularized(), tmp_path)
+    covey("train", model="model.keras", data="data.npz", out="run", epochs=1, layout="nhwc")
+    for ending in ("keras", "onnx"):
+        covey("export", "run", out=f"trained.{ending}")
+    session = onnxruntime.InferenceSession(tmp_path / "trained.onnx")
+    (logits,) = session.run(None, {session.get_inputs()[0].name: x.transpose(0, 3, 1, 2)})
+    expected = keras.saving.load_model(tmp_path / "trained.keras").predict(x)
+    np.testing.assert_allclose(logits, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,7 @@ int LayerCall::constant(const std::vector<double>& values, const Shape& sides) c
 }
 
 int LayerCall::counting(const Shape& sides) const {
+  if (sides.size() > kMaxLength) refuse("its input is too long");
   std::vector<double> values(sides.size());
   std::iota(values.begin(), values.end(), 0);
   return constant(values, sides);

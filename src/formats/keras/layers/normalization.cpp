@@ -11,6 +11,7 @@ namespace {
 /// Covey's always scale and shift, so by constants where Keras's do not.
 ImportedParameter given_or(const LayerCall& call, const std::string& role, int x, float if_absent) {
   if (call.has(role)) return call.take(role);
+  if (call.shape(x).channels() > kMaxLength) refuse("it has too many channels");
   const auto channels = static_cast<std::size_t>(call.shape(x).channels());
   return {.array = {{channels}, std::vector(channels, if_absent)},
           .use = ImportedParameter::Use::constant};

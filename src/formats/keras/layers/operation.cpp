@@ -149,7 +149,8 @@ Result split(const LayerCall& call) {
   Sides cuts = call["indices_or_sections"].integers();
   if (!call["indices_or_sections"].is_list()) {
     const Index count = std::exchange(cuts, {}).front();
-    if (count < 1 || side % count != 0) refuse("it cannot make {} equal parts of {}", count, side);
+    if (count < 1 || count > kMaxLayers || side % count != 0)
+      refuse("it cannot make {} equal parts of {}", count, side);
     for (Index i = 1; i < count; ++i) cuts.push_back(i * (side / count));
   }
   cuts.push_back(side);
