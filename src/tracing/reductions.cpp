@@ -29,7 +29,13 @@ Value within_samples(Reduction how, const Value& x, const Dims& axes) {
                        dims);
 }
 
+void require_several_samples(const Value& x) {
+  if (x.tracer->batch() == 1)
+    refuse("it works along a first side of 1, which may be the batch; export with a free batch");
+}
+
 Value over_batch(Reduction how, const Value& x) {
+  require_several_samples(x);
   if (how > Reduction::mean) refuse("it takes an extreme over the samples of a batch");
   Value y(x.tracer, x.view);
   y.layer = x.tracer->add(how == Reduction::sum ? "batch_sum" : "batch_mean", {x.layer});
@@ -38,6 +44,7 @@ Value over_batch(Reduction how, const Value& x) {
 
 Value along_axis(const std::string& type, const Value& x, Index axis) {
   axis = axis_within(axis, x.rank());
+  if (x.is_batch(axis)) require_several_samples(x);
   require_within_sample(x, axis);
   const auto [placed, held] = along(x, axis);
   return placed.result(x.tracer->add(type, {placed.layer}, {{"axis", held}}));
