@@ -1,4 +1,4 @@
-"""Drawn chains of operators, which move the batch and the channels anywhere, against ONNX Runtime."""
+"""Drawn chains of operators, which move the axes anywhere, against ONNX Runtime."""
 
 import math
 import random
@@ -125,7 +125,8 @@ class Chain:
         return self.value
 
 
-STEPS = ["transpose", "transpose", "transpose", "regroup", "regroup", "regroup", "weigh", "reduce", "centre", "outer", "softmax", "join", "cut", "pad", "pick", "multiply", "attend", "convolve", "normalize"]
+STEPS = """transpose transpose transpose regroup regroup regroup weigh reduce centre outer softmax
+join cut pad pick multiply attend convolve normalize"""
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -133,7 +134,7 @@ def test_they_compute_what_onnx_runtime_does(covey, seed):
     draw, nodes, tensors, rows = random.Random(seed), ["start = Neg(x)"], {}, []
     for _ in range(50):
         chain = Chain(draw, nodes, tensors)
-        for step in draw.choices(STEPS, k=8):
+        for step in draw.choices(STEPS.split(), k=8):
             while chain.shape[0] == 1:  # which a file for one sample cannot tell from its batch
                 chain.transpose()
             getattr(chain, step)()

@@ -2,13 +2,14 @@
 
 import json
 
+import h5py
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 import torchvision
 from torch import nn
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import cross_entropy, interpolate, max_pool2d, mse_loss
 from torchvision.models import resnet
 from torchvision.ops import StochasticDepth
 
@@ -34,7 +35,7 @@ def test_a_step_is_as_exact_as_pytorchs(covey, name, exporter, ranks):
     assert error < max(4 * own, 1e-5)
 
 
-@pytest.mark.parametrize("name", ["blocks", "attention", "resampling", "series"])
+@pytest.mark.parametrize("name", ["blocks", "attention", "resampling", "series", "siamese"])
 def test_an_old_operator_set_predicts_and_is_exported_again(covey, name):
     lesson = lesson_of(covey, name)
     model = lesson.export(
@@ -160,3 +161,16 @@ def test_a_size_that_is_built_in_is_refused_for_other_data_unless_it_is_free(cov
     export(module, torch.randn(2, 3, 7, 6), covey.cwd / "model.onnx", "legacy")
     refusal = covey("train", model="model.onnx", out="other", status=2, **lesson.data)
     assert "size of its input built in, which is 7x6x3" in refusal.error
+
+
+def test_a_resize_to_the_sides_of_another_value_follows_them(covey):
+    def upsampled(x):
+        return x * interpolate(max_pool2d(x, 2), size=x.shape[2:], mode="bilinear")
+
+    torch.manual_seed(0)
+    lesson = Lesson(covey, classifier(Apply(upsampled)), torch.randn(6, 3, 6, 7))
+    model = lesson.export("legacy", input_names=["x"], dynamic_axes={"x": [0, 2, 3]})
+    covey("train", model=model, out="run", epochs=1, lr=0, **lesson.data)
+    assert lesson.prediction_error("run") < 1e-4
+    with h5py.File(covey.cwd / "run" / "model.h5") as file:
+        assert "fixed" not in str(file.attrs["graph"])
