@@ -43,7 +43,7 @@ target_compile_definitions(covey_api PRIVATE COVEY_BUILDING_LIBRARY)
 target_link_libraries(covey_api PRIVATE covey_hessian covey_report)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_link_options(covey_api PRIVATE LINKER:--version-script=${exports})
-set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey SOVERSION 1
+set_target_properties(covey_api PROPERTIES OUTPUT_NAME covey EXPORT_NAME covey SOVERSION 2
                       VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 

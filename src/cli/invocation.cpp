@@ -23,7 +23,8 @@ cxxopts::Options make_parser(const Command& command, const Interface& interface)
     for (const Option& option : options) {
       if (option.help.empty()) continue;  // a key that only files have
       const std::string names = option.name == "help" ? "h,help" : option.name;
-      const std::string value = option.get();
+      const std::string value =
+          option.help.find("(default: ") == std::string::npos ? option.get() : "";
       if (option.placeholder.empty()) {
         parser.add_options(heading)(names, option.help);
       } else {

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "data/copies.hpp"
 #include "data/holding.hpp"
+#include "data/name_lists.hpp"
 #include "data/reading_memo.hpp"
 #include "data/source.hpp"
 #include "data/stacked_channels.hpp"
@@ -71,15 +72,18 @@ OpenData open_or_share(const Group& group, const std::string& path, ReadOptions 
 OpenData open_by_first(const Group& group, const std::string& path, const ReadOptions& options,
                        const ModelClues& model) {
   ReadOptions first = options;
-  for (std::string* list : {&first.images, &first.as_trained.images})
-    *list = list->substr(0, list->find(','));
+  const auto cut = [](std::string& list) { list = list.substr(0, list.find(',')); };
+  for (std::string* list : {&first.images, &first.as_trained.images, &first.as_trained.labels})
+    cut(*list);
+  if (target_files_in(options.labels).empty()) cut(first.labels);
   OpenData data = open_or_share(group, path, first, model);
+  if (first.labels != options.labels) data.options.labels = options.labels;
+  if (first.as_trained.labels != options.as_trained.labels)
+    data.options.as_trained.labels = options.as_trained.labels;
   if (first.images == options.images && first.as_trained.images == options.as_trained.images)
     return data;
-
   data.options.images = options.images;
   data.options.as_trained = options.as_trained;
-
   return data;
 }
 

@@ -65,9 +65,10 @@ Options options_of(ReadOptions& reading) {
       option::text(
           {"images", "NAMES", "The array for each input, or for each channel of the only one"},
           reading.images),
-      option::text({"labels", "NAMES",
-                    "The array of labels, values or masks, or FILE[:NAME], for each output"},
-                   reading.labels),
+      option::text(
+          {"labels", "NAMES",
+           "The array of labels, values or masks, or FILE[:NAME], for each output or channel"},
+          reading.labels),
       layout,
       pixel_scale_option(reading),
       option::sides({"size", "N|HxW", "Bring the samples to this size; DxHxW for volumes"},

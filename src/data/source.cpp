@@ -154,9 +154,11 @@ std::optional<StoredImages> Source::targets(const std::string& split, const Shap
   if (!array.element.is_number()) refuse("{}: labels must be numbers or strings", array.origin);
   std::optional<Layout> layout = layout_of_rows(array, inputs.count());
   const bool wants_others = sides.rank() > 0 && sides != inputs.shape().spatial();
-  if (!layout && wants_others) layout = layout_of_maps(array, inputs.layout(), sides);
+  Layout alike = inputs.layout();
+  if (!array.usual_layout.empty()) alike.name = array.usual_layout;
+  if (!layout && wants_others) layout = layout_of_maps(array, alike, sides);
   const bool is_as_wanted = layout.has_value();
-  if (!layout) layout = layout_of_maps(array, inputs.layout());
+  if (!layout) layout = layout_of_maps(array, alike);
   if (!layout || layout->shape().size() > Layout::kMostValues) {
     refuse_misfit(array, inputs.count(), inputs.layout().shape(),
                   wants_others ? sides : inputs.layout().shape().spatial());

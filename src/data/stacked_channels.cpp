@@ -12,7 +12,7 @@
 namespace covey {
 namespace {
 
-constexpr const char* kEnding = "_stacked";
+constexpr const char *kEnding = "_stacked", *kTargetsEnding = "_joined";
 
 /// One of the arrays.
 struct Plane {
@@ -56,9 +56,11 @@ Shape stacked_shape(const std::vector<Plane>& planes) {
   Index channels = 0;
   for (const auto& [images, divisor] : planes) {
     if (images.count() != first.count() || images.shape().spatial() != first.shape().spatial()) {
-      refuse("{} has {} of {}, and {} has {} of {}, so they cannot be the channels of one input",
-             first.array().origin, with_commas(first.count()), shape_text(first.shape()),
-             images.array().origin, with_commas(images.count()), shape_text(images.shape()));
+      refuse(
+          "{} has {} of {}, and {} has {} of {}, so they cannot be the channels of one input or "
+          "output",
+          first.array().origin, with_commas(first.count()), shape_text(first.shape()),
+          images.array().origin, with_commas(images.count()), shape_text(images.shape()));
     }
     channels += images.shape().channels();
   }
@@ -99,15 +101,15 @@ void add_reader(const std::vector<Plane>& planes, const Shape& shape, StoredArra
   });
 }
 
-StoredArray stacked(std::vector<Plane> planes, const ReadOptions& options) {
+StoredArray stacked(const std::vector<Plane>& planes, const Element& element, const char* ending) {
   constexpr std::array kLayouts{"nc", "nlc", "nhwc", "ndhwc"};
   const Shape shape = stacked_shape(planes);
   const StoredArray& first = planes.front().images.array();
-  StoredArray array{.name = first.name + kEnding,
+  StoredArray array{.name = first.name + ending,
                     .file = first.file,
                     .origin = fmt::format("{} with its further channels", first.origin),
                     .dims = {static_cast<std::size_t>(planes.front().images.count())},
-                    .element = settle_type(planes, options),
+                    .element = element,
                     .usual_layout = kLayouts.at(shape.rank() - 1)};
   array.dims.insert(array.dims.end(), shape.begin(), shape.end());
 
@@ -128,16 +130,34 @@ StoredArray stacked(std::vector<Plane> planes, const ReadOptions& options) {
   return array;
 }
 
+/// The options for --images or for --labels.
+struct Choice {
+  const char* option;
+  std::string ReadOptions::* given;
+};
+
+/// The arrays of a list that are to be channels, or none.
+std::vector<std::string> names_to_stack(const OpenData& data, const std::string& given,
+                                        const std::string& trained) {
+  const std::string& list = given.empty() ? trained : given;
+  std::vector<std::string> names = names_in(list);
+  const auto is_there = [&](const std::string& name) { return has_match(data.arrays, name); };
+  if (names.size() < 2 || has_array(data.arrays, list)) return {};
+  if (given.empty() && !std::ranges::all_of(names, is_there)) return {};
+  return names;
+}
+
 /// Each array as it is stored, by the user's --layout.
-std::deque<Source> sources_of(const std::string& path, const std::vector<std::string>& names,
-                              const ModelClues& model, const OpenData& data) {
+std::deque<Source> sources_of(const std::string& path, const Choice& choice,
+                              const std::vector<std::string>& names, const ModelClues& model,
+                              const OpenData& data) {
   std::deque<Source> sources;
   ReadOptions options = data.options;
   options.size.clear();
   options.channels.reset();
   for (const std::string& name : names) {
-    if (name.empty()) refuse("--images has an empty name");
-    options.images = name;
+    if (name.empty()) refuse("--{} has an empty name", choice.option);
+    options.*choice.given = name;
     sources.emplace_back(path, data.arrays, options, model);
     if (sources.back().splits() != sources.front().splits())
       refuse("in {}, '{}' and '{}' are not in the same splits", path, names.front(), name);
@@ -145,18 +165,11 @@ std::deque<Source> sources_of(const std::string& path, const std::vector<std::st
   return sources;
 }
 
-}  // namespace
-
-void stack_channels(const std::string& path, const ModelClues& model, OpenData& data) {
+void stack_inputs(const std::string& path, const std::vector<std::string>& names,
+                  const ModelClues& model, OpenData& data) {
   ReadOptions& options = data.options;
-  const bool is_given = !options.images.empty();
-  const std::string list = is_given ? options.images : options.as_trained.images;
-  const std::vector<std::string> names = names_in(list);
-  const auto is_there = [&](const std::string& name) { return has_match(data.arrays, name); };
-  if (names.size() < 2 || has_array(data.arrays, list)) return;
-  if (!is_given && !std::ranges::all_of(names, is_there)) return;
-
-  const std::deque<Source> sources = sources_of(path, names, model, data);
+  const std::deque<Source> sources =
+      sources_of(path, {"images", &ReadOptions::images}, names, model, data);
   for (const std::string& split : sources.front().splits()) {
     std::vector<Plane> planes;
     planes.reserve(sources.size());
@@ -165,10 +178,51 @@ void stack_channels(const std::string& path, const ModelClues& model, OpenData& 
       if (const std::string& doubt = planes.back().images.layout().doubt; !doubt.empty())
         data.warnings.push_back(doubt);
     }
-    data.arrays.push_back(stacked(std::move(planes), options));
+    const Element element = settle_type(planes, options);
+    data.arrays.push_back(stacked(planes, element, kEnding));
   }
   options.images = names.front() + kEnding;
   options.layout = options.as_trained.layout = "";
+}
+
+/// Unlike pixels, targets keep their numbers whatever their types.
+Element type_of_targets(const std::vector<Plane>& planes) {
+  const auto type_of = [](const Plane& plane) { return plane.images.form().type; };
+  const Type first = type_of(planes.front());
+  return element_of(std::ranges::count(planes, first, type_of) == std::ssize(planes) ? first
+                                                                                     : Type::f64);
+}
+
+void stack_targets(const std::string& path, const std::vector<std::string>& names,
+                   const ModelClues& model, OpenData& data) {
+  const std::deque<Source> sources =
+      sources_of(path, {"labels", &ReadOptions::labels}, names, model, data);
+  for (const std::string& split : sources.front().splits()) {
+    const auto has_targets = [&](const Source& one) { return one.target_array(split) != nullptr; };
+    if (std::ranges::none_of(sources, has_targets)) continue;
+    std::vector<Plane> planes;
+    for (const Source& source : sources) {
+      const std::optional<StoredImages> targets =
+          has_targets(source) ? source.targets(split, {}) : std::nullopt;
+      if (!targets)
+        refuse("{} has no numbers called '{}' for --labels", source.origin(split),
+               names[planes.size()]);
+      planes.push_back({*targets});
+    }
+    data.arrays.push_back(stacked(planes, type_of_targets(planes), kTargetsEnding));
+  }
+  data.options.labels = names.front() + kTargetsEnding;
+}
+
+}  // namespace
+
+void stack_channels(const std::string& path, const ModelClues& model, OpenData& data) {
+  ReadOptions& options = data.options;
+  const auto inputs = names_to_stack(data, options.images, options.as_trained.images);
+  const auto targets = names_to_stack(data, options.labels, options.as_trained.labels);
+  if (!targets.empty()) options.labels = targets.front();
+  if (!inputs.empty()) stack_inputs(path, inputs, model, data);
+  if (!targets.empty()) stack_targets(path, targets, model, data);
 }
 
 }  // namespace covey

@@ -8,26 +8,35 @@
 namespace covey {
 namespace {
 
-Head head_of(const Description& description, std::size_t which, std::size_t count) {
-  const std::optional<Conventions> imported = conventions_of(description.model);
-  const auto graph_for = [&](Index size) {
-    ModelEnds ends{.outputs = std::vector<OutputEnd>(imported ? 0 : count, {2})};
-    for (const InputDescription& input : description.inputs)
-      ends.inputs.push_back({input.network_shape()});
-    if (!imported) ends.outputs[which].size = size;
-    return try_graph(description.model, ends);
-  };
-  Head head{description.model.name};
+/// With sizes for the outputs that let the model be built before the data has told the true ones.
+/// Two seldom fails, but a residual upscaler, say, must give as many channels as it takes.
+ModelEnds trial_ends(const Description& description) {
+  ModelEnds ends;
+  for (const InputDescription& input : description.inputs)
+    ends.inputs.push_back({input.network_shape()});
+  if (conventions_of(description.model)) return ends;
+  const std::vector<Blueprint::Output> declared = blueprint_of(description.model).outputs;
+  ends.outputs.resize(declared.size(), {2});
+  if (try_graph(description.model, ends)) return ends;
+  for (std::size_t i = 0; i < declared.size(); ++i)
+    ends.outputs[i].size = declared[i].size.value_or(description.lead().shape.channels());
+  return ends;
+}
+
+Head head_of(const ModelFile& model, ModelEnds ends, std::size_t which, std::size_t leading) {
+  const std::optional<Conventions> imported = conventions_of(model);
+  Head head{model.name};
   head.ends_in_sigmoid = imported && imported->ending(which) == Ending::sigmoid;
   head.is_of_keras = imported && imported->defaults.contains("formulas");
-  const std::optional<Graph> graph = graph_for(2);
+  const std::optional<Graph> graph = try_graph(model, ends);
   if (!graph) return head;
 
   const Shape& output = graph->output(which);
-  const std::optional<Graph> wider = imported ? graph : graph_for(3);
+  if (!imported) ++*ends.outputs[which].size;
+  const std::optional<Graph> wider = imported ? graph : try_graph(model, ends);
   if (wider && wider->output(which) == output) head.outputs = output.channels();
   head.gives_maps = output.pixels() > 1;
-  head.geometry = geometry_of(*graph, which, description.leading());
+  head.geometry = geometry_of(*graph, which, leading);
   return head;
 }
 
@@ -62,7 +71,6 @@ Task own_task(const Head& head, const TaskSettings& settings, const std::string&
         "--loss own takes one number for the batch, or a fixed few for each sample, which {} of {} "
         "does not give",
         output, head.model);
-  if (settings.ignored) refuse("--ignore-label does not apply to the loss own");
   return {.kind = TaskKind::regression,
           .loss = LossKind::own,
           .classes = numbered_classes(*head.outputs),
@@ -91,17 +99,20 @@ Description with_inputs_of(const ModelFile& model, const Graph& graph) {
   return description;
 }
 
-}  // namespace
-
-Outputs infer_outputs(const Group& group, const Description& description, const FieldSplit& train,
-                      const std::optional<FieldSplit>& validation, const TaskSettings& settings) {
+Outputs outputs_for(const Group& group, const Description& description, const ModelEnds& ends,
+                    const FieldSplit& train, const std::optional<FieldSplit>& validation,
+                    const TaskSettings& settings) {
   const std::vector<std::string> names = port_names(description.model).outputs;
   Outputs outputs;
   for (std::size_t i = 0; i < names.size(); ++i) {
     Outputs::Output& output = outputs.all.emplace_back(names[i]);
-    const Head head = head_of(description, i, names.size());
+    const Head head = head_of(description.model, ends, i, description.leading());
     if (const TaskSettings own = settings.of_output(i, names); own.loss == LossKind::own) {
-      group.agree([&] { output.objective = make_objective(own_task(head, own, names[i])); });
+      group.agree([&] {
+        if (own.ignored && names.size() == 1)
+          refuse("--ignore-label does not apply to the loss own");
+        output.objective = make_objective(own_task(head, own, names[i]));
+      });
       continue;
     }
     if (train.files.output(i) == nullptr) {
@@ -118,6 +129,20 @@ Outputs infer_outputs(const Group& group, const Description& description, const 
                                   settings.of_output(i, names), head, earlier));
   }
   return outputs;
+}
+
+}  // namespace
+
+Outputs infer_outputs(const Group& group, const Description& description, const FieldSplit& train,
+                      const std::optional<FieldSplit>& validation, const TaskSettings& settings) {
+  const ModelEnds ends = trial_ends(description);
+  try {
+    return outputs_for(group, description, ends, train, validation, settings);
+  } catch (const AgreedError&) {
+    // No targets suit a model that cannot be built, and then that is the thing to mend.
+    group.agree([&] { read_graph(description.model, ends); });
+    throw;
+  }
 }
 
 Description assumed_description(const ModelFile& model, const Graph& graph,

@@ -1,5 +1,7 @@
 #include "inference/trained_model.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "inference/imported_task.hpp"
@@ -94,6 +96,10 @@ SampleSet TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) 
       log.fact("", output.prefix(": ") +
                        Census(group, output.task(), data.of_output(output.index)).text());
   }
+  const auto is_weighted = [](const SampleSet::Targets& one) { return bool(one.weights); };
+  if (wanted != Wanted::inputs && !stored_settings(provenance_).reading.sample_weights.empty() &&
+      std::ranges::none_of(data.targets, is_weighted))
+    log.fact("", "it lacks the --sample-weights of the training, so its loss is not weighted");
   tell_how_it_was_read(data, log);
   return data;
 }

@@ -3,6 +3,18 @@
 #include "page/page.hpp"
 
 namespace covey {
+namespace {
+
+/// Text cannot be taken for an id, since its quotes are escaped.
+Markup with_ids_under(const std::string& parent, Markup content) {
+  constexpr std::string_view kId = " id='";
+  std::string& source = content.source;
+  for (std::size_t at = 0; (at = source.find(kId, at)) != std::string::npos;)
+    source.insert(at += kId.size(), parent + '-');
+  return content;
+}
+
+}  // namespace
 
 std::unique_ptr<JointScorecard> JointScorecard::from(const Json& json) {
   auto all = std::make_unique<JointScorecard>();
@@ -32,7 +44,8 @@ Markup JointScorecard::sections(const std::string& scorer) const {
   Markup all;
   for (std::size_t i = 0; i < cards_.size(); ++i) {
     const std::string id = fmt::format("output-{}", i + 1);
-    all += page::section(id.c_str(), "The output " + names_[i], cards_[i]->sections(scorer));
+    all += page::section(id.c_str(), "The output " + names_[i],
+                         with_ids_under(id, cards_[i]->sections(scorer)));
   }
   return all;
 }

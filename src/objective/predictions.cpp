@@ -92,10 +92,8 @@ void check_predictions_kind(const std::string& path, const Outputs& outputs) {
         "an .npy holds one array, and the model has several outputs; give an --out that ends in "
         ".h5");
   if (!is_csv(path) || fit_a_table(outputs)) return;
-  refuse(
-      "predictions for each pixel fit no table; give an --out that ends in .h5, or a FOLDER/ for "
-      "masks, not '{}'",
-      path);
+  refuse("predictions for each pixel fit no table; give an --out that ends in .h5{}, not '{}'",
+         outputs.trained().size() > 1 ? "" : ", or a FOLDER/ for masks", path);
 }
 
 void claim_predictions(WriteGuard& guard, const std::string& path) {

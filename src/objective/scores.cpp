@@ -75,8 +75,14 @@ Scores::Scores(const Json& object, std::string_view prefix)
   }
 }
 
+// A name alone does not tell the Dice of an output "foreground" from the foreground Dice.
 double Scores::operator[](const ScoreKind& kind) const {
-  const auto found = values_.find({kind.output, kind.index});
+  auto found = values_.find({kind.output, kind.index});
+  if (found == values_.end() && !outputs_.empty()) {
+    found = std::ranges::find(values_, kind.key(), [](const auto& entry) {
+      return kScores.at(entry.first.second).of(entry.first.first).key();
+    });
+  }
   return found == values_.end() ? NAN : found->second;
 }
 
@@ -87,10 +93,10 @@ double& Scores::operator[](const ScoreKind& kind) {
 }
 
 void Scores::add(const std::string& output, const Scores& own, double loss_weight) {
-  const double total = (values_.empty() ? 0 : (*this)[kLoss]) + own[kLoss];
+  const double total = (values_.empty() ? 0 : (*this)[kLoss]) + (loss_weight != 0 ? own[kLoss] : 0);
   samples = own.samples;
   for (const ScoreKind& kind : kScores) (*this)[kind.of(output)] = own[kind];
-  (*this)[kLoss.of(output)] /= loss_weight;
+  if (loss_weight != 0) (*this)[kLoss.of(output)] /= loss_weight;
   (*this)[kLoss] = total;
 }
 
@@ -115,7 +121,8 @@ std::string Scores::text() const {
 }
 
 std::string Scores::brief(const ScoreKind& also) const {
-  return text_of(*this, [&](const ScoreKind& kind) { return kind.is_brief || kind == also; });
+  return text_of(*this,
+                 [&](const ScoreKind& kind) { return kind.is_brief || kind.key() == also.key(); });
 }
 
 Json Scores::json(std::string_view prefix, std::span<const ScoreKind> kinds) const {
@@ -139,7 +146,7 @@ ScoreOrder::ScoreOrder(std::span<const Scores> all, const std::optional<ScoreKin
       all, [](const Scores& one) { return !one.exist() || one.usual_rank() == kAccuracy; });
   shown_.push_back(monitor.value_or(are_classifiers ? kAccuracy : kLoss));
   for (const ScoreKind& kind : kinds_in(all)) {
-    if (kind.is_brief && kind != first()) shown_.push_back(kind);
+    if (kind.is_brief && kind.key() != first().key()) shown_.push_back(kind);
   }
 }
 
@@ -148,16 +155,17 @@ std::pair<double, double> ScoreOrder::operator()(const Scores& scores) const {
 }
 
 std::vector<ScoreKind> kinds_in(std::span<const Scores> all) {
+  std::vector<ScoreKind> found;
   Scores any;
   for (const Scores& one : all) {
     for (const ScoreKind& kind : one.kinds()) {
-      if (one.has(kind)) any[kind] = 0;
+      if (one.has(kind) && !any.has(kind)) any[found.emplace_back(kind)] = 0;
     }
   }
   std::vector<ScoreKind> kinds(kScores.begin(), kScores.end());
   std::ranges::copy_if(any.kinds(), std::back_inserter(kinds),
                        [](const ScoreKind& kind) { return !kind.output.empty(); });
-  std::erase_if(kinds, [&](const ScoreKind& kind) { return !any.has(kind); });
+  std::erase_if(kinds, [&](const ScoreKind& kind) { return std::ranges::count(found, kind) == 0; });
   return kinds;
 }
 

@@ -25,6 +25,13 @@ op::Term term_of(const Task& task) {
   return task.has_sigmoids() ? op::Term::binary_cross_entropy : op::Term::cross_entropy;
 }
 
+/// The sums of a loss with the weight 0 are left without it, since Scores::add could not take it
+/// out.
+op::Loss for_sums(op::Loss loss) {
+  if (loss.factor == 0) loss.factor = 1;
+  return loss;
+}
+
 /// Runs the kernels of a loss as they are emitted, in float64 on the host.
 class Immediately final : public Emitter {
  public:
@@ -167,6 +174,11 @@ Tensor TaskLoss::gradient(const Emitter& emitter, const Batch& batch, const Tens
   op::Loss loss = prepared(emitter, batch, y, {});
   loss.dy = emitter.like(y);
   loss.sums = batch.scores.slice({0, sums_of(batch.samples)});
+  if (loss.factor == 0) {
+    emitter.emit(for_sums(loss));
+    loss.dy = emitter.like(y);
+    loss.sums = {};
+  }
   return emitter.emit(loss);
 }
 
@@ -212,7 +224,7 @@ Tally TaskLoss::measure(const Field& targets, Index row, std::span<const double>
       prepared(host, host.batch_of(targets, weights, draw), host.view(y, Type::f64), {});
   std::vector<double> sums(sums_of(1));
   loss.sums = host.view(std::span(sums), Type::f64);
-  host.emit(loss);
+  host.emit(for_sums(loss));
   return Tally::of(sums, 1);
 }
 

@@ -245,6 +245,15 @@ Problem load_problem(const Group& group, TrainSettings settings, const Lineage& 
   if (!holds_out(settings) && !other && files.lead().find({"val"}) &&
       validation_split(files, settings.task) != "val")
     problem.warnings.emplace_back("the split val has no labels, so it is not scored");
+  for (const Outputs::Trained& output : problem.outputs().trained()) {
+    const auto& scored = problem.validation;
+    if (!scored || !problem.train.targets[output.index].weights ||
+        scored->targets[output.index].weights)
+      continue;
+    problem.warnings.push_back(
+        fmt::format("the {} data has no array for --sample-weights, so its {} is not weighted",
+                    scored->name, kLoss.of(output.name).key()));
+  }
   if (!lineage.has_begun) {
     if (settings.edition != Edition::first)
       check_for_leaks(group, problem, splits_of(problem, train, other, settings), settings);

@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <ranges>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "run/holdout.hpp"
@@ -12,14 +10,17 @@ namespace covey {
 
 namespace {
 
-void check_monitor(const Outputs& outputs, const TrainSettings& settings) {
-  const std::vector<ScoreKind> scores = outputs.scores();
-  if (std::ranges::count(scores, settings.monitored()) > 0) return;
+void check_score_names(const Outputs& outputs, const TrainSettings& settings) {
+  std::vector<std::string> keys;
+  for (const ScoreKind& kind : outputs.scores()) {
+    if (std::ranges::count(keys, kind.key()) > 0)
+      refuse("two outputs would have a score called {}; rename one of them", kind.key());
+    keys.push_back(kind.key());
+  }
+  if (std::ranges::count(keys, settings.monitored().key()) > 0) return;
   refuse("{} has no score {} to --monitor, only {}",
          outputs.are_several() ? "the model" : name_of(outputs.first().task().kind, kTaskNames),
-         settings.monitor->key(),
-         fmt::join(std::views::transform(scores, [](const ScoreKind& kind) { return kind.key(); }),
-                   ", "));
+         settings.monitor->key(), fmt::join(keys, ", "));
 }
 
 void describe_data(const Problem& problem, Log& log) {
@@ -44,7 +45,7 @@ void describe_data(const Problem& problem, Log& log) {
 }  // namespace
 
 void check_fit(const Description& description, const TrainSettings& settings) {
-  check_monitor(description.outputs, settings);
+  check_score_names(description.outputs, settings);
   const std::vector<Outputs::Trained> outputs = description.outputs.trained();
   const auto can_be_smoothed = [](const Outputs::Trained& output) {
     return !is_of_values(output.task().loss) && output.task().loss != LossKind::dice;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
@@ -163,8 +164,8 @@ class Loop {
   bool end_epoch(RunFolder::Targets& targets) {
     if (evaluator_ && !validate()) return false;
     const ScoreKind monitored = run_.settings.monitored();
-    const double score = progress_.guide_score.value_or(has_best_ ? progress_.validation[monitored]
-                                                                  : progress_.current.loss());
+    const double score = progress_.guide_score.value_or(
+        has_best_ ? std::as_const(progress_.validation)[monitored] : progress_.current.loss());
     if (run_.settings.schedule == Schedule::plateau)
       note_epoch(run_.settings, score, progress_.plateau);
     targets.best = has_best_ && monitored.badness(score) < monitored.badness(progress_.best_score);

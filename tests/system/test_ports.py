@@ -1,6 +1,7 @@
 """Several inputs and outputs, from the names of their arrays to the results of each command."""
 
 import csv
+import re
 
 import h5py
 import numpy as np
@@ -67,11 +68,43 @@ def test_a_run_continues_chooses_and_reports(covey):
     assert (covey.cwd / "run" / "best.h5").exists()
     page = (covey.cwd / "run" / "report.html").read_text()
     assert all(words in page for words in ("The output spots", "MAE of age", "ccuracy of kind"))
+    ids = re.findall(" id='([^']*)'", page)
+    assert len(set(ids)) == len(ids)
 
     changed = arrays(30)
     changed["table"][7] += 1
     np.savez(covey.cwd / "data.npz", **changed)
     assert "--data was" in covey("train", out="run", status=2, **(FILES | options)).error
+
+
+def test_an_output_may_be_called_like_the_start_of_a_score(covey):
+    options = FILES | {"labels": "kind,age,spots", "val_fraction": 0.3, "json": True}
+    model = MODEL.replace("spots", "foreground").replace("kind", "balanced")
+    (covey.cwd / "named.toml").write_text(model)
+    for plain, named in [("spots_dice", "foreground_dice"), ("kind_accuracy", "balanced_accuracy")]:
+        expected = covey("train", out=plain, monitor=plain, **options).json
+        found = covey("train", out=named, monitor=named, **options | {"model": "named.toml"}).json
+        assert found[f"val_{named}"] == expected[f"val_{plain}"]
+        with h5py.File(covey.cwd / named / "best.h5") as best:
+            assert best.attrs["best_score"] == best.attrs[f"val_{named}"]
+
+
+def test_a_loss_with_the_weight_0_is_shown_but_not_added(covey):
+    options = FILES | {"lr": 0, "val_fraction": 0.3, "json": True}
+    full = covey("train", out="full", **options).json
+    found = covey("train", out="run", loss_weights="1,0,1", **options).json
+    for split in ("train", "val"):
+        assert found[f"{split}_age_loss"] == full[f"{split}_age_loss"]
+        rest = full[f"{split}_loss"] - full[f"{split}_age_loss"]
+        assert found[f"{split}_loss"] == pytest.approx(rest)
+
+
+def test_scores_without_the_weights_of_the_training_say_so(covey):
+    np.savez(covey.cwd / "val.npz", **{k: v for k, v in arrays(9, 1).items() if k != "trust"})
+    run = covey("train", out="run", val="val.npz", sample_weights=",trust,", **FILES)
+    assert re.findall(r"its (\w+) is not weighted", run.stderr) == ["age_loss"]
+    assert "is not weighted" in covey("eval", "run", data="val.npz").stdout
+    assert "is not weighted" not in covey("eval", "run", data="data.npz").stdout
 
 
 def test_folds_and_sweeps_have_the_scores_of_each_output(covey):
@@ -103,6 +136,52 @@ def test_several_arrays_are_the_channels_of_one_input(covey):
         for path in ("planes.npz", "whole.npz", "packed.h5")
     ]
     assert losses == pytest.approx([losses[0]] * 3)
+
+
+ONE_LAYER = 'layers = [{ type = "conv", filters = "outputs", kernel = 1 }]'
+
+
+@pytest.mark.parametrize("model", ["mlp", "masks.toml"])
+def test_several_arrays_are_the_channels_of_one_output(covey, model):
+    (covey.cwd / "masks.toml").write_text(ONE_LAYER)
+    data = arrays(30)
+    x = data["image"][:, :3, :3]  # every axis could be taken for another
+    x = np.concatenate([x, x[..., :1] // 2], -1)
+    parts = [data["age"], data["kind"], data["trust"].astype(np.float32)]
+    if model != "mlp":
+        parts = [x[..., 0] > 99, (x[..., 1] > 99).astype(np.uint8), x[..., 2] > 99]
+    first = x.transpose(0, 3, 1, 2)
+    np.savez(covey.cwd / "parts.npz", x=first, **dict(zip("abc", parts, strict=True)))
+    np.savez(covey.cwd / "whole.npz", x=x, y=np.stack(parts, -1))
+    joined = train(covey, "joined", model=model, data="parts.npz", labels="a,b,c", layout="nchw")
+    assert_identical(joined, train(covey, "whole", model=model, data="whole.npz", layout="nhwc"))
+    scores = [
+        covey("eval", run, data=path, json=True).json
+        for run, path in [("joined", "parts.npz"), ("whole", "whole.npz")]
+    ]
+    assert scores[0] == scores[1]
+
+
+RESIDUAL_UPSCALER = """layers = [
+  { type = "upsample", name = "larger", scale = 2 },
+  { type = "conv", name = "detail", filters = "outputs", kernel = 1 },
+  { type = "add", from = ["larger", "detail"] },
+]"""
+
+
+def test_a_model_that_fits_only_its_own_channels_gives_larger_maps(covey):
+    fine = np.random.default_rng(0).random((8, 12, 16, 3), dtype=np.float32)
+    np.savez(covey.cwd / "data.npz", x=fine[:, ::2, ::2], y=fine)
+    (covey.cwd / "model.toml").write_text(RESIDUAL_UPSCALER)
+    assert "maps of 12x16 for 6x8 pixels" in covey("train", out="run", **FILES).stdout
+    (covey.cwd / "model.toml").write_text(RESIDUAL_UPSCALER.replace("scale =", "times ="))
+    assert "model.toml, line 2" in covey("train", out="other", status=2, **FILES).error
+
+
+def test_a_label_is_ignored_beside_a_loss_of_the_models_own(covey):
+    options = FILES | {"loss": ",own,", "ignore_label": 2, "val_fraction": 0.3}
+    covey("train", out="run", **options)
+    assert len(covey("eval", "run", data="data.npz", json=True).json["kind_per_class"]) == 2
 
 
 # With the weights 3 and -2, it gives its targets only where both inputs agree with them.
