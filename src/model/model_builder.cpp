@@ -118,7 +118,7 @@ struct ModelBuilder::State {
       }
       const ImportedLayer& layer = layers.at(index);
       needed.insert(layer.inputs.begin(), layer.inputs.end());
-      needed.insert(layer.like.value_or(kInputLayer));
+      if (layer.like) needed.insert(*layer.like);
     }
   }
 
@@ -218,10 +218,6 @@ struct ModelBuilder::State {
 ModelBuilder::ModelBuilder(const std::string& path)
     : state_(std::make_unique<State>(path, ModelReader(path))) {}
 
-ModelBuilder::ModelBuilder(const std::string& path, const Shape& input) : ModelBuilder(path) {
-  add_input("input", input);
-}
-
 ModelBuilder::~ModelBuilder() = default;
 
 int ModelBuilder::add_input(const std::string& name, const Shape& shape) {
@@ -246,11 +242,6 @@ int ModelBuilder::add(ImportedLayer layer) {
 const ImportedLayer* ModelBuilder::find(int layer) const {
   const auto found = state_->layers.find(layer);
   return found != state_->layers.end() ? &found->second : nullptr;
-}
-
-ImportedLayer ModelBuilder::take_back(int layer) {
-  state_->layer_names.erase(state_->layers.at(layer).name);
-  return std::move(state_->layers.extract(layer).mapped());
 }
 
 Shape ModelBuilder::shape(int layer) const {

@@ -57,14 +57,10 @@ struct ImportedModel {
   NamedArrays weights;
 };
 
-inline constexpr int kInputLayer = 0;
-
 /// Collects an importer's layers, and checks each as it comes.
 class ModelBuilder {
  public:
   explicit ModelBuilder(const std::string& path);
-  /// With the one input `kInputLayer`.
-  ModelBuilder(const std::string& path, const Shape& input);
   ~ModelBuilder();
 
   /// `shape` is one sample, with up to 3 spatial axes and then the channels. Data of another size
@@ -73,10 +69,8 @@ class ModelBuilder {
   /// Returns the number by which later layers name it. Refuses attributes, inputs and parameters
   /// that do not fit, and can go on after that.
   int add(ImportedLayer layer);
-  /// Null for the input, and for a layer that was refused or taken back.
+  /// Null for an input, and for a layer that was refused.
   const ImportedLayer* find(int layer) const;
-  /// Removes a layer that no other reads yet, so that it can be changed and added again.
-  ImportedLayer take_back(int layer);
   /// Of one sample of a layer's output.
   Shape shape(int layer) const;
   /// See Form.

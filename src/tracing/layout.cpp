@@ -39,7 +39,8 @@ std::optional<Dims> labels_of(const Dims& held, const Dims& sides, const Dims& l
     found.push_back(side == 1 ? 0 : stretches.back().first);
     if (side == 1) continue;
     if (stretches.back().second % side != 0) return std::nullopt;
-    if ((stretches.back().second /= side) == 1) stretches.pop_back();
+    stretches.back().second /= side;
+    if (stretches.back().second == 1) stretches.pop_back();
   }
   return found;
 }

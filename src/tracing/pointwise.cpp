@@ -63,6 +63,7 @@ bool lies_like(const Value& x, const Value& operand) {
 Value following(const Value& x, const std::string& type, const Values& operands) {
   Tracer& tracer = *x.tracer;
   std::vector<int> inputs;
+  inputs.reserve(operands.size());
   if (x.layer >= 0 &&
       std::ranges::all_of(operands, [&](const Value& each) { return lies_like(x, each); })) {
     const Dims ones(tracer.sides(x.layer).size(), 1);
@@ -104,6 +105,7 @@ Value elementwise(const std::string& type, const Values& given, const Formula& f
   Dims order = order_of(largest);
   if (size_of(permuted(dims, order)) != size_of(dims)) order = completed(order, dims.size());
   std::vector<int> inputs;
+  inputs.reserve(operands.size());
   for (const Value& operand : operands) inputs.push_back(place(operand, order).layer);
   return Placed{largest, order}.result(largest.tracer->add(type, inputs), dims);
 }
@@ -206,7 +208,5 @@ Value clip(const Value& x, const Optional& low, const Optional& high) {
   const Value raised = low ? maximum(x, *low) : x;
   return high ? minimum(raised, *high) : raised;
 }
-
-Value stop_gradient(const Value& x) { return x.is_constant() ? x : mapped(x, "stop_gradient", {}); }
 
 }  // namespace covey::tracing

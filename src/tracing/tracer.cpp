@@ -101,7 +101,6 @@ int Tracer::add(ImportedLayer layer) {
     follows = false;
   if (layer.like) follows = true;
   layer.name = name_from_weights(layer);
-  if (layer.name.empty()) layer.name = name_;
   if (layer.name.empty()) layer.name = fmt::format("{}{}", layer.type, ++counts_[layer.type]);
   const int index = builder_.add(std::move(layer));
   follows_size_[index] = follows;
@@ -237,7 +236,8 @@ bool Tracer::can_take(const Value& x, const std::string& form) const {
 ImportedParameter Tracer::take(const Value& x, const std::string& form) {
   constexpr Index kMostConstants = Index{1} << 22, kMostTied = Index{1} << 28;
   if (x.is_constant()) {
-    if ((constant_values_ += std::ssize(*x.numbers)) > kMostConstants)
+    constant_values_ += std::ssize(*x.numbers);
+    if (constant_values_ > kMostConstants)
       refuse("the model's constants have more than {} values", with_commas(kMostConstants));
     ImportedParameter fixed{.array = {{x.numbers->size()}, {}}, .use = Use::constant};
     for (const Number& number : *x.numbers)
@@ -247,8 +247,8 @@ ImportedParameter Tracer::take(const Value& x, const std::string& form) {
   ImportedParameter parameter = *x.weight;
   parameter.axes = x.view.is_in_order() ? Dims{} : axes_for(x.view, stored_dims(x)).value();
   if (taken_.emplace(parameter.name, Taken{form, x.view}).second) return parameter;
-  if ((tied_values_ += std::ssize(parameter.array.values)) > kMostTied)
-    refuse("the model uses its weights too often");
+  tied_values_ += std::ssize(parameter.array.values);
+  if (tied_values_ > kMostTied) refuse("the model uses its weights too often");
   parameter.use = Use::tied;
   return parameter;
 }

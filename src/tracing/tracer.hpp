@@ -1,4 +1,4 @@
-/// The front end that importers share. They repeat a model's operations on Values, which have the
+/// A front end for importers. They repeat a model's operations on Values, which have the
 /// framework's own shapes, and the Tracer writes Covey's layers for them. It chooses the layouts,
 /// folds constants, and makes one layer of an activation or a norm that is spelled out.
 ///
@@ -37,9 +37,6 @@ class Tracer {
   /// For a weight that is read in several ways: it gets a layer of its own, which all of them
   /// share.
   void keep_apart(const std::string& weight) { apart_.insert(weight); }
-
-  /// New layers without weights of their own are called so from now on, rather than by their type.
-  void name_layers(std::string name) { name_ = std::move(name); }
 
   /// Has the model refuse inputs of another size than they were traced with.
   void build_size_in() { build_size_in(any_samples_); }
@@ -95,7 +92,6 @@ class Tracer {
 
   ModelBuilder& builder_;
   Index batch_;
-  std::string name_;
   int any_samples_ = -1;
   Index constant_values_ = 0, tied_values_ = 0;
   std::map<std::string, int> counts_;

@@ -18,7 +18,7 @@ struct Number {
   bool follows_size = false, follows_batch = false;
   bool fills_shape = false;  ///< how often it occurs follows either
   /// If it is just a side of a layer: which layer, and which of its axes.
-  std::int8_t side = 0;
+  std::int16_t side = 0;
   int layer = -1;
 };
 
@@ -32,7 +32,7 @@ struct BatchPlace {
 /// view of what a layer computes: either for each sample, or once for all of them.
 struct Value {
   /// A plain number, so that `2 * x + 1` is a formula.
-  Value(double number = 0);  // NOLINT(google-explicit-constructor)
+  Value(double number = 0);
   Value(Tracer* owner, View seen) : tracer(owner), view(std::move(seen)) {}
 
   Tracer* tracer = nullptr;

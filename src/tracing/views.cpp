@@ -90,6 +90,7 @@ Value broadcast(const Value& x, const Dims& dims) {
 
 Value shape_of(const Value& x) {
   std::vector<Number> sides;
+  sides.reserve(x.rank());
   for (const Index side : x.dims())
     sides.push_back({.value = static_cast<double>(side),
                      .follows_batch = x.layer >= 0 && x.tracer->may_be_batch(x.layer, side)});
@@ -100,7 +101,7 @@ Value shape_of(const Value& x) {
     for (Index place = 0; place < std::ssize(order); ++place) {
       Number& side = sides[order[place]];
       side.follows_size = !is_exact || x.tracer->is_free(x.layer, place);
-      side.side = static_cast<std::int8_t>(place);
+      side.side = static_cast<std::int16_t>(place);
       if (is_exact) side.layer = x.layer;
     }
   }

@@ -151,6 +151,7 @@ std::vector<Entrance> entrances_of(const File& file, const GivenSamples& samples
   std::erase_if(inputs, [&](const Port& port) { return stored.contains(port.name); });
   if (inputs.empty()) refuse("it has no input");
   std::vector<Entrance> all;
+  all.reserve(inputs.size());
   for (const Port& input : inputs)
     all.push_back(
         entrance_of(file, input, all.empty() ? samples : GivenSamples{}, inputs.size() == 1));

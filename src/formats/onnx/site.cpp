@@ -40,6 +40,7 @@ std::vector<double> Site::numbers(std::size_t input) const {
   const Value given = constant(input);
   const bool is_for_layers = !seen(0).is_constant();
   std::vector<double> all;
+  all.reserve(given.numbers->size());
   for (const Number& each : *given.numbers)
     all.push_back(is_for_layers || each.follows_size ? whole.tracer.use(each) : each.value);
   return all;

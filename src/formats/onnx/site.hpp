@@ -9,7 +9,7 @@
 
 namespace covey::from_onnx {
 
-using namespace tracing;  // NOLINT(google-build-using-namespace): the rules read as formulas
+using namespace tracing;  // so that the rules read as formulas
 
 /// What is known of a value of the file's graph, as its nodes are translated in order.
 struct Known {
@@ -85,8 +85,7 @@ class Rule : public std::function<Values(Site&)> {
  public:
   /// The function may return just one.
   template <std::invocable<Site&> Function>
-  Rule(Function given)  // NOLINT(google-explicit-constructor)
-      : function([given](Site& site) { return Values{given(site)}; }) {}
+  Rule(Function given) : function([given](Site& site) { return Values{given(site)}; }) {}
 };
 using Rules = std::map<std::string, Rule, std::less<>>;
 

@@ -158,6 +158,7 @@ class Translator {
       raw_input = -1;
     if (site.gives_sequence) return {{values, site.gives_whole}};
     std::vector<Known> outputs;
+    outputs.reserve(values.size());
     for (const Value& value : values) outputs.push_back({{value}, site.gives_whole, raw_input});
     for (std::size_t i = outputs.size(); i < node.outputs.size(); ++i) {
       if (readers_.contains(node.outputs[i]))
@@ -169,6 +170,7 @@ class Translator {
   void translate(const FileNode& node) {
     if (done_.contains(&node)) return store(node.outputs.front(), known(done_.at(&node)));
     std::vector<const Known*> inputs;
+    inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs)
       inputs.push_back(name.empty() ? nullptr : &known(name));
     std::vector<Known> outputs;
