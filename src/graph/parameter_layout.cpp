@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "graph/operation.hpp"
 
 namespace covey {
 namespace {
@@ -14,11 +15,25 @@ constexpr Index kAlignment = 16;
 
 enum class Section : std::uint8_t { undecayed, decayed, frozen, statistics };
 
-Section section_of(const Graph& graph, const PlacedParameter& parameter) {
+/// For each node, whether a gradient comes back to it from an output.
+std::vector<bool> reached_by_gradients(const Graph& graph) {
+  std::vector<bool> reached(graph.nodes().size());
+  for (const Port& output : graph.outputs()) reached[output.node] = true;
+  for (std::size_t i = reached.size(); i-- > 0;) {
+    const Node& node = graph.nodes()[i];
+    if (!reached[i] || dynamic_cast<const FlatOperation*>(node.operation.get()) != nullptr)
+      continue;
+    for (const int input : node.inputs) reached[input] = true;
+  }
+  return reached;
+}
+
+/// As in PyTorch, a parameter without a gradient does not decay.
+Section section_of(const Graph& graph, const PlacedParameter& parameter, bool has_gradient) {
   if (parameter.is_statistic) return Section::statistics;
   if (!graph.layers()[parameter.layer].trainable || parameter.is_frozen || parameter.is_constant())
     return Section::frozen;
-  return parameter.dims.rank() > 1 ? Section::decayed : Section::undecayed;
+  return has_gradient && parameter.dims.rank() > 1 ? Section::decayed : Section::undecayed;
 }
 
 }  // namespace
@@ -33,11 +48,12 @@ ParameterLayout::ParameterLayout(const Graph& graph) {
         {*nodes[i].parameter, i, static_cast<int>(reader - nodes.begin()), nodes[i].layer});
   }
 
+  const std::vector<bool> reached = reached_by_gradients(graph);
   Index end = 0;
   const auto place = [&](Section section) {
     const Index begin = end;
     for (PlacedParameter& parameter : parameters_) {
-      if (section_of(graph, parameter) != section) continue;
+      if (section_of(graph, parameter, reached[parameter.source]) != section) continue;
       if (static_cast<double>(end) + parameter.dims.size<double>() >= kMaxValues) {
         refuse("{}: with {} the model passes the limit of {} parameters", graph.name(),
                parameter.name, with_commas(kMaxValues));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/constant.hpp"
 
 namespace covey::tracing {
@@ -200,6 +201,7 @@ Value beside(const Value& leader, const Value& operand) {
   if (std::exchange(dims[axis], 1) == 1) return operand;
   if (operand.repeated && with_rank(*operand.repeated, dims.size()).side(axis) == 1)
     return broadcast(*operand.repeated, dims);
+  if (has_whole_batch(operand, axis)) return shared_out(operand, axis);
   if (operand.is_constant()) {
     Value first = selected(operand, axis, {0});
     if (std::ranges::equal(*expanded(first, operand.dims()).numbers, *operand.numbers, {},

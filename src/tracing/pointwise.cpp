@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "graph/activation_kinds.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/chance.hpp"
 #include "tracing/constant.hpp"
 #include "tracing/layout.hpp"
@@ -113,7 +114,8 @@ Value elementwise(const std::string& type, const Values& given, const Formula& f
 /// The one number that `y` is, where it does not widen x, and x is no constant.
 std::optional<double> plain_beside(const Value& x, const Value& y) {
   const std::optional<Number> number = uniform_number(y);
-  if (!number || x.is_constant() || broadcast_dims(x.dims(), y.dims()) != x.dims())
+  if (!number || is_batch_size(y) || x.is_constant() ||
+      broadcast_dims(x.dims(), y.dims()) != x.dims())
     return std::nullopt;
   return x.tracer->use(*number);
 }

@@ -36,7 +36,7 @@ void require_several_samples(const Value& x) {
 
 Value over_batch(Reduction how, const Value& x) {
   require_several_samples(x);
-  if (how > Reduction::mean) refuse("it takes an extreme over the samples of a batch");
+  if (how > Reduction::mean) return within_samples(how, with_whole_batch(x), {x.batch->axis});
   Value y(x.tracer, x.view);
   y.layer = x.tracer->add(how == Reduction::sum ? "batch_sum" : "batch_mean", {x.layer});
   return y;
@@ -45,7 +45,7 @@ Value over_batch(Reduction how, const Value& x) {
 Value along_axis(const std::string& type, const Value& x, Index axis) {
   axis = axis_within(axis, x.rank());
   if (x.is_batch(axis)) require_several_samples(x);
-  require_within_sample(x, axis);
+  if (x.is_batch(axis) && x.tracer->batch() > 1) return along_axis(type, with_whole_batch(x), axis);
   const auto [placed, held] = along(x, axis);
   return placed.result(x.tracer->add(type, {placed.layer}, {{"axis", held}}));
 }

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/constant.hpp"
 #include "tracing/operations.hpp"
 
@@ -191,8 +192,9 @@ int Tracer::regroup(const Value& x, const Dims& wanted) {
 
 int Tracer::constant_layer(const Value& x, const Dims& wanted) {
   if (const std::optional<Number> number = uniform_number(x)) {
-    const int one =
-        add("constant", {}, {{"values", use(*number)}, {"shape", Dims(wanted.size(), 1)}});
+    const double value = is_batch_size(x) ? 1 : use(*number);
+    int one = add("constant", {}, {{"values", value}, {"shape", Dims(wanted.size(), 1)}});
+    if (is_batch_size(x)) one = add("batch_sum", {one});
     return size_of(wanted) == 1 ? one : add("broadcast", {one}, {{"shape", wanted}});
   }
   const std::vector<float> values = take(x).array.values;

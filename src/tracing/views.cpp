@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/constant.hpp"
 #include "tracing/layout.hpp"
 
@@ -94,7 +95,10 @@ Value shape_of(const Value& x) {
   for (const Index side : x.dims())
     sides.push_back({.value = static_cast<double>(side),
                      .follows_batch = x.layer >= 0 && x.tracer->may_be_batch(x.layer, side)});
-  if (x.batch && x.tracer->batch() > 1) sides[x.batch->axis].follows_batch = true;
+  if (x.batch && x.tracer->batch() > 1) {
+    sides[x.batch->axis].follows_batch = true;
+    if (x.view.dims()[x.batch->axis] == 1) sides[x.batch->axis].side = kBatchSide;
+  }
   if (x.has_samples && x.tracer->follows_size(x.layer)) {
     const Dims order = order_of(x);
     const bool is_exact = permuted(x.view.dims(), order) == x.tracer->sides(x.layer);

@@ -143,3 +143,17 @@ def test_a_shared_batch_norm_is_frozen_with_the_layer_that_owns_it(covey):
     np.savez(covey.cwd / "data.npz", x=noise(*INPUT), y=np.arange(SAMPLES) % 3)
     covey("train", model="model.toml", data="data.npz", out="run", freeze="norm", layout="nhwc")
     assert not read_weights(covey.cwd / "run" / "model.h5")["norm.running_mean"].any()
+
+
+def test_weights_without_a_gradient_do_not_decay(covey):
+    (covey.cwd / "model.toml").write_text("""layers = [
+      { type = "conv", filters = 2, kernel = 1 }, { type = "stop_gradient" },
+      { type = "flatten" }, { type = "dense", units = "outputs" },
+    ]""")
+    np.savez(covey.cwd / "data.npz", x=noise(*INPUT), y=np.arange(SAMPLES) % 3)
+    job = {"model": "model.toml", "data": "data.npz", "layout": "nhwc", "epochs": 1}
+    for decay in (0, 1):
+        covey("train", out=f"run-{decay}", weight_decay=decay, **job)
+    plain, decayed = (read_weights(covey.cwd / f"run-{decay}" / "model.h5") for decay in (0, 1))
+    np.testing.assert_array_equal(decayed["conv1.weight"], plain["conv1.weight"])
+    assert not np.array_equal(decayed["dense1.weight"], plain["dense1.weight"])

@@ -167,11 +167,12 @@ def test_external_data_must_be_in_the_models_folder(covey, way):
 
 def test_all_that_cannot_be_trained_is_listed_at_once(covey):
     nodes = """
-        [first] a = Tan(x)  [across] b = ReduceMax<axes = [0]>(x)  c = Add(a, b)
+        first = Constant<value_int = 0>()
+        [first] a = Tan(x)  [across] b = Gather(x, first)  c = Add(a, b)
         [second] d = Tan(c)  [special] e = vendor.Fused(d)  y = Where(e, d, c)"""
     model = write_onnx(covey.cwd / "model.onnx", nodes, ["N", 1, 4, 4], opset=13)
     assert covey("summary", model=model, status=2).error.splitlines()[1:] == [
-        "  ReduceMax: it takes an extreme over the samples of a batch",
+        "  Gather: it works across the samples of a batch",
         '    in "across"',
         "  Tan: Covey has no such operator",
         '    in "first", "second"',

@@ -141,6 +141,15 @@ Ending ending_of(const Value& y, Index channels) {
   return layer->type == "softmax" ? Ending::softmax : Ending::log_softmax;
 }
 
+/// All samples get a number that is computed over the batch, such as a loss.
+Value for_each_sample(const Value& y) {
+  if (y.layer < 0 || size_of(y.dims()) > 1)
+    refuse("it has an output that is neither one for each sample nor a single number");
+  Tracer& tracer = *y.tracer;
+  return tracer.value_of(
+      tracer.add("broadcast", {tracer.holding(y, {1})}, {{"each_sample", true}}));
+}
+
 }  // namespace
 
 // Older files list their weights among the inputs too.
@@ -179,7 +188,7 @@ Value entered(Tracer& tracer, int layer, const Entrance& entrance) {
 }
 
 std::pair<int, Ending> exit_of(Value output, const Entrance& entrance) {
-  if (!output.has_samples) refuse("it has an output that is not one for each sample");
+  if (!output.has_samples) output = for_each_sample(output);
   Tracer& tracer = *output.tracer;
   if (tracer.batch() == 1) output = with_rank(output, output.rank() + (output.batch ? 0 : 1));
   if (!output.is_batch(0) || output.side(0) != tracer.batch())

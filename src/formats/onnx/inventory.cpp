@@ -109,7 +109,9 @@ Value Inventory::use(const Value& value, Slot slot) {
   if (!value.is_weight()) return value;
   std::string name = value.weight->name;
   if (!is_parameter(*value.weight, slot)) {
-    if (uses_ > 0 && may_be_parameter(*value.weight) && !is_invented(name) && !is_frozen(value))
+    // What comes before all parameters prepares the input, unless it is a token for each sample.
+    const bool is_within = uses_ > 0 || (slot == Slot::repeated && value.rank() > 0);
+    if (is_within && may_be_parameter(*value.weight) && !is_invented(name) && !is_frozen(value))
       baked_in_.insert(name);
     return tracing::as_constant(value);
   }

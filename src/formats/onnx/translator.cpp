@@ -20,8 +20,8 @@ constexpr Index kOldestOperatorSet = 7;
 
 Rules all_rules() {
   Rules all;
-  for (const auto family :
-       {arithmetic_rules, constant_rules, part_rules, statistic_rules, view_rules, window_rules})
+  for (const auto family : {arithmetic_rules, constant_rules, loss_rules, part_rules,
+                            statistic_rules, view_rules, window_rules})
     all.merge(family());
   return all;
 }

@@ -141,11 +141,18 @@ Value cast(Site& site, bool to_whole) {
   return to_whole && !is_whole ? truncated(site.value(0)) : site.seen(0);
 }
 
+bool fits_any_type(X x) {
+  const auto is_small = [](const Number& number) {
+    return number.value >= 0 && number.value < 128;
+  };
+  return x.is_constant() && std::ranges::all_of(*x.numbers, is_small);
+}
+
 Value cast_to(Site& site) {
   const Element to = element_of(site.integer("to", 0));
   const bool wraps =
       !is_real(to) && to != Element::i32 && to != Element::i64 && to != Element::boolean;
-  if (to == Element::other || (wraps && !site.gives_whole))
+  if (to == Element::other || (wraps && !site.gives_whole && !fits_any_type(site.seen(0))))
     refuse("it casts to a type that Covey lacks");
   if (to != Element::boolean) return cast(site, !is_real(to));
   site.gives_whole = true;

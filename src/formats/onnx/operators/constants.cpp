@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "formats/onnx/operators/rules.hpp"
+#include "tracing/batch.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -34,6 +35,8 @@ Value constant_of_shape(Site& site) {
 
 Value range(Site& site) {
   const Value start = site.constant(0), step = site.constant(2);
+  if (is_batch_size(site.constant(1)) && is_all(start, 0) && is_all(step, 1))
+    return places_in_batch(site.whole.tracer);
   const Value count = reshape(quotient(site.constant(1) - start, step), {});
   if (count.numbers->front().follows_size) site.whole.tracer.build_size_in();
   const Dims dims{whole_number(std::max(0.0, std::ceil(count.numbers->front().value)))};

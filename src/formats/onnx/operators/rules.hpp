@@ -7,6 +7,7 @@ namespace covey::from_onnx {
 
 Rules arithmetic_rules();
 Rules constant_rules();
+Rules loss_rules();
 Rules part_rules();
 Rules statistic_rules();
 Rules view_rules();

@@ -14,14 +14,29 @@ Value same(X x) { return x; }
 Value squared(X x) { return x * x; }
 Value magnitude(X x) { return activate("abs", x); }
 
+Dims reduced_axes(const Site& site) {
+  const Dims axes = site.list("axes", 1).value_or(Dims{});
+  const bool takes_all = axes.empty() && site.integer("noop_with_empty_axes", 0) == 0;
+  return takes_all ? all_axes(site.seen(0).rank()) : axes;
+}
+
 Rule reduction(Reduction how, Step before = same, Step after = same) {
   return [=](Site& site) {
     const Value x = site.value(0);
-    Dims axes = site.list("axes", 1).value_or(Dims{});
-    if (axes.empty() && site.integer("noop_with_empty_axes", 0) == 0) axes = all_axes(x.rank());
+    const Dims axes = reduced_axes(site);
     const Value y = after(reduce(how, before(x), axes, site.integer("keepdims", 1) != 0));
     return site.gives_whole && how == Reduction::mean ? truncated(y) : y;
   };
+}
+
+Value log_sum_exp(Site& site) {
+  const Value x = site.value(0);
+  const Dims axes = reduced_axes(site);
+  const Value largest = stop_gradient(reduce(Reduction::max, x, axes, true));
+  const Value sum = reduce(Reduction::sum, activate("exp", x - largest), axes, true);
+  const Value y = activate("log", sum) + largest;
+  const Dims kept = without(all_axes(x.rank()), axes_within(axes, x.rank()));
+  return site.integer("keepdims", 1) != 0 ? y : reshape(y, permuted(y.dims(), kept));
 }
 
 Rule global_pool(Reduction how) {
@@ -110,6 +125,7 @@ Rules statistic_rules() {
           {"ReduceSumSquare", reduction(sum, squared)},
           {"ReduceL1", reduction(sum, magnitude)},
           {"ReduceL2", reduction(sum, squared, guarded_root)},
+          {"ReduceLogSumExp", log_sum_exp},
           {"GlobalAveragePool", global_pool(mean)},
           {"GlobalMaxPool", global_pool(max)},
           {"BatchNormalization", batch_normalization},
