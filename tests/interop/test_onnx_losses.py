@@ -81,6 +81,20 @@ def test_a_loss_that_mixes_samples_is_the_files_output(covey, loss, exporter):
         assert_close(read_weights(covey.cwd / out / "model.h5"), weights_of(module))
 
 
+def test_a_loss_is_exported_and_read_again(covey):
+    export(covey, Pair(dice), "legacy")
+    covey("train", model="model.onnx", data="data.npz", loss="own", out="run", epochs=1)
+    covey("export", "run", out="again.onnx")
+    own, again = (covey("eval", m, data="data.npz", json=True).json for m in ("run", "again.onnx"))
+    assert again["loss"] == pytest.approx(own["loss"], rel=1e-6)
+
+
+def test_a_loss_for_a_fixed_batch_is_refused(covey):
+    examples = torch.randn(3, 2, 4, 6), torch.randint(9, (3, 4))
+    torch.onnx.export(Pair(dice), examples, covey.cwd / "model.onnx", dynamo=False)
+    assert "export it with a free batch" in covey("summary", model="model.onnx", status=2).error
+
+
 class Token(nn.Module):
     def __init__(self):
         super().__init__()

@@ -141,13 +141,24 @@ Ending ending_of(const Value& y, Index channels) {
   return layer->type == "softmax" ? Ending::softmax : Ending::log_softmax;
 }
 
-/// All samples get a number that is computed over the batch, such as a loss.
-Value for_each_sample(const Value& y) {
-  if (y.layer < 0 || size_of(y.dims()) > 1)
-    refuse("it has an output that is neither one for each sample nor a single number");
+/// All samples get what is computed over the batch, such as a loss.
+Value for_each_sample(Value y, const Entrance& entrance) {
   Tracer& tracer = *y.tracer;
-  return tracer.value_of(
-      tracer.add("broadcast", {tracer.holding(y, {1})}, {{"each_sample", true}}));
+  const bool is_repeated = y.repeated && y.side(0) == tracer.batch() && y.repeated->side(0) == 1;
+  if (y.layer < 0 || (size_of(y.dims()) > 1 && !is_repeated))
+    refuse("it has an output that is neither one for each sample nor a single number");
+  // A mean may have been written as a division by that size, which nothing would show.
+  if (entrance.port.dims.front() > 0)
+    refuse("it has one output for a batch of a fixed size; export it with a free batch");
+  Dims sides{1};
+  if (is_repeated) {
+    sides = y.dims();
+    sides.front() = 1;
+    y = broadcast(*y.repeated, sides);
+    sides.erase(sides.begin());
+  }
+  const int layer = tracer.holding(y, sides.empty() ? Dims{1} : sides);
+  return tracer.value_of(tracer.add("broadcast", {layer}, {{"each_sample", true}}));
 }
 
 }  // namespace
@@ -188,7 +199,7 @@ Value entered(Tracer& tracer, int layer, const Entrance& entrance) {
 }
 
 std::pair<int, Ending> exit_of(Value output, const Entrance& entrance) {
-  if (!output.has_samples) output = for_each_sample(output);
+  if (!output.has_samples) output = for_each_sample(output, entrance);
   Tracer& tracer = *output.tracer;
   if (tracer.batch() == 1) output = with_rank(output, output.rank() + (output.batch ? 0 : 1));
   if (!output.is_batch(0) || output.side(0) != tracer.batch())

@@ -32,7 +32,7 @@ Rule reduction(Reduction how, Step before = same, Step after = same) {
 Value log_sum_exp(Site& site) {
   const Value x = site.value(0);
   const Dims axes = reduced_axes(site);
-  const Value largest = stop_gradient(reduce(Reduction::max, x, axes, true));
+  const Value largest = reduce(Reduction::max, x, axes, true);
   const Value sum = reduce(Reduction::sum, activate("exp", x - largest), axes, true);
   const Value y = activate("log", sum) + largest;
   const Dims kept = without(all_axes(x.rank()), axes_within(axes, x.rank()));
