@@ -244,6 +244,12 @@ const ImportedLayer* ModelBuilder::find(int layer) const {
   return found != state_->layers.end() ? &found->second : nullptr;
 }
 
+void ModelBuilder::rename(int layer, const std::string& name) {
+  std::string& own = state_->layers.at(layer).name;
+  state_->layer_names.erase(own);
+  own = state_->new_name(name);
+}
+
 Shape ModelBuilder::shape(int layer) const {
   const Graph& graph = state_->graph();
   return graph.nodes()[graph.layers()[layer].output()].shape;

@@ -71,6 +71,7 @@ class ModelBuilder {
   int add(ImportedLayer layer);
   /// Null for an input, and for a layer that was refused.
   const ImportedLayer* find(int layer) const;
+  void rename(int layer, const std::string& name);
   /// Of one sample of a layer's output.
   Shape shape(int layer) const;
   /// See Form.

@@ -41,6 +41,7 @@ Value less(const Value& x, const Value& y);
 Value equal(const Value& x, const Value& y);
 Value where(const Value& condition, const Value& yes, const Value& no);
 Value clip(const Value& x, const Optional& low, const Optional& high);
+Value stop_gradient(const Value& x);
 
 // Along axes.
 

@@ -211,4 +211,6 @@ Value clip(const Value& x, const Optional& low, const Optional& high) {
   return high ? minimum(raised, *high) : raised;
 }
 
+Value stop_gradient(const Value& x) { return x.is_constant() ? x : mapped(x, "stop_gradient", {}); }
+
 }  // namespace covey::tracing

@@ -101,7 +101,8 @@ int Tracer::add(ImportedLayer layer) {
   if (layer.type == "dense" || layer.type == "random" || layer.type.starts_with("global_"))
     follows = false;
   if (layer.like) follows = true;
-  layer.name = name_from_weights(layer);
+  if (layer.name.empty()) layer.name = name_from_weights(layer);
+  if (layer.name.empty() && !prefix_.empty()) layer.name = prefix_ + layer.type;
   if (layer.name.empty()) layer.name = fmt::format("{}{}", layer.type, ++counts_[layer.type]);
   const int index = builder_.add(std::move(layer));
   follows_size_[index] = follows;

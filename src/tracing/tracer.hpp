@@ -1,4 +1,4 @@
-/// A front end for importers. They repeat a model's operations on Values, which have the
+/// The front end that importers share. They repeat a model's operations on Values, which have the
 /// framework's own shapes, and the Tracer writes Covey's layers for them. It chooses the layouts,
 /// folds constants, and makes one layer of an activation or a norm that is spelled out.
 ///
@@ -37,6 +37,9 @@ class Tracer {
   /// For a weight that is read in several ways: it gets a layer of its own, which all of them
   /// share.
   void keep_apart(const std::string& weight) { apart_.insert(weight); }
+
+  /// From now on, layers without a name or weights are called by this and their type.
+  void name_layers(std::string prefix) { prefix_ = std::move(prefix); }
 
   /// Has the model refuse inputs of another size than they were traced with.
   void build_size_in() { build_size_in(any_samples_); }
@@ -92,6 +95,7 @@ class Tracer {
 
   ModelBuilder& builder_;
   Index batch_;
+  std::string prefix_;
   int any_samples_ = -1;
   Index constant_values_ = 0, tied_values_ = 0;
   std::map<std::string, int> counts_;

@@ -12,11 +12,10 @@ endif()
 set(readers
     base/* data/array_names data/classes hdf5/reading data/layout data/listing data/source
     data/conversion data/framing data/read_options data/stored_images data/stored_labels
-    data/arrays/* data/pictures/* data/tables/*
-    graph/* graph/ops/* compile/choose_layouts formats/blocks formats/model_file formats/model_reader
-    formats/safetensors formats/conventions formats/head formats/importers formats/layer_text
-    formats/model_builder formats/stored_parameters formats/keras/* formats/keras/layers/*
-    tracing/* formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode hdf5/writing)
+    data/label_file data/name_lists data/risks data/arrays/* data/pictures/* data/tables/*
+    graph/* graph/ops/* compile/choose_layouts model/* tracing/*
+    formats/safetensors formats/importers formats/onnx_origin formats/keras/* formats/keras/layers/*
+    formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode hdf5/writing)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${readers})
 add_library(covey_readers STATIC harness.cpp ${sources})

@@ -142,6 +142,10 @@ def operations() -> Any:
         ops.squeeze(ops.max(ops.stack([a, b], axis=2), 3, keepdims=True), 3)[:, -1],
         ops.matmul(ops.swapaxes(a, 2, 3), ops.flip(b, 2)),
         ops.einsum("nhwc,nhvd->ndwv", a, c[:, :, 1:]),
+        ops.pad(a, ((0, 0), (1, 2), (0, 1), (1, 0)), constant_values=0.5),
+        ops.take(
+            ops.tile(ops.pad(b, ((0, 0), (2, 1), (1, 0), (0, 0)), "reflect"), (2, 3)), [5, 0, 2], 3
+        ),
         layers.ELU(0.5)(layers.Add()([a, ops.sum(ops.abs(b) ** 1.5, (1, 2)) / 9 - 1])),
     ]
     x = ops.concatenate([ops.reshape(p, (-1, int(np.prod(p.shape[1:])))) for p in parts], axis=1)

@@ -284,7 +284,7 @@ def keras_classifier():
 def test_chance_sharing_and_channels_first_pass_the_check(capsys):
     layers, first = keras.layers, {"data_format": "channels_first"}
     inputs, conv = keras.Input((2, 7, 6)), layers.Conv2D(2, 3, padding="same", **first)
-    x = layers.RandomRotation(0.2, **first)(layers.RandomCrop(6, 4, **first)(inputs))
+    x = layers.RandomRotation(0.2, **first)(layers.Resizing(6, 4, **first)(inputs))
     x = keras.Sequential([layers.AlphaDropout(0.2), conv])(conv(layers.GaussianNoise(0.5)(x)))
     x = layers.Dropout(0.5, noise_shape=(None, 6, 1))(layers.Reshape((6, 8))(x))
     x = layers.Attention(dropout=0.3)([layers.MultiHeadAttention(2, 3, dropout=0.2)(x, x), x])

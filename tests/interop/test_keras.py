@@ -100,7 +100,7 @@ def test_random_layers_have_the_distributions_of_keras(covey, tmp_path):
         layers.RandomBrightness(0.4, (0, 1)),
     ]
     inputs, norm = keras.Input(image.shape), layers.BatchNormalization(momentum=0, name="norm")
-    parts = [layer(inputs) for layer in (*random, layers.RandomCrop(3, 2))]
+    parts = [layer(inputs) for layer in random]
     parts.append(keras.ops.mean(parts[3], axis=2))  # which shows what is dropped together
     values = layers.Concatenate()([layers.Flatten()(part) for part in parts])
     keras.Model(inputs, layers.Dense(2)(norm(values))).save(tmp_path / "model.keras")
@@ -112,8 +112,7 @@ def test_random_layers_have_the_distributions_of_keras(covey, tmp_path):
 
     keras.utils.set_random_seed(0)
     drawn = [np.asarray(layer(x, training=True)) for layer in random]
-    windows = np.array([image[i : i + 3, j : j + 2] for i in range(3) for j in range(3)])
-    drawn += [windows, drawn[3].mean(axis=2)]
+    drawn.append(drawn[3].mean(axis=2))
     mean, deviation = (
         np.concatenate([f(d, axis=0).ravel() for d in drawn]) for f in (np.mean, np.std)
     )
@@ -135,6 +134,20 @@ def test_random_layers_take_any_size_and_leave_the_export(covey, tmp_path):
     np.testing.assert_allclose(logits, expected, atol=1e-5)
 
 
+def test_tokens_and_maps_of_open_size_take_any(covey, tmp_path):
+    inputs = keras.Input((None, None, 2))
+    x = layers.Conv2D(4, 2)(inputs)
+    x = layers.Multiply()([x, layers.Dense(4, "sigmoid")(keras.ops.mean(x, (1, 2)))])
+    rows = keras.ops.max(layers.Permute((2, 1, 3))(layers.PReLU(shared_axes=(1, 2))(x)), 1)
+    tokens = layers.LayerNormalization()(layers.Reshape((-1, 4))(x))
+    x = layers.Attention()([layers.MultiHeadAttention(2, 3)(tokens, rows), rows])
+    model = keras.Model(inputs, layers.Dense(3, "softmax")(layers.GlobalMaxPooling1D()(x)))
+    model.save(tmp_path / "model.keras")
+    x, _ = data_for(regularized(), tmp_path)
+    covey("predict", "model.keras", data="data.npz", out="p.npy", layout="nhwc")
+    np.testing.assert_allclose(np.load(tmp_path / "p.npy"), model.predict(x), atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "mix",
     [
@@ -143,6 +156,7 @@ def test_random_layers_take_any_size_and_leave_the_export(covey, tmp_path):
         lambda x: keras.ops.reshape(x, (-1, 2)),
         lambda x: keras.ops.einsum("ac,bc->ab", x, x),
         lambda x: x[1:, :],
+        lambda x: x[:5, :],
     ],
 )
 def test_operations_across_the_batch_are_refused(covey, tmp_path, mix):
@@ -266,6 +280,7 @@ def test_all_that_cannot_be_taken_is_named_at_once(covey, tmp_path):
     unfit = {
         "code": layers.Lambda(lambda x: x, name="code"),
         "own": Conv2D(2, 1, name="own"),
+        "crop": layers.RandomCrop(3, 3, name="crop"),
         "shear": layers.RandomShear(name="shear"),
         "bound": layers.Dense(2, kernel_constraint="non_neg", name="bound"),
         "sign": layers.Activation("softsign", name="sign"),
@@ -274,6 +289,7 @@ def test_all_that_cannot_be_taken_is_named_at_once(covey, tmp_path):
     keras.Sequential([keras.Input((4, 4, 2)), *unfit.values()]).save(tmp_path / "model.keras")
     lines = covey("summary", model="model.keras", status=2).error.splitlines()[1:]
     assert [line.split('"')[1] for line in lines] == list(unfit)
+    assert "--augment crop" in lines[2]
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ class KerasTwin(Twin):
                     changes.enter_context(replaced(step, changed, lambda x, **_: x))
             for path, layer in layers:
                 for part in layer._flatten_layers():
-                    if change := without_chance(part, task, self._keras):
+                    if task.training and (change := without_chance(part)):
                         changes.enter_context(replaced(part, *change))
                 if task.lists_layers:
                     changes.enter_context(replaced(layer, "call", listing(path, layer, found)))
@@ -230,24 +230,17 @@ def replaced(layer: Any, name: str, value: object) -> Iterator[None]:
         attributes.update(before)
 
 
-def without_chance(layer: Any, task: Task, keras: Any) -> tuple[str, Callable[..., Any]] | None:
-    """A method, and what takes its place. Dropout keeps all, and other noise stays away."""
+def without_chance(layer: Any) -> tuple[str, Callable[..., Any]] | None:
+    """A method, and what replaces it in training. Dropout keeps all, and other noise stays away."""
     kind = type(layer).__name__
 
     def kept(x: Any, rate: float, training: bool) -> Any:
-        return x / (1 - rate) if task.training and training else x
+        return x / (1 - rate) if training else x
 
     def attend(*operands: Any, training: bool = False, **keywords: Any) -> Any:
         results = type(layer)._apply_scores(layer, *operands, training=False, **keywords)
         return tuple(kept(each, layer.dropout, training) for each in results)
 
-    def crop(x: Any, training: bool = False) -> Any:
-        return keras.layers.Resizing(
-            layer.height, layer.width, crop_to_aspect_ratio=True, data_format=layer.data_format
-        )(x)
-
-    if kind == "RandomCrop":
-        return "call", crop
     if kind.startswith(("Random", "Gaussian", "Alpha")):
         return "call", lambda x, training=False: x
     if kind in ("Attention", "AdditiveAttention"):

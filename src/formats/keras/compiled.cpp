@@ -60,7 +60,7 @@ struct Choice {
 };
 
 /// What keeps Covey's loss from being the same. Empty if nothing does.
-std::string misfit(const Choice& choice, const std::string& loss, const Value& output) {
+std::string misfit(const Choice& choice, const std::string& loss, const KerasTensor& output) {
   const Ending ending = output.ending;
   const std::string reduction = choice.config["reduction"].text("none");
   if (choice.config.has("reduction") && reduction != "sum_over_batch_size" && reduction != "auto" &&
@@ -88,7 +88,7 @@ Config for_output(const Config& given, const std::vector<End>& ends, std::size_t
 }
 
 /// Covey's name for it. Empty if Covey lacks it, which `conventions` then say.
-std::string loss_for(const Choice& choice, const Value& output, Conventions& conventions) {
+std::string loss_for(const Choice& choice, const KerasTensor& output, Conventions& conventions) {
   const auto found = kLosses.find(choice.plain_name());
   const std::string problem = found != kLosses.end() ? misfit(choice, found->second, output) : "";
   if (found != kLosses.end() && problem.empty()) return found->second;
@@ -106,8 +106,8 @@ void agree_on(const std::string& option, const std::set<std::string>& values,
     conventions.defaults[option] = *values.begin();
 }
 
-void read_losses(const Config& compiled, const std::vector<End>& ends,
-                 const std::vector<Value>& outputs, Conventions& conventions) {
+void read_losses(const Config& compiled, const std::vector<End>& ends, const KerasTensors& outputs,
+                 Conventions& conventions) {
   if (!compiled["loss"].is_set()) return;
   std::vector<std::string> losses(ends.size()), weights(ends.size(), "0");
   std::set<std::string> shares, labels;
@@ -184,9 +184,9 @@ void read_optimizer(const Config& given, Conventions& conventions) {
 }  // namespace
 
 Conventions conventions_from(const Config& compiled, const std::vector<End>& ends,
-                             const std::vector<Value>& outputs) {
+                             const KerasTensors& outputs) {
   Conventions conventions{.defaults = {{"formulas", "keras"}}};
-  for (const Value& output : outputs) conventions.endings.push_back(output.ending);
+  for (const KerasTensor& output : outputs) conventions.endings.push_back(output.ending);
   read_losses(compiled, ends, outputs, conventions);
   read_optimizer(compiled["optimizer"].otherwise(compiled["optimizer_config"]), conventions);
   return conventions;

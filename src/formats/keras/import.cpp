@@ -34,6 +34,9 @@ bool is_quantized(const Config& policy) {
 std::string problem_of(const SavedLayer& layer) {
   if (layer.type == "Lambda") return "its Python code is never run";
   if (layer.is_custom) return "it is a custom class, whose Python code is never run";
+  if (layer.type == "RandomCrop")
+    return "what it does outside training differs between Keras's versions; leave it out, and give "
+           "--augment crop or --patch";
   if (layer.is_model() || layer.type == "InputLayer") return "";
   if (rule_for(layer) == nullptr)
     return fmt::format("Covey has no {:.80}", layer.config["function"].text("such layer"));
@@ -64,36 +67,37 @@ void refuse_unsupported(const SavedLayer& model) {
 }
 
 /// The samples, in the shapes that the first layers expect.
-std::vector<Value> add_inputs(ModelBuilder& builder, const std::vector<ModelInput>& inputs) {
-  const auto name_of = [&](const ModelInput& input) {
-    return inputs.size() == 1 ? std::string("input") : input.end.name;
-  };
-  std::vector<Value> values;
-  values.reserve(inputs.size());
+KerasTensors add_inputs(Translation& translation, const std::vector<ModelInput>& inputs) {
   for (const ModelInput& input : inputs)
-    values.push_back(
-        {builder.add_input(name_of(input), input.sample), Ending::none, input.is_turned});
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    Sides sides = sides_of(inputs[i].declared);
-    if (std::ssize(sides) == inputs[i].sample.rank()) continue;
-    if (!sides.empty()) sides.front() = -1;
-    values[i].layer = builder.add(
-        {name_of(inputs[i]) + ".rearrange", "rearrange", {values[i].layer}, {{"shape", sides}}});
+    translation.builder.add_input(inputs.size() == 1 ? "input" : input.end.name, input.sample);
+  KerasTensors tensors;
+  for (const ModelInput& input : inputs) {
+    int layer = static_cast<int>(tensors.size());
+    if (Dims sides = tracing::dims_of(input.declared); std::ssize(sides) != input.sample.rank()) {
+      if (!sides.empty()) sides.front() = -1;
+      layer =
+          translation.builder.add({"input.rearrange", "rearrange", {layer}, {{"shape", sides}}});
+    }
+    tensors.push_back(
+        {translation.value_of(layer, input.is_turned), Ending::none, input.is_turned});
   }
-  return values;
+  return tensors;
 }
 
 /// A layer that gives several has them numbered.
-std::vector<Port> output_ports(const std::vector<End>& ends, const std::vector<Value>& outputs) {
-  const auto is_tensor = [](const Value& value) { return value.constant.is_null(); };
+std::vector<Port> output_ports(Translation& translation, const std::vector<End>& ends,
+                               const KerasTensors& outputs) {
+  const auto is_tensor = [](const KerasTensor& output) { return output.x.has_samples; };
   if (ends.empty() || ends.size() != outputs.size() || !std::ranges::all_of(outputs, is_tensor))
     refuse("the model's outputs are not tensors of its layers");
+  translation.tracer.name_layers("output.");
   std::vector<Port> ports;
   std::map<std::string, int> counts;
   for (const End& end : ends) {
     const int count = ++counts[end.name];
+    const KerasTensor& output = outputs[ports.size()];
     ports.push_back({count > 1 ? fmt::format("{}_{}", end.name, count) : end.name,
-                     outputs[ports.size()].layer});
+                     translation.layer_of(output.x, output.is_turned)});
   }
   if (ports.size() == 1) ports.front().name = "output";
   return ports;
@@ -116,10 +120,9 @@ ImportedModel import_saved(const SavedModel& saved, const std::string& path) {
   refuse_unsupported(model);
   const std::vector<ModelInput> inputs = inputs_of(model);
   Translation translation{ModelBuilder(path), saved.read_weights(model), saved.is_of_keras_3()};
-  const std::vector<Value> outputs =
-      translate_model(translation, model, add_inputs(translation.builder, inputs));
+  const KerasTensors outputs = translate_model(translation, model, add_inputs(translation, inputs));
   const std::vector<End> ends = ends_of(model, "output_layers");
-  const std::vector<Port> ports = output_ports(ends, outputs);
+  const std::vector<Port> ports = output_ports(translation, ends, outputs);
 
   Conventions conventions = conventions_from(saved.compiled, ends, outputs);
   set_pixel_scales(inputs, conventions);

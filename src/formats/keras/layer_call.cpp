@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "tracing/constant.hpp"
+#include "tracing/layout.hpp"
 
 namespace covey::keras {
 namespace {
@@ -28,134 +29,113 @@ const Variable& variable_of(const SavedLayer& layer, std::string_view role) {
   return *found;
 }
 
-/// Moves the first axis to the end, or back.
-int turned(const LayerCall& call, int x, bool is_back = false) {
-  Sides order(call.shape(x).rank());
-  if (call.shape(x).size() == 1) return x;
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::rotate(order, is_back ? order.end() - 1 : order.begin() + 1);
-  return call.transposed(x, order);
+// With dots, --freeze covers a nested model, or all the parts and uses of a layer, by one name.
+std::string dotted(std::string path) {
+  std::ranges::replace(path, '/', '.');
+  return path;
 }
 
-/// The operand as a layer, with the function that did not end the model after all.
-int layer_of(const LayerCall& call, const Value& operand) {
+std::string numbered(Translation& translation, const std::string& name) {
+  const int count = ++translation.counts[name];
+  return count > 1 ? fmt::format("{}.{}", name, count) : name;
+}
+
+/// With the function that did not end the model after all.
+Value applied(const KerasTensor& operand) {
   if (operand.keyword.ends_with("mask") && operand.keyword != "attention_mask")
     refuse("Covey has no {:.80}", operand.keyword);
-  if (!operand.constant.is_null()) return call.constant(operand.constant);
-  const std::string name(name_of(operand.ending, kEndingNames));
-  if (operand.ending == Ending::none) return operand.layer;
-  return operand.ending == Ending::sigmoid ? call.function(name, operand.layer)
-                                           : call.step(name, {operand.layer});
+  const Index axis = operand.is_turned ? 1 : -1;
+  if (operand.ending == Ending::sigmoid) return activate("sigmoid", operand.x);
+  if (operand.ending == Ending::softmax) return tracing::softmax(operand.x, axis);
+  return operand.ending == Ending::none ? operand.x : log_softmax(operand.x, axis);
 }
 
-/// The first of the highest rank that is no constant. A layer widens the others after the batch,
-/// but NumPy's rules would lay their batch along another axis.
-const Value& widest_of(const LayerCall& call, const std::vector<Value>& operands) {
-  const auto rank_of = [&](const Value& value) {
-    return value.constant.is_null() ? call.shape(value.layer).rank() : -1;
-  };
-  const Value& widest = *std::ranges::max_element(operands, {}, rank_of);
-  for (const Value& value : operands) {
-    if (call.layer.is_operation() && rank_of(value) >= 0 && rank_of(value) < rank_of(widest))
+/// A layer widens its inputs after the batch. NumPy's rules would lay that along another axis.
+Value widened(const LayerCall& call, Value x, std::size_t rank) {
+  while (x.has_samples && x.rank() < rank) {
+    if (call.layer.is_operation())
       refuse("its inputs differ in rank, so that it would mix samples");
+    x = expand_dims(x, 1);
   }
-  return widest;
+  return x;
+}
+
+/// If no layer has the call's own name yet, the last of its steps gets it.
+Result translated(const LayerCall& call, const Rule& rule) {
+  Translation& translation = call.translation;
+  const std::string name = dotted(call.layer.path);
+  const int before = translation.counts[name];
+  Result result = rule.translate(call);
+  const int last = result.outputs.front().layer;
+  const ImportedLayer* step = translation.builder.find(last);
+  if (translation.counts[name] == before && step != nullptr && step->parameters.empty() &&
+      step->name.starts_with(name + '.'))
+    translation.builder.rename(last, numbered(translation, name));
+  return result;
 }
 
 }  // namespace
+
+Value Translation::constant(const Config& array) {
+  const Dims dims = tracing::dims_of(array.shape());
+  const std::vector<double> numbers = array.numbers();
+  if (tracing::size_of(dims) != std::ssize(numbers)) refuse("{} is no array", array.key());
+  return tracing::constant_of(&tracer, dims, numbers);
+}
+
+// A transpose names no sides, so it suits inputs of any size.
+int Translation::layer_of(const Value& x, bool is_turned) {
+  if (is_turned && x.has_samples && x.rank() > 2) return layer_of(move_axis(x, 1, -1), false);
+  const Dims order = order_of(x), dims = x.dims();
+  if (!x.has_samples || std::ranges::is_sorted(order) ||
+      (x.view.is_in_order() && tracer.sides(x.layer) == Dims(dims.begin() + 1, dims.end())))
+    return tracer.layer_of(x);
+  Dims axes = order;
+  for (Index& axis : axes) --axis;
+  return tracer.add("transpose", {place(x, order).layer}, {{"axes", tracing::inverse_of(axes)}});
+}
+
+Value Translation::value_of(int layer, bool is_turned) {
+  const Value x = tracer.value_of(layer);
+  return is_turned && x.has_samples && x.rank() > 2 ? move_axis(x, -1, 1) : x;
+}
 
 Config LayerCall::keyword(const std::string& key) const {
   return keywords.contains(key) ? keywords.at(key) : Config();
 }
 
-int LayerCall::input() const {
+const Value& LayerCall::input() const {
   if (inputs.size() != 1) refuse("it takes one input");
   return inputs.front();
 }
 
-Sides LayerCall::lengths(const std::string& key, Index if_null) const {
+Index LayerCall::channel_axis() const {
+  return is_turned ? 1 : std::ssize(inputs.front().dims()) - 1;
+}
+
+Dims LayerCall::lengths(const std::string& key, Index if_null) const {
   const int axes = layer.spatial_axes();
-  if (axes == 0 || shape().rank() != axes + 1) refuse("its input is {}", shape_text(shape()));
-  Sides all = (*this)[key].is_null() ? std::vector{if_null} : (*this)[key].integers();
+  if (axes == 0 || std::ssize(input().dims()) != axes + 2)
+    refuse("its input has {} axes", input().rank());
+  Dims all = (*this)[key].is_null() ? std::vector{if_null} : (*this)[key].integers();
   if (all.size() == 1) all.resize(axes, Index{all.front()});
   if (std::ssize(all) != axes) refuse("{} must have {}", key, counted(axes, "number"));
   return all;
 }
 
-int LayerCall::axis(Index given, int rank) const {
-  const Index of_sample = given < 0 ? given + rank : given - 1;
-  if (of_sample < 0 || of_sample >= rank) refuse("a sample has no axis {}", given);
-  return static_cast<int>(is_turned ? (of_sample + rank - 1) % rank : of_sample);
-}
-
-Sides LayerCall::axes(const Config& given) const {
-  const int rank = shape(inputs.front()).rank();
-  std::set<Index> sorted;
-  for (const Index each : given.is_null() ? Sides{-1} : given.integers())
-    sorted.insert(each < 0 && each + rank >= 0 ? each + rank + 1 : each);
-  if (sorted.empty()) refuse("it has no {}", given.key());
-  Sides all;
-  for (const Index each : sorted) all.push_back(axis(each, rank));
+Dims LayerCall::axes(const std::string& key) const {
+  Dims all = tracing::axes_within((*this)[key].integers(), inputs.front().rank());
+  if (all.empty() || all.front() == 0) refuse("it works across the samples of a batch");
   return all;
 }
 
-// With dots, --freeze covers a nested model, or all the parts and uses of a layer, by one name.
-int LayerCall::add(ImportedLayer part) const {
-  part.name = part.name.empty() ? layer.path : layer.path + '.' + part.name;
-  std::ranges::replace(part.name, '/', '.');
-  if (const int count = ++translation.counts[part.name]; count > 1)
-    part.name += fmt::format(".{}", count);
+Value LayerCall::add(ImportedLayer part, const Values& from) const {
+  for (const Value& x : from) part.inputs.push_back(translation.layer_of(x, is_turned));
+  part.name =
+      numbered(translation, dotted(part.name.empty() ? layer.path : layer.path + '.' + part.name));
   const bool is_frozen = mode.is_frozen || !layer.config["trainable"].flag(true);
   if (is_frozen && !part.parameters.empty()) part.attributes["trainable"] = false;
-  return translation.builder.add(std::move(part));
-}
-
-int LayerCall::step(const std::string& type, const std::vector<int>& from,
-                    Attributes attributes) const {
-  return add({type, type, from, std::move(attributes)});
-}
-
-int LayerCall::constant(const std::vector<double>& values, const Shape& sides) const {
-  return step("constant", {}, {{"values", values}, {"shape", sides_of(sides)}});
-}
-
-int LayerCall::counting(const Shape& sides) const {
-  if (sides.size() > kMaxLength) refuse("its input is too long");
-  std::vector<double> values(sides.size());
-  std::iota(values.begin(), values.end(), 0);
-  return constant(values, sides);
-}
-
-int LayerCall::transposed(int x, const Sides& order) const {
-  if (std::ssize(order) != shape(x).rank()) refuse("it must name each axis once");
-  if (std::ranges::is_sorted(order)) return x;
-  return step("transpose", {x}, {{"axes", order}});
-}
-
-int LayerCall::widened(int x, int rank) const {
-  if (shape(x).rank() == rank) return x;
-  const Sides sides = sides_of(shape(x).widened(rank));
-  return reshaped(x, {sides.end() - rank, sides.end()});
-}
-
-int LayerCall::fitted(int x) const {
-  const int wide = widened(x, shape(inputs.front()).rank());
-  return is_turned ? turned(*this, wide) : wide;
-}
-
-int LayerCall::along(const Sides& chosen, const std::function<int(int)>& apply) const {
-  Sides order, back(shape().rank());
-  for (Index each = 0; each < shape().rank(); ++each) {
-    if (std::ranges::count(chosen, each) == 0) order.push_back(each);
-  }
-  std::ranges::copy(chosen, std::back_inserter(order));
-  for (int i = 0; const Index each : order) back[each] = i++;
-  const int moved = transposed(input(), order);
-  if (chosen.size() == 1) return transposed(apply(moved), back);
-  Sides joined = sides_of(shape(moved));
-  joined.resize(order.size() - chosen.size());
-  joined.push_back(-1);
-  return transposed(reshaped(apply(reshaped(moved, joined)), sides_of(shape(moved))), back);
+  return translation.value_of(translation.tracer.add(std::move(part)), is_turned);
 }
 
 bool LayerCall::has(std::string_view role) const {
@@ -174,13 +154,13 @@ ImportedParameter LayerCall::take(const std::string& role, const std::string& re
   return taken;
 }
 
-int LayerCall::parameter(const std::string& role, std::optional<double> fill) const {
+Value LayerCall::parameter(const std::string& role, std::optional<double> fill) const {
   const auto& [dims, values] = array(role);
   const double outputs = dims.empty() ? 1 : static_cast<double>(dims.back());
   const double fans = outputs + static_cast<double>(values.size()) / outputs;
   return add({.name = role,
               .type = "parameter",
-              .attributes = {{"shape", Sides(dims.begin(), dims.end())},
+              .attributes = {{"shape", Dims(dims.begin(), dims.end())},
                              {fill ? "fill" : "deviation", fill.value_or(std::sqrt(2 / fans))}},
               .parameters = {{"weight", take(role)}}});
 }
@@ -200,28 +180,34 @@ const Rule* rule_for(const SavedLayer& layer) {
   return layer.is_custom || found == rules.end() ? nullptr : &*found;
 }
 
-std::vector<Value> translate_call(LayerCall call, std::vector<Value> operands) {
+KerasTensors translate_call(LayerCall call, const KerasTensors& operands) {
   using enum Rule::Takes;
   const Rule& rule = *rule_for(call.layer);
-  if (std::ranges::none_of(operands, &Config::is_null, &Value::constant)) refuse("it has no input");
-  const Value* widest = rule.takes == aligned ? &widest_of(call, operands) : nullptr;
-  call.is_turned = widest != nullptr ? widest->is_turned
-                                     : rule.takes == images && call.layer.has_channels_first();
-  for (const Value& operand : operands) {
-    int x = layer_of(call, operand);
-    const int rank = call.shape(widest != nullptr ? widest->layer : x).rank();
-    if (operand.is_turned != call.is_turned || call.shape(x).rank() != rank) {
-      x = call.widened(operand.is_turned ? turned(call, x, true) : x, rank);
-      if (call.is_turned) x = turned(call, x);
-    }
-    call.inputs.push_back(x);
+  const auto widest = std::ranges::max_element(operands, {}, [](const KerasTensor& operand) {
+    return operand.x.has_samples ? operand.x.rank() : 0;
+  });
+  if (widest == operands.end() || !widest->x.has_samples) refuse("it has no input");
+  call.translation.tracer.name_layers(dotted(call.layer.path) + '.');
+  call.is_turned = rule.takes == aligned ? widest->is_turned
+                                         : rule.takes == images && call.layer.has_channels_first();
+  for (const KerasTensor& operand : operands) {
+    const std::size_t rank = rule.takes == aligned ? widest->x.rank() : 0;
+    call.inputs.push_back(widened(call, applied(operand), rank));
     call.input_keywords.push_back(operand.keyword);
   }
-  const Result result = rule.translate(call);
-  const bool is_turned = call.is_turned && call.shape(result.layer).rank() > 1;
-  std::vector<Value> outputs{{result.layer, result.ending, is_turned}};
-  for (const int other : result.others) outputs.push_back({other, Ending::none, is_turned});
+  const Result result = translated(call, rule);
+  KerasTensors outputs;
+  for (const Value& y : result.outputs) {
+    if (!y.is_batch(0) || y.view.dims().front() != 1) refuse("it moves or mixes the samples");
+    outputs.push_back({y, result.ending, call.is_turned && y.rank() > 2});
+  }
   return outputs;
+}
+
+Value expand_dims(const Value& x, Index axis) {
+  Dims dims = x.dims();
+  dims.insert(dims.begin() + tracing::axis_within(axis, x.rank() + 1), 1);
+  return reshape(x, dims);
 }
 
 }  // namespace covey::keras

@@ -4,26 +4,34 @@
 #include <set>
 
 #include "formats/keras/saved_model.hpp"
-#include "model/model_builder.hpp"
+#include "tracing/operations.hpp"
 
 namespace covey::keras {
 
+using tracing::Attributes, tracing::Dims, tracing::Value, tracing::Values;
+
 /// What a layer is called with, or gives.
-struct Value {
-  int layer = 0;
+struct KerasTensor {
+  Value x;                       ///< in Keras's shape
   Ending ending = Ending::none;  ///< yet to be applied, since the model may end here
-  bool is_turned = false;        ///< Keras's first axis, the channels, is its last
-  Config constant;               ///< a number or an array, in place of a layer
+  bool is_turned = false;        ///< its channels are the first axis after the batch
   std::string keyword;           ///< that it is passed by
 };
+using KerasTensors = std::vector<KerasTensor>;
 
 /// What all layers are translated into, and from.
 struct Translation {
   ModelBuilder builder;
   NamedArrays weights;
   bool is_of_keras_3 = true;
-  std::set<std::string> taken;        ///< the weights that a layer has already
-  std::map<std::string, int> counts;  ///< of Covey's layers, by name
+  tracing::Tracer tracer{builder, 3};  ///< a batch whose samples it refuses to pair
+  std::set<std::string> taken;         ///< the weights that a layer has already
+  std::map<std::string, int> counts;   ///< of Covey's layers, by name
+
+  Value constant(const Config& array);
+  /// The layer that has x, with the channels last if it `is_turned`.
+  int layer_of(const Value& x, bool is_turned);
+  Value value_of(int layer, bool is_turned);
 };
 
 /// How the models around a layer use it.
@@ -33,86 +41,66 @@ struct Mode {
 };
 
 using Keywords = std::map<std::string, Config>;
-using Sides = std::vector<Index>;
-inline Sides sides_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
-/// One use of a layer: what its rule reads, and where it writes.
+/// One use of a layer: what its rule reads, and where it writes. Rules compute with the tracer's
+/// operations. Those hold for one size of the input, so where Keras's take any, or have weights,
+/// rules add Covey's layers themselves.
 struct LayerCall {
-  using Attributes = ImportedLayer::Attributes;
-
   Translation& translation;
   const SavedLayer& layer;
   Mode mode;
   Keywords keywords;  ///< of the call; `args` has those that were passed by position
-  std::vector<int> inputs;
+  Values inputs;
   std::vector<std::string> input_keywords;
   bool is_turned = false;  ///< as the inputs and the result all are
 
   Config operator[](const std::string& key) const { return layer.config[key]; }
   Config keyword(const std::string& key) const;
   /// Its only one.
-  int input() const;
-  Shape shape(int of) const { return translation.builder.shape(of); }
-  Shape shape() const { return shape(input()); }
+  const Value& input() const;
+  Index channel_axis() const;
+  Index channels() const { return input().side(channel_axis()); }
   /// A number for each spatial axis, under this key.
-  Sides lengths(const std::string& key, Index if_null = 1) const;
-  /// Where a sample has the axis that Keras counts with the batch, or from the end.
-  int axis(Index given, int rank) const;
-  /// Those of the first input, in Keras's order. Null is the last.
-  Sides axes(const Config& given) const;
+  Dims lengths(const std::string& key, Index if_null = 1) const;
+  /// Those of the first input that this key names, ascending. The batch's is refused.
+  Dims axes(const std::string& key = "axis") const;
 
-  /// Adds one of Covey's layers. It has the name of this one, and then its own if it has any.
-  int add(ImportedLayer part) const;
+  /// Adds one of Covey's layers, which gets the values `from` with their channels last. It has the
+  /// name of this one, and then its own if it has any.
+  Value add(ImportedLayer part, const Values& from = {}) const;
   /// A step on the way, which is named after its type.
-  int step(const std::string& type, const std::vector<int>& from, Attributes attributes = {}) const;
-  int function(const std::string& name, int x) const {
-    return step("activation", {x}, {{"activation", name}});
+  Value step(const std::string& type, const Values& from, Attributes attributes = {}) const {
+    return add({.name = type, .type = type, .attributes = std::move(attributes)}, from);
   }
-  int scaled(int x, double factor) const { return step("scale", {x}, {{"factor", factor}}); }
-  /// The arithmetic of this type, with a number on the right.
-  int with(const std::string& type, int x, double right) const {
-    return step(type, {x, number(right)});
+  /// One side may be -1, and then follows the input's size.
+  Value reshaped(const Value& x, const Dims& sample) const {
+    return step("rearrange", {x}, {{"shape", sample}});
   }
-
-  int constant(const std::vector<double>& values, const Shape& sides) const;
-  int constant(const Config& array) const { return constant(array.numbers(), array.shape()); }
-  int number(double value, int rank = 0) const { return constant({value}, Shape::filled(rank, 1)); }
-  /// 0, 1, 2 and so on, in this shape.
-  int counting(const Shape& sides) const;
-
-  /// The same values in another shape, where one side may be -1.
-  int reshaped(int x, const Sides& sides) const {
-    return step("rearrange", {x}, {{"shape", sides}});
-  }
-  int transposed(int x, const Sides& order) const;
-  /// With more or fewer sides of 1 in front.
-  int widened(int x, int rank) const;
-  /// A value of Keras's shape, ready to be broadcast against the first input.
-  int fitted(int x) const;
-  /// For a function of the last axis alone, these axes become one such.
-  int along(const Sides& chosen, const std::function<int(int)>& apply) const;
 
   bool has(std::string_view role) const;
   const Array& array(std::string_view role) const;
   /// The variable, with the penalty of its regulariser. From its second use on, it is tied.
   ImportedParameter take(const std::string& role, const std::string& regularizer = "") const;
   /// Likewise as a value, which starts anew as `fill` or else at random.
-  int parameter(const std::string& role, std::optional<double> fill = {}) const;
+  Value parameter(const std::string& role, std::optional<double> fill = {}) const;
 };
 
-/// What a rule gives. Most layers have no output but the first.
+/// What a rule gives.
 struct Result {
-  int layer;
+  Result(const Value& x, Ending last = Ending::none)
+      : outputs{x}, ending(last) {}
+  explicit Result(Values several) : outputs(std::move(several)) {}
+
+  Values outputs;
   Ending ending = Ending::none;
-  std::vector<int> others;
 };
 
 /// Translates the layers of one family, such as "Conv" for Conv1D, Conv2D and Conv3D.
 struct Rule {
   enum class Takes : std::uint8_t {
-    literal,  ///< inputs in Keras's shapes
-    images,   ///< the channels last, whatever the layer's `data_format`
-    aligned,  ///< inputs of one rank, turned if the widest is
+    literal,  ///< any axes; the last of its result is the channels
+    images,   ///< the channels where the layer's `data_format` says
+    aligned,  ///< inputs of one rank, with the channels where the widest has them
   };
 
   std::string_view family;
@@ -134,22 +122,24 @@ const std::map<std::string, std::vector<Rule>>& operation_rules();
 /// Null if Covey has no such layer.
 const Rule* rule_for(const SavedLayer& layer);
 /// Has the call's rule translate it.
-std::vector<Value> translate_call(LayerCall call, std::vector<Value> operands);
+KerasTensors translate_call(LayerCall call, const KerasTensors& operands);
 
 // What the rules of several files share.
 
-/// Adds `last`, and after it the function that the call's `activation` names.
-Result activated(const LayerCall& call, ImportedLayer last);
-/// Whether that knows the function.
+/// The function that the call's `activation` names.
+Result activated(const LayerCall& call, const Value& x);
+/// That function as attributes of one of Covey's layers. Empty if it cannot be.
+Attributes as_attributes(const LayerCall& call);
 bool is_known_activation(const Config& activation);
 /// `kind` is that or its logarithm.
 Result softmax(const LayerCall& call, Ending kind);
-Result leaky_relu(const LayerCall& call);
-Result elu(const LayerCall& call);
-/// Joins all inputs by the arithmetic of this type.
-Rule arithmetic(std::string_view family, const std::string& type);
-Result concatenate(const LayerCall& call);
-/// NumPy's, of one value or two. The equation has the batch too.
-int einsum(const LayerCall& call, const std::string& equation, const std::vector<int>& values);
+Value leaky_relu(const LayerCall& call);
+Value elu(const LayerCall& call);
+/// Joins all inputs, two at a time.
+Rule arithmetic(std::string_view family, Value (*join)(const Value&, const Value&));
+Value concatenate(const LayerCall& call);
+tracing::Margins margins_in(const Config& pairs);
+/// With a side of 1 as this axis.
+Value expand_dims(const Value& x, Index axis);
 
 }  // namespace covey::keras

@@ -8,8 +8,6 @@
 namespace covey::keras {
 namespace {
 
-using Values = std::vector<Value>;
-
 /// Nested models that call each other twice could otherwise take for ever.
 constexpr Index kMostSteps = 2'000'000;
 
@@ -58,6 +56,8 @@ Arguments arguments_in(const Config& config) {
 /// The outputs of a functional model's calls so far.
 class Results {
  public:
+  explicit Results(Translation& translation) : translation_(translation) {}
+
   /// Calls count from where the file starts, which is 1 for some nested models.
   void expect(const Arguments& arguments) {
     for (const Argument& argument : arguments.all) {
@@ -66,36 +66,38 @@ class Results {
     }
   }
 
-  void add(const std::string& layer, Values outputs) {
+  void add(const std::string& layer, KerasTensors outputs) {
     calls_[layer].push_back(std::move(outputs));
   }
   std::size_t count(const std::string& layer) { return calls_[layer].size(); }
 
   /// Nothing while one of them is not there.
-  std::optional<Values> values_of(const Arguments& arguments) {
-    Values values;
+  std::optional<KerasTensors> values_of(const Arguments& arguments) {
+    KerasTensors values;
     for (const auto& [keyword, layer, call, output, constant] : arguments.all) {
       const auto index = static_cast<std::size_t>(call - first_calls_.at(layer));
       if (constant.is_null() && (index >= count(layer) ||
                                  static_cast<std::size_t>(output) >= calls_[layer][index].size()))
         return std::nullopt;
       values.push_back(constant.is_null() ? calls_[layer][index][output]
-                                          : Value{.constant = constant});
+                                          : KerasTensor{translation_.constant(constant)});
       values.back().keyword = keyword;
     }
     return values;
   }
 
  private:
+  Translation& translation_;
   std::map<std::string, Index> first_calls_;
-  std::map<std::string, std::vector<Values>> calls_;
+  std::map<std::string, std::vector<KerasTensors>> calls_;
 };
 
 class Wiring {
  public:
   explicit Wiring(Translation& translation) : translation_(translation) {}
 
-  Values call(const SavedLayer& layer, Values operands, Mode mode, const Keywords& keywords = {}) {
+  KerasTensors call(const SavedLayer& layer, KerasTensors operands, Mode mode,
+                    const Keywords& keywords = {}) {
     spend(1 + std::ssize(operands));
     if (layer.type == "InputLayer") return operands;
     if (!layer.is_model()) return translated({translation_, layer, mode, keywords}, operands);
@@ -112,7 +114,7 @@ class Wiring {
     if (steps_ > kMostSteps) refuse("its layers are called too often");
   }
 
-  static Values translated(const LayerCall& use, const Values& operands) {
+  static KerasTensors translated(const LayerCall& use, const KerasTensors& operands) {
     try {
       return translate_call(use, operands);
     } catch (const Error& error) {
@@ -120,14 +122,14 @@ class Wiring {
     }
   }
 
-  Values functional(const SavedLayer& model, const Values& inputs, Mode mode) {
+  KerasTensors functional(const SavedLayer& model, const KerasTensors& inputs, Mode mode) {
     const Arguments starts = arguments_in(model.config["input_layers"]);
     const Arguments ends = arguments_in(model.config["output_layers"]);
     if (starts.all.size() != inputs.size()) {
       refuse("the model {:?} takes {}, but gets {}", model.name,
              counted(std::ssize(starts.all), "input"), inputs.size());
     }
-    Results results;
+    Results results(translation_);
     results.expect(ends);
     for (std::size_t i = 0; i < inputs.size(); ++i) results.add(starts.all[i].layer, {inputs[i]});
     std::vector<std::vector<Arguments>> calls;
@@ -140,7 +142,7 @@ class Wiring {
         goes_on |= make_next_call(model.layers[i], calls[i], mode, results);
       }
     }
-    const std::optional<Values> outputs = results.values_of(ends);
+    const std::optional<KerasTensors> outputs = results.values_of(ends);
     if (!outputs) refuse("the layers of the model {:?} do not lead to its output", model.name);
     return *outputs;
   }
@@ -163,8 +165,14 @@ class Wiring {
     if (!operands) return false;
     // Keras 3's fit overrides what the call says.
     const Keywords& keywords = calls[next].keywords;
-    if (!translation_.is_of_keras_3 && keywords.contains("training"))
-      mode.is_inference |= !keywords.at("training").flag(true);
+    if (!translation_.is_of_keras_3 && keywords.contains("training")) {
+      if (keywords.at("training").is_set())
+        refuse(
+            "{:?} is called with training=True, which Keras 2 keeps even to predict; leave that "
+            "out",
+            layer.path);
+      mode.is_inference |= !keywords.at("training").is_null();
+    }
     results.add(layer.name, call(layer, *operands, mode, keywords));
     return true;
   }
@@ -207,8 +215,8 @@ std::vector<const SavedLayer*> way_of(const SavedLayer& model, std::size_t input
   return way;
 }
 
-std::vector<Value> translate_model(Translation& translation, const SavedLayer& model,
-                                   const std::vector<Value>& inputs) {
+KerasTensors translate_model(Translation& translation, const SavedLayer& model,
+                             const KerasTensors& inputs) {
   return Wiring(translation).call(model, inputs, {});
 }
 

@@ -17,7 +17,7 @@ std::vector<const SavedLayer*> way_of(const SavedLayer& model, std::size_t input
 
 /// Follows the calls of a Sequential or functional model, and of those nested in it, and has each
 /// layer translated. Returns the model's outputs.
-std::vector<Value> translate_model(Translation& translation, const SavedLayer& model,
-                                   const std::vector<Value>& inputs);
+KerasTensors translate_model(Translation& translation, const SavedLayer& model,
+                             const KerasTensors& inputs);
 
 }  // namespace covey::keras

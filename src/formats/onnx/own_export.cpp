@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/json.hpp"
 #include "formats/onnx_origin.hpp"
 #include "graph/properties.hpp"
-#include "objective/scorecard.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -63,7 +63,10 @@ FileNode* step_before(File& file, const FileNode* node, std::string_view constan
 /// Empty if there is only one.
 std::vector<std::string> ports_in(const Entries& metadata, const std::string& key) {
   if (!metadata.contains(key)) return {};
-  return texts_in(Json::parse_foreign(metadata.at(key), "the metadata"));
+  std::vector<std::string> names;
+  for (const Json& name : Json::parse_foreign(metadata.at(key), "the metadata").items())
+    names.push_back(name.string().value_or(""));
+  return names;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/keras/layer_call.hpp"
+#include "tracing/layout.hpp"
 
 namespace covey::keras {
 namespace {
@@ -40,58 +41,43 @@ std::string function_name(const Config& activation) {
   return activation["class_name"].text() == "function" ? activation["config"].text() : "";
 }
 
-ImportedLayer function(int x, const std::string& name, LayerCall::Attributes more = {}) {
-  more["activation"] = name;
-  return {.type = "activation", .inputs = {x}, .attributes = std::move(more)};
-}
-
-Result named_function(const LayerCall& call) {
-  return activated(call, function(call.input(), "none"));
-}
-
-Result relu(const LayerCall& call) {
-  const double slope = call["negative_slope"].number(0);
+Value relu(const LayerCall& call) {
+  const bool leaks = call["negative_slope"].is_set();
   const Config most = call["max_value"];
-  if (slope == 0 && most.number(0) == 6) return {call.add(function(call.input(), "relu6"))};
-  const int y = slope != 0 ? leaky_relu(call).layer : call.add(function(call.input(), "relu"));
-  return {most.is_null() ? y : call.with("minimum", y, most.number())};
+  if (!leaks && most.number(0) == 6) return activate("relu6", call.input());
+  const Value y = leaks ? leaky_relu(call) : activate("relu", call.input());
+  return most.is_null() ? y : minimum(y, most.number());
 }
 
-/// The input where it is above zero, and `below` elsewhere.
-Result rectified(const LayerCall& call, int below) {
-  const int is_above = call.step("less", {call.number(0), call.input()});
-  return {call.add({.type = "where", .inputs = {is_above, call.input(), below}})};
-}
-
-Result prelu(const LayerCall& call) {
-  const int alpha = call.fitted(call.parameter("alpha", 0));
-  return rectified(call, call.step("multiply", {call.input(), alpha}));
+Value prelu(const LayerCall& call) {
+  const Value& x = call.input();
+  return where(less(0, x), x, x * call.parameter("alpha", 0));
 }
 
 /// Along the channels, it may be how the model ends.
-Result softmax_along(const LayerCall& call, const Sides& axes, Ending kind) {
-  const std::string type(name_of(kind, kEndingNames));
-  if (axes == Sides{call.shape().rank() - 1}) return {call.input(), kind};
-  if (axes.size() == 1) return {call.step(type, {call.input()}, {{"axis", axes.front()}})};
-  return {call.along(axes, [&](int x) { return call.step(type, {x}); })};
+Result softmax_along(const LayerCall& call, const Value& x, const Dims& axes, Ending kind) {
+  if (axes == Dims{call.is_turned ? 1 : std::ssize(x.dims()) - 1}) return {x, kind};
+  const auto apply = kind == Ending::softmax ? tracing::softmax : tracing::log_softmax;
+  if (axes.size() == 1) return apply(x, axes.front());
+  const tracing::Placed rows = as_rows(x, axes);
+  return rows.result(x.tracer->add(std::string(name_of(kind, kEndingNames)), {rows.layer}));
 }
 
 }  // namespace
 
 Result softmax(const LayerCall& call, Ending kind) {
-  if (call["axis"].is_null()) refuse("it works along all axes, so that it would mix samples");
-  return softmax_along(call, call.axes(call["axis"]), kind);
+  return softmax_along(call, call.input(), call.axes(), kind);
 }
 
-Result leaky_relu(const LayerCall& call) {
-  const double slope = call["negative_slope"].otherwise(call["alpha"]).number();
-  return {call.add(function(call.input(), "leaky_relu", {{"slope", slope}}))};
+Value leaky_relu(const LayerCall& call) {
+  return activate("leaky_relu", call.input(),
+                  call["negative_slope"].otherwise(call["alpha"]).number());
 }
 
-Result elu(const LayerCall& call) {
+Value elu(const LayerCall& call) {
   const double alpha = call["alpha"].number(1);
-  if (alpha == 1) return {call.add(function(call.input(), "elu"))};
-  return rectified(call, call.scaled(call.function("elu", call.input()), alpha));
+  const Value &x = call.input(), y = activate("elu", x);
+  return alpha == 1 ? y : where(less(0, x), x, y * alpha);
 }
 
 bool is_known_activation(const Config& activation) {
@@ -102,38 +88,39 @@ bool is_known_activation(const Config& activation) {
                                         layer.type == "ELU" || layer.type == "Softmax");
 }
 
-Result activated(const LayerCall& call, ImportedLayer last) {
+Attributes as_attributes(const LayerCall& call) {
   const std::string name = function_name(call["activation"]);
-  const auto after = [&](const SavedLayer& layer) {
-    return LayerCall{call.translation, layer, call.mode, {}, {call.add(last)}, {}, call.is_turned};
-  };
-  if (name == "sigmoid") return {call.add(std::move(last)), Ending::sigmoid};
-  if (const auto ending = ending_called(name)) {
-    const LayerCall next = after(call.layer);
-    return softmax_along(next, next.axes({}), *ending);
-  }
+  if (!kFunctions.contains(name) || (name == "hard_sigmoid" && !call.translation.is_of_keras_3))
+    return {};
+  if (name == "leaky_relu") return {{"activation", name}, {"slope", kSlopeOfLeakyRelu}};
+  return {{"activation", kFunctions.at(name)}};
+}
+
+Result activated(const LayerCall& call, const Value& x) {
+  const std::string name = function_name(call["activation"]);
+  if (name == "sigmoid") return {x, Ending::sigmoid};
+  if (const auto ending = ending_called(name))
+    return softmax_along(call, x, {std::ssize(x.dims()) - 1}, *ending);
   if (name.empty()) {
     SavedLayer layer = SavedLayer::read(call["activation"]);
     layer.path = call.layer.path + "/activation";
-    return rule_for(layer)->translate(after(layer));
+    return rule_for(layer)->translate(
+        {call.translation, layer, call.mode, {}, {x}, {}, call.is_turned});
   }
-  if (name == "hard_sigmoid" && !call.translation.is_of_keras_3)  // its slope was a fifth
-    return {call.function("hardsigmoid", call.scaled(call.add(std::move(last)), 6.0 / 5))};
-  last.attributes["activation"] = kFunctions.at(name);
-  if (name == "leaky_relu") last.attributes["slope"] = kSlopeOfLeakyRelu;
-  return {call.add(std::move(last))};
+  const bool is_flatter = name == "hard_sigmoid" && !call.translation.is_of_keras_3;
+  return activate(kFunctions.at(name), is_flatter ? x * (6.0 / 5) : x, kSlopeOfLeakyRelu);
 }
 
 std::vector<Rule> activation_rules() {
   using enum Rule::Takes;
   return {
-      {"Activation", aligned, named_function},
+      {"Activation", aligned, [](const LayerCall& call) { return activated(call, call.input()); }},
       {"ReLU", aligned, relu},
       {"LeakyReLU", aligned, leaky_relu},
       {"ELU", aligned, elu},
       {"PReLU", aligned, prelu},
       {"Softmax", aligned, [](const LayerCall& call) { return softmax(call, Ending::softmax); }},
-      {"Identity", aligned, [](const LayerCall& call) { return Result{call.input()}; }}};
+      {"Identity", aligned, [](const LayerCall& call) { return call.input(); }}};
 }
 
 }  // namespace covey::keras

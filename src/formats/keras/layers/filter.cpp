@@ -16,7 +16,7 @@ using Ends = ImportedLayer::Ends;
 enum class First : std::uint8_t { last, last_but_one };
 
 /// The variable, which must have these spatial sides and then the two `channels`.
-ImportedParameter kernel(const LayerCall& call, const std::string& prefix, Sides sides,
+ImportedParameter kernel(const LayerCall& call, const std::string& prefix, Dims sides,
                          Ends channels, First first = First::last) {
   const std::string role = call.has("kernel") ? "kernel" : prefix + "_kernel";
   ImportedParameter parameter = call.take(role, prefix);
@@ -30,11 +30,14 @@ ImportedParameter kernel(const LayerCall& call, const std::string& prefix, Sides
 }
 
 /// Adds the bias and the activation. New weights are drawn as Keras does by default.
-Result finished(const LayerCall& call, ImportedLayer last) {
+Result finished(const LayerCall& call, ImportedLayer last, const Value& x) {
   last.attributes["init"] = std::string("glorot");
   last.attributes["bias"] = call.has("bias");
   if (call.has("bias")) last.parameters["bias"] = call.take("bias");
-  return activated(call, std::move(last));
+  const Attributes function = as_attributes(call);
+  last.attributes.insert(function.begin(), function.end());
+  const Value y = call.add(std::move(last), {x});
+  return function.empty() ? activated(call, y) : y;
 }
 
 Index reach_of(const LayerCall& call, int axis) {
@@ -43,7 +46,6 @@ Index reach_of(const LayerCall& call, int axis) {
 
 ImportedLayer sliding(const LayerCall& call, const std::string& type, Index count) {
   ImportedLayer layer{.type = type,
-                      .inputs = {call.input()},
                       .attributes = {{"filters", count},
                                      {"kernel", call.lengths("kernel_size")},
                                      {"stride", call.lengths("strides")},
@@ -56,15 +58,15 @@ ImportedLayer sliding(const LayerCall& call, const std::string& type, Index coun
 
 /// On a series or an image, it works on each pixel.
 Result dense(const LayerCall& call) {
-  ImportedLayer layer{.type = "dense", .inputs = {call.input()}};
+  ImportedLayer layer{.type = "dense"};
   const Index units = call["units"].integer();
   layer.attributes = {{"units", units}};
-  if (call.shape().rank() > 1) {
+  if (call.input().rank() > 2) {
     layer.type = "conv";
     layer.attributes = {{"filters", units}, {"kernel", Index{1}}};
   }
-  layer.parameters["weight"] = kernel(call, "kernel", {}, {call.shape().channels(), units});
-  return finished(call, std::move(layer));
+  layer.parameters["weight"] = kernel(call, "kernel", {}, {call.channels(), units});
+  return finished(call, std::move(layer), call.input());
 }
 
 Result convolution(const LayerCall& call) {
@@ -72,13 +74,13 @@ Result convolution(const LayerCall& call) {
               groups = std::max<Index>(call["groups"].integer(1), 1);
   ImportedLayer layer = sliding(call, "conv", count);
   layer.attributes["groups"] = groups;
-  layer.parameters["weight"] = kernel(call, "kernel", call.lengths("kernel_size"),
-                                      {call.shape().channels() / groups, count});
-  return finished(call, std::move(layer));
+  layer.parameters["weight"] =
+      kernel(call, "kernel", call.lengths("kernel_size"), {call.channels() / groups, count});
+  return finished(call, std::move(layer), call.input());
 }
 
 ImportedLayer depthwise_part(const LayerCall& call) {
-  const Index channels = call.shape().channels(), multiplier = call["depth_multiplier"].integer(1);
+  const Index channels = call.channels(), multiplier = call["depth_multiplier"].integer(1);
   ImportedLayer layer = sliding(call, "conv", channels * multiplier);
   layer.attributes["groups"] = channels;
   layer.parameters["weight"] = kernel(call, "depthwise", call.lengths("kernel_size"),
@@ -86,22 +88,20 @@ ImportedLayer depthwise_part(const LayerCall& call) {
   return layer;
 }
 
-Result depthwise(const LayerCall& call) { return finished(call, depthwise_part(call)); }
+Result depthwise(const LayerCall& call) {
+  return finished(call, depthwise_part(call), call.input());
+}
 
 Result separable(const LayerCall& call) {
   ImportedLayer first = depthwise_part(call);
   first.name = "depthwise";
   first.attributes.insert({{"bias", false}, {"init", std::string("glorot")}});
-  const int between = call.add(std::move(first));
+  const Value between = call.add(std::move(first), {call.input()});
   const Index count = call["filters"].integer();
-  const Sides ones(call.layer.spatial_axes(), 1);
-  return finished(call,
-                  {.name = "pointwise",
-                   .type = "conv",
-                   .inputs = {between},
-                   .attributes = {{"filters", count}, {"kernel", Index{1}}},
-                   .parameters = {{"weight", kernel(call, "pointwise", ones,
-                                                    {call.shape(between).channels(), count})}}});
+  ImportedLayer second{"pointwise", "conv", {}, {{"filters", count}, {"kernel", Index{1}}}};
+  second.parameters["weight"] = kernel(call, "pointwise", Dims(call.layer.spatial_axes(), 1),
+                                       {between.side(call.channel_axis()), count});
+  return finished(call, std::move(second), between);
 }
 
 /// How much Keras takes off the two ends of the full output. The second may be negative.
@@ -120,7 +120,7 @@ Result transposed(const LayerCall& call) {
   const Index count = call["filters"].integer();
   ImportedLayer layer = sliding(call, "conv_transpose", count);
   std::vector<Ends> padding;
-  Sides extra;
+  Dims extra;
   for (int axis = 0; axis < call.layer.spatial_axes(); ++axis) {
     const auto [before, after] = trimmed(call, axis);
     padding.push_back({before, std::max<Index>(after, 0)});
@@ -129,18 +129,18 @@ Result transposed(const LayerCall& call) {
   layer.attributes["padding"] = padding;
   layer.attributes["output_padding"] = extra;
   layer.parameters["weight"] =
-      kernel(call, "kernel", call.lengths("kernel_size"), {count, call.shape().channels()});
-  return finished(call, std::move(layer));
+      kernel(call, "kernel", call.lengths("kernel_size"), {count, call.channels()});
+  return finished(call, std::move(layer), call.input());
 }
 
 Result einsum_dense(const LayerCall& call) {
-  const int y = einsum(call, call["equation"].text(), {call.input(), call.parameter("kernel")});
-  if (!call.has("bias")) return activated(call, {.type = "activation", .inputs = {y}});
-  return activated(call, {.type = "add", .inputs = {y, call.parameter("bias", 0)}});
+  const Value y =
+      tracing::einsum(call["equation"].text(), {call.input(), call.parameter("kernel")});
+  return activated(call, call.has("bias") ? y + call.parameter("bias", 0) : y);
 }
 
-Result embedding(const LayerCall& call) {
-  return {call.add({.type = "gather", .inputs = {call.parameter("embeddings"), call.input()}})};
+Value embedding(const LayerCall& call) {
+  return call.step("gather", {call.parameter("embeddings"), call.input()});
 }
 
 }  // namespace

@@ -5,49 +5,37 @@
 namespace covey::keras {
 namespace {
 
-Result only(const LayerCall& call, const std::string& type, LayerCall::Attributes attributes = {}) {
-  return {call.add({.type = type, .inputs = {call.input()}, .attributes = std::move(attributes)})};
+Value only(const LayerCall& call, const std::string& type, Attributes attributes = {}) {
+  return call.add({.type = type, .attributes = std::move(attributes)}, {call.input()});
 }
 
-LayerCall::Attributes window_of(const LayerCall& call) {
+Attributes window_of(const LayerCall& call) {
   return {{"kernel", call.lengths("pool_size")},
           {"stride", call.lengths(call["strides"].is_null() ? "pool_size" : "strides")},
           {"padding", call["padding"].text("valid")}};
 }
 
-Result max_pool(const LayerCall& call) { return only(call, "max_pool", window_of(call)); }
+Value max_pool(const LayerCall& call) { return only(call, "max_pool", window_of(call)); }
 
-Result average_pool(const LayerCall& call) {
-  LayerCall::Attributes window = window_of(call);
+Value average_pool(const LayerCall& call) {
+  Attributes window = window_of(call);
   window["count_padding"] = false;
   return only(call, "avg_pool", window);
 }
 
-Result global_pool(const LayerCall& call) {
+Value global_pool(const LayerCall& call) {
   const bool is_max = call.layer.family() == "GlobalMaxPooling";
-  const Result pooled = only(call, is_max ? "global_max_pool" : "global_avg_pool");
-  return call["keepdims"].is_set() ? pooled : Result{call.reshaped(pooled.layer, {-1})};
+  const Value pooled = only(call, is_max ? "global_max_pool" : "global_avg_pool");
+  return call["keepdims"].is_set() ? pooled : call.reshaped(pooled, {-1});
 }
 
-std::vector<ImportedLayer::Ends> margins_of(const LayerCall& call, const std::string& key) {
-  const std::vector<Index> numbers = call[key].integers();
-  const auto axes = static_cast<std::size_t>(call.shape().rank() - 1);
-  if (numbers.size() != 2 * axes) refuse("{} must have two numbers for each spatial axis", key);
-  std::vector<ImportedLayer::Ends> margins(axes);
-  for (std::size_t axis = 0; axis < axes; ++axis)
-    margins[axis] = {numbers[2 * axis], numbers[2 * axis + 1]};
-  return margins;
+Value pad_or_crop(const LayerCall& call) {
+  const bool pads = call.layer.family() == "ZeroPadding";
+  const std::string key = pads ? "padding" : "cropping";
+  return only(call, pads ? "pad" : "crop", {{key, margins_in(call[key])}});
 }
 
-Result pad(const LayerCall& call) {
-  return only(call, "pad", {{"padding", margins_of(call, "padding")}});
-}
-
-Result crop(const LayerCall& call) {
-  return only(call, "crop", {{"cropping", margins_of(call, "cropping")}});
-}
-
-Result upsample(const LayerCall& call) {
+Value upsample(const LayerCall& call) {
   const std::string mode = call["interpolation"].text("nearest");
   if (mode != "nearest" && mode != "bilinear")
     refuse("its interpolation is neither nearest nor bilinear");
@@ -56,35 +44,41 @@ Result upsample(const LayerCall& call) {
                {"mode", std::string(mode == "nearest" ? "nearest" : "linear")}});
 }
 
-Result resize(const LayerCall& call) {
+Value resize(const LayerCall& call) {
   if (call["interpolation"].text("bilinear") != "bilinear")
     refuse("its interpolation is not bilinear");
   return only(call, "resize",
-              {{"size", Sides{call["height"].integer(), call["width"].integer()}},
+              {{"size", Dims{call["height"].integer(), call["width"].integer()}},
                {"mode", std::string("linear")}});
 }
 
-Result flatten(const LayerCall& call) {
-  return only(call, "rearrange", {{"shape", std::vector{Index{-1}}}});
+Value flatten(const LayerCall& call) { return call.reshaped(call.input(), {-1}); }
+
+Value reshape(const LayerCall& call) {
+  return call.reshaped(call.input(), call["target_shape"].integers());
 }
 
-Result reshape(const LayerCall& call) {
-  return only(call, "rearrange", {{"shape", call["target_shape"].integers()}});
+Value permute(const LayerCall& call) {
+  Dims order = call["dims"].integers();
+  order.insert(order.begin(), 0);
+  return transpose(call.input(), order);
 }
 
-Result permute(const LayerCall& call) {
-  Sides order;
-  for (const Index axis : call["dims"].integers())
-    order.push_back(call.axis(axis, call.shape().rank()));
-  return {call.transposed(call.input(), order)};
-}
-
-Result repeat(const LayerCall& call) {
-  return {call.step("broadcast", {call.widened(call.input(), 2)},
-                    {{"shape", Sides{call["n"].integer(), call.shape().channels()}}})};
+Value repeat(const LayerCall& call) {
+  return call.step("broadcast", {call.reshaped(call.input(), {1, -1})},
+                   {{"shape", Dims{call["n"].integer(), call.channels()}}});
 }
 
 }  // namespace
+
+tracing::Margins margins_in(const Config& pairs) {
+  const Dims numbers = pairs.integers();
+  if (numbers.size() % 2 != 0) refuse("{} must have two numbers for each axis", pairs.key());
+  tracing::Margins margins;
+  for (std::size_t i = 0; i < numbers.size(); i += 2)
+    margins.push_back({numbers[i], numbers[i + 1]});
+  return margins;
+}
 
 std::vector<Rule> spatial_rules() {
   using enum Rule::Takes;
@@ -92,8 +86,8 @@ std::vector<Rule> spatial_rules() {
           {"AveragePooling", images, average_pool},
           {"GlobalMaxPooling", images, global_pool},
           {"GlobalAveragePooling", images, global_pool},
-          {"ZeroPadding", images, pad},
-          {"Cropping", images, crop},
+          {"ZeroPadding", images, pad_or_crop},
+          {"Cropping", images, pad_or_crop},
           {"UpSampling", images, upsample},
           {"Resizing", images, resize},
           {"Flatten", images, flatten},
