@@ -87,8 +87,7 @@ struct LayerCall {
 
 /// What a rule gives.
 struct Result {
-  Result(const Value& x, Ending last = Ending::none)
-      : outputs{x}, ending(last) {}
+  Result(const Value& x, Ending last = Ending::none) : outputs{x}, ending(last) {}
   explicit Result(Values several) : outputs(std::move(several)) {}
 
   Values outputs;
