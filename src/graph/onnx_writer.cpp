@@ -52,7 +52,7 @@ std::string OnnxWriter::aligned(std::size_t which) {
 std::string OnnxWriter::reshaped(const std::string& x, const Form& form) {
   require_fixed_shapes();
   std::vector<Index> sides(form.is_shared ? 0 : 1);  // a zero keeps the batch
-  sides.insert(sides.end(), form.shape.begin(), form.shape.end());
+  for (const Index side : form.shape) sides.push_back(side);
   return node("Reshape", {x, integers("shape", sides)});
 }
 
