@@ -38,7 +38,8 @@ Value scaled_by_channel(const Value& x, const Affine& affine) {
 /// The layer `norm` on the rows, and whether that has applied `affine`.
 std::pair<Value, bool> normed(const Placed& rows, ImportedLayer norm, const Affine& affine) {
   Tracer& tracer = *rows.x.tracer;
-  const Index channels = rows.sides().back();
+  const Dims sides = rows.sides();
+  const Index channels = sides.empty() ? 1 : sides.back();
   const bool is_own = !is_plain(affine) && fits_layer(affine, tracer, channels);
   norm.inputs = {rows.layer};
   if (is_own) give(norm, affine, tracer, channels);

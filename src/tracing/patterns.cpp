@@ -29,6 +29,10 @@ struct Step {
   std::optional<double> number() const {
     return is("constant") ? attribute<double>("values") : std::nullopt;
   }
+  Index channels() const {
+    const Dims sides = tracer->sides(index);
+    return sides.empty() ? 1 : sides.back();
+  }
   Step operator[](std::size_t input) const {
     const bool has_it = layer() != nullptr && input < layer()->inputs.size();
     return {tracer, has_it ? layer()->inputs[input] : -1};
@@ -124,7 +128,7 @@ std::optional<ImportedLayer> leaky(const Step& step) {
 /// The norm whose sets this step takes the means of, and what it takes them of.
 std::pair<std::string, Step> mean_in(const Step& step) {
   if (step.is("rearrange") && !step.attribute<Dims>("axes") && step[0].is_just("global_avg_pool") &&
-      step.tracer->sides(step.index).back() == step.tracer->sides(step[0].index).back())
+      step.channels() == step[0].channels())
     return {"instance_norm", step[0][0]};
   if (!step.is_just("mean") || step.attribute<bool>("keep_axes") != true) return {"", step};
   const Index rank = std::ssize(step.tracer->sides(step.index));
