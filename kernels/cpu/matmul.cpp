@@ -60,9 +60,8 @@ void multiply_strip(const op::MatMul& o, Index matrix, Index column, float* pane
                     b = MatrixSteps::of(o.b, o.depth, o.columns);
   const Index width = std::min(kColumns, o.columns - column);
   pack(o.b.tensor.data<float>() + matrix * b.matrix + column * b.column, b, o.depth, width, panel);
-  const auto loop = width <= kLanes       ? multiply<1>
-                    : width <= 2 * kLanes ? multiply<2>
-                                          : multiply<kVectors>;
+  auto loop = multiply<kVectors>;
+  if (width <= 2 * kLanes) loop = width <= kLanes ? multiply<1> : multiply<2>;
   for (Index row = 0; row < o.rows; row += kRows) {
     loop({o.a.tensor.data<float>() + matrix * a.matrix + row * a.row, a, panel, o.depth,
           std::min(kRows, o.rows - row), width, o.columns,
