@@ -1,5 +1,6 @@
 #include "data/map_geometry.hpp"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 #include <numeric>

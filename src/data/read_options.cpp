@@ -37,6 +37,7 @@ Option pixel_scale_option(ReadOptions& reading) {
   // A list is a text in TOML.
   option.get = [&reading, get_one = option.get] {
     std::vector<std::string> numbers;
+    numbers.reserve(reading.pixel_scales.size());
     for (const std::optional<double>& scale : reading.pixel_scales)
       numbers.push_back(scale ? fmt::format("{}", *scale) : "");
     return numbers.empty() ? get_one() : fmt::format("\"{}\"", fmt::join(numbers, ","));

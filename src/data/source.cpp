@@ -166,10 +166,10 @@ std::optional<StoredImages> Source::targets(const std::string& split, const Shap
   // Labels may be too large for a float, as those of brain atlases are.
   const bool is_wide = array.element.kind != Element::Kind::real && array.element.size >= 4;
   const bool is_flag = array.element.kind == Element::Kind::boolean;
-  const StoredImages targets(array, *layout,
-                             is_wide   ? Type::f64
-                             : is_flag ? Type::u8
-                                       : pixel_type(array.element));
+  StoredImages targets(array, *layout,
+                       is_wide   ? Type::f64
+                       : is_flag ? Type::u8
+                                 : pixel_type(array.element));
   if (!is_as_wanted) return resized_like(targets, inputs.conversion());
   if (layout->spatial_axes == 0) return targets;
   require_whole(inputs.conversion(), array);

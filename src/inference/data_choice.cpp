@@ -161,11 +161,11 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
   return choice;
 }
 
-void match_scale(const Group& group, const InputDescription& model, const ReadOptions& given,
+void match_scale(const Group& group, const InputDescription& input, const ReadOptions& given,
                  Dataset& data) {
-  const ValueRange trained = model.usual_range();
-  const bool has_scale = given.pixel_scale || model.pixel_scale || model.standardize;
-  if (model.standardize == Standardize::sample || (!trained && has_scale)) return;
+  const ValueRange trained = input.usual_range();
+  const bool has_scale = given.pixel_scale || input.pixel_scale || input.standardize;
+  if (input.standardize == Standardize::sample || (!trained && has_scale)) return;
   if (!given.pixel_scale && !given.accepted.has_all()) adapt_scale(data, {trained});
   const auto doubt = trained ? doubt_of_range(data, trained) : doubt_of_scale(data);
   group.agree([&] {

@@ -64,7 +64,7 @@ std::string lineage_key(const Lineage& lineage) {
 
 /// The text of the settings that a run signs its record with. A finished run keeps the one that it
 /// stored if that has the same values, since another release may spell them otherwise.
-const std::string& settings_to_sign(const Run& run, const std::string& text) {
+std::string settings_to_sign(const Run& run, const std::string& text) {
   if (!run.lineage.has_begun) return text;
   const Snapshot& before = *run.lineage.precedent;
   TrainSettings was = stored_settings(before.provenance);

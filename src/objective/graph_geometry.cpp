@@ -1,6 +1,7 @@
 #include "objective/graph_geometry.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/spatial_axes.hpp"
 

@@ -6,7 +6,7 @@
 namespace covey::tracing {
 
 /// The `side` of a Number that is just the size of the batch.
-constexpr std::int8_t kBatchSide = -1;
+constexpr std::int16_t kBatchSide = -1;
 
 /// Whether x is a constant that has nothing but that number.
 bool is_batch_size(const Value& x);

@@ -85,6 +85,7 @@ FieldFiles open_training_data(const Group& group, const TrainSettings& settings,
   const PortNames ports = port_names(model);
   const bool has_maps = gives_maps(model, known);
   std::vector<FieldFiles::Input> inputs;
+  inputs.reserve(known.size());
   for (std::size_t i = 0; i < known.size(); ++i)
     inputs.push_back(
         {ports.inputs[i],

@@ -3,6 +3,7 @@
 // Each rank has only a share of a shared value's gradient, as it has of a parameter's. So on the
 // way back to the samples, the ranks add those up.
 
+#include <numeric>
 #include "base/error.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"

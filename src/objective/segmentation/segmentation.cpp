@@ -1,5 +1,6 @@
 #include "objective/segmentation/segmentation.hpp"
 
+#include <fmt/ranges.h>
 #include <numeric>
 
 #include "base/error.hpp"

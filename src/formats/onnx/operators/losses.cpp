@@ -1,4 +1,5 @@
 // Losses within the model, and the identity matrix with which they pick the pairs of a batch.
+#include <fmt/ranges.h>
 #include "base/error.hpp"
 #include "formats/onnx/operators/rules.hpp"
 #include "tracing/batch.hpp"
@@ -40,7 +41,7 @@ Value negative_log_likelihood(const Site& site, const Value& logs) {
                             : 0;
   const Value weights =
       (site.has(2) ? picked(reshape(site.value(2), classes.dims())) : 1) * (1 - ignored);
-  const Value losses = where(ignored, 0, -picked(logs) / (picked(1) + ignored)) * weights;
+  Value losses = where(ignored, 0, -picked(logs) / (picked(1) + ignored)) * weights;
   const std::string how = site.text("reduction", "mean");
   const Dims all = all_axes(losses.rank());
   if (how == "none") return losses;
