@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds everything, then runs the unit tests and the system tests. With --interop it runs the tests
-# against PyTorch, ONNX Runtime and TensorBoard instead, which install 2 GB and fetch a ResNet.
+# against PyTorch, ONNX Runtime and TensorBoard instead, which install 2 GB and fetch a ResNet. With
+# --scripts it runs those of users' own scripts, which install the newest PyTorch and TensorFlow.
 # Other arguments go to pytest, with paths taken from the top of the checkout:
 #
 #   tests/run.sh -k resume
@@ -18,9 +19,10 @@ scripts/build.sh
 workers=2
 
 # Python's -I keeps the packages of the user and of an active environment out.
-if [[ ${1:-} == --interop ]]; then
-  ensure_environment tests/interop/environment.yml .env-interop
-  .env-interop/bin/python -I -m pytest -n "$workers" -o testpaths=tests/interop "${@:2}"
+if [[ ${1:-} == --interop || ${1:-} == --scripts ]]; then
+  suite=${1#--}
+  ensure_environment "tests/$suite/environment.yml" ".env-$suite"
+  ".env-$suite/bin/python" -I -m pytest -n "$workers" -o "testpaths=tests/$suite" "${@:2}"
 else
   ensure_environment tests/environment.yml .env-test
   PATH=$COVEY_ROOT/.env/bin:$PATH ctest --preset release
