@@ -14,7 +14,7 @@ def model_of(model: object) -> Model:
     # On PyTorch's backend a Keras model is a module too, so this comes first.
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     if packages & {"keras", "tf_keras"} and hasattr(model, "save"):
-        from covey.keras_model import KerasModel
+        from covey.keras.model import KerasModel
 
         return KerasModel(model)
     if "torch" in packages and isinstance(model, sys.modules["torch"].nn.Module):

@@ -35,7 +35,7 @@ def test_the_package_has_no_circle():
         name = ".".join(path.relative_to(ROOT / "python").with_suffix("").parts)
         sources[name.removesuffix(".__init__")] = path.read_text()
     order = in_order(sources)
-    assert order.index("covey.models") < order.index("covey.keras_model") < order.index("covey")
+    assert order.index("covey.models") < order.index("covey.keras.model") < order.index("covey")
 
 
 @pytest.mark.parametrize("line", ["import p.a", "from p import a", "from p.a import f"])

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from covey.check.keras_twin import (
+from covey.commands import Options
+from covey.errors import Error, UsageError
+from covey.keras.twin import (
     Keras2Twin,
     KerasTwin,
     gives_channels_first,
     name_of,
     takes_channels_first,
 )
-from covey.commands import Options
-from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, spatial_axes
 from covey.samples import Array, Samples
 from covey.shapes import sample_shape
