@@ -1,27 +1,35 @@
-"""Tells which framework a model is from."""
+"""Tells which framework a model is from, and what kind of data a call has."""
 
 import sys
 
+from covey.arrays import is_path
 from covey.errors import UsageError
 from covey.models import Model
-from covey.samples import is_path
+from covey.script import Script
+from covey.sources import Source, plain_source
 
 
-def model_of(model: object) -> Model:
+def model_of(model: object, script: Script) -> Model:
     """Imports no framework: whoever has its model has imported it already."""
     if is_path(model):
-        return Model(model)
+        if script.brings_loss:
+            raise UsageError("a loss of your own needs a PyTorch module or a Keras model")
+        return Model(model, script)
     # On PyTorch's backend a Keras model is a module too, so this comes first.
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     if packages & {"keras", "tf_keras"} and hasattr(model, "save"):
         from covey.keras.model import KerasModel
 
-        return KerasModel(model)
+        return KerasModel(model, script)
     if "torch" in packages and isinstance(model, sys.modules["torch"].nn.Module):
         from covey.torch_module import TorchModule
 
-        return TorchModule(model)
+        return TorchModule(model, script)
     raise UsageError(
         "the model must be a keras.Model, a torch.nn.Module, a file or a built-in name, "
         f"not a {type(model).__name__}"
     )
+
+
+def source_of(x: object, y: object = None, weights: object = None) -> Source:
+    return plain_source(x, y, weights)

@@ -5,34 +5,36 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from covey.arrays import as_array, checksum_of, is_path, save_array
 from covey.check.verdict import check
 from covey.commands import Answer, Command, Options, flags, require_plain, spelled
 from covey.errors import UsageError
+from covey.labels import name_classes, refuse_labels_from_one
 from covey.launchers import choose_launcher, on_this_machine
 from covey.lineage import Lineage, settings_in
 from covey.models import FrameworkModel, Model
-from covey.samples import Samples, as_array, checksum_of, is_path, save_array
 from covey.scratch import scratch_in
+from covey.sources import Source
 
 
 @dataclass(frozen=True)
 class Job:
     model: Model
-    samples: Samples
-    validation: Samples | None
+    source: Source
+    validation: Source | None
     ranks: int | None
     checks: bool
     options: Options
 
     def __post_init__(self) -> None:
         require_plain(self.options)
-        self.model.prepare(self.samples)
+        self.model.prepare(self.source)
 
     def outline(self, out: object) -> dict[str, str]:
         """What all tasks must agree on. The weights are not among it, since scripts draw them."""
         return {
             "the model": self.model.outline(),
-            "x or y": self.samples.checksum(),
+            "x or y": self.source.checksum(),
             "validation=": self.validation.checksum() if self.validation else "",
             "out=": "" if out is None else str(Path(spelled(out)).absolute()),
             **{f"{name}=": checksum_of(spelled(value)) for name, value in self.options.items()},
@@ -75,7 +77,7 @@ class Job:
         is_strict, defaults = not lineage.is_of_earlier_release, self._defaults(model, lineage)
         with self._handed_over(folder, defaults, is_strict) as (scratch, options):
             if self.checks and is_strict:
-                check(model.twin(self.options), self.samples, options, launcher, scratch)
+                check(model.twin(self.options), self.source, options, launcher, scratch)
             with lineage.launching():
                 answer = Command(launcher, name)(options)
                 lineage.require_result_is_the_models(answer.pop("trained", True))
@@ -101,20 +103,24 @@ class Job:
         given.pop("accept_unscaled", None)  # which is for the export
         if given.pop("resume", False):
             given["accept_other_start"] = True
-        with scratch_in(folder) as scratch:
-            data = {**self.model.hand_over(self.samples, scratch / "data"), **given}
-            saved = self.model.save(scratch, self.samples, data, is_strict)
-            options = {**defaults, **saved, **data, "out": folder}
+        with scratch_in(folder) as scratch, contextlib.ExitStack() as stack:
+            model, source = self.model, self.source
+            saved = model.save(scratch, source, given, is_strict)
+            data = stack.enter_context(source.handed_over(scratch / "data", model.fields, "train"))
+            options = {**defaults, **saved, **data, **model.reading_of(source), **given}
             if is_strict:
-                self.model.refuse_labels_from_one(self.samples, given)
-            self.model.name_classes(self.samples, scratch / "data")
-            if self.validation:
-                options["val"] = self.validation.save(scratch / "validation")
-                self.model.name_classes(self.validation, scratch / "validation")
+                refuse_labels_from_one(model.outputs, source, given)
+            name_classes(model.outputs, source, scratch / "data")
+            if validation := self.validation:
+                place = scratch / "validation"
+                options |= stack.enter_context(
+                    validation.handed_over(place, model.fields, "validation")
+                )
+                name_classes(model.outputs, validation, place)
             if not is_path(groups := options.get("groups", "")):
                 save_array(scratch / "data", "groups", as_array(groups, "groups"))
                 options["groups"] = "groups"
-            yield scratch, options
+            yield scratch, {**options, "out": folder}
 
 
 def refuse_scaling(options: Options) -> None:

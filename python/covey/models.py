@@ -2,15 +2,19 @@
 
 import abc
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from covey.arrays import Array, checksum_of
+from covey.batches import Field, leaves
 from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
-from covey.samples import Array, Samples, checksum_of, save_array
+from covey.script import Script
+from covey.sources import Source
 
 SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
 
@@ -21,13 +25,17 @@ class Model:
     outputs = 0
     """For a sample or a pixel, where the model must keep their number. `save` finds it."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    fields: Sequence[Field] = (Field.at((0,)), Field.at((1,), is_target=True))
+    """What it reads of a batch. `save` may find others."""
 
-    def prepare(self, samples: Samples) -> None:
+    def __init__(self, model: Any, script: Script | None = None) -> None:
+        self.model = model
+        self.script = script or Script()
+
+    def prepare(self, source: Source) -> None:
         """Comes first, on every task."""
 
-    def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
+    def save(self, folder: Path, source: Source, options: Options, is_strict: bool) -> Options:
         """Returns the options that train it, besides the user's.
 
         Unless it `is_strict`, it takes what earlier releases took.
@@ -41,27 +49,14 @@ class Model:
         """What tells it from other models, whatever its weights."""
         return spelled(self.model)
 
-    def name_classes(self, samples: Samples, folder: Path) -> None:
-        """To a framework, label k is output k, whichever of the labels the samples have."""
-        if self.outputs > 1 and samples.has_numbers():
-            save_array(folder, "class_names", [str(k) for k in range(self.outputs)])
+    def members(self, x: object, y: object) -> tuple[object, object]:
+        """A call's x and y, with several arrays in a tuple or a dictionary rather than a list."""
+        return x, y
 
-    def refuse_labels_from_one(self, samples: Samples, options: Options) -> None:
-        """The program would take label 1 for the first output, and the model would not know."""
-        if self.outputs < 2 or not samples.has_one_number_each():
-            return
-        ignored = np.asarray(options.get("ignore_label", ()), float)
-        labels = np.setdiff1d(np.asarray(samples.y), ignored)
-        if labels.size and (labels[0], labels[-1]) == (1, self.outputs):
-            raise UsageError(
-                f"y has the label {self.outputs}, but the model's outputs stand for 0 to "
-                f"{self.outputs - 1}; subtract 1 from the labels"
-            )
-
-    def hand_over(self, samples: Samples, folder: Path) -> Options:
-        """Returns the options that read these samples."""
-        options = {"data": samples.save(folder), "labels": samples.labels()}
-        return options if isinstance(samples.x, str) else {**options, **self.reading(samples.x)}
+    def reading_of(self, source: Source) -> Options:
+        """How the program is to read the source's x, if that is one array."""
+        x = dict(leaves(source.example())).get((0,))
+        return {} if x is None or self.fields[0].channels else self.reading(x)
 
     def reading(self, x: Array) -> Options:
         """How these inputs are laid out and scaled."""

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from covey.arrays import Array, checksum_of
 from covey.commands import Answer, Command, Options, flags
+from covey.frameworks import source_of
 from covey.launchers import choose_launcher
 from covey.meeting import once
 from covey.models import Model
-from covey.samples import Array, Samples, checksum_of
 from covey.scratch import scratch_in
+from covey.sources import Source
 
 Result = TypeVar("Result")
 
@@ -54,7 +56,7 @@ class Run:
 
     def evaluate(self, x: object, y: object = None, **options: Any) -> Answer:
         """The loss and the scores, as in `covey eval --json`."""
-        return self._ask("eval", Samples.of(x, y), options, lambda command, _: command({}))
+        return self._ask("eval", self._source(x, y), options, lambda command, _: command({}))
 
     def predict(self, x: object, **options: Any) -> Array:
         """The probabilities, values or masks of `covey predict`."""
@@ -63,7 +65,7 @@ class Run:
             command({"out": scratch / "predictions.npy"})
             return self._model.arranged(np.load(scratch / "predictions.npy"))
 
-        return self._ask("predict", Samples.of(x), options, predictions)
+        return self._ask("predict", self._source(x), options, predictions)
 
     def hessian(self, x: object, y: object = None, **options: Any) -> Answer:
         """The curvature of the loss, as in `covey hessian --json`, with its file as `out`.
@@ -79,12 +81,15 @@ class Run:
             )
             return {**command({"out": out}), "out": str(out)}
 
-        return self._ask("hessian", Samples.of(x, y), options, results)
+        return self._ask("hessian", self._source(x, y), options, results)
+
+    def _source(self, x: object, y: object = None) -> Source:
+        return source_of(*self._model.members(x, y))
 
     def _ask(
         self,
         name: str,
-        samples: Samples,
+        source: Source,
         options: dict[str, Any],
         use: Callable[[Callable[[Options], Answer], Path], Result],
     ) -> Result:
@@ -93,11 +98,14 @@ class Run:
 
         def work() -> Result:
             command = Command(choose_launcher(ranks), name, self.out)
-            with scratch_in(self.out) as scratch:
-                handed = self._model.hand_over(samples, scratch / "data")
-                given = {**handed, "pixel_scale": None, **options}  # the run knows its own
+            with (
+                scratch_in(self.out) as scratch,
+                source.handed_over(scratch / "data", self._model.fields, "use") as data,
+            ):
+                reading = {**self._model.reading_of(source), "pixel_scale": None}  # the run's
+                given = {**data, **reading, **options}
                 return use(lambda more: command({**given, **more}), scratch)
 
         return once(
-            lambda: f"{name}-{checksum_of(self.out, samples.checksum(), flags(options))}", work
+            lambda: f"{name}-{checksum_of(self.out, source.checksum(), flags(options))}", work
         )

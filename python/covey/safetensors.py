@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from covey.samples import Array
+from covey.arrays import Array
 
 LENGTH_BYTES = 8
 

@@ -5,6 +5,8 @@ from pathlib import Path
 from covey.commands import Command, Options
 from covey.errors import UsageError
 from covey.launchers import on_this_machine
+from covey.models import Model
+from covey.sources import Source
 
 SHAPING_OPTIONS = ("channels", "layout", "patch", "resize", "size")
 READING_OPTIONS = ("data", "ignore_label", "images", "labels", "loss", "pixel_scale")
@@ -15,12 +17,23 @@ HEAD = '{ type = "conv", kernel = 1, filters = "outputs" }'
 
 
 def sample_shape(
-    folder: Path, options: Options, hint: tuple[int, ...] | None, is_strict: bool = True
+    source: Source,
+    folder: Path,
+    options: Options,
+    hint: tuple[int, ...] | None,
+    is_strict: bool = True,
 ) -> tuple[int, ...]:
     """With the channels last. The `hint` has their number, and as many axes as are expected.
 
     Image files of several sizes are refused if it `is_strict`, and else get the hint's.
     """
+    with source.handed_over(folder / "shaped", Model.fields, "use") as data:
+        return shape_of_data(folder, {**data, **options}, hint, is_strict)
+
+
+def shape_of_data(
+    folder: Path, options: Options, hint: tuple[int, ...] | None, is_strict: bool
+) -> tuple[int, ...]:
     reading = {name: options.get(name) for name in SHAPING_OPTIONS + READING_OPTIONS}
 
     def first_shape_of(*layers: str, **changes: str) -> tuple[int, ...]:
@@ -38,4 +51,4 @@ def sample_shape(
         except UsageError:  # Or in a size that only the real model gives, so they are left unread.
             shape = first_shape_of(UNCHANGED, POOLED, NUMBER, loss="own")
     may_be_resized = is_strict and hint and shape[:-1] == hint[:-1]
-    return sample_shape(folder, options, None) if may_be_resized else shape
+    return shape_of_data(folder, options, None, True) if may_be_resized else shape

@@ -12,13 +12,15 @@ import torch
 from torch import nn
 
 from covey import safetensors
+from covey.arrays import Array
 from covey.check.generators import generators_restored
 from covey.check.torch_twin import TorchTwin
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, spatial_axes
-from covey.samples import Array, Samples
+from covey.script import Script
 from covey.shapes import SHAPING_OPTIONS, sample_shape
+from covey.sources import Files, Source
 from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
 
 TRACED_SAMPLES = 2  # with one, a batch norm of flat values cannot be traced
@@ -38,12 +40,12 @@ class TorchModule(FrameworkModel):
     axis: int | None = 1
     """Of the channels in a batch of its outputs, if they have any."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, script: Script) -> None:
         model = getattr(model, "_orig_mod", model)  # of torch.compile
         is_wrapped = isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel)
-        super().__init__(model.module if is_wrapped else model)
+        super().__init__(model.module if is_wrapped else model, script)
 
-    def prepare(self, samples: Samples) -> None:
+    def prepare(self, source: Source) -> None:
         if isinstance(self.model, torch.jit.ScriptModule):
             raise UsageError("the module is TorchScript; give the one that it was made from")
         if any(map(nn.parameter.is_lazy, self.model.parameters())):
@@ -58,9 +60,9 @@ class TorchModule(FrameworkModel):
             if is_averaging and part.training >= self.model.training:
                 raise UsageError(f"{name} has momentum=None, which Covey lacks; give it a number")
 
-    def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
-        self.input = self.input_shape(folder, samples, options, is_strict)
-        self.given_type = getattr(samples.x, "dtype", np.float32)
+    def save(self, folder: Path, source: Source, options: Options, is_strict: bool) -> Options:
+        self.input = self.input_shape(folder, source, options, is_strict)
+        self.given_type = np.float32 if isinstance(source, Files) else source.example()[0].dtype
         batch = torch.zeros(TRACED_SAMPLES, *self.input, dtype=torch.float32)
         with undisturbed(), generators_restored():
             module = copy_to_train(self.model)
@@ -74,15 +76,16 @@ class TorchModule(FrameworkModel):
         return {"model": folder / "model.onnx"}
 
     def input_shape(
-        self, folder: Path, samples: Samples, options: Options, is_strict: bool
+        self, folder: Path, source: Source, options: Options, is_strict: bool
     ) -> tuple[int, ...]:
-        if not isinstance(samples.x, str):
-            own = self.reading(samples.x)
-            if all(options.get(name) == own.get(name) for name in SHAPING_OPTIONS):
-                return samples.x.shape[1:]
+        own = self.reading_of(source)
+        options = {**own, **options}
+        is_as_given = all(options.get(name) == own.get(name) for name in SHAPING_OPTIONS)
+        if is_as_given and not isinstance(source, Files):
+            return tuple(source.example()[0].shape[1:])
         filters = next((p.shape for p in self.model.parameters() if p.ndim > 2), None)
         hint = (*filters[2:], filters[1]) if filters else None
-        *sides, channels = sample_shape(folder, options, hint, is_strict)
+        *sides, channels = sample_shape(source, folder, options, hint, is_strict)
         return (channels, *sides)
 
     def weights(self) -> list[Array]:

@@ -9,14 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from covey.commands import Answer
+from covey.commands import Answer, Options
 from covey.errors import Stopped, UsageError
-from covey.frameworks import model_of
+from covey.frameworks import model_of, source_of
 from covey.job import Job
 from covey.meeting import once
+from covey.models import Model
 from covey.run import Run
-from covey.samples import Samples, is_path
 from covey.scratch import PREFIX, remove_abandoned
+from covey.script import Script
+from covey.sources import Source
 
 Folder = str | os.PathLike[str]
 
@@ -27,7 +29,7 @@ def fit(
     y: object = None,
     *,
     out: Folder | None = None,
-    validation: tuple[object, object] | Folder | None = None,
+    validation: object = None,
     ranks: int | None = None,
     check: bool = True,
     **options: Any,
@@ -41,9 +43,7 @@ def fit(
     Unless `check` is False, Covey first shows on a few samples that it computes what the model's
     framework does. `resume=True` takes a finished run's weights into a model whose own are new.
     """
-    job = Job(
-        model_of(model), Samples.of(x, y), samples_to_score(validation), ranks, check, options
-    )
+    job = job_of(model, x, y, validation, ranks, check, options)
     has_weights = False
 
     def train() -> tuple[Path, bytes]:
@@ -73,7 +73,7 @@ def crossval(
 
     Returns the dictionary of `covey crossval --json`, with the folder as `out`.
     """
-    job = Job(model_of(model), Samples.of(x, y), None, ranks, check, {"folds": folds, **options})
+    job = job_of(model, x, y, None, ranks, check, {"folds": folds, **options})
 
     def train() -> Answer:
         with run_folder(out) as folder:
@@ -82,14 +82,29 @@ def crossval(
     return once(lambda: "crossval", train, lambda: job.outline(out))
 
 
-def samples_to_score(validation: tuple[object, object] | Folder | None) -> Samples | None:
-    if validation is None:
-        return None
-    if is_path(validation):
-        return Samples.of(validation)
-    if not isinstance(validation, tuple | list) or len(validation) != 2:
-        raise UsageError("validation must be a pair (x, y), or a path")
-    return Samples.of(*validation)
+def job_of(
+    given: object,
+    x: object,
+    y: object,
+    validation: object,
+    ranks: int | None,
+    check: bool,
+    keywords: Options,
+) -> Job:
+    script, options = Script.apart_from(keywords)
+    model = model_of(given, script)
+    source = source_of(*model.members(x, y))
+    return Job(model, source, source_to_score(model, validation), ranks, check, options)
+
+
+def source_to_score(model: Model, validation: object) -> Source | None:
+    if not isinstance(validation, tuple | list):
+        if hasattr(validation, "__array__"):
+            raise UsageError("validation must be a pair (x, y), a path, a Dataset or a loader")
+        return None if validation is None else source_of(validation)
+    if len(validation) != 2:
+        raise UsageError("validation must be a pair (x, y), a path, a Dataset or a loader")
+    return source_of(*model.members(*validation))
 
 
 @contextlib.contextmanager

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from covey.arrays import Array
 from covey.check.losses import ended
 from covey.check.probe import Probe
 from covey.check.twin import LayerOutput, Pass, Task, Twin
-from covey.samples import Array
 
 # What is compared has a kind, and the name of a tensor if there are several.
 Key = tuple[str, str]

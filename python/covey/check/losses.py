@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.samples import Array
+from covey.arrays import Array
 
 DICE_SMOOTHING = 1e-5
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from covey import safetensors
+from covey.arrays import Array
 from covey.check.losses import Loss
 from covey.commands import Command, Options, spelled
 from covey.launchers import Launcher, on_this_machine
-from covey.samples import Array, Samples
+from covey.sources import Files, Source
 
 # They say where to compute, or train the model otherwise than it is on purpose.
 LEFT_OUT = ("exchange", "freeze", "freeze_except", "init", "best")
@@ -24,14 +25,14 @@ class Probe:
     loss_value: float
 
     @classmethod
-    def take(cls, samples: Samples, options: Options, launcher: Launcher, scratch: Path) -> "Probe":
+    def take(cls, source: Source, options: Options, launcher: Launcher, scratch: Path) -> "Probe":
         """Data on disk may need all the ranks to read it."""
         file = scratch / "probe.safetensors"
         own = {name: value for name, value in options.items() if name not in LEFT_OUT}
         own |= {"arrays": file, "device": "cpu", "precision": "fp32"}
         if own.get("folds"):
             own["out"] = Path(spelled(own["out"]), f"fold-{own.setdefault('fold', 1)}")
-        where = launcher if isinstance(samples.x, str) else on_this_machine(1)
+        where = launcher if isinstance(source, Files) else on_this_machine(1)
         facts = Command(where, "probe")(own)
         arrays = safetensors.decode(file.read_bytes())
         file.unlink()

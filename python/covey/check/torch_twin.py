@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from covey.arrays import Array
 from covey.check import torch_habits
 from covey.check.torch_habits import EXTREME, Descent
 from covey.check.twin import LayerOutput, Pass, Task, Twin
-from covey.samples import Array
 from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
 
 UNIFORM = ("rand", "rand_like", "uniform_")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from covey.arrays import Array
 from covey.check.losses import Loss
-from covey.samples import Array
 
 Weights = Mapping[str, Array]
 

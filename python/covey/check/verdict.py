@@ -12,16 +12,14 @@ from covey.check.twin import Twin
 from covey.commands import Options
 from covey.errors import UsageError
 from covey.launchers import Launcher
-from covey.samples import Samples
+from covey.sources import Source
 
 
-def check(
-    twin: Twin, samples: Samples, options: Options, launcher: Launcher, scratch: Path
-) -> None:
+def check(twin: Twin, source: Source, options: Options, launcher: Launcher, scratch: Path) -> None:
     """Refuses a model that Covey would not train as its framework does."""
     start = time.monotonic()
     try:
-        probe = Probe.take(samples, options, launcher, scratch)
+        probe = Probe.take(source, options, launcher, scratch)
     except UsageError:
         # A habit leaves a graph that makes no sense, and says better what is wrong.
         habit = None

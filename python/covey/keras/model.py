@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from covey.arrays import Array
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.keras.twin import (
@@ -18,8 +19,8 @@ from covey.keras.twin import (
     takes_channels_first,
 )
 from covey.models import FrameworkModel, spatial_axes
-from covey.samples import Array, Samples
 from covey.shapes import sample_shape
+from covey.sources import Files, Source
 
 # They replace or change the loss that the model was compiled with.
 LOSS_OPTIONS = {"config", "ignore_label", "label_smoothing", "loss", "loss_weights"}
@@ -30,14 +31,14 @@ WEIGHT_ROLES = ("kernel", "depthwise_kernel", "pointwise_kernel", "bias", "gamma
 class KerasModel(FrameworkModel):
     export_ending = ".keras"
 
-    def prepare(self, samples: Samples) -> None:
+    def prepare(self, source: Source) -> None:
         """A Sequential without an Input has no weights until it meets data, as in its own fit."""
         if not self.model.built:
-            if isinstance(samples.x, str):
+            if isinstance(source, Files):
                 raise UsageError("the model is not built; give it a keras.Input as its first layer")
-            self.model.build((None, *samples.x.shape[1:]))
+            self.model.build((None, *source.example()[0].shape[1:]))
 
-    def save(self, folder: Path, samples: Samples, options: Options, is_strict: bool) -> Options:
+    def save(self, folder: Path, source: Source, options: Options, is_strict: bool) -> Options:
         problems = list(unsaved_settings(self.model, options))
         if is_strict:
             problems += [*own_code(self.model, options), *late_settings(self.model)]
@@ -49,17 +50,20 @@ class KerasModel(FrameworkModel):
             self.outputs = shape[1 if gives_channels_first(self.model) else -1] or 0
         path = folder / "model.keras"
         self.model.save(path)
-        is_on_disk = is_strict and isinstance(samples.x, str)
-        return {"model": path, "size": self.open_size(folder, options) if is_on_disk else None}
+        is_on_disk = is_strict and isinstance(source, Files)
+        return {
+            "model": path,
+            "size": self.open_size(source, folder, options) if is_on_disk else None,
+        }
 
-    def open_size(self, folder: Path, options: Options) -> tuple[int, ...] | None:
+    def open_size(self, source: Source, folder: Path, options: Options) -> tuple[int, ...] | None:
         """That of the data, if the model leaves its own open."""
         shape = getattr(self.model, "input_shape", ())[1:]
         if takes_channels_first(self.model):
             shape = shape[1:] + shape[:1]
         if None not in shape[:-1] or options.get("patch") or options.get("resize"):
             return None
-        return sample_shape(folder, options, tuple(side or 1 for side in shape))[:-1]
+        return sample_shape(source, folder, options, tuple(side or 1 for side in shape))[:-1]
 
     def weights(self) -> list[Array]:
         return list(self.model.get_weights())

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from covey.arrays import Array
 from covey.check.losses import Loss
 from covey.check.twin import LayerOutput, Pass, Task, Twin
-from covey.samples import Array
 
 HALVES = {"float16": 2**-10, "bfloat16": 2**-7}  # and their rounding
 
