@@ -59,12 +59,14 @@ void store(const Progress& progress, const Outputs& outputs, Attributes& attribu
   for_each_number(whole, [&](const std::string& name, auto value) { attributes.set(name, value); });
   for (const ScoreKind& kind : kinds_in({&progress.validation, 1}))
     attributes.set(kind.key("val_"), progress.validation[kind]);
+  if (progress.is_ended) attributes.set("ended", Index{1});
 }
 
 Progress progress_in(const Attributes& attributes, const Outputs& outputs) {
   Progress progress = with_tallies({}, outputs);
   for_each_number(progress,
                   [&](const std::string& name, auto& value) { attributes.get(name, value); });
+  progress.is_ended = attributes.has("ended");
   for (const ScoreKind& kind : outputs.scores()) {
     progress.validation[kind] = NAN;
     if (attributes.has(kind.key("val_")))

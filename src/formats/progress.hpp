@@ -33,6 +33,7 @@ struct Progress {
   double seconds = 0;  ///< that its steps have taken
   Tallies train;       ///< of the last finished epoch, as is the validation
   Scores validation;
+  bool is_ended = false;  ///< by a callback, so that it is finished whatever its epochs
   Index best_epoch = 0;
   double best_loss = std::numeric_limits<double>::infinity();    ///< in that epoch
   double best_score = std::numeric_limits<double>::quiet_NaN();  ///< that made it the best

@@ -51,6 +51,7 @@ struct Snapshot {
   Progress progress;
   NamedArrays weights;
   NamedArrays optimizer;
+  std::string script_state;  ///< of a checkpoint: any bytes, which a script's callbacks go on from
 
   /// Its path, and how far it was trained if Covey knows that.
   std::string origin(const std::string& path) const;

@@ -110,6 +110,7 @@ FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout)
 
 void pass_over_what_is_settled(TrainSettings& was, TrainSettings& is) {
   was.reading.accepted = is.reading.accepted;
+  was.script_scores = is.script_scores;
   was.task.keeps_head = is.task.keeps_head;
   // Python used to name the loss that keeps the head.
   if (was.edition == Edition::first && is.task.keeps_head && !is.task.loss)
@@ -160,7 +161,7 @@ Index check_continuation(const Snapshot& before, const Snapshot& now, const std:
 }
 
 bool is_finished(const Progress& progress, const TrainSettings& settings) {
-  return progress.epoch >= settings.epochs ||
+  return progress.is_ended || progress.epoch >= settings.epochs ||
          (settings.patience && progress.epoch - progress.best_epoch >= *settings.patience);
 }
 

@@ -182,6 +182,12 @@ Options options_of(TrainSettings& s) {
       monitor_option(s.monitor),
       whole({"patience", "N", "Stop after N epochs without a better validation score"}, s.patience,
             1),
+      toggle("restore-best", "End with the weights of the best epoch in model.h5", s.restore_best),
+      whole({"val-every", "N", "Score only every Nth epoch"}, s.val_every, 1),
+      whole({"val-batch-size", "N", "Samples to score at a time (default: those of a step)"},
+            s.val_batch_size, 1, 1 << 24),
+      toggle("steered", "The script's callbacks choose by the validation scores", s.steered),
+      list({"script-scores", "NAMES", "The scores that the script computes"}, s.script_scores),
       text({"init", "WEIGHTS", "Start from a run, a model or a file of weights, or from none"},
            s.init),
       list({"freeze", "LAYERS", "Layers not to train, with commas"}, s.freeze),
@@ -228,6 +234,7 @@ Options options_of(LaunchSettings& s) {
              s.accept_other_start),
       toggle("accept-other-bits", "Continue an exact run where it would round otherwise",
              s.accept_other_bits),
+      text({"script", "DIR", "Where covey.fit's callbacks answer after each epoch"}, s.script),
   };
 }
 

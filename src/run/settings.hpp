@@ -63,6 +63,11 @@ struct TrainSettings {
   op::Formulas formulas = op::Formulas::pytorch;
   op::ClipScope clip_scope = op::ClipScope::all;
   Exactness exactness;
+  Index val_every = 1;
+  std::optional<Index> val_batch_size;
+  bool restore_best = false;
+  bool steered = false;                    ///< by a script, which goes by the validation scores
+  std::vector<std::string> script_scores;  ///< the names of those that the script computes
 
   // These are no options, and are not stored.
   std::set<std::string> given;  ///< the options that were set
@@ -72,7 +77,9 @@ struct TrainSettings {
 
   ScoreKind monitored() const { return monitor.value_or(kLoss); }
   /// Whether the validation scores change how it goes on.
-  bool is_steered() const { return patience || schedule == Schedule::plateau; }
+  bool is_steered() const {
+    return patience || schedule == Schedule::plateau || restore_best || steered;
+  }
   /// Whether anything is to be chosen by them.
   bool chooses() const { return is_steered() || monitor || is_ranked; }
 };
@@ -87,6 +94,7 @@ struct LaunchSettings {
   bool overwrite = false;
   bool accept_other_start = false;
   bool accept_other_bits = false;
+  std::string script;  ///< the folder in which a script answers after each epoch
 };
 
 Options options_of(TrainSettings& settings);
