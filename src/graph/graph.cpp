@@ -131,7 +131,9 @@ int Graph::add(std::string_view type, const Property& attributes, std::vector<in
   for (Parameter& parameter : node.operation->parameters() | std::views::drop(weights))
     node.inputs.push_back(add_parameter(std::move(parameter), attributes, naming));
   if (type == "input") {
-    inputs_.push_back({layers_.back().name, static_cast<int>(nodes_.size())});
+    const PortRole role = attributes.find("role") != nullptr ? PortRole::target : PortRole::none;
+    (role == PortRole::target ? targets_ : inputs_)
+        .push_back({layers_.back().name, static_cast<int>(nodes_.size()), role});
     spatial_axes_ = std::max(spatial_axes_, node.shape.rank() - 1);
   }
   return append(std::move(node));
@@ -230,7 +232,11 @@ void Graph::drop_penalties() {
 }
 
 int Graph::input_index(int node) const {
-  return static_cast<int>(std::ranges::find(inputs_, node, &Port::node) - inputs_.begin());
+  const auto place_in = [&](const std::vector<Port>& ports) {
+    return static_cast<int>(std::ranges::find(ports, node, &Port::node) - ports.begin());
+  };
+  const int place = place_in(inputs_);
+  return place < std::ssize(inputs_) ? place : place + place_in(targets_);
 }
 
 bool Graph::has_parameters(const Layer& layer) const {

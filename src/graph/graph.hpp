@@ -7,6 +7,7 @@
 
 #include "graph/form.hpp"
 #include "graph/operation.hpp"
+#include "graph/port_role.hpp"
 
 namespace covey {
 
@@ -43,6 +44,7 @@ struct Layer {
 struct Port {
   std::string name;
   int node = 0;
+  PortRole role = PortRole::none;
 };
 
 /// A network, with all its shapes.
@@ -84,13 +86,15 @@ class Graph {
   const Layer& layer_of(const Node& node) const { return layers_[node.layer]; }
   /// The inputs are called as their layers are.
   const std::vector<Port>& inputs() const { return inputs_; }
+  /// The inputs of that role, which are not among the others.
+  const std::vector<Port>& targets() const { return targets_; }
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::vector<int>& losses() const { return losses_; }
   const Node& input_node(std::size_t which = 0) const { return nodes_[inputs_[which].node]; }
   const Node& output_node(std::size_t which = 0) const { return nodes_[outputs_[which].node]; }
   const Shape& input(std::size_t which = 0) const { return input_node(which).shape; }
   const Shape& output(std::size_t which = 0) const { return output_node(which).shape; }
-  /// A node's place among the inputs, or their count if it is none.
+  /// A node's place among the inputs and then the targets, or their count if it is none.
   int input_index(int node) const;
   /// Whether each sample of an input is to be normalised by its own mean and deviation.
   bool standardizes_samples(std::size_t which = 0) const {
@@ -126,7 +130,7 @@ class Graph {
   Index batch_ = kUsualBatch;
   std::vector<Node> nodes_;
   std::vector<Layer> layers_;
-  std::vector<Port> inputs_, outputs_;
+  std::vector<Port> inputs_, targets_, outputs_;
   std::vector<int> losses_;
   int spatial_axes_ = 0;  ///< the most of any input
 };

@@ -18,7 +18,9 @@ enum class Section : std::uint8_t { undecayed, decayed, frozen, statistics };
 /// For each node, whether a gradient comes back to it from an output.
 std::vector<bool> reached_by_gradients(const Graph& graph) {
   std::vector<bool> reached(graph.nodes().size());
-  for (const Port& output : graph.outputs()) reached[output.node] = true;
+  for (const Port& output : graph.outputs()) {
+    if (output.role == PortRole::none || output.role == PortRole::loss) reached[output.node] = true;
+  }
   for (std::size_t i = reached.size(); i-- > 0;) {
     const Node& node = graph.nodes()[i];
     if (!reached[i] || dynamic_cast<const FlatOperation*>(node.operation.get()) != nullptr)

@@ -71,7 +71,43 @@ int with_ending(Graph& graph, int node, Ending ending) {
   return graph.add(type, attributes, {node});
 }
 
+void check_roles(const Blueprint& blueprint, const Graph& graph) {
+  const auto count = [&](PortRole role) {
+    return std::ranges::count(blueprint.outputs, role, &Blueprint::Output::role);
+  };
+  if (count(PortRole::none) == std::ssize(blueprint.outputs) && graph.targets().empty()) return;
+  if (graph.inputs().empty()) refuse("{} needs an input that is no target", graph.name());
+  if (count(PortRole::none) > 0) {
+    refuse(R"({} has roles, so each output needs one: "prediction", "loss" or "metric")",
+           graph.name());
+  }
+  if (count(PortRole::loss) == 0)
+    refuse(R"({} has roles, so an output needs role = "loss")", graph.name());
+}
+
+/// The mean of a node's values, as a layer after the others.
+int averaged(Graph& graph, int node, const std::string& name) {
+  if (graph.nodes()[node].shape.size() == 1) return node;
+  graph.begin_layer({name, "mean"});
+  return graph.add("mean", {.place = graph.name()}, {node});
+}
+
+void add_outputs(const Blueprint& blueprint, const ModelEnds& ends, Graph& graph) {
+  for (std::size_t i = 0; i < blueprint.outputs.size(); ++i) {
+    const auto& [name, layer, size, role] = blueprint.outputs[i];
+    int node = graph.layers()[layer].output();
+    if (blueprint.imported && (end_at(ends.outputs, i).gives_values || role != PortRole::none))
+      node = with_ending(graph, node, blueprint.imported->ending(i));
+    graph.add_output({name, is_averaged(role) ? averaged(graph, node, name) : node, role});
+  }
+}
+
 }  // namespace
+
+PortRole read_output_role(const Property& role) {
+  constexpr auto kFirst = static_cast<std::size_t>(PortRole::prediction);
+  return PortRole(kFirst + role.choice(std::span(kPortRoleNames).subspan(kFirst)));
+}
 
 Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelEnds& ends) {
   ModelReader reader(name);
@@ -80,7 +116,9 @@ Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelE
   for (std::size_t i = 0; const Blueprint::Layer& layer : blueprint.layers) {
     const std::size_t output = ways[i++].value_or(Way{}).output;
     const std::optional<Index> asked = end_at(ends.outputs, output).size;
-    if (layer.type == "input") {
+    if (layer.is_target()) {
+      reader.read_input(layer, end_at(ends.targets, graph.targets().size()));
+    } else if (layer.type == "input") {
       reader.read_input(layer, end_at(ends.inputs, graph.inputs().size()));
     } else {
       reader.read_layer(layer, asked ? asked : blueprint.outputs[output].size);
@@ -88,13 +126,8 @@ Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelE
   }
   check_all_are_read(blueprint);
   check_names_of_weights(graph);
-  for (std::size_t i = 0; i < blueprint.outputs.size(); ++i) {
-    const bool keeps_ending = blueprint.imported && end_at(ends.outputs, i).gives_values;
-    const int node = graph.layers()[blueprint.outputs[i].layer].output();
-    graph.add_output(
-        {blueprint.outputs[i].name,
-         keeps_ending ? with_ending(graph, node, blueprint.imported->ending(i)) : node});
-  }
+  check_roles(blueprint, graph);
+  add_outputs(blueprint, ends, graph);
   choose_layouts(graph);
   if (graph.mixes_samples()) graph.for_batch(Graph::kUsualBatch + 1);  // which refuses misfits
   return std::move(graph);

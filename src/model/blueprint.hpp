@@ -25,16 +25,22 @@ struct Blueprint {
 
     /// Of an input, if it has one.
     std::optional<Shape> declared_shape() const;
+    /// Whether it is an input with `role = "target"`.
+    bool is_target() const { return type == "input" && table.find("role") != nullptr; }
   };
   struct Output {
     std::string name;
     int layer = 0;
     std::optional<Index> size;  ///< what "outputs" stands for where no data gives it
+    PortRole role = PortRole::none;
   };
 
   std::vector<Layer> layers;
   std::vector<Output> outputs;
   std::optional<Conventions> imported;
+
+  /// Whether it brings its own loss.
+  bool has_roles() const { return !outputs.empty() && outputs.front().role != PortRole::none; }
 
   /// The stored form, which docs/files.md describes.
   std::string json() const;
@@ -62,12 +68,16 @@ struct OutputEnd {
 struct ModelEnds {
   std::vector<InputEnd> inputs;
   std::vector<OutputEnd> outputs;
+  std::vector<InputEnd> targets;  ///< of which only the shapes count
 
   /// For the first input and the first output.
   static ModelEnds of(const std::optional<Shape>& input, std::optional<Index> outputs = {}) {
     return {{{input}}, {{outputs}}};
   }
 };
+
+/// The value of an output's key `role`.
+PortRole read_output_role(const Property& role);
 
 /// Refuses a mistake with its place and the reason. The name is for messages.
 Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelEnds& ends);

@@ -61,6 +61,8 @@ Blueprint blueprint_in(const Document& root, const std::string& source) {
   for (const Document& stored : root.at("outputs")) {
     blueprint.outputs.push_back({stored.at("name"), earlier(stored.at("from"))});
     if (stored.contains("size")) blueprint.outputs.back().size = stored["size"].get<Index>();
+    if (stored.contains("role"))
+      blueprint.outputs.back().role = read_output_role(property_of(stored["role"], "role", source));
   }
   if (root.contains("imported"))
     blueprint.imported = Conventions::read(property_of(root["imported"], "imported", source));
@@ -78,9 +80,10 @@ std::string Blueprint::json() const {
         {{"type", type}, {"name", name}, {"keys", document_of(table)}, {"from", from}});
     if (like) root["layers"].back()["like"] = *like;
   }
-  for (const auto& [name, layer, size] : outputs) {
+  for (const auto& [name, layer, size, role] : outputs) {
     root["outputs"].push_back({{"name", name}, {"from", layer}});
     if (size) root["outputs"].back()["size"] = *size;
+    if (role != PortRole::none) root["outputs"].back()["role"] = name_of(role, kPortRoleNames);
   }
   if (imported) root["imported"] = document_of(imported->table());
   return root.dump(-1, ' ', false, Document::error_handler_t::replace);

@@ -1,6 +1,7 @@
 // The blueprint of a model that a user has written.
 
 #include <algorithm>
+#include <functional>
 
 #include "base/error.hpp"
 #include "base/toml.hpp"
@@ -41,6 +42,8 @@ std::vector<Blueprint::Layer> inputs_in(const Property& root, const Property& on
   if (!only.items.empty()) only.reject("give either [input] or [inputs.NAME]");
   std::vector<Blueprint::Layer> inputs;
   for (const Property& table : ports_in(*several)) inputs.push_back({"input", table.key, table});
+  // The first layer reads the first input, unless it says otherwise.
+  std::ranges::stable_partition(inputs, std::not_fn(&Blueprint::Layer::is_target));
   return inputs;
 }
 
@@ -51,11 +54,13 @@ std::vector<Property> declare_outputs(const Property& root, std::optional<Index>
   if (several == nullptr) return {};
   std::vector<Property> names;
   for (const Property& table : ports_in(*several)) {
-    table.allow_only({"from", "size"});
+    table.allow_only({"from", "size", "role"});
     const Property *from = table.find("from"), *size = table.find("size");
     names.push_back(from != nullptr ? *from : property("from", table.key, table.place));
     blueprint.outputs.push_back(
         {table.key, 0, size != nullptr ? size->integer(1, kMaxLength) : usual_size});
+    if (const Property* role = table.find("role"))
+      blueprint.outputs.back().role = read_output_role(*role);
   }
   return names;
 }

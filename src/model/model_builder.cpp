@@ -164,10 +164,11 @@ struct ModelBuilder::State {
       if (layer.like) layer.like = places[*layer.like];
     }
     std::set<std::string> names;
-    for (const auto& [name, layer] : outputs) {
+    for (const auto& [name, layer, role] : outputs) {
       made.outputs.push_back(
           {altered(name, "/,", [&](const auto& one) { return names.insert(one).second; }),
-           places[layer], graph().nodes()[graph().layers()[layer].output()].shape.channels()});
+           places[layer], graph().nodes()[graph().layers()[layer].output()].shape.channels(),
+           role});
     }
     return made;
   }
@@ -206,7 +207,7 @@ struct ModelBuilder::State {
   /// for.
   Blueprint freest(const std::vector<Port>& outputs, const Conventions& conventions) {
     std::set<int> free;
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
+    for (std::size_t i = 0; i < outputs.size() && outputs[i].role == PortRole::none; ++i) {
       std::set<int> more = head_of(outputs[i].node);
       more.insert(free.begin(), free.end());
       if (more != free && can_grow(blueprint(outputs, more, conventions), i)) free = more;
@@ -220,9 +221,10 @@ ModelBuilder::ModelBuilder(const std::string& path)
 
 ModelBuilder::~ModelBuilder() = default;
 
-int ModelBuilder::add_input(const std::string& name, const Shape& shape) {
+int ModelBuilder::add_input(const std::string& name, const Shape& shape, PortRole role) {
   State& s = *state_;
-  const Property table{.place = s.path, .items = {property("shape", shape, s.path)}};
+  Property table{.place = s.path, .items = {property("shape", shape, s.path)}};
+  if (role == PortRole::target) table.items.push_back(property("role", "target", s.path));
   s.reader.read_input(s.inputs.emplace_back("input", s.new_name(name), table), {});
   return static_cast<int>(s.inputs.size()) - 1;
 }

@@ -65,7 +65,8 @@ class ModelBuilder {
 
   /// `shape` is one sample, with up to 3 spatial axes and then the channels. Data of another size
   /// takes its place wherever the layers allow that. Inputs come before all other layers.
-  int add_input(const std::string& name, const Shape& shape);
+  /// The role is none or `target`.
+  int add_input(const std::string& name, const Shape& shape, PortRole role = PortRole::none);
   /// Returns the number by which later layers name it. Refuses attributes, inputs and parameters
   /// that do not fit, and can go on after that.
   int add(ImportedLayer layer);
@@ -81,7 +82,8 @@ class ModelBuilder {
 
   /// The model that ends at the layers `outputs`, without those that do not lead there. Heads get
   /// the size that the data asks for, if they can. A final softmax or sigmoid is no layer, but the
-  /// conventions' ending. The importer may then set the file's `original` and `warnings`.
+  /// conventions' ending. With roles, all sizes stay as they are, and inputs that nothing reads are
+  /// kept. The importer may then set the file's `original` and `warnings`.
   ImportedModel finish(const std::vector<Port>& outputs, const Conventions& conventions);
 
  private:

@@ -69,7 +69,8 @@ PortNames port_names(const ModelFile& file) {
   const Blueprint& blueprint = blueprint_of(file);
   PortNames names;
   for (const Blueprint::Layer& layer : blueprint.layers) {
-    if (layer.type == "input") names.inputs.push_back(layer.name);
+    if (layer.type == "input")
+      (layer.is_target() ? names.targets : names.inputs).push_back(layer.name);
   }
   for (const Blueprint::Output& output : blueprint.outputs) names.outputs.push_back(output.name);
   return names;

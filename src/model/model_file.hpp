@@ -35,7 +35,7 @@ std::vector<std::string_view> builtin_models();
 const Blueprint& blueprint_of(const ModelFile& file);
 
 struct PortNames {
-  std::vector<std::string> inputs, outputs;
+  std::vector<std::string> inputs, outputs, targets;
 };
 PortNames port_names(const ModelFile& file);
 

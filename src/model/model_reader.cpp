@@ -64,7 +64,11 @@ std::optional<Shape> Blueprint::Layer::declared_shape() const {
 void ModelReader::read_input(const Blueprint::Layer& layer, const InputEnd& end) {
   Property attributes = layer.table;
   const std::string& place = layer.table.place;
-  attributes.allow_only({"shape", "mean", "std", "fixed"});
+  attributes.allow_only({"shape", "mean", "std", "fixed", "role"});
+  if (const Property* role = attributes.find("role")) {
+    role->choice(std::span(kPortRoleNames).subspan(static_cast<std::size_t>(PortRole::target), 1));
+    attributes.allow_only({"shape", "fixed", "role"});
+  }
   std::optional<Shape> shape = layer.declared_shape();
   if (end.shape) shape = end.shape;
   if (!shape) {

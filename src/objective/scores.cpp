@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace covey {
@@ -23,7 +24,44 @@ std::string text_of(const Scores& scores, const Test& is_wanted) {
 
 bool is_basic(const ScoreKind& kind) { return std::ranges::count(kBasicScores, kind) > 0; }
 
+/// The one of Covey's that the name ends in, and whose output is the rest.
+std::optional<ScoreKind> known_score(std::string_view name) {
+  std::string plain = lowercase(std::string(name));
+  std::ranges::replace(plain, '-', '_');
+  for (std::size_t at = 0; at < plain.size(); ++at) {
+    const auto* found = std::ranges::find(kScores, plain.substr(at), &ScoreKind::name);
+    if (found == kScores.end() || (at > 0 && plain[at - 1] != '_')) continue;
+    return found->of(std::string(name.substr(0, at > 0 ? at - 1 : 0)));
+  }
+  return std::nullopt;
+}
+
+/// One of error, gain and plain.
+ScoreKind::Scale direction_of(const std::optional<ScoreKind>& kind) {
+  using Scale = ScoreKind::Scale;
+  if (!kind) return Scale::plain;
+  return kind->scale == Scale::error || kind->scale == Scale::plain ? kind->scale : Scale::gain;
+}
+
+constexpr std::string_view kLowest = ":min", kHighest = ":max";
+
+bool has_direction(std::string_view name) {
+  return name.ends_with(kLowest) || name.ends_with(kHighest);
+}
+
 }  // namespace
+
+ScoreKind ScoreKind::own(std::string_view spelling) {
+  const bool is_told = has_direction(spelling);
+  const std::string name(spelling.substr(0, spelling.size() - (is_told ? kLowest.size() : 0)));
+  const Scale told = spelling.ends_with(kLowest) ? Scale::error : Scale::gain;
+  return {name, name, is_told ? told : direction_of(known_score(name)), true, "", true};
+}
+
+std::string ScoreKind::spelling() const {
+  if (!is_own || scale == direction_of(known_score(name))) return key();
+  return key() + std::string(scale == Scale::error ? kLowest : kHighest);
+}
 
 ScoreKind ScoreKind::of(const std::string& own) const {
   ScoreKind kind = *this;
@@ -51,61 +89,60 @@ double ScoreKind::badness(double value) const {
 }
 
 ScoreKind score_called(const std::string& name, std::string_view what) {
+  const std::string start = lowercase(name.substr(0, 4));
+  const std::string plain = name.substr(start == "val_" || start == "val-" ? 4 : 0);
+  if (has_direction(plain)) return ScoreKind::own(plain);
+  if (const std::optional<ScoreKind> kind = known_score(plain)) return *kind;
   std::array<std::string_view, kScores.size()> names;
   std::ranges::transform(kScores, names.begin(), &ScoreKind::name);
-  std::string plain = lowercase(name);
-  std::ranges::replace(plain, '-', '_');
-  const std::size_t start = plain.starts_with("val_") ? 4 : 0;
-  for (std::size_t at = start; at < plain.size(); ++at) {
-    const auto* found = std::ranges::find(names, std::string_view(plain).substr(at));
-    if (found == names.end() || (at > start && plain[at - 1] != '_')) continue;
-    return kScores.at(found - names.begin())
-        .of(at > start ? name.substr(start, at - 1 - start) : "");
-  }
-  return kScores.at(choose(plain.substr(start), names, what));
+  refuse("unknown {0} '{1}'{2} Give one of {3}, or for a score of your own {1}:min or {1}:max",
+         what, plain, suggestion(plain, names), fmt::join(names, ", "));
 }
 
 Scores::Scores(const Json& object, std::string_view prefix)
     : samples(object.integer_at(std::string(prefix) + "samples").value_or(0)) {
   for (const Json& name : object.at("outputs").items())
     outputs_.push_back(name.string().value_or(""));
+  for (const Json& name : object.at("metrics").items())
+    own_.push_back(ScoreKind::own(name.string().value_or("")));
   for (const ScoreKind& kind : kinds()) {
     if (const std::optional<double> value = object.at(kind.key(prefix)).number())
       (*this)[kind] = *value;
   }
 }
 
-// A name alone does not tell the Dice of an output "foreground" from the foreground Dice.
 double Scores::operator[](const ScoreKind& kind) const {
-  auto found = values_.find({kind.output, kind.index});
-  if (found == values_.end() && !outputs_.empty()) {
-    found = std::ranges::find(values_, kind.key(), [](const auto& entry) {
-      return kScores.at(entry.first.second).of(entry.first.first).key();
-    });
-  }
+  const auto found = values_.find(kind.key());
   return found == values_.end() ? NAN : found->second;
 }
 
 double& Scores::operator[](const ScoreKind& kind) {
   if (!kind.output.empty() && std::ranges::count(outputs_, kind.output) == 0)
     outputs_.push_back(kind.output);
-  return values_.try_emplace({kind.output, kind.index}, NAN).first->second;
+  if (kind.is_own && std::ranges::count(own_, kind) == 0) own_.push_back(kind);
+  return values_.try_emplace(kind.key(), NAN).first->second;
 }
 
 void Scores::add(const std::string& output, const Scores& own, double loss_weight) {
-  const double total = (values_.empty() ? 0 : (*this)[kLoss]) + (loss_weight != 0 ? own[kLoss] : 0);
+  const double total =
+      (values_.contains(kLoss.key()) ? (*this)[kLoss] : 0) + (loss_weight != 0 ? own[kLoss] : 0);
   samples = own.samples;
-  for (const ScoreKind& kind : kScores) (*this)[kind.of(output)] = own[kind];
+  for (const ScoreKind& kind : kScores) {
+    if (own.has(kind) || kind == kLoss) (*this)[kind.of(output)] = own[kind];
+  }
   if (loss_weight != 0) (*this)[kLoss.of(output)] /= loss_weight;
   (*this)[kLoss] = total;
 }
 
 std::vector<ScoreKind> Scores::kinds() const {
-  if (outputs_.empty()) return {kScores.begin(), kScores.end()};
   std::vector<ScoreKind> all{kLoss};
-  for (const std::string& output : outputs_) {
-    for (const ScoreKind& kind : kScores) all.push_back(kind.of(output));
+  const auto add = [&](const ScoreKind& kind) {
+    if (std::ranges::count(all, kind) + std::ranges::count(own_, kind) == 0) all.push_back(kind);
+  };
+  for (const std::string& output : outputs_.empty() ? std::vector<std::string>(1) : outputs_) {
+    for (const ScoreKind& kind : kScores) add(kind.of(output));
   }
+  all.insert(all.end(), own_.begin(), own_.end());
   return all;
 }
 
@@ -129,9 +166,12 @@ Json Scores::json(std::string_view prefix, std::span<const ScoreKind> kinds) con
   Json all = Json::object({});
   if (!outputs_.empty())
     all = Json::object({{"outputs", Json::array({outputs_.begin(), outputs_.end()})}});
+  std::vector<Json> spellings;
+  std::ranges::transform(own_, std::back_inserter(spellings), &ScoreKind::spelling);
+  if (!own_.empty()) all = all.with(Json::object({{"metrics", Json::array(spellings)}}));
   for (const ScoreKind& kind : this->kinds()) {
-    if (std::ranges::count(kinds, kind.of("")) == 0 || (!kind.output.empty() && !has(kind)))
-      continue;
+    const bool is_asked = kind.is_own || std::ranges::count(kinds, kind.of("")) > 0;
+    if (!is_asked || (!kind.output.empty() && !has(kind))) continue;
     all = all.with(Json::object({{kind.key(prefix), (*this)[kind]}}));
   }
   return all;
@@ -163,8 +203,10 @@ std::vector<ScoreKind> kinds_in(std::span<const Scores> all) {
     }
   }
   std::vector<ScoreKind> kinds(kScores.begin(), kScores.end());
-  std::ranges::copy_if(any.kinds(), std::back_inserter(kinds),
-                       [](const ScoreKind& kind) { return !kind.output.empty(); });
+  for (const ScoreKind& kind : any.kinds()) {
+    if (kind.is_own) std::erase(kinds, kind);
+    if (kind.is_own || !kind.output.empty()) kinds.push_back(kind);
+  }
   std::erase_if(kinds, [&](const ScoreKind& kind) { return std::ranges::count(found, kind) == 0; });
   return kinds;
 }

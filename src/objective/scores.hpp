@@ -10,8 +10,7 @@
 
 #include "base/json.hpp"
 
-/// Scores by name. Whoever logs, stores, ranks or draws them goes through the list below, and so
-/// need not know what they mean.
+/// Scores by name. Whoever logs, stores, ranks or draws them need not know what they mean.
 namespace covey {
 
 struct ScoreKind {
@@ -19,16 +18,26 @@ struct ScoreKind {
     error,        ///< the lower the better
     share,        ///< from 0 to 1, and shown in percent
     coefficient,  ///< 1 at best
-    decibels      ///< the higher the better
+    decibels,     ///< the higher the better
+    gain,         ///< likewise, in any unit
+    plain         ///< nobody has said which way is better
   };
 
-  std::size_t index;  ///< in kScores
-  std::string_view name;
-  std::string_view title;  ///< for people
+  std::string name;
+  std::string title;  ///< for people
   Scale scale;
   bool is_brief = false;  ///< it is shown even where there is little room
 
   std::string output;  ///< that it is of, if the model has several
+
+  /// Whether the model or a script computes it. It hides one of Covey's that has its name.
+  bool is_own = false;
+
+  /// One of those. It is better the way that Covey's of such a name is, unless "NAME:min" or
+  /// "NAME:max" says.
+  static ScoreKind own(std::string_view spelling);
+  /// What `own` and `score_called` take: the key, with the direction where that does not tell it.
+  std::string spelling() const;
 
   /// The same score of one output.
   ScoreKind of(const std::string& own) const;
@@ -41,29 +50,26 @@ struct ScoreKind {
   /// A number that is the lower the better the value is, and highest for NaN.
   double badness(double value) const;
 
-  bool operator==(const ScoreKind& other) const {
-    return index == other.index && output == other.output;
-  }
+  bool operator==(const ScoreKind& other) const { return key() == other.key(); }
 };
 
-inline const ScoreKind kLoss{0, "loss", "loss", ScoreKind::Scale::error, true};
-inline const ScoreKind kAccuracy{1, "accuracy", "accuracy", ScoreKind::Scale::share, true};
-inline const ScoreKind kBalancedAccuracy{2, "balanced_accuracy", "balanced accuracy",
+inline const ScoreKind kLoss{"loss", "loss", ScoreKind::Scale::error, true};
+inline const ScoreKind kAccuracy{"accuracy", "accuracy", ScoreKind::Scale::share, true};
+inline const ScoreKind kBalancedAccuracy{"balanced_accuracy", "balanced accuracy",
                                          ScoreKind::Scale::share};
-inline const ScoreKind kF1{3, "f1", "F1", ScoreKind::Scale::share};
-inline const ScoreKind kAuc{4, "auc", "AUC", ScoreKind::Scale::coefficient, true};
-inline const ScoreKind kAveragePrecision{5, "average_precision", "average precision",
+inline const ScoreKind kF1{"f1", "F1", ScoreKind::Scale::share};
+inline const ScoreKind kAuc{"auc", "AUC", ScoreKind::Scale::coefficient, true};
+inline const ScoreKind kAveragePrecision{"average_precision", "average precision",
                                          ScoreKind::Scale::coefficient};
-inline const ScoreKind kMae{6, "mae", "MAE", ScoreKind::Scale::error, true};
-inline const ScoreKind kRmse{7, "rmse", "RMSE", ScoreKind::Scale::error};
-inline const ScoreKind kR2{8, "r2", "R²", ScoreKind::Scale::coefficient, true};
-inline const ScoreKind kIou{9, "iou", "IoU", ScoreKind::Scale::share, true};
-inline const ScoreKind kDice{10, "dice", "Dice", ScoreKind::Scale::share, true};
+inline const ScoreKind kMae{"mae", "MAE", ScoreKind::Scale::error, true};
+inline const ScoreKind kRmse{"rmse", "RMSE", ScoreKind::Scale::error};
+inline const ScoreKind kR2{"r2", "R²", ScoreKind::Scale::coefficient, true};
+inline const ScoreKind kIou{"iou", "IoU", ScoreKind::Scale::share, true};
+inline const ScoreKind kDice{"dice", "Dice", ScoreKind::Scale::share, true};
 
-inline const ScoreKind kPsnr{11, "psnr", "PSNR", ScoreKind::Scale::decibels};
-inline const ScoreKind kForegroundIou{12, "foreground_iou", "foreground IoU",
-                                      ScoreKind::Scale::share};
-inline const ScoreKind kForegroundDice{13, "foreground_dice", "foreground Dice",
+inline const ScoreKind kPsnr{"psnr", "PSNR", ScoreKind::Scale::decibels};
+inline const ScoreKind kForegroundIou{"foreground_iou", "foreground IoU", ScoreKind::Scale::share};
+inline const ScoreKind kForegroundDice{"foreground_dice", "foreground Dice",
                                        ScoreKind::Scale::share};
 
 inline const std::array kScores{kLoss,
@@ -83,7 +89,8 @@ inline const std::array kScores{kLoss,
 /// Those that training steps give too. Tables have them first.
 inline const std::array kBasicScores{kLoss, kAccuracy};
 
-/// Refuses any other name than a score's, before which "val_" and the name of an output may stand.
+/// One of Covey's, before whose name that of an output may stand, or any as "NAME:min" or
+/// "NAME:max". A "val_" before it is dropped. Refuses all else.
 ScoreKind score_called(const std::string& name, std::string_view what);
 
 /// A value of each score, on some samples. It is NaN, and null in JSON, where there is none. With
@@ -97,6 +104,7 @@ class Scores {
   Index samples = 0;
 
   double operator[](const ScoreKind& kind) const;
+  /// A kind that is the own of a model or a script gets a place.
   double& operator[](const ScoreKind& kind);
   /// Adds those of an output, whose loss has been multiplied by `loss_weight`. The only output has
   /// no name.
@@ -115,14 +123,16 @@ class Scores {
   std::string text() const;
   /// Only the brief ones, and `also`.
   std::string brief(const ScoreKind& also = kLoss) const;
-  /// With several outputs, "outputs" lists their names.
+  /// With several outputs, "outputs" lists their names. Own scores are there whatever the
+  /// `kinds`, and "metrics" lists their spellings.
   Json json(std::string_view prefix = "", std::span<const ScoreKind> kinds = kScores) const;
   /// With the count too, as "samples".
   Json counted_json(std::string_view prefix = "") const;
 
  private:
   std::vector<std::string> outputs_;
-  std::map<std::pair<std::string, std::size_t>, double> values_;  ///< by output and index
+  std::vector<ScoreKind> own_;
+  std::map<std::string, double> values_;  ///< by their keys
 };
 
 /// Orders runs by one score, and then by the loss.

@@ -154,8 +154,8 @@ Chart chart_of(const ScoreKind& kind, const RunRecord& record) {
                    history.epochs.empty() ? Chart::Style::line : Chart::Style::faint});
   }
   Chart chart = score_chart(kind, title_of(kind), course.axis(), series);
-  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic &&
-      kind.index != kR2.index && kind.index != kPsnr.index) {
+  if (history.epochs.size() == 1 && chart.y.scale != Scale::logarithmic && !kind.is_own &&
+      kind.name != kR2.name && kind.name != kPsnr.name) {
     chart.y.least = 0;
     if (kind.scale != ScoreKind::Scale::error) chart.y.most = 1;
   }

@@ -35,7 +35,7 @@ Option monitor_option(std::optional<ScoreKind>& target) {
           "SCORE",
           "What best.h5, --patience and sweeps go by (default: loss)",
           [&target](const std::string& text) { target = score_called(text, "--monitor"); },
-          [&target] { return target ? target->key() : ""; },
+          [&target] { return target ? target->spelling() : ""; },
           true};
 }
 

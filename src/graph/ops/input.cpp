@@ -70,7 +70,10 @@ class Input final : public LinearOperation {
 }  // namespace
 
 std::vector<OperationType> input() {
-  return {{"input", Arity::none, {"shape", "mean", "std", "standardize"}, make_operation<Input>}};
+  return {{"input",
+           Arity::none,
+           {"shape", "mean", "std", "standardize", "role"},
+           make_operation<Input>}};
 }
 
 }  // namespace covey::ops
