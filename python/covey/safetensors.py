@@ -1,6 +1,7 @@
-"""Reads the float32 safetensors that the program exports."""
+"""The float32 safetensors that go to the program and come back."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 
@@ -18,3 +19,16 @@ def decode(contents: bytes) -> dict[str, Array]:
         name: np.frombuffer(values[slice(*entry["data_offsets"])], "<f4").reshape(entry["shape"])
         for name, entry in header.items()
     }
+
+
+def write(path: Path, arrays: dict[str, Array], metadata: dict[str, str]) -> None:
+    header: dict[str, object] = {"__metadata__": metadata}
+    end = 0
+    for name, array in arrays.items():
+        start, end = end, end + 4 * array.size
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(LENGTH_BYTES, "little") + text)
+        for array in arrays.values():
+            file.write(array.astype("<f4", copy=False).tobytes())

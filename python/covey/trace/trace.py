@@ -1,0 +1,132 @@
+"""A model's inputs, weights and outputs, and the file that hands it to the program."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from covey import safetensors
+from covey.arrays import Array
+from covey.trace.sides import BATCH, Batched, Unsupported
+from covey.trace.values import Kind, Recording, Value
+from covey.trace.views import move_axis, reshape
+
+Channels = Literal["first", "last", "none"]
+METADATA_KEY = "covey_trace"
+
+
+class Trace(Recording):
+    """The model refuses inputs of other sizes than these, unless `any_size` vouches that the
+    traced code has turned no side into a plain number. Covey then refuses them only where its own
+    layers have a size built in."""
+
+    def __init__(self, any_size: bool = False) -> None:
+        super().__init__()
+        self.any_size = any_size
+        self.arrays: dict[str, Array] = {}
+        self.inputs: list[Value] = []
+        self.outputs: list[tuple[Value, dict[str, Any]]] = []
+        self.writes: dict[Value, Value] = {}
+        self.needs: dict[str, str] = {}
+        """Options that training must be given, such as "accept-untrained", each with a reason that
+        goes on from the model's name."""
+        self.original = ""
+        """What an export into the framework's own format needs."""
+
+    def input(
+        self,
+        name: str,
+        sample_dims: Sequence[int],
+        channels: Channels,
+        role: Literal["input", "target"] = "input",
+        dtype: Kind = "float",
+    ) -> Value:
+        """Of the shape (BATCH, *sample_dims). The program gets it with the channels last."""
+        sides = [int(side) for side in sample_dims]
+        if channels == "first":
+            sides = sides[1:] + sides[:1]
+        if not sides or (channels == "none" and len(sides) > 1):
+            sides.append(1)
+        given = self.call("input", [], (BATCH, *sides), dtype, name=name, role=role)
+        if given not in self.inputs:
+            self.inputs.append(given)
+        turned = move_axis(given, -1, 1) if channels == "first" else given
+        return reshape(turned, (BATCH, *map(int, sample_dims)))
+
+    def weight(self, name: str, array: Array, trained: bool = True) -> Value:
+        """It keeps this name and shape in the run and its exports. One name is one weight.
+        The statistics of a batch norm follow the data, whatever `trained` says."""
+        self.arrays[name] = np.asarray(array)
+        return self.call("weight", [], np.shape(array), "float", name=name, trained=bool(trained))
+
+    def write(self, state: Value, value: Value) -> None:
+        """Each training step leaves `value` in a weight that is not trained, such as a vector of a
+        spectral norm. Within the step, `state` keeps the value that it began with."""
+        if state.operation != "weight" or state.settings["trained"]:
+            raise Unsupported("it writes to a trained weight, or to a part of a buffer")
+        self.writes[state] = reshape(value, state.shape)
+
+    def output(
+        self,
+        name: str,
+        value: Value,
+        role: Literal["prediction", "loss", "metric"] | None = None,
+        channels: Channels = "last",
+    ) -> None:
+        """`channels` says where a map has them. Without a role, Covey chooses a task for the
+        output, whose loss takes a last softmax or sigmoid over."""
+        if value.ndim > 2 and channels == "first":
+            value = move_axis(value, 1, -1)
+        if value.ndim == 1 or (value.ndim > 2 and channels == "none"):
+            value = reshape(value, (*value.shape, 1))
+        self.outputs.append((value, {"name": name, "role": role}))
+
+    def needed(self) -> list[Value]:
+        """The inputs, and then the values that lead to an output or a write, in their order."""
+        found = {value for value, _ in self.outputs} | {*self.writes, *self.writes.values()}
+        for value in reversed(self.values.values()):
+            if value in found:
+                found.update(operand for operand in value.operands if operand)
+        found -= set(self.inputs)
+        return self.inputs + [value for value in self.values.values() if value in found]
+
+    def json(self) -> str:
+        """What src/tracing/replay.hpp reads. It names the weights, but does not hold them."""
+        places: dict[Value | None, int] = {value: i for i, value in enumerate(self.needed())}
+        whole = {
+            "any_size": self.any_size,
+            "needs": self.needs,
+            "calls": [listed(value, places) for value in places if value],
+            "outputs": [{**port, "value": places[value]} for value, port in self.outputs],
+            "writes": [[places[state], places[value]] for state, value in self.writes.items()],
+        }
+        return json.dumps(whole, default=plain, separators=(",", ":"))
+
+    def save(self, path: Path) -> None:
+        """As a safetensors file, which `--model` takes."""
+        names = [value.settings["name"] for value in self.needed() if value.operation == "weight"]
+        arrays = {name: self.arrays[name] for name in names}
+        safetensors.write(path, arrays, {METADATA_KEY: self.json(), "original": self.original})
+
+
+def listed(value: Value, places: dict[Value | None, int]) -> dict[str, Any]:
+    return {
+        "call": value.operation,
+        "of": [places.get(operand) for operand in value.operands],
+        "shape": value.shape,
+        "with": {key: item for key, item in value.settings.items() if item is not None},
+        "layer": value.layer,
+        "line": value.line,
+    }
+
+
+def plain(item: Any) -> Any:
+    """JSON has no infinities, so those are texts."""
+    if isinstance(item, Batched):
+        return {"factor": item.factor, "power": item.power}
+    if isinstance(item, np.generic):
+        return item.item()
+    return [x if math.isfinite(x) else str(x) for x in item.astype(float).ravel().tolist()]
