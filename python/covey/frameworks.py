@@ -22,7 +22,7 @@ def model_of(model: object, script: Script) -> Model:
 
         return KerasModel(model, script)
     if "torch" in packages and isinstance(model, sys.modules["torch"].nn.Module):
-        from covey.torch_module import TorchModule
+        from covey.pytorch.module import TorchModule
 
         return TorchModule(model, script)
     raise UsageError(

@@ -20,8 +20,8 @@ from torch.utils._pytree import tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
 from covey.check.generators import Generators, watching_entropy
-from covey.check.torch_memory import Counter, counters_of
-from covey.torch_calls import tensors_in
+from covey.pytorch.calls import tensors_in
+from covey.pytorch.memory import Counter, counters_of
 
 # The calls by which values leave tensors.
 LOOKS = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "item"}

@@ -11,10 +11,10 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from covey.arrays import Array
-from covey.check import torch_habits
-from covey.check.torch_habits import EXTREME, Descent
 from covey.check.twin import LayerOutput, Pass, Task, Twin
-from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
+from covey.pytorch import habits
+from covey.pytorch.calls import channel_axis, copy_to_train, tensors_in, undisturbed
+from covey.pytorch.habits import EXTREME, Descent
 
 UNIFORM = ("rand", "rand_like", "uniform_")
 THRESHOLDS = ("floor", "lt", "le", "gt", "ge")
@@ -82,8 +82,8 @@ class TorchTwin(Twin):
             inputs = np.random.default_rng(0).random((2, *self._sample_shape), np.float32)
         task = Task(inputs, {}, training=True)
         forward = itertools.chain(
-            self._habits(torch_habits.habits, task),
-            self._habits(torch_habits.habits, Task(inputs, {}, training=False)),
+            self._habits(habits.habits, task),
+            self._habits(habits.habits, Task(inputs, {}, training=False)),
             self._habits_at_extremes(task),
             self._habits_with_integers(task),
         )
@@ -95,7 +95,7 @@ class TorchTwin(Twin):
 
     def backward_suspects(self, task: Task) -> list[str]:
         self._set_up(task)
-        return torch_habits.backward_suspects(self._module, self._call_for(task))
+        return habits.backward_suspects(self._module, self._call_for(task))
 
     def _habits(self, find: Callable[..., Iterator[str]], task: Task) -> list[str]:
         """The first one, if there is any."""
@@ -106,13 +106,13 @@ class TorchTwin(Twin):
     def _habits_at_extremes(self, task: Task) -> Iterator[str]:
         """What the module does only to large inputs or weights, unless it rejects those."""
         self._set_up(task)
-        if not torch_habits.looks_at_values(self._module, self._call_for(task)):
+        if not habits.looks_at_values(self._module, self._call_for(task)):
             return
         weights = self.trained_weights()
         large = {name: EXTREME * array for name, array in weights.items()}
         for find, extreme in (
-            (torch_habits.branches, Task(EXTREME * task.inputs, {}, training=True)),
-            (torch_habits.writings, Task(task.inputs, large, training=True)),
+            (habits.branches, Task(EXTREME * task.inputs, {}, training=True)),
+            (habits.writings, Task(task.inputs, large, training=True)),
         ):
             with contextlib.suppress(Exception):
                 yield from self._habits(find, extreme)
@@ -162,10 +162,10 @@ class TorchTwin(Twin):
             for name, buffer in self._buffers.items():
                 self._module.get_buffer(name).copy_(buffer)
 
-    def _call_for(self, task: Task) -> torch_habits.Call:
+    def _call_for(self, task: Task) -> habits.Call:
         return lambda spy: self._forward(task, spy)[0]
 
-    def _forward(self, task: Task, spy: torch_habits.Spy | None = None) -> tuple[Any, int]:
+    def _forward(self, task: Task, spy: habits.Spy | None = None) -> tuple[Any, int]:
         inputs = (
             torch.tensor(task.inputs).movedim(-1, 1).reshape(-1, *self._sample_shape).contiguous()
         )

@@ -14,14 +14,14 @@ from torch import nn
 from covey import safetensors
 from covey.arrays import Array
 from covey.check.generators import generators_restored
-from covey.check.torch_twin import TorchTwin
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, spatial_axes
+from covey.pytorch.calls import channel_axis, copy_to_train, tensors_in, undisturbed
+from covey.pytorch.twin import TorchTwin
 from covey.script import Script
 from covey.shapes import SHAPING_OPTIONS, sample_shape
 from covey.sources import Files, Source
-from covey.torch_calls import channel_axis, copy_to_train, tensors_in, undisturbed
 
 TRACED_SAMPLES = 2  # with one, a batch norm of flat values cannot be traced
 FROZEN_KEY = "covey_frozen"
