@@ -346,30 +346,38 @@ struct Penalize {
 };
 
 /// One step of the rule's optimiser. If it clips norms, gradients are first multiplied by
-/// min(1, clip_norm / (sqrt(squared_norm) + 1e-6)). `first` and `second` are the rule's slots.
+/// min(1, clip_norm / (sqrt(squared_norm) + 1e-6)). It is given the slots that the rule keeps.
 /// LAMB leaves the weights to a TrustedStep, and replaces the gradients by its direction.
 struct Update {
   UpdateRule rule;
-  Tensor state, squared_norm, gradients, weights, first, second;
+  Tensor pace, squared_norm, gradients, weights, momenta, squares, extras;
   /// Other ranks' gradients, to be added first. Only a backend on the host is given any.
   Tensors more_gradients;
 
   TensorRefs reads() const {
-    TensorRefs all{state, squared_norm, gradients, weights, first, second};
+    TensorRefs all{pace, squared_norm, gradients, weights, momenta, squares, extras};
     for (const Tensor& more : more_gradients) all.emplace_back(more);
     return all;
   }
   TensorRefs writes() const {
-    return {rule.optimizer == Optimizer::lamb ? gradients : weights, first, second};
+    return {rule.optimizer == Optimizer::lamb ? gradients : weights, momenta, squares, extras};
   }
+};
+
+/// Moves the averages towards the weights, and may put them in their place, as the Pace says.
+struct AverageWeights {
+  Tensor pace, weights, averages;
+
+  TensorRefs reads() const { return {pace, weights, averages}; }
+  TensorRefs writes() const { return {averages, weights}; }
 };
 
 /// LAMB's step: weights -= rate direction |w| / |d|. `squared_norms` (f64) are those of the whole
 /// tensors w and d of which these are parts. If either is zero, their ratio counts as 1.
 struct TrustedStep {
-  Tensor state, squared_norms, direction, weights;
+  Tensor pace, squared_norms, direction, weights;
 
-  TensorRefs reads() const { return {state, squared_norms, direction, weights}; }
+  TensorRefs reads() const { return {pace, squared_norms, direction, weights}; }
   TensorRefs writes() const { return {weights}; }
 };
 
@@ -399,8 +407,8 @@ using AnyOp =
                  DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
                  AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
                  NormalizeBackwardData, AssembleBatch, AssembleTargets, Overlaps, SumRuns, Loss,
-                 SumOfSquares, Penalize, Update, MaxPoolTangent, Accumulate, Resample, SetMeans,
-                 Standardize, TrustedStep, Warp>;
+                 SumOfSquares, Penalize, Update, AverageWeights, MaxPoolTangent, Accumulate,
+                 Resample, SetMeans, Standardize, TrustedStep, Warp>;
 
 /// A class, so that headers can name it without including this one.
 struct Op : AnyOp {

@@ -8,7 +8,6 @@
 #include "kernels/cuda/device/pooling.hpp"
 #include "kernels/cuda/device/samples.hpp"
 #include "kernels/cuda/device/tangents.hpp"
-#include "kernels/cuda/device/update.hpp"
 #include "kernels/cuda/launch.hpp"
 #include "kernels/portable/all.hpp"
 

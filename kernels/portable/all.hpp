@@ -12,6 +12,7 @@
 #include "kernels/portable/sets.hpp"
 #include "kernels/portable/sum_runs.hpp"
 #include "kernels/portable/trusted_step.hpp"
+#include "kernels/portable/update.hpp"
 #include "kernels/portable/values.hpp"
 #include "kernels/portable/warp.hpp"
 

@@ -12,7 +12,7 @@ template <class Values>
 struct TrustedStep {
   using Number = NumberOf<Values>;
 
-  const op::StepState* state = nullptr;
+  const op::Pace* pace = nullptr;
   const double* squared_norms = nullptr;
   Values direction, weights;
 
@@ -22,7 +22,7 @@ struct TrustedStep {
   COVEY_PORTABLE Number step() const {
     const auto of_weights = static_cast<Number>(squared_norms[0]);
     const auto of_direction = static_cast<Number>(squared_norms[1]);
-    const auto rate = static_cast<Number>(state->rate);
+    const auto rate = static_cast<Number>(pace->rate);
     if (of_weights == 0 || of_direction == 0) return rate;
     return rate * std::sqrt(of_weights) / std::sqrt(of_direction);
   }
@@ -34,7 +34,7 @@ struct TrustedStep {
 
 template <class Values>
 TrustedStep<Values> work_for(const op::TrustedStep& o) {
-  return {o.state.data<op::StepState>(), o.squared_norms.data<double>(), o.direction, o.weights};
+  return {o.pace.data<op::Pace>(), o.squared_norms.data<double>(), o.direction, o.weights};
 }
 
 }  // namespace covey::portable

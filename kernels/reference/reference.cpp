@@ -270,51 +270,9 @@ void run(const op::NormalizeBackwardData& o) {
 
 void run(const op::SumOfSquares& o) { array(o.sum)[0] = array(o.x).square().sum(); }
 
-/// What an optimiser subtracts from the weights at this rate. It moves the slots on.
-Array step_of(const op::Update& o, const Array& g, double rate) {
-  const op::UpdateRule& rule = o.rule;
-  const op::StepState& state = *o.state.data<op::StepState>();
-  auto first = array(o.first);
-  auto second = array(o.second);
-  const double inner = rule.is_keras() ? rate : 1, outer = rule.is_keras() ? 1 : rate;
-  if (rule.optimizer == op::Optimizer::sgd) {
-    if (rule.momentum <= 0) return rate * g;
-    first = rule.momentum * first + inner * g;
-    return outer * (rule.nesterov ? Array(inner * g + rule.momentum * first) : Array(first));
-  }
-  if (rule.optimizer == op::Optimizer::rmsprop) {
-    first = rule.beta2 * first + (1 - rule.beta2) * g.square();
-    const Array root =
-        rule.is_keras() ? Array((first + rule.epsilon).sqrt()) : Array(first.sqrt() + rule.epsilon);
-    if (rule.momentum <= 0) return rate * g / root;
-    second = rule.momentum * second + inner * g / root;
-    return outer * second;
-  }
-  first = rule.beta1 * first + (1 - rule.beta1) * g;
-  second = rule.beta2 * second + (1 - rule.beta2) * g.square();
-  const double unbias = 1 / std::sqrt(state.second_correction);
-  const double epsilon = rule.is_keras() ? unbias * rule.epsilon : rule.epsilon;
-  return rate * first / state.first_correction / (unbias * second.sqrt() + epsilon);
-}
-
 void run(const op::Update& o) {
-  const op::UpdateRule& rule = o.rule;
-  const double rate = o.state.data<op::StepState>()->rate;
-  auto w = array(o.weights);
-
-  Array g = array(o.gradients);
-  for (const Tensor& more : o.more_gradients) g += array(more);
-  if (rule.clips_values()) g = g.min(rule.clip_norm).max(-rule.clip_norm);
-  if (rule.clips_norms()) {
-    g *= std::min(1.0, rule.clip_norm / (std::sqrt(array(o.squared_norm)[0]) + 1e-6));
-  }
-  if (rule.optimizer == op::Optimizer::lamb) {
-    array(o.gradients) = step_of(o, g, 1) + rule.weight_decay * w;
-  } else if (rule.shrinks_weights()) {
-    w = w * (1 - rate * rule.weight_decay) - step_of(o, g, rate);
-  } else {
-    w -= step_of(o, g + rule.weight_decay * w, rate);
-  }
+  for (const Tensor& more : o.more_gradients) array(o.gradients) += array(more);
+  portable::run_on_host(portable::work_for<portable::HostValues<double>>(o));
 }
 
 // ---- Second derivatives

@@ -23,8 +23,8 @@ template <
           op::ActivateBackward, op::Dropout, op::MaxPool, op::MaxPoolBackward, op::AveragePool,
           op::AveragePoolBackward, op::Moments, op::Normalize, op::NormalizeBackwardData,
           op::AssembleBatch, op::AssembleTargets, op::Overlaps, op::SumRuns, op::Loss,
-          op::SumOfSquares, op::Penalize, op::Update, op::MaxPoolTangent, op::Accumulate,
-          op::Resample, op::SetMeans, op::Standardize, op::TrustedStep, op::Warp>
+          op::SumOfSquares, op::Penalize, op::Update, op::AverageWeights, op::MaxPoolTangent,
+          op::Accumulate, op::Resample, op::SetMeans, op::Standardize, op::TrustedStep, op::Warp>
         Op>
 Members members_of(Op& /*needs_no_cutting*/) {
   return {};

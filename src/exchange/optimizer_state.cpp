@@ -18,46 +18,46 @@ std::vector<Range> gather_ranges(const Group& group, const std::vector<Range>& m
 
 }  // namespace
 
+OptimizerState::OptimizerState(const Device& device, const std::vector<op::Slot>& slots)
+    : device_(device) {
+  for (const op::Slot slot : slots) slots_.try_emplace(slot);
+}
+
 void OptimizerState::cover(const std::vector<Range>& ranges) {
   if (!ranges_.empty()) return;
   ranges_ = ranges;
   Index size = 0;
   for (const Range range : ranges) size += range.size();
   Backend& backend = *device_.backend;
-  for (Buffer& slot : slots_) slot = backend.allocate(size, backend.traits().parameters);
+  for (auto& [which, slot] : slots_) slot = backend.allocate(size, backend.traits().parameters);
 }
 
-Tensor OptimizerState::slot(int index, Range range) const {
-  if (index >= std::ssize(slots_)) return {};
+Tensor OptimizerState::slot(op::Slot which, Range range) const {
+  if (!slots_.contains(which)) return {};
   Index begin = 0;
   for (const Range held : ranges_)
     begin += std::clamp<Index>(range.begin - held.begin, 0, held.size());
-  return slots_[index].tensor().slice({begin, begin + range.size()});
+  return slots_.at(which).tensor().slice({begin, begin + range.size()});
 }
 
-void OptimizerState::load(const Slots& whole) const {
-  for (int index = 0; const std::span<const float> values : whole) {
-    for (const Range range : ranges_)
-      upload(*device_.backend, values.subspan(range.begin, range.size()), slot(index, range));
-    ++index;
-  }
+void OptimizerState::load(op::Slot which, std::span<const float> whole) const {
+  for (const Range range : ranges_)
+    upload(*device_.backend, whole.subspan(range.begin, range.size()), slot(which, range));
 }
 
-OptimizerState::Slots OptimizerState::whole(Index size, bool sharded) const {
+std::vector<float> OptimizerState::whole(op::Slot which, Index size, bool sharded) const {
   const Group group = sharded ? device_.group : Group();
   if (!sharded && !device_.group.is_chief()) return {};
   const std::vector<Range> ranges = gather_ranges(group, ranges_);
-  Slots all;
-  for (const Buffer& slot : slots_) {
-    const std::vector<float> pieces =
-        group.gather(download<float>(*device_.backend, slot.tensor()));
-    std::vector<float>& values = all.emplace_back(group.is_chief() ? size : 0);
-    for (auto next = pieces.begin(); const Range range : ranges) {
-      std::copy_n(next, range.size(), values.begin() + range.begin);
-      next += range.size();
-    }
+  const std::vector<float> pieces =
+      group.gather(download<float>(*device_.backend, slots_.at(which).tensor()));
+
+  std::vector<float> values(group.is_chief() ? size : 0);
+  for (auto next = pieces.begin(); const Range range : ranges) {
+    std::copy_n(next, range.size(), values.begin() + range.begin);
+    next += range.size();
   }
-  return all;
+  return values;
 }
 
 }  // namespace covey

@@ -1,9 +1,12 @@
 #include "exchange/updater.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/transfer.hpp"
 
 namespace covey {
 namespace {
@@ -58,23 +61,46 @@ class Updater::Sink final : public GradientSink {
   bool is_last_;
 };
 
-Updater::Updater(const Device& device, const ParameterLayout& layout, const op::UpdateRule& rule,
-                 bool accumulates, const std::optional<Parts>& parts)
+Updater::Updater(const Device& device, const ParameterLayout& layout, Optimization optimization,
+                 bool accumulates, const std::optional<Parts>& parts, const Tensor& statistics)
     : device_(device),
       backend_(*device.backend),
       layout_(layout),
-      rule_(rule),
+      optimization_(std::move(optimization)),
+      rule_(optimization_.common_rule()),
       sums_each_portion_(accumulates && parts),
-      exchange_(make_exchange(device, rule, {layout.trained().size(), parts})),
-      optimizer_state_(device, rule.slots()) {
+      exchange_(make_exchange(device, rule_, {layout.trained().size(), parts})),
+      optimizer_state_(device, optimization_.slots()),
+      statistics_(statistics) {
   const Index size = layout.trained().size();
-  step_state_ = backend_.allocate(sizeof(op::StepState), Type::u8);
+  paces_ = backend_.allocate(optimization_.groups.size() * sizeof(op::Pace), Type::u8);
+  if (optimization_.averaging && optimization_.averaging->covers_statistics && statistics.size > 0)
+    average_statistics_ = backend_.allocate(statistics.size, statistics.type);
   if (accumulates) accumulated_ = backend_.allocate(size, backend_.traits().parameters);
-  if (rule.clips_norms())
+  if (rule_.clips_norms())
     squared_norms_ = backend_.allocate(1 + std::ssize(layout.parameters()), Type::f64);
-  if (rule.optimizer == op::Optimizer::lamb) {
+  if (rule_.optimizer == op::Optimizer::lamb) {
     tensor_norms_ = backend_.allocate(2 * std::ssize(layout.parameters()), Type::f64);
   }
+}
+
+void Updater::load(const SlotValues& values) const {
+  for (const op::Slot slot : optimization_.slots()) {
+    if (!values[slot].empty()) optimizer_state_.load(slot, values[slot]);
+  }
+  const std::span<const float> average = values[op::Slot::average];
+  if (average_statistics_.tensor() && !average.empty())
+    upload(backend_, average.last(statistics_.size), average_statistics_.tensor());
+}
+
+std::vector<float> Updater::whole(op::Slot slot, std::span<const float> parameters) const {
+  std::vector<float> values =
+      optimizer_state_.whole(slot, layout_.trained().size(), exchange_->is_sharded());
+  if (slot != op::Slot::average || !device_.group.is_chief()) return values;
+  values.insert(values.end(), parameters.begin() + std::ssize(values), parameters.end());
+  if (average_statistics_.tensor())
+    download(backend_, average_statistics_.tensor(), std::span(values).last(statistics_.size));
+  return values;
 }
 
 std::unique_ptr<GradientSink> Updater::sink(bool is_last) {
@@ -107,8 +133,14 @@ void Updater::plan_update(const Exchange::Share& share, Sequence& sequence) cons
   const Pieces pieces = pieces_of(share);
   plan_penalties(pieces, sequence);
   if (rule_.clips_norms()) plan_clipping_norms(share, pieces, sequence);
-  plan_steps(share, pieces, sequence);
+  for (const Stretch& stretch : stretches()) {
+    for (const auto [begin, end] : share.ranges) {
+      const Range range{std::max(begin, stretch.range.begin), std::min(end, stretch.range.end)};
+      if (range.size() > 0) plan_step(stretch, range, share.more_gradients, sequence);
+    }
+  }
   if (tensor_norms_.tensor()) plan_trusted_steps(pieces, sequence);
+  if (optimization_.averaging) plan_averages(share, sequence);
 }
 
 // Buckets end between parameters, and a rank has one range of each bucket, so it has at most one
@@ -157,35 +189,63 @@ void Updater::plan_totals(const Tensor& sums, Sequence& sequence) const {
   if (exchange_->is_sharded()) sequence.add(device_.sums->sum(sums), kExchanging);
 }
 
-void Updater::plan_steps(const Exchange::Share& share, const Pieces& pieces,
-                         Sequence& sequence) const {
-  // Keras decays biases too.
-  const Index first_decayed =
-      rule_.weight_decay > 0 && !rule_.is_keras() ? layout_.decayed().begin : 0;
-  const auto plan_range = [&](Range range, const Tensor& squared_norm) {
-    if (range.size() == 0) return;
-    op::Update update{rule_,
-                      step_state(),
-                      squared_norm,
-                      exchange_->gradients().slice(range),
-                      exchange_->weights().slice(range),
-                      optimizer_state_.slot(0, range),
-                      optimizer_state_.slot(1, range),
-                      share.more_gradients};
-    for (Tensor& more : update.more_gradients) more = more.slice(range);
-    if (range.begin < first_decayed) update.rule.weight_decay = 0;
-    plan(update, sequence);
-  };
-  const Tensor& norms = squared_norms_.tensor();
-  if (clips_tensors(rule_)) {
-    for (const auto& [i, range] : pieces) plan_range(range, norms.slice({i, i + 1}));
-    return;
+// As in PyTorch and Keras, a parameter without a gradient is left alone, and does not even decay.
+std::vector<Updater::Stretch> Updater::stretches() const {
+  const std::vector<PlacedParameter>& parameters = layout_.parameters();
+  const std::vector<UpdateGroup>& groups = optimization_.groups;
+  std::vector<Index> order(parameters.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Index i) { return parameters[i].range.begin; });
+
+  std::vector<Stretch> all;
+  std::optional<std::tuple<Index, bool, Index>> previous;
+  for (const Index i : order) {
+    const PlacedParameter& p = parameters[i];
+    const auto group = std::ranges::find_if(groups, [&](const auto& g) { return g.has(p.name); });
+    if (!layout_.is_trained(p) || !(p.has_gradient || is_penalized(p)) || group == groups.end()) {
+      previous.reset();
+      continue;
+    }
+    const bool decays = group->rule.weight_decay > 0 &&
+                        (group->decays_all || p.range.begin >= layout_.decayed().begin);
+    const Stretch own{p.range, group - groups.begin(), decays, clips_tensors(rule_) ? i : 0};
+    const std::tuple kind(own.group, own.decays, own.norm);
+    if (std::exchange(previous, kind) != kind) all.push_back(own);
+    all.back().range.end = p.range.end;
   }
-  for (const auto [begin, end] : share.ranges) {
-    const Index border = std::clamp(first_decayed, begin, end);
-    plan_range({begin, border}, norms.slice({0, 1}));
-    plan_range({border, end}, norms.slice({0, 1}));
+  return all;
+}
+
+Tensor Updater::pace_of(Index group) const {
+  constexpr Index kBytes = sizeof(op::Pace);
+  return paces().slice({group * kBytes, (group + 1) * kBytes});
+}
+
+void Updater::plan_step(const Stretch& stretch, Range range, const Tensors& more_gradients,
+                        Sequence& sequence) const {
+  op::Update update{optimization_.groups[stretch.group].rule,
+                    pace_of(stretch.group),
+                    squared_norms_.tensor().slice({stretch.norm, stretch.norm + 1}),
+                    exchange_->gradients().slice(range),
+                    exchange_->weights().slice(range),
+                    optimizer_state_.slot(op::Slot::momentum, range),
+                    optimizer_state_.slot(op::Slot::square, range),
+                    optimizer_state_.slot(op::Slot::extra, range),
+                    more_gradients};
+  for (Tensor& more : update.more_gradients) more = more.slice(range);
+  if (!stretch.decays) update.rule.weight_decay = 0;
+  plan(update, sequence);
+}
+
+void Updater::plan_averages(const Exchange::Share& share, Sequence& sequence) const {
+  for (const Range range : share.ranges) {
+    if (range.size() == 0) continue;
+    plan(op::AverageWeights{pace_of(0), exchange_->weights().slice(range),
+                            optimizer_state_.slot(op::Slot::average, range)},
+         sequence);
   }
+  if (average_statistics_.tensor())
+    plan(op::AverageWeights{pace_of(0), statistics_, average_statistics_.tensor()}, sequence);
 }
 
 // The gradients in this rank's share are now directions.
@@ -193,7 +253,7 @@ void Updater::plan_trusted_steps(const Pieces& pieces, Sequence& sequence) const
   const Tensor& norms = tensor_norms_.tensor();
   std::vector<op::TrustedStep> steps;
   for (const auto& [i, range] : pieces) {
-    steps.push_back({step_state(), norms.slice({2 * i, 2 * i + 2}),
+    steps.push_back({pace_of(0), norms.slice({2 * i, 2 * i + 2}),
                      exchange_->gradients().slice(range), exchange_->weights().slice(range)});
   }
   plan(op::Zero{norms}, sequence);

@@ -34,6 +34,8 @@ void for_each_number(Progress& progress, const Visit& visit) {
   }
 }
 
+std::string set_rate_key(std::size_t group) { return fmt::format("set_rate_{}", group); }
+
 Progress with_tallies(Progress progress, const Outputs& outputs) {
   for (Tallies* tallies : {&progress.current, &progress.train}) {
     if (tallies->outputs.empty()) *tallies = outputs.blank_tallies();
@@ -57,6 +59,8 @@ std::string Fingerprint::text() const { return fmt::format("{:08x}", checksum); 
 void store(const Progress& progress, const Outputs& outputs, Attributes& attributes) {
   Progress whole = with_tallies(progress, outputs);
   for_each_number(whole, [&](const std::string& name, auto value) { attributes.set(name, value); });
+  for (std::size_t group = 0; group < progress.set_rates.size(); ++group)
+    attributes.set(set_rate_key(group), progress.set_rates[group]);
   for (const ScoreKind& kind : kinds_in({&progress.validation, 1}))
     attributes.set(kind.key("val_"), progress.validation[kind]);
   if (progress.is_ended) attributes.set("ended", Index{1});
@@ -67,6 +71,8 @@ Progress progress_in(const Attributes& attributes, const Outputs& outputs) {
   for_each_number(progress,
                   [&](const std::string& name, auto& value) { attributes.get(name, value); });
   progress.is_ended = attributes.has("ended");
+  for (std::size_t group = 0; attributes.has(set_rate_key(group)); ++group)
+    attributes.get(set_rate_key(group), progress.set_rates.emplace_back());
   for (const ScoreKind& kind : outputs.scores()) {
     progress.validation[kind] = NAN;
     if (attributes.has(kind.key("val_")))

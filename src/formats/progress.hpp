@@ -38,6 +38,8 @@ struct Progress {
   double best_loss = std::numeric_limits<double>::infinity();    ///< in that epoch
   double best_score = std::numeric_limits<double>::quiet_NaN();  ///< that made it the best
   Plateau plateau;
+  /// The rates that the script has set, one for each group of parameters. Empty for the schedule's.
+  std::vector<double> set_rates;
   // These are not stored.
   Fingerprint fingerprint;  ///< once a launch has ended
   std::optional<double>

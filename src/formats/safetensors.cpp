@@ -13,6 +13,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 
 namespace covey {
 namespace {
@@ -193,6 +194,11 @@ Safetensors decode_safetensors(Bytes bytes, const std::string& source) {
     file.arrays[name] = {entry.dims, entry.type->convert(stored)};
   }
   return file;
+}
+
+Safetensors read_safetensors(const std::string& path) {
+  const std::string bytes = read_file(path, Safetensors::kMaxValues * sizeof(float));
+  return decode_safetensors(std::as_bytes(std::span(bytes)), path);
 }
 
 std::string encode_safetensors(const NamedArrays& arrays, const Metadata& metadata) {

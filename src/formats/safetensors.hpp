@@ -28,6 +28,8 @@ bool looks_like_safetensors(std::span<const std::byte> bytes);
 /// and any header that the bytes do not bear out, before it allocates a tensor.
 Safetensors decode_safetensors(std::span<const std::byte> bytes, const std::string& source);
 
+Safetensors read_safetensors(const std::string& path);
+
 std::string encode_safetensors(const NamedArrays& arrays, const Metadata& metadata);
 
 }  // namespace covey

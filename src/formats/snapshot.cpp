@@ -32,6 +32,7 @@ void for_each_optional_text(ProvenanceRef& provenance, Visit visit) {
   visit("train_digest", provenance.train_digest);
   visit("val_digest", provenance.validation_digest);
   visit("start", provenance.start);
+  visit("optimizer_digest", provenance.optimizer_digest);
 }
 
 void add_to(Checksum& checksum, const NamedArrays& arrays) {

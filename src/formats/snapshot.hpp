@@ -32,6 +32,8 @@ struct Provenance {
   Witnesses witnesses;        ///< of all that it and those weights were trained on
   Witnesses group_witnesses;  ///< likewise, of the names of the groups
   Edition edition = Edition::second;
+  std::string
+      optimizer_digest;  ///< of its --optimizer-file, with the rates that it has used so far
 
   /// Whether its validation data picks a best epoch.
   bool has_best() const {

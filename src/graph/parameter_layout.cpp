@@ -31,11 +31,12 @@ std::vector<bool> reached_by_gradients(const Graph& graph) {
 }
 
 /// As in PyTorch, a parameter without a gradient does not decay.
-Section section_of(const Graph& graph, const PlacedParameter& parameter, bool has_gradient) {
+Section section_of(const Graph& graph, const PlacedParameter& parameter) {
   if (parameter.is_statistic) return Section::statistics;
   if (!graph.layers()[parameter.layer].trainable || parameter.is_frozen || parameter.is_constant())
     return Section::frozen;
-  return has_gradient && parameter.dims.rank() > 1 ? Section::decayed : Section::undecayed;
+  return parameter.has_gradient && parameter.dims.rank() > 1 ? Section::decayed
+                                                             : Section::undecayed;
 }
 
 }  // namespace
@@ -51,11 +52,12 @@ ParameterLayout::ParameterLayout(const Graph& graph) {
   }
 
   const std::vector<bool> reached = reached_by_gradients(graph);
+  for (PlacedParameter& parameter : parameters_) parameter.has_gradient = reached[parameter.source];
   Index end = 0;
   const auto place = [&](Section section) {
     const Index begin = end;
     for (PlacedParameter& parameter : parameters_) {
-      if (section_of(graph, parameter, reached[parameter.source]) != section) continue;
+      if (section_of(graph, parameter) != section) continue;
       if (static_cast<double>(end) + parameter.dims.size<double>() >= kMaxValues) {
         refuse("{}: with {} the model passes the limit of {} parameters", graph.name(),
                parameter.name, with_commas(kMaxValues));

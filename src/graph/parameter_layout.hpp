@@ -15,6 +15,7 @@ struct PlacedParameter : Parameter {
   int node = 0;    ///< the first that reads it
   int layer = 0;
   Range range;
+  bool has_gradient = false;  ///< whether one comes back to it from an output
 };
 
 /// Calls `visit(index in the flat vector, index in the array that files hold)` for each element.

@@ -44,6 +44,7 @@ std::string problem_key(TrainSettings s) {
   s.lr = s.momentum = s.weight_decay = s.clip_norm = s.label_smoothing = 0;
   s.epochs = s.batch_size = s.warmup_steps = 0;
   s.optimizer = {};
+  s.gamma = s.min_lr = s.ema = std::nullopt;
   if (s.schedule != Schedule::plateau) s.schedule = {};
   s.augment = {};
   s.exactness = {};
@@ -264,6 +265,7 @@ void JobList::check_start(const Job& job, const Run& run, const Snapshot& headin
       return;
     }
     check_continuation(*before, heading, job.folder);
+    check_optimizer_file(*before, settings, job.folder);
     if (run.launch.accept_other_start) return;
     if (starts_otherwise(before->provenance, heading.provenance.start))
       refuse_other_start(settings, job.folder);

@@ -27,10 +27,11 @@ std::vector<page::Setting> listed(TrainSettings settings) {
 /// The logged rates may be too few to draw. Unless the epochs were raised, the schedule has all.
 void fill_in_rates(History& history, const TrainSettings& settings) {
   constexpr Index kMostPoints = 300;
-  if (history.steps_per_epoch <= 0 || !settings.lr || settings.schedule == Schedule::plateau)
+  if (history.steps_per_epoch <= 0 || !settings.lr || settings.schedule == Schedule::plateau ||
+      !settings.optimizer_path.empty())
     return;
   const auto rate = [&](Index step) {
-    return learning_rate(settings, step - 1, history.steps_per_epoch * settings.epochs);
+    return learning_rates(settings, step - 1, history.steps_per_epoch).front();
   };
   const auto is_scheduled = [&](const Point& p) { return p.y == rate(std::llround(p.x)); };
   const auto same_aim = [&](const auto& launch) { return launch.epochs == settings.epochs; };

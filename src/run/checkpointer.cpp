@@ -3,6 +3,7 @@
 #include "cluster/launch/signals.hpp"
 #include "formats/pretrained.hpp"
 #include "run/guarding.hpp"
+#include "run/optimizer_file.hpp"
 #include "run/overwriting.hpp"
 
 namespace covey {
@@ -12,13 +13,13 @@ Checkpointer::Start Checkpointer::open(const std::string& path, WriteGuard& guar
   group_.on_chief([&] { start = read_start(path, guard); });
   broadcast(group_, start.progress, subject_.description.outputs);
   group_.broadcast(start.state.parameters);
-  start.state.slots.resize(group_.broadcast_value(start.state.slots.size()));
-  for (std::vector<float>& slot : start.state.slots) group_.broadcast(slot);
+  for (std::vector<float>& slot : start.state.slots.all) group_.broadcast(slot);
   return start;
 }
 
 FlatState Checkpointer::fresh_state() {
-  FlatState state{initial_parameters(subject_.layout, settings_.seed), {}};
+  FlatState state{initial_parameters(subject_.layout, settings_.seed),
+                  starting_slots(subject_.layout, settings_)};
   if (const auto file = initial_weights_of(settings_)) {
     Weights weights = read_weights(*file);
     subject_.provenance.start = Fingerprint::of(weights.arrays).text();
@@ -49,11 +50,12 @@ Checkpointer::Start Checkpointer::read_start(const std::string& path, WriteGuard
   Start start;
   if (latest) {
     const Index epochs = check_continuation(*latest, heading(), path);
+    check_optimizer_file(*latest, settings_, path);
     start.progress = latest->progress;
     start.progress.fingerprint = Fingerprint::of(latest->weights);
     follow(latest->provenance, path);
     if (is_finished(start.progress, settings_) && folder_->has_model()) return start;
-    start.state = from_snapshot(*latest, subject_.layout);
+    start.state = from_snapshot(*latest, subject_.layout, settings_);
     if (epochs != settings_.epochs) {
       log_.line("--epochs is raised from {} to {}; the remaining steps follow the new schedule",
                 epochs, settings_.epochs);
@@ -107,11 +109,23 @@ void Checkpointer::save(const std::function<FlatState()>& copy_state, const Prog
   FlatState copy = copy_state();
   group_.on_chief([&] {
     saving_ = std::async(std::launch::async, [=, this, state = std::move(copy)]() mutable {
-      Snapshot snapshot = to_snapshot(heading(), subject_.layout, progress, std::move(state));
-      fingerprint_ = Fingerprint::of(snapshot.weights);
-      folder_->save(std::move(snapshot), targets, launch_.keep);
+      write(std::move(state), progress, targets);
     });
   });
+}
+
+void Checkpointer::write(FlatState state, const Progress& progress, RunFolder::Targets targets) {
+  if (!folder_) return;
+  Snapshot start = heading();
+  if (settings_.optimizer_file)
+    start.provenance.optimizer_digest = settings_.optimizer_file->digest(progress);
+  // The best weights are those that were validated.
+  if (settings_.ema && !settings_.validates_average() && std::exchange(targets.best, false))
+    folder_->save(to_snapshot(start, subject_.layout, progress, {state.parameters}), {.best = true},
+                  launch_.keep);
+  Snapshot snapshot = to_snapshot(start, subject_.layout, progress, std::move(state));
+  fingerprint_ = Fingerprint::of(snapshot.weights);
+  folder_->save(std::move(snapshot), targets, launch_.keep);
 }
 
 void Checkpointer::join() {

@@ -70,6 +70,7 @@ class Checkpointer {
   /// Takes over what only the run's first launch could know.
   void follow(const Provenance& before, const std::string& path);
   FlatState fresh_state();
+  void write(FlatState state, const Progress& progress, RunFolder::Targets targets);
   void join();
 
   const Group& group_;

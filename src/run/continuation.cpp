@@ -1,16 +1,31 @@
 #include "run/continuation.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/safetensors.hpp"
+#include "run/optimizer_file.hpp"
+#include "run/optimizer_settings.hpp"
 
 namespace covey {
 namespace {
 
 /// After PyTorch's names for the optimisers' state.
-const char* slot_suffix(std::size_t slot, op::Optimizer optimizer) {
-  if (optimizer == op::Optimizer::sgd) return ".momentum_buffer";
-  if (optimizer == op::Optimizer::rmsprop) return slot == 0 ? ".square_avg" : ".momentum_buffer";
-  return slot == 0 ? ".exp_avg" : ".exp_avg_sq";
+const char* slot_suffix(op::Slot slot, op::Optimizer optimizer) {
+  using enum op::Optimizer;
+  const bool has_mean = op::UpdateRule{optimizer}.has_mean();
+  switch (slot) {
+    case op::Slot::momentum: return has_mean ? ".exp_avg" : ".momentum_buffer";
+    case op::Slot::square:
+      return has_mean ? ".exp_avg_sq" : optimizer == adagrad ? ".sum" : ".square_avg";
+    case op::Slot::extra:
+      return has_mean ? ".max_exp_avg_sq" : optimizer == adadelta ? ".acc_delta" : ".grad_avg";
+    case op::Slot::average: break;
+  }
+  return ".average";
 }
+
+/// Of the weights that are trained, where the model's are their average.
+constexpr const char* kUnaveraged = ".unaveraged";
 
 TrainSettings settings_in(const Snapshot& snapshot) { return stored_settings(snapshot.provenance); }
 
@@ -82,36 +97,85 @@ Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Prog
   heading.progress = progress;
   const op::Optimizer optimizer = settings_in(heading).optimizer;
   // Each vector is released as soon as it is copied, to keep the peak low.
-  heading.weights = layout.to_arrays(std::exchange(state.parameters, {}));
-  for (std::size_t i = 0; i < state.slots.size(); ++i) {
-    heading.optimizer.merge(
-        layout.to_arrays(std::exchange(state.slots[i], {}), slot_suffix(i, optimizer)));
-  }
+  const auto released = [&](std::vector<float>& flat, const char* suffix) {
+    return layout.to_arrays(std::exchange(flat, {}), suffix);
+  };
+  std::vector<float>& average = state.slots[op::Slot::average];
+  if (!average.empty()) heading.optimizer = released(state.parameters, kUnaveraged);
+  heading.weights = released(average.empty() ? state.parameters : average, "");
+  for (const op::Slot slot : op::kSlots)
+    heading.optimizer.merge(released(state.slots[slot], slot_suffix(slot, optimizer)));
   return heading;
 }
 
-FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout) {
-  const op::UpdateRule rule = update_rule(settings_in(snapshot));
-  const int slots = rule.slots();
-  if (slots > 0 && snapshot.optimizer.empty()) {
+FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout,
+                        const TrainSettings& settings) {
+  const std::vector<op::Slot> slots = optimization_of(settings).slots();
+  if (!slots.empty() && snapshot.optimizer.empty()) {
     refuse(
         "the run's checkpoints are gone, and with them the optimiser's state; to go on from its "
         "weights, give it as --init to a new --out");
   }
-  FlatState state{std::vector<float>(layout.size()), {}};
-  layout.from_arrays(snapshot.weights, "the checkpoint", state.parameters);
-  for (int i = 0; i < slots; ++i) {
-    layout.from_arrays(snapshot.optimizer, "the checkpoint",
-                       state.slots.emplace_back(layout.trained().size()),
-                       slot_suffix(i, rule.optimizer));
+  const auto flat = [&](const NamedArrays& arrays, Index size, const char* suffix) {
+    std::vector<float> values(size);
+    layout.from_arrays(arrays, "the checkpoint", values, suffix);
+    return values;
+  };
+  FlatState state{flat(snapshot.weights, layout.size(), "")};
+  for (const op::Slot slot : slots) {
+    state.slots[slot] =
+        slot == op::Slot::average
+            ? std::exchange(state.parameters, flat(snapshot.optimizer, layout.size(), kUnaveraged))
+            : flat(snapshot.optimizer, layout.trained().size(),
+                   slot_suffix(slot, settings.optimizer));
   }
   return state;
+}
+
+SlotValues starting_slots(const ParameterLayout& layout, const TrainSettings& settings) {
+  SlotValues slots;
+  if (!settings.optimizer_file) {
+    if (settings.optimizer == op::Optimizer::adagrad && settings.formulas == op::Formulas::keras)
+      slots[op::Slot::square].assign(layout.trained().size(), 0.1F);
+    return slots;
+  }
+  NamedArrays given = read_safetensors(settings.optimizer_path).arrays;
+  for (const op::Slot slot : optimization_of(settings).slots()) {
+    const char* suffix = slot_suffix(slot, settings.optimizer);
+    slots[slot].resize(slot == op::Slot::average ? layout.size() : layout.trained().size());
+    NamedArrays arrays = layout.to_arrays(slots[slot], suffix);
+    for (auto& [name, array] : arrays) {
+      if (given.contains(name)) array = std::move(given[name]);
+    }
+    layout.from_arrays(arrays, "the optimiser's state", slots[slot], suffix);
+  }
+  return slots;
+}
+
+void check_optimizer_file(const Snapshot& before, const TrainSettings& settings,
+                          const std::string& folder) {
+  if (!settings.optimizer_file) return;
+  const std::string& was = before.provenance.optimizer_digest;
+  const std::string is = settings.optimizer_file->digest(before.progress);
+  if (was == is) return;
+  const bool has_same_groups = was.starts_with(is.substr(0, is.find(' ')));
+  refuse(
+      "{} holds a run {}. Restore that to continue it, choose another --out, or discard it with "
+      "--overwrite.",
+      folder,
+      has_same_groups
+          ? fmt::format("whose schedule gave other rates in its first {}",
+                        counted(before.progress.step, "step"))
+          : "whose optimiser had other groups, other settings or another state to start from");
 }
 
 void pass_over_what_is_settled(TrainSettings& was, TrainSettings& is) {
   was.reading.accepted = is.reading.accepted;
   was.script_scores = is.script_scores;
   was.task.keeps_head = is.task.keeps_head;
+  // These count by their contents.
+  if (!was.optimizer_path.empty() && !is.optimizer_path.empty())
+    was.optimizer_path = is.optimizer_path;
   // Python used to name the loss that keeps the head.
   if (was.edition == Edition::first && is.task.keeps_head && !is.task.loss)
     is.task.loss = was.task.loss;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exchange/optimization.hpp"
 #include "formats/snapshot.hpp"
 #include "graph/parameter_layout.hpp"
 #include "run/settings.hpp"
@@ -10,14 +11,21 @@ namespace covey {
 /// The numbers that training changes, as flat vectors in the order of a ParameterLayout.
 struct FlatState {
   std::vector<float> parameters;
-  std::vector<std::vector<float>> slots;  ///< the optimiser's; none stands for zeros
+  SlotValues slots;
 };
 
-/// `heading` has the parts that stay the same throughout a run.
+/// `heading` has the parts that stay the same throughout a run. If the state has an average, that
+/// is the snapshot's weights, and the weights that are trained lie with the optimiser's state.
 Snapshot to_snapshot(Snapshot heading, const ParameterLayout& layout, const Progress& progress,
                      FlatState state);
-FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout);
+FlatState from_snapshot(const Snapshot& snapshot, const ParameterLayout& layout,
+                        const TrainSettings& settings);
+/// What the optimiser has before the first step.
+SlotValues starting_slots(const ParameterLayout& layout, const TrainSettings& settings);
 
+/// Refuses to go on from `before` with other groups, or other rates for the steps it has taken.
+void check_optimizer_file(const Snapshot& before, const TrainSettings& settings,
+                          const std::string& folder);
 /// Refuses, naming each option and both its values, unless the run described by `now` may go on
 /// from `before`. Files count by their contents, so they may move. Returns the epochs of `before`.
 Index check_continuation(const Snapshot& before, const Snapshot& now, const std::string& folder);

@@ -49,6 +49,7 @@ void add_training(WriteGuard& guard, const TrainSettings& settings) {
   if (!is_folder(settings.model)) guard.add_input(settings.model);
   add_data(guard, settings.data, settings.reading);
   guard.add_input(settings.val);
+  guard.add_input(settings.optimizer_path);
   add_run(guard, settings.init);
 }
 

@@ -13,6 +13,8 @@
 #include "data/name_lists.hpp"
 #include "formats/description.hpp"
 #include "run/model_of_run.hpp"
+#include "run/optimizer_file.hpp"
+#include "run/optimizer_settings.hpp"
 #include "run/run_folder.hpp"
 
 namespace covey {
@@ -23,12 +25,8 @@ namespace {
 
 constexpr Index kMostFolds = 1000;
 constexpr std::string_view kNoWeights = "none";
-constexpr std::array<std::string_view, 5> kScheduleNames{"constant", "cosine", "step", "poly",
-                                                         "plateau"};
 constexpr std::array<std::string_view, 2> kHoldoutNames{"random", "stratified"};
 constexpr std::array<std::string_view, 2> kBatchNormNames{"sync", "local"};
-constexpr std::array<std::string_view, 2> kFormulaNames{"pytorch", "keras"};
-constexpr std::array<std::string_view, 3> kClipScopeNames{"all", "tensor", "value"};
 
 Option monitor_option(std::optional<ScoreKind>& target) {
   return {"monitor",
@@ -51,22 +49,6 @@ Option holdout_key(TrainSettings& s) {
     return std::string(is_needed ? kHoldoutNames[s.splits_at_random ? 0 : 1] : "");
   };
   return {"holdout", "KIND", "", set, get, true};
-}
-
-void check_optimizer(const TrainSettings& s) {
-  const std::string_view name = name_of(s.optimizer, kOptimizerNames);
-  const bool is_sgd = s.optimizer == op::Optimizer::sgd,
-             is_rmsprop = s.optimizer == op::Optimizer::rmsprop;
-  if (s.momentum > 0 && !is_sgd && !is_rmsprop)
-    refuse("--momentum is for --optimizer sgd and rmsprop, not {}", name);
-  if (s.nesterov && !is_sgd) refuse("--nesterov is for --optimizer sgd, not {}", name);
-  if (s.nesterov && s.momentum == 0) refuse("--nesterov needs a --momentum above 0");
-  if (is_sgd && (s.eps || !s.betas.empty()))
-    refuse("--betas and --eps are not for --optimizer sgd");
-  if (!s.betas.empty() && s.betas.size() != (is_rmsprop ? 1 : 2)) {
-    refuse("--betas takes {} for {}",
-           is_rmsprop ? "one number, such as 0.99," : "two numbers, such as 0.9,0.999,", name);
-  }
 }
 
 void check_folds(const TrainSettings& s) {
@@ -93,6 +75,11 @@ Options noting_use(Options options, std::set<std::string>& given) {
 
 void adopt_defaults(TrainSettings& s, Conventions conventions) {
   auto& [ending, defaults, optimizer, needs] = conventions;
+  if (s.optimizer_file) {
+    optimizer.clear();
+    needs.erase("optimizer");
+    needs.erase("lr");
+  }
   for (const auto& [option, reason] : needs) {
     if (!s.given.contains(option))
       refuse("{} {}; give --{} to train it otherwise", s.model, reason, option);
@@ -109,10 +96,7 @@ void adopt_defaults(TrainSettings& s, Conventions conventions) {
 }
 
 void check_combination(const TrainSettings& s) {
-  check_optimizer(s);
   const TrainSettings usual;
-  if (s.plateau_epochs != usual.plateau_epochs && s.schedule != Schedule::plateau)
-    refuse("--plateau-epochs needs --schedule plateau");
   if (s.foreground != usual.foreground && s.patch.empty()) refuse("--foreground needs --patch");
   if (s.task.standardize && !(s.mean.empty() && s.deviation.empty())) {
     refuse("give --standardize, or --mean and --std, not both");
@@ -134,7 +118,7 @@ void check_combination(const TrainSettings& s) {
 
 Options options_of(TrainSettings& s) {
   constexpr Interval kFraction{0, 1};
-  const Options rest{
+  const Options batches{
       reals({"mean", "LIST", "Subtract this from each channel's scaled pixels"}, s.mean,
             {.least = -1e30}),
       reals({"std", "LIST", "Then divide them by this"}, s.deviation, {.least = 1e-30}),
@@ -144,25 +128,12 @@ Options options_of(TrainSettings& s) {
       whole({"batch-size", "N", "Samples in a step, on all ranks together"}, s.batch_size, 1,
             1 << 24),
       whole({"accumulate", "K", "Take each batch in K portions, to save memory"}, s.accumulate, 1),
-      choice("optimizer", "The optimiser", s.optimizer, kOptimizerNames),
-      real({"lr", "X", "Learning rate (default: 0.01 for SGD, else 0.001)"}, s.lr),
-      real({"momentum", "X", "Momentum of SGD and RMSprop"}, s.momentum, kFraction),
-      toggle("nesterov", "Nesterov momentum", s.nesterov),
-      reals({"betas", "LIST", "Decay of the running means (default: 0.9,0.999; 0.99 for RMSprop)"},
-            s.betas, kFraction),
-      real({"eps", "X", "Added to their root (default: 1e-8; 1e-6 for LAMB)"}, s.eps,
-           {.least = 1e-30}),
-      real({"weight-decay", "X", "Decay of conv and dense weights"}, s.weight_decay),
-      real({"clip-norm", "X", "Longest gradient allowed; 0 is off"}, s.clip_norm),
-      choice("clip-scope", "What that limits", s.clip_scope, kClipScopeNames),
-      choice("formulas", "Whose optimisers to follow; a Keras model takes keras", s.formulas,
-             kFormulaNames),
+  };
+  const Options smoothing{
       real({"label-smoothing", "X", "Share of each target spread over all classes"},
            s.label_smoothing, kFraction),
-      choice("schedule", "How the rate falls", s.schedule, kScheduleNames),
-      whole({"plateau-epochs", "N", "Epochs without progress that plateau waits"}, s.plateau_epochs,
-            0),
-      whole({"warmup-steps", "N", "Steps over which the rate first rises"}, s.warmup_steps, 0),
+  };
+  const Options rest{
       option_of(s.augment),
       sides({"patch", "SIZE", "Train on random patches, such as 64 or 32x64x64"}, s.patch,
             kMaxLength),
@@ -201,7 +172,8 @@ Options options_of(TrainSettings& s) {
   };
   const Options model{
       text({"model", "M", "A built-in name, or a TOML, ONNX or Keras file"}, s.model)};
-  return noting_use(model + options_of(s.data, s.reading) + options_of(s.task) + rest +
+  return noting_use(model + options_of(s.data, s.reading) + options_of(s.task) + batches +
+                        optimizer_options(s) + smoothing + schedule_options(s) + rest +
                         options_of(s.exactness) +
                         s.reading.accepted.options_for(
                             {Risk::seen, Risk::test, Risk::fixed_targets, Risk::untrained}),
@@ -244,10 +216,12 @@ void complete(const Group& group, TrainSettings& s, const std::string& folder) {
     group.on_chief([&] { s.model_file = model_of_run(s.model, folder); });
     broadcast(group, s.model_file);
   }
+  if (!s.optimizer_path.empty() && !s.optimizer_file)
+    s.optimizer_file = OptimizerFile::read(group, s.optimizer_path);
   if (s.model_file.name == lowercase(s.model)) s.model = s.model_file.name;
   group.agree([&] {
     if (const auto conventions = conventions_of(s.model_file)) adopt_defaults(s, *conventions);
-    if (!s.lr) s.lr = s.optimizer == op::Optimizer::sgd ? 0.01 : 0.001;
+    complete_optimizer(s);
     if (s.exactness && !s.exactness.parts) s.exactness.parts = default_parts(s.batch_size);
     check_combination(s);
   });
@@ -256,22 +230,6 @@ void complete(const Group& group, TrainSettings& s, const std::string& folder) {
 std::optional<std::string> initial_weights_of(const TrainSettings& s) {
   if (s.init == kNoWeights || (s.init.empty() && !s.model_file.has_weights)) return std::nullopt;
   return s.init.empty() ? s.model : initial_weights_file(s.init);
-}
-
-op::UpdateRule update_rule(const TrainSettings& s) {
-  op::UpdateRule rule{s.optimizer, s.momentum, s.nesterov, s.weight_decay, s.clip_norm};
-  rule.formulas = s.formulas;
-  rule.clip_scope = s.clip_scope;
-  if (s.optimizer == op::Optimizer::lamb) {
-    rule.formulas = op::Formulas::pytorch;  // there is only one
-    rule.epsilon = 1e-6;
-  }
-  if (s.optimizer == op::Optimizer::rmsprop) rule.beta2 = rule.is_keras() ? 0.9 : 0.99;
-  if (rule.is_keras()) rule.epsilon = 1e-7;
-  if (s.betas.size() > 1) rule.beta1 = s.betas.front();
-  if (!s.betas.empty()) rule.beta2 = s.betas.back();
-  rule.epsilon = s.eps.value_or(rule.epsilon);
-  return rule;
 }
 
 // A requeued job runs its script again, --overwrite and all, and must continue nevertheless.
@@ -298,7 +256,7 @@ TrainSettings stored_settings(const Provenance& run) {
 std::string stored_form(TrainSettings s) {
   const auto builtins = builtin_models();
   if (std::ranges::find(builtins, s.model) == builtins.end()) s.model = absolute_path(s.model);
-  for (std::string* path : {&s.data, &s.val, &s.init}) {
+  for (std::string* path : {&s.data, &s.val, &s.init, &s.optimizer_path}) {
     if (!path->empty() && (path != &s.init || s.init != kNoWeights)) *path = absolute_path(*path);
   }
   for (std::string* list : {&s.reading.labels, &s.reading.sample_weights})

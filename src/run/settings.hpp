@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,9 +16,14 @@
 
 namespace covey {
 
-inline constexpr std::array<std::string_view, 5> kOptimizerNames{"sgd", "adam", "adamw", "rmsprop",
-                                                                 "lamb"};
+struct OptimizerFile;
 
+inline constexpr std::array<std::string_view, 8> kOptimizerNames{
+    "sgd", "adam", "adamw", "rmsprop", "lamb", "nadam", "adagrad", "adadelta"};
+
+/// Whether the moving average covers the statistics and is the model throughout, or is only the
+/// trained weights of the final model, as in Keras.
+enum class EmaScope : std::uint8_t { all, final };
 enum class Schedule : std::uint8_t { constant, cosine, step, poly, plateau };
 enum class BatchNormMode : std::uint8_t { sync, local };
 
@@ -63,6 +69,13 @@ struct TrainSettings {
   op::Formulas formulas = op::Formulas::pytorch;
   op::ClipScope clip_scope = op::ClipScope::all;
   Exactness exactness;
+  bool amsgrad = false, centered = false, decays_all = false;
+  std::vector<double> milestones;  ///< in epochs
+  std::optional<Index> step_size;  ///< likewise
+  std::optional<double> gamma, min_lr;
+  std::optional<double> ema;
+  std::optional<EmaScope> ema_scope;
+  std::string optimizer_path;
   Index val_every = 1;
   std::optional<Index> val_batch_size;
   bool restore_best = false;
@@ -70,12 +83,15 @@ struct TrainSettings {
   std::vector<std::string> script_scores;  ///< the names of those that the script computes
 
   // These are no options, and are not stored.
-  std::set<std::string> given;  ///< the options that were set
-  ModelFile model_file;         ///< what `model` names; `complete` reads it
+  std::set<std::string> given;                          ///< the options that were set
+  ModelFile model_file;                                 ///< what `model` names; `complete` reads it
+  std::shared_ptr<const OptimizerFile> optimizer_file;  ///< likewise for `optimizer_path`
   Edition edition = Edition::second;
   bool is_ranked = false;  ///< against other runs, by its validation scores
 
   ScoreKind monitored() const { return monitor.value_or(kLoss); }
+  /// Whether the moving average of the weights is what is validated.
+  bool validates_average() const { return ema && ema_scope != EmaScope::final; }
   /// Whether the validation scores change how it goes on.
   bool is_steered() const {
     return patience || schedule == Schedule::plateau || restore_best || steered;
@@ -107,8 +123,6 @@ void complete(const Group& group, TrainSettings& settings, const std::string& fo
 
 /// The file of the weights that a new run starts from. Nothing if they are to be drawn.
 std::optional<std::string> initial_weights_of(const TrainSettings& settings);
-
-op::UpdateRule update_rule(const TrainSettings& settings);
 
 /// What to tell the user after an early stop.
 std::string how_to_continue(const LaunchSettings& launch);

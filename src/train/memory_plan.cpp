@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "exchange/updater.hpp"
 #include "objective/joint_loss.hpp"
+#include "run/optimizer_settings.hpp"
 
 namespace covey {
 namespace {
@@ -20,7 +21,7 @@ class Needs {
         const std::optional<Parts>& parts)
       : device_(device),
         problem_(problem),
-        rule_(update_rule(settings)),
+        slots_(std::ssize(optimization_of(settings).slots())),
         batch_(batch),
         parts_(parts),
         sharers_(device.exchange == ExchangeKind::shared
@@ -45,8 +46,8 @@ class Needs {
 
   double bytes(Index portions, const MemoryPlan& plan) const {
     const Index trained = problem_.layout.trained().size();
-    const Index state = rule_.slots() * trained;
-    const Index numbers = Updater::numbers_kept(problem_.layout, rule_, portions > 1) -
+    const Index state = slots_ * trained;
+    const Index numbers = Updater::numbers_kept(problem_.layout, slots_, portions > 1) -
                           (trained - trained / sharers_) - (state - state / shards_) +
                           (parts_ ? trained : 0);
     return static_cast<double>(plan.scratch_bytes +
@@ -89,7 +90,7 @@ class Needs {
 
   const Device& device_;
   const Problem& problem_;
-  op::UpdateRule rule_;
+  Index slots_;
   Index batch_;
   const std::optional<Parts>& parts_;
   Index sharers_;  ///< of one copy of the weights

@@ -28,7 +28,9 @@ TrainSettings for_one_gradient(TrainSettings s, const Problem& problem) {
   s.augment = {};
   s.exactness = {};
   s.optimizer = op::Optimizer::sgd;
-  s.nesterov = false;
+  s.nesterov = s.amsgrad = s.centered = false;
+  s.optimizer_file.reset();
+  s.ema.reset();
   s.momentum = s.weight_decay = s.clip_norm = 0;
   return s;
 }

@@ -5,9 +5,9 @@
 
 namespace covey {
 
-/// The learning rate for a step, counted from 0, of a run with `total` steps.
-double learning_rate(const TrainSettings& settings, Index step, Index total,
-                     const Plateau& plateau = {});
+/// The learning rates for a step, counted from 0: one for each group of parameters.
+std::vector<double> learning_rates(const TrainSettings& settings, Index step, Index steps_per_epoch,
+                                   const Plateau& plateau = {});
 
 /// Takes the score that an epoch is judged by, as PyTorch's ReduceLROnPlateau does.
 void note_epoch(const TrainSettings& settings, double score, Plateau& plateau);

@@ -4,6 +4,7 @@
 
 #include "base/exact_sum.hpp"
 #include "kernels/transfer.hpp"
+#include "run/optimizer_settings.hpp"
 
 namespace covey {
 
@@ -18,15 +19,17 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       parts_(settings.exactness.parts_of(settings.batch_size, device.group)),
       capacity_(my_share(portion_of(stream.batch(0), 0)).size()),
       plan_(plan_to_fit(device, problem, stream, settings, parts_)),
-      updater_(device, problem.layout, update_rule(settings), settings.accumulate > 1, parts_),
       fixed_(backend_.allocate(problem.layout.fixed().size(), backend_.traits().parameters)),
+      updater_(device, problem.layout, optimization_of(settings), settings.accumulate > 1, parts_,
+               statistics()),
+      pacer_(updater_.optimization(), settings.optimizer_file.get(), stream.steps_per_epoch()),
       scores_(backend_.allocate(loss_.sums_of(capacity_), Type::f64)),
       loss_states_(backend_.allocate(loss_.count() * sizeof(op::StepState), Type::u8)),
       network_{problem.graph, problem.layout, updater_.exchange().weights(), fixed_.tensor(),
                updater_.exchange().gradients()},
       feeder_(backend_, fields_of(problem.train, problem.graph, /*with_targets=*/true),
               {capacity_, plan_.scratch_bytes, settings.augment.mixup}),
-      step_state_outbox_(backend_, sizeof(op::StepState), Type::u8),
+      paces_outbox_(backend_, updater_.paces().size, Type::u8),
       loss_states_outbox_(backend_, loss_states_.tensor().size, Type::u8),
       scores_inbox_(backend_, loss_.sums_of(capacity_ * settings.accumulate), Type::f64) {
   loss_.take_targets_from(feeder_);
@@ -70,11 +73,14 @@ void Stepper::compile() {
   executable_ = Executable(device_, variants);
 }
 
-void Stepper::load(const FlatState& state) {
-  const std::span<const float> parameters = state.parameters;
+void Stepper::assign(std::span<const float> parameters) {
   updater_.exchange().assign_weights(parameters.first(network_.weights.size));
   upload(backend_, parameters.last(network_.fixed.size), network_.fixed);
-  updater_.optimizer_state().load(state.slots);
+}
+
+void Stepper::load(const FlatState& state) {
+  assign(state.parameters);
+  updater_.load(state.slots);
 }
 
 std::vector<float> Stepper::parameters() const {
@@ -85,27 +91,40 @@ std::vector<float> Stepper::parameters() const {
 }
 
 FlatState Stepper::state() const {
-  return {
-      device_.group.is_chief() ? parameters() : std::vector<float>(),
-      updater_.optimizer_state().whole(network_.weights.size, updater_.exchange().is_sharded())};
+  FlatState state{device_.group.is_chief() ? parameters() : std::vector<float>()};
+  for (const op::Slot slot : updater_.optimization().slots())
+    state.slots[slot] = updater_.whole(slot, state.parameters);
+  return state;
+}
+
+Tensor Stepper::statistics() const {
+  const Index size = fixed_.tensor().size;
+  return fixed_.tensor().slice({size - problem_.layout.statistics().size(), size});
 }
 
 void Stepper::share_statistics() {
   if (settings_.batch_norm == BatchNormMode::sync) return;
-  const Index size = network_.fixed.size;
-  const Tensor statistics =
-      network_.fixed.slice({size - network_.layout.statistics().size(), size});
-  std::vector<double> values = download<double>(backend_, statistics);
+  std::vector<double> values = download<double>(backend_, statistics());
   device_.group.broadcast(values);
-  upload<double>(backend_, values, statistics);
+  upload<double>(backend_, values, statistics());
 }
 
-void Stepper::send_states(Index step, double rate) {
-  const op::UpdateRule rule = update_rule(settings_);
-  step_state_outbox_.send(updater_.step_state(), [&](const Tensor& staged) {
-    *staged.data<op::StepState>() = {.rate = rate,
-                                     .first_correction = 1 - std::pow(rule.beta1, step + 1),
-                                     .second_correction = 1 - std::pow(rule.beta2, step + 1)};
+void Stepper::with_validated_weights(const std::function<void()>& work) {
+  share_statistics();
+  if (!settings_.validates_average()) return work();
+  const std::vector<float> trained = parameters();
+  std::vector<float> average = updater_.whole(op::Slot::average, trained);
+  device_.group.broadcast(average);
+  assign(std::exchange(average, {}));
+  work();
+  assign(trained);
+}
+
+void Stepper::send_states(Index step, const std::vector<double>& rates) {
+  paces_outbox_.send(updater_.paces(), [&](const Tensor& staged) {
+    const std::vector<UpdateGroup>& groups = updater_.optimization().groups;
+    for (std::size_t i = 0; i < groups.size(); ++i)
+      staged.data<op::Pace>()[i] = pacer_.pace(step, i, rates.at(groups[i].column));
   });
 
   const Range batch = stream_.batch(step);
@@ -132,8 +151,13 @@ void Stepper::read_ahead(Index step, Index portion) {
 }
 
 void Stepper::queue(Index step, double rate, Timeline* timeline) {
+  const Index groups = settings_.optimizer_file ? settings_.optimizer_file->columns() : 1;
+  queue(step, std::vector(groups, rate), timeline);
+}
+
+void Stepper::queue(Index step, const std::vector<double>& rates, Timeline* timeline) {
   const Range batch = stream_.batch(step);
-  send_states(step, rate);
+  send_states(step, rates);
 
   for (Index i = 0; i < portions_in(batch); ++i) {
     const Range portion = portion_of(batch, i);

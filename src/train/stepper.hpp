@@ -8,6 +8,7 @@
 #include "run/continuation.hpp"
 #include "runtime/feeder.hpp"
 #include "train/memory_plan.hpp"
+#include "train/pacer.hpp"
 
 namespace covey {
 
@@ -32,11 +33,14 @@ class Stepper {
   std::vector<float> parameters() const;
   /// Those and the optimiser's state, on the chief. Collective.
   FlatState state() const;
-  /// Gives all ranks the chief's running statistics, which differ under --batch-norm local.
-  /// Collective.
-  void share_statistics();
+  /// Does `work` while the network has the weights that are validated: the moving average if that
+  /// is the model, and the chief's statistics. Collective.
+  void with_validated_weights(const std::function<void()>& work);
 
-  /// Queues a step, counted from 0. At most two may be queued and not yet collected.
+  /// Queues a step, counted from 0, with a rate for each group of parameters. At most two may be
+  /// queued and not yet collected.
+  void queue(Index step, const std::vector<double>& rates, Timeline* timeline = nullptr);
+  /// The same with one rate for all.
   void queue(Index step, double rate, Timeline* timeline = nullptr);
   /// Waits for the oldest queued step, and returns this rank's share of its scores. An exact run
   /// has a row for each part, of which those of other ranks are zero.
@@ -51,7 +55,11 @@ class Stepper {
   Range portion_of(Range batch, Index i) const { return batch.part(i, settings_.accumulate); }
   Range my_share(Range samples) const;
   /// For the update, and for each of the losses.
-  void send_states(Index step, double rate);
+  void send_states(Index step, const std::vector<double>& rates);
+  Tensor statistics() const;
+  /// Gives all ranks the chief's running statistics, which differ under --batch-norm local.
+  void share_statistics();
+  void assign(std::span<const float> parameters);
   Batch batch_of(Index portion_size) const;
   void compile();
   /// Has the feeder expect the portions after this one.
@@ -67,12 +75,14 @@ class Stepper {
   Index capacity_;
   MemoryPlan plan_;
 
+  Buffer fixed_;
   Updater updater_;
-  Buffer fixed_, scores_, loss_states_;
+  Pacer pacer_;
+  Buffer scores_, loss_states_;
   Network network_;
   Feeder feeder_;
   std::pair<Index, Index> expected_;  ///< the last step and portion that it was told of
-  Outbox step_state_outbox_, loss_states_outbox_;
+  Outbox paces_outbox_, loss_states_outbox_;
   Inbox scores_inbox_;
   std::queue<Range> queued_;  ///< the batches whose scores are on their way
   std::map<PortionKind, std::size_t> variants_;

@@ -36,13 +36,17 @@ class Loop {
         checkpointer_(checkpointer),
         observers_(observers),
         stream_(stream_of(problem, run.settings)),
-        total_steps_(stream_.steps_per_epoch() * run.settings.epochs),
+
         stepper_(device, problem, stream_, run.settings),
         trace_(group_, run.trace),
         progress_(start.progress),
         has_best_(group_.broadcast_value(checkpointer.provenance().has_best())),
         lacks_shared_memory_(device.exchange == ExchangeKind::shared &&
                              stepper_.exchange() == ExchangeKind::sharded) {
+    if (const auto& file = run.settings.optimizer_file)
+      group_.agree([&] {
+        file->require_fit(problem.layout, run.settings.epochs, stream_.steps_per_epoch());
+      });
     stepper_.load(start.state);
     const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness),
                                run.settings.batch_size};
@@ -96,8 +100,10 @@ class Loop {
   bool finished() const { return is_finished(progress_, run_.settings); }
   Index epoch_end() const { return (progress_.epoch + 1) * stream_.steps_per_epoch(); }
   bool at_epoch_end() const { return progress_.step == epoch_end(); }
-  double rate(Index step) const {
-    return learning_rate(run_.settings, step, total_steps_, progress_.plateau);
+  /// One for each group of parameters.
+  std::vector<double> rates(Index step) const {
+    if (!progress_.set_rates.empty()) return progress_.set_rates;
+    return learning_rates(run_.settings, step, stream_.steps_per_epoch(), progress_.plateau);
   }
 
   bool must_pause_at(Index step) const {
@@ -112,7 +118,7 @@ class Loop {
     Index queued = progress_.step;
     const auto queue = [&] {
       enter_phase(Phase::training, queued + 1);
-      stepper_.queue(queued, rate(queued), trace_.while_wanted());
+      stepper_.queue(queued, rates(queued), trace_.while_wanted());
       ++queued;
     };
     step_clock_.lap();
@@ -140,13 +146,12 @@ class Loop {
     progress_.current += tally;
     progress_.seconds += step_clock_.lap();
     ++progress_.step;
-    tell(&Observer::stepped, progress_, Observer::Step{tally, rate(progress_.step - 1)});
+    tell(&Observer::stepped, progress_, Observer::Step{tally, rates(progress_.step - 1).front()});
   }
 
   /// False if a request to stop cut it short.
   bool validate() {
     enter_phase(Phase::evaluating, progress_.step);
-    stepper_.share_statistics();
     if (guide_) {
       const std::optional<Evaluation> guidance = guide_->try_to_score(stop_requested);
       if (!guidance) return false;
@@ -162,7 +167,9 @@ class Loop {
 
   /// False means stop.
   bool end_epoch(RunFolder::Targets& targets) {
-    if (evaluator_ && !validate()) return false;
+    bool is_scored = true;
+    if (evaluator_) stepper_.with_validated_weights([&] { is_scored = validate(); });
+    if (!is_scored) return false;
     const ScoreKind monitored = run_.settings.monitored();
     const double score = progress_.guide_score.value_or(
         has_best_ ? std::as_const(progress_.validation)[monitored] : progress_.current.loss());
@@ -191,7 +198,7 @@ class Loop {
   FlatState finite_state() const {
     FlatState state = stepper_.state();
     const bool is_finite =
-        all_finite(state.parameters) && std::ranges::all_of(state.slots, all_finite);
+        all_finite(state.parameters) && std::ranges::all_of(state.slots.all, all_finite);
     if (!group_.broadcast_value(is_finite)) diverged("the weights", progress_.step);
     return state;
   }
@@ -201,7 +208,7 @@ class Loop {
   Checkpointer& checkpointer_;
   const std::vector<Observer*>& observers_;
   SampleStream stream_;
-  Index total_steps_;
+
   Stepper stepper_;
   std::optional<Evaluator> evaluator_, guide_;
   Trace trace_;

@@ -392,31 +392,45 @@ COVEY_OPERATION(Penalize, 12, [](Trial& t) {
                       t.parameters(size)};
 })
 
-COVEY_OPERATION(Update, 200, [](Trial& t) {
+COVEY_OPERATION(Update, 300, [](Trial& t) {
   const Index size = some_size(t);
-  op::UpdateRule rule{op::Optimizer(t.between(0, 4)), t.coin() ? 0.9 : 0, t.coin(),
+  op::UpdateRule rule{op::Optimizer(t.between(0, 7)), t.coin() ? 0.9 : 0, t.coin(),
                       t.coin() ? 0.1 : 0, t.coin() ? 1.0 : 0};
-  if (t.coin()) std::tie(rule.beta1, rule.beta2, rule.epsilon) = std::tuple(0.7, 0.9, 0.01);
+  if (t.coin()) std::tie(rule.beta2, rule.epsilon) = std::pair(0.9, 0.01);
   rule.formulas = op::Formulas(t.between(0, 1));
   rule.clip_scope = op::ClipScope(t.between(0, 2));
+  rule.amsgrad = rule.optimizer == op::Optimizer::adam && t.coin();
+  rule.centered = rule.optimizer == op::Optimizer::rmsprop && t.coin();
+  rule.maximizes = t.coin();
+  rule.decouples = t.coin();
   // Where decay cancels a gradient, a mean square of zero would leave rounding divided by epsilon.
-  const double least_square = rule.weight_decay > 0 ? 1.0 / 64 : 0;
+  // A centred one must also stay above the squared mean.
+  const double least_square = rule.centered ? 8 : rule.weight_decay > 0 ? 1.0 / 64 : 0;
+  const auto slot = [&](op::Slot which, double least) {
+    return rule.keeps(which) ? t.parameters(size, least) : Tensor{};
+  };
   return op::Update{
       rule,
-      t.records<op::StepState>({{0.5, 1, 0.19, 0.002}}),
+      t.records<op::Pace>({{0.5, 0.8 * rule.momentum, 0.19, 0.002, rule.nesterov ? 1 : 0.7, 0.4}}),
       rule.clip_norm > 0 ? t.noise(1, Type::f64, 0.25) : Tensor{},
       t.parameters(size),
       t.parameters(size),
-      rule.slots() > 0
-          ? t.parameters(size, rule.optimizer == op::Optimizer::rmsprop ? least_square : -1)
-          : Tensor{},
-      rule.slots() > 1 ? t.parameters(size, least_square) : Tensor{}};
+      slot(op::Slot::momentum, -1),
+      slot(op::Slot::square, least_square),
+      slot(op::Slot::extra, 0)};
+})
+
+COVEY_OPERATION(AverageWeights, 8, [](Trial& t) {
+  const Index size = some_size(t);
+  return op::AverageWeights{
+      t.records<op::Pace>({{.average_share = 0.3, .takes_average = t.coin()}}), t.parameters(size),
+      t.parameters(size)};
 })
 
 COVEY_OPERATION(TrustedStep, 12, [](Trial& t) {
   const Index size = some_size(t);
   const auto norm = [&] { return static_cast<double>(t.between(0, 3)); };
-  return op::TrustedStep{t.records<op::StepState>({{.rate = 0.5}}),
+  return op::TrustedStep{t.records<op::Pace>({{.rate = 0.5}}),
                          t.numbers({norm(), norm()}, Type::f64), t.parameters(size),
                          t.parameters(size)};
 })
@@ -428,7 +442,7 @@ TEST_P(BackendSuite, TrustedStepGoesByTheRatioOfTheNormsOrElseByOne) {
   const std::pair<std::vector<double>, double> cases[] = {{{36, 4}, 7}, {{0, 4}, 9}, {{36, 0}, 9}};
   for (const auto& [squared_norms, expected] : cases) {
     const Tensor weight = t.numbers({10}, type);
-    t.prepare(op::TrustedStep{t.records<op::StepState>({{.rate = 0.5}}),
+    t.prepare(op::TrustedStep{t.records<op::Pace>({{.rate = 0.5}}),
                               t.numbers(squared_norms, Type::f64), t.numbers({2}, type), weight});
     EXPECT_EQ(download<double>(*backend, weight)[0], expected);
   }

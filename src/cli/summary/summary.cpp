@@ -8,6 +8,7 @@
 #include "exchange/updater.hpp"
 #include "objective/joint_loss.hpp"
 #include "objective/objective.hpp"
+#include "run/optimizer_settings.hpp"
 
 namespace covey {
 
@@ -43,7 +44,9 @@ Summary summarize(const Graph& graph, const Outputs& outputs, const TrainSetting
                                                    {.samples = samples, .training = true}, loss, {})
                                       .arena_bytes;
   const std::size_t state =
-      Updater::numbers_kept(layout, update_rule(settings), settings.accumulate > 1) * sizeof(float);
+      Updater::numbers_kept(layout, std::ssize(optimization_of(settings).slots()),
+                            settings.accumulate > 1) *
+      sizeof(float);
   return {
       fmt::format("{}\n\nTraining takes {} for weights, gradients and the optimiser on each rank,\n"
                   "and {} for the activations of {}, divided among the ranks.",

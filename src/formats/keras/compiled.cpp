@@ -28,6 +28,9 @@ constexpr std::array<std::string_view, 6> kLossFunctions{
     "binary_crossentropy",      "mean_squared_error",
     "mean_absolute_error",      "huber"};
 
+constexpr std::array<std::string_view, 7> kOptimizers{"sgd",   "adam",    "adamw",   "rmsprop",
+                                                      "nadam", "adagrad", "adadelta"};
+
 /// Keras has often rounded it to float32 already, and 0.001 reads better than what that became.
 std::string spelled(const Config& number) {
   return fmt::format("{}", static_cast<float>(number.number()));
@@ -150,6 +153,13 @@ void read_settings(const Config& config, Conventions::Defaults& defaults) {
   }
   if (config.has("beta_1"))
     defaults["betas"] = spelled(config["beta_1"]) + ',' + spelled(config["beta_2"]);
+  for (const char* key : {"amsgrad", "centered"}) {
+    if (config[key].is_set()) defaults[key] = "true";
+  }
+  if (config["use_ema"].is_set()) {
+    defaults["ema"] = spelled(config["ema_momentum"]);
+    defaults["ema-scope"] = "final";
+  }
   if (config["nesterov"].is_set() && config["momentum"].is_set()) defaults["nesterov"] = "true";
   for (const auto& [key, scope] :
        {std::pair{"clipvalue", "value"}, {"global_clipnorm", "all"}, {"clipnorm", "tensor"}}) {
@@ -166,13 +176,16 @@ void read_optimizer(const Config& given, Conventions& conventions) {
   if (choice.name.starts_with("Custom>") && choice.config.has("jit_compile"))
     choice.name.erase(0, choice.name.find('>') + 1);  // as Keras 2 calls its own
   const std::string name = choice.plain_name();
-  if (name != "sgd" && name != "adam" && name != "adamw" && name != "rmsprop") {
+  if (std::ranges::count(kOptimizers, name) == 0) {
     conventions.needs["optimizer"] =
         fmt::format("was compiled with the optimiser {}, which Covey lacks", choice.text());
     return;
   }
-  for (const char* key : {"amsgrad", "centered", "use_ema", "gradient_accumulation_steps"}) {
-    if (!choice.config[key].is_set()) continue;
+  const bool starts_otherwise =
+      static_cast<float>(choice.config["initial_accumulator_value"].number(0.1)) != 0.1F;
+  for (const std::string key :
+       {"ema_overwrite_frequency", "gradient_accumulation_steps", "initial_accumulator_value"}) {
+    if (key.starts_with("initial") ? !starts_otherwise : !choice.config[key].is_set()) continue;
     conventions.needs["optimizer"] =
         fmt::format("was compiled with {} and {}, which Covey lacks", choice.name, key);
   }
