@@ -55,7 +55,7 @@ const SampleSet& samples_for(const Model& model, const Data& data, Wanted needed
         !std::ranges::equal(is.inputs, Access::state(data).samples.inputs, takes)) {
       refuse("this covey::Data was loaded for a model with other images or classes");
     }
-    if (needed != Wanted::inputs && Access::state(data).samples.labelled().empty())
+    if (needed != Wanted::inputs && !is.outputs.can_score(Access::state(data).samples))
       refuse("this covey::Data has no targets, so it serves only to predict");
   });
   return Access::state(data).samples;
@@ -66,7 +66,9 @@ Evaluator evaluator_of(const Model& model, const Data& data, const std::string& 
   const auto& [device, trained] = Access::state(model);
   Inference wanted;
   set_options(device.group, function, options, only(options_of(wanted), {"batch-size"}));
-  return trained.evaluator(samples_for(model, data, needed), wanted.batch_size);
+  const SampleSet& samples = samples_for(model, data, needed);
+  return needed == Wanted::inputs ? trained.predictor(samples, wanted.batch_size)
+                                  : trained.evaluator(samples, wanted.batch_size);
 }
 
 /// The place of the one that the option `output` names, which is taken out of the options.
@@ -116,7 +118,7 @@ Scores Model::evaluate(const Data& data, const Options& options) const {
 
 std::vector<double> Model::predict(const Data& data, const Options& options) const {
   return serve(Phase::evaluating, [&] {
-    const std::vector<Outputs::Trained> outputs = state_->trained.outputs().trained();
+    const std::vector<Outputs::Trained> outputs = state_->trained.predicted().trained();
     Options rest = options;
     std::size_t which = 0;
     state_->device.group.agree([&] { which = take_output(outputs, rest); });
@@ -207,7 +209,10 @@ Hessian::Hessian(const Model& model, const Data& data, const Options& options)
     state_->product.emplace(
         device, trained.network(), trained.outputs(),
         samples_for(model, data, Wanted::inputs_and_targets),
-        HessianProduct::Scope{wanted.layers, wanted.batch_size, trained.exactness()});
+        HessianProduct::Scope{
+            wanted.layers,
+            wanted.batch_size.value_or(trained.usual_batch(HessianSettings::kUsualBatch)),
+            trained.exactness()});
   });
 }
 

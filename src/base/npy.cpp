@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/index.hpp"
@@ -10,36 +11,64 @@
 namespace covey {
 namespace {
 
-/// `type` is NumPy's code for T, in this machine's byte order.
-template <class T>
-std::string encode(std::string_view type, const std::vector<std::size_t>& dims,
-                   const std::vector<T>& values) {
-  constexpr Index kPrefixBytes = 10, kAlignment = 64;
-  std::string header = fmt::format("{{'descr': '={}', 'fortran_order': False, 'shape': ({},)}}",
-                                   type, fmt::join(dims, ", "));
-  const Index length = round_up(kPrefixBytes + std::ssize(header) + 1, kAlignment) - kPrefixBytes;
+/// Version 3 has a longer count of the header's bytes, and names in UTF-8.
+std::string header_of(const std::string& type, std::span<const std::size_t> dims, int version) {
+  constexpr Index kAlignment = 64;
+  const Index count_bytes = version == 1 ? 2 : 4, prefix_bytes = 8 + count_bytes;
+  std::string header = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({},)}}", type,
+                                   fmt::join(dims, ", "));
+  const Index length = round_up(prefix_bytes + std::ssize(header) + 1, kAlignment) - prefix_bytes;
   header.resize(length - 1, ' ');
-  std::string bytes = fmt::format("\x93NUMPY\1{}{}{}{}\n", '\0', static_cast<char>(length % 256),
-                                  static_cast<char>(length / 256), header);
-  return bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+  std::string prefix = fmt::format("\x93NUMPY{}{}", static_cast<char>(version), '\0');
+  for (Index i = 0; i < count_bytes; ++i) prefix += static_cast<char>(length >> (8 * i));
+  return prefix + header + '\n';
 }
 
 template <class T>
-std::string encode_as(std::string_view type, const Mask& mask) {
+std::string bytes_of(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+template <class T>
+std::string labels_of(const Mask& mask) {
   std::vector<T> values(mask.places.values.size());
   std::ranges::transform(mask.places.values, values.begin(), [&](float place) {
     return static_cast<T>(mask.labels[static_cast<std::size_t>(place)]);
   });
-  return encode(type, mask.places.dims, values);
+  return bytes_of(values);
 }
 
 }  // namespace
 
-std::string encode_npy(const Array& array) { return encode("f4", array.dims, array.values); }
+NumpyArray::NumpyArray(const Array& array)
+    : type("f4"), dims(array.dims), bytes(bytes_of(array.values)) {}
 
-std::string encode_npy(const Mask& mask) {
+NumpyArray::NumpyArray(const Mask& mask) : dims(mask.places.dims) {
   const bool fits_a_byte = std::ranges::all_of(mask.labels, std::in_range<std::uint8_t, Index>);
-  return fits_a_byte ? encode_as<std::uint8_t>("u1", mask) : encode_as<std::int64_t>("i8", mask);
+  type = fits_a_byte ? "u1" : "i8";
+  bytes = fits_a_byte ? labels_of<std::uint8_t>(mask) : labels_of<std::int64_t>(mask);
+}
+
+std::string encode_npy(const NumpyArray& array) {
+  return header_of(fmt::format("'={}'", array.type), array.dims, 1) + array.bytes;
+}
+
+std::string encode_npy(const std::vector<NumpyArray>& arrays,
+                       const std::vector<std::string>& names) {
+  std::string fields;
+  for (std::size_t i = 0; const NumpyArray& array : arrays) {
+    fields += fmt::format("({:?}, '={}', [{}]), ", names[i++], array.type,
+                          fmt::join(std::span(array.dims).subspan(1), ", "));
+  }
+  const std::size_t count = arrays.front().dims.front();
+  std::string file = header_of('[' + fields + ']', {&count, 1}, 3);
+  for (std::size_t row = 0; row < count; ++row) {
+    for (const NumpyArray& array : arrays) {
+      const std::size_t each = array.bytes.size() / count;
+      file.append(array.bytes, row * each, each);
+    }
+  }
+  return file;
 }
 
 }  // namespace covey

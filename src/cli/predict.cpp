@@ -95,9 +95,10 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
     Inference use = arguments;
     use.run = run;
     const Description& is = models.emplace_back(device, use, Wanted::inputs, log).description();
+    const Outputs predicted = models.back().predicted();
     const Description& first = models.front().description();
     device.group.on_chief([&] {
-      check_out(arguments, is.outputs);
+      check_out(arguments, predicted);
       if (is.reads_as(first) && is.inputs_text() == first.inputs_text()) return;
       refuse("{} was trained on other data than {}, so they cannot be averaged", run,
              arguments.runs.front());
@@ -155,7 +156,7 @@ std::vector<Predictions> predict(const PredictArguments& arguments,
   std::vector<Evaluator> evaluators;
   evaluators.reserve(models.size());
   for (const TrainedModel& each : models)
-    evaluators.push_back(each.evaluator(data, arguments.batch_size));
+    evaluators.push_back(each.predictor(data, arguments.batch_size));
   std::vector<Predictions> all;
   for (Array& values : Evaluator::joint_predictions(evaluators))
     all.push_back({.values = std::move(values), .rows = data.subset});
@@ -212,17 +213,19 @@ void predict_masks(const PredictArguments& arguments, Invocation& call) {
         fmt::format("{} has no image files to write masks for; give an --out that ends in .h5",
                     arguments.data.path));
   }
-  write_mask_files(world, *images,
-                   {arguments.out, models, arguments.data,
-                    divide_up(arguments.batch_size, world.size()), arguments.guard},
-                   call.log());
+  write_mask_files(
+      world, *images,
+      {arguments.out, models, arguments.data,
+       divide_up(arguments.batch_size.value_or(models.front().usual_batch()), world.size()),
+       arguments.guard},
+      call.log());
   conclude(call, arguments.out, "mask", images->size(), images->skipped);
 }
 
 void predict_all(const PredictArguments& arguments, Invocation& call) {
   const Device device = open_device(call.world(), arguments.device, call.log());
   const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
-  const Outputs& outputs = models.front().outputs();
+  const Outputs outputs = models.front().predicted();
   const auto [data, skipped] = load(arguments, models.front(), call);
   call.world().on_chief([&, &sources = data.lead().sources] { claim_file(arguments, sources); });
   const std::vector<Predictions> predictions = predict(arguments, models, data);

@@ -115,6 +115,7 @@ Review take_note(const DataFile& file, const std::string& split, Dataset& lead) 
 FieldFiles::FieldFiles(const Group& group, const std::string& path, const ReadOptions& options,
                        const std::vector<Input>& inputs, std::vector<std::string> outputs)
     : group_(group), output_names_(std::move(outputs)) {
+  if (output_names_.empty()) output_names_ = {"output"};  // whose labels are never read
   const Pairing pairing(options, inputs, output_names_);
   const auto open = [&](std::size_t input, std::size_t output) {
     return std::make_shared<DataFile>(group, path, pairing.options(input, output),
@@ -162,6 +163,8 @@ void FieldFiles::open_weights(const std::string& path, ReadOptions options,
 }
 
 const DataFile& FieldFiles::labelled(std::size_t output, const std::string& split) const {
+  if (!outputs_[output])
+    throw AgreedError(Status::usage, "--labels must name an array for " + output_names_[output]);
   const DataFile& file = *outputs_[output];
   if (outputs_.size() == 1 || file.has_targets(split)) return file;
   throw AgreedError(Status::usage,

@@ -19,7 +19,8 @@ class FieldFiles {
     std::optional<Resize> resize;
   };
 
-  /// Refuses lists of arrays that do not suit the inputs and the `outputs`, which are names.
+  /// Refuses lists of arrays that do not suit the inputs and the `outputs`, which are names. For a
+  /// model with roles, those are its targets.
   FieldFiles(const Group& group, const std::string& path, const ReadOptions& options,
              const std::vector<Input>& inputs, std::vector<std::string> outputs);
 

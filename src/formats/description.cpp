@@ -4,6 +4,7 @@
 #include "base/leading_input.hpp"
 #include "base/text.hpp"
 #include "formats/head.hpp"
+#include "model/roles.hpp"
 
 namespace covey {
 namespace {
@@ -24,6 +25,7 @@ std::vector<std::string> names_at(const Bundle& stored, const std::string& key,
 
 /// Their weights get no gradient, and must not decay either.
 void freeze_idle_layers(const Outputs& outputs, Graph& graph) {
+  if (outputs.have_roles()) return;  // as in the frameworks, their statistics go on
   std::vector<int> ends;
   for (const Outputs::Trained& output : outputs.trained())
     ends.push_back(graph.outputs()[output.index].node);
@@ -34,6 +36,31 @@ void freeze_idle_layers(const Outputs& outputs, Graph& graph) {
             0 &&
         graph.has_parameters(layer))
       graph.set_trainable(i, false);
+  }
+}
+
+/// A target becomes an input whose values stay as they are.
+InputDescription input_called(const Description& model, const std::string& name) {
+  const auto input = std::ranges::find(model.inputs, name, &InputDescription::name);
+  if (input != model.inputs.end()) return *input;
+  const Shape& shape = std::ranges::find(model.outputs.targets, name, &Target::name)->shape;
+  return {.name = name, .shape = shape, .pixel_scale = 1};
+}
+
+/// Gives the outputs the roles that the model says, and the targets their stored shapes.
+void add_roles(const Bundle& stored, const std::string& origin, Description& description) {
+  const Blueprint& blueprint = blueprint_of(description.model);
+  Outputs& outputs = description.outputs;
+  if (blueprint.outputs.size() != outputs.all.size())
+    refuse("{} is damaged: its outputs are not those of its graph", origin);
+  for (std::size_t i = 0; i < outputs.all.size(); ++i)
+    outputs.all[i] = {outputs.all[i].name, nullptr, blueprint.outputs[i].role};
+  const PortNames ports = port_names(description.model);
+  for (const std::string& name : ports.labelled) {
+    const Shape shape =
+        InputDescription::from(stored.within(place_of_input(name)), name, origin).shape;
+    if (shape.rank() == 0) refuse("{} is damaged: its target has no shape", origin);
+    outputs.targets.push_back({name, shape});
   }
 }
 
@@ -84,13 +111,28 @@ Graph Description::graph() const {
   for (const Outputs::Trained& output : outputs.trained())
     ends.outputs[output.index] = {output.task().outputs(), is_of_values(output.task().loss)};
 
+  for (const Target& target : outputs.targets) ends.targets.push_back({target.shape});
   Graph graph = read_graph(model, ends);
-  if (graph.inputs().size() != inputs.size() || graph.outputs().size() != outputs.all.size())
+  if (graph.inputs().size() != inputs.size() || graph.targets().size() != outputs.targets.size() ||
+      graph.outputs().size() != outputs.all.size())
     refuse("{} has other inputs or outputs than its weights were trained with", model.name);
   for (const Outputs::Trained& output : outputs.trained())
     output.task().check_output(graph, output.index, leading());
   freeze_idle_layers(outputs, graph);
   return graph;
+}
+
+Description Description::for_predicting() const {
+  if (!outputs.have_roles()) return *this;
+  Description part{{}, {}, outputs.with_predictions(graph())};
+  std::erase_if(part.outputs.all, [](const Outputs::Output& output) { return !output.objective; });
+  if (part.outputs.all.empty()) refuse("{}", kNoPredictions);
+  for (Outputs::Output& output : part.outputs.all) output.role = PortRole::none;
+  part.model = predicting_part(model);
+  const PortNames ports = port_names(part.model);
+  for (const std::string& name : ports.inputs) part.inputs.push_back(input_called(*this, name));
+  part.outputs.targets.clear();
+  return part;
 }
 
 Bundle Description::stored() const {
@@ -99,6 +141,8 @@ Bundle Description::stored() const {
     all.strings["input_names"].push_back(input.name);
     all.add(place_of_input(input.name), input.stored());
   }
+  for (const auto& [name, shape] : outputs.targets)
+    all.integers[place_of_input(name) + "shape"] = {shape.begin(), shape.end()};
   for (const Outputs::Trained& output : outputs.trained())
     all.add(place_of_output(output.name, outputs.all.size()), output.task().legend());
   return all;
@@ -119,7 +163,8 @@ Description Description::from(ModelFile model, const Bundle& stored, const std::
         {name,
          legend.strings.empty() ? nullptr : make_objective(Task::from_legend(legend, origin))});
   }
-  if (description.outputs.trained().empty())
+  if (has_roles(description.model)) add_roles(stored, origin, description);
+  if (description.outputs.trained().empty() && !description.outputs.have_roles())
     refuse("{} is damaged: none of its outputs has a task", origin);
   return description;
 }

@@ -32,6 +32,13 @@ struct Description {
   /// frozen.
   Graph graph() const;
 
+  /// Without a loss of its own, and the inputs that only that reads. Refuses a model that has
+  /// nothing else.
+  Description for_predicting() const;
+  static constexpr const char* kNoPredictions =
+      "the model gives only its loss, and has no output with the role prediction. Its weights can "
+      "be exported as .safetensors";
+
   /// All but the model, as the data sets of a saved model.
   Bundle stored() const;
   static Description from(ModelFile model, const Bundle& stored, const std::string& origin);

@@ -43,8 +43,9 @@ std::string as_safetensors(const Description& description, const Graph& graph,
 
 std::vector<OnnxOutput> outputs_of(const Description& description, const Graph& graph) {
   std::vector<OnnxOutput> all;
-  for (const Port& port : graph.outputs())
-    all.push_back({port.name, graph.nodes()[port.node].shape});
+  for (const Port& port : graph.outputs()) {
+    if (!is_averaged(port.role)) all.push_back({port.name, graph.nodes()[port.node].shape});
+  }
   for (const Outputs::Trained& output : description.outputs.trained()) {
     const Task& task = output.task();
     const char* usual_name = is_of_values(task.loss) ? "values" : "logits";
@@ -155,6 +156,7 @@ Exported outline(const Graph& graph, const std::vector<OnnxOutput>& outputs, boo
         graph.input(i));
   for (const OnnxOutput& output : outputs)
     add(exported.outputs, is_keras && outputs.size() == 1 ? "outputs" : output.name, output.shape);
+  if (outputs.empty()) exported.outputs = "only the loss";
   return exported;
 }
 
@@ -177,7 +179,8 @@ ExportFormat export_format_of(const std::string& path) {
 Exported export_model(const std::string& source, ExportFormat format, const std::string& path,
                       const ExportSettings& settings) {
   Snapshot snapshot = read_trained_model(source);
-  const Description& description = snapshot.description;
+  const Description description =
+      format == ExportFormat::onnx ? snapshot.description.for_predicting() : snapshot.description;
   const Graph graph = description.graph();
   const NamedArrays weights = weights_of(graph, std::exchange(snapshot.weights, {}), source);
   const Metadata metadata = metadata_of(description, snapshot.provenance);

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/onnx_origin.hpp"
+#include "model/roles.hpp"
 #include "objective/graph_geometry.hpp"
 
 namespace covey {
@@ -65,18 +66,6 @@ Task infer_task(const Group& group, const Split& train, const std::optional<Spli
   return continued(infer_task(group, train, validation, known, head), *earlier, settings);
 }
 
-Task own_task(const Head& head, const TaskSettings& settings, const std::string& output) {
-  if (head.gives_maps || !head.outputs)
-    refuse(
-        "--loss own takes one number for the batch, or a fixed few for each sample, which {} of {} "
-        "does not give",
-        output, head.model);
-  return {.kind = TaskKind::regression,
-          .loss = LossKind::own,
-          .classes = numbered_classes(*head.outputs),
-          .loss_weight = settings.loss_weights.empty() ? 1 : settings.loss_weights.front()};
-}
-
 void require_size(const ModelFile& model, std::size_t output, const Head& head) {
   const Blueprint::Output declared = blueprint_of(model).outputs[output];
   if (head.outputs || declared.size || conventions_of(model)) return;
@@ -95,8 +84,24 @@ Description with_inputs_of(const ModelFile& model, const Graph& graph) {
   Description description{model};
   for (std::size_t i = 0; i < graph.inputs().size(); ++i)
     description.inputs.push_back({graph.inputs()[i].name, graph.input(i)});
-  for (const Port& port : graph.outputs()) description.outputs.all.push_back({port.name});
+  for (const Port& port : graph.outputs())
+    description.outputs.all.push_back({port.name, nullptr, port.role});
+  for (const Port& port : graph.targets())
+    description.outputs.targets.push_back({port.name, graph.nodes()[port.node].shape});
   return description;
+}
+
+/// Of a model that brings its own loss. Collective.
+Outputs outputs_with_roles(const Blueprint& blueprint, const FieldSplit& train) {
+  Outputs outputs;
+  for (const Blueprint::Output& output : blueprint.outputs)
+    outputs.all.push_back({output.name, nullptr, output.role});
+  for (const Blueprint::Layer& layer : blueprint.layers) {
+    if (!layer.is_target()) continue;
+    outputs.targets.push_back(Target::of(train.files, outputs.targets.size(), train.name,
+                                         layer.name, layer.declared_shape()));
+  }
+  return outputs;
 }
 
 Outputs outputs_for(const Group& group, const Description& description, const ModelEnds& ends,
@@ -107,14 +112,6 @@ Outputs outputs_for(const Group& group, const Description& description, const Mo
   for (std::size_t i = 0; i < names.size(); ++i) {
     Outputs::Output& output = outputs.all.emplace_back(names[i]);
     const Head head = head_of(description.model, ends, i, description.leading());
-    if (const TaskSettings own = settings.of_output(i, names); own.loss == LossKind::own) {
-      group.agree([&] {
-        if (own.ignored && names.size() == 1)
-          refuse("--ignore-label does not apply to the loss own");
-        output.objective = make_objective(own_task(head, own, names[i]));
-      });
-      continue;
-    }
     if (train.files.output(i) == nullptr) {
       group.agree([&] { require_size(description.model, i, head); });
       continue;
@@ -135,6 +132,8 @@ Outputs outputs_for(const Group& group, const Description& description, const Mo
 
 Outputs infer_outputs(const Group& group, const Description& description, const FieldSplit& train,
                       const std::optional<FieldSplit>& validation, const TaskSettings& settings) {
+  if (has_roles(description.model))
+    return outputs_with_roles(blueprint_of(description.model), train);
   const ModelEnds ends = trial_ends(description);
   try {
     return outputs_for(group, description, ends, train, validation, settings);
@@ -149,7 +148,7 @@ Description assumed_description(const ModelFile& model, const Graph& graph,
                                 const TaskSettings& settings) {
   Description description = with_inputs_of(model, graph);
   Outputs& outputs = description.outputs;
-  for (std::size_t i = 0; i < outputs.all.size(); ++i) {
+  for (std::size_t i = 0; i < outputs.all.size() && !outputs.have_roles(); ++i) {
     outputs.all[i].objective = make_objective(
         assumed_task(graph, settings.of_output(i, outputs.names()), i, description.leading()));
   }
@@ -167,7 +166,7 @@ Description assumed_description(const ModelFile& model) {
   const Conventions conventions = conventions_of(model).value_or(Conventions{});
   Description description = with_inputs_of(model, graph);
   Outputs& outputs = description.outputs;
-  for (std::size_t i = 0; i < outputs.all.size(); ++i) {
+  for (std::size_t i = 0; i < outputs.all.size() && !outputs.have_roles(); ++i) {
     TaskSettings settings = compiled_settings(model).of_output(i, outputs.names());
     if (!settings.loss && conventions.ending(i) == Ending::sigmoid) settings.loss = LossKind::bce;
     const std::optional<Task> own = exported_task(model, i);

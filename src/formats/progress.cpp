@@ -22,7 +22,7 @@ void for_each_number(Progress& progress, const Visit& visit) {
   visit("val_samples", progress.validation.samples);
   for (const auto& [when, tallies] :
        {std::pair("epoch_", &progress.current), {"train_", &progress.train}}) {
-    for (auto& [name, loss_weight, tally] : tallies->outputs) {
+    for (auto& [name, loss_weight, tally, is_metric] : tallies->outputs) {
       const std::string prefix = when + (name.empty() ? "" : name + '_');
       visit(prefix + "loss_sum", tally.terms);
       visit(prefix + "loss_weight", tally.weight);

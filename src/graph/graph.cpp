@@ -189,6 +189,13 @@ Graph Graph::for_batch(Index samples) const {
   return graph;
 }
 
+Graph Graph::with_outputs(const std::vector<std::size_t>& kept) const {
+  Graph graph = *this;
+  graph.outputs_.clear();
+  for (const std::size_t output : kept) graph.outputs_.push_back(outputs_[output]);
+  return graph;
+}
+
 const Node& Graph::main_node(const Layer& layer) const {
   return *std::ranges::find(nodes_.begin() + layer.nodes.begin, nodes_.begin() + layer.output(),
                             layer.type, &Node::type);

@@ -77,6 +77,8 @@ class Graph {
   Graph for_batch(Index samples) const;
   static constexpr Index kUsualBatch = 2;
 
+  /// The same with only these of its outputs, in this order.
+  Graph with_outputs(const std::vector<std::size_t>& kept) const;
   /// Has another operation make a node's value, from the same inputs.
   void replace(int node, std::string_view type, const Property& attributes);
 

@@ -71,7 +71,7 @@ std::string identity(HessianSettings settings, Backend& backend, const TrainedMo
   for (const Tensor& values : {network.weights, network.fixed}) {
     model.add(std::span<const float>(download<float>(backend, values)));
   }
-  const std::string batch = fmt::format("batch-size = {}\n", settings.batch_size);
+  const std::string batch = fmt::format("batch-size = {}\n", settings.batch_size.value_or(0));
   return fmt::format("{}{}model = \"checksum {:08x}\"\ndata = \"{}, divided by {}\"\n",
                      to_toml(result_options(settings)),
                      settings.exactness || network.graph.mixes_samples() ? batch : "",
@@ -131,11 +131,13 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
                             .exactness = settings.exactness},
                            Wanted::inputs_and_targets, log);
   settings.exactness = model.exactness();
+  const Index batch = settings.batch_size.value_or(model.usual_batch(HessianSettings::kUsualBatch));
+  settings.batch_size = batch;
   SampleSet data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 
   HessianProduct product(device, model.network(), model.outputs(), data,
-                         {settings.layers, settings.batch_size, settings.exactness});
+                         {settings.layers, batch, settings.exactness});
   group.agree([&] { fit_to_size(settings, product.size()); });
   const std::string contents = digest(group, data);
   group.on_chief(

@@ -46,10 +46,12 @@ HessianProduct::HessianProduct(const Device& device, const Network& network, con
                                         : share_.size(),
                                1, scope.batch)),
       graph_(network.graph) {
-  if (data.labelled().empty()) throw AgreedError(Status::usage, "a Hessian needs data with labels");
+  if (!outputs.can_score(data))
+    throw AgreedError(Status::usage, "a Hessian needs data with labels");
   JointLoss loss(outputs.labelled_in(data), graph_);
   const std::vector<op::StepState> states = states_of(loss);
   group_.agree([&] {
+    require_precision(data, graph_, backend_.traits().activations);
     choose_layers(scope.layers);
     copy_parameters(network);
     compile(device, loss, states);

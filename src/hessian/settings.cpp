@@ -39,7 +39,10 @@ Options launch_options(HessianSettings& s) {
     return option;
   };
   return {
-      whole({"batch-size", "N", "Samples at a time, on each rank"}, s.batch_size, 1),
+      whole(
+          {"batch-size", "N",
+           "Samples at a time, on each rank (default: 256, or the run's if the model mixes them)"},
+          s.batch_size, 1),
       best_option(s.best),
       as_in_training("checkpoint-every", "Save this often; a step is one product"),
       as_in_training("stop-at-step", "Save after this many products and exit with 75"),

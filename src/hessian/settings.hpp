@@ -28,10 +28,11 @@ struct HessianSettings {
   bool full = false;
   Exactness exactness;
 
-  Index batch_size = 256;         ///< on each rank
-  LaunchSettings launch;          ///< a step is one product
-  WriteGuard guard;               ///< with the inputs that the settings do not name
-  bool replaces_results = false;  ///< of another job, as a sweep does whose plan has changed
+  static constexpr Index kUsualBatch = 256;
+  std::optional<Index> batch_size;  ///< on each rank
+  LaunchSettings launch;            ///< a step is one product
+  WriteGuard guard;                 ///< with the inputs that the settings do not name
+  bool replaces_results = false;    ///< of another job, as a sweep does whose plan has changed
 };
 
 /// The options that shape the result, and must stay the same for a stopped job to continue.

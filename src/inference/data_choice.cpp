@@ -97,7 +97,7 @@ Options options_of(DataChoice& data) {
 }
 
 FieldFiles DataChoice::open(const Group& group, const Description& model) const {
-  return {group, path, reading, model.inputs_to_read(), model.outputs.names()};
+  return {group, path, reading, model.inputs_to_read(), model.outputs.labelled_names()};
 }
 
 ReadOptions DataChoice::reading_for(const InputDescription& input) const {

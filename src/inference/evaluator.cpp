@@ -7,6 +7,7 @@
 #include "base/checksum.hpp"
 #include "base/error.hpp"
 #include "compile/compile.hpp"
+#include "formats/head.hpp"
 #include "kernels/transfer.hpp"
 #include "objective/joint_loss.hpp"
 #include "runtime/exactness.hpp"
@@ -42,6 +43,26 @@ void require_sound(const Group& group, const SampleSet& data, Index first_bad) {
                   data.row(first_bad)));
 }
 
+/// The outputs that are predicted, and then the model's own scores if the data can give them.
+std::vector<std::size_t> wanted_of(const Outputs& outputs, const SampleSet& data) {
+  std::vector<std::size_t> wanted;
+  for (const Outputs::Trained& output : outputs.trained()) wanted.push_back(output.index);
+  for (const Outputs::Averaged& output : outputs.averaged()) {
+    if (outputs.can_score(data)) wanted.push_back(output.index);
+  }
+  return wanted;
+}
+
+void require_targets(const Graph& graph, const SampleSet& data) {
+  std::vector<int> ends;
+  for (const Port& output : graph.outputs()) ends.push_back(output.node);
+  const std::vector<bool> is_read = nodes_leading_to(graph, ends);
+  for (std::size_t i = 0; const Port& target : graph.targets()) {
+    if (!data.has_targets(i++) && is_read[target.node])
+      refuse("the model needs its target {} to predict", target.name);
+  }
+}
+
 }  // namespace
 
 Evaluator::Evaluator(const Device& device, const Network& network, const Outputs& outputs,
@@ -49,6 +70,7 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Outputs
     : group_(device.group),
       outputs_(outputs),
       trained_(outputs.trained()),
+      wanted_(wanted_of(outputs, data)),
       data_(data),
       windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
       share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
@@ -56,9 +78,13 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Outputs
       batch_(std::max<Index>(1, mixes_samples_
                                     ? std::min(pace.whole_batch, data.size() * windows_.count())
                                     : std::min(pace.batch, share_.size() * windows_.count()))) {
-  for (const Outputs::Trained& output : trained_)
-    sizes_.push_back(network.graph.output(output.index).size());
-  group_.agree([&] { compile(device, network, pace.exact); });
+  for (const std::size_t output : wanted_) sizes_.push_back(network.graph.output(output).size());
+  const Graph graph = network.graph.with_outputs(wanted_);
+  group_.agree([&] {
+    require_targets(graph, data);
+    require_precision(data, graph, device.backend->traits().activations);
+    compile(device, {graph, network.layout, network.weights, network.fixed, {}}, pace.exact);
+  });
   if (pace.exact && group_.size() > 1) require_same_bits(device, trial());
 }
 
@@ -84,9 +110,7 @@ void Evaluator::compile(const Device& device, const Network& network, bool exact
     Batch batch = feeder_->batch_of(size);
     if (exact) batch.parts = Parts(batch_ / part_size_);
     variants.push_back({std::make_shared<Program>(compile_forward(network, batch, options))});
-    Tensors& results = results_.emplace_back();
-    for (const Outputs::Trained& output : trained_)
-      results.push_back(variants.back().program->outputs[output.index]);
+    results_.push_back(variants.back().program->outputs);
   }
   executable_ = Executable(device, variants);
 }
@@ -161,8 +185,7 @@ std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& i
   const auto scorer = std::make_shared<JointScorer>(outputs_, data_);
   double done = 0;
   const auto add = [&](Index sample, const Values& outputs) {
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      scorer->add(sample, trained_[i].index, outputs[i]);
+    for (std::size_t i = 0; i < outputs.size(); ++i) scorer->add(sample, wanted_[i], outputs[i]);
     ++done;
   };
   for_each_sample(share_, add, interrupted);

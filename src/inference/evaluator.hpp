@@ -49,7 +49,7 @@ class Evaluator {
   /// Of the first outputs of all the data.
   std::uint32_t trial();
 
-  /// Of one sample or window, for each trained output.
+  /// Of one sample or window, for each trained output and then each averaged one.
   using Values = std::vector<std::vector<double>>;
   /// Calls `visit(sample, its outputs)` for some of this rank's samples, in order.
   using Visit = std::function<void(Index, const Values&)>;
@@ -61,6 +61,7 @@ class Evaluator {
   const Group& group_;
   Outputs outputs_;
   std::vector<Outputs::Trained> trained_;
+  std::vector<std::size_t> wanted_;  ///< the places of those, and then of the averaged ones
   const SampleSet& data_;
   Windows windows_;
   std::vector<Index> sizes_;  ///< of a window's outputs

@@ -6,6 +6,7 @@
 #include "formats/model_tasks.hpp"
 #include "formats/onnx_origin.hpp"
 #include "graph/parameter_layout.hpp"
+#include "model/roles.hpp"
 #include "objective/graph_geometry.hpp"
 
 namespace covey {
@@ -27,6 +28,8 @@ void resize(Description& model, const std::vector<Shape>& shapes) {
 }
 
 void give_losses(Description& model, const TaskSettings& given) {
+  if (model.outputs.have_roles() && given.loss.value_or(LossKind::own) != LossKind::own)
+    refuse("--loss does not apply to this model, which brings its own");
   for (const Outputs::Trained& output : model.outputs.trained()) {
     Task task = output.task();
     const LossKind loss =
@@ -84,7 +87,12 @@ void suit(const Group& group, Description& model, const DataChoice& choice, Want
 
 Description suited_to(const Group& group, Description model, const DataChoice& choice,
                       Wanted wanted) {
-  group.agree([&] { give_losses(model, choice.task); });
+  group.agree([&] {
+    if (choice.task.loss == LossKind::own && model.model.has_weights)
+      model = assumed_description(with_own_loss(model.model));
+    give_losses(model, choice.task);
+  });
+  if (model.outputs.have_roles()) return model;
   if (!model.model.has_weights || choice.path.empty()) return model;
   if (wanted == Wanted::inputs && group.broadcast_value(is_folder(choice.path))) return model;
   try {

@@ -1,16 +1,35 @@
 #include "inference/trained_model.hpp"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "data/name_lists.hpp"
 #include "inference/imported_task.hpp"
 #include "kernels/transfer.hpp"
 #include "objective/census.hpp"
+#include "run/holdout.hpp"
 #include "run/run_folder.hpp"
 #include "run/settings.hpp"
 
 namespace covey {
+
+namespace {
+
+/// Of a list with a name for each input.
+void keep_names(const std::vector<bool>& is_kept, std::string& list) {
+  const std::vector<std::string> all = names_in(list);
+  if (is_kept.size() < 2 || all.size() != is_kept.size()) return;
+  std::vector<std::string> some;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (is_kept[i]) some.push_back(all[i]);
+  }
+  list = fmt::format("{}", fmt::join(some, ","));
+}
+
+}  // namespace
 
 Exactness completed(const Group& group, Exactness given, const Provenance& of_run) {
   Exactness stored;
@@ -22,7 +41,9 @@ Exactness completed(const Group& group, Exactness given, const Provenance& of_ru
 }
 
 Options options_of(Inference& inference) {
-  const option::Label batch{"batch-size", "N", "Samples at a time, on all ranks together"};
+  const option::Label batch{"batch-size", "N",
+                            "Samples at a time, on all ranks together (default: 128, or the run's "
+                            "if the model mixes them)"};
   return options_of(inference.data) +
          Options{option::whole(batch, inference.batch_size, 1), best_option(inference.best)} +
          options_of(inference.exactness);
@@ -30,8 +51,8 @@ Options options_of(Inference& inference) {
 
 TrainedModel::TrainedModel(const Device& device, const std::string& run, bool best, Log& log,
                            const Exactness& exactness)
-    : TrainedModel(device, {.run = run, .best = best, .exactness = exactness}, Wanted::inputs,
-                   log) {}
+    : TrainedModel(device, {.run = run, .best = best, .exactness = exactness},
+                   Wanted::inputs_and_targets, log) {}
 
 TrainedModel::TrainedModel(const Device& device, const Inference& use, Wanted wanted, Log& log)
     : device_(device) {
@@ -54,6 +75,9 @@ TrainedModel::TrainedModel(const Device& device, const Inference& use, Wanted wa
           "; to do without the run's own bits, give --exact=false", log);
 
   group.agree([&] {
+    // The targets tell which samples were held out.
+    const bool needs_targets = use.data.split == "val" && holds_out(stored_settings(provenance_));
+    if (wanted == Wanted::inputs && !needs_targets) keep_to_predicting();
     layout_.emplace(graph_ = description_.graph());
     parameters_ = device.backend->allocate(layout_->size(), device.backend->traits().parameters);
   });
@@ -62,6 +86,26 @@ TrainedModel::TrainedModel(const Device& device, const Inference& use, Wanted wa
   if (use.best && provenance_.validation_name == "test") {
     log.warn("best.h5 was chosen by the test split, so its scores on that split flatter it");
   }
+}
+
+void TrainedModel::keep_to_predicting() {
+  if (!outputs().have_roles()) return;
+  const Description whole = std::exchange(description_, description_.for_predicting());
+  for (const InputDescription& input : whole.inputs)
+    is_input_kept_.push_back(
+        std::ranges::count(description_.inputs, input.name, &InputDescription::name) > 0);
+}
+
+Outputs TrainedModel::predicted() const {
+  Outputs all = outputs().with_predictions(graph_);
+  if (all.trained().empty()) throw AgreedError(Status::usage, Description::kNoPredictions);
+  return all;
+}
+
+Index TrainedModel::usual_batch(Index usual) const {
+  return graph_.mixes_samples() && !provenance_.settings.empty()
+             ? stored_settings(provenance_).batch_size
+             : usual;
 }
 
 Network TrainedModel::network() const {
@@ -87,7 +131,8 @@ void TrainedModel::set_weights(const NamedArrays& weights, const std::string& so
 
 SampleSet TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) const {
   const Group& group = device_.group;
-  const DataChoice as_trained = as_in_run(group, provenance_, choice, wanted, log);
+  DataChoice as_trained = as_in_run(group, provenance_, choice, wanted, log);
+  keep_names(is_input_kept_, as_trained.reading.as_trained.images);
   SampleSet data = load_data(group, description_, as_trained, wanted);
   log.fact("data", fmt::format("{} in {} ({})", counted(data.size(), sample_noun(data.shape())),
                                choice.path, data.name));
@@ -104,12 +149,17 @@ SampleSet TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) 
   return data;
 }
 
-Evaluator TrainedModel::evaluator(const SampleSet& data, Index batch_size) const {
-  return {device_,
-          network(),
-          outputs(),
-          data,
-          {divide_up(batch_size, device_.group.size()), bool(exactness_), batch_size}};
+Evaluator TrainedModel::evaluator(const SampleSet& data, std::optional<Index> batch_size) const {
+  return {device_, network(), outputs(), data, pace_for(batch_size)};
+}
+
+Evaluator TrainedModel::predictor(const SampleSet& data, std::optional<Index> batch_size) const {
+  return {device_, network(), predicted(), data, pace_for(batch_size)};
+}
+
+Evaluator::Pace TrainedModel::pace_for(std::optional<Index> batch_size) const {
+  const Index batch = batch_size.value_or(usual_batch());
+  return {divide_up(batch, device_.group.size()), bool(exactness_), batch};
 }
 
 std::optional<JointAssessment> evaluate(const Device& device, const Inference& inference,

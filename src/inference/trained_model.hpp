@@ -10,7 +10,7 @@ namespace covey {
 struct Inference {
   std::string run;
   DataChoice data;
-  Index batch_size = 128;
+  std::optional<Index> batch_size;
   bool best = false;
   Exactness exactness;  ///< what it leaves open is as in the model's run
 };
@@ -28,12 +28,15 @@ class TrainedModel {
   TrainedModel(const Device& device, const std::string& run, bool best, Log& log,
                const Exactness& exactness = {});
   /// The same, but the outputs of a file of another framework's stand for what that data holds.
+  /// If only inputs are wanted, a model that brings its own loss comes without that.
   TrainedModel(const Device& device, const Inference& use, Wanted wanted, Log& log);
   TrainedModel(const TrainedModel&) = delete;
   TrainedModel& operator=(const TrainedModel&) = delete;
 
   const Description& description() const { return description_; }
   const Outputs& outputs() const { return description_.outputs; }
+  /// With the objectives of its predictions. Refuses a model that makes none.
+  Outputs predicted() const;
   Network network() const;
   const Exactness& exactness() const { return exactness_; }
 
@@ -48,14 +51,23 @@ class TrainedModel {
   SampleSet load(const DataChoice& choice, Wanted wanted, Log& log) const;
 
   /// `batch_size` is for all ranks together.
-  Evaluator evaluator(const SampleSet& data, Index batch_size) const;
+  Evaluator evaluator(const SampleSet& data, std::optional<Index> batch_size) const;
+  /// The same for its predictions.
+  Evaluator predictor(const SampleSet& data, std::optional<Index> batch_size) const;
+  /// The batch where none is given: the run's if that matters to the results, and else `usual`.
+  Index usual_batch(Index usual = 128) const;
 
  private:
+  /// Takes the loss off, and the inputs that only it reads.
+  void keep_to_predicting();
+  Evaluator::Pace pace_for(std::optional<Index> batch_size) const;
+
   const Device& device_;
   Description description_;
   Provenance provenance_;
   Exactness exactness_;
-  Progress progress_;  ///< on the chief
+  Progress progress_;                ///< on the chief
+  std::vector<bool> is_input_kept_;  ///< empty if all are
   Graph graph_;
   std::optional<ParameterLayout> layout_;
   Buffer parameters_;

@@ -7,6 +7,7 @@
 #include "compile/choose_layouts.hpp"
 #include "graph/properties.hpp"
 #include "model/model_reader.hpp"
+#include "model/plain_mean.hpp"
 #include "model/stored_parameters.hpp"
 
 namespace covey {
@@ -128,6 +129,8 @@ Graph graph_of(const Blueprint& blueprint, const std::string& name, const ModelE
   check_names_of_weights(graph);
   check_roles(blueprint, graph);
   add_outputs(blueprint, ends, graph);
+  if (blueprint.has_roles() && graph.mixes_samples() && ends_in_plain_means(graph))
+    return graph_of(without_batch_sums(blueprint), name, ends);
   choose_layouts(graph);
   if (graph.mixes_samples()) graph.for_batch(Graph::kUsualBatch + 1);  // which refuses misfits
   return std::move(graph);

@@ -70,9 +70,10 @@ PortNames port_names(const ModelFile& file) {
   PortNames names;
   for (const Blueprint::Layer& layer : blueprint.layers) {
     if (layer.type == "input")
-      (layer.is_target() ? names.targets : names.inputs).push_back(layer.name);
+      (layer.is_target() ? names.labelled : names.inputs).push_back(layer.name);
   }
   for (const Blueprint::Output& output : blueprint.outputs) names.outputs.push_back(output.name);
+  if (!blueprint.has_roles()) names.labelled = names.outputs;
   return names;
 }
 

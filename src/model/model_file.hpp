@@ -35,7 +35,9 @@ std::vector<std::string_view> builtin_models();
 const Blueprint& blueprint_of(const ModelFile& file);
 
 struct PortNames {
-  std::vector<std::string> inputs, outputs, targets;
+  std::vector<std::string> inputs, outputs;
+  /// Those that data has labels for: the outputs, or with roles the targets.
+  std::vector<std::string> labelled;
 };
 PortNames port_names(const ModelFile& file);
 

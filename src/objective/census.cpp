@@ -49,7 +49,7 @@ Census::Census(const Group& group, const Task& task, const Dataset& data)
     : name_(data.name),
       text_(fmt::format("{} of {}, {}", with_commas(data.size()), shape_text(data.inputs.shape),
                         range_text(data))) {
-  if (!data.targets || !task.has_targets()) return;
+  if (!data.targets) return;
   const Index step = sampling_step(data.targets);
   const Range share = Range{0, divide_up(data.size(), step)}.part(group.rank(), group.size());
   std::vector<double> counts(task.classes.count() + 1);

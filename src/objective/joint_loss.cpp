@@ -1,9 +1,11 @@
 #include "objective/joint_loss.hpp"
 
+#include "base/error.hpp"
 #include "base/exact_sum.hpp"
 #include "base/leading_input.hpp"
 #include "kernels/update_rule.hpp"
 #include "objective/criterion.hpp"
+#include "objective/own/output_mean.hpp"
 
 namespace covey {
 
@@ -12,9 +14,22 @@ Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_ta
   for (std::size_t i = 0; i < data.inputs.size(); ++i)
     fields.inputs.push_back({data.inputs[i].inputs, graph.standardizes_samples(i)});
   for (const SampleSet::Targets& targets : data.targets) {
-    if (with_targets) fields.outputs.push_back({targets.values, targets.weights});
+    if (!graph.targets().empty()) {
+      fields.inputs.push_back({.rows = targets.values, .is_target = true});
+    } else if (with_targets) {
+      fields.outputs.push_back({targets.values, targets.weights});
+    }
   }
   return fields;
+}
+
+void require_precision(const SampleSet& data, const Graph& graph, Type activations) {
+  constexpr double kWholeInBf16 = 256;
+  for (std::size_t i = 0; activations == Type::bf16 && i < graph.targets().size(); ++i) {
+    if (!data.has_targets(i) || data.targets[i].review.range.magnitude() <= kWholeInBf16) continue;
+    refuse("the target {} has values beyond {}, which bf16 would round; use --precision fp32",
+           graph.targets()[i].name, kWholeInBf16);
+  }
 }
 
 const Shape& leading_shape(const Graph& graph) {
@@ -23,7 +38,7 @@ const Shape& leading_shape(const Graph& graph) {
 }
 
 JointLoss::JointLoss(const Outputs& outputs, const Graph& graph, double smoothing)
-    : outputs_(outputs.trained()) {
+    : outputs_(outputs.trained()), averaged_(outputs.averaged()) {
   losses_.reserve(outputs_.size());
   for (const Outputs::Trained& output : outputs_)
     losses_.emplace_back(output.task(), leading_shape(graph),
@@ -31,6 +46,8 @@ JointLoss::JointLoss(const Outputs& outputs, const Graph& graph, double smoothin
 }
 
 Range JointLoss::place_of(Index which, Index samples) const {
+  if (losses_.empty())
+    return {OutputMean::sums_of(samples) * which, OutputMean::sums_of(samples) * (which + 1)};
   Range place;
   for (Index i = 0; i <= which; ++i) place = {place.end, place.end + losses_[i].sums_of(samples)};
   return place;
@@ -40,7 +57,7 @@ Index JointLoss::sums_of(Index samples) const { return place_of(count() - 1, sam
 
 Batch JointLoss::batch_for(Index which, Batch batch) const {
   constexpr Index kStateBytes = sizeof(op::StepState);
-  if (feeder_ != nullptr) feeder_->add_targets(outputs_[which].index, batch);
+  if (feeder_ != nullptr && !losses_.empty()) feeder_->add_targets(outputs_[which].index, batch);
   if (batch.state)
     batch.state = batch.state.slice({which * kStateBytes, (which + 1) * kStateBytes});
   if (batch.scores) batch.scores = batch.scores.slice(place_of(which, batch.samples));
@@ -48,16 +65,21 @@ Batch JointLoss::batch_for(Index which, Batch batch) const {
 }
 
 void JointLoss::add_to(Graph& graph) const {
-  for (Index i = 0; i < count(); ++i)
-    graph.add_loss(
-        std::make_shared<Criterion>(losses_[i], std::bind_front(&JointLoss::batch_for, this, i)),
-        outputs_[i].index);
+  for (Index i = 0; i < count(); ++i) {
+    const auto with_place = std::bind_front(&JointLoss::batch_for, this, i);
+    if (losses_.empty()) {
+      graph.add_loss(std::make_shared<OutputMean>(!averaged_[i].is_metric, with_place),
+                     averaged_[i].index);
+    } else {
+      graph.add_loss(std::make_shared<Criterion>(losses_[i], with_place), outputs_[i].index);
+    }
+  }
 }
 
 std::vector<double> JointLoss::weights_of(const Group& group, const SampleSet& data, Index count,
                                           Range mine, const std::function<Draw(Index)>& draw,
                                           bool uncovered) const {
-  std::vector<double> weights;
+  std::vector<double> weights(averaged_.size(), static_cast<double>(count));
   for (std::size_t i = 0; i < losses_.size(); ++i) {
     if (const auto each = losses_[i].even_weight(uncovered)) {
       weights.push_back(*each * static_cast<double>(count));

@@ -6,13 +6,17 @@
 
 namespace covey {
 
-/// What a Feeder needs of these samples to feed this graph.
+/// What a Feeder needs of these samples to feed this graph. The graph's own targets are always
+/// among that, if the data has them.
 Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_targets);
 
+/// Refuses targets that activations of this type would round to other whole numbers.
+void require_precision(const SampleSet& data, const Graph& graph, Type activations);
 /// The shape of the graph's leading input.
 const Shape& leading_shape(const Graph& graph);
 
-/// The sum of the losses of all trained outputs. A batch's `state` has a StepState for each, and
+/// The sum of the losses of all trained outputs, or of the model's own, whose metrics count among
+/// them here. A batch's `state` has a StepState for each, and
 /// its `scores` their sums, one output after the other.
 class JointLoss final : public Loss {
  public:
@@ -23,12 +27,11 @@ class JointLoss final : public Loss {
 
   void add_to(Graph& graph) const override;
 
-  Index count() const { return std::ssize(outputs_); }
+  Index count() const { return std::ssize(outputs_) + std::ssize(averaged_); }
   /// How many numbers it leaves in a batch's scores.
   Index sums_of(Index samples) const;
   /// Where those of one of the losses lie among them.
   Range place_of(Index which, Index samples) const;
-  const TaskLoss& loss(Index which) const { return losses_[which]; }
 
   /// For each of the losses, the weight of all the targets of `count` samples, of which this rank
   /// has `draw(i)` for i in `mine`. See TaskLoss::even_weight for `uncovered`. Collective.
@@ -40,6 +43,7 @@ class JointLoss final : public Loss {
 
   std::vector<Outputs::Trained> outputs_;
   std::vector<TaskLoss> losses_;
+  std::vector<Outputs::Averaged> averaged_;  ///< instead of those
   const Feeder* feeder_ = nullptr;
 };
 

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "objective/classification/classification.hpp"
 #include "objective/multi_label/multi_label.hpp"
-#include "objective/regression/own_loss.hpp"
+
 #include "objective/regression/regression.hpp"
 #include "objective/segmentation/segmentation.hpp"
 
@@ -25,7 +25,6 @@ namespace {
 }  // namespace
 
 std::shared_ptr<const Objective> make_objective(Task task) {
-  if (!task.has_targets()) return std::make_shared<OwnLoss>(std::move(task));
   switch (task.kind) {
     case TaskKind::classification: return std::make_shared<Classification>(std::move(task));
     case TaskKind::multi_label:

@@ -37,7 +37,7 @@ std::string csv_header(const std::vector<Outputs::Trained>& outputs, const Predi
   for (const auto& output : outputs)
     text += ',' + prefixed(output.prefix("_"), output.objective->csv_header());
   if (!first.files.empty()) text += ",file";
-  if (!first.targets) return text;
+  if (!first.targets) return first.folds.empty() ? text : text + ",fold";
   for (const auto& output : outputs)
     text += ',' + prefixed(output.prefix("_"), output.objective->csv_target_header());
   return text + ",fold";
@@ -56,7 +56,7 @@ std::string as_csv(const Outputs& all_outputs, const All& all) {
     if (!first.files.empty()) text += ',' + csv_path_field(first.files[n]);
     for (std::size_t i = 0; first.targets && i < all.size(); ++i)
       text += ',' + outputs[i].objective->csv_target_cells(all[i].targets, static_cast<Index>(n));
-    text += first.targets ? fmt::format(",{}\n", first.folds[n]) : "\n";
+    text += first.folds.empty() ? "\n" : fmt::format(",{}\n", first.folds[n]);
   }
   return text;
 }
@@ -73,10 +73,16 @@ std::string as_hdf5(const Outputs& outputs, const All& all) {
 }
 
 std::string as_npy(const Outputs& outputs, const All& all) {
-  Bundle file;
-  outputs.first().store({all.front().values}, file);
-  return file.masks.empty() ? encode_npy(file.arrays.begin()->second)
-                            : encode_npy(file.masks.begin()->second);
+  std::vector<NumpyArray> arrays;
+  std::vector<std::string> names;
+  for (const Outputs::Trained& output : outputs.trained()) {
+    Bundle file;
+    output.objective->store({all[arrays.size()].values}, file);
+    arrays.push_back(file.masks.empty() ? NumpyArray(file.arrays.begin()->second)
+                                        : NumpyArray(file.masks.begin()->second));
+    names.push_back(output.name);
+  }
+  return arrays.size() == 1 ? encode_npy(arrays.front()) : encode_npy(arrays, names);
 }
 
 }  // namespace
@@ -87,10 +93,6 @@ bool fit_a_table(const Outputs& outputs) {
 }
 
 void check_predictions_kind(const std::string& path, const Outputs& outputs) {
-  if (is_npy(path) && outputs.trained().size() > 1)
-    refuse(
-        "an .npy holds one array, and the model has several outputs; give an --out that ends in "
-        ".h5");
   if (!is_csv(path) || fit_a_table(outputs)) return;
   refuse("predictions for each pixel fit no table; give an --out that ends in .h5{}, not '{}'",
          outputs.trained().size() > 1 ? "" : ", or a FOLDER/ for masks", path);

@@ -32,8 +32,13 @@ Tally& Tally::operator+=(const Tally& more) {
 
 Scores Tallies::scores() const {
   Scores scores;
-  for (const auto& [name, loss_weight, tally] : outputs)
-    scores.add(name, tally.scores(), loss_weight);
+  for (const auto& [name, loss_weight, tally, is_metric] : outputs) {
+    if (is_metric) {
+      scores[ScoreKind::own(name)] = tally.loss();
+    } else {
+      scores.add(name, tally.scores(), loss_weight);
+    }
+  }
   return scores;
 }
 

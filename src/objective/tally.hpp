@@ -22,12 +22,13 @@ struct Tally : op::LossSums {
   Tally& operator+=(const Tally& more);
 };
 
-/// One for each output that is trained.
+/// One for each output that is trained, or for each loss and metric of the model's own.
 struct Tallies {
   struct OfOutput {
     std::string name;  ///< empty for the only one
     double loss_weight = 1;
     Tally tally;
+    bool is_metric = false;  ///< its mean is a score of that name, and no part of the loss
   };
   std::vector<OfOutput> outputs;  ///< none before anything is counted
 

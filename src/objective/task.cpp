@@ -74,7 +74,6 @@ Shape Task::output_shape(const Shape& input) const {
 }
 
 std::vector<ScoreKind> Task::scores() const {
-  if (!has_targets()) return {kLoss};
   switch (kind) {
     case TaskKind::classification: return {kLoss, kAccuracy, kBalancedAccuracy, kF1, kAuc};
     case TaskKind::multi_label: return {kLoss, kAccuracy, kF1, kAuc, kAveragePrecision};
@@ -117,9 +116,6 @@ std::string Task::summary() const {
 }
 
 void Task::describe(Log& log) const {
-  if (!has_targets())
-    return log.fact("task", "the mean of the output is the loss" +
-                                (loss_weight != 1 ? fmt::format(", times {}", loss_weight) : ""));
   std::string text =
       fmt::format("{}, with the loss {}", name_of(kind, kTaskNames), name_of(loss, kLossNames));
   if (is_of_values(loss)) text += " on " + summary();

@@ -32,14 +32,14 @@ enum class LossKind : std::uint8_t {
   mse,
   l1,
   huber,
-  own,  ///< the output is the loss, and has no targets
+  own,  ///< only in settings: the outputs are given the role of the loss
   dice,
   dice_and_cross_entropy
 };
 inline constexpr std::array<std::string_view, 8> kLossNames{
     "cross-entropy", "bce", "mse", "l1", "huber", "own", "dice", "dice+cross-entropy"};
 
-inline bool is_of_values(LossKind loss) { return loss >= LossKind::mse && loss <= LossKind::own; }
+inline bool is_of_values(LossKind loss) { return loss >= LossKind::mse && loss < LossKind::own; }
 inline bool has_dice(LossKind loss) { return loss >= LossKind::dice; }
 
 /// What a network's outputs stand for, and how they are judged. It is stored with the weights.
@@ -56,7 +56,6 @@ struct Task {
   double loss_weight = 1;
   MapGeometry geometry;  ///< of a task for each pixel
 
-  bool has_targets() const { return loss != LossKind::own; }
   bool is_per_pixel() const { return kind >= TaskKind::segmentation; }
   /// Whether a sample or pixel is of exactly one class.
   bool picks_a_class() const {

@@ -325,7 +325,7 @@ Shape Head::sides_for(const Split& split) const {
 }
 
 void check_movable(const Task& task, const Augmentation& augmentation, const Accepted& accepted) {
-  if (!augmentation.moves_pixels() || !task.has_targets()) return;
+  if (!augmentation.moves_pixels()) return;
   if (task.kind == TaskKind::regression) {
     accepted.confirmed(
         Risk::fixed_targets,

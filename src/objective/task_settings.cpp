@@ -84,6 +84,8 @@ Option loss_option(TaskSettings& s, const std::string& help) {
     if (s.loss) return;
     for (const std::string& name : names)
       s.losses.push_back(name.empty() ? std::nullopt : std::optional(called(name)));
+    if (std::ranges::count(s.losses, LossKind::own) > 0)
+      refuse("--loss own is for all the outputs together");
   };
   const auto get = [&s] {
     std::vector<std::string_view> names;

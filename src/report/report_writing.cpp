@@ -68,7 +68,8 @@ void ClosingReport::write(const Progress& progress) {
         store(*card, folder);
       }
       CardOrExcuse scores{read_scorecard(folder)};
-      if (!scores.card) scores.excuse = problem_.validation ? kNotScored : kNoValidation;
+      if (!scores.card && !problem_.outputs().have_roles())
+        scores.excuse = problem_.validation ? kNotScored : kNoValidation;
       write_atomically(folder + run_file::kReport,
                        run_page(title_of(folder), read_run_record(folder), scores));
     });

@@ -186,7 +186,7 @@ Markup curves(const RunRecord& record) {
 }
 
 Markup details(const CardOrExcuse& scores) {
-  if (!scores.card) return missing_scorecard(scores.excuse);
+  if (!scores.card) return scores.excuse.empty() ? Markup() : missing_scorecard(scores.excuse);
   Markup all = scores.card->sections("the weights of step " + with_commas(scores.card->step));
   if (!scores.excuse.empty()) all += page::notice("Later weights are not scored: " + scores.excuse);
   return all;

@@ -16,6 +16,7 @@ struct Latest {
   std::string file;  ///< which stays the same while the run goes on
   Index step = 0;
   bool has_validation = false;
+  bool has_own_loss = false;  ///< and so no scores in detail
 };
 
 Latest find_latest(const Group& group, const std::string& folder, bool best) {
@@ -23,16 +24,19 @@ Latest find_latest(const Group& group, const std::string& folder, bool best) {
   group.on_chief([&] {
     const std::string file = weights_file(folder, best);
     const Snapshot snapshot = read_snapshot(file, Check::arrays);
-    latest = {file, snapshot.progress.step, !snapshot.provenance.validation_data.empty()};
+    latest = {file, snapshot.progress.step, !snapshot.provenance.validation_data.empty(),
+              snapshot.description.outputs.have_roles()};
   });
   group.broadcast(latest.file);
   latest.has_validation = group.broadcast_value(latest.has_validation);
+  latest.has_own_loss = group.broadcast_value(latest.has_own_loss);
   latest.step = group.broadcast_value(latest.step);
   return latest;
 }
 
 std::unique_ptr<Scorecard> score(const Group& group, const TrainedModel& model,
-                                 const SampleSet& data, Index batch_size, Index step) {
+                                 const SampleSet& data, std::optional<Index> batch_size,
+                                 Index step) {
   enter_phase(Phase::evaluating, 0);
   const Evaluation evaluation = model.evaluator(data, batch_size).score();
   group.agree([&] {
@@ -77,6 +81,7 @@ CardOrExcuse latest_card(const Device& device, const Inference& request, const P
   group.on_chief([&] { scores.card = read_scorecard(folder); });
   try {
     const Latest latest = find_latest(group, folder, request.best);
+    if (latest.has_own_loss) return {};
     if (!latest.has_validation) return {{}, kNoValidation};
     if (group.broadcast_value(scores.card && scores.card->step == latest.step)) return scores;
     const TrainedModel model(device, latest.file, false, log, request.exactness);
@@ -91,6 +96,10 @@ CardOrExcuse latest_card(const Device& device, const Inference& request, const P
 
 CardOrExcuse card_on(const Device& device, const Inference& inference, Log& log) {
   const Latest latest = find_latest(device.group, inference.run, inference.best);
+  if (latest.has_own_loss)
+    throw AgreedError(Status::usage,
+                      "a model that brings its own loss has no scores in detail; covey eval gives "
+                      "its loss and metrics on --data");
   const TrainedModel model(device, latest.file, false, log, inference.exactness);
   SampleSet data = model.load(inference.data, Wanted::inputs_and_targets, log);
   data.name = fmt::format("{} {}", title_of(inference.data.path), data.name);

@@ -44,12 +44,6 @@ bool are_the_samples(const SampleSet& data, const std::string& known) {
   return known.starts_with(fingerprint(SampleSet::of(first)));
 }
 
-/// By the first output that is trained.
-std::vector<Index> strata_of(const Outputs& outputs, const SampleSet& data) {
-  const Outputs::Trained first = outputs.labelled_in(data).trained().front();
-  return first.objective->strata(data.of_output(first.index));
-}
-
 }  // namespace
 
 std::string training_split(const DataFile& file, const TrainSettings& settings) {
@@ -115,7 +109,7 @@ std::vector<Index> folds_of(const SampleSet& all, const Outputs& outputs,
   if (settings.folds > all.size()) {
     refuse("--folds {} is more than the {}", *settings.folds, counted(all.size(), "sample"));
   }
-  return stratified_folds(strata_of(outputs, all), all.groups, *settings.folds, settings.seed);
+  return stratified_folds(outputs.strata(all), all.groups, *settings.folds, settings.seed);
 }
 
 Division split_off(const SampleSet& all, const Outputs& outputs, const TrainSettings& settings) {
@@ -133,8 +127,7 @@ Division split_off_share(const SampleSet& some, double share, const Outputs& out
   }
   const std::vector<bool> held =
       !settings.splits_at_random || settings.folds
-          ? stratified_choice(strata_of(outputs, some), groups_of_samples(some), count,
-                              settings.seed)
+          ? stratified_choice(outputs.strata(some), groups_of_samples(some), count, settings.seed)
           : random_choice(some.size(), count, settings.seed);
   return hold_out(some, [&](Index sample) { return held[sample]; });
 }

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "formats/weights.hpp"
+#include "model/roles.hpp"
 #include "run/continuation.hpp"
 #include "run/run_folder.hpp"
 
@@ -30,7 +31,9 @@ std::vector<Shape> Lineage::inputs_for(const TrainSettings& settings) const {
   const Description& before = precedent->description;
   const PortNames ports = port_names(settings.model_file);
   if (ports.inputs.size() != before.inputs.size() ||
-      ports.outputs.size() != before.outputs.all.size())
+      ports.outputs.size() != before.outputs.all.size() ||
+      ports.labelled.size() != before.outputs.labelled_names().size() ||
+      has_roles(settings.model_file) != before.outputs.have_roles())
     return {};
   const TrainSettings was = stored_settings(precedent->provenance);
   // Python hands the same arrays over under another path each time.
@@ -46,7 +49,9 @@ const Description* Lineage::description_for(TrainSettings settings, const FieldF
                                             const std::vector<Shape>& inputs) const {
   if (inputs_for(settings) != inputs) return nullptr;
   for (std::size_t i = 0; const Outputs::Output& output : precedent->description.outputs.all) {
-    if ((output.objective == nullptr) != (files.output(i++) == nullptr)) return nullptr;
+    if (output.role == PortRole::none &&
+        (output.objective == nullptr) != (files.output(i++) == nullptr))
+      return nullptr;
   }
   TrainSettings was = stored_settings(precedent->provenance);
   pass_over_what_is_settled(was, settings);

@@ -12,6 +12,7 @@
 #include "base/toml.hpp"
 #include "data/name_lists.hpp"
 #include "formats/description.hpp"
+#include "model/roles.hpp"
 #include "run/model_of_run.hpp"
 #include "run/optimizer_file.hpp"
 #include "run/optimizer_settings.hpp"
@@ -220,6 +221,7 @@ void complete(const Group& group, TrainSettings& s, const std::string& folder) {
     s.optimizer_file = OptimizerFile::read(group, s.optimizer_path);
   if (s.model_file.name == lowercase(s.model)) s.model = s.model_file.name;
   group.agree([&] {
+    if (s.task.loss == LossKind::own) s.model_file = with_own_loss(s.model_file);
     if (const auto conventions = conventions_of(s.model_file)) adopt_defaults(s, *conventions);
     complete_optimizer(s);
     if (s.exactness && !s.exactness.parts) s.exactness.parts = default_parts(s.batch_size);

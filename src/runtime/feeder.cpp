@@ -15,13 +15,16 @@ constexpr Index kDrawBytes = sizeof(Draw);
 
 Feeder::Feeder(Backend& backend, const Fields& fields, const Needs& needs)
     : partners_(needs.partners), draws_(backend, needs.capacity * kDrawBytes, Type::u8) {
-  const auto shape_of = [](const Fields::Input& input) { return input.rows.shape; };
+  const auto shape_of = [](const Fields::Input& input) {
+    return input.is_target ? Shape{1} : input.rows.shape;
+  };
   lead_ = shape_of(fields.inputs[leading_input(fields.inputs, shape_of)]);
-  for (const auto& [rows, has_own_scaling] : fields.inputs) {
+  for (const auto& [rows, has_own_scaling, is_target] : fields.inputs) {
     add_route(rows);
     Input& input = inputs_.emplace_back();
+    input.is_target = is_target;
     const bool is_side_table = fields.inputs.size() > 1 && rows.shape.pixels() == 1;
-    if (rows.shape.spatial() != lead_.spatial() || is_side_table)
+    if (rows.shape.spatial() != lead_.spatial() || is_side_table || is_target)
       input.draws.emplace(backend, needs.capacity * kDrawBytes, Type::u8);
     if (!has_own_scaling) continue;
     input.scaling.emplace(backend, 4 * needs.capacity * rows.shape.channels(), Type::f64);
@@ -62,7 +65,7 @@ Batch Feeder::batch_of(Index samples) const {
   Batch batch{.samples = samples, .draws = draws_.memory.tensor().slice(bytes)};
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Field& source = routes_[i].source;
-    const auto& [draws, scaling, known] = inputs_[i];
+    const auto& [draws, scaling, is_target, known] = inputs_[i];
     batch.inputs.push_back({routes_[i].rows.tensor(), source.shape, source.divisor,
                             scaling ? scaling->memory.tensor() : Tensor{},
                             draws ? draws->memory.tensor().slice(bytes) : Tensor{}});
@@ -136,11 +139,14 @@ void Feeder::send_scaling(std::size_t input, std::span<const Draw> draws) {
 void Feeder::send_own_draws(std::size_t input, std::span<const Draw> draws) {
   const Shape& shape = routes_[input].source.shape;
   auto& [memory, outbox] = *inputs_[input].draws;
-  outbox.send(
-      memory.tensor().slice({0, std::ssize(draws) * kDrawBytes}), [&](const Tensor& staged) {
-        std::ranges::transform(draws, staged.data<Draw>(),
-                               [&](const Draw& draw) { return following(draw, lead_, shape); });
-      });
+  outbox.send(memory.tensor().slice({0, std::ssize(draws) * kDrawBytes}),
+              [&](const Tensor& staged) {
+                std::ranges::transform(draws, staged.data<Draw>(), [&](const Draw& draw) {
+                  Draw own = following(draw, lead_, shape);
+                  if (inputs_[input].is_target) own.distortion = {own.distortion.placement};
+                  return own;
+                });
+              });
 }
 
 void Feeder::feed(Range samples, const std::function<Draw(Index)>& draw) {

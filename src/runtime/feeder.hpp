@@ -19,6 +19,7 @@ class Feeder {
     struct Input {
       Field rows;
       bool has_own_scaling = false;
+      bool is_target = false;  ///< which come last, and are moved but not otherwise distorted
     };
     /// Either may be absent.
     struct Output {
@@ -72,6 +73,7 @@ class Feeder {
   struct Input {
     std::optional<Parcel> draws;  ///< unless it is placed as the leading one is
     std::optional<Parcel> scaling;
+    bool is_target = false;
     std::vector<std::vector<double>> known_scalings;  ///< by row; empty until it is first drawn
   };
 

@@ -13,8 +13,9 @@ namespace covey {
 namespace {
 
 /// The split that scores each epoch. One without labels is only there to predict.
-std::optional<std::string> validation_split(const FieldFiles& files, const TaskSettings& settings) {
-  const bool needs_labels = settings.loss != LossKind::own;
+std::optional<std::string> validation_split(const FieldFiles& files,
+                                            const TrainSettings& settings) {
+  const bool needs_labels = !port_names(settings.model_file).labelled.empty();
   for (const char* split : {"val", "test"}) {
     if (files.lead().find({split}) && (!needs_labels || files.has_targets(split))) return split;
   }
@@ -33,11 +34,19 @@ void check(const Problem& problem, const TrainSettings& settings) {
            settings.patience ? "patience" : "monitor");
   }
   check_fit(problem.description, settings);
+  for (std::size_t i = 0; i < problem.outputs().targets.size() &&
+                          (settings.augment.moves_pixels() || settings.augment.mixup);
+       ++i) {
+    problem.outputs().targets[i].check_movable(settings.augment, problem.train.shape(),
+                                               classes_in(problem.train, i).has_value(),
+                                               settings.reading.accepted);
+  }
 }
 
 /// Finds out from outputs of zero, so that the run need not reach its first validation to learn it.
 void require_scores(const Group& group, const Problem& problem, const SampleSet& data,
                     const TrainSettings& settings) {
+  if (problem.outputs().have_roles()) return;
   JointScorer scorer(problem.outputs(), data);
   const Range share = Range{0, data.size()}.part(group.rank(), group.size());
   for (const Outputs::Trained& output : problem.outputs().trained()) {
@@ -48,9 +57,7 @@ void require_scores(const Group& group, const Problem& problem, const SampleSet&
   const Scores scores = scorer.finish(group).scores;
   group.agree([&] {
     for (const Outputs::Trained& output : problem.outputs().trained()) {
-      if (!output.task().has_targets() || scores.has(kAccuracy.of(output.name)) ||
-          scores.has(kMae.of(output.name)))
-        continue;
+      if (scores.has(kAccuracy.of(output.name)) || scores.has(kMae.of(output.name))) continue;
       refuse("all the {}targets of the {} data are ignored", output.prefix(" "), data.name);
     }
     if (scores.has(settings.monitored())) return;
@@ -62,7 +69,7 @@ void require_scores(const Group& group, const Problem& problem, const SampleSet&
 /// Whether the run would choose by the test split, unless it held out other samples.
 bool would_choose_by_test(const FieldFiles& files, const TrainSettings& settings) {
   return settings.chooses() && settings.edition != Edition::first && !holds_out(settings) &&
-         settings.val.empty() && validation_split(files, settings.task) == "test";
+         settings.val.empty() && validation_split(files, settings) == "test";
 }
 
 SampleSet load_validation(const Group& group, const Description& description,
@@ -160,7 +167,7 @@ class Loader {
 
     if (other_) {
       validation_ = load_validation(group_, description_, *other_, name_of_other());
-    } else if (const std::optional<std::string> split = validation_split(files_, settings_.task)) {
+    } else if (const std::optional<std::string> split = validation_split(files_, settings_)) {
       validation_ = load_validation(group_, description_, {files_, *split}, *split);
     }
     group_.agree([&] {
@@ -243,7 +250,7 @@ Problem load_problem(const Group& group, TrainSettings settings, const Lineage& 
   problem.holds_out_unasked = holds_out_unasked;
   take_stock(group, settings, problem);
   if (!holds_out(settings) && !other && files.lead().find({"val"}) &&
-      validation_split(files, settings.task) != "val")
+      validation_split(files, settings) != "val")
     problem.warnings.emplace_back("the split val has no labels, so it is not scored");
   for (const Outputs::Trained& output : problem.outputs().trained()) {
     const auto& scored = problem.validation;

@@ -7,6 +7,7 @@
 #include "data/name_lists.hpp"
 #include "formats/imported_model.hpp"
 #include "graph/freezing.hpp"
+#include "model/roles.hpp"
 #include "run/holdout.hpp"
 #include "train/scaling.hpp"
 
@@ -17,7 +18,7 @@ namespace {
 std::vector<std::optional<Shape>> declared_shapes(const ModelFile& model) {
   std::vector<std::optional<Shape>> shapes;
   for (const Blueprint::Layer& layer : blueprint_of(model).layers) {
-    if (layer.type == "input") shapes.push_back(layer.declared_shape());
+    if (layer.type == "input" && !layer.is_target()) shapes.push_back(layer.declared_shape());
   }
   return shapes;
 }
@@ -28,9 +29,11 @@ bool gives_maps(const ModelFile& model, const std::vector<std::optional<Shape>>&
   for (const std::optional<Shape>& shape : shapes)
     ends.inputs.push_back({shape.value_or(Shape{64, 64, 1})});
   const std::optional<Graph> graph = try_graph(model, ends);
-  return graph && std::ranges::any_of(graph->outputs(), [&](const Port& port) {
-           return graph->nodes()[port.node].shape.pixels() > 1;
-         });
+  const auto is_map = [&](const Port& port) {
+    return graph->nodes()[port.node].shape.pixels() > 1;
+  };
+  return graph && (std::ranges::any_of(graph->outputs(), is_map) ||
+                   std::ranges::any_of(graph->targets(), is_map));
 }
 
 Shape patch_of(const Shape& sample, const std::vector<Index>& sides) {
@@ -49,6 +52,12 @@ Shape patch_of(const Shape& sample, const std::vector<Index>& sides) {
 
 /// Inputs with other axes than the leading one, such as tables, stay whole.
 void cut_patches(Description& description, const std::vector<Index>& sides) {
+  if (!sides.empty() && has_roles(description.model)) {
+    throw AgreedError(
+        Status::usage,
+        "--patch cannot be used where the model brings its own loss, which could not be taken of "
+        "whole samples. Cut the patches beforehand, or in a data set of Python's");
+  }
   const InputDescription& lead = description.lead();
   for (InputDescription& input : description.inputs) {
     const bool follows = input.shape.rank() == lead.shape.rank() && input.shape.pixels() > 1;
@@ -90,7 +99,7 @@ FieldFiles open_training_data(const Group& group, const TrainSettings& settings,
     inputs.push_back(
         {ports.inputs[i],
          {known[i], has_maps, known[i] && conventions_of(model) && settings.patch.empty()}});
-  return {group, settings.data, settings.reading, inputs, ports.outputs};
+  return {group, settings.data, settings.reading, inputs, ports.labelled};
 }
 
 FieldFiles open_validation_data(const Group& group, const TrainSettings& settings,
@@ -109,7 +118,7 @@ FieldFiles open_validation_data(const Group& group, const TrainSettings& setting
   reading.sample_weights = without_files(reading.sample_weights);
   if (!target_files_in(reading.labels).empty())
     reading.as_trained.labels = without_files(std::exchange(reading.labels, ""));
-  return {group, settings.val, reading, inputs, ports.outputs};
+  return {group, settings.val, reading, inputs, ports.labelled};
 }
 
 Description first_description(const Group& group, const TrainSettings& settings,

@@ -224,7 +224,8 @@ class Prober {
 }  // namespace
 
 Probe probe(const Device& device, const Problem& problem, const TrainSettings& settings) {
-  if (problem.graph.inputs().size() > 1 || problem.outputs().are_several())
+  if (problem.outputs().have_roles() || problem.graph.inputs().size() > 1 ||
+      problem.outputs().are_several())
     refuse("covey probe takes models with one input and one output");
   return Prober(device.alone(), problem, for_one_gradient(settings, problem)).run();
 }

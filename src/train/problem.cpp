@@ -19,8 +19,56 @@ void check_score_names(const Outputs& outputs, const TrainSettings& settings) {
   }
   if (std::ranges::count(keys, settings.monitored().key()) > 0) return;
   refuse("{} has no score {} to --monitor, only {}",
-         outputs.are_several() ? "the model" : name_of(outputs.first().task().kind, kTaskNames),
+         outputs.are_several() || outputs.have_roles()
+             ? "the model"
+             : name_of(outputs.first().task().kind, kTaskNames),
          settings.monitor->key(), fmt::join(keys, ", "));
+}
+
+/// Those of the built-in losses.
+void refuse_options_of_tasks(const Outputs& outputs, const TrainSettings& settings) {
+  const TaskSettings& task = settings.task;
+  for (const auto& [name, is_given] :
+       {std::pair("loss",
+                  task.loss.value_or(LossKind::own) != LossKind::own || !task.losses.empty()),
+        {"loss-weights", !task.loss_weights.empty()},
+        {"class-weights", task.weighs_classes()},
+        {"ignore-label", task.ignored.has_value()},
+        {"label-smoothing", settings.label_smoothing > 0},
+        {"sample-weights", !settings.reading.sample_weights.empty()},
+        {"labels", outputs.targets.empty() && !settings.reading.labels.empty()}}) {
+    if (is_given) refuse("--{} does not apply to this model, which brings its own loss", name);
+  }
+}
+
+void describe_roles(const Outputs& outputs, Log& log) {
+  std::string text = "the model's own loss";
+  for (const PortRole role : {PortRole::metric, PortRole::prediction}) {
+    std::vector<std::string> names;
+    for (const Outputs::Output& output : outputs.all) {
+      if (output.role == role) names.push_back(output.name);
+    }
+    if (!names.empty())
+      text += fmt::format("; it {} {}", role == PortRole::metric ? "measures" : "predicts",
+                          some_of(names));
+  }
+  log.fact("task", text);
+}
+
+void describe_tasks(const Outputs& outputs, Log& log) {
+  for (const auto& [name, objective, role] : outputs.all) {
+    if (outputs.are_several())
+      log.fact("output", name + (objective ? "" : ", which is not trained"));
+    if (objective) objective->task().describe(log);
+  }
+}
+
+/// The one whose targets tell where the foreground is.
+Outputs::Trained guide_among(const std::vector<Outputs::Trained>& outputs) {
+  const auto masks = std::ranges::find_if(outputs, [](const Outputs::Trained& output) {
+    return output.task().is_per_pixel() && !is_of_values(output.task().loss);
+  });
+  return masks != outputs.end() ? *masks : outputs.empty() ? Outputs::Trained{} : outputs.front();
 }
 
 void describe_data(const Problem& problem, Log& log) {
@@ -46,6 +94,7 @@ void describe_data(const Problem& problem, Log& log) {
 
 void check_fit(const Description& description, const TrainSettings& settings) {
   check_score_names(description.outputs, settings);
+  if (description.outputs.have_roles()) refuse_options_of_tasks(description.outputs, settings);
   const std::vector<Outputs::Trained> outputs = description.outputs.trained();
   const auto can_be_smoothed = [](const Outputs::Trained& output) {
     return !is_of_values(output.task().loss) && output.task().loss != LossKind::dice;
@@ -74,6 +123,8 @@ Problem random_problem(const Outline& outline, Index samples) {
     data.inputs.push_back(random_dataset(input.network_shape(), samples));
   for (const Outputs::Trained& output : description.outputs.trained())
     data.targets.push_back({output.objective->random_targets(samples, data.shape())});
+  for (const Target& target : description.outputs.targets)
+    data.targets.push_back({Field::blank(samples, target.shape, Type::u8)});
   Problem problem{description, graph, ParameterLayout(graph), data};
   for (InputDescription& input : problem.description.inputs)
     input.shape = std::exchange(input.patch, {}).value_or(input.shape);
@@ -81,11 +132,7 @@ Problem random_problem(const Outline& outline, Index samples) {
 }
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
-  const std::vector<Outputs::Trained> outputs = problem.outputs().trained();
-  const auto masks = std::ranges::find_if(outputs, [](const Outputs::Trained& output) {
-    return output.task().is_per_pixel() && !is_of_values(output.task().loss);
-  });
-  const Outputs::Trained& guide = masks == outputs.end() ? outputs.front() : *masks;
+  const Outputs::Trained guide = guide_among(problem.outputs().trained());
   const Dataset data = problem.train.of_output(guide.index);
   return {data,
           {.batch_size = settings.batch_size,
@@ -125,11 +172,7 @@ void describe(const Problem& problem, Log& log) {
       fmt::format("{}, {}{}", problem.graph.name(), counted(problem.layout.count(), "parameter"),
                   frozen > 0 ? fmt::format(" ({} frozen)", with_commas(frozen)) : ""));
   describe_data(problem, log);
-  for (const auto& [name, objective] : problem.outputs().all) {
-    if (problem.outputs().are_several())
-      log.fact("output", name + (objective ? "" : ", which is not trained"));
-    if (objective) objective->task().describe(log);
-  }
+  (problem.outputs().have_roles() ? describe_roles : describe_tasks)(problem.outputs(), log);
   for (const auto& [split, text] : problem.censuses) log.fact(split, text);
   tell_how_it_was_read(problem.train, log);
   if (problem.validation) tell_how_it_was_read(*problem.validation, log, &problem.train);

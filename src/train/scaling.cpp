@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "data/scales.hpp"
+#include "model/roles.hpp"
 #include "runtime/standardization.hpp"
 
 namespace covey {
@@ -23,6 +24,7 @@ InputScaling::InputScaling(const TrainSettings& settings, const Description& mod
     : settings_(settings),
       is_side_table_(model.is_side_table(input)),
       has_given_scale_(settings.reading.scale_of(input)),
+      has_own_loss_(has_roles(model.model)),
       known_(std::move(known)) {
   const Normalization plain = read_normalization({}, std::ssize(own.mean));
   if (own == plain && known_.normalization != plain) inherited_ = known_.normalization;
@@ -70,7 +72,7 @@ void InputScaling::settle(InputDescription& input, Dataset& train, bool has_begu
 void InputScaling::match(const InputDescription& input, Dataset& validation) const {
   if (is_side_table_) return;
   if (input.pixel_scale) validation.inputs.divisor = *input.pixel_scale;
-  if (input.standardize == Standardize::sample) return;
+  if (input.standardize == Standardize::sample || (has_own_loss_ && has_given_scale_)) return;
   if (!has_given_scale_ && settings_.edition != Edition::first)
     adapt_scale(validation, {input.bulk});
   if (const auto doubt = doubt_of_range(validation, input.bulk))

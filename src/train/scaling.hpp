@@ -29,7 +29,7 @@ class InputScaling {
   bool is_given() const;
 
   const TrainSettings& settings_;
-  bool is_side_table_, has_given_scale_;
+  bool is_side_table_, has_given_scale_, has_own_loss_;
   InputDescription known_;
   Normalization inherited_;  ///< the origin's, unless it has none or the model has its own
 };

@@ -55,6 +55,7 @@ Batch Stepper::batch_of(Index portion_size) const {
 }
 
 void Stepper::compile() {
+  require_precision(problem_.train, problem_.graph, plan_.options.activations);
   for (const Index size : stream_.batch_sizes()) {
     for (Index i = 0; i < portions_in({0, size}); ++i) {
       variants_[{portion_of({0, size}, i).size(), i + 1 == portions_in({0, size})}] = 0;
@@ -185,7 +186,7 @@ std::vector<Tallies> Stepper::collect() {
       for (Index row = mine.begin; row < mine.end; ++row) {
         const Index samples =
             (parts_ ? portion.part(row, parts_->count()) : my_share(portion)).size();
-        const Index size = loss_.loss(which).sums_of(samples);
+        const Index size = loss_.place_of(which, samples).size();
         rows[row].outputs[which].tally +=
             Tally::of(std::span(std::exchange(next, next + size), size), samples);
       }

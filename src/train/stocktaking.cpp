@@ -48,6 +48,20 @@ std::optional<std::string> take_census(const Group& group, const TrainSettings& 
   return doubt;
 }
 
+/// For a model with roles.
+void describe_splits(const Group& group, Problem& problem) {
+  const auto add = [&](const std::string& split, const SampleSet& data) {
+    std::string text = Census(group, {}, data.of_input(data.leading())).text();
+    for (std::size_t i = 0; const auto& [name, shape] : problem.outputs().targets)
+      text += fmt::format("; {} of {}, {}", name, shape_text(shape),
+                          data.targets[i++].review.range.text());
+    problem.censuses.emplace_back(split, text);
+  };
+  add("train", problem.train);
+  if (const auto& scored = problem.validation)
+    add(scored->name == "test" ? "test" : "val", *scored);
+}
+
 }  // namespace
 
 void take_stock(const Group& group, const TrainSettings& settings, Problem& problem) {
@@ -58,6 +72,7 @@ void take_stock(const Group& group, const TrainSettings& settings, Problem& prob
   };
   for (const Outputs::Trained& output : problem.outputs().trained())
     add(take_census(group, settings, output, problem));
+  if (problem.outputs().have_roles()) describe_splits(group, problem);
   add(doubt_of_kernels(problem.graph));
   for (std::size_t i = 0; i < description.inputs.size(); ++i) {
     const Dataset& data = problem.train.inputs[i];

@@ -22,7 +22,8 @@ class Input final : public LinearOperation {
 
   Tensor forward(Call& call, const Tensors& /*x*/) const override {
     const Batch& batch = call.batch;
-    const Batch::Input input = batch.inputs.empty() ? Batch::Input{} : batch.inputs[call.port];
+    const Batch::Input input =
+        call.port < std::ssize(batch.inputs) ? batch.inputs[call.port] : Batch::Input{};
     const Tensor scaling = is_standardized_
                                ? input.own_scaling
                                : call.constant(normalization_.scaling(input.divisor), Type::f64);

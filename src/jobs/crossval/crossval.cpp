@@ -25,7 +25,9 @@ Run fold_of(Run run, Index fold) {
 }
 
 std::vector<std::string> prediction_files(const Problem& problem) {
-  if (!fit_a_table(problem.outputs())) return {"predictions.h5"};
+  const Outputs outputs = problem.outputs().with_predictions(problem.graph);
+  if (outputs.trained().empty()) return {};
+  if (!fit_a_table(outputs)) return {"predictions.h5"};
   return {"predictions.csv", "predictions.h5"};
 }
 
@@ -38,7 +40,10 @@ std::vector<Predictions> blank_predictions(const Group& group, const Outputs& ou
     Array values{{folds.size()}, {}};
     values.dims.insert(values.dims.end(), shape.begin(), shape.end());
     group.on_chief([&] { values.values.resize(folds.size() * shape.size()); });
-    blank.push_back({std::move(values), {}, all.targets[output.index].values, folds});
+    blank.push_back({std::move(values),
+                     {},
+                     outputs.have_roles() ? Field() : all.targets[output.index].values,
+                     folds});
   }
   return blank;
 }
@@ -51,11 +56,12 @@ void put_in_place(const Array& part, const SampleSet& held, Array& all) {
 
 /// Has each fold's model predict the samples that it never saw.
 void write_fold_predictions(const Device& device, const Run& run, const Problem& problem) {
+  const Outputs outputs = problem.outputs().with_predictions(problem.graph);
+  if (outputs.trained().empty()) return;
   SampleSet all = problem.train;
   all.subset.clear();
   const std::vector<Index> folds = folds_of(all, problem.outputs(), run.settings);
-  std::vector<Predictions> predictions =
-      blank_predictions(device.group, problem.outputs(), all, folds);
+  std::vector<Predictions> predictions = blank_predictions(device.group, outputs, all, folds);
 
   Log silent;
   for (Index fold = 1; fold <= run.settings.folds; ++fold) {
@@ -65,7 +71,7 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
         hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
     enter_phase(Phase::evaluating, 0);
     const Index batch = divide_up(run.settings.batch_size, run.settings.accumulate);
-    const std::vector<Array> parts = model.evaluator(held, batch).predictions();
+    const std::vector<Array> parts = model.predictor(held, batch).predictions();
     for (std::size_t i = 0; device.group.is_chief() && i < parts.size(); ++i)
       put_in_place(parts[i], held, predictions[i].values);
   }
@@ -73,7 +79,7 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
   enter_phase(Phase::saving, 0);
   device.group.on_chief([&] {
     for (const std::string& name : prediction_files(problem)) {
-      write_predictions(run.folder + '/' + name, problem.outputs(), predictions);
+      write_predictions(run.folder + '/' + name, outputs, predictions);
     }
   });
 }
@@ -140,8 +146,11 @@ JobsOutcome train_all_folds(const Group& world, const Run& run, const DeviceSett
     write_fold_predictions(open_device(world, resources, silent), run, problem);
     jobs.publish(table.csv(), table.json());
   }
-  log.line("the scores are in {0}/results.csv, and the predictions in {0}/{1}", run.folder,
-           prediction_files(problem).front());
+  const std::vector<std::string> files = prediction_files(problem);
+  log.line("the scores are in {}/results.csv{}", run.folder,
+           files.empty()
+               ? ""
+               : fmt::format(", and the predictions in {}/{}", run.folder, files.front()));
   return {Status::done, answer};
 }
 
