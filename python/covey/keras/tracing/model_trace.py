@@ -1,0 +1,96 @@
+"""The trace of a compiled model, with its loss and its metrics."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import keras
+
+from covey import trace as t
+from covey.batches import Batch, Field, leaves
+from covey.errors import UsageError
+from covey.keras.layers import gives_channels_first, output_names
+from covey.keras.tracing.calls import Lacking, kind_of
+from covey.keras.tracing.capture import Step, captured
+from covey.keras.tracing.notes import Notes
+from covey.keras.tracing.translation import Translation, reasons_in
+from covey.keras.tracing.variables import Variables
+
+
+class ModelTrace:
+    def __init__(self, model: Any, fields: Sequence[Field], example: Batch) -> None:
+        self.trace = t.Trace()
+        self.predictions: dict[str, tuple[Field, t.Shape]] = {}
+        """By their names: their places in what the model returns, and their shapes."""
+        self.metrics: list[str] = []
+        """The names of those that it has."""
+        notes, variables = Notes(), Variables(self.trace, model)
+        steps = [step_of(model, fields, example, notes, mode) for mode in (True, False)]
+        self._translation = Translation(self.trace, notes, variables)
+        for step in steps:
+            self._give_inputs(step, fields)
+            for outer, inner in step.graph.captures:
+                self._translation.give(inner, variables.captured(outer))
+        self._translation.walk(*(step.graph for step in steps))
+        self._add_outputs(model, *steps)
+        self._add_metrics(*steps)
+        if problems := variables.keep_writes():
+            refuse(problems)
+        self.structure = keras.tree.map_structure(lambda _: 0, steps[1].predictions)
+        self.outside = variables.outside()
+
+    def _give_inputs(self, step: Step, fields: Sequence[Field]) -> None:
+        for field, tensor in zip(fields, step.inputs, strict=True):
+            value = self.trace.input(
+                field.name,
+                tensor.shape[1:],
+                field.channels or "last",
+                "target" if field.is_target else "input",
+                kind_of(tensor.dtype),
+            )
+            self._translation.give(tensor, value)
+
+    def _add_outputs(self, model: Any, training: Step, evaluation: Step) -> None:
+        """Predictions that only training has are left out."""
+        in_training, paths = dict(leaves(training.predictions)), dict(leaves(evaluation.predictions))
+        results = {
+            path: self._translation.result(in_training.get(path, tensor), tensor)
+            for path, tensor in paths.items()
+        }
+        loss = self._translation.result(training.loss, evaluation.loss)
+        if isinstance(loss, Lacking) or reasons_in([*results.values()]):
+            refuse(reasons_in([*results.values(), loss]))
+        channels: t.Channels = "first" if gives_channels_first(model) else "last"
+        for name, (path, value) in zip(output_names(model, paths), results.items(), strict=True):
+            assert isinstance(value, t.Value)
+            if value.shape[:1] == (t.BATCH,):
+                self.trace.output(name, value, "prediction", channels)
+                self.predictions[name] = Field(name, path, channels), value.shape
+        self.trace.output("loss", loss, "loss")
+
+    def _add_metrics(self, training: Step, evaluation: Step) -> None:
+        """One that cannot be traced is left to the script."""
+        for metric in [name for name in training.metrics if name in evaluation.metrics]:
+            ones, others = training.metrics[metric], evaluation.metrics[metric]
+            found = {name: self._translation.result(ones[name], others[name]) for name in ones}
+            values = {name: value for name, value in found.items() if isinstance(value, t.Value)}
+            if len(values) == len(found):
+                self.metrics.append(metric)
+                for name, value in values.items():
+                    self.trace.output(name, value, "metric")
+
+
+def step_of(model: Any, fields: Sequence[Field], example: Batch, notes: Notes, mode: bool) -> Step:
+    try:
+        return captured(model, fields, example, notes, mode)
+    except Exception as error:
+        raise UsageError(
+            f"tf.function cannot trace the model with its loss and metrics: {error}"
+        ) from error
+
+
+def refuse(reasons: Sequence[str]) -> NoReturn:
+    raise UsageError(
+        "Covey cannot trace these parts of the model and its loss:\n  "
+        + "\n  ".join(reasons)
+        + "\nWrite them with other operators, or move them into the data's pipeline"
+    )

@@ -1,0 +1,109 @@
+"""Operators on each element by itself."""
+
+import functools
+import operator
+from collections.abc import Callable
+
+from covey import trace as t
+from covey.keras.tracing.calls import Call, Rule, plain
+
+ACTIVATIONS = "Cos Elu Erf Exp Log Reciprocal Relu Relu6 Selu Sigmoid Sin Softplus Sqrt Tanh"
+UNCHANGED = ("CheckNumerics", "CheckNumericsV2", "EnsureShape", "Identity", "Snapshot")
+
+
+def safe_divide(x: t.Value, y: t.Value) -> t.Value:
+    is_zero = t.equal(y, 0)
+    return t.where(is_zero, 0, x / t.where(is_zero, 1, y))
+
+
+def unless_zero(x: t.Value, y: t.Value, function: Callable[[t.Value], t.Value]) -> t.Value:
+    """x times the function of y, which is 0 where x is, whatever y is."""
+    return x * function(t.where(t.equal(x, 0), 1, y))
+
+
+def rounded(x: t.Value) -> t.Value:
+    """Halves go to the even number."""
+    up = t.floor(x + 0.5)
+    return t.where(t.equal(up - x, 0.5), up - t.remainder(up, 2), up)
+
+
+def select(condition: t.Value, yes: t.Value, no: t.Value) -> t.Value:
+    """A vector chooses among rows."""
+    return t.where(t.along(condition, 0, yes.ndim) if condition.ndim == 1 else condition, yes, no)
+
+
+def identities(call: Call) -> list[t.Value]:
+    """`tf.custom_gradient` leaves one. That of TensorFlow's silu only saves memory."""
+    is_silu = any(frame.name == "swish" for frame in call.op.traceback)
+    if "_gradient_op_type" in call.op.node_def.attr and not is_silu:
+        raise t.Unsupported("it has a gradient of its own; stop_gradient may say the same")
+    return call.values()
+
+
+FUNCTIONS: dict[str, Callable[..., t.Value]] = {
+    **{n: functools.partial(t.activate, n.lower()) for n in ACTIVATIONS.split()},
+    **dict.fromkeys(UNCHANGED, lambda x: x),
+    "Abs": abs,
+    "Acos": t.acos,
+    "Add": operator.add,
+    "AddN": lambda *terms: functools.reduce(operator.add, terms),
+    "AddV2": operator.add,
+    "Asin": t.asin,
+    "Asinh": lambda x: t.sign(x) * t.log1p(abs(x) + x * x / (1 + t.sqrt(1 + x * x))),
+    "Atan": t.atan,
+    "Atan2": t.atan2,
+    "Atanh": lambda x: (t.log1p(x) - t.log1p(-x)) * 0.5,
+    "Ceil": t.ceil,
+    "ClipByValue": t.clip,
+    "Cosh": t.cosh,
+    "DivNoNan": safe_divide,
+    "Equal": t.equal,
+    "Erfc": lambda x: 1 - t.activate("erf", x),
+    "Expm1": t.expm1,
+    "Floor": t.floor,
+    "FloorDiv": t.floor_divide,
+    "FloorMod": t.remainder,
+    "Greater": operator.gt,
+    "GreaterEqual": operator.ge,
+    "IsFinite": t.is_finite,
+    "IsInf": t.is_inf,
+    "IsNan": t.is_nan,
+    "Less": operator.lt,
+    "LessEqual": operator.le,
+    "Lgamma": t.log_gamma,
+    "Log1p": t.log1p,
+    "LogicalAnd": operator.and_,
+    "LogicalNot": operator.invert,
+    "LogicalOr": operator.or_,
+    "Maximum": t.maximum,
+    "Minimum": t.minimum,
+    "Mul": operator.mul,
+    "MulNoNan": lambda x, y: unless_zero(y, x, lambda x: x),
+    "Neg": operator.neg,
+    "NotEqual": t.not_equal,
+    "Pow": operator.pow,
+    "RealDiv": t.quotient,
+    "Rint": rounded,
+    "Round": rounded,
+    "Rsqrt": t.rsqrt,
+    "Select": select,
+    "SelectV2": t.where,
+    "Sign": t.sign,
+    "Sinh": t.sinh,
+    "Softsign": lambda x: x / (abs(x) + 1),
+    "Square": lambda x: x * x,
+    "SquaredDifference": lambda x, y: (x - y) * (x - y),
+    "StopGradient": t.stop_gradient,
+    "Sub": operator.sub,
+    "Tan": t.tan,
+    "Xdivy": lambda x, y: unless_zero(x, y, lambda y: 1 / y),
+    "Xlog1py": lambda x, y: unless_zero(x, y, t.log1p),
+    "Xlogy": lambda x, y: unless_zero(x, y, t.log),
+}
+
+RULES: dict[str, Rule] = {
+    **{name: plain(function) for name, function in FUNCTIONS.items()},
+    "Cast": lambda call: t.cast(call.value(), call.kind),
+    "IdentityN": identities,
+    "LeakyRelu": lambda call: t.activate("leaky_relu", call.value(), call["alpha"]),
+}
