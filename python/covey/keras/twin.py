@@ -10,12 +10,11 @@ import numpy as np
 from covey.arrays import Array
 from covey.check.losses import Loss
 from covey.check.twin import LayerOutput, Pass, Task, Twin
+from covey.keras.layers import gives_channels_first, layers_of, name_of, names_of, replaced, takes_channels_first
 
 HALVES = {"float16": 2**-10, "bfloat16": 2**-7}  # and their rounding
 
 ENDINGS = {"Softmax": "softmax", "LogSoftmax": "log_softmax", "Sigmoid": "sigmoid"}  # by class
-LITERAL = ("Dense", "Permute", "Reshape")  # they go by the axes as they are
-ANY_FORMAT = ("RandomBrightness", "RandomContrast")  # their files do not keep it
 
 # Takes the values of the trained variables to the outputs, and to those of the other variables.
 Forward = Callable[[list[Any]], tuple[Any, list[Any]]]
@@ -30,11 +29,7 @@ class KerasTwin(Twin):
         """`loss` is the compiled one, if Covey is to train with that."""
         self._model, self._keras, self._loss = model, keras, loss
         self._layers = dict(layers_of(model))
-        self._names = {
-            id(variable): f"{path}/{role_of(variable, layer)}"
-            for path, layer in reversed(self._layers.items())  # a shared one has its first name
-            for variable in layer.weights
-        }
+        self._names = names_of(model)
         self._is_turned = gives_channels_first(model)
         halves = (HALVES.get(layer.compute_dtype, 0) for layer in self._layers.values())
         self.rounding = max([self.rounding, *halves])
@@ -188,46 +183,12 @@ def shape_like(declared: Any, array: Array) -> tuple[int, ...]:
     return array.shape if array.ndim == len(declared.shape) else (len(array), *sides)
 
 
-def name_of(given: object) -> str:
-    return given if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
-
-
-def layers_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for layer in model.layers:
-        if hasattr(layer, "layers"):
-            yield from layers_of(layer, f"{prefix}{layer.name}/")
-        else:
-            yield prefix + layer.name, layer
-
-
 def operations_of(model: Any) -> Iterator[Any]:
     """Those of `keras.ops`, which are not among its layers."""
     for part in model._flatten_layers():
         yield from (
             step for step in getattr(part, "operations", ()) if not hasattr(step, "weights")
         )
-
-
-def role_of(variable: Any, layer: Any) -> str:
-    """By the name that Keras 3 has for it."""
-    role: str = variable.name.rpartition("/")[2].partition(":")[0]
-    for part in layer._flatten_layers(include_self=False):
-        if any(variable is each for each in part.weights):
-            return f"{part.name.removeprefix('attention_')}/{role}"
-    return role.removeprefix("depthwise_") if "Depthwise" in type(layer).__name__ else role
-
-
-@contextlib.contextmanager
-def replaced(layer: Any, name: str, value: object) -> Iterator[None]:
-    """Past the tracking that Keras does of its layers' attributes."""
-    attributes = vars(layer)
-    before = {name: attributes[name]} if name in attributes else {}
-    attributes[name] = value
-    try:
-        yield
-    finally:
-        del attributes[name]
-        attributes.update(before)
 
 
 def without_chance(layer: Any) -> tuple[str, Callable[..., Any]] | None:
@@ -248,26 +209,6 @@ def without_chance(layer: Any) -> tuple[str, Callable[..., Any]] | None:
     if "Dropout" in kind:
         return "call", lambda x, training=False: kept(x, layer.rate, training)
     return None
-
-
-def has_channels_first(layers: list[Any], ends: list[Any]) -> bool:
-    """As the first of the layers says that cares about the order of the axes."""
-    for layer in layers:
-        if hasattr(layer, "data_format") and type(layer).__name__ not in ANY_FORMAT:
-            return bool(layer.data_format == "channels_first" and ends and len(ends[0].shape) > 2)
-        if type(layer).__name__ in LITERAL:
-            break
-    return False
-
-
-def takes_channels_first(model: Any) -> bool:
-    return has_channels_first(
-        [layer for _, layer in layers_of(model)], getattr(model, "inputs", [])
-    )
-
-
-def gives_channels_first(model: Any) -> bool:
-    return has_channels_first([layer for _, layer in layers_of(model)][::-1], model.outputs)
 
 
 def listing(path: str, layer: Any, found: Pass) -> Callable[..., Any]:

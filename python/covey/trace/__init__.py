@@ -70,6 +70,7 @@ from covey.trace.pointwise import (
     is_nan,
     log,
     log1p,
+    log_gamma,
     log_sigmoid,
     maximum,
     minimum,

@@ -138,6 +138,15 @@ def log1p(x: Value) -> Value:
     return log(total) + stop_gradient(where(abs(x) < 1, (x - (total - 1)) / total, 0))
 
 
+def log_gamma(x: Value) -> Value:
+    """Of positive numbers: Stirling's series, four steps further up where x is small."""
+    is_small = x < 4
+    small, z = where(is_small, x, 1), where(is_small, x + 4, x)
+    series = (1 / 12 - (1 / 360 - 1 / 1260 / (z * z)) / (z * z)) / z
+    steps = where(is_small, log(small * (small + 1) * (small + 2) * (small + 3)), 0)
+    return (z - 0.5) * log(z) - z + math.log(2 * math.pi) / 2 + series - steps
+
+
 def log_sigmoid(x: Value) -> Value:
     return -activate("softplus", -x)
 
