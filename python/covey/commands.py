@@ -50,6 +50,11 @@ def spelled(value: object) -> str:
     return ",".join(map(spelled, value)) if isinstance(value, list | tuple | range) else str(value)
 
 
+def is_quiet(options: Options) -> bool:
+    """Whether only warnings are to be shown."""
+    return options.get("progress") == "none"
+
+
 def require_plain(options: Options) -> None:
     """Refuses objects, such as a framework's losses and optimisers, which no flag can stand for."""
     plain = (str, os.PathLike, numbers.Number, list, tuple, range, type(None))
@@ -91,11 +96,13 @@ class Command:
         self._launcher = launcher
         self._name = name
         self._words = [*launcher.words, name, *map(spelled, operands), "--json"]
-        self._is_long = name in LONG_COMMANDS
+        self._is_long = self._shows_log = name in LONG_COMMANDS
         self._signals: list[int] = []
 
     def __call__(self, options: Options) -> Answer:
         require_plain(options)
+        if is_quiet(options):
+            self._shows_log, options = False, {**options, "progress": "plain"}
         words = flags({"progress": "bar" if sys.stdout.isatty() else "plain", **options})
         with tempfile.TemporaryFile("w+", errors="replace") as output:
             status, error = self._run(words, output)
@@ -125,7 +132,7 @@ class Command:
         with process, handling_stop_signals(lambda number: self._pass_on(number, process)):
             try:
                 lines = map(Wording(self._name, given), log)
-                error = relay(lines, self._is_long, self._name not in PRELIMINARY_COMMANDS)
+                error = relay(lines, self._shows_log, self._name not in PRELIMINARY_COMMANDS)
                 return process.wait(), error
             finally:
                 process.send_signal(self._launcher.quit_signal)  # if it still runs

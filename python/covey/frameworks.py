@@ -4,6 +4,7 @@ import sys
 
 from covey.arrays import is_path
 from covey.errors import UsageError
+from covey.keras.model import KerasModel
 from covey.models import Model
 from covey.script import Script
 from covey.sources import Source, plain_source
@@ -18,8 +19,6 @@ def model_of(model: object, script: Script) -> Model:
     # On PyTorch's backend a Keras model is a module too, so this comes first.
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     if packages & {"keras", "tf_keras"} and hasattr(model, "save"):
-        from covey.keras.model import KerasModel
-
         return KerasModel(model, script)
     if "torch" in packages and isinstance(model, sys.modules["torch"].nn.Module):
         from covey.pytorch.module import TorchModule
@@ -33,3 +32,14 @@ def model_of(model: object, script: Script) -> Model:
 
 def source_of(x: object, y: object = None, weights: object = None) -> Source:
     return plain_source(x, y, weights)
+
+
+def source_to_score(model: Model, validation: object) -> Source | None:
+    wanted = "validation must be a pair (x, y), a path, a Dataset or a loader"
+    if not isinstance(validation, tuple | list):
+        if hasattr(validation, "__array__"):
+            raise UsageError(wanted)
+        return None if validation is None else source_of(validation)
+    if len(validation) not in (2, 2 + model.takes_weights):
+        raise UsageError(wanted)
+    return source_of(*model.members(*validation))

@@ -78,7 +78,7 @@ class Job:
         with self._handed_over(folder, defaults, is_strict) as (scratch, options):
             if self.checks and is_strict:
                 check(model.twin(self.options), self.source, options, launcher, scratch)
-            with lineage.launching():
+            with lineage.launching(model.notes()):
                 answer = Command(launcher, name)(options)
                 lineage.require_result_is_the_models(answer.pop("trained", True))
         return answer
@@ -114,7 +114,7 @@ class Job:
             if validation := self.validation:
                 place = scratch / "validation"
                 options |= stack.enter_context(
-                    validation.handed_over(place, model.fields, "validation")
+                    validation.handed_over(place, model.fields_for("validation"), "validation")
                 )
                 name_classes(model.outputs, validation, place)
             if not is_path(groups := options.get("groups", "")):

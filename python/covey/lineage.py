@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from covey.commands import Options
 from covey.errors import UsageError
@@ -32,11 +33,13 @@ class Lineage:
         self._continues = any(not fold or run.name == f"fold-{fold}" for run in runs)
         self.stored = settings_in(runs[0] / "run.toml") if runs else {}
         self.is_of_earlier_release = bool(runs) and not (folder / RECORD).exists()
+        self.notes: dict[str, Any] = self._record.get("notes", {}) if runs else {}
+        """What the model had to note of the call that began the run."""
 
     @contextlib.contextmanager
-    def launching(self) -> Iterator[None]:
+    def launching(self, notes: dict[str, Any]) -> Iterator[None]:
         """Writes the record first, since the launch may be killed. A refusal takes that back."""
-        before = self._read()
+        before, self.notes = self._read(), notes
         self._add([] if self._continues else [self._weights])
         try:
             yield
@@ -62,7 +65,7 @@ class Lineage:
     def _is_stranger(self) -> bool:
         return self._continues and self._weights not in self._record["weights"]
 
-    def _read(self) -> dict[str, list[str]]:
+    def _read(self) -> dict[str, Any]:
         try:
             return dict(json.loads((self._folder / RECORD).read_text()))
         except (OSError, ValueError):
@@ -71,9 +74,10 @@ class Lineage:
     def _add(self, weights: list[str]) -> None:
         record = self._read()
         more = {"weights": weights, "jobs": [self._job] if self._job else []}
-        self._write({key: sorted({*record[key], *more[key]}) for key in more})
+        lists = {key: sorted({*record[key], *more[key]}) for key in more}
+        self._write({**lists, "notes": self.notes} if self.notes else lists)
 
-    def _write(self, record: dict[str, list[str]]) -> None:
+    def _write(self, record: dict[str, Any]) -> None:
         if self.is_of_earlier_release or record == self._read():
             return
         if not any(record.values()):

@@ -13,8 +13,9 @@ from covey.batches import Field, leaves
 from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
+from covey.history import Event, History, logs_of
 from covey.script import Script
-from covey.sources import Source
+from covey.sources import Purpose, Source
 
 SPATIAL_AXES = {2: "", 3: "l", 4: "hw", 5: "dhw"}
 
@@ -27,6 +28,12 @@ class Model:
 
     fields: Sequence[Field] = (Field.at((0,)), Field.at((1,), is_target=True))
     """What it reads of a batch. `save` may find others."""
+
+    takes_weights = False
+    """Whether the third member of a batch has weights for its samples."""
+
+    first_epoch = 0
+    """The script's number for the first epoch of the run."""
 
     def __init__(self, model: Any, script: Script | None = None) -> None:
         self.model = model
@@ -49,9 +56,23 @@ class Model:
         """What tells it from other models, whatever its weights."""
         return spelled(self.model)
 
-    def members(self, x: object, y: object) -> tuple[object, object]:
+    def members(self, *given: object) -> tuple[object, ...]:
         """A call's x and y, with several arrays in a tuple or a dictionary rather than a list."""
-        return x, y
+        return given
+
+    def fields_for(self, purpose: Purpose) -> Sequence[Field]:
+        return self.fields
+
+    def notes(self) -> dict[str, Any]:
+        """What a call that continues the run must know of this one. It comes after `save`."""
+        return {}
+
+    def logs(self, event: Event) -> dict[str, float]:
+        """An epoch's scores, under the names that the script has for them."""
+        return logs_of(event)
+
+    def note_history(self, history: History) -> None:
+        """Comes last, on every task."""
 
     def reading_of(self, source: Source) -> Options:
         """How the program is to read the source's x, if that is one array."""

@@ -12,6 +12,7 @@ import numpy as np
 from covey.arrays import Array, checksum_of
 from covey.commands import Answer, Command, Options, flags
 from covey.frameworks import source_of
+from covey.history import History
 from covey.launchers import choose_launcher
 from covey.meeting import once
 from covey.models import Model
@@ -42,10 +43,15 @@ class Run:
         return str(self.out)
 
     @property
-    def history(self) -> list[dict[str, Any]]:
-        """The epoch events of metrics.jsonl."""
+    def history(self) -> History:
+        """The epoch events of metrics.jsonl. `history["val_loss"]` lists that score."""
         events = map(json.loads, (self.out / "metrics.jsonl").read_text().splitlines())
-        return [event for event in events if event["event"] == "epoch"]
+        return History((event for event in events if event["event"] == "epoch"), self._model.logs)
+
+    @property
+    def epoch(self) -> list[int]:
+        """Their numbers, counted from 0 as in Keras's History."""
+        return [self._model.first_epoch + event["epoch"] - 1 for event in self.history]
 
     @property
     def fingerprint(self) -> str | None:
@@ -100,7 +106,7 @@ class Run:
             command = Command(choose_launcher(ranks), name, self.out)
             with (
                 scratch_in(self.out) as scratch,
-                source.handed_over(scratch / "data", self._model.fields, "use") as data,
+                source.handed_over(scratch / "data", self._model.fields_for("use"), "use") as data,
             ):
                 reading = {**self._model.reading_of(source), "pixel_scale": None}  # the run's
                 given = {**data, **reading, **options}

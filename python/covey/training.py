@@ -11,14 +11,14 @@ from typing import Any
 
 from covey.commands import Answer, Options
 from covey.errors import Stopped, UsageError
-from covey.frameworks import model_of, source_of
+from covey.frameworks import model_of, source_of, source_to_score
 from covey.job import Job
+from covey.keras.call import read_call
+from covey.keras.model import KerasModel
 from covey.meeting import once
-from covey.models import Model
 from covey.run import Run
 from covey.scratch import PREFIX, remove_abandoned
 from covey.script import Script
-from covey.sources import Source
 
 Folder = str | os.PathLike[str]
 
@@ -37,13 +37,14 @@ def fit(
     """Trains a keras.Model, a torch.nn.Module, a model in a file or a built-in model.
 
     `x` and `y` are arrays or tensors, or `x` is the path of data with its targets. The other
-    keywords are the options of `covey train`. The trained weights are left in `model`. A call with
+    keywords are the options of `covey train`, and for a Keras model the arguments of its `fit` too.
+    The trained weights are left in `model`. A call with
     the same `out` continues that run, and one without starts a new run in `runs/`.
 
     Unless `check` is False, Covey first shows on a few samples that it computes what the model's
     framework does. `resume=True` takes a finished run's weights into a model whose own are new.
     """
-    job = job_of(model, x, y, validation, ranks, check, options)
+    job = job_of(model, x, y, validation, out, ranks, check, options)
     has_weights = False
 
     def train() -> tuple[Path, bytes]:
@@ -55,7 +56,9 @@ def fit(
     folder, weights = once(lambda: "fit", train, lambda: job.outline(out))
     if not has_weights:  # since another task has trained
         job.model.load(weights)
-    return Run(folder, job.model, ranks)
+    run = Run(folder, job.model, ranks)
+    job.model.note_history(run.history)
+    return run
 
 
 def crossval(
@@ -73,7 +76,7 @@ def crossval(
 
     Returns the dictionary of `covey crossval --json`, with the folder as `out`.
     """
-    job = job_of(model, x, y, None, ranks, check, {"folds": folds, **options})
+    job = job_of(model, x, y, None, out, ranks, check, {"folds": folds, **options})
 
     def train() -> Answer:
         with run_folder(out) as folder:
@@ -87,24 +90,18 @@ def job_of(
     x: object,
     y: object,
     validation: object,
+    out: Folder | None,
     ranks: int | None,
     check: bool,
     keywords: Options,
 ) -> Job:
     script, options = Script.apart_from(keywords)
     model = model_of(given, script)
-    source = source_of(*model.members(x, y))
-    return Job(model, source, source_to_score(model, validation), ranks, check, options)
-
-
-def source_to_score(model: Model, validation: object) -> Source | None:
-    if not isinstance(validation, tuple | list):
-        if hasattr(validation, "__array__"):
-            raise UsageError("validation must be a pair (x, y), a path, a Dataset or a loader")
-        return None if validation is None else source_of(validation)
-    if len(validation) != 2:
-        raise UsageError("validation must be a pair (x, y), a path, a Dataset or a loader")
-    return source_of(*model.members(*validation))
+    if isinstance(model, KerasModel):
+        source, scored, options = read_call(model, x, y, validation, options, out)
+    else:
+        source, scored = source_of(*model.members(x, y)), source_to_score(model, validation)
+    return Job(model, source, scored, ranks, check, options)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from covey.check.comparison import Comparison
 from covey.check.generators import generators_restored
 from covey.check.probe import Probe
 from covey.check.twin import Twin
-from covey.commands import Options
+from covey.commands import Options, is_quiet
 from covey.errors import UsageError
 from covey.launchers import Launcher
 from covey.sources import Source
@@ -36,6 +36,8 @@ def check(twin: Twin, source: Source, options: Options, launcher: Launcher, scra
         raise UsageError(f"{failure}. check=False trains without trying that") from error
     if problem:
         refuse(twin, problem)
+    if is_quiet(options):
+        return
     print(
         f"check   passed: the loss, gradients and outputs of {probe.samples} samples are "
         f"{twin.framework}'s ({time.monotonic() - start:.1f} s)",

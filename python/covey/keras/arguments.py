@@ -46,6 +46,11 @@ class Arguments:
         own: dict[str, Any] = {n: v for n, v in keywords.items() if n in names and v is not None}
         return cls(**own), {n: v for n, v in keywords.items() if n not in names}
 
+    def are_given(self) -> bool:
+        """Whether any is, that changes the training or its scores."""
+        members = (each for each in dataclasses.fields(self) if each.name != "verbose")
+        return any(getattr(self, each.name) is not each.default for each in members)
+
     def options(self, given: Options, first_epoch: int) -> Options:
         """`first_epoch` is Keras's number for the first epoch of the run."""
         options = {"val_batch_size": self.validation_batch_size}

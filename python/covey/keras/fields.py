@@ -12,6 +12,7 @@ from covey.errors import UsageError
 from covey.keras.layers import gives_channels_first, takes_channels_first
 
 X, Y, WEIGHTS = 0, 1, 2
+MEMBERS = ("x", "y", "sample_weight")
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,12 @@ def classes_in(y: Any) -> Any:
 def leaves_of(batch: Batch, member: int) -> dict[Any, Any]:
     """By their paths. A batch that is no tuple is all x."""
     is_tuple = isinstance(batch, tuple | list)
-    found = {path: leaf for path, leaf in leaves(batch) if (path[0] if is_tuple else X) == member}
-    return found
+    return {path: leaf for path, leaf in leaves(batch) if (path[0] if is_tuple else X) == member}
 
 
-def weight_fields(example: Batch, validation: Batch, by_class: Mapping[int, float] | None) -> list[Field]:
+def weight_fields(
+    example: Batch, validation: Batch, by_class: Mapping[int, float] | None
+) -> list[Field]:
     given, targets = leaves_of(example, WEIGHTS), leaves_of(example, Y)
     if by_class is not None:
         if given or len(targets) != 1:
@@ -96,11 +98,11 @@ def data_fields(model: Any, example: Batch) -> list[Field]:
 
 
 def in_order(fields: Sequence[Field], member: int, names: Sequence[str]) -> list[str]:
-    """The names of the arrays for a model's inputs or outputs: by their keys, or by their places."""
+    """The arrays for a model's inputs or outputs: by their keys, or else by their places."""
     own = [field for field in fields if field.path[0] == member]
     keyed = {field.path[-1]: field.name for field in own}
     if all(name in keyed for name in names):
         return [keyed[name] for name in names]
-    if len(own) != len(names) or any(isinstance(key, str) for key in keyed):
-        raise UsageError(f"{'xy'[member]} must have an array for each of {', '.join(names)}")
+    if len(own) != len(names) or (own[1:] and any(isinstance(key, str) for key in keyed)):
+        raise UsageError(f"{MEMBERS[member]} must have an array for each of {', '.join(names)}")
     return [field.name for field in own]

@@ -24,6 +24,15 @@ def layers_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + layer.name, layer
 
 
+def is_sequential(model: Any) -> bool:
+    return any(kind.__name__ == "Sequential" for kind in type(model).__mro__)
+
+
+def count_of(model: Any, ends: str) -> int | None:
+    """Of its "inputs" or "outputs". A subclassed model does not know."""
+    return len(getattr(model, ends, None) or ()) or (1 if is_sequential(model) else None)
+
+
 def names_of(model: Any) -> dict[int, str]:
     """By the `id` of each weight, as in "base/conv2d/kernel". A shared one has its first name."""
     wishes: dict[int, str] = {}

@@ -11,7 +11,9 @@ def filled(example: Batch, fields: Sequence[Field], values: Sequence[Any]) -> tu
     """x, y and the weights, in the structure of the example, with a value for each field."""
     given = {field.path: value for field, value in zip(fields, values, strict=True)}
     batch = mapped(example, lambda path, _: given.get(path))
-    x, y, weights = (*batch, None, None)[:3] if isinstance(batch, tuple | list) else (batch, None, None)
+    x, y, weights = (
+        (*batch, None, None)[:3] if isinstance(batch, tuple | list) else (batch, None, None)
+    )
     others = {path[1:]: value for path, value in given.items() if path[:1] == (WEIGHTS,)}
     if weights is None and others:
         weights = others[()] if () in others else mapped(y, lambda path, _: others.get(path))

@@ -10,7 +10,14 @@ import numpy as np
 from covey.arrays import Array
 from covey.check.losses import Loss
 from covey.check.twin import LayerOutput, Pass, Task, Twin
-from covey.keras.layers import gives_channels_first, layers_of, name_of, names_of, replaced, takes_channels_first
+from covey.keras.layers import (
+    gives_channels_first,
+    layers_of,
+    name_of,
+    names_of,
+    replaced,
+    takes_channels_first,
+)
 
 HALVES = {"float16": 2**-10, "bfloat16": 2**-7}  # and their rounding
 

@@ -93,6 +93,10 @@ class Trace(Recording):
         found -= set(self.inputs)
         return self.inputs + [value for value in self.values.values() if value in found]
 
+    def weight_names(self) -> list[str]:
+        """Of those that are needed."""
+        return [value.settings["name"] for value in self.needed() if value.operation == "weight"]
+
     def json(self) -> str:
         """What src/tracing/replay.hpp reads. It names the weights, but does not hold them."""
         places: dict[Value | None, int] = {value: i for i, value in enumerate(self.needed())}
@@ -107,8 +111,7 @@ class Trace(Recording):
 
     def save(self, path: Path) -> None:
         """As a safetensors file, which `--model` takes."""
-        names = [value.settings["name"] for value in self.needed() if value.operation == "weight"]
-        arrays = {name: self.arrays[name] for name in names}
+        arrays = {name: self.arrays[name] for name in self.weight_names()}
         safetensors.write(path, arrays, {METADATA_KEY: self.json(), "original": self.original})
 
 

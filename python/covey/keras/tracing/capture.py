@@ -1,4 +1,4 @@
-"""Has `tf.function` record what `Model.fit` computes for a batch, up to the loss and the metrics."""
+"""Has `tf.function` record what `Model.fit` computes for a batch, up to the loss and metrics."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

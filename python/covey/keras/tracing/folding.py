@@ -9,17 +9,21 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager.context import context
+from tensorflow.python.eager.execute import execute
 
 from covey import trace as t
 from covey.arrays import Array
 from covey.keras.tracing.calls import Known, sides_as_array
 
-BATCH_SIZES = (1, 2, 3, 257)
+BATCH_SIZES = (1, 2, 3, 131)
 POWERS = (0, 1, 2)
 
 
 def folded(op: Any, operands: Sequence[Known]) -> list[Array] | None:
     """Nothing if its results depend on more than that."""
+    if op.type == "Const" and op.outputs[0].dtype != tf.string:
+        return [as_array(tf.constant(tf.make_ndarray(op.get_attr("value"))))]
     arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
     if len(arrays) < len(operands) or op.op_def.is_stateful or "Random" in op.type:
         return None
@@ -56,17 +60,9 @@ def as_sides(results: Sequence[Array]) -> Array | None:
 
 def computed(op: Any, arrays: Sequence[Array]) -> list[Array]:
     tensors = [tf.constant(a, x.dtype) for a, x in zip(arrays, op.inputs, strict=True)]
-    keywords, inferred = {}, set()
-    for given in op.op_def.input_arg:
-        if given.number_attr or given.type_list_attr:
-            count = op.get_attr(given.number_attr) if given.number_attr else len(tensors)
-            keywords[given.name], tensors = tensors[:count], tensors[count:]
-        else:
-            keywords[given.name] = tensors.pop(0)
-        inferred |= {given.type_attr, given.number_attr, given.type_list_attr}
-    settings = {a.name: op.get_attr(a.name) for a in op.op_def.attr if a.name not in inferred}
-    results = getattr(tf.raw_ops, op.type)(**keywords, **settings)
-    return [as_array(result) for result in tf.nest.flatten(results)]
+    settings = tuple(each for a in op.op_def.attr for each in (a.name, op.get_attr(a.name)))
+    results = execute(op.type.encode(), len(op.outputs), tensors, settings, context())
+    return [as_array(result) for result in results]
 
 
 def as_array(tensor: Any) -> Array:

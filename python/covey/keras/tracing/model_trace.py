@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 import keras
 
 from covey import trace as t
-from covey.batches import Batch, Field, leaves
+from covey.arrays import Array
+from covey.batches import Batch, Field, leaves, mapped
 from covey.errors import UsageError
 from covey.keras.layers import gives_channels_first, output_names
 from covey.keras.tracing.calls import Lacking, kind_of
@@ -38,6 +39,13 @@ class ModelTrace:
         self.structure = keras.tree.map_structure(lambda _: 0, steps[1].predictions)
         self.outside = variables.outside()
 
+    def own_outputs(self, arrays: Sequence[Array]) -> Batch:
+        found = {
+            field.path: field.restored(array, len(shape)).reshape(len(array), *map(int, shape[1:]))
+            for (field, shape), array in zip(self.predictions.values(), arrays, strict=True)
+        }
+        return mapped(self.structure, lambda path, _: found.get(path))
+
     def _give_inputs(self, step: Step, fields: Sequence[Field]) -> None:
         for field, tensor in zip(fields, step.inputs, strict=True):
             value = self.trace.input(
@@ -51,7 +59,10 @@ class ModelTrace:
 
     def _add_outputs(self, model: Any, training: Step, evaluation: Step) -> None:
         """Predictions that only training has are left out."""
-        in_training, paths = dict(leaves(training.predictions)), dict(leaves(evaluation.predictions))
+        in_training, paths = (
+            dict(leaves(training.predictions)),
+            dict(leaves(evaluation.predictions)),
+        )
         results = {
             path: self._translation.result(in_training.get(path, tensor), tensor)
             for path, tensor in paths.items()
@@ -64,7 +75,10 @@ class ModelTrace:
             assert isinstance(value, t.Value)
             if value.shape[:1] == (t.BATCH,):
                 self.trace.output(name, value, "prediction", channels)
-                self.predictions[name] = Field(name, path, channels), value.shape
+                self.predictions[name] = (
+                    Field(name, path, channels if value.ndim > 2 else "last"),
+                    value.shape,
+                )
         self.trace.output("loss", loss, "loss")
 
     def _add_metrics(self, training: Step, evaluation: Step) -> None:

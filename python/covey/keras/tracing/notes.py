@@ -1,6 +1,7 @@
 """What TensorFlow's graphs do not tell of their operations."""
 
 import os
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-import covey.errors
 from covey.keras.tracing.calls import Rule
 
+PACKAGES = ("covey", "keras", "optree", "tensorflow", "tree")
 LIBRARIES = (
-    *(f"{Path(module.__file__ or '').parent}{os.sep}" for module in (keras, tf, covey.errors)),
+    *(
+        f"{folder}{os.sep}"
+        for name in PACKAGES
+        for folder in getattr(sys.modules.get(name), "__path__", ())
+    ),
     str(Path(sysconfig.get_path("stdlib"), "contextlib.py")),
     "<",
 )

@@ -34,7 +34,9 @@ def kept_whole(notes: Notes) -> Iterator[None]:
     ]
     with contextlib.ExitStack() as stack:
         for holder, name, marking in changes:
-            stack.enter_context(replaced(holder, name, instead(getattr(holder, name), marking, notes)))
+            stack.enter_context(
+                replaced(holder, name, instead(getattr(holder, name), marking, notes))
+            )
         yield
 
 
@@ -78,7 +80,9 @@ class BatchNorm:
         return t.move_axis(y, 1, layer.axis)
 
 
-def batch_norm(notes: Notes, layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+def batch_norm(
+    notes: Notes, layer: Any, inputs: Any, training: Any = None, mask: Any = None
+) -> Any:
     if mask is not None or getattr(layer, "renorm", False):
         return None
     affine = scale_and_shift(layer, inputs.shape[layer.axis])

@@ -67,8 +67,7 @@ class Variables:
 
     def outside(self) -> dict[str, Any]:
         """The handles of those that the trace reads, although they are not the model's."""
-        needed = {v.settings["name"] for v in self._trace.needed() if v.operation == "weight"}
-        others = needed - set(self._names.values())
+        others = set(self._trace.weight_names()) - set(self._names.values())
         return {name: handle for name, handle in self._handles.items() if name in others}
 
     def _now(self, call: Call) -> t.Value:
