@@ -34,6 +34,7 @@ Status probe_command(Invocation& call) {
     guard.claim(file, is_sealed(file, kProbeKind));
   });
   run.settings.reading.output = run.folder;
+  run.settings.reading.feeding.takes_only_sample = true;
   enter_phase(Phase::loading, 0);
   prepare(world, run);
   const Problem problem = load_problem(world, run.settings, run.lineage);

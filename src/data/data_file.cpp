@@ -135,8 +135,24 @@ Review review_of(const Group& group, const StoredImages& stored, const Field& fi
   return review;
 }
 
+/// On any thread, and with only the review that keeps NaN out.
+Pixels delivered_pixels(const StoredImages& stored, std::string_view noun) {
+  const Field field{stored.count(), stored.shape(), stored.form().type, 1,
+                    Mapping::on_heap(stored.bytes())};
+  stored.read({0, field.count},
+              [next = field.memory.bytes().data()](std::span<const std::byte> piece) mutable {
+                next = std::ranges::copy(piece, next).out;
+              });
+  Review review;
+  const bool are_floats = stored.array().element.kind == Element::Kind::real;
+  for (Index row = 0; are_floats && row < field.count; ++row) review.add(field.row(row), row);
+  review.check(stored.array().origin, noun);
+  return {field, review};
+}
+
 Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun,
                  const ReadOptions& options) {
+  if (options.feeding.is_delivery) return delivered_pixels(stored, noun);
   const std::string key = key_of(stored) + (options.memo ? " whole" : "");
   return kept_or_made(group, &Kept::pixels, key, [&] {
     const Field field = held(group, supply_of(group, stored), options.progress);

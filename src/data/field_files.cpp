@@ -7,6 +7,7 @@
 #include "base/leading_input.hpp"
 #include "base/text.hpp"
 #include "data/array_names.hpp"
+#include "data/feeding/feed.hpp"
 #include "data/label_file.hpp"
 #include "data/name_lists.hpp"
 #include "data/source.hpp"
@@ -95,6 +96,13 @@ class Pairing {
   std::size_t first_output_ = 0;
 };
 
+std::optional<Manifest> manifest_of(const std::string& path, const ReadOptions& options) {
+  std::optional<Manifest> manifest = Manifest::in(path);
+  if (manifest && options.feeding.python.empty())
+    refuse("{} holds only a sample of data that a Python script feeds; run that script", path);
+  return manifest;
+}
+
 /// Adds those that it lacks.
 void append(Names& to, const Names& more) {
   std::set<std::string> known(to.begin(), to.end());
@@ -114,9 +122,11 @@ Review take_note(const DataFile& file, const std::string& split, Dataset& lead) 
 
 FieldFiles::FieldFiles(const Group& group, const std::string& path, const ReadOptions& options,
                        const std::vector<Input>& inputs, std::vector<std::string> outputs)
-    : group_(group), output_names_(std::move(outputs)) {
+    : group_(group), options_(options), ports_(inputs), output_names_(std::move(outputs)) {
   if (output_names_.empty()) output_names_ = {"output"};  // whose labels are never read
-  const Pairing pairing(options, inputs, output_names_);
+  if (options.arrays.empty()) group.agree([&] { manifest_ = manifest_of(path, options); });
+  if (manifest_) options_.feeding.count = manifest_->count;
+  const Pairing pairing(options_, inputs, output_names_);
   const auto open = [&](std::size_t input, std::size_t output) {
     return std::make_shared<DataFile>(group, path, pairing.options(input, output),
                                       pairing.clues(input));
@@ -226,6 +236,38 @@ SampleSet FieldFiles::load(const std::string& split,
   }
   data.targets = std::move(targets);
   return data;
+}
+
+std::vector<StoredArray> FieldFiles::laid_out_arrays() const {
+  std::vector<StoredArray> arrays = lead().source().arrays();
+  for (const File& file : inputs_) {
+    const StoredImages images = file->source().images(file->splits().front());
+    const auto array = std::ranges::find(arrays, images.array().name, &StoredArray::name);
+    if (array != arrays.end()) array->usual_layout = images.layout().name;
+  }
+  return arrays;
+}
+
+SampleSet FieldFiles::whole(const Read& read) const {
+  FieldFiles stored = *this;
+  stored.manifest_.reset();
+  SampleSet sample = read(group_, stored);
+  if (!manifest_) return sample;
+  sample.is_vouched_for = manifest_->is_vouched_for;
+  if (manifest_->kind == Manifest::Kind::whole || is_only_sample()) return sample;
+
+  std::vector<Input> ports = ports_;
+  for (std::size_t i = 0; i < ports.size(); ++i) ports[i].pixel_scale = inputs_[i]->pixel_scale();
+  const auto read_later = [=, usual = options_, outputs = output_names_](
+                              const std::string& title, std::vector<StoredArray> arrays) {
+    ReadOptions options = usual;
+    options.arrays = std::move(arrays);
+    options.memo = nullptr;
+    options.feeding.is_delivery = true;
+    return read({}, FieldFiles({}, title, options, ports, outputs));
+  };
+  const Unpack unpack = unpacker(*manifest_, laid_out_arrays(), sample, read_later);
+  return Feed::open(group_, *manifest_, options_.feeding, sample, unpack)->samples(sample);
 }
 
 }  // namespace covey

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "data/data_file.hpp"
+#include "data/feeding/manifest.hpp"
 #include "data/sample_set.hpp"
 
 namespace covey {
@@ -43,12 +44,28 @@ class FieldFiles {
   /// With these values and weights, which were read from its files.
   SampleSet load(const std::string& split, std::vector<SampleSet::Targets> targets = {}) const;
 
+  /// Whether a script feeds the data, of which they may hold only a sample.
+  bool is_fed() const { return manifest_.has_value(); }
+  /// Whether that sample is to stand in for all of it.
+  bool is_only_sample() const { return is_fed() && options_.feeding.takes_only_sample; }
+
+  using Read = std::function<SampleSet(const Group&, const FieldFiles&)>;
+  /// All the samples, where `read` gives those of files that are not fed. It is kept for the later
+  /// deliveries of a script, and is then called on other threads.
+  SampleSet whole(const Read& read) const;
+
  private:
   using File = std::shared_ptr<const DataFile>;
 
   void open_weights(const std::string& path, ReadOptions options, const ModelClues& clues);
 
+  /// The arrays, with the layouts that were found for them.
+  std::vector<StoredArray> laid_out_arrays() const;
+
   Group group_;
+  ReadOptions options_;
+  std::vector<Input> ports_;
+  std::optional<Manifest> manifest_;
   std::vector<std::string> output_names_, weight_names_;
   std::vector<File> inputs_, outputs_, weights_;
   std::size_t leading_ = 0;

@@ -21,7 +21,7 @@ Witnesses distinct(Witnesses all) {
 
 Witnesses all_inputs(const SampleSet& data) {
   Witnesses all;
-  for (Index sample = 0; sample < data.size(); ++sample) {
+  for (Index sample = 0; data.lead().review.checksums && sample < data.size(); ++sample) {
     const std::uint32_t checksum = data.lead().review.checksums->at(data.row(sample));
     if (checksum % 2 == 1) all.push_back(checksum);
   }
@@ -32,6 +32,14 @@ std::uint32_t checksum_of_name(const std::string& name) {
   Checksum checksum;
   checksum.add(std::span(name));
   return checksum.value();
+}
+
+/// Their values may be random.
+std::string fingerprint_of_fed(const SampleSet& data) {
+  Checksum checksum;
+  checksum.add(std::span(data.subset));
+  return fmt::format("a script's samples of {}, selection {:08x}", shape_text(data.shape()),
+                     checksum.value());
 }
 
 /// The least checksums are a random choice, and the same one of any two sets.
@@ -77,6 +85,7 @@ std::string digest(const Group& group, const Dataset& data) {
 }  // namespace
 
 std::string fingerprint(const SampleSet& data) {
+  if (data.is_vouched_for) return fingerprint_of_fed(data);
   std::string text;
   for (const Dataset& some : data.all_fields())
     text += (text.empty() ? "" : " and ") + fingerprint(some);
@@ -84,6 +93,7 @@ std::string fingerprint(const SampleSet& data) {
 }
 
 std::string digest(const Group& group, const SampleSet& data) {
+  if (data.is_vouched_for) return "";
   std::string text;
   for (const Dataset& some : data.all_fields()) text += digest(group, some);
   return text;

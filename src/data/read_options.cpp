@@ -88,8 +88,12 @@ Options options_of(std::string& path, ReadOptions& reading) {
   const option::Label weights{
       "sample-weights", "NAMES",
       "The array with a weight for each sample or pixel, or one for each output"};
+  // It is not stored, so that no run folder or data set can name a program to run.
+  Option python = option::text({"python", "PATH", "The Python of a script that feeds the data"},
+                               reading.feeding.python);
+  python.get = [] { return std::string(); };
   return Options{option::text(data, path)} + options_of(reading) +
-         Options{option::text(weights, reading.sample_weights)};
+         Options{option::text(weights, reading.sample_weights), python};
 }
 
 Option skipping_option(ReadOptions& reading) {

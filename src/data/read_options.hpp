@@ -44,6 +44,15 @@ struct ReadOptions {
   /// With one, every byte of the samples is read and checksummed, unless it has that already.
   std::shared_ptr<ReadingMemo> memo;
 
+  /// For data that a Python script feeds.
+  struct Feeding {
+    std::string python;  ///< the script's; without it no code is run
+    Index seed = 0;      ///< the run's
+    bool takes_only_sample = false;
+    std::optional<Index> count;  ///< of all the samples, where the arrays have only some
+    bool is_delivery = false;    ///< whether the arrays are a later few, which are soon dropped
+  } feeding;
+
   bool skips_bad = false;  ///< among image files
   std::string output;      ///< a file or folder that is to be written, and so is none of the data
   ReadingProgress progress = [](std::string_view /*activity*/, Index /*done*/, Index /*total*/) {};

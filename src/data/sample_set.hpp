@@ -4,6 +4,8 @@
 
 namespace covey {
 
+class Feed;
+
 /// Samples to train or score on, with a field for each input and each output of a model.
 struct SampleSet {
   /// What one output is held against. Either field may be absent.
@@ -16,8 +18,10 @@ struct SampleSet {
   std::string name;             ///< for the log: "train", "test", ...
   std::vector<Dataset> inputs;  ///< each with all its rows, and without targets
   std::vector<Targets> targets;
-  std::vector<Index> subset;  ///< the rows that belong to it; empty if all do
-  std::vector<Index> groups;  ///< each row's, where those must not be parted
+  std::vector<Index> subset;    ///< the rows that belong to it; empty if all do
+  std::vector<Index> groups;    ///< each row's, where those must not be parted
+  std::shared_ptr<Feed> feed;   ///< if a script's code makes the rows
+  bool is_vouched_for = false;  ///< by such a script, which sees to it that a run keeps its data
 
   /// Of a model with only that input, and at most one output.
   static SampleSet of(Dataset data);

@@ -189,7 +189,8 @@ std::vector<std::string> Source::groups(const std::string& split, const std::str
   if (found == nullptr && !array.empty() && split == splits_.front().name)
     found = &array_called(path_, arrays_, split, "groups", array);
   if (found == nullptr) return {};
-  std::vector<std::string> names = read_groups(*found, images(split).count());
+  std::vector<std::string> names =
+      read_groups(*found, options_.feeding.count.value_or(images(split).count()));
   doubt_of_gaps(*found, options_.accepted);
   return names;
 }

@@ -9,6 +9,8 @@
 
 namespace covey {
 
+class Feed;
+
 /// The endless sequence of training samples: pass after pass over the data, each in an order of
 /// its own. Everything about a sample follows from the seed and its position.
 class SampleStream {
@@ -24,17 +26,24 @@ class SampleStream {
     /// The pixel of a row's input that lies this far, from 0 to 1, through its foreground, if it
     /// has any.
     std::function<std::optional<Index>(Index row, double)> foreground;
-    MapGeometries maps;  ///< patches begin where a pixel of each does
+    MapGeometries maps;          ///< patches begin where a pixel of each does
+    std::shared_ptr<Feed> feed;  ///< of the data, if a script feeds it
   };
 
   SampleStream(Dataset data, const Recipe& recipe)
       : data_(std::make_shared<Dataset>(std::move(data))), recipe_(recipe) {}
 
+  /// Zero if it is unknown. For a feed of whole batches it may be only an estimate.
   Index steps_per_epoch() const;
+  /// How many epochs are over once so many steps are taken.
+  Index epochs_after(Index steps) const;
+  /// Whether a batch may be asked for before its turn.
+  bool can_look_ahead() const;
 
   /// The positions that make up the global batch of a step, counted from 0.
   Range batch(Index step) const;
-  /// The sizes that batches have, the largest first.
+  /// The sizes that batches have, the largest first. A feed of whole batches may bring smaller
+  /// ones.
   std::vector<Index> batch_sizes() const;
 
   Draw draw(Index position) const;
@@ -42,6 +51,9 @@ class SampleStream {
   Draw rows_of(Index position) const;
 
  private:
+  bool has_fed_order() const;
+  /// The rows of the data, before a feed makes them a new sample.
+  Draw stored_rows(Index position) const;
   Random random_at(Index position) const {
     return Random(recipe_.seed, Purpose::augmentation).branch(position);
   }

@@ -42,7 +42,9 @@ std::string names_of_labels(const std::string& list) {
 SampleSet load_split(const Group& group, const Description& model, const FieldFiles& files,
                      const std::string& split, const DataChoice& choice, Wanted wanted) {
   require_fit(model, files.shapes(split), choice.path);
-  if (wanted == Wanted::inputs) return files.load(split);
+  if (wanted == Wanted::inputs)
+    return files.whole(
+        [split](const Group& /*group*/, const FieldFiles& some) { return some.load(split); });
   if (!choice.inherits_weights) files.require_weights(split);
   return model.outputs.load(group, files, split);
 }

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/exact_sum.hpp"
 #include "base/leading_input.hpp"
+#include "data/feeding/feed.hpp"
 #include "kernels/update_rule.hpp"
 #include "objective/criterion.hpp"
 #include "objective/own/output_mean.hpp"
@@ -11,6 +12,7 @@ namespace covey {
 
 Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_targets) {
   Feeder::Fields fields;
+  if (data.feed) fields.expect = std::bind_front(&Feed::expect, data.feed);
   for (std::size_t i = 0; i < data.inputs.size(); ++i)
     fields.inputs.push_back({data.inputs[i].inputs, graph.standardizes_samples(i)});
   for (const SampleSet::Targets& targets : data.targets) {

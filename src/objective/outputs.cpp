@@ -16,7 +16,8 @@ Field read_weights(const Group& group, const DataFile& file, const std::string& 
   const Field& weights = file.numbers(split, task.output_shape(input).spatial());
   if (!weights)
     throw AgreedError(Status::usage, file.targets_origin(split) + " holds strings, not weights");
-  check_weights(group, task, input, weights, file.targets_origin(split));
+  check_weights(group, task, input, weights, file.targets_origin(split),
+                /*are_all=*/!file.opened().options.feeding.is_delivery);
   return weights;
 }
 
@@ -151,6 +152,10 @@ std::string Outputs::summary() const {
 
 SampleSet Outputs::load(const Group& group, const FieldFiles& files,
                         const std::string& split) const {
+  if (files.is_fed())
+    return files.whole([*this, split](const Group& ranks, const FieldFiles& some) {
+      return load(ranks, some, split);
+    });
   if (have_roles()) return files.load(split, read_targets(targets, files, split));
   std::vector<SampleSet::Targets> read(all.size());
   for (const Trained& output : trained()) {

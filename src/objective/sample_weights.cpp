@@ -23,7 +23,7 @@ void check_shape(const Shape& shape, const Shape& sides, const std::string& orig
 }  // namespace
 
 void check_weights(const Group& group, const Task& task, const Shape& input, const Field& weights,
-                   const std::string& origin) {
+                   const std::string& origin, bool are_all) {
   check_shape(weights.shape, task.output_shape(input).spatial(), origin);
   double largest = 0;
   check_rows(group, weights, [&](Index row, std::span<const double> values) {
@@ -32,7 +32,7 @@ void check_weights(const Group& group, const Task& task, const Shape& input, con
       refuse("{}: sample {} has the weight {}, but none may be negative", origin, row, least);
     largest = std::max(largest, most);
   });
-  if (group.max(largest) == 0)
+  if (are_all && group.max(largest) == 0)
     throw AgreedError(Status::usage, fmt::format("the weights in {} are all 0", origin));
 }
 

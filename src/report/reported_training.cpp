@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "data/reading_memo.hpp"
+#include "report/data_waits.hpp"
 #include "report/journal.hpp"
 #include "report/metrics.hpp"
 #include "report/report_writing.hpp"
@@ -67,9 +68,10 @@ Outcome train_with_reports(const Device& device, const Problem& problem, const R
   Metrics metrics(checkpointer, run.launch.log_every);
   TrainingLog training_log(group, problem, run, log);
   SlowRanks slow_ranks(device, run.settings, log);
+  DataWaits data_waits(group, problem.train, log);
   ClosingReport report(group, problem, run.folder, checkpointer, log);
   return train(device, problem, run, checkpointer, std::move(start),
-               {&metrics, &journal, &slow_ranks, &training_log, &report});
+               {&metrics, &journal, &slow_ranks, &training_log, &data_waits, &report});
 }
 
 }  // namespace covey

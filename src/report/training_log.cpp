@@ -1,5 +1,6 @@
 #include "report/training_log.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -23,11 +24,12 @@ void TrainingLog::planned(const Plan& plan) {
 
 void TrainingLog::started(const Progress& progress) {
   const TrainSettings& settings = run_.settings;
-  log_.fact("run", fmt::format("{}: {} of {}, batch {}, {} at {}", run_.folder,
-                               counted(settings.epochs, "epoch"), counted(steps_per_epoch_, "step"),
-                               settings.batch_size, name_of(settings.optimizer, kOptimizerNames),
-                               *settings.lr));
-  if (progress.step > 0) log_.line("continuing from step {} of {}", progress.step, total_steps());
+  log_.fact("run",
+            fmt::format(
+                "{}: {} of {}, batch {}, {} at {}", run_.folder, counted(settings.epochs, "epoch"),
+                steps_per_epoch_ > 0 ? counted(steps_per_epoch_, "step") : "unknown length",
+                settings.batch_size, name_of(settings.optimizer, kOptimizerNames), *settings.lr));
+  if (progress.step > 0) log_.line("continuing from step {}{}", progress.step, out_of(" of "));
   first_step_ = progress.step;
   clock_.lap();
 }
@@ -35,15 +37,20 @@ void TrainingLog::started(const Progress& progress) {
 void TrainingLog::stepped(const Progress& progress, const Step& step) {
   const bool milestone = progress.step % run_.launch.log_every == 0;
   if (!log_.wants_progress(milestone)) return;
-  const auto in_epoch = static_cast<double>(progress.step - progress.epoch * steps_per_epoch_);
   const double step_seconds = clock_.seconds() / static_cast<double>(progress.step - first_step_);
+  const auto left = static_cast<double>(total_steps() - progress.step);
+  const auto in_epoch = static_cast<double>(progress.step - progress.epoch * steps_per_epoch_);
   log_.progress(
       {fmt::format("epoch {}/{}", progress.epoch + 1, run_.settings.epochs),
-       in_epoch / static_cast<double>(steps_per_epoch_),
-       fmt::format(
-           "step {}/{}  loss {:.4f}  {}  {} left", progress.step, total_steps(), step.tally.loss(),
-           rate_text(progress.current.samples(), progress.seconds),
-           duration_text(step_seconds * static_cast<double>(total_steps() - progress.step)))});
+       steps_per_epoch_ > 0 ? std::clamp(in_epoch / static_cast<double>(steps_per_epoch_), 0.0, 1.0)
+                            : 0,
+       fmt::format("step {}{}  loss {:.4f}  {}{}", progress.step, out_of("/"), step.tally.loss(),
+                   rate_text(progress.current.samples(), progress.seconds),
+                   left < 0 ? "" : fmt::format("  {} left", duration_text(step_seconds * left)))});
+}
+
+std::string TrainingLog::out_of(std::string_view words) const {
+  return total_steps() > 0 ? fmt::format("{}{}", words, total_steps()) : "";
 }
 
 void TrainingLog::epoch_ended(const Progress& progress, double seconds) {
@@ -60,7 +67,7 @@ void TrainingLog::ended(const Progress& progress, bool finished) {
   log_.line("{}", progress.fingerprint.sentence());
   if (!finished) {
     const std::string reason = stop_reason(group_);
-    log_.line("stopped at step {} of {} with a checkpoint{}; {}", progress.step, total_steps(),
+    log_.line("stopped at step {}{} with a checkpoint{}; {}", progress.step, out_of(" of "),
               reason.empty() ? "" : " (" + reason + ")", how_to_continue(run_.launch));
     return;
   }

@@ -24,6 +24,9 @@ class TrainingLog final : public TrainingObserver {
  private:
   Index total_steps() const { return steps_per_epoch_ * run_.settings.epochs; }
 
+  /// Those after these words, or nothing if a script feeds an unknown number.
+  std::string out_of(std::string_view words) const;
+
   const Group& group_;
   const Problem& problem_;
   const Run& run_;

@@ -14,7 +14,9 @@ constexpr Index kDrawBytes = sizeof(Draw);
 }  // namespace
 
 Feeder::Feeder(Backend& backend, const Fields& fields, const Needs& needs)
-    : partners_(needs.partners), draws_(backend, needs.capacity * kDrawBytes, Type::u8) {
+    : expect_(fields.expect),
+      partners_(needs.partners),
+      draws_(backend, needs.capacity * kDrawBytes, Type::u8) {
   const auto shape_of = [](const Fields::Input& input) {
     return input.is_target ? Shape{1} : input.rows.shape;
   };
@@ -39,7 +41,7 @@ Feeder::Feeder(Backend& backend, const Fields& fields, const Needs& needs)
     rows = {};  // first, to make room
     rows = backend.allocate(count * source.shape.size(), source.type);
     outbox.emplace(backend, count * source.shape.size(), source.type);
-    if (source.reader) ahead.emplace(source);
+    if (source.reader && !expect_) ahead.emplace(source);
   }
 }
 
@@ -97,6 +99,7 @@ std::vector<Index> Feeder::take_rows(std::span<Draw> draws) const {
 
 void Feeder::send_rows(std::span<Draw> draws) {
   const std::vector<Index> wanted = take_rows(draws);
+  if (expect_) expect_(wanted);
   for (auto& [source, rows, outbox, ahead] : routes_) {
     const Field& from = ahead ? ahead->take(wanted) : source;
     const Tensor used = rows.tensor().slice({0, std::ssize(wanted) * source.shape.size()});
@@ -111,17 +114,20 @@ void Feeder::send_rows(std::span<Draw> draws) {
 
 void Feeder::expect(Range samples, const std::function<Draw(Index)>& draw) {
   const auto reads_ahead = [](const Route& route) { return route.ahead.has_value(); };
-  if (samples.size() <= 0 || std::ranges::none_of(routes_, reads_ahead)) return;
+  if (samples.size() <= 0 || (!expect_ && std::ranges::none_of(routes_, reads_ahead))) return;
   std::vector<Draw> draws(samples.size());
   for (Index n = 0; n < samples.size(); ++n) draws[n] = draw(samples.begin + n);
   const std::vector<Index> wanted = take_rows(draws);
+  if (expect_) expect_(wanted);
   for (Route& route : routes_) {
     if (route.ahead) route.ahead->expect(wanted);
   }
 }
 
 void Feeder::send_scaling(std::size_t input, std::span<const Draw> draws) {
-  const auto scaling_of = [&](Index row) -> const std::vector<double>& {
+  const auto scaling_of = [&](Index row) {
+    if (expect_)
+      return standardization_of(routes_[input].source, row).scaling();  // it is new each time
     std::vector<double>& known = inputs_[input].known_scalings[row];
     if (known.empty()) known = standardization_of(routes_[input].source, row).scaling();
     return known;

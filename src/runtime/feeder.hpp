@@ -27,6 +27,8 @@ class Feeder {
     };
     std::vector<Input> inputs;
     std::vector<Output> outputs;
+    /// Hears the rows of each batch, if the fields read ahead by themselves.
+    std::function<void(std::span<const Index>)> expect;
   };
 
   struct Needs {
@@ -91,6 +93,7 @@ class Feeder {
   void send_scaling(std::size_t input, std::span<const Draw> draws);
   void send_own_draws(std::size_t input, std::span<const Draw> draws);
 
+  std::function<void(std::span<const Index>)> expect_;
   bool partners_;
   Shape lead_;
   std::vector<Route> routes_;

@@ -29,7 +29,11 @@ void adapt_device(const Device& device, const Run& run, Log& log) {
                 log);
 }
 
-std::uint32_t trial_step(const Device& device, const Problem& problem, TrainSettings settings) {
+std::uint32_t trial_step(const Device& device, const Problem& given, TrainSettings settings) {
+  // A script's samples may differ from launch to launch, and come only in order.
+  const Problem problem =
+      given.train.feed ? random_problem({given.description, given.graph}, settings.batch_size)
+                       : given;
   settings.batch_size =
       divide_up(settings.batch_size, settings.accumulate * *settings.exactness.parts);
   settings.exactness.parts = settings.accumulate = 1;

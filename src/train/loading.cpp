@@ -72,6 +72,16 @@ bool would_choose_by_test(const FieldFiles& files, const TrainSettings& settings
          settings.val.empty() && validation_split(files, settings) == "test";
 }
 
+/// For a few samples of fed data, which may be too few to divide.
+TrainSettings holding_nothing_out(TrainSettings settings) {
+  if (!holds_out(settings)) return settings;
+  settings.val_fraction = 0;
+  settings.folds = settings.fold = settings.patience = std::nullopt;
+  settings.monitor.reset();
+  settings.groups = kNoGroups;
+  return settings;
+}
+
 SampleSet load_validation(const Group& group, const Description& description,
                           const FieldSplit& split, const std::string& name) {
   const std::vector<Shape> shapes = split.files.shapes(split.name);
@@ -234,7 +244,9 @@ class Loader {
 
 Problem load_problem(const Group& group, TrainSettings settings, const Lineage& lineage) {
   const Stopwatch clock;
+  settings.reading.feeding.seed = settings.seed;
   const FieldFiles files = open_training_data(group, settings, lineage.inputs_for(settings));
+  if (files.is_only_sample()) settings = holding_nothing_out(settings);
   const bool holds_out_unasked = would_choose_by_test(files, settings);
   if (holds_out_unasked) settings = holding_out_unasked(settings);
 

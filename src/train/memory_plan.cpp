@@ -136,7 +136,7 @@ std::string advice(const Needs& needs, const Room& room, Index portions, Recompu
 MemoryPlan plan_to_fit(const Device& device, const Problem& problem, const SampleStream& stream,
                        const TrainSettings& settings, const std::optional<Parts>& parts) {
   const Room room(device);
-  const Needs needs(device, problem, settings, stream.batch(0).size(), parts);
+  const Needs needs(device, problem, settings, stream.batch_sizes().front(), parts);
   const Index portions = settings.accumulate;
   MemoryPlan plan = needs.plan(portions, device.recompute == Recompute::on);
   if (device.recompute == Recompute::automatic && needs.bytes(portions, plan) > room.comfortable())

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "data/feeding/feed.hpp"
 #include "run/holdout.hpp"
 
 namespace covey {
@@ -71,6 +72,10 @@ Outputs::Trained guide_among(const std::vector<Outputs::Trained>& outputs) {
   return masks != outputs.end() ? *masks : outputs.empty() ? Outputs::Trained{} : outputs.front();
 }
 
+std::string amount_text(const SampleSet& data, const std::string& noun) {
+  return data.feed && !data.feed->manifest().count ? noun + 's' : counted(data.size(), noun);
+}
+
 void describe_data(const Problem& problem, Log& log) {
   const auto& validation = problem.validation;
   const InputDescription& lead = problem.description.lead();
@@ -78,7 +83,7 @@ void describe_data(const Problem& problem, Log& log) {
   log.fact(
       "data",
       fmt::format(
-          "{} of {}{}; {}", counted(problem.train.size(), noun), problem.description.inputs_text(),
+          "{} of {}{}; {}", amount_text(problem.train, noun), problem.description.inputs_text(),
           lead.patch ? ", in patches of " + shape_text(lead.patch->spatial()) : "",
           validation ? "scored on " + counted(validation->size(), validation->name + ' ' + noun)
                      : "none to score on"));
@@ -144,7 +149,8 @@ SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
            .foreground_share = settings.foreground,
            .foreground = std::bind_front(&Objective::foreground_in, guide.objective, data.targets,
                                          data.inputs.shape),
-           .maps = problem.outputs().maps()}};
+           .maps = problem.outputs().maps(),
+           .feed = problem.train.feed}};
 }
 
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {

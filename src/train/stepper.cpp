@@ -17,7 +17,7 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       settings_(settings),
       loss_(problem.outputs(), problem.graph, settings.label_smoothing),
       parts_(settings.exactness.parts_of(settings.batch_size, device.group)),
-      capacity_(my_share(portion_of(stream.batch(0), 0)).size()),
+      capacity_(my_share(portion_of({0, stream.batch_sizes().front()}, 0)).size()),
       plan_(plan_to_fit(device, problem, stream, settings, parts_)),
       fixed_(backend_.allocate(problem.layout.fixed().size(), backend_.traits().parameters)),
       updater_(device, problem.layout, optimization_of(settings), settings.accumulate > 1, parts_,
@@ -33,6 +33,7 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       loss_states_outbox_(backend_, loss_states_.tensor().size, Type::u8),
       scores_inbox_(backend_, loss_.sums_of(capacity_ * settings.accumulate), Type::f64) {
   loss_.take_targets_from(feeder_);
+  sizes_ = stream.batch_sizes();
   device.group.agree([&] { compile(); });
 }
 
@@ -56,7 +57,8 @@ Batch Stepper::batch_of(Index portion_size) const {
 
 void Stepper::compile() {
   require_precision(problem_.train, problem_.graph, plan_.options.activations);
-  for (const Index size : stream_.batch_sizes()) {
+  variants_.clear();
+  for (const Index size : sizes_) {
     for (Index i = 0; i < portions_in({0, size}); ++i) {
       variants_[{portion_of({0, size}, i).size(), i + 1 == portions_in({0, size})}] = 0;
     }
@@ -72,6 +74,15 @@ void Stepper::compile() {
                         is_last ? last.get() : earlier.get()});
   }
   executable_ = Executable(device_, variants);
+}
+
+void Stepper::compile_too(Index size) {
+  constexpr std::size_t kMostSizes = 8;
+  if (sizes_.size() == kMostSizes) sizes_.erase(sizes_.begin() + 1);
+  sizes_.push_back(size);
+  wait_for(backend_, backend_.fence());
+  executable_ = {};  // first, to make room
+  compile();
 }
 
 void Stepper::assign(std::span<const float> parameters) {
@@ -158,6 +169,7 @@ void Stepper::queue(Index step, double rate, Timeline* timeline) {
 
 void Stepper::queue(Index step, const std::vector<double>& rates, Timeline* timeline) {
   const Range batch = stream_.batch(step);
+  if (std::ranges::count(sizes_, batch.size()) == 0) compile_too(batch.size());
   send_states(step, rates);
 
   for (Index i = 0; i < portions_in(batch); ++i) {
@@ -165,7 +177,7 @@ void Stepper::queue(Index step, const std::vector<double>& rates, Timeline* time
     const Range mine = my_share(portion);
     const double begin = steady_seconds();
     feeder_.feed(mine, [this](Index position) { return stream_.draw(position); });
-    read_ahead(step, i);
+    if (stream_.can_look_ahead()) read_ahead(step, i);
     if (timeline != nullptr) timeline->record({"input", Stage::batch}, begin, steady_seconds());
     executable_.run(variants_.at({portion.size(), portion.end == batch.end}), timeline);
     if (mine.size() > 0) scores_inbox_.add(scores_.tensor().slice({0, loss_.sums_of(mine.size())}));

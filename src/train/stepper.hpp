@@ -62,6 +62,8 @@ class Stepper {
   void assign(std::span<const float> parameters);
   Batch batch_of(Index portion_size) const;
   void compile();
+  /// For a size of batch that a script has brought unannounced.
+  void compile_too(Index size);
   /// Has the feeder expect the portions after this one.
   void read_ahead(Index step, Index portion);
 
@@ -85,6 +87,7 @@ class Stepper {
   Outbox paces_outbox_, loss_states_outbox_;
   Inbox scores_inbox_;
   std::queue<Range> queued_;  ///< the batches whose scores are on their way
+  std::vector<Index> sizes_;  ///< of the batches that are compiled for
   std::map<PortionKind, std::size_t> variants_;
   Executable executable_;
 };

@@ -32,13 +32,19 @@ std::optional<std::string> doubt_of_kernels(const Graph& graph) {
   return std::nullopt;
 }
 
+/// The targets of fed data are not counted, since that would mean loading it all.
+Census census_of(const Group& group, const Outputs::Trained& output, const SampleSet& data) {
+  return {group, output.task(),
+          data.feed ? data.of_input(data.leading()) : data.of_output(output.index)};
+}
+
 /// Returns a doubt of the output's classes.
 std::optional<std::string> take_census(const Group& group, const TrainSettings& settings,
                                        const Outputs::Trained& output, Problem& problem) {
-  const Census train(group, output.task(), problem.train.of_output(output.index));
+  const Census train = census_of(group, output, problem.train);
   problem.censuses.emplace_back("train", output.prefix(": ") + train.text());
   if (!problem.validation) return std::nullopt;
-  const Census validation(group, output.task(), problem.validation->of_output(output.index));
+  const Census validation = census_of(group, output, *problem.validation);
   problem.censuses.emplace_back(problem.validation->name == "test" ? "test" : "val",
                                 output.prefix(": ") + validation.text());
 

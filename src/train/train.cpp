@@ -98,8 +98,8 @@ class Loop {
   }
 
   bool finished() const { return is_finished(progress_, run_.settings); }
-  Index epoch_end() const { return (progress_.epoch + 1) * stream_.steps_per_epoch(); }
-  bool at_epoch_end() const { return progress_.step == epoch_end(); }
+  bool ends_epoch(Index step) const { return stream_.epochs_after(step) > progress_.epoch; }
+  bool at_epoch_end() const { return ends_epoch(progress_.step); }
   /// One for each group of parameters.
   std::vector<double> rates(Index step) const {
     if (!progress_.set_rates.empty()) return progress_.set_rates;
@@ -108,7 +108,7 @@ class Loop {
 
   bool must_pause_at(Index step) const {
     const auto& every = run_.launch.checkpoint_steps;
-    return step == epoch_end() || step == stop_step_ || (every && step % *every == 0);
+    return ends_epoch(step) || step == stop_step_ || (every && step % *every == 0);
   }
 
   /// Steps until something is to be saved. Each step is queued before the one ahead of it is

@@ -111,6 +111,8 @@ void enter_phase(Phase phase, std::int64_t step) {
 
 std::string current_phase_text() { return phase_text({current_phase, current_step}); }
 
+double stall_limit() { return stall_timeout; }
+
 void set_stall_timeout(double seconds) {
   stall_timeout = seconds > 0 ? std::max(seconds, 1.0) : INFINITY;
 }

@@ -21,6 +21,8 @@ constexpr double kDefaultStallTimeout = 300;
 
 /// How many seconds the job may linger once a rank has died or frozen: at least 1, or 0 for ever.
 void set_stall_timeout(double seconds);
+/// Those seconds, or infinity.
+double stall_limit();
 
 /// For a failure that the loss of another rank may have caused. Gives the watchdog a few seconds to
 /// name that rank and end the job, and returns if it does not.

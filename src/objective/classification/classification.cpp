@@ -56,7 +56,7 @@ Field Classification::random_targets(Index count, const Shape& /*input*/) const 
 }
 
 Index Classification::class_of(const Field& targets, Index row) {
-  if (targets.type == Type::i32) return targets.values<std::int32_t>()[row];
+  if (targets.type == Type::i32) return targets.row(row).values<std::int32_t>()[0];
   const std::vector<double> shares = targets.numbers(row);
   return std::isnan(shares.front()) ? -1 : index_of_largest(shares);
 }

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "data/feeding/delivery.hpp"
+#include "data/read_options.hpp"
+
+namespace covey {
+
+class Group;
+
+/// Samples that a Python script's code makes as they are needed, anew each time that they are
+/// trained on. So the fields of its samples have more rows than their count: those below it are the
+/// samples as they are scored, and `ticket` gives the others.
+class Feed : public std::enable_shared_from_this<Feed> {
+ public:
+  /// A batch of a feed that brings its order.
+  struct Step {
+    Index size = 0;
+    std::optional<Index> epochs_done;  ///< after it, unless that follows from counting steps
+  };
+
+  /// A process opens each folder only once, however many runs it trains on it. Collective.
+  static std::shared_ptr<Feed> open(const Group& group, const Manifest& manifest,
+                                    const ReadOptions::Feeding& options, const SampleSet& sample,
+                                    const Unpack& unpack);
+  virtual ~Feed() = default;
+
+  const Manifest& manifest() const { return manifest_; }
+  /// All the samples, with what is known of them from the `sample`.
+  SampleSet samples(SampleSet sample);
+
+  /// The row for a sample at a position of the stream. A feed that brings its order goes by the
+  /// position alone, where step s begins at s times the largest batch.
+  Index ticket(Index row, Index position) const { return row + count_ * (position + 1); }
+  virtual Step step(Index step) = 0;
+
+  /// Starts on the rows of a batch. They stay at hand until a few more have been expected.
+  virtual void expect(std::span<const Index> /*rows*/) {}
+
+  /// For how long training has been kept waiting, once the first samples had come.
+  double seconds_waited() const { return seconds_waited_; }
+
+ protected:
+  /// Where a row lies.
+  struct Place {
+    const SampleSet& samples;
+    Index row;
+  };
+
+  Feed(Manifest manifest, Index count) : manifest_(std::move(manifest)), count_(count) {}
+
+  Index count() const { return count_; }
+  /// Negative for a sample as it is scored.
+  Index position_of(Index row) const { return row / count_ - 1; }
+  void note_wait(double seconds);
+
+  /// Copies a row of the field that has this index in `fields_in`.
+  virtual void read(std::size_t field, Index row, std::span<std::byte> bytes) = 0;
+  static void copy(Place place, std::size_t field, std::span<std::byte> bytes);
+
+ private:
+  Manifest manifest_;
+  Index count_;
+  std::mutex one_reader_;
+  bool has_begun_ = false;
+  double seconds_waited_ = 0;
+};
+
+}  // namespace covey
