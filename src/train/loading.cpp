@@ -1,6 +1,7 @@
 // From the settings of a run to its problem.
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
+#include "data/array_names.hpp"
 #include "base/text.hpp"
 #include "objective/joint_scorer.hpp"
 #include "run/holdout.hpp"

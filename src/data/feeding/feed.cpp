@@ -65,7 +65,8 @@ SampleSet Feed::samples(SampleSet sample) {
     field->reader = std::make_shared<RowReader>(read);
   }
   for (Dataset& input : sample.inputs) input.review.checksums = nullptr;
-  for (SampleSet::Targets& output : sample.targets) output.review = output.weights_review = {};
+  for (SampleSet::Targets& output : sample.targets)
+    output.review.checksums = output.weights_review.checksums = nullptr;
   return sample;
 }
 

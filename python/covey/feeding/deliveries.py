@@ -1,0 +1,108 @@
+"""Samples as the program takes them; src/data/feeding/delivery.cpp reads these bytes."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Array
+from covey.batches import Batch, Field, is_numeric, leaves, spelled
+from covey.errors import UsageError
+from covey.feeding.collating import ONE_SIZE, as_numpy
+
+ALIGNMENT = 64
+
+
+class Form:
+    """The fields of some data, with the shapes and types that its first samples have shown."""
+
+    def __init__(self, fields: Sequence[Field], sample: Batch) -> None:
+        if not fields[0].is_in(sample) and fields[0].is_in((sample,)):  # it has only inputs
+            fields = [dataclasses.replace(f, path=f.path[1:]) for f in fields if f.path[:1] == (0,)]
+        self.fields = [field for field in fields if not field.is_target or field.is_in(sample)]
+        self._models = [numbers_in(field, sample)[:0].copy() for field in self.fields]
+
+    def of_batch(self, batch: Batch, title: str) -> list[Array]:
+        found = dict(leaves(batch))
+        arrays = [
+            fitted(found.get(field.path), model, f"{spelled(field.path)} of {title}")
+            for field, model in zip(self.fields, self._models, strict=True)
+        ]
+        if len(sizes := sorted({len(array) for array in arrays})) > 1:
+            raise UsageError(f"the arrays of {title} have {sizes[0]} and {sizes[-1]} samples")
+        return self._canonical(arrays)
+
+    def of_items(self, items: Sequence[Any], keys: Sequence[object]) -> list[Array]:
+        """It looks at nothing in them but the fields."""
+        arrays = []
+        for field, model in zip(self.fields, self._models, strict=True):
+            arrays.append(rows := np.empty((len(items), *model.shape[1:]), model.dtype))
+            for i, item in enumerate(items):
+                leaf = leaf_at(item, field.path)
+                if not is_numeric(leaf) or (leaf.shape, leaf.dtype) != (rows.shape[1:], rows.dtype):
+                    name = f"{spelled(field.path)} of the data set's item {keys[i]}"
+                    leaf = fitted(leaf[np.newaxis] if is_numeric(leaf) else leaf, model, name)[0]
+                rows[i] = leaf
+        return self._canonical(arrays)
+
+    def _canonical(self, arrays: list[Array]) -> list[Array]:
+        bare = (dataclasses.replace(field, path=()) for field in self.fields)
+        return [field.canonical(array) for field, array in zip(bare, arrays, strict=True)]
+
+
+def numbers_in(field: Field, batch: Batch) -> Array:
+    leaf: Array = field.leaf(batch)
+    if is_numeric(leaf) and leaf.ndim:
+        return leaf
+    raise UsageError(
+        f"the model takes {spelled(field.path)}, which is no array of numbers with a row of one "
+        "size for each sample. A Dataset gives single samples, and an iterable gives batches"
+    )
+
+
+def leaf_at(item: Any, path: Sequence[int | str]) -> Any:
+    try:
+        for key in path:
+            item = item[key]
+    except (LookupError, TypeError):
+        return None
+    return as_numpy(item)
+
+
+def fitted(leaf: Any, model: Array, name: str) -> Array:
+    if not is_numeric(leaf) or leaf.ndim == 0:
+        raise UsageError(f"{name} is missing, or is no array of numbers as that of the first was")
+    if leaf.shape[1:] != model.shape[1:]:
+        raise UsageError(
+            f"{name} has the shape {leaf.shape[1:]} for a sample, but the first samples had "
+            f"{model.shape[1:]}. {ONE_SIZE}"
+        )
+    array: Array = leaf.astype(model.dtype, copy=False)
+    if array is not leaf and model.dtype.kind != "f" and not np.array_equal(array, leaf):
+        raise UsageError(f"{name} is {leaf.dtype}, but the first samples were {model.dtype}")
+    return array
+
+
+def encoded(arrays: Sequence[Array], **header: object) -> list[bytes | memoryview]:
+    """In pieces, which are to be written one after the other."""
+    line = json.dumps({"count": len(arrays[0]), **header}).encode()
+    pieces: list[bytes | memoryview] = [line + b" " * (-(len(line) + 1) % ALIGNMENT) + b"\n"]
+    for array in arrays:
+        values = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        pieces += [values.data, bytes(-values.size % ALIGNMENT)]
+    return pieces
+
+
+def encoded_batch(
+    form: Form, batch: Batch, step: int, epochs_done: int, largest: int
+) -> list[bytes | memoryview]:
+    title = f"the batch of step {step + 1}"
+    arrays = form.of_batch(batch, title)
+    if not 0 < (size := len(arrays[0])) <= largest:
+        raise UsageError(
+            f"{title} has {size} samples, but Covey has made room for 1 to {largest}, as the first "
+            "batches had; batch_size= says how large the largest is"
+        )
+    return encoded(arrays, title=title, epochs_done=epochs_done)
