@@ -41,6 +41,7 @@ nav:
       - reports.md
       - files.md
       - python.md
+      - loaders.md
       - api.md
   - Inside:
       - performance.md

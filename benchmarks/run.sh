@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
 
 "$COVEY_ROOT/scripts/build.sh" covey >&2
-if [[ ${1-} == @(data|exact) ]]; then
+if [[ ${1-} == @(data|exact|feeding) ]]; then
   ensure_environment tests/environment.yml .env-test
   exec "$COVEY_ROOT/.env-test/bin/python" -E -s "$COVEY_ROOT/benchmarks/${1/data/large_data}.py" "${@:2}"
 fi

@@ -7,6 +7,7 @@ dependencies:
   - python=3.12
   - pytest
   - pytest-xdist
+  - cloudpickle
   - h5py
   - numpy
   - pillow

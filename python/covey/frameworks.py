@@ -1,13 +1,15 @@
-"""Tells which framework a model is from, and what kind of data a call has."""
+"""Tells which framework a model is from."""
 
 import sys
 
 from covey.arrays import is_path
 from covey.errors import UsageError
+from covey.feeding.choice import is_fed, source_of
+from covey.feeding.terms import Terms
 from covey.keras.model import KerasModel
 from covey.models import Model
 from covey.script import Script
-from covey.sources import Source, plain_source
+from covey.sources import Source
 
 
 def model_of(model: object, script: Script) -> Model:
@@ -30,16 +32,14 @@ def model_of(model: object, script: Script) -> Model:
     )
 
 
-def source_of(x: object, y: object = None, weights: object = None) -> Source:
-    return plain_source(x, y, weights)
-
-
-def source_to_score(model: Model, validation: object) -> Source | None:
+def source_to_score(model: Model, validation: object, terms: Terms) -> Source | None:
     wanted = "validation must be a pair (x, y), a path, a Dataset or a loader"
-    if not isinstance(validation, tuple | list):
+    if validation is None:
+        return None
+    if is_fed(validation) or not isinstance(validation, tuple | list):
         if hasattr(validation, "__array__"):
             raise UsageError(wanted)
-        return None if validation is None else source_of(validation)
+        return source_of(validation, terms=terms.for_validation())
     if len(validation) not in (2, 2 + model.takes_weights):
         raise UsageError(wanted)
-    return source_of(*model.members(*validation))
+    return source_of(*model.members(*validation), terms=terms.for_validation())

@@ -11,13 +11,13 @@ import numpy as np
 
 from covey.arrays import Array, checksum_of
 from covey.commands import Answer, Command, Options, flags
-from covey.frameworks import source_of
+from covey.feeding.choice import source_of
+from covey.feeding.terms import Terms
 from covey.history import History
 from covey.launchers import choose_launcher
 from covey.meeting import once
 from covey.models import Model
 from covey.scratch import scratch_in
-from covey.sources import Source
 
 Result = TypeVar("Result")
 
@@ -62,7 +62,7 @@ class Run:
 
     def evaluate(self, x: object, y: object = None, **options: Any) -> Answer:
         """The loss and the scores, as in `covey eval --json`."""
-        return self._ask("eval", self._source(x, y), options, lambda command, _: command({}))
+        return self._ask("eval", (x, y), options, lambda command, _: command({}))
 
     def predict(self, x: object, **options: Any) -> Array:
         """The probabilities, values or masks of `covey predict`."""
@@ -71,7 +71,7 @@ class Run:
             command({"out": scratch / "predictions.npy"})
             return self._model.arranged(np.load(scratch / "predictions.npy"))
 
-        return self._ask("predict", self._source(x), options, predictions)
+        return self._ask("predict", (x, None), options, predictions)
 
     def hessian(self, x: object, y: object = None, **options: Any) -> Answer:
         """The curvature of the loss, as in `covey hessian --json`, with its file as `out`.
@@ -87,29 +87,30 @@ class Run:
             )
             return {**command({"out": out}), "out": str(out)}
 
-        return self._ask("hessian", self._source(x, y), options, results)
-
-    def _source(self, x: object, y: object = None) -> Source:
-        return source_of(*self._model.members(x, y))
+        return self._ask("hessian", (x, y), options, results)
 
     def _ask(
         self,
         name: str,
-        source: Source,
-        options: dict[str, Any],
+        data: tuple[object, object],
+        keywords: Options,
         use: Callable[[Callable[[Options], Answer], Path], Result],
     ) -> Result:
         """Has `use` run the command, which knows of the samples and the options already."""
+        terms, options = Terms.apart_from(keywords, "use")
+        source = source_of(*self._model.members(*data), terms=terms)
         ranks = options.pop("ranks", self._ranks)
 
         def work() -> Result:
             command = Command(choose_launcher(ranks), name, self.out)
             with (
                 scratch_in(self.out) as scratch,
-                source.handed_over(scratch / "data", self._model.fields_for("use"), "use") as data,
+                source.handed_over(
+                    scratch / "data", self._model.fields_for("use"), "use"
+                ) as handed,
             ):
                 reading = {**self._model.reading_of(source), "pixel_scale": None}  # the run's
-                given = {**data, **reading, **options}
+                given = {**handed, **reading, **options}
                 return use(lambda more: command({**given, **more}), scratch)
 
         return once(

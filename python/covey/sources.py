@@ -30,6 +30,9 @@ class Source(abc.ABC):
     def steps_per_epoch(self, batch_size: int) -> int | None:
         return None if (count := self.count()) is None else -(-count // batch_size)
 
+    def note_trained(self, steps: int) -> None:  # noqa: B027
+        """Comes on every task, once a run has taken so many."""
+
     @abc.abstractmethod
     def checksum(self) -> str: ...
 

@@ -11,7 +11,9 @@ from typing import Any
 
 from covey.commands import Answer, Options
 from covey.errors import Stopped, UsageError
-from covey.frameworks import model_of, source_of, source_to_score
+from covey.feeding.choice import source_of
+from covey.feeding.terms import Terms
+from covey.frameworks import model_of, source_to_score
 from covey.job import Job
 from covey.keras.call import read_call
 from covey.keras.model import KerasModel
@@ -58,6 +60,7 @@ def fit(
         job.model.load(weights)
     run = Run(folder, job.model, ranks)
     job.model.note_history(run.history)
+    job.source.note_trained(max((event["step"] for event in run.history), default=0))
     return run
 
 
@@ -100,7 +103,9 @@ def job_of(
     if isinstance(model, KerasModel):
         source, scored, options = read_call(model, x, y, validation, options, out)
     else:
-        source, scored = source_of(*model.members(x, y)), source_to_score(model, validation)
+        terms, options = Terms.apart_from(options, "train", out, validation)
+        source = source_of(*model.members(x, y), terms=terms)
+        scored = source_to_score(model, validation, terms)
     return Job(model, source, scored, ranks, check, options)
 
 

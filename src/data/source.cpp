@@ -264,6 +264,7 @@ std::vector<std::string> Source::distinct_texts() const {
 // Only a 0 proves that they count from 0, and only one too many for that, that they count from 1.
 std::optional<Index> Source::first_label(const Labels& labels) const {
   if (labels.class_names.empty() || std::ranges::min(labels.values) < 1) return 0;
+  if (!options_.feeding.python.empty()) return 0;  // a few samples prove nothing
   Index largest = 0;
   for (const SplitArrays& split : splits_) {
     if (split.labels == nullptr) continue;

@@ -31,7 +31,8 @@ void fill_in_rates(History& history, const TrainSettings& settings) {
       !settings.optimizer_path.empty())
     return;
   const auto rate = [&](Index step) {
-    return learning_rates(settings, step - 1, history.steps_per_epoch).front();
+    const Index each = history.steps_per_epoch;
+    return learning_rates(settings, {step - 1, (step - 1) / each, each}).front();
   };
   const auto is_scheduled = [&](const Point& p) { return p.y == rate(std::llround(p.x)); };
   const auto same_aim = [&](const auto& launch) { return launch.epochs == settings.epochs; };

@@ -29,8 +29,8 @@ struct OptimizerFile {
 
   Index rows() const { return static_cast<Index>(rates.dims[0]); }
   Index columns() const { return static_cast<Index>(rates.dims[1]); }
-  Index row_of(Index step, Index steps_per_epoch) const {
-    return std::min(is_by_step ? step : step / steps_per_epoch, rows() - 1);
+  Index row_of(Index step, Index epoch) const {
+    return std::min(is_by_step ? step : epoch, rows() - 1);
   }
   double rate(Index row, Index column) const;
   double momentum(Index row, const UpdateGroup& group) const;

@@ -1,8 +1,8 @@
 // From the settings of a run to its problem.
 #include "base/error.hpp"
 #include "base/stopwatch.hpp"
-#include "data/array_names.hpp"
 #include "base/text.hpp"
+#include "data/array_names.hpp"
 #include "objective/joint_scorer.hpp"
 #include "run/holdout.hpp"
 #include "train/leaks.hpp"

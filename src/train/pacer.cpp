@@ -19,8 +19,8 @@ Pacer::Pacer(const Optimization& optimization, const OptimizerFile* file, Index 
       products_(optimization.groups.size()) {}
 
 double Pacer::momentum(Index step, const UpdateGroup& group) const {
-  return file_ != nullptr ? file_->momentum(file_->row_of(step, steps_per_epoch_), group)
-                          : group.rule.momentum;
+  if (file_ == nullptr || file_->momenta.values.empty()) return group.rule.momentum;
+  return file_->momentum(file_->row_of(step, step / steps_per_epoch_), group);
 }
 
 op::Pace Pacer::pace(Index step, std::size_t group, double rate) {

@@ -43,10 +43,11 @@ class Loop {
         has_best_(group_.broadcast_value(checkpointer.provenance().has_best())),
         lacks_shared_memory_(device.exchange == ExchangeKind::shared &&
                              stepper_.exchange() == ExchangeKind::sharded) {
-    if (const auto& file = run.settings.optimizer_file)
-      group_.agree([&] {
+    group_.agree([&] {
+      require_length(run.settings, stream_.steps_per_epoch());
+      if (const auto& file = run.settings.optimizer_file)
         file->require_fit(problem.layout, run.settings.epochs, stream_.steps_per_epoch());
-      });
+    });
     stepper_.load(start.state);
     const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness),
                                run.settings.batch_size};
@@ -103,7 +104,8 @@ class Loop {
   /// One for each group of parameters.
   std::vector<double> rates(Index step) const {
     if (!progress_.set_rates.empty()) return progress_.set_rates;
-    return learning_rates(run_.settings, step, stream_.steps_per_epoch(), progress_.plateau);
+    return learning_rates(run_.settings, {step, progress_.epoch, stream_.steps_per_epoch()},
+                          progress_.plateau);
   }
 
   bool must_pause_at(Index step) const {

@@ -9,6 +9,7 @@ dependencies:
   - pytest
   - pytest-xdist
   - h5py
+  - cloudpickle
   - numpy
   - pillow
   - scikit-learn

@@ -161,7 +161,7 @@ def test_a_script_under_mpirun_is_refused(python, tmp_path):
     assert "each copy would train alone" in result.stderr
 
 
-def test_the_wheel_needs_only_numpy(python, expected, tmp_path, private_mounts):
+def test_the_wheel_needs_no_framework(python, expected, tmp_path, private_mounts):
     env = os.environ | {"COVEY_BUILD": str(BIN.parent)}
     subprocess.run([ROOT / "scripts/wheel.sh", tmp_path], env=env, check=True, timeout=300)
     (wheel,) = tmp_path.glob("covey-*.whl")

@@ -127,7 +127,7 @@ def held_by(owner: Any, kinds: tuple[type, ...]) -> Iterable[Any]:
     """The user's own code is followed to the globals that it names, and a library's is not."""
     kind = type(owner)
     if kind in (list, tuple):
-        return owner[:ITEMS_SEEN]
+        return itertools.islice(owner, ITEMS_SEEN)
     if kind is dict:
         return itertools.islice(owner.values(), 4 * ITEMS_SEEN)
     if issubclass(kind, np.random.Generator):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from covey.arrays import is_path
 from covey.batches import is_numeric, leaves
 from covey.errors import UsageError
@@ -22,7 +24,7 @@ def source_of(x: object, y: object = None, weights: object = None, *, terms: Ter
         if y is not None or weights is not None:
             raise UsageError(f"a {type(x).__name__} brings its own targets, so leave y out")
         return fed_source(x, terms)
-    if stays_lazy(lazy_bytes((x, y, weights)), terms):
+    if stays_lazy(lazy_bytes((x, y, weights)), terms) and not has_texts(y):
         return DatasetSource.of(Rows(x, y, weights), terms)
     return plain_source(x, y, weights)
 
@@ -30,7 +32,7 @@ def source_of(x: object, y: object = None, weights: object = None, *, terms: Ter
 def is_fed(x: Any, y: object = None) -> bool:
     """A list is, if it holds pairs or dictionaries with arrays, and there is no y."""
     if isinstance(x, list):
-        return y is None and bool(x) and holds_arrays(x[0])
+        return y is None and bool(x) and all(map(holds_arrays, x[:2]))
     if is_path(x) or isinstance(x, Mapping | tuple | range | bytes) or hasattr(x, "__array__"):
         return False
     return isinstance(x, Iterable) or hasattr(x, "__getitem__")
@@ -64,6 +66,12 @@ def is_list_of_batches(x: Any) -> bool:
         return False
     lengths = {leaf.shape[:1] for _, leaf in leaves(copied(x[0])) if is_numeric(leaf)}
     return len(lengths) == 1
+
+
+def has_texts(y: Any) -> bool:
+    """The program must see all of those to number them."""
+    is_list = isinstance(y, list) or hasattr(y, "dtype")
+    return is_list and len(y) > 0 and np.asarray(y[0]).dtype.kind in "OSU"
 
 
 def stays_lazy(size: int, terms: Terms) -> bool:

@@ -27,7 +27,11 @@ def as_numpy(leaf: Any) -> Any:
     if not has_numbers and not isinstance(leaf, numbers.Number):
         return leaf
     array = np.asarray(leaf)
-    return array.astype(np.float32) if "bfloat" in array.dtype.name else array
+    return (
+        array.astype(np.float32)
+        if array.dtype.kind == "V" and "bfloat" in str(array.dtype)
+        else array
+    )
 
 
 def rebuilt(like: Any, part: Callable[[Any], Any]) -> Any:
@@ -88,7 +92,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
     def whole(path: Path, first: Any) -> Any:
         if not is_numeric(first):
             return first
-        if all(np.shape(part.get(path))[:1] == (size,) for part, size in parts):
+        if all(np.shape(part.get(path, ()))[:1] == (size,) for part, size in parts):
             return joined_leaf([part[path] for part, _ in parts], path)
         return NotOneForEachSample()
 

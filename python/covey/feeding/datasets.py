@@ -1,18 +1,16 @@
 """Data whose items can be had by their keys, in workers beside the ranks."""
 
 import contextlib
-import itertools
 import pickle
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import checksum_of
-from covey.batches import Batch, Field, is_numeric, leaves
-from covey.commands import Options
+from covey.batches import Batch, is_numeric, leaves
 from covey.errors import UsageError
 from covey.feeding import workers
 from covey.feeding.collating import bytes_of
@@ -72,7 +70,7 @@ class DatasetSource(FedSource):
         with self.reader.items.chance.kept():
             batches = enough_of(self._each(self.first_keys()))
         room = MOST_BYTES_FOR_CLASSES // bytes_of(batches[0]) if batches else 0
-        keys = [] if self.reader.plan else one_of_each_class(self.reader)
+        keys = one_of_each_class(self.reader)
         return batches + self._read([[key] for key in keys] if len(keys) <= room else [])
 
     def first_batches_again(self) -> list[Batch] | None:
@@ -103,9 +101,9 @@ def numbers_of(batches: list[Batch]) -> list[Any]:
 def one_of_each_class(reader: Reader) -> list[int]:
     """Where the data set lists its labels, as those of torchvision do."""
     labels: Any = getattr(reader.items.dataset, "targets", None)
-    has_all = reader.keys == range(len(reader.items.dataset))
-    if not has_all or not isinstance(labels, list | np.ndarray) or len(labels) != len(reader.keys):
+    is_listed = isinstance(labels, list) or getattr(labels, "ndim", 0) == 1
+    if not is_listed or len(labels) != len(reader.keys):
         return []
-    if not all(isinstance(label, int | np.integer) for label in labels[:MOST_SAMPLES]):
+    if not all(np.ndim(y) == 0 and np.asarray(y).dtype.kind in "iu" for y in labels[:MOST_SAMPLES]):
         return []
     return list(map(int, np.unique(labels, return_index=True)[1]))

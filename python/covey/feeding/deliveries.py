@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array
-from covey.batches import Batch, Field, is_numeric, leaves, spelled
+from covey.batches import Batch, Field, is_numeric, spelled
 from covey.errors import UsageError
-from covey.feeding.collating import ONE_SIZE, as_numpy
+from covey.feeding.collating import ONE_SIZE, as_numpy, stacked
 
 ALIGNMENT = 64
 
@@ -25,9 +25,8 @@ class Form:
         self._models = [numbers_in(field, sample)[:0].copy() for field in self.fields]
 
     def of_batch(self, batch: Batch, title: str) -> list[Array]:
-        found = dict(leaves(batch))
         arrays = [
-            fitted(found.get(field.path), model, f"{spelled(field.path)} of {title}")
+            fitted(leaf_in(batch, field), model, f"{spelled(field.path)} of {title}")
             for field, model in zip(self.fields, self._models, strict=True)
         ]
         if len(sizes := sorted({len(array) for array in arrays})) > 1:
@@ -35,7 +34,9 @@ class Form:
         return self._canonical(arrays)
 
     def of_items(self, items: Sequence[Any], keys: Sequence[object]) -> list[Array]:
-        """It looks at nothing in them but the fields."""
+        """It looks at nothing in them but the fields, unless one of those is computed."""
+        if any(type(field) is not Field for field in self.fields):
+            return self.of_batch(stacked(items), "the data set")
         arrays = []
         for field, model in zip(self.fields, self._models, strict=True):
             arrays.append(rows := np.empty((len(items), *model.shape[1:]), model.dtype))
@@ -48,7 +49,7 @@ class Form:
         return self._canonical(arrays)
 
     def _canonical(self, arrays: list[Array]) -> list[Array]:
-        bare = (dataclasses.replace(field, path=()) for field in self.fields)
+        bare = (Field(field.name, (), field.channels) for field in self.fields)
         return [field.canonical(array) for field, array in zip(bare, arrays, strict=True)]
 
 
@@ -60,6 +61,10 @@ def numbers_in(field: Field, batch: Batch) -> Array:
         f"the model takes {spelled(field.path)}, which is no array of numbers with a row of one "
         "size for each sample. A Dataset gives single samples, and an iterable gives batches"
     )
+
+
+def leaf_in(batch: Batch, field: Field) -> Any:
+    return field.leaf(batch) if field.is_in(batch) else None
 
 
 def leaf_at(item: Any, path: Sequence[int | str]) -> Any:

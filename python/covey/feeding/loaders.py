@@ -52,16 +52,24 @@ def loader_source(loader: Any, terms: Terms) -> Source | None:
 
 
 def plan_of(loader: Any, terms: Terms) -> Plan:
-    scored: Any = terms.validation if is_loader(terms.validation) else None
-    validation = None if scored is None else Sampling.of(scored)
-    datasets = (loader.dataset, None if scored is None else scored.dataset)
-    plan = Plan(Sampling.of(loader), validation, terms.steps, datasets)
+    scored: Any = terms.validation
+    plan = Plan(Sampling.of(loader), None, terms.steps, (loader.dataset,))
+    if is_loader(scored):
+        plan.validation = Sampling.of(scored)
+        if type(scored.sampler) is sys.modules["torch.utils.data"].RandomSampler:
+            plan.datasets += (scored.dataset,)
+        else:  # so that the workers need no second copy of its data
+            plan.validation.batch_sampler = []
     plan.states = Record(terms).first_states(plan.chance())
     return plan
 
 
 def stacks(loader: Any) -> bool:
     """Whether it does nothing else to its items, so that a rank needs only its own."""
+    if getattr(sys.modules.get("monai.data"), "list_data_collate", None) is loader.collate_fn:
+        items = Items(loader.dataset)
+        with items.chance.kept():
+            return not isinstance(items.item(0), list)  # of patches, which it would unpack
     return loader.collate_fn is sys.modules["torch.utils.data"].default_collate
 
 
@@ -136,7 +144,8 @@ class LoaderSource(DatasetSource):
         strand = Strand(chance, self._plan.states)
         with strand.drawing():
             before = spelled_states(chance.states())
-            epochs = max(done for _, done in itertools.islice(self._plan.batches(), steps))
+            taken = itertools.islice(self._plan.batches(), steps)
+            epochs = max((done for _, done in taken), default=0)
             if self._plan.validation and epochs:
                 next(self._plan.validation.new_pass(epochs - 1), None)
         pairs = zip(strand.states, spelled_states(strand.states), before, strict=True)

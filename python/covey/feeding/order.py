@@ -28,7 +28,8 @@ class Sampling:
         return cls(loader.batch_sampler, loader.generator, loader.persistent_workers)
 
     def new_pass(self, epoch: int) -> Iterator[Keys]:
-        for sampler in (self.batch_sampler, getattr(self.batch_sampler, "sampler", None)):
+        inner: Any = getattr(self.batch_sampler, "sampler", None)
+        for sampler in (self.batch_sampler, inner):
             if hasattr(sampler, "set_epoch"):
                 sampler.set_epoch(epoch)
         batches = iter(self.batch_sampler)

@@ -30,7 +30,7 @@ DONE, REFUSED, FAILED, LOST = "=RFL"
 
 def write_program(folder: Path) -> None:
     """It finds modules and files where the script does, and keeps to one thread and off the GPU."""
-    paths = [str(Path(path).absolute()) for path in (*sys.path, Path(__file__).parents[2])]
+    paths = [str(Path(path).absolute()) for path in (*sys.path, str(Path(__file__).parents[2]))]
     settings = {f"{name}_NUM_THREADS": "1" for name in THREAD_COUNTS} | {"CUDA_VISIBLE_DEVICES": ""}
     lines = [
         "import os, sys",
@@ -59,7 +59,7 @@ class Channel:
 
     def deliver(self, pieces: list[bytes | memoryview]) -> None:
         size = 0
-        for piece in map(memoryview, pieces):
+        for piece in pieces:
             while piece:
                 written = os.pwrite(self.memory, piece, size)
                 size, piece = size + written, piece[written:]
@@ -132,7 +132,7 @@ def forked(readers: dict[str, Reader], channels: list[Channel], number: int) -> 
 
 
 def serve(readers: dict[str, Reader], channel: Channel) -> None:
-    for request in open(channel.requests):  # noqa: SIM115
+    for request in os.fdopen(channel.requests):
         name, seed, what, *numbers = request.split()
         read = readers[name].batch if what == "batch" else readers[name].samples
         try:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from covey.commands import Options, spelled
 from covey.errors import UsageError
-from covey.frameworks import source_of, source_to_score
+from covey.feeding.choice import source_of
+from covey.feeding.terms import Terms
+from covey.frameworks import source_to_score
 from covey.keras.arguments import BATCH_SIZE, Arguments
 from covey.keras.model import KerasModel
 from covey.lineage import Lineage, settings_in
@@ -27,10 +29,15 @@ def read_call(
         **given,
         **arguments.options(given, model.first_epoch),
     }
-    source = source_of(*model.members(x, y, arguments.sample_weight))
+    terms, options = Terms.apart_from(
+        {**options, "validation_steps": arguments.validation_steps}, "train", out
+    )
+    source = source_of(*model.members(x, y, arguments.sample_weight), terms=terms)
     if source.batch_size is None and options.get("batch_size") is None:
         options["batch_size"] = default_batch_size(given, earlier)
-    scored = source_to_score(model, arguments.validation_data if validation is None else validation)
+    scored = source_to_score(
+        model, arguments.validation_data if validation is None else validation, terms
+    )
     if scored is None and arguments.validation_split:
         source, scored = arguments.divided(source)
     if scored is not None:

@@ -86,7 +86,8 @@ Unpack unpacker(const Manifest& manifest, const std::vector<StoredArray>& arrays
       require_same_form(sample, delivery.samples, title);
       return delivery;
     } catch (const Error& error) {  // which only this rank may have met
-      throw Error(error.status(), with_key(error.what(), split_list(header.text_at("keys").value_or(""))));
+      throw Error(error.status(),
+                  with_key(error.what(), split_list(header.text_at("keys").value_or(""))));
     }
   };
 }
