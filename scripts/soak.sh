@@ -7,4 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 
 "$COVEY_ROOT/scripts/build.sh" >&2
 ensure_environment tests/environment.yml .env-test
+if [[ ${1-} == feeding ]]; then
+  exec "$COVEY_ROOT/.env-test/bin/python" -E -s "$COVEY_ROOT/tests/system/soak_feeding.py" "${@:2}"
+fi
 exec "$COVEY_ROOT/.env-test/bin/python" -E -s "$COVEY_ROOT/tests/system/soak.py" "$@"
