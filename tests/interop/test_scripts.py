@@ -177,7 +177,7 @@ MISTAKES = {
         lambda: {"model": nn.Sequential(plain(), Formula(lambda m, x: x.tan()))},
         "^the model: ",
     ),
-    "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; stack its samples"),
+    "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; or let it give"),
     "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
     "a loss object": (lambda: {"loss": nn.MSELoss()}, "loss= takes a name"),
     "labels from 2": (lambda: {"y": 2 + torch.arange(9) % 3}, "but the model's outputs cover"),

@@ -22,7 +22,8 @@ from covey.sources import Source, plain_source
 def source_of(x: object, y: object = None, weights: object = None, *, terms: Terms) -> Source:
     if is_fed(x, y):
         if y is not None or weights is not None:
-            raise UsageError(f"a {type(x).__name__} brings its own targets, so leave y out")
+            kind = type(x).__name__
+            raise UsageError(f"x must be an array, not a {kind}; or let it give y too")
         return fed_source(x, terms)
     if stays_lazy(lazy_bytes((x, y, weights)), terms) and not has_texts(y):
         return DatasetSource.of(Rows(x, y, weights), terms)
