@@ -25,6 +25,21 @@ Program optimized(Program program, const Batch& batch, const Tensor& gradients,
   return program;
 }
 
+/// The passes rely on nothing being written twice. So a step's new states are its program's
+/// outputs, which are put in their places when all else is done.
+Program with_states_written(Program program, const Network& network) {
+  const std::vector<Node>& nodes = network.graph.nodes();
+  auto next = program.outputs.begin();
+  for (const Node& node : nodes) {
+    if (node.type != "write") continue;
+    const PlacedParameter& state =
+        network.layout.at_node(nodes[node.inputs.front()].inputs.front());
+    program.instructions.push_back({op::Combine{.x = *next++, .y = network.tensor_of(state)},
+                                    program.instructions.back().activity});
+  }
+  return program;
+}
+
 }  // namespace
 
 Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options,
@@ -35,8 +50,9 @@ Program compile_forward(const Network& network, const Batch& batch, const Compil
 
 Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,
                          const CompileOptions& options) {
-  return optimized(differentiate(network, batch, loss, options.activations), batch,
-                   network.gradients.slice(network.layout.trained()), options);
+  Program plain = differentiate(network, batch, loss, options.activations);
+  const Tensor gradients = network.gradients.slice(network.layout.trained());
+  return with_states_written(optimized(std::move(plain), batch, gradients, options), network);
 }
 
 Program compile_hessian_product(const Network& network, const Tensor& direction, const Batch& batch,

@@ -62,6 +62,14 @@ class Walk {
     return some;
   }
 
+  Tensors new_states() const {
+    Tensors some;
+    for (int node = 0; node < size(); ++node) {
+      if (graph_.nodes()[node].type == "write") some.push_back(values_[node]);
+    }
+    return some;
+  }
+
   Tensor forward(int node) {
     return values_[node] = operation(node) != nullptr
                                ? operation(node)->forward(call(node), operands(node))
@@ -185,7 +193,9 @@ Program differentiate(const Network& network, const Batch& batch, const Loss& lo
     if (const auto range = walk.trained_range(node))
       deliver(walk.call(node), gradients[node], network.gradients.slice(*range));
   }
-  return walk.take_program();
+  Program program = walk.take_program();
+  program.outputs = walk.new_states();
+  return program;
 }
 
 // Backward is linear in the gradient that it is given. So its tangent is backward again, on that

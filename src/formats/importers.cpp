@@ -1,14 +1,18 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/mapping.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
 #include "formats/imported_model.hpp"
 #include "formats/keras/keras.hpp"
 #include "formats/onnx/importer.hpp"
+#include "formats/safetensors.hpp"
+#include "tracing/replay.hpp"
 
 namespace covey {
 namespace {
@@ -19,7 +23,24 @@ struct Importer {
   ImportedModel (*import)(const std::string& path);
 };
 
+/// A trace is a safetensors file whose header begins with its calls.
+bool is_trace(const std::string& path) {
+  constexpr std::string_view kStart = R"({"__metadata__": {"covey_trace")";
+  std::string start(sizeof(std::uint64_t) + kStart.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.ends_with(kStart);
+}
+
+ImportedModel import_trace(const std::string& path) {
+  auto [arrays, metadata] =
+      decode_safetensors(Mapping::of_file(path, 0, std::filesystem::file_size(path)).bytes(), path);
+  ImportedModel model = tracing::replay(metadata["covey_trace"], std::move(arrays), path);
+  model.file.original = metadata["original"];
+  return model;
+}
+
 const std::vector<Importer> kImporters{
+    {is_trace, import_trace},
     {is_onnx, [](const std::string& path) { return import_onnx(path); }},
     {keras::is_model, keras::import_file},
 };

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "graph/batch_sides.hpp"
 #include "graph/properties.hpp"
 
 namespace covey {
@@ -176,7 +177,8 @@ Graph Graph::for_batch(Index samples) const {
     const auto has_changed = [&](int input) {
       return graph.nodes_[input].shape != nodes_[input].shape;
     };
-    if (node.type != "batch_gather" && std::ranges::none_of(node.inputs, has_changed)) continue;
+    const bool has_batch = node.type == "batch_gather" || follow_batch(node.attributes);
+    if (!has_batch && std::ranges::none_of(node.inputs, has_changed)) continue;
     if (!node.operation->parameters().empty())
       node.attributes.reject(fmt::format(
           "the weights of layer {} would depend on the size of the batch", layer_of(node).name));

@@ -45,7 +45,9 @@ void check_all_are_read(const Blueprint& blueprint) {
   for (const Blueprint::Layer& layer : blueprint.layers)
     read.insert(layer.from.begin(), layer.from.end());
   for (int i = 0; const Blueprint::Layer& layer : blueprint.layers) {
-    if (!read.contains(i++) && (layer.type != "input" || !blueprint.imported))
+    const bool needs_reader =
+        layer.type != "write" && (layer.type != "input" || !blueprint.imported);
+    if (!read.contains(i++) && needs_reader)
       layer.table.reject("no later layer reads " + layer.name);
   }
 }

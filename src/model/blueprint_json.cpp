@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "graph/properties.hpp"
 #include "model/blueprint.hpp"
+#include "model/json_property.hpp"
 
 namespace covey {
 namespace {
@@ -71,6 +72,20 @@ Blueprint blueprint_in(const Document& root, const std::string& source) {
   return blueprint;
 }
 
+template <class Read>
+auto read_document(std::string_view text, const std::string& source, Read read) {
+  const auto within_depth = [&](int depth, Document::parse_event_t /*event*/, Document& /*value*/) {
+    constexpr int kMostDepth = 32;
+    if (depth > kMostDepth) refuse("{} is damaged: its graph is nested too deeply", source);
+    return true;
+  };
+  try {
+    return read(Document::parse(text, within_depth));
+  } catch (const Document::exception& error) {
+    refuse("{} is damaged: its graph cannot be read ({})", source, error.what());
+  }
+}
+
 }  // namespace
 
 std::string Blueprint::json() const {
@@ -90,16 +105,13 @@ std::string Blueprint::json() const {
 }
 
 Blueprint Blueprint::from_json(std::string_view text, const std::string& source) {
-  const auto within_depth = [&](int depth, Document::parse_event_t /*event*/, Document& /*value*/) {
-    constexpr int kMostDepth = 32;
-    if (depth > kMostDepth) refuse("{} is damaged: its graph is nested too deeply", source);
-    return true;
-  };
-  try {
-    return blueprint_in(Document::parse(text, within_depth), source);
-  } catch (const Document::exception& error) {
-    refuse("{} is damaged: its graph cannot be read ({})", source, error.what());
-  }
+  return read_document(text, source,
+                       [&](const Document& root) { return blueprint_in(root, source); });
+}
+
+Property property_of_json(std::string_view text, const std::string& source) {
+  return read_document(text, source,
+                       [&](const Document& root) { return property_of(root, "", source); });
 }
 
 }  // namespace covey

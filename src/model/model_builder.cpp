@@ -109,7 +109,7 @@ struct ModelBuilder::State {
     std::set<int> needed;
     for (const Port& output : outputs) needed.insert(output.node);
     for (int index = layers.rbegin()->first; index >= std::ssize(inputs); --index) {
-      if (!needed.contains(index)) {
+      if (!needed.contains(index) && layers[index].type != "write") {
         for (const auto& [role, given] : layers[index].parameters) {
           if (given.use != ImportedParameter::Use::tied) dropped_uses[given.name] = given.use;
         }
@@ -216,8 +216,10 @@ struct ModelBuilder::State {
   }
 };
 
-ModelBuilder::ModelBuilder(const std::string& path)
-    : state_(std::make_unique<State>(path, ModelReader(path))) {}
+ModelBuilder::ModelBuilder(const std::string& path, Index batch)
+    : state_(std::make_unique<State>(path, ModelReader(path))) {
+  state_->reader.graph() = state_->graph().for_batch(batch);
+}
 
 ModelBuilder::~ModelBuilder() = default;
 

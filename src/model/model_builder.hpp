@@ -60,7 +60,8 @@ struct ImportedModel {
 /// Collects an importer's layers, and checks each as it comes.
 class ModelBuilder {
  public:
-  explicit ModelBuilder(const std::string& path);
+  /// Where samples are paired, its shapes are those for a batch of this size.
+  explicit ModelBuilder(const std::string& path, Index batch = Graph::kUsualBatch);
   ~ModelBuilder();
 
   /// `shape` is one sample, with up to 3 spatial axes and then the channels. Data of another size

@@ -22,9 +22,14 @@ Value dropped(const Value& x, const Dims& mask, double rate) {
 
 }  // namespace
 
-Value dropout(const Value& x, double rate) {
+Value dropout(const Value& x, double rate, const Dims& shared) {
   if (rate == 0) return x;
   if (!x.has_samples) refuse("it drops weights or constants");
+  if (!shared.empty()) {
+    Dims mask = x.view.dims();
+    for (const Index axis : axes_within(shared, x.rank())) mask[axis] = 1;
+    return dropped(x, mask, rate);
+  }
   return in_place_of(x, x.tracer->add("dropout", {x.layer}, {{"rate", rate}}), x.view);
 }
 
@@ -39,7 +44,7 @@ Value random(Tracer& tracer, const std::string& distribution, const Dims& dims) 
 }
 
 Optional masked(const Value& x, const Value& mask) {
-  if (!x.has_samples || !mask.has_samples) return std::nullopt;
+  if (!x.has_samples || !mask.has_samples || x.tracer->is_literal()) return std::nullopt;
   Tracer& tracer = *x.tracer;
   const std::optional<Mask> found = as_mask(tracer, mask.layer);
   if (!found) return std::nullopt;

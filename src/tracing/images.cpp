@@ -144,4 +144,10 @@ Value resize_to(const Value& x, const Value& sizes, Attributes attributes) {
   return image.resized(tracer.build_size_in(tracer.add(layer)));
 }
 
+Value warp(const Value& x, const Value& coefficients, Attributes attributes) {
+  const Placed image = as_image(x);
+  const int map = x.tracer->holding(coefficients, {size_of(coefficients.view.dims())});
+  return image.result(x.tracer->add("warp", {image.layer, map}, std::move(attributes)));
+}
+
 }  // namespace covey::tracing

@@ -179,15 +179,6 @@ bool are_paired(const Value& x, const Value& y) {
   return x.has_samples && y.has_samples && x.batch != y.batch && x.tracer->batch() > 1;
 }
 
-Value with_whole_batch(const Value& x) {
-  if (x.tracer->batch() != Graph::kUsualBatch || x.view.dims()[x.batch->axis] > 1)
-    refuse("it pairs the samples of a batch, which needs an axis of their own that is free or 2");
-  const Placed placed = place(x, order_of(x));
-  Value y(x.tracer, View(x.dims(), completed(placed.order, x.rank())));
-  y.layer = x.tracer->add("batch_gather", {placed.layer});
-  return y;
-}
-
 const Value& leader_of(const Values& operands) {
   const auto leader = std::ranges::find_if(operands, &Value::has_samples);
   return leader != operands.end() ? *leader : operands.front();
@@ -201,7 +192,7 @@ Value beside(const Value& leader, const Value& operand) {
   if (std::exchange(dims[axis], 1) == 1) return operand;
   if (operand.repeated && with_rank(*operand.repeated, dims.size()).side(axis) == 1)
     return broadcast(*operand.repeated, dims);
-  if (has_whole_batch(operand, axis)) return shared_out(operand, axis);
+  if (has_whole_batch(operand, axis)) return shared_out(operand, *leader.batch);
   if (operand.is_constant()) {
     Value first = selected(operand, axis, {0});
     if (std::ranges::equal(*expanded(first, operand.dims()).numbers, *operand.numbers, {},

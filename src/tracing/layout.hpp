@@ -51,8 +51,6 @@ std::pair<Placed, Index> along(const Value& x, Index axis);
 Value with_rank(const Value& x, std::size_t rank);
 /// Whether both have samples, but along different axes.
 bool are_paired(const Value& x, const Value& y);
-/// x as one value for all samples, which has the whole batch along its axis.
-Value with_whole_batch(const Value& x);
 /// The first operand that has samples, or else the first.
 const Value& leader_of(const Values& operands);
 /// An operand beside `leader`. Unless it has the same samples, it loses its repetitions along

@@ -78,6 +78,8 @@ Value pool(const std::string& type, const Value& x, Attributes attributes);
 /// With a scale for each of x's axes, or else to the sides in the constant `sizes`.
 Value resize(const Value& x, const std::vector<double>& scales, Attributes attributes);
 Value resize_to(const Value& x, const Value& sizes, Attributes attributes);
+/// With six coefficients for each sample.
+Value warp(const Value& x, const Value& coefficients, Attributes attributes);
 
 // Norms. All but `layer_norm` have their channels as axis 1.
 
@@ -94,8 +96,8 @@ Value standardize(const Value& x, const Dims& axes, double epsilon);
 
 // Chance.
 
-/// Only in training.
-Value dropout(const Value& x, double rate);
+/// Only in training. One draw holds along the `shared` axes.
+Value dropout(const Value& x, double rate, const Dims& shared = {});
 /// "uniform" from 0 to 1, or "normal", in evaluation too. The first side must be the batch. A mask
 /// that is made of it and multiplied in becomes a dropout.
 Value random(Tracer& tracer, const std::string& distribution, const Dims& dims);

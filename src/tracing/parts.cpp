@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/constant.hpp"
 #include "tracing/layout.hpp"
 
@@ -16,15 +17,19 @@ using Ends = ImportedLayer::Ends;
 template <class Make>
 Value changed_along(const Value& x, Index axis, Index side, Make make) {
   const auto [placed, held] = along(x, axis);
-  if (x.tracer->may_be_batch(placed.layer, x.side(axis)))
-    refuse("it picks among the samples of a batch");
   const int layer = make(placed.layer, held);
   if (x.tracer->is_free(placed.layer, held)) x.tracer->build_size_in(layer);
   return placed.result(layer, axis, side);
 }
 
+void require_fixed_side(const Value& x, Index axis) {
+  if (!x.is_batch(axis) && x.layer >= 0 && x.tracer->may_be_batch(x.layer, x.side(axis)))
+    refuse("it picks among the samples of a batch");
+}
+
 /// Places that x lacks are zeros.
 Value stretch_of(const Value& x, Index axis, Index first, Index count, Index step) {
+  require_fixed_side(x, axis);
   return changed_along(x, axis, count, [&](int layer, Index held) {
     return x.tracer->add("slice", {layer},
                          {{"axis", held}, {"first", first}, {"count", count}, {"step", step}});
@@ -47,6 +52,7 @@ Value at_places(const Value& x, Index axis, const Dims& places) {
   if (step != 0 && std::ranges::adjacent_find(places, is_uneven) == places.end())
     return slice(x, axis, places.front(), count, step);
   require_within_sample(x, axis);
+  require_fixed_side(x, axis);
   return listed(x, axis, constant_of(x.tracer, {count}, places));
 }
 
@@ -155,11 +161,12 @@ Value concat(const Values& parts, Index axis) {
   Dims sides = first.sides();
   for (const Value& given : parts) {
     if (given.side(axis) == 0) continue;
-    if (are_paired(leader, given)) refuse("it pairs the samples of a batch");
-    if (!given.has_samples) require_within_sample(leader, axis);
+    const bool is_alike = given.has_samples && !are_paired(leader, given);
+    if (!is_alike) require_within_sample(leader, axis);
     Dims own = leader.view.dims();
-    sides[held] = own[axis] = given.view.dims()[axis];
-    const Value part = given.has_samples ? given : broadcast(beside(leader, given), own);
+    sides[held] = own[axis] = is_alike ? given.view.dims()[axis] : given.side(axis);
+    Value part = is_alike ? given : beside(leader, given);
+    if (!part.has_samples) part = broadcast(part, own);
     inputs.push_back(place(part, first.order, sides).layer);
     if (!part.has_samples && tracer.is_free(first.layer, held)) tracer.build_size_in();
   }
@@ -172,7 +179,11 @@ Value gather(const Value& x, const Value& indices, Index axis) {
   Dims dims = x.dims();
   const Dims inner = indices.dims();
   dims.insert(dims.erase(dims.begin() + axis), inner.begin(), inner.end());
-  if (indices.is_constant()) return reshape(at_places(x, axis, places_in(x, axis, indices)), dims);
+  const bool is_literal = x.layer >= 0 && x.tracer->is_literal();
+  if (is_literal && (x.is_batch(axis) || (x.has_samples && indices.has_samples)))
+    return gather(with_whole_batch(x), indices, axis);
+  if (indices.is_constant() && !(is_literal && x.tracer->may_be_batch(x.layer, x.side(axis))))
+    return reshape(at_places(x, axis, places_in(x, axis, indices)), dims);
   require_within_sample(x, axis);
   if (!indices.has_samples) return reshape(listed(x, axis, reshape(indices, {-1})), dims);
   if (x.has_samples && x.tracer->batch() > 1) refuse("it pairs the samples of a batch");

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/constant.hpp"
 #include "tracing/filters.hpp"
 

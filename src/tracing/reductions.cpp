@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "tracing/batch.hpp"
 #include "tracing/constant.hpp"
 #include "tracing/layout.hpp"
 

@@ -57,6 +57,18 @@ Dims squeezed(Dims dims) {
   return dims.empty() ? Dims{1} : dims;
 }
 
+/// Takes the batch out of the sides under `key`, and lists the axes that had it.
+void leave_batch_open(Attributes& attributes, const std::string& key, Index batch) {
+  const auto found = attributes.find(key);
+  if (found == attributes.end()) return;
+  Dims axes;
+  for (Index axis = 0; Index& side : std::get<Dims>(found->second)) {
+    for (; side > 0 && side % batch == 0; side /= batch) axes.push_back(axis);
+    ++axis;
+  }
+  if (!axes.empty()) attributes[key + "_by_batch"] = axes;
+}
+
 }  // namespace
 
 Dims Value::dims() const {
@@ -101,6 +113,9 @@ int Tracer::add(ImportedLayer layer) {
   if (layer.type == "dense" || layer.type == "random" || layer.type.starts_with("global_"))
     follows = false;
   if (layer.like) follows = true;
+  if (is_literal_ && (layer.type == "rearrange" || layer.type == "broadcast")) {
+    for (const char* key : {"split", "shape"}) leave_batch_open(layer.attributes, key, batch_);
+  }
   if (layer.name.empty()) layer.name = name_from_weights(layer);
   if (layer.name.empty() && !prefix_.empty()) layer.name = prefix_ + layer.type;
   if (layer.name.empty()) layer.name = fmt::format("{}{}", layer.type, ++counts_[layer.type]);
@@ -172,7 +187,7 @@ int Tracer::regroup(const Value& x, const Dims& wanted) {
   Attributes attributes;
   if (!keeps_shape) attributes["shape"] = is_flat ? Dims{-1} : wanted;
   // Where only sides of 1 come or go, that of a whole batch can be left open.
-  if (may_be_batch(x.layer, batch_) && !keeps_shape && x.view.is_in_order() &&
+  if (!is_literal_ && may_be_batch(x.layer, batch_) && !keeps_shape && x.view.is_in_order() &&
       squeezed(wanted) == squeezed(dims_of(held)) && std::ranges::count(wanted, batch_) == 1) {
     Dims sides = wanted;
     std::ranges::replace(sides, batch_, -1);

@@ -22,10 +22,16 @@ using Attributes = ImportedLayer::Attributes;
 
 class Tracer {
  public:
+  /// A literal source has a batch that is a prime, which divides no side that does not follow it.
+  /// It also says itself what holds only in training. Of others, both are guessed.
+  enum class Reading : std::uint8_t { guessing, literal };
+
   /// Shapes are worked out for a batch of this size, but the layers take any.
-  explicit Tracer(ModelBuilder& builder, Index batch = 2) : builder_(builder), batch_(batch) {}
+  explicit Tracer(ModelBuilder& builder, Index batch = 2, Reading reading = Reading::guessing)
+      : builder_(builder), batch_(batch), is_literal_(reading == Reading::literal) {}
 
   Index batch() const { return batch_; }
+  bool is_literal() const { return is_literal_; }
   /// What a layer of the builder computes, after an axis for the batch unless it is shared.
   Value value_of(int layer);
   /// The reverse: a layer whose shape is x's without the batch, which must be its first axis.
@@ -64,7 +70,7 @@ class Tracer {
   bool follows_size(int layer) const;
   /// Whether a side of a layer may be that of the whole batch, whose samples it pairs.
   bool may_be_batch(int layer, Index side) const {
-    return side == batch_ && pairing_.contains(layer);
+    return is_literal_ ? side % batch_ == 0 : side == batch_ && pairing_.contains(layer);
   }
   /// Notes that a layer is right only at the present size, and returns it.
   int build_size_in(int layer);
@@ -95,6 +101,7 @@ class Tracer {
 
   ModelBuilder& builder_;
   Index batch_;
+  bool is_literal_;
   std::string prefix_;
   int any_samples_ = -1;
   Index constant_values_ = 0, tied_values_ = 0;

@@ -13,11 +13,11 @@ import numpy as np
 from covey.trace.indexing import take_along
 from covey.trace.parts import concat, narrow, pad, windows
 from covey.trace.pointwise import equal, where
-from covey.trace.reductions import argmax, reduce_mean
+from covey.trace.reductions import argmax, reduce_max, reduce_mean
 from covey.trace.resizing import blended, resize
 from covey.trace.sides import Unsupported
 from covey.trace.values import Value
-from covey.trace.views import flatten, relying_on, reshape, squeeze, transpose
+from covey.trace.views import counting, flatten, relying_on, reshape, squeeze, transpose
 
 Lengths = int | Sequence[int]
 Padding = str | int | Sequence[int | Sequence[int]]
@@ -155,7 +155,7 @@ def pixel_places(x: Value, sides: Sequence[Any]) -> Value:
     places = x.trace.constant(0)
     for side in sides:
         places = reshape(places, (*places.shape, 1)) * side + np.arange(side)
-    return reshape(places, (1, 1, *sides))
+    return reshape(counting(places), (1, 1, *sides))
 
 
 def max_unpool(x: Value, indices: Value, sides: Sequence[int]) -> Value:
@@ -216,7 +216,7 @@ def adaptive_avg_pool(x: Value, sides: Lengths) -> Value:
 def adaptive_max_pool(x: Value, sides: Lengths) -> Value:
     counts, own = lengths_for(x, sides), spatial_sides(x)
     if set(counts) == {1}:
-        return x.trace.call("global_max_pool", [x], (*x.shape[:2], *counts), x.dtype)
+        return reduce_max(x, range(2, x.ndim), keep=True)
     x = relying_on(x, range(2, x.ndim))
     if not np.remainder(own, counts).any():
         return max_pool(x, np.floor_divide(own, counts).tolist())

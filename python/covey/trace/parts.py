@@ -1,13 +1,31 @@
 """Taking parts of values, joining them, and adding margins."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 
 from covey.trace.pointwise import equal, remainder, where
 from covey.trace.reductions import reduce_sum
-from covey.trace.sides import Axes, Batched, Side, axes_within, replaced
+from covey.trace.sides import (
+    Axes,
+    Batched,
+    Side,
+    Unsupported,
+    axes_within,
+    divided,
+    replaced,
+    terms,
+)
 from covey.trace.values import Operand, Recording, Value, widest
-from covey.trace.views import arange, expand_dims, places_along, relying_on, squeeze
+from covey.trace.views import (
+    arange,
+    expand_dims,
+    flatten,
+    places_along,
+    relying_on,
+    reshape,
+    squeeze,
+)
 
 Margins = Sequence[Sequence[int]]
 """Before and after, for each axis."""
@@ -18,11 +36,22 @@ def narrow(x: Value, axis: int, first: Side, count: Side, step: int = 1) -> Valu
     side = x.shape[axis]
     if (first, count, step) == (0, side, 1):
         return relying_on(x, axis)
-    takes_batches = step == 1 and isinstance(count, Batched)
-    if isinstance(side, Batched) and not takes_batches:
-        return take(x, arange(x.trace, count) * step + first, axis)
+    if isinstance(side, Batched):
+        return some_samples(x, axis % x.ndim, first, count, step)
     shape = replaced(x.shape, axis, count)
     return x.trace.call("slice", [x], shape, x.dtype, axis=axis, first=first, step=step)
+
+
+def some_samples(x: Value, axis: int, first: Side, count: Side, step: int) -> Value:
+    if step != 1 or not isinstance(count, Batched):
+        return take(x, arange(x.trace, count) * step + first, axis)
+    unit = Batched(math.gcd(*(terms(side)[0] for side in (x.shape[axis], first, count))))
+    apart = reshape(x, replaced(x.shape, axis, -1, unit))
+    if isinstance(first, int) and first != 0:
+        raise Unsupported("it takes some of the samples of a batch")
+    return flatten(
+        narrow(apart, axis, first and divided(first, unit), count // unit), axis, axis + 1
+    )
 
 
 def split(x: Value, sizes: Sequence[Side], axis: int) -> list[Value]:
@@ -133,9 +162,7 @@ def diagonal(x: Value, offset: Side = 0) -> Value:
     """Of the last two axes."""
     rows, columns = x.shape[-2:]
     sums = reduce_sum(where(eye(x.trace, rows, columns, offset), x, False), -1)
-    is_below = (offset.factor if isinstance(offset, Batched) else offset) < 0
+    is_below = terms(offset)[0] < 0
     first, room = (-offset, columns) if is_below else (0, columns - offset)
     left = rows - first
-    spare = left - room
-    is_tall = (spare.factor if isinstance(spare, Batched) else spare) > 0
-    return narrow(sums, -1, first, room if is_tall else left)
+    return narrow(sums, -1, first, room if terms(left - room)[0] > 0 else left)

@@ -2,10 +2,10 @@
 
 import math
 
-from covey.trace.pointwise import equal, exp, guarded_sqrt, log, retyped, stop_gradient, where
+from covey.trace.pointwise import exp, guarded_sqrt, log, retyped, stop_gradient, where
 from covey.trace.sides import Axes, axes_within, size_of
 from covey.trace.values import Kind, Value
-from covey.trace.views import flatten, places_along, relying_on, reshape, squeeze
+from covey.trace.views import broadcast_to, flatten, places_along, relying_on, reshape, squeeze
 
 
 def reduced(operation: str, x: Value, axes: Axes, keep: bool, dtype: Kind) -> Value:
@@ -37,7 +37,7 @@ def reduce_min(x: Value, axes: Axes = None, keep: bool = False) -> Value:
 def masked_mean(x: Value, mask: Value, axes: Axes = None, keep: bool = False) -> Value:
     """Of the elements where the mask is true, whatever the others are."""
     chosen = where(mask, x, 0)
-    return reduce_sum(chosen, axes, keep) / reduce_sum(equal(chosen * 0, 0) & mask, axes, keep)
+    return reduce_sum(chosen, axes, keep) / reduce_sum(broadcast_to(mask, chosen.shape), axes, keep)
 
 
 def variance(x: Value, axes: Axes = None, keep: bool = False, correction: float = 0) -> Value:

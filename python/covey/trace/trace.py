@@ -1,7 +1,6 @@
 """A model's inputs, weights and outputs, and the file that hands it to the program."""
 
 import json
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +9,9 @@ import numpy as np
 
 from covey import safetensors
 from covey.arrays import Array
-from covey.trace.sides import BATCH, Batched, Unsupported
+from covey.trace.listing import Listing, is_target
+from covey.trace.scaling import default_scales
+from covey.trace.sides import BATCH, Unsupported
 from covey.trace.values import Kind, Recording, Value
 from covey.trace.views import move_axis, reshape
 
@@ -50,7 +51,8 @@ class Trace(Recording):
             sides = sides[1:] + sides[:1]
         if not sides or (channels == "none" and len(sides) > 1):
             sides.append(1)
-        given = self.call("input", [], (BATCH, *sides), dtype, name=name, role=role)
+        settings = {"name": name, "role": role if role == "target" else None}
+        given = self.call("input", [], (BATCH, *sides), dtype, **settings)
         if given not in self.inputs:
             self.inputs.append(given)
         turned = move_axis(given, -1, 1) if channels == "first" else given
@@ -82,7 +84,7 @@ class Trace(Recording):
             value = move_axis(value, 1, -1)
         if value.ndim == 1 or (value.ndim > 2 and channels == "none"):
             value = reshape(value, (*value.shape, 1))
-        self.outputs.append((value, {"name": name, "role": role}))
+        self.outputs.append((value, {"name": name, "role": role} if role else {"name": name}))
 
     def needed(self) -> list[Value]:
         """The inputs, and then the values that lead to an output or a write, in their order."""
@@ -91,7 +93,8 @@ class Trace(Recording):
             if value in found:
                 found.update(operand for operand in value.operands if operand)
         found -= set(self.inputs)
-        return self.inputs + [value for value in self.values.values() if value in found]
+        inputs = sorted(self.inputs, key=is_target)
+        return inputs + [value for value in self.values.values() if value in found]
 
     def weight_names(self) -> list[str]:
         """Of those that are needed."""
@@ -99,37 +102,23 @@ class Trace(Recording):
 
     def json(self) -> str:
         """What src/tracing/replay.hpp reads. It names the weights, but does not hold them."""
-        places: dict[Value | None, int] = {value: i for i, value in enumerate(self.needed())}
+        listing = Listing(self.needed(), self.writes)
+        has_roles = any("role" in port for _, port in self.outputs)
         whole = {
+            "batch": listing.batch,
             "any_size": self.any_size,
             "needs": self.needs,
-            "calls": [listed(value, places) for value in places if value],
-            "outputs": [{**port, "value": places[value]} for value, port in self.outputs],
-            "writes": [[places[state], places[value]] for state, value in self.writes.items()],
+            "defaults": default_scales(listing.values, has_roles),
+            "calls": [listing.call(value) for value in listing.values],
+            "outputs": [{**port, "value": listing.places[value]} for value, port in self.outputs],
+            "writes": [
+                {"state": listing.places[state], "value": listing.places[value]}
+                for state, value in self.writes.items()
+            ],
         }
-        return json.dumps(whole, default=plain, separators=(",", ":"))
+        return json.dumps(whole, default=listing.plain, separators=(",", ":"))
 
     def save(self, path: Path) -> None:
         """As a safetensors file, which `--model` takes."""
         arrays = {name: self.arrays[name] for name in self.weight_names()}
         safetensors.write(path, arrays, {METADATA_KEY: self.json(), "original": self.original})
-
-
-def listed(value: Value, places: dict[Value | None, int]) -> dict[str, Any]:
-    return {
-        "call": value.operation,
-        "of": [places.get(operand) for operand in value.operands],
-        "shape": value.shape,
-        "with": {key: item for key, item in value.settings.items() if item is not None},
-        "layer": value.layer,
-        "line": value.line,
-    }
-
-
-def plain(item: Any) -> Any:
-    """JSON has no infinities, so those are texts."""
-    if isinstance(item, Batched):
-        return {"factor": item.factor, "power": item.power}
-    if isinstance(item, np.generic):
-        return item.item()
-    return [x if math.isfinite(x) else str(x) for x in item.astype(float).ravel().tolist()]

@@ -133,7 +133,7 @@ class Recording:
     def call(
         self, operation: str, operands: list[Any], shape: Shape, dtype: Kind, /, **settings: Any
     ) -> Value:
-        """Records a row of src/tracing/replay.cpp. An operand that is left out is None."""
+        """Records a row of src/tracing/calls.cpp. An operand that is left out is None."""
         given = tuple(None if operand is None else self.value(operand) for operand in operands)
         key: object = (operation, given, shape, dtype, json.dumps(settings, default=contents))
         if operation in WITH_EFFECTS:

@@ -18,6 +18,8 @@ from covey.trace.sides import (
 )
 from covey.trace.values import Operand, Recording, Value
 
+WHOLE_IN_ANY_PRECISION = 256
+
 
 def reshape(x: Value, shape: Sequence[Side]) -> Value:
     """One side may be -1."""
@@ -92,10 +94,17 @@ def full(trace: Recording, shape: Sequence[Side], filling: Operand) -> Value:
     return broadcast_to(trace.value(filling), shape)
 
 
+def counting(places: Value) -> Value:
+    """Numbers from 0 to their count, for which the program refuses too coarse a precision."""
+    if int(places.size) <= WHOLE_IN_ANY_PRECISION:
+        return places
+    return places.trace.call("whole_numbers", [places], places.shape, "int", most=places.size)
+
+
 def arange(trace: Recording, count: Side) -> Value:
     """0, 1, 2 and so on. The count may be a multiple of the batch."""
     if not isinstance(count, Batched):
-        return trace.constant(np.arange(count))
+        return counting(trace.constant(np.arange(count)))
     places = trace.call("batch_index", [], (BATCH,), "int")
     if count == BATCH:
         return places

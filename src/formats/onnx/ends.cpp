@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "graph/sides.hpp"
 #include "tracing/layout.hpp"
+#include "tracing/outputs.hpp"
 
 namespace covey::from_onnx {
 namespace {
@@ -116,31 +117,6 @@ Value with_channels_last(const Value& y, const Entrance& entrance) {
   return !keeps_pixels(as_input) && keeps_pixels(other) ? other : as_input;
 }
 
-/// Whether all that a sample has lies along one axis, and is no map.
-bool is_vector(const Value& y) {
-  const Dims& dims = y.view.dims();
-  const Dims held = y.tracer->sides(y.layer);
-  return y.rank() <= 2 || (size_of(dims) == std::ranges::max(dims) &&
-                           (held.empty() || held.back() == size_of(held)));
-}
-
-/// The function that gave y, if a loss can apply it to the last axis of `channels` instead.
-Ending ending_of(const Value& y, Index channels) {
-  const ImportedLayer* layer = y.tracer->find(y.layer);
-  if (layer == nullptr) return Ending::none;
-  if (layer->type == "activation") {
-    const bool is_sigmoid = std::get<std::string>(layer->attributes.at("activation")) == "sigmoid";
-    return is_sigmoid ? Ending::sigmoid : Ending::none;
-  }
-  if (!layer->type.ends_with("softmax")) return Ending::none;
-  const Dims held = y.tracer->sides(y.layer);
-  const Index axis = std::get<Index>(layer->attributes.at("axis"));
-  if (held[axis] != channels) return Ending::none;
-  const View::Run last = channels > 1 ? y.view.runs().back() : View::Run{1, size_after(held, axis)};
-  if (last.size % channels != 0 || last.stride != size_after(held, axis)) return Ending::none;
-  return layer->type == "softmax" ? Ending::softmax : Ending::log_softmax;
-}
-
 /// All samples get what is computed over the batch, such as a loss.
 Value for_each_sample(Value y, const Entrance& entrance) {
   Tracer& tracer = *y.tracer;
@@ -207,12 +183,7 @@ std::pair<int, Ending> exit_of(Value output, const Entrance& entrance) {
   if (std::ssize(output.view.dims()) > 1 + kMostSampleAxes)
     refuse("it has an output with more than three spatial axes");
   const bool is_flat = is_vector(output);
-  if (!is_flat) output = with_channels_last(output, entrance);
-  const Ending ending = ending_of(output, is_flat ? size_of(output.view.dims()) : output.side(-1));
-  if (ending != Ending::none) output.layer = tracer.find(output.layer)->inputs.front();
-  const bool is_pixel = is_flat && output.rank() > 2 && tracer.sides(output.layer).size() > 1;
-  if (is_pixel) return {output.layer, ending};
-  return {tracer.layer_of(is_flat ? reshape(output, {tracer.batch(), -1}) : output), ending};
+  return tracing::exit_of(is_flat ? output : with_channels_last(output, entrance), is_flat);
 }
 
 }  // namespace covey::from_onnx

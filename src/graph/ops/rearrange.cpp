@@ -1,3 +1,4 @@
+#include "graph/batch_sides.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
 #include "graph/sides.hpp"
@@ -12,8 +13,10 @@ class Rearrange final : public LinearOperation {
  public:
   explicit Rearrange(const Declaration& d, bool only_transposes = false)
       : in_(d.inputs[0]), split_(in_), out_(in_) {
-    if (const Property* split = d.find("split")) split_ = read_sides(d, *split, Shape::kMostAxes);
-    if (const Property* shape = d.find("shape")) out_ = read_sides(d, *shape, Shape::kMostAxes);
+    if (const auto split = sides_for_batch(d, "split"))
+      split_ = read_sides(d, *split, Shape::kMostAxes);
+    if (const auto shape = sides_for_batch(d, "shape"))
+      out_ = read_sides(d, *shape, Shape::kMostAxes);
     back_ = axes_ = read_axes(d.find("axes"), split_.rank());
     for (int place = 0; const Index axis : axes_) {
       back_[static_cast<int>(axis)] = place++;
@@ -58,7 +61,11 @@ std::unique_ptr<Operation> make_transpose(const Declaration& d) {
 namespace ops {
 
 std::vector<OperationType> rearrange() {
-  return {{"rearrange", Arity::one, {"split", "axes", "shape"}, make_operation<Rearrange>, true},
+  return {{"rearrange",
+           Arity::one,
+           {"split", "axes", "shape", "split_by_batch", "shape_by_batch"},
+           make_operation<Rearrange>,
+           true},
           {"transpose", Arity::one, {"axes"}, make_transpose, true}};
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "graph/batch_sides.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
 #include "graph/sides.hpp"
@@ -13,8 +14,8 @@ namespace {
 class Broadcast final : public LinearOperation {
  public:
   explicit Broadcast(const Declaration& d)
-      : shape_(d.find("shape") != nullptr ? read_shape(*d.find("shape")) : d.inputs[0]),
-        for_each_sample_(d.flag("each_sample")) {
+      : shape_(d.inputs[0]), for_each_sample_(d.flag("each_sample")) {
+    if (const auto sides = sides_for_batch(d, "shape")) shape_ = read_shape(*sides);
     if (broadcast(d.inputs[0], shape_) != shape_)
       d.reject(
           fmt::format("cannot repeat {} to fill {}", shape_text(d.inputs[0]), shape_text(shape_)));
@@ -49,7 +50,11 @@ class Broadcast final : public LinearOperation {
 namespace ops {
 
 std::vector<OperationType> repetition() {
-  return {{"broadcast", Arity::one, {"shape", "each_sample"}, make_operation<Broadcast>, true}};
+  return {{"broadcast",
+           Arity::one,
+           {"shape", "shape_by_batch", "each_sample"},
+           make_operation<Broadcast>,
+           true}};
 }
 
 }  // namespace ops

@@ -12,10 +12,12 @@
 namespace covey {
 namespace {
 
-/// A parameter as a value in its own right.
+/// A parameter as a value in its own right. A state is not trained, but written.
 class Weights final : public LinearOperation {
  public:
-  explicit Weights(const Declaration& d) : parameter_{"weight", read_shape(d.required("shape"))} {
+  explicit Weights(const Declaration& d, bool is_state = false)
+      : parameter_{"weight", read_shape(d.required("shape"))} {
+    parameter_.is_statistic = is_state;
     const Shape& dims = parameter_.dims;
     const double usual =
         dims.rank() > 1 ? std::sqrt(static_cast<double>(dims[0]) / dims.size<double>()) : 0;
@@ -36,6 +38,10 @@ class Weights final : public LinearOperation {
  private:
   Parameter parameter_;
 };
+
+std::unique_ptr<Operation> make_state(const Declaration& d) {
+  return std::make_unique<Weights>(d, true);
+}
 
 class Constant final : public FlatOperation {
  public:
@@ -118,6 +124,7 @@ std::vector<OperationType> sources() {
            {"shape", "fill", "deviation", "trainable"},
            make_operation<Weights>,
            true},
+          {"state", Arity::none, {"shape", "fill", "deviation", "trainable"}, make_state, true},
           {"constant", Arity::none, {"values", "shape"}, make_operation<Constant>, true},
           {"in_training", Arity::none, {}, make_operation<InTraining>, true},
           {"random", Arity::one, {"distribution", "shape"}, make_operation<Noise>}};
