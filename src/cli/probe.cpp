@@ -17,10 +17,12 @@ Status probe_command(Invocation& call) {
   Run run;
   DeviceSettings device_settings;
   std::string file;
+  bool is_plain = false;
   const Options own{
       option::text({"out", "RUN", "A run that has read this data before; it is not changed"},
                    run.folder),
-      option::text({"arrays", "FILE", "The .safetensors to write"}, file)};
+      option::text({"arrays", "FILE", "The .safetensors to write"}, file),
+      option::toggle("plain", "Leave out the layers that distort samples in training", is_plain)};
   if (!call.parse({.groups = {{"Training", options_of(run.settings)},
                               {"Launch", own + launch_options(run)},
                               {"Device", options_of(device_settings)}},
@@ -41,7 +43,7 @@ Status probe_command(Invocation& call) {
   const Device device = open_device(world, device_settings, call.log());
   enter_phase(Phase::evaluating, 0);
   world.on_chief([&] {
-    const auto [arrays, facts] = probe(device, problem, run.settings);
+    const auto [arrays, facts] = probe(device, problem, run.settings, is_plain);
     write_sealed(file, kProbeKind, encode_safetensors(arrays, {}));
     call.log().line("wrote {} to {}", counted(std::ssize(arrays), "array"), file);
     call.answer(facts);

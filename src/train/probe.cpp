@@ -1,8 +1,10 @@
 #include "train/probe.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "compile/compile.hpp"
 #include "formats/pretrained.hpp"
 #include "graph/emitter.hpp"
@@ -22,7 +24,7 @@ Index samples_for(const Shape& input) {
 
 /// Those for a step that only leaves the gradient of a few undistorted samples.
 TrainSettings for_one_gradient(TrainSettings s, const Problem& problem) {
-  s.batch_size = samples_for(problem.graph.input());
+  s.batch_size = std::min(samples_for(leading_shape(problem.graph)), problem.train.size());
   s.steps_per_epoch = s.accumulate = 1;
   s.no_shuffle = false;
   s.augment = {};
@@ -41,17 +43,42 @@ Property keeping_all(const Property& rate) {
   return {.items = {{Property::Kind::real, "factor", rate.place, factor}}};
 }
 
-Graph without_chance_and_penalties(Graph graph) {
+/// The attributes of a `random` that always gives one number.
+Property without_chance(Property attributes) {
+  const Property* kind = attributes.find("distribution");
+  const bool is_normal = kind != nullptr && lowercase(kind->text()) == "normal";
+  attributes.items.push_back(property("value", is_normal ? 0.5 : 0.25));
+  return attributes;
+}
+
+Graph steady(Graph graph, bool is_training, bool is_plain) {
   for (int i = 0; i < std::ssize(graph.nodes()); ++i) {
     const Node& node = graph.nodes()[i];
-    if (const Property* rate = node.attributes.find("rate"))
+    if (const Property* rate = node.attributes.find("rate"); rate != nullptr && is_training)
       graph.replace(i, "scale", keeping_all(*rate));
-    if (node.type == "in_training")
+    if (node.type == "random") graph.replace(i, "random", without_chance(node.attributes));
+    if (node.type == "in_training" && is_plain)
       graph.replace(i, "constant", {.items = {property("values", 0)}});
     if (node.type == "where") graph.replace(i, "where", {});  // so that it heeds that constant
   }
   graph.drop_penalties();
   return graph;
+}
+
+Problem steady(Problem problem, bool is_plain) {
+  problem.graph = steady(problem.graph, /*is_training=*/true, is_plain);
+  problem.layout = ParameterLayout(problem.graph);
+  for (SampleSet::Targets& targets : problem.train.targets) targets.weights = {};
+  return problem;
+}
+
+Json definition_of(const Task& task, double smoothing) {
+  return Json::object({{"name", std::string(name_of(task.loss, kLossNames))},
+                       {"has_sigmoids", Json::boolean(task.has_sigmoids())},
+                       {"smoothing", is_of_values(task.loss) ? 0 : smoothing},
+                       {"class_weights", Json::array({task.weights.begin(), task.weights.end()})},
+                       {"weighs_samples", Json::boolean(task.weighs_samples)},
+                       {"factor", task.loss_weight}});
 }
 
 std::vector<float> starting_parameters(const Problem& problem, const TrainSettings& settings) {
@@ -107,18 +134,15 @@ class TargetsOnly final : public Emitter {
 
 class Prober {
  public:
-  Prober(const Device& device, const Problem& problem, const TrainSettings& settings)
+  Prober(const Device& device, const Problem& problem, const TrainSettings& settings, bool is_plain)
       : device_(device),
         backend_(*device.backend),
         problem_(problem),
         settings_(settings),
         samples_(settings.batch_size),
         stream_(stream_of(problem, settings)),
-        steady_(problem),
-        start_{starting_parameters(problem, settings), {}} {
-    steady_.graph = without_chance_and_penalties(problem.graph);
-    steady_.layout = ParameterLayout(steady_.graph);
-  }
+        steady_(steady(problem, is_plain)),
+        start_{starting_parameters(problem, settings), {}} {}
 
   Probe run() {
     const ParameterLayout& layout = problem_.layout;
@@ -127,7 +151,7 @@ class Prober {
 
     Stepper stepper(device_, steady_, stream_, settings_);
     stepper.load(start_);
-    go_forward("evaluation", problem_.graph, stepper.network());
+    go_forward("evaluation", steady(problem_.graph, false, false), stepper.network());
     go_forward("training", steady_.graph, stepper.network());
     stepper.load(start_);
     stepper.queue(0, /*rate=*/0);
@@ -163,52 +187,93 @@ class Prober {
     }
   }
 
+  /// Memory for values of this shape, which `keep_copies` reads.
+  Tensor copy_called(const std::string& name, const Shape& sample) {
+    const Buffer& memory = copies_
+                               .emplace_back(name, sample,
+                                             backend_.allocate(samples_ * sample.size(),
+                                                               backend_.traits().activations))
+                               .memory;
+    return memory.tensor();
+  }
+
+  void keep_copies() {
+    for (const auto& [name, sample, memory] : std::exchange(copies_, {}))
+      keep(name, memory.tensor(), sample);
+  }
+
+  /// Copies a node's value if it is an input, and the targets of the outputs that it is.
+  void copy_ends(Index node, const Emitter& emitter, const Tensor& y, const Feeder& feeder) {
+    const Graph& graph = problem_.graph;
+    const Node& own = graph.nodes()[node];
+    if (own.type == "input")
+      emitter.emit(
+          op::Combine{.x = y, .y = copy_called("inputs/" + graph.layer_of(own).name, own.shape)});
+    for (const Outputs::Trained& output : problem_.outputs().trained()) {
+      if (graph.outputs()[output.index].node != node) continue;
+      Batch batch = feeder.batch_of(samples_);
+      feeder.add_targets(output.index, batch);
+      const Tensor there = copy_called(fmt::format("targets/{}", output.index), own.shape);
+      TaskLoss(output.task(), leading_shape(graph)).gradient(TargetsOnly(emitter, there), batch, y);
+    }
+  }
+
   void go_forward(const std::string& mode, const Graph& graph, const Network& loaded) {
-    Feeder feeder(backend_, fields_of(problem_.train, graph, /*with_targets=*/true), {samples_});
+    Feeder feeder(backend_, fields_of(steady_.train, graph, /*with_targets=*/true), {samples_});
     feeder.feed({0, samples_}, [this](Index position) { return stream_.draw(position); });
     Batch batch = feeder.batch_of(samples_);
-    feeder.add_targets(0, batch);
     batch.training = mode == "training";
 
-    const CompileOptions options = CompileOptions::of(backend_);
-    const Index nodes = std::ssize(graph.nodes());
-    const Buffer inputs = backend_.allocate(samples_ * graph.input().size(), options.activations);
-    const Buffer targets = backend_.allocate(samples_ * graph.output().size(), options.activations);
-    const Buffer sums = backend_.allocate(2 * nodes, Type::f64);
-    const TaskLoss loss(problem_.outputs().first().task(), graph.input());
+    const Buffer sums = backend_.allocate(2 * std::ssize(graph.nodes()), Type::f64);
+    backend_.compile(op::Zero{sums.tensor()})();
     const auto watch = [&](Index node, const Emitter& emitter, const Tensor& y) {
       emitter.emit(op::ChannelSums{1, y, sums.tensor().slice({2 * node, 2 * node + 2})});
-      if (node == 0) emitter.emit(op::Combine{.x = y, .y = inputs.tensor()});
-      if (node == graph.outputs().front().node)
-        loss.gradient(TargetsOnly(emitter, targets.tensor()), batch, y);
+      copy_ends(node, emitter, y, feeder);
     };
     const Network network{graph, loaded.layout, loaded.weights, loaded.fixed, {}};
-    const auto program = std::make_shared<Program>(compile_forward(network, batch, options, watch));
+    const auto program = std::make_shared<Program>(
+        compile_forward(network, batch, CompileOptions::of(backend_), watch));
     const Executable executable(device_, {{program}});
     executable.run(0);
 
-    keep("inputs", inputs.tensor(), graph.input());
-    keep("targets", targets.tensor(), graph.output());
-    keep(mode, program->outputs.front(), graph.output());
+    keep_copies();
+    for (std::size_t i = 0; i < graph.outputs().size(); ++i)
+      keep(fmt::format("{}/{}", mode, i), program->outputs[i], graph.output(i));
     keep_layers(mode + "/layers", graph, download<float>(backend_, sums.tensor()));
   }
 
-  Json facts(double loss) const {
-    const Task& task = problem_.outputs().first().task();
-    const Ending ending =
-        conventions_of(problem_.description.model).value_or(Conventions{}).ending();
-    const Json definition =
-        Json::object({{"name", std::string(name_of(task.loss, kLossNames))},
-                      {"has_sigmoids", Json::boolean(task.has_sigmoids())},
-                      {"smoothing", settings_.label_smoothing},
-                      {"class_weights", Json::array({task.weights.begin(), task.weights.end()})},
-                      {"weighs_samples", Json::boolean(task.weighs_samples)},
-                      {"factor", task.loss_weight}});
-    const Ending applied = is_of_values(task.loss) ? Ending::none : ending;
-    return Json::object({{"ending", std::string(name_of(applied, kEndingNames))},
-                         {"loss", loss},
-                         {"definition", definition}});
+  Json facts_of_output(std::size_t which) const {
+    const auto& [name, objective, role] = problem_.outputs().all[which];
+    const bool lacks_ending =
+        objective ? !is_of_values(objective->task().loss) : role == PortRole::none;
+    const Conventions conventions =
+        conventions_of(problem_.description.model).value_or(Conventions{});
+    const Ending ending = lacks_ending ? conventions.ending(which) : Ending::none;
+    return Json::object(
+        {{"name", name},
+         {"role", std::string(name_of(role, kPortRoleNames))},
+         {"ending", std::string(name_of(ending, kEndingNames))},
+         {"definition",
+          objective ? definition_of(objective->task(), settings_.label_smoothing) : Json()}});
   }
+
+  Json facts(double loss) const {
+    std::vector<Json> inputs, targets, outputs;
+    std::ranges::transform(problem_.graph.inputs(), std::back_inserter(inputs), &Port::name);
+    std::ranges::transform(problem_.graph.targets(), std::back_inserter(targets), &Port::name);
+    while (outputs.size() < problem_.outputs().all.size())
+      outputs.push_back(facts_of_output(outputs.size()));
+    return Json::object({{"inputs", Json::array(inputs)},
+                         {"targets", Json::array(targets)},
+                         {"outputs", Json::array(outputs)},
+                         {"loss", loss}});
+  }
+
+  struct Copy {
+    std::string name;
+    Shape sample;
+    Buffer memory;
+  };
 
   const Device& device_;
   Backend& backend_;
@@ -219,15 +284,14 @@ class Prober {
   Problem steady_;
   FlatState start_;
   NamedArrays arrays_;
+  std::deque<Copy> copies_;
 };
 
 }  // namespace
 
-Probe probe(const Device& device, const Problem& problem, const TrainSettings& settings) {
-  if (problem.outputs().have_roles() || problem.graph.inputs().size() > 1 ||
-      problem.outputs().are_several())
-    refuse("covey probe takes models with one input and one output");
-  return Prober(device.alone(), problem, for_one_gradient(settings, problem)).run();
+Probe probe(const Device& device, const Problem& problem, const TrainSettings& settings,
+            bool is_plain) {
+  return Prober(device.alone(), problem, for_one_gradient(settings, problem), is_plain).run();
 }
 
 }  // namespace covey

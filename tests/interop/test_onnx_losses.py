@@ -81,12 +81,13 @@ def test_a_loss_that_mixes_samples_is_the_files_output(covey, loss, exporter):
         assert_close(read_weights(covey.cwd / out / "model.h5"), weights_of(module))
 
 
-def test_a_loss_is_exported_and_read_again(covey):
+def test_a_file_that_gives_its_loss_is_scored_as_its_run_is(covey):
     export(covey, Pair(dice), "legacy")
-    covey("train", model="model.onnx", data="data.npz", loss="own", out="run", epochs=1)
-    covey("export", "run", out="again.onnx")
-    own, again = (covey("eval", m, data="data.npz", json=True).json for m in ("run", "again.onnx"))
-    assert again["loss"] == pytest.approx(own["loss"], rel=1e-6)
+    job = {"data": "data.npz", "loss": "own", "batch_size": BATCH, "json": True}
+    run = covey("train", model="model.onnx", out="run", epochs=1, lr=0, no_shuffle=True, **job).json
+    assert covey("eval", "model.onnx", **job).json["loss"] == pytest.approx(
+        run["train_loss"], rel=1e-6
+    )
 
 
 def test_a_loss_for_a_fixed_batch_is_refused(covey):

@@ -1,7 +1,8 @@
 """The framework's side of the check."""
 
 import abc
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,30 +11,51 @@ from covey.arrays import Array
 from covey.check.losses import Loss
 
 Weights = Mapping[str, Array]
+Slope = Callable[[list[Array]], list[Array]]
+
+UNIFORM = 0.25
+NORMAL = 0.5
 
 
 @dataclass(frozen=True)
 class Task:
-    """One pass of the model, in which layers that drop values at random keep them all."""
+    """One pass of the model, and of its loss if that is traced.
 
-    inputs: Array
-    """With the channels last, like all samples and outputs here."""
+    Nothing in it is left to chance. Layers that drop values at random keep them all, and scale them
+    as ever. Any other random number is UNIFORM where it would be drawn evenly from 0 to 1, and
+    NORMAL where it would be standard normal.
+    """
+
+    inputs: Mapping[str, Array]
+    """By the graph's names and in its order, and then the targets of a traced loss. They have the
+    channels last, like the outputs here. All are float32, so integers must be rounded back."""
     weights: Weights
     """Those that are to differ from the model's."""
     training: bool
-    ending: str = "none"
-    skipped: int | None = None
-    """Which of its calls of `ending` to leave out, so that it gives logits."""
-    slope: Callable[[Array], Array] | None = None
-    """Gives the loss's gradient for the outputs, if the pass is to go backward too."""
+    skipped: frozenset[tuple[str, int]] = frozenset()
+    """The calls of softmax, log_softmax or sigmoid to leave out, so that it gives logits. Those of
+    each function count from 0."""
+    slope: Slope | None = None
+    """Gives a built-in loss's gradients for the outputs, if the pass is to go back from them."""
+    lowers_loss: bool = False
+    """Whether it is to go backward from the traced loss."""
     lists_layers: bool = False
+
+    @property
+    def first_input(self) -> Array:
+        return next(iter(self.inputs.values()))
 
 
 @dataclass
 class Pass:
-    outputs: Array
-    endings: int = 0
-    """How often it has called the task's."""
+    outputs: list[Array] = field(default_factory=list)
+    """In the graph's order. With a traced loss, they are those with the role of a prediction."""
+    loss: float | None = None
+    """The traced one. Penalties count only if they were traced too."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The traced ones, by the graph's names. Any may be left out."""
+    endings: Counter[str] = field(default_factory=Counter)
+    """How often it has called each of the functions that can be skipped."""
     gradients: dict[str, Array] = field(default_factory=dict)
     state: dict[str, Array] = field(default_factory=dict)
     """What is not trained, as the pass has left it."""
@@ -58,6 +80,8 @@ class Twin(abc.ABC):
 
     framework: str
     rounding = float(np.finfo(np.float32).eps)
+    is_plain = False
+    """Whether it leaves out the layers that distort samples in training, so that Covey must too."""
 
     @abc.abstractmethod
     def trained_weights(self) -> dict[str, Array]:
@@ -66,7 +90,7 @@ class Twin(abc.ABC):
     @abc.abstractmethod
     def run(self, task: Task) -> Pass: ...
 
-    def habit(self, inputs: Array | None) -> str | None:
+    def habit(self, inputs: Mapping[str, Array] | None) -> str | None:
         """Something that the model does which one batch cannot show, and Covey would not do.
 
         Without inputs, it makes some up.
@@ -77,6 +101,6 @@ class Twin(abc.ABC):
         """What in the model may give other gradients than its outputs suggest."""
         return []
 
-    def own_loss(self, outputs: Array, loss: Loss) -> float | None:
-        """Of the loss that the model brings along, if it does and that is to be trained."""
+    def own_loss(self, outputs: list[Array], losses: Sequence[Loss | None]) -> float | None:
+        """Of the loss that the model was compiled with, if built-in ones are to stand for that."""
         return None

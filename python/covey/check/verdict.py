@@ -19,7 +19,7 @@ def check(twin: Twin, source: Source, options: Options, launcher: Launcher, scra
     """Refuses a model that Covey would not train as its framework does."""
     start = time.monotonic()
     try:
-        probe = Probe.take(source, options, launcher, scratch)
+        probe = Probe.take(source, {**options, "plain": twin.is_plain}, launcher, scratch)
     except UsageError:
         # A habit leaves a graph that makes no sense, and says better what is wrong.
         habit = None
@@ -30,7 +30,7 @@ def check(twin: Twin, source: Source, options: Options, launcher: Launcher, scra
         raise
     try:
         with generators_restored():
-            problem = twin.habit(probe.arrays["inputs"]) or Comparison(twin, probe).problem()
+            problem = twin.habit(probe.inputs) or Comparison(twin, probe).problem()
     except Exception as error:
         failure = f"the model fails in {twin.framework} on {probe.samples} samples: {error!r}"
         raise UsageError(f"{failure}. check=False trains without trying that") from error

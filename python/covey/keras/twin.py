@@ -2,14 +2,14 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Array
 from covey.check.losses import Loss
-from covey.check.twin import LayerOutput, Pass, Task, Twin
+from covey.check.twin import LayerOutput, Pass, Slope, Task, Twin
 from covey.keras.layers import (
     gives_channels_first,
     layers_of,
@@ -25,12 +25,12 @@ ENDINGS = {"Softmax": "softmax", "LogSoftmax": "log_softmax", "Sigmoid": "sigmoi
 
 # Takes the values of the trained variables to the outputs, and to those of the other variables.
 Forward = Callable[[list[Any]], tuple[Any, list[Any]]]
-Slope = Callable[[Array], Array]
 Results = tuple[Any, list[Any], list[Any]]  # those two, and the gradients
 
 
 class KerasTwin(Twin):
     framework = "Keras"
+    is_plain = True
 
     def __init__(self, model: Any, keras: Any, loss: object) -> None:
         """`loss` is the compiled one, if Covey is to train with that."""
@@ -46,14 +46,14 @@ class KerasTwin(Twin):
         return {self._names[id(v)]: np.array(v.numpy(), np.float32) for v in variables}
 
     def run(self, task: Task) -> Pass:
-        model, found = self._model, Pass(np.empty(0))
+        model, found = self._model, Pass()
         names = [self._names[id(variable)] for variable in model.trainable_variables]
-        inputs = task.inputs.reshape(shape_like(model.inputs[0], task.inputs))
+        inputs = task.first_input.reshape(shape_like(model.inputs[0], task.first_input))
         if takes_channels_first(model):
             inputs = np.moveaxis(inputs, -1, 1)
         with self._steady(task, found):
             outputs, state, gradients = self._pass([task.weights[n] for n in names], inputs, task)
-        found.outputs = as_floats(outputs)
+        found.outputs = [as_floats(outputs)]
         named = zip(names, gradients, strict=False)
         found.gradients = {name: as_floats(each) for name, each in named if each is not None}
         for variable, value in zip(model.non_trainable_variables, state, strict=False):
@@ -61,12 +61,14 @@ class KerasTwin(Twin):
                 found.state[self._names[id(variable)]] = as_floats(value)
         return found
 
-    def own_loss(self, outputs: Array, loss: Loss) -> float | None:
-        if self._loss is None or self._is_turned:  # whose weights Keras takes along another axis
+    def own_loss(self, outputs: list[Array], losses: Sequence[Loss | None]) -> float | None:
+        values, loss = outputs[0], losses[0]
+        # Keras takes the weights of turned outputs along another axis.
+        if self._loss is None or loss is None or self._is_turned:
             return None
-        shape = shape_like(self._model.outputs[0], outputs)
+        shape = shape_like(self._model.outputs[0], values)
         targets = loss.targets.reshape(shape)
-        weights = np.broadcast_to(loss.sample_weights, outputs.shape).reshape(shape)
+        weights = np.broadcast_to(loss.sample_weights, values.shape).reshape(shape)
         is_ignored = np.isnan(targets)
         ignored = getattr(self._loss, "_fn_kwargs", {}).get("ignore_class")
         if is_ignored.any() and ignored is None:  # as the padding of masks is
@@ -76,7 +78,7 @@ class KerasTwin(Twin):
         # Keras adds its penalties, whose rounding must not drown the loss.
         penalties = float(sum(map(as_floats, self._model.losses)))
         scale = 1 + 1000 * penalties
-        arrays = targets, outputs.reshape(shape), scale * weights[..., 0]
+        arrays = targets, values.reshape(shape), scale * weights[..., 0]
         total = self._model.compute_loss(None, *(self._tensor(a.astype("f")) for a in arrays))
         return (float(as_floats(total)) - penalties) / scale
 
@@ -103,8 +105,8 @@ class KerasTwin(Twin):
             for step in (*(layer for _, layer in layers), *operations_of(self._model)):
                 own = ENDINGS.get(type(step).__name__)
                 function = own or name_of(getattr(step, "activation", None))
-                found.endings += function == task.ending
-                if function == task.ending and found.endings - 1 == task.skipped:
+                found.endings[function] += 1
+                if (function, found.endings[function] - 1) in task.skipped:
                     changed = "call" if own else "activation"
                     changes.enter_context(replaced(step, changed, lambda x, **_: x))
             for path, layer in layers:
@@ -120,7 +122,7 @@ class Keras2Twin(KerasTwin):
     """Its models cannot be called with other weights than their own. Their loss would keep a
     record, and their norms' statistics follow Keras 3 in Covey, so neither is compared."""
 
-    def own_loss(self, outputs: Array, loss: Loss) -> None:
+    def own_loss(self, outputs: list[Array], losses: Sequence[Loss | None]) -> None:
         return None
 
     def _tensor(self, array: Array) -> Any:
@@ -148,7 +150,7 @@ def with_torch(forward: Forward, values: list[Any], slope: Slope | None) -> Resu
         outputs, state = forward([value.requires_grad_() for value in values])
         if not slope:
             return outputs, state, []
-        outputs.backward(outputs.new_tensor(slope(as_floats(outputs))).view_as(outputs))
+        outputs.backward(outputs.new_tensor(slope([as_floats(outputs)])[0]).view_as(outputs))
     return outputs, state, [value.grad for value in values]
 
 
@@ -163,7 +165,7 @@ def with_tensorflow(forward: Forward, values: list[Any], slope: Slope | None) ->
             outputs, state = forward(values)
         if not slope:
             return outputs, state, []
-        given = tf.constant(slope(as_floats(outputs)).reshape(outputs.shape), outputs.dtype)
+        given = tf.constant(slope([as_floats(outputs)])[0].reshape(outputs.shape), outputs.dtype)
         return outputs, state, tape.gradient(outputs, values, given)
     finally:
         settings.enable_tensor_float_32_execution(had_tf32)
@@ -175,7 +177,7 @@ def with_jax(forward: Forward, values: list[Any], slope: Slope | None) -> Result
         if not slope:
             return *forward(values), []
         outputs, backward, state = jax.vjp(forward, values, has_aux=True)
-        given = slope(as_floats(outputs)).reshape(outputs.shape).astype(np.float32)
+        given = slope([as_floats(outputs)])[0].reshape(outputs.shape).astype(np.float32)
         return outputs, state, backward(given)[0]
 
 

@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from covey.pytorch.calls import channel_axis, copy_to_train, tensors_in, undistu
 from covey.pytorch.habits import EXTREME, Descent
 
 UNIFORM = ("rand", "rand_like", "uniform_")
+ENDINGS = ("softmax", "log_softmax", "sigmoid")
 THRESHOLDS = ("floor", "lt", "le", "gt", "ge")
 
 
@@ -25,7 +27,7 @@ class Steady(TorchFunctionMode):
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.endings = 0
+        self.endings: Counter[str] = Counter()
         self._task = task
         self._uniform = Descent()
 
@@ -33,9 +35,9 @@ class Steady(TorchFunctionMode):
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         if name.startswith("dropout"):
             return self._kept(*args, **kwargs)
-        if name.rstrip("_").replace("special_expit", "sigmoid") == self._task.ending:
-            self.endings += 1
-            if self.endings - 1 == self._task.skipped:
+        if (ending := name.rstrip("_").replace("special_expit", "sigmoid")) in ENDINGS:
+            self.endings[ending] += 1
+            if (ending, self.endings[ending] - 1) in self._task.skipped:
                 return args[0]
         result = func(*args, **kwargs)
         is_mask = name.strip("_") in THRESHOLDS and self._uniform.includes(args)
@@ -64,22 +66,22 @@ class TorchTwin(Twin):
         return {name: p.detach().numpy().copy() for name, p in self._trained().items()}
 
     def run(self, task: Task) -> Pass:
-        found = Pass(np.empty(0))
+        found = Pass()
         self._set_up(task)
         with self._listing(found, task.lists_layers), torch.set_grad_enabled(bool(task.slope)):
             outputs, found.endings = self._forward(task)
-            found.outputs = outputs.detach().float().numpy().copy()
+            found.outputs = [outputs.detach().float().numpy().copy()]
             if task.slope and outputs.requires_grad:
-                slope = task.slope(found.outputs).reshape(outputs.shape)
+                slope = task.slope(found.outputs)[0].reshape(outputs.shape)
                 outputs.backward(torch.tensor(slope, dtype=outputs.dtype))
         gradients = {name: p.grad for name, p in self._trained().items() if p.grad is not None}
         found.gradients = {name: gradient.numpy() for name, gradient in gradients.items()}
         found.state = {name: b.detach().numpy().copy() for name, b in self._module.named_buffers()}
         return found
 
-    def habit(self, inputs: Array | None) -> str | None:
+    def habit(self, inputs: Mapping[str, Array] | None) -> str | None:
         if inputs is None:
-            inputs = np.random.default_rng(0).random((2, *self._sample_shape), np.float32)
+            inputs = {"x": np.random.default_rng(0).random((2, *self._sample_shape), np.float32)}
         task = Task(inputs, {}, training=True)
         forward = itertools.chain(
             self._habits(habits.habits, task),
@@ -111,7 +113,7 @@ class TorchTwin(Twin):
         weights = self.trained_weights()
         large = {name: EXTREME * array for name, array in weights.items()}
         for find, extreme in (
-            (habits.branches, Task(EXTREME * task.inputs, {}, training=True)),
+            (habits.branches, Task({"x": EXTREME * task.first_input}, {}, training=True)),
             (habits.writings, Task(task.inputs, large, training=True)),
         ):
             with contextlib.suppress(Exception):
@@ -122,11 +124,14 @@ class TorchTwin(Twin):
         """Covey gives the module floats, but some modules scale only integers to a range of 1."""
         if self._given_type.kind not in "iu":
             return
-        integers, largest = task.inputs.astype(self._given_type), np.iinfo(self._given_type).max
+        integers, largest = (
+            task.first_input.astype(self._given_type),
+            np.iinfo(self._given_type).max,
+        )
         floats = integers.astype(np.float32)
         with contextlib.suppress(Exception):  # most modules take no integers
             own, plain, scaled = (
-                self.run(Task(inputs, {}, training=False)).outputs
+                self.run(Task({"x": inputs}, {}, training=False)).outputs[0]
                 for inputs in (integers, floats, floats / largest)
             )
             if is_close(own, scaled) and not is_close(own, plain):
@@ -139,8 +144,8 @@ class TorchTwin(Twin):
         """Clipping does not show on a batch whose gradients are small."""
 
         def gradients(factor: float) -> Array:
-            def slope(outputs: Array) -> Array:
-                return factor * np.random.default_rng(0).standard_normal(outputs.shape)
+            def slope(outputs: list[Array]) -> list[Array]:
+                return [factor * np.random.default_rng(0).standard_normal(outputs[0].shape)]
 
             found = self.run(dataclasses.replace(task, slope=slope)).gradients.values()
             return np.concatenate([np.empty(0), *(each.ravel() / factor for each in found)])
@@ -165,9 +170,12 @@ class TorchTwin(Twin):
     def _call_for(self, task: Task) -> habits.Call:
         return lambda spy: self._forward(task, spy)[0]
 
-    def _forward(self, task: Task, spy: habits.Spy | None = None) -> tuple[Any, int]:
+    def _forward(self, task: Task, spy: habits.Spy | None = None) -> tuple[Any, Counter[str]]:
         inputs = (
-            torch.tensor(task.inputs).movedim(-1, 1).reshape(-1, *self._sample_shape).contiguous()
+            torch.tensor(task.first_input)
+            .movedim(-1, 1)
+            .reshape(-1, *self._sample_shape)
+            .contiguous()
         )
         watching = spy.following(inputs) if spy else contextlib.nullcontext()
         with undisturbed(), Steady(task) as steady, watching:

@@ -95,11 +95,13 @@ class Noise final : public FlatOperation {
       : shape_(d.find("shape") != nullptr ? read_shape(*d.find("shape")) : d.inputs[0]) {
     constexpr std::array<std::string_view, 2> kNames{"uniform", "normal"};
     if (const Property* name = d.find("distribution")) is_normal_ = name->choice(kNames) == 1;
+    if (const Property* value = d.find("value")) value_ = value->real();
   }
 
   Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& /*x*/) const override {
+    if (value_) return Term{&call}.number(*value_).broadcast_to(call.form()).tensor;
     return call.emit(
         op::Noise{call.batch.samples, is_normal_, call.random, call.batch.draws, call.output()});
   }
@@ -112,6 +114,7 @@ class Noise final : public FlatOperation {
  private:
   Shape shape_;
   bool is_normal_ = false;
+  std::optional<double> value_;  ///< that a probe has put in place of chance
 };
 
 }  // namespace
