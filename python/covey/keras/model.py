@@ -137,6 +137,10 @@ class KerasModel(FrameworkModel):
         return next((int(seed) % 2**63 for seed in seeds if seed is not None), None)
 
     def twin(self, options: Options) -> KerasTwin:
+        if self._traced:
+            from covey.keras.tracing.twin import TracedTwin
+
+            return TracedTwin(self.model, self._traced)
         is_replaced = any(options.get(name) is not None for name in LOSS_OPTIONS)
         loss = None if is_replaced else next(iter(obstacles.losses_of(self.model)))
         kind = KerasTwin if hasattr(self.model, "stateless_call") else Keras2Twin

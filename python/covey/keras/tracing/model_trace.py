@@ -19,7 +19,7 @@ from covey.keras.tracing.variables import Variables
 
 class ModelTrace:
     def __init__(self, model: Any, fields: Sequence[Field], example: Batch) -> None:
-        self.trace = t.Trace()
+        self.fields, self.example, self.trace = fields, example, t.Trace()
         self.predictions: dict[str, tuple[Field, t.Shape]] = {}
         """By their names: their places in what the model returns, and their shapes."""
         self.metrics: list[str] = []

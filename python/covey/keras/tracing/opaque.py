@@ -162,8 +162,12 @@ class Dropout:
         return t.where(call.trace.in_training(), y, always)
 
 
+def is_plain_dropout(rate: Any, noise_shape: Any) -> bool:
+    return not tf.is_tensor(rate) and not tf.is_tensor(noise_shape) and 0 < rate < 1
+
+
 def dropout(notes: Notes, x: Any, rate: Any, noise_shape: Any = None, *_: Any, **__: Any) -> Any:
-    if tf.is_tensor(rate) or tf.is_tensor(noise_shape) or not 0 < rate < 1:
+    if not is_plain_dropout(rate, noise_shape):
         return None
     sides = [math.inf if tf.is_tensor(side) else side for side in noise_shape or ()]
     sides = [1] * (x.ndim - len(sides)) + sides if sides else []
