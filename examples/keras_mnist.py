@@ -10,6 +10,7 @@ import sys
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 import covey
 
@@ -19,6 +20,7 @@ if len(sys.argv) > 1:
 else:
     (x, y), (x_test, y_test) = keras.datasets.mnist.load_data()
 x, x_test = x / np.float32(255), x_test / np.float32(255)
+dataset = tf.data.Dataset.from_tensor_slices((x, y)).shuffle(60000).repeat().batch(192)
 
 model = keras.Sequential(
     [
@@ -36,7 +38,7 @@ model.compile(
     metrics=["accuracy"],
 )
 
-covey.fit(model, x, y, epochs=3, steps_per_epoch=70)
+covey.fit(model, dataset, epochs=3, steps_per_epoch=70)  # was model.fit(dataset, ...)
 
 loss, accuracy = model.evaluate(x_test, y_test, verbose=0)
 print(f"Keras finds a test loss of {loss:.6f} and an accuracy of {accuracy:.2%}")

@@ -8,8 +8,11 @@ Event = dict[str, Any]
 
 def logs_of(event: Event) -> dict[str, float]:
     """An epoch's scores as Keras names them: `loss`, `val_loss` and so on."""
-    scores = (name for name in event if name.startswith(("train_", "val_")))
-    return {name.removeprefix("train_"): event[name] for name in scores if name != "val_samples"}
+    return {
+        name.removeprefix("train_"): value
+        for name, value in event.items()
+        if name.startswith(("train_", "val_")) and name != "val_samples" and value is not None
+    }
 
 
 class History(list[Event]):
@@ -35,7 +38,9 @@ class History(list[Event]):
         return key in self._columns if isinstance(key, str) else super().__contains__(key)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self._columns.get(name) or [each[name] for each in self if name in each] or default
+        """It also has the keys of the events, such as Covey's own scores."""
+        recorded = [event[name] for event in self if event.get(name) is not None]
+        return self._columns.get(name) or recorded or default
 
     def keys(self) -> KeysView[str]:
         return self._columns.keys()

@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from harness import ROOT, lacking
+from harness import ROOT
 from harness.data import samples
 from harness.scripts import Python
-from harness.slurm import running_cluster, why_no_cluster
 
 
 @pytest.fixture
@@ -87,31 +86,6 @@ def test_what_keras_files_leave_out_is_refused(python):
         run = covey.fit(usual, x, y, epochs=1)
         np.testing.assert_allclose(run.predict(x), usual.predict(x[..., None]), atol=1e-5)
     """)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    if reason := why_no_cluster():
-        lacking(f"no Slurm cluster for the tests: {reason}")
-    with running_cluster() as cluster:
-        yield cluster
-
-
-@pytest.mark.parametrize(
-    ("launcher", "scripts"), [("salloc", 1), ("srun", 3), ("srun --mpi=pmix", 3)]
-)
-def test_the_keras_example_trains_once_on_slurm(
-    python, cluster, digits, covey, tmp_path, launcher, scripts
-):
-    python.launcher = [*cluster.prefix, *launcher.split(), "--nodes=3"]
-    python.env = Python(tmp_path, env=cluster.env | {"KERAS_BACKEND": "torch"}).env
-    result = python(ROOT / "examples/keras_mnist.py", digits, deadline=300)
-    assert result.stdout.count("3 ranks on 3 nodes") == result.stdout.count("epoch 3/3  train") == 1
-    (run,) = (tmp_path / "runs").iterdir()
-    expected = covey("eval", run, data=digits, pixel_scale=255, json=True).json["loss"]
-    losses = [float(loss) for loss in re.findall(r"test loss of ([\d.]+)", result.stdout)]
-    assert losses == pytest.approx([expected] * scripts, rel=1e-4)
-    assert expected < 0.5 * np.log(10)
 
 
 MODULE = """

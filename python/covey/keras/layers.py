@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from covey.batches import Path
+from covey.arrays import Array
+from covey.batches import Path, leaves
 
 LITERAL = ("Dense", "Permute", "Reshape")  # they go by the axes as they are
 ANY_FORMAT = ("RandomBrightness", "RandomContrast")  # their files do not keep it
@@ -24,6 +25,10 @@ def layers_of(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + layer.name, layer
 
 
+def is_of_keras_3(model: Any) -> bool:
+    return hasattr(model, "stateless_call")
+
+
 def is_sequential(model: Any) -> bool:
     return any(kind.__name__ == "Sequential" for kind in type(model).__mro__)
 
@@ -31,6 +36,22 @@ def is_sequential(model: Any) -> bool:
 def count_of(model: Any, ends: str) -> int | None:
     """Of its "inputs" or "outputs". A subclassed model does not know."""
     return len(getattr(model, ends, None) or ()) or (1 if is_sequential(model) else None)
+
+
+def structure_of(model: Any, end: str) -> Any:
+    """The symbolic "input" or "output" of a Sequential or functional model."""
+    return getattr(model, f"{end}s")[0] if is_sequential(model) else getattr(model, end)
+
+
+def ends_of(model: Any, end: str) -> dict[Path, Any]:
+    """Its leaves by their paths, in Keras's order."""
+    return dict(sorted(leaves(structure_of(model, end)), key=lambda leaf: leaf[0]))
+
+
+def shape_like(declared: Any, array: Array) -> tuple[int, ...]:
+    """Covey's samples may have more axes than the model's, or fewer."""
+    sides = [side or -1 for side in declared.shape[1:]]
+    return array.shape if array.ndim == len(declared.shape) else (len(array), *sides)
 
 
 def names_of(model: Any) -> dict[int, str]:

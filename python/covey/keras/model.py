@@ -10,14 +10,14 @@ import numpy as np
 
 from covey import safetensors
 from covey.arrays import Array, checksum_of
-from covey.batches import Batch, Field, leaves, mapped
+from covey.batches import Batch, Field, mapped
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.history import Event, History, logs_of
 from covey.keras import obstacles, saving
 from covey.keras.arguments import Arguments, member
-from covey.keras.fields import WEIGHTS, data_fields, leaves_of, weight_fields, without_classes
-from covey.keras.layers import count_of, gives_channels_first, is_sequential, names_of
+from covey.keras.fields import WEIGHTS, X, Y, data_fields, leaves_of, weight_fields, without_classes
+from covey.keras.layers import count_of, is_of_keras_3, is_sequential, names_of
 from covey.keras.scores import Scores, has_only_accuracy, has_own_metric
 from covey.keras.twin import Keras2Twin, KerasTwin
 from covey.models import FrameworkModel, Model
@@ -65,17 +65,12 @@ class KerasModel(FrameworkModel):
         self._example = source.example()
         self._scored = validation.example() if validation else None
         self._scores = Scores(self.model, self._example)
-        is_plain = [path for path, _ in leaves(self._example)] in ([(0,), (1,)], [])
-        self._reports_as_keras = (
-            hasattr(self.model, "stateless_call")
-            and self._example is not None
-            and (
-                not (is_plain and isinstance(source, Arrays))
-                or bool(self.script.callbacks)
-                or self.arguments.are_given()
-                or has_own_metric(self.model)
-            )
+        is_plain = isinstance(source, Arrays) and len(source.batch) == 2 and not self._has_several()
+        asks_more = (
+            self.script.callbacks or self.arguments.are_given() or has_own_metric(self.model)
         )
+        if is_of_keras_3(self.model) and self._example is not None:
+            self._reports_as_keras = bool(asks_more) or not is_plain
 
     def prepare(self, source: Source) -> None:
         """A model without an Input has no weights until it meets data, as in its own fit."""
@@ -95,25 +90,18 @@ class KerasModel(FrameworkModel):
         weights = weight_fields(self._example, self._scored, self.arguments.class_weight)
         file = folder / "model.keras"
         obstacle = self._obstacle_to(file, options, is_strict)
-        if obstacle or self._prefers_a_trace(options, weights):
+        is_traced = obstacle is not None or self._prefers_a_trace(options, weights)
+        if is_traced:
             self._refuse_unless_traceable(obstacle, options)
-            self.fields = [*data_fields(self.model, self._example), *weights]
+        has_own_fields = is_traced or self._has_several()
+        fields = data_fields(self.model, self._example) if has_own_fields else Model.fields
+        self.fields = [*fields, *weights]
+        if is_traced:
             return self._save_trace(folder / "model.safetensors")
-        shape = getattr(self.model, "output_shape", None)  # a list if there are several
-        if isinstance(shape, tuple):
-            self.outputs = shape[1 if gives_channels_first(self.model) else -1] or 0
-        is_nested = any(path[1:] for path, _ in leaves(self._example) if path[0] != WEIGHTS)
-        self.fields = [
-            *(data_fields(self.model, self._example) if is_nested else Model.fields),
-            *weights,
-        ]
+        self.outputs = saving.output_size(self.model)
         is_on_disk = is_strict and isinstance(source, Files)
-        return {
-            "model": file,
-            "size": saving.open_size(self.model, source, folder, options) if is_on_disk else None,
-            "pixel_scale": 1 if is_nested else None,
-            **(saving.array_options(self.model, self.fields) if is_nested or weights else {}),
-        }
+        size = saving.open_size(self.model, source, folder, options) if is_on_disk else None
+        return {"model": file, "size": size, **saving.array_options(self.model, self.fields)}
 
     def fields_for(self, purpose: Purpose) -> Sequence[Field]:
         return self.fields if purpose == "train" else without_classes(self.fields)
@@ -141,10 +129,9 @@ class KerasModel(FrameworkModel):
             from covey.keras.tracing.twin import TracedTwin
 
             return TracedTwin(self.model, self._traced)
-        is_replaced = any(options.get(name) is not None for name in LOSS_OPTIONS)
-        loss = None if is_replaced else next(iter(obstacles.losses_of(self.model)))
-        kind = KerasTwin if hasattr(self.model, "stateless_call") else Keras2Twin
-        return kind(self.model, sys.modules.get("keras"), loss)
+        losses = None if replaces_loss(options) else obstacles.losses_of(self.model)
+        kind = KerasTwin if is_of_keras_3(self.model) else Keras2Twin
+        return kind(self.model, sys.modules.get("keras"), losses)
 
     def load(self, exported: bytes) -> None:
         names = names_of(self.model)
@@ -161,21 +148,8 @@ class KerasModel(FrameworkModel):
         return {"layout": saving.layout_of(self.model, x), "pixel_scale": 1}
 
     def own_outputs(self, arrays: Sequence[Array]) -> Batch:
-        """The program's raw predictions, as the model returns them."""
-        if self._traced:
-            return self._traced.own_outputs(arrays)
-        ends = saving.sorted_leaves(
-            self.model.output if self.model.outputs[1:] else self.model.outputs[0]
-        )
-        is_turned = gives_channels_first(self.model)
-        found = {}
-        for (path, end), array in zip(ends.items(), arrays, strict=True):
-            array = np.moveaxis(array, -1, 1) if is_turned else array
-            is_alike = array.ndim == len(end.shape)
-            found[path] = (
-                array if is_alike else array.reshape(len(array), *(s or -1 for s in end.shape[1:]))
-            )
-        return found[()] if () in found else mapped(self.model.output, lambda path, _: found[path])
+        traced = self._traced
+        return traced.own_outputs(arrays) if traced else saving.own_outputs(self.model, arrays)
 
     @property
     def untraced_metrics(self) -> dict[str, Any]:
@@ -192,12 +166,16 @@ class KerasModel(FrameworkModel):
         return self._scores.logs(event, self.script.metrics or ())
 
     def note_history(self, history: History) -> None:
-        if hasattr(self.model, "stateless_call"):
+        if is_of_keras_3(self.model):
             callback = importlib.import_module("keras").callbacks.History()
             callback.set_model(self.model)
             callback.history = dict(history.items())
             callback.epoch = [self.first_epoch + event["epoch"] - 1 for event in history]
             self.model.history = callback
+
+    def _has_several(self) -> bool:
+        """Whether x or y is a list or a dictionary."""
+        return any(path[1:] for member in (X, Y) for path in leaves_of(self._example, member))
 
     def _obstacle_to(self, file: Path, options: Options, is_strict: bool) -> str | None:
         """Writes the file, unless it is plain without it that it will not do."""
@@ -210,8 +188,9 @@ class KerasModel(FrameworkModel):
         if problems:
             return problems[0]
         self.model.save(file)
-        is_replaced = any(options.get(name) is not None for name in LOSS_OPTIONS)
-        return saving.importers_objection(file) if is_strict and not is_replaced else None
+        return (
+            saving.importers_objection(file) if is_strict and not replaces_loss(options) else None
+        )
 
     def _prefers_a_trace(self, options: Options, weights: Sequence[Field]) -> bool:
         """Where Covey's own losses and scores would not be the numbers that Keras reports."""
@@ -219,9 +198,10 @@ class KerasModel(FrameworkModel):
             return bool(self._earlier.get("traced"))
         if not self._reports_as_keras or not obstacles.can_trace(self.model):
             return False
-        has_several = any(path[1:] for path, _ in leaves(self._example))
         has_penalties = any(variable.regularizer for variable in self.model.trainable_weights)
-        differs = has_several or weights or has_penalties or not has_only_accuracy(self.model)
+        differs = (
+            self._has_several() or weights or has_penalties or not has_only_accuracy(self.model)
+        )
         return bool(differs) and self.model.compiled and not TASK_OPTIONS & options.keys()
 
     def _refuse_unless_traceable(self, obstacle: str | None, options: Options) -> None:
@@ -243,3 +223,7 @@ class KerasModel(FrameworkModel):
         trace.original = saving.original_of(self.model, trace.weight_names())
         trace.save(file)
         return {"model": file, "pixel_scale": 1, "formulas": "keras"}
+
+
+def replaces_loss(options: Options) -> bool:
+    return any(options.get(name) is not None for name in LOSS_OPTIONS)

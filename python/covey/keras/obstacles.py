@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from covey.commands import Options
-from covey.keras.layers import name_of
+from covey.keras.layers import is_of_keras_3, name_of
 
 WEIGHT_ROLES = ("kernel", "depthwise_kernel", "pointwise_kernel", "bias", "gamma", "beta")
 OWN_STEPS = ("train_step", "test_step", "make_train_function")
 
 
 def can_trace(model: Any) -> bool:
-    is_of_keras_3 = hasattr(model, "stateless_call")
-    return is_of_keras_3 and sys.modules["keras"].backend.backend() == "tensorflow"
+    return is_of_keras_3(model) and sys.modules["keras"].backend.backend() == "tensorflow"
 
 
 def losses_of(model: Any) -> list[Any]:

@@ -8,12 +8,22 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from covey.arrays import Array
-from covey.batches import Field, leaves
+from covey.batches import Batch, Field, mapped
 from covey.commands import Command, Options
 from covey.errors import UsageError
 from covey.keras.fields import WEIGHTS, X, Y, in_order
-from covey.keras.layers import names_of, output_names, takes_channels_first
+from covey.keras.layers import (
+    ends_of,
+    gives_channels_first,
+    names_of,
+    output_names,
+    shape_like,
+    structure_of,
+    takes_channels_first,
+)
 from covey.launchers import on_this_machine
 from covey.models import spatial_axes
 from covey.shapes import sample_shape
@@ -70,17 +80,30 @@ def layout_of(model: Any, x: Array) -> str:
 def array_options(model: Any, fields: Sequence[Field]) -> Options:
     """They name the arrays of several inputs and outputs, and of weights."""
     options: dict[str, object] = {}
-    inputs, outputs = (sorted_leaves(getattr(model, end, None)) for end in ("input", "output"))
-    names = output_names(model, list(outputs))
+    outputs = output_names(model, ends_of(model, "output").keys())
     if fields[0].channels:
-        keys = [p[-1] if p and isinstance(p[-1], str) else x.name for p, x in inputs.items()]
-        options |= {"images": in_order(fields, X, keys), "labels": in_order(fields, Y, names)}
-    weights = [field.name for field in fields if field.path[0] == WEIGHTS]
-    if weights:
-        options["sample_weights"] = in_order(fields, WEIGHTS, names) if weights[1:] else weights
+        inputs = ends_of(model, "input").items()
+        keys = [path[-1] if path and isinstance(path[-1], str) else x.name for path, x in inputs]
+        options["images"], options["labels"] = (
+            in_order(fields, X, keys),
+            in_order(fields, Y, outputs),
+        )
+        options["pixel_scale"] = 1
+    if weights := [field.name for field in fields if field.path[0] == WEIGHTS]:
+        options["sample_weights"] = in_order(fields, WEIGHTS, outputs) if weights[1:] else weights
     return options
 
 
-def sorted_leaves(structure: Any) -> dict[Any, Any]:
-    """In Keras's order."""
-    return dict(sorted(leaves(structure), key=lambda leaf: leaf[0]))
+def output_size(model: Any) -> int:
+    """For a sample or a pixel. It is 0 if there are several outputs."""
+    shape = getattr(model, "output_shape", None)
+    return shape[1 if gives_channels_first(model) else -1] or 0 if isinstance(shape, tuple) else 0
+
+
+def own_outputs(model: Any, arrays: Sequence[Array]) -> Batch:
+    """The program's, as the model returns them."""
+    found = {}
+    for (path, end), array in zip(ends_of(model, "output").items(), arrays, strict=True):
+        turned = np.moveaxis(array, -1, 1) if gives_channels_first(model) else array
+        found[path] = turned.reshape(shape_like(end, turned))
+    return mapped(structure_of(model, "output"), lambda path, _: found[path])

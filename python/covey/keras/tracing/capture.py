@@ -1,8 +1,9 @@
 """Has `tf.function` record what `Model.fit` computes for a batch, up to the loss and metrics."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import keras
@@ -25,7 +26,7 @@ class Step:
     predictions: Any = None
     """In the structure that the model returns."""
     loss: Any = None
-    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    metrics: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     """By Keras's name for a metric, the outputs that it needs."""
 
 
@@ -47,15 +48,18 @@ def captured(model: Any, fields: Sequence[Field], example: Batch, notes: Notes, 
             if id(metric) in updates
         }
 
-    specs = [spec_of(each.leaf(example)) for each in fields]
+    specs = [spec_of(model, each, example) for each in fields]
     with kept_whole(notes), naming_layers(model, notes), inlining():
         tf.function(step, autograph=False).get_concrete_function(*specs)
     model._clear_losses()
     return found
 
 
-def spec_of(array: Any) -> Any:
-    dtype = keras.config.floatx() if array.dtype.kind == "f" else array.dtype
+def spec_of(model: Any, field: Field, example: Batch) -> Any:
+    """Pixels that the model casts anyway come as floats, since the program may scale them."""
+    array, declared = field.leaf(example), {x.dtype for x in getattr(model, "inputs", None) or ()}
+    is_float = array.dtype.kind == "f" or (declared == {"float32"} and not field.is_target)
+    dtype = keras.config.floatx() if is_float else array.dtype
     return tf.TensorSpec((None, *array.shape[1:]), dtype)
 
 

@@ -70,9 +70,9 @@ class TracedTwin(KerasTwin):
         return loss
 
     def _own(self, field: Any, canonical: Array) -> Any:
-        like = field.leaf(self._traced.example)
-        values = field.restored(canonical, like.ndim).reshape(-1, *like.shape[1:])
-        return tf.cast(values if like.dtype.kind == "f" else values.round(), spec_of(like).dtype)
+        spec = spec_of(self._model, field, self._traced.example)
+        values = field.restored(canonical, len(spec.shape)).reshape(-1, *spec.shape[1:])
+        return tf.cast(values if spec.dtype.is_floating else values.round(), spec.dtype)
 
     @contextlib.contextmanager
     def _steady(self, task: Task, found: Pass) -> Iterator[None]:
