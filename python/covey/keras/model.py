@@ -97,7 +97,7 @@ class KerasModel(FrameworkModel):
         fields = data_fields(self.model, self._example) if has_own_fields else Model.fields
         self.fields = [*fields, *weights]
         if is_traced:
-            return self._save_trace(folder / "model.safetensors")
+            return self._save_trace(folder / "model.safetensors", file)
         self.outputs = saving.output_size(self.model)
         is_on_disk = is_strict and isinstance(source, Files)
         size = saving.open_size(self.model, source, folder, options) if is_on_disk else None
@@ -187,7 +187,7 @@ class KerasModel(FrameworkModel):
             ]
         if problems:
             return problems[0]
-        self.model.save(file)
+        saving.save(self.model, file)
         return (
             saving.importers_objection(file) if is_strict and not replaces_loss(options) else None
         )
@@ -215,12 +215,12 @@ class KerasModel(FrameworkModel):
         if problem := next(obstacles.to_a_trace(self.model), None):
             raise UsageError(problem)
 
-    def _save_trace(self, file: Path) -> Options:
+    def _save_trace(self, file: Path, original: Path) -> Options:
         from covey.keras.tracing.model_trace import ModelTrace
 
         self._traced = ModelTrace(self.model, self.fields, self._example)
         trace = self._traced.trace
-        trace.original = saving.original_of(self.model, trace.weight_names())
+        trace.original = saving.original_of(self.model, original, trace.weight_names())
         trace.save(file)
         return {"model": file, "pixel_scale": 1, "formulas": "keras"}
 

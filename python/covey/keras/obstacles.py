@@ -60,6 +60,10 @@ def own_code(model: Any, options: Options) -> Iterator[str]:
     for each in losses_of(model):
         if is_users(each) and not options.get("loss"):
             yield f"the loss {name_of(each)} is your own code"
+    yield from own_layers(model)
+
+
+def own_layers(model: Any) -> Iterator[str]:
     for layer in model._flatten_layers():
         if is_users(layer) or name_of(layer) == "Lambda":
             yield f"{layer.name} ({name_of(layer)}) is your own code"

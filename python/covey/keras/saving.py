@@ -1,9 +1,9 @@
 """A model of Keras's own layers goes to the program as a .keras file."""
 
-import contextlib
 import json
 import sys
 import warnings
+import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,36 +24,47 @@ from covey.keras.layers import (
     structure_of,
     takes_channels_first,
 )
+from covey.keras.obstacles import own_layers
 from covey.launchers import on_this_machine
 from covey.models import spatial_axes
 from covey.shapes import sample_shape
 from covey.sources import Source
 
 
-def importers_objection(file: Path) -> str | None:
-    """To the file's layers or losses. Its optimiser is handed over apart from it."""
+def importers_objection(file: Path, loss: str | None = None) -> str | None:
+    """To the file's layers, or to its losses unless another is given. Never to its optimiser."""
+    options = {"model": file, "loss": loss, "optimizer": "sgd", "lr": 1}
     try:
-        Command(on_this_machine(1), "summary")({"model": file, "optimizer": "sgd", "lr": 1})
+        Command(on_this_machine(1), "summary")(options)
     except UsageError as error:
         return str(error).replace(f"{file}:", "Covey").replace(str(file), "the model")
     return None
 
 
-def original_of(model: Any, traced: Collection[str]) -> str:
-    """What src/formats/keras/original.hpp keeps, for an export as .keras. Empty if the model has
-    no configuration."""
-    keras, names = sys.modules["keras"], names_of(model)
+def original_of(model: Any, file: Path, traced: Collection[str]) -> str:
+    """What src/formats/keras/original.hpp keeps for an export, if the importer knows the layers."""
+    if any(own_layers(model)):
+        return ""
+    if not file.exists():
+        save(model, file)
+    if importers_objection(file, "mse"):
+        return ""
+    with zipfile.ZipFile(file) as archive:
+        config = json.loads(archive.read("config.json"))
+    names = names_of(model)
     others = [
         {"name": names[id(v)], "dims": list(v.shape), "values": v.numpy().ravel().tolist()}
         for v in model.weights
         if names[id(v)] not in traced
     ]
-    with warnings.catch_warnings(), contextlib.suppress(NotImplementedError, TypeError, ValueError):
-        warnings.simplefilter("ignore")
-        config = keras.saving.serialize_keras_object(model)
-        whole = {"keras_version": keras.__version__, "model": config, "variables": others}
-        return json.dumps(whole, allow_nan=False)
-    return ""
+    version = sys.modules["keras"].__version__
+    return json.dumps({"keras_version": version, "model": config, "variables": others})
+
+
+def save(model: Any, file: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The object being serialized includes a `lambda`")
+        model.save(file)
 
 
 def open_size(model: Any, source: Source, folder: Path, options: Options) -> tuple[int, ...] | None:

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
-#include <ranges>
-#include <set>
 
 #include "base/error.hpp"
 #include "formats/keras/archive.hpp"
@@ -146,14 +144,8 @@ NamedArrays variables_for(const SavedLayer& model, const Config& others, NamedAr
       refuse("the run's copy of {:?} is damaged", other["name"].text());
     weights[other["name"].text()] = {{dims.begin(), dims.end()}, {values.begin(), values.end()}};
   }
-  std::set<std::string> placed;
   for (const Variable& variable : model.all_variables()) {
     if (!weights.contains(variable.name)) refuse("the run has no weights {:?}", variable.name);
-    placed.insert(variable.name);
-  }
-  for (const std::string& name : std::views::keys(weights)) {
-    if (!placed.contains(name) && !name.starts_with("outside/"))
-      refuse("only Keras can save {:?}; call model.save, or export the run as .onnx", name);
   }
   return weights;
 }
@@ -195,9 +187,7 @@ std::string original_of(const SavedModel& saved, const NamedArrays& other_variab
 std::string encode(const ModelFile& file, const std::vector<Shape>& inputs,
                    const NamedArrays& weights) {
   if (!file.original.starts_with("{\"keras_version\""))
-    refuse(
-        "only a model that came from Keras with its configuration can go back as .keras; export "
-        "this one as .onnx");
+    refuse("only known layers that came from Keras can go back as .keras; export this as .onnx");
   const Config original = Config::parse(file.original);
   const SavedModel saved{original["keras_version"].text(), original["model"]};
   const SavedLayer model = SavedLayer::read(saved.model);
