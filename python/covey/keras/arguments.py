@@ -53,7 +53,10 @@ class Arguments:
 
     def options(self, given: Options, first_epoch: int) -> Options:
         """`first_epoch` is Keras's number for the first epoch of the run."""
-        options = {"val_batch_size": self.validation_batch_size}
+        options = {
+            "val_batch_size": self.validation_batch_size,
+            "validation_steps": self.validation_steps,
+        }
         if first_epoch % self.validation_freq:
             raise UsageError("initial_epoch must be a multiple of validation_freq")
         if first_epoch:
@@ -65,10 +68,8 @@ class Arguments:
             options["val_every"] = self.validation_freq
         return {name: value for name, value in options.items() if value is not None}
 
-    def divided(self, source: Source) -> tuple[Source, Source]:
+    def divided(self, source: Arrays) -> tuple[Source, Source]:
         """The tail is for validation."""
-        if not isinstance(source, Arrays):
-            raise UsageError("validation_split needs arrays in memory; give validation_data")
         count = source.count() or 0
         cut = math.floor(count * (1.0 - self.validation_split))
         if cut in (0, count):

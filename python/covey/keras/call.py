@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+from covey.arrays import is_path
 from covey.commands import Options, spelled
 from covey.errors import UsageError
-from covey.feeding.choice import source_of
+from covey.feeding.choice import is_fed, source_of
 from covey.feeding.terms import Terms
 from covey.frameworks import source_to_score
 from covey.keras.arguments import BATCH_SIZE, Arguments
 from covey.keras.model import KerasModel
 from covey.lineage import Lineage, settings_in
-from covey.sources import Source
+from covey.sources import Arrays, Source
 
 PROGRESS: dict[object, str] = {0: "none", 2: "plain"}  # by `verbose`
 
@@ -24,28 +25,32 @@ def read_call(
         raise UsageError("give validation_data or validation, but not both")
     earlier = None if out is None else Lineage(Path(spelled(out)), "", given)
     model.take(arguments, earlier.notes if earlier and earlier.stored else None)
+    size = given.get("batch_size") or default_batch_size(given, earlier)
     options = {
         "progress": PROGRESS.get(arguments.verbose),
         **given,
         **arguments.options(given, model.first_epoch),
+        **({} if is_fed(x, y) else {"batch_size": size}),
     }
-    terms, options = Terms.apart_from(
-        {**options, "validation_steps": arguments.validation_steps}, "train", out
-    )
-    source = source_of(*model.members(x, y, arguments.sample_weight), terms=terms)
-    if source.batch_size is None and options.get("batch_size") is None:
-        options["batch_size"] = default_batch_size(given, earlier)
-    scored = source_to_score(
-        model, arguments.validation_data if validation is None else validation, terms
-    )
-    if scored is None and arguments.validation_split:
-        source, scored = arguments.divided(source)
+    terms, options = Terms.apart_from(options, "train", out)
+    validation = arguments.validation_data if validation is None else validation
+    source, scored = sources(model, model.members(x, y, arguments.sample_weight), validation, terms)
+    if source.batch_size is None:
+        options["batch_size"] = size
     if scored is not None:
-        scored = arguments.shortened(
-            scored, source.batch_size or int(spelled(options["batch_size"]))
-        )
+        scored = arguments.shortened(scored, source.batch_size or int(spelled(size)))
     model.meet(source, scored)
     return source, scored, {name: value for name, value in options.items() if value is not None}
+
+
+def sources(
+    model: KerasModel, members: tuple[object, ...], validation: object, terms: Terms
+) -> tuple[Source, Source | None]:
+    if validation is not None or not model.arguments.validation_split:
+        return source_of(*members, terms=terms), source_to_score(model, validation, terms)
+    if is_fed(*members[:2]) or is_path(members[0]):
+        raise UsageError("validation_split needs arrays; give validation_data")
+    return model.arguments.divided(Arrays.of(*members[: 2 + (members[2] is not None)]))
 
 
 def default_batch_size(given: Options, earlier: Lineage | None) -> int:
