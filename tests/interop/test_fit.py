@@ -58,6 +58,40 @@ def test_a_keras_model_trains_continues_and_survives_a_failure(python):
     """)
 
 
+def test_keras_arguments_need_no_tensorflow_but_own_code_does(python):
+    python("""
+        import keras
+        from keras import layers
+
+        def compiled(last=layers.Identity):
+            keras.utils.clear_session()
+            keras.utils.set_random_seed(0)
+            scan, row = keras.Input((6, 5, 2), name="scan"), keras.Input((4,), name="record")
+            both = layers.concatenate([layers.Flatten()(layers.Conv2D(2, 3)(scan)), last()(row)])
+            kind, age = layers.Dense(3, "softmax", name="kind"), layers.Dense(1, name="age")
+            model = keras.Model([scan, row], [kind(both), age(both)])
+            losses = ["sparse_categorical_crossentropy", "mae"]
+            model.compile("sgd", losses, loss_weights=[1, 0.3], metrics={"age": ["mse"]})
+            return model
+
+        draw = np.random.default_rng(0).standard_normal
+        x = {"record": draw((50, 4)), "scan": draw((50, 6, 5, 2))}
+        y = [np.arange(50) % 3, draw((50, 1))]
+        keywords = dict(epochs=2, shuffle=False, validation_split=0.2, sample_weight=draw(50) ** 2)
+        ours, theirs = compiled(), compiled()
+        history = covey.fit(ours, x, y, **keywords).history
+        wanted = theirs.fit(x, y, **keywords).history
+        for weights, others in zip(ours.get_weights(), theirs.get_weights()):
+            np.testing.assert_allclose(weights, others, atol=2e-5)
+        for name in ("loss", "val_loss", "val_kind_loss", "val_age_mse"):
+            np.testing.assert_allclose(history[name], wanted[name], rtol=1e-4)
+
+        for last in (lambda: layers.Lambda(keras.ops.tanh), layers.UnitNormalization):
+            with np.testing.assert_raises_regex(covey.UsageError, "KERAS_BACKEND=tensorflow"):
+                covey.fit(compiled(last), x, y)
+    """)
+
+
 def test_what_keras_files_leave_out_is_refused(python):
     python("""
         import keras

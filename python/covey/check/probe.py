@@ -14,7 +14,7 @@ from covey.launchers import Launcher, on_this_machine
 from covey.sources import Files, Source
 
 # They say where to compute, or train the model otherwise than it is on purpose.
-LEFT_OUT = ("exchange", "freeze", "freeze_except", "init", "best")
+LEFT_OUT = ("exchange", "freeze", "freeze_except", "init", "best", "sample_weights")
 
 
 @dataclass(frozen=True)

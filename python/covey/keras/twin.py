@@ -1,6 +1,7 @@
 """Runs a Keras model for the check, on any of its backends."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -8,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array
+from covey.batches import leaves, mapped
 from covey.check.losses import Loss
-from covey.check.twin import LayerOutput, Pass, Slope, Task, Twin
+from covey.check.twin import LayerOutput, Pass, Task, Twin
+from covey.keras.gradients import BY_BACKEND, Results, as_floats, with_tensorflow
 from covey.keras.layers import (
+    ends_of,
     gives_channels_first,
     layers_of,
     name_of,
     names_of,
     replaced,
+    shape_like,
+    structure_of,
     takes_channels_first,
 )
 
@@ -23,18 +29,14 @@ HALVES = {"float16": 2**-10, "bfloat16": 2**-7}  # and their rounding
 
 ENDINGS = {"Softmax": "softmax", "LogSoftmax": "log_softmax", "Sigmoid": "sigmoid"}  # by class
 
-# Takes the values of the trained variables to the outputs, and to those of the other variables.
-Forward = Callable[[list[Any]], tuple[Any, list[Any]]]
-Results = tuple[Any, list[Any], list[Any]]  # those two, and the gradients
-
 
 class KerasTwin(Twin):
     framework = "Keras"
     is_plain = True
 
-    def __init__(self, model: Any, keras: Any, loss: object) -> None:
-        """`loss` is the compiled one, if Covey is to train with that."""
-        self._model, self._keras, self._loss = model, keras, loss
+    def __init__(self, model: Any, keras: Any, losses: Sequence[object] | None) -> None:
+        """`losses` are the compiled ones, if Covey is to train with those."""
+        self._model, self._keras, self._loss = model, keras, losses[0] if losses else None
         self._layers = dict(layers_of(model))
         self._names = names_of(model)
         self._is_turned = gives_channels_first(model)
@@ -48,12 +50,9 @@ class KerasTwin(Twin):
     def run(self, task: Task) -> Pass:
         model, found = self._model, Pass()
         names = [self._names[id(variable)] for variable in model.trainable_variables]
-        inputs = task.first_input.reshape(shape_like(model.inputs[0], task.first_input))
-        if takes_channels_first(model):
-            inputs = np.moveaxis(inputs, -1, 1)
         with self._steady(task, found):
-            outputs, state, gradients = self._pass([task.weights[n] for n in names], inputs, task)
-        found.outputs = [as_floats(outputs)]
+            outputs, state, gradients = self._pass([task.weights[n] for n in names], task)
+        found.outputs = list(map(as_floats, outputs))
         named = zip(names, gradients, strict=False)
         found.gradients = {name: as_floats(each) for name, each in named if each is not None}
         for variable, value in zip(model.non_trainable_variables, state, strict=False):
@@ -64,7 +63,7 @@ class KerasTwin(Twin):
     def own_loss(self, outputs: list[Array], losses: Sequence[Loss | None]) -> float | None:
         values, loss = outputs[0], losses[0]
         # Keras takes the weights of turned outputs along another axis.
-        if self._loss is None or loss is None or self._is_turned:
+        if self._loss is None or loss is None or self._is_turned or outputs[1:]:
             return None
         shape = shape_like(self._model.outputs[0], values)
         targets = loss.targets.reshape(shape)
@@ -85,17 +84,27 @@ class KerasTwin(Twin):
     def _tensor(self, array: Array) -> Any:
         return self._keras.ops.convert_to_tensor(np.array(array))
 
-    def _pass(self, weights: list[Array], inputs: Array, task: Task) -> Results:
-        def forward(values: list[Any]) -> tuple[Any, list[Any]]:
+    def _inputs(self, task: Task) -> Any:
+        """As the model takes them."""
+        found, ends = {}, ends_of(self._model, "input")
+        for (path, end), array in zip(ends.items(), task.inputs.values(), strict=True):
+            x = array.reshape(shape_like(end, array))
+            found[path] = self._tensor(
+                np.moveaxis(x, -1, 1) if takes_channels_first(self._model) else x
+            )
+        return mapped(structure_of(self._model, "input"), lambda path, _: found[path])
+
+    def _pass(self, weights: list[Array], task: Task) -> Results:
+        def forward(values: list[Any]) -> tuple[list[Any], list[Any]]:
             others = [variable.value for variable in self._model.non_trainable_variables]
-            x = self._tensor(inputs)
+            x = self._inputs(task)
             outputs, state = self._model.stateless_call(values, others, x, training=task.training)
-            y = self._keras.ops.cast(self._keras.tree.flatten(outputs)[0], "float32")
-            return self._keras.ops.moveaxis(y, 1, -1) if self._is_turned else y, state
+            ops = self._keras.ops
+            flat = [ops.cast(y, "float32") for y in self._keras.tree.flatten(outputs)]
+            return [ops.moveaxis(y, 1, -1) if self._is_turned else y for y in flat], state
 
         values = list(map(self._tensor, weights))
-        backend = {"torch": with_torch, "tensorflow": with_tensorflow, "jax": with_jax}
-        return backend[self._keras.backend.backend()](forward, values, task.slope)
+        return BY_BACKEND[self._keras.backend.backend()](forward, values, task.slope)
 
     @contextlib.contextmanager
     def _steady(self, task: Task, found: Pass) -> Iterator[None]:
@@ -128,9 +137,10 @@ class Keras2Twin(KerasTwin):
     def _tensor(self, array: Array) -> Any:
         return sys.modules["tensorflow"].constant(array)
 
-    def _pass(self, weights: list[Array], inputs: Array, task: Task) -> Results:
-        def forward(_: list[Any]) -> tuple[Any, list[Any]]:
-            return self._model(self._tensor(inputs), training=task.training), []
+    def _pass(self, weights: list[Array], task: Task) -> Results:
+        def forward(_: list[Any]) -> tuple[list[Any], list[Any]]:
+            outputs = self._model(self._inputs(task), training=task.training)
+            return sys.modules["tensorflow"].nest.flatten(outputs), []
 
         before, variables = self._model.get_weights(), self._model.trainable_variables
         try:
@@ -139,57 +149,6 @@ class Keras2Twin(KerasTwin):
             return with_tensorflow(forward, variables, task.slope)
         finally:
             self._model.set_weights(before)
-
-
-# Each backend's way to gradients, and to full float32 on a GPU.
-
-
-def with_torch(forward: Forward, values: list[Any], slope: Slope | None) -> Results:
-    torch = sys.modules["torch"]
-    with torch.set_grad_enabled(bool(slope)), torch.backends.cudnn.flags(enabled=False):
-        outputs, state = forward([value.requires_grad_() for value in values])
-        if not slope:
-            return outputs, state, []
-        outputs.backward(outputs.new_tensor(slope([as_floats(outputs)])[0]).view_as(outputs))
-    return outputs, state, [value.grad for value in values]
-
-
-def with_tensorflow(forward: Forward, values: list[Any], slope: Slope | None) -> Results:
-    tf = sys.modules["tensorflow"]
-    settings = tf.config.experimental
-    had_tf32 = settings.tensor_float_32_execution_enabled()
-    settings.enable_tensor_float_32_execution(False)
-    try:
-        with tf.GradientTape() as tape:
-            tape.watch(values)
-            outputs, state = forward(values)
-        if not slope:
-            return outputs, state, []
-        given = tf.constant(slope([as_floats(outputs)])[0].reshape(outputs.shape), outputs.dtype)
-        return outputs, state, tape.gradient(outputs, values, given)
-    finally:
-        settings.enable_tensor_float_32_execution(had_tf32)
-
-
-def with_jax(forward: Forward, values: list[Any], slope: Slope | None) -> Results:
-    jax = sys.modules["jax"]
-    with jax.default_matmul_precision("highest"):
-        if not slope:
-            return *forward(values), []
-        outputs, backward, state = jax.vjp(forward, values, has_aux=True)
-        given = slope([as_floats(outputs)])[0].reshape(outputs.shape).astype(np.float32)
-        return outputs, state, backward(given)[0]
-
-
-def as_floats(tensor: Any) -> Array:
-    is_pytorchs = hasattr(tensor, "detach")
-    return np.array(tensor.detach().float().cpu().numpy() if is_pytorchs else tensor, np.float32)
-
-
-def shape_like(declared: Any, array: Array) -> tuple[int, ...]:
-    """Covey's samples may have more axes than the model's, or fewer."""
-    sides = [side or -1 for side in declared.shape[1:]]
-    return array.shape if array.ndim == len(declared.shape) else (len(array), *sides)
 
 
 def operations_of(model: Any) -> Iterator[Any]:
@@ -223,9 +182,10 @@ def without_chance(layer: Any) -> tuple[str, Callable[..., Any]] | None:
 def listing(path: str, layer: Any, found: Pass) -> Callable[..., Any]:
     call = layer.call
 
+    @functools.wraps(call)
     def listed(*operands: Any, **keywords: Any) -> Any:
         output = call(*operands, **keywords)
-        first = output[0] if isinstance(output, tuple) else output
+        _, first = next(leaves(output))
         found.layers.append(LayerOutput.of(path, layer, bool(layer.weights), as_floats(first)))
         return output
 

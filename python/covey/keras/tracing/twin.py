@@ -11,12 +11,13 @@ import tensorflow as tf
 from covey.arrays import Array
 from covey.batches import leaves
 from covey.check.twin import NORMAL, UNIFORM, Pass, Task
+from covey.keras.gradients import as_floats, in_full_precision
 from covey.keras.layers import metrics_of, replaced
 from covey.keras.steps import compiled_step, filled
 from covey.keras.tracing.capture import spec_of
 from covey.keras.tracing.model_trace import ModelTrace
 from covey.keras.tracing.opaque import is_plain_dropout
-from covey.keras.twin import KerasTwin, as_floats, in_full_precision, listing
+from covey.keras.twin import KerasTwin, listing
 
 
 class TracedTwin(KerasTwin):
