@@ -50,8 +50,8 @@ class Translation:
 
     def _aligned(self, training: list[Any], evaluation: list[Any]) -> Iterator[ByMode]:
         """In an order that suits both graphs."""
-        outlines = ([self._outline(op) for op in ops] for ops in (training, evaluation))
-        for how, i, i_end, k, k_end in difflib.SequenceMatcher(None, *outlines).get_opcodes():
+        first, second = ([self._outline(op) for op in ops] for ops in (training, evaluation))
+        for how, i, i_end, k, k_end in difflib.SequenceMatcher(None, first, second).get_opcodes():
             ones, others = training[i:i_end], evaluation[k:k_end]
             if how == "equal":
                 yield from ({True: a, False: b} for a, b in zip(ones, others, strict=True))
