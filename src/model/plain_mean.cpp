@@ -1,4 +1,5 @@
 #include "model/plain_mean.hpp"
+#include "graph/batch_sides.hpp"
 #include "graph/properties.hpp"
 
 #include <algorithm>
@@ -72,7 +73,9 @@ bool ends_in_plain_means(const Graph& graph) {
     operands.reserve(node.inputs.size());
     for (const int input : node.inputs) operands.push_back(all[input]);
     const std::optional<Dependence> own = dependence_of(node.type, operands);
-    if (!own || (!own->is_local() && !keeps_its_shape(graph, node))) return false;
+    if (!own || follow_batch(node.attributes) ||
+        (!own->is_local() && !keeps_its_shape(graph, node)))
+      return false;
     all.push_back(*own);
   }
   return std::ranges::all_of(graph.outputs(), [&](const Port& port) {
