@@ -49,7 +49,7 @@ def captured(model: Any, fields: Sequence[Field], example: Batch, notes: Notes, 
         }
 
     specs = [spec_of(model, each, example) for each in fields]
-    with kept_whole(notes), naming_layers(model, notes), inlining():
+    with kept_whole(notes), naming_layers(model, notes), inlining(notes):
         tf.function(step, autograph=False).get_concrete_function(*specs)
     model._clear_losses()
     return found
@@ -85,18 +85,22 @@ def naming_layers(model: Any, notes: Notes) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def inlining() -> Iterator[None]:
+def inlining(notes: Notes) -> Iterator[None]:
     """The user's own `tf.function`s, and both branches of a `cond`, go into the one graph."""
 
     def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None) -> Any:
+        pred = tf.convert_to_tensor(pred)
         if (known := tf.get_static_value(pred)) is not None:
             return true_fn() if known else false_fn()
-        return tf.nest.map_structure(lambda *both: tf.where(pred, *both), true_fn(), false_fn())
+        since = pred.graph.version
+        branches = true_fn(), false_fn()
+        notes.conditional.update(pred.graph.get_operations()[since:])
+        return tf.nest.map_structure(lambda *both: tf.where(pred, *both), *branches)
 
     ran_eagerly = tf.config.functions_run_eagerly()
     tf.config.run_functions_eagerly(True)
     try:
-        with replaced(tf, "cond", cond):
+        with replaced(tf, "cond", cond), replaced(tf.__internal__.smart_cond, "smart_cond", cond):
             yield
     finally:
         tf.config.run_functions_eagerly(ran_eagerly)

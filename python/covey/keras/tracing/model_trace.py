@@ -24,8 +24,9 @@ class ModelTrace:
         """By their names: their places in what the model returns, and their shapes."""
         self.metrics: list[str] = []
         """The names of those that it has."""
-        notes, variables = Notes(), Variables(self.trace, model)
+        notes = Notes()
         steps = [step_of(model, fields, example, notes, mode) for mode in (True, False)]
+        variables = Variables(self.trace, model, notes)
         self._translation = Translation(self.trace, notes, variables)
         for step in steps:
             self._give_inputs(step, fields)

@@ -29,6 +29,8 @@ class Notes:
         """The operations that stand for a whole layer or function, with their rules."""
         self.settings: dict[Any, Any] = {}
         """Of a mark, which may differ between training and evaluation."""
+        self.conditional: set[Any] = set()
+        """The operations in a branch of a `cond`, which is computed whether or not it is taken."""
         self._layers: dict[tuple[Any, int], str] = {}
 
     def mark(self, rule: Rule, result: Any, *operands: Any, setting: object = None) -> Any:

@@ -9,13 +9,14 @@ import tensorflow as tf
 from covey import trace as t
 from covey.keras.layers import names_of
 from covey.keras.tracing.calls import Call, Known, Lacking, Rule, as_value, plain
+from covey.keras.tracing.notes import Notes, line_of
 
 
 class Variables:
     """A variable's handle stands for the weight, with the value that the step began with."""
 
-    def __init__(self, trace: t.Trace, model: Any) -> None:
-        self._trace = trace
+    def __init__(self, trace: t.Trace, model: Any, notes: Notes) -> None:
+        self._trace, self._notes = trace, notes
         names = names_of(model)
         self._names = {id(v.value.handle): names[id(v)] for v in model.weights}
         self._trained = {names[id(v)] for v in model.trainable_weights}
@@ -79,6 +80,8 @@ class Variables:
     def _write(self, call: Call, sign: int) -> list[t.Value]:
         """A sign of 0 replaces the value."""
         value = call.operands[1]
+        if call.op in self._notes.conditional:
+            value = Lacking((f"a variable is written within a cond at {line_of(call.op)}",))
         if sign and not isinstance(value, Lacking):
             value = self._now(call) + call.value(1) * sign
         for mode in call.by_mode:
