@@ -1,0 +1,1 @@
+"""Reads a framework's optimiser and schedule for the program, and moves them on afterwards."""
