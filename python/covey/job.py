@@ -13,6 +13,9 @@ from covey.labels import name_classes, refuse_labels_from_one
 from covey.launchers import choose_launcher, on_this_machine
 from covey.lineage import Lineage, settings_in
 from covey.models import FrameworkModel, Model
+from covey.optimizers.choice import refuse_misplaced
+from covey.optimizers.handover import Handover
+from covey.optimizers.optimizer import Advance
 from covey.scratch import scratch_in
 from covey.sources import Source
 
@@ -28,6 +31,7 @@ class Job:
 
     def __post_init__(self) -> None:
         require_plain(self.options)
+        refuse_misplaced(self.model)
         self.model.prepare(self.source)
 
     def outline(self, out: object) -> dict[str, str]:
@@ -40,16 +44,16 @@ class Job:
             **{f"{name}=": checksum_of(spelled(value)) for name, value in self.options.items()},
         }
 
-    def train(self, folder: Path) -> bytes:
-        """Gives the model its weights, and returns them for other tasks' models to load."""
+    def train(self, folder: Path) -> tuple[bytes, Advance | None]:
+        """Gives the model its weights and moves its optimiser on. Other tasks need both too."""
         if not isinstance(model := self.model, FrameworkModel):
             self._launch_by_name("train", folder)
-            return b""
+            return b"", None
         lineage = Lineage(folder, model.digest(), self.options)
         accepts_unscaled = lineage.is_of_earlier_release or self.options.get("accept_unscaled")
         if not accepts_unscaled:
             refuse_scaling(self.options)
-        self._launch_object(model, "train", folder, lineage)
+        _, handover = self._launch_object(model, "train", folder, lineage)
         with scratch_in(folder) as scratch:
             path = scratch / f"trained{model.export_ending}"
             export = Command(on_this_machine(1), "export", folder)
@@ -57,13 +61,13 @@ class Job:
             weights = path.read_bytes()
         model.load(weights)
         lineage.note_handed_back(model.digest())
-        return weights
+        return weights, handover.bring_back() if handover else None
 
     def cross_validate(self, folder: Path) -> Answer:
         if not isinstance(model := self.model, FrameworkModel):
             return self._launch_by_name("crossval", folder)
         lineage = Lineage(folder, model.digest(), self.options)
-        return self._launch_object(model, "crossval", folder, lineage)
+        return self._launch_object(model, "crossval", folder, lineage)[0]
 
     def _launch_by_name(self, name: str, folder: Path) -> Answer:
         command = Command(choose_launcher(self.ranks), name)
@@ -72,16 +76,18 @@ class Job:
 
     def _launch_object(
         self, model: FrameworkModel, name: str, folder: Path, lineage: Lineage
-    ) -> Answer:
+    ) -> tuple[Answer, Handover | None]:
         launcher = choose_launcher(self.ranks)
         is_strict, defaults = not lineage.is_of_earlier_release, self._defaults(model, lineage)
         with self._handed_over(folder, defaults, is_strict) as (scratch, options):
+            if handover := Handover.of(model, options, lineage):
+                options = handover.options(scratch, self.source, options)
             if self.checks and is_strict:
                 check(model.twin(self.options), self.source, options, launcher, scratch)
             with lineage.launching(model.notes()):
                 answer = Command(launcher, name)(options)
                 lineage.require_result_is_the_models(answer.pop("trained", True))
-        return answer
+        return answer, handover
 
     def _defaults(self, model: FrameworkModel, lineage: Lineage) -> Options:
         """A run keeps its seed. Folds that are trained by separate calls must share theirs."""

@@ -21,7 +21,7 @@ RECORD = "python.json"
 class Lineage:
     def __init__(self, folder: Path, weights: str, options: Options) -> None:
         """`weights` is the digest of the model's, and `options` are the caller's."""
-        self._folder, self._weights = folder, weights
+        self.folder, self._weights = folder, weights
         self._job = os.environ.get("SLURM_JOB_ID")
         self._record = self._read()
         self._is_same_job = self._job in self._record["jobs"]
@@ -30,7 +30,7 @@ class Lineage:
         self._resumes = bool(options.get("resume"))
         runs = [] if self._starts_again else begun_runs(folder)
         fold = options.get("fold")
-        self._continues = any(not fold or run.name == f"fold-{fold}" for run in runs)
+        self.continues = any(not fold or run.name == f"fold-{fold}" for run in runs)
         self.stored = settings_in(runs[0] / "run.toml") if runs else {}
         self.is_of_earlier_release = bool(runs) and not (folder / RECORD).exists()
         self.notes: dict[str, Any] = self._record.get("notes", {}) if runs else {}
@@ -40,7 +40,7 @@ class Lineage:
     def launching(self, notes: dict[str, Any]) -> Iterator[None]:
         """Writes the record first, since the launch may be killed. A refusal takes that back."""
         before, self.notes = self._read(), notes
-        self._add([] if self._continues else [self._weights])
+        self._add([] if self.continues else [self._weights])
         try:
             yield
         except UsageError:
@@ -54,7 +54,7 @@ class Lineage:
         is_confirmed = self._resumes or self._is_same_job or self.is_of_earlier_release
         if self._is_stranger() and not has_trained and not is_confirmed:
             raise UsageError(
-                f"the run in {self._folder} is finished, and the model's weights are none that it "
+                f"the run in {self.folder} is finished, and the model's weights are none that it "
                 "began with or handed back. Give another out= to train this model, resume=True to "
                 "take the run's result for it, or overwrite=True to discard the run"
             )
@@ -63,11 +63,11 @@ class Lineage:
         self._add([weights])
 
     def _is_stranger(self) -> bool:
-        return self._continues and self._weights not in self._record["weights"]
+        return self.continues and self._weights not in self._record["weights"]
 
     def _read(self) -> dict[str, Any]:
         try:
-            return dict(json.loads((self._folder / RECORD).read_text()))
+            return dict(json.loads((self.folder / RECORD).read_text()))
         except (OSError, ValueError):
             return {"weights": [], "jobs": []}
 
@@ -81,14 +81,14 @@ class Lineage:
         if self.is_of_earlier_release or record == self._read():
             return
         if not any(record.values()):
-            (self._folder / RECORD).unlink()
+            (self.folder / RECORD).unlink()
             return
-        partial = self._folder / f"{RECORD}.{os.getpid()}.partial"
+        partial = self.folder / f"{RECORD}.{os.getpid()}.partial"
         with partial.open("w") as file:
             json.dump(record, file)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(self._folder / RECORD)
+        partial.replace(self.folder / RECORD)
 
 
 def begun_runs(folder: Path) -> list[Path]:
@@ -98,9 +98,9 @@ def begun_runs(folder: Path) -> list[Path]:
 
 
 def settings_in(file: Path) -> dict[str, str]:
-    """Those of a run.toml or a `config=` that are a number or a word."""
+    """Those of a run.toml or a `config=` that are a number, a word or the start of a path."""
     try:
         text = file.read_text()
     except (OSError, ValueError):
         return {}
-    return dict(re.findall(r"""(?m)^\s*([\w-]+)\s*=\s*["']?([\w.+-]+)""", text))
+    return dict(re.findall(r"""(?m)^\s*([\w-]+)\s*=\s*["']?([\w./+-]+)""", text))

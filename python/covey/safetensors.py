@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,18 @@ from covey.arrays import Array
 LENGTH_BYTES = 8
 
 
+def header_of(contents: bytes) -> tuple[dict[str, Any], int]:
+    """It, and where it ends."""
+    end = LENGTH_BYTES + int.from_bytes(contents[:LENGTH_BYTES], "little")
+    return json.loads(contents[LENGTH_BYTES:end]), end
+
+
+def metadata_of(contents: bytes) -> dict[str, str]:
+    return dict(header_of(contents)[0]["__metadata__"])
+
+
 def decode(contents: bytes) -> dict[str, Array]:
-    start = LENGTH_BYTES + int.from_bytes(contents[:LENGTH_BYTES], "little")
-    header = json.loads(contents[LENGTH_BYTES:start])
+    header, start = header_of(contents)
     header.pop("__metadata__", None)
     values = memoryview(contents)[start:]
     return {

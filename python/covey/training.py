@@ -18,6 +18,8 @@ from covey.job import Job
 from covey.keras.call import read_call
 from covey.keras.model import KerasModel
 from covey.meeting import once
+from covey.optimizers.choice import optimizer_of
+from covey.optimizers.optimizer import Advance
 from covey.run import Run
 from covey.scratch import PREFIX, remove_abandoned
 from covey.script import Script
@@ -49,15 +51,17 @@ def fit(
     job = job_of(model, x, y, validation, out, ranks, check, options)
     has_weights = False
 
-    def train() -> tuple[Path, bytes]:
+    def train() -> tuple[Path, tuple[bytes, Advance | None]]:
         nonlocal has_weights
         has_weights = True
         with run_folder(out) as folder:
             return folder, job.train(folder)
 
-    folder, weights = once(lambda: "fit", train, lambda: job.outline(out))
+    folder, (weights, advance) = once(lambda: "fit", train, lambda: job.outline(out))
     if not has_weights:  # since another task has trained
         job.model.load(weights)
+        if advance:
+            optimizer_of(job.model).advance(advance)
     run = Run(folder, job.model, ranks)
     job.model.note_history(run.history)
     job.source.note_trained(max((event["step"] for event in run.history), default=0))

@@ -145,7 +145,10 @@ SlotValues starting_slots(const ParameterLayout& layout, const TrainSettings& se
     slots[slot].resize(slot == op::Slot::average ? layout.size() : layout.trained().size());
     NamedArrays arrays = layout.to_arrays(slots[slot], suffix);
     for (auto& [name, array] : arrays) {
-      if (given.contains(name)) array = std::move(given[name]);
+      if (!given.contains(name)) continue;
+      if (given[name].values.size() != array.values.size())
+        refuse("the optimiser's {} has another size than its parameter", name);
+      array.values = std::move(given[name].values);
     }
     layout.from_arrays(arrays, "the optimiser's state", slots[slot], suffix);
   }

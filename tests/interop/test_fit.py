@@ -103,13 +103,10 @@ def test_what_keras_files_leave_out_is_refused(python):
             return model
 
         x, y = np.random.default_rng(0).random((8, 5, 4)), np.linspace(0.1, 0.9, 8)
-        optimizer = keras.optimizers.AdamW()
-        optimizer.exclude_from_weight_decay(var_names=["bias"])
         half_frozen = model()
         half_frozen.layers[0].kernel.trainable = False
         refused = {
             "delta": model(keras.losses.Huber(0.3)),
-            "exclude_from": model(optimizer=optimizer),
             "only the kernel": half_frozen,
         }
         for cause, each in refused.items():

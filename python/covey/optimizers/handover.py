@@ -12,6 +12,8 @@ from covey.commands import Command, Options, spelled
 from covey.errors import UsageError
 from covey.launchers import on_this_machine
 from covey.lineage import Lineage, settings_in
+from covey.models import Model
+from covey.optimizers.choice import brings_optimizer, optimizer_of
 from covey.optimizers.optimizer import Advance, Member, Optimizer, State, Table
 from covey.scratch import scratch_in
 from covey.sources import Source
@@ -26,14 +28,20 @@ class Handover:
     It is then handed over as it was at the run's start, of which the folder keeps a record.
     """
 
-    def __init__(self, optimizer: Optimizer, folder: Path, lineage: Lineage) -> None:
-        self._optimizer, self._folder, self._continues = optimizer, folder, lineage.continues
+    def __init__(self, optimizer: Optimizer, lineage: Lineage) -> None:
+        self._optimizer, self._folder, self._continues = optimizer, lineage.folder, lineage.continues
         self._definition = ""
         self._table: Table = {}
         self._steps = self._rows = 0  # that it has taken of this run already
 
+    @classmethod
+    def of(cls, model: Model, options: Options, lineage: Lineage) -> "Handover | None":
+        began_without = bool(lineage.stored) and "optimizer-file" not in lineage.stored
+        is_needed = brings_optimizer(model, options, began_without)
+        return cls(optimizer_of(model), lineage) if is_needed else None
+
     def options(self, scratch: Path, source: Source, options: Options) -> Options:
-        """It comes after the model's `save`. `options` are all the others."""
+        """Adds its own to all the others. It comes after the model's `save`."""
         optimizer, members, names = self._optimizer, self._optimizer.members(), self._optimizer.names()
         self._definition = definition_of(optimizer, members)
         past = self._recall(self._mark(members))
@@ -46,7 +54,10 @@ class Handover:
         }
         path = scratch / RECORD
         safetensors.write(path, {**self._table, **state}, {"optimizer": self._definition})
-        return {**optimizer.options(), "optimizer_file": path}
+        own = optimizer.options()
+        if "ema" in own and options.get("ema") is not None:
+            raise UsageError("the optimiser has use_ema, so leave ema= out")
+        return {**own, **options, "optimizer_file": path}
 
     def bring_back(self) -> Advance:
         """Moves the optimiser on to where the run is."""

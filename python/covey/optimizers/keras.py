@@ -10,6 +10,7 @@ import numpy as np
 from covey.arrays import Array
 from covey.commands import Options
 from covey.errors import UsageError
+from covey.keras.layers import names_of
 from covey.models import Model
 from covey.optimizers.optimizer import Advance, Member, Optimizer, State, Table
 from covey.optimizers.schedules import continued
