@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "formats/safetensors.hpp"
 
+#include <ranges>
 #include "run/optimizer_settings.hpp"
 
 namespace covey {
@@ -56,6 +57,15 @@ bool is_sound(const OptimizerFile& file) {
          std::ranges::all_of(file.groups, has_column);
 }
 
+bool has_steady_momenta(const OptimizerFile& file) {
+  return std::ranges::all_of(file.groups, [&](const UpdateGroup& group) {
+    return std::ranges::all_of(std::views::iota(Index{0}, file.rows()), [&](Index row) {
+      return static_cast<float>(file.momentum(row, group)) ==
+             static_cast<float>(group.rule.momentum);
+    });
+  });
+}
+
 OptimizerFile parse(Safetensors contents, const std::string& path) {
   OptimizerFile file{.definition = contents.metadata[kDefinition],
                      .rates = std::move(contents.arrays["rates"]),
@@ -73,6 +83,7 @@ OptimizerFile parse(Safetensors contents, const std::string& path) {
   file.is_by_step = given.text_at("interval") == "step";
   if (!is_sound(file) || rule.optimizer == op::Optimizer::lamb)
     refuse("{} does not describe an optimiser as covey.fit does", path);
+  if (has_steady_momenta(file)) file.momenta = {};
   return file;
 }
 
@@ -128,8 +139,10 @@ std::string OptimizerFile::digest(const Progress& progress) const {
   of_groups.add(std::span(definition));
   for (Index row = 0; row < std::min(is_by_step ? progress.step : begun, rows()); ++row) {
     of_rows.add(std::span(rates.values).subspan(row * columns(), columns()));
-    if (!momenta.values.empty())
-      of_rows.add(std::span(momenta.values).subspan(row * columns(), columns()));
+    for (const UpdateGroup& group : groups) {
+      const auto value = static_cast<float>(momentum(row, group));
+      of_rows.add<float>({&value, 1});
+    }
   }
   return fmt::format("{:08x} {:08x}", of_groups.value(), of_rows.value());
 }

@@ -14,12 +14,24 @@ Y = np.arange(len(X)) % 3
 BATCHES = {"batch_size": 8, "shuffle": False}
 
 
-def compiled(make):
+def own_loss(targets, outputs):
+    """It has the model traced."""
+    return keras.losses.sparse_categorical_crossentropy(targets, outputs)
+
+
+def compiled(make, loss="sparse_categorical_crossentropy"):
     keras.utils.set_random_seed(1)
-    body = [layers.Conv2D(4, 3, use_bias=False, name="conv"), layers.BatchNormalization(name="norm")]
-    head = [layers.Activation("tanh", name="tanh"), layers.Flatten(name="flat"), layers.Dense(3, "softmax", name="head")]
+    body = [
+        layers.Conv2D(4, 3, use_bias=False, name="conv"),
+        layers.BatchNormalization(name="norm"),
+    ]
+    head = [
+        layers.Activation("tanh", name="tanh"),
+        layers.Flatten(name="flat"),
+        layers.Dense(3, "softmax", name="head"),
+    ]
     model = keras.Sequential([keras.Input(X.shape[1:], name="x"), *body, *head], name="net")
-    model.compile(make(), "sparse_categorical_crossentropy")
+    model.compile(make(), loss)
     return model
 
 
@@ -47,10 +59,14 @@ def sparing_adamw():
 
 
 OPTIMIZERS = {
-    "sgd": lambda: optimizers.SGD(0.05, 0.8, True, use_ema=True, ema_momentum=0.7, ema_overwrite_frequency=4),
+    "sgd": lambda: optimizers.SGD(
+        0.05, 0.8, True, use_ema=True, ema_momentum=0.7, ema_overwrite_frequency=4
+    ),
     "adamw": sparing_adamw,
     "nadam": lambda: optimizers.Nadam(0.01, global_clipnorm=0.5, use_ema=True, ema_momentum=0.6),
-    "rmsprop": lambda: optimizers.RMSprop(centered=True, momentum=0.5, weight_decay=2, clipnorm=0.2),
+    "rmsprop": lambda: optimizers.RMSprop(
+        centered=True, momentum=0.5, weight_decay=2, clipnorm=0.2
+    ),
     "adagrad": lambda: optimizers.Adagrad(0.05, initial_accumulator_value=0.02, epsilon=0.01),
     "adadelta": lambda: optimizers.Adadelta(1.0, epsilon=1e-5),
 }
@@ -63,8 +79,8 @@ def test_two_fits_end_where_those_of_keras_do(name):
 
 
 def test_the_same_model_and_the_script_started_again_continue_the_run():
-    our_fit(our_fit(compiled(sparing_adamw), 1, out="run"), 2, out="run")
-    ours = our_fit(compiled(sparing_adamw), 3, out="run")
+    our_fit(our_fit(compiled(sparing_adamw, own_loss), 1, out="run"), 2, out="run")
+    ours = our_fit(compiled(sparing_adamw, own_loss), 3, out="run")
     assert_same(their_fit(ours, 1), their_fit(compiled(sparing_adamw), 4))
 
 
@@ -74,9 +90,13 @@ def test_a_scale_of_the_loss_changes_nothing():
     assert_same(ours, their_fit(compiled(optimizers.Adam), 2))
 
 
-@pytest.mark.parametrize("kind", [optimizers.Nadam, optimizers.Adagrad, optimizers.Adadelta])
-def test_a_keyword_changes_one_setting(kind):
-    ours = our_fit(compiled(lambda: kind(0.5, use_ema=True, ema_momentum=0.7)), 2, lr=0.02)
+@pytest.mark.parametrize(
+    ("kind", "is_traced"),
+    [(optimizers.Nadam, False), (optimizers.Adagrad, False), (optimizers.Adadelta, True)],
+)
+def test_a_keyword_changes_one_setting(kind, is_traced):
+    loss = own_loss if is_traced else "sparse_categorical_crossentropy"
+    ours = our_fit(compiled(lambda: kind(0.5, use_ema=True, ema_momentum=0.7), loss), 2, lr=0.02)
     theirs = their_fit(compiled(lambda: kind(0.02, use_ema=True, ema_momentum=0.7)), 2)
     for one, other in zip(ours.get_weights(), theirs.get_weights(), strict=True):
         np.testing.assert_allclose(one, other, 1e-3, 2e-6)

@@ -46,7 +46,17 @@ class Training:
     def fit(self, epochs, ranks=1, **options):
         objects = {"optimizer": self.optimizer, "scheduler": self.scheduler}
         options = {"scheduler_interval": self.interval, "threads": 1, "check": False, **options}
-        covey.fit(self.model, X, Y, epochs=epochs, batch_size=BATCH, shuffle=False, ranks=ranks, **objects, **options)
+        covey.fit(
+            self.model,
+            X,
+            Y,
+            epochs=epochs,
+            batch_size=BATCH,
+            shuffle=False,
+            ranks=ranks,
+            **objects,
+            **options,
+        )
         return self
 
     def assert_is(self, other):
@@ -76,7 +86,9 @@ def scheduled(make, schedule):
     return lambda *parts: (optimizer := make(*parts), schedule(optimizer))
 
 
-SGD = two_groups(optim.SGD, {"lr": 0.02, "nesterov": True, "dampening": 0}, lr=0.1, momentum=0.8, dampening=0.3)
+SGD = two_groups(
+    optim.SGD, {"lr": 0.02, "nesterov": True, "dampening": 0}, lr=0.1, momentum=0.8, dampening=0.3
+)
 ADAM = two_groups(optim.Adam, {"amsgrad": True, "betas": (0.7, 0.5), "eps": 1e-3}, lr=0.01)
 NADAM = two_groups(optim.NAdam, {"decoupled_weight_decay": True, "momentum_decay": 0.5})
 OPTIMIZERS = {
@@ -84,7 +96,9 @@ OPTIMIZERS = {
     "adam": ADAM,
     "adamw": two_groups(optim.AdamW, {"weight_decay": 2, "maximize": True}, lr=0.01),
     "nadam": NADAM,
-    "rmsprop": two_groups(optim.RMSprop, {"centered": True, "momentum": 0.5, "alpha": 0.8}, lr=1e-3),
+    "rmsprop": two_groups(
+        optim.RMSprop, {"centered": True, "momentum": 0.5, "alpha": 0.8}, lr=1e-3
+    ),
     "adagrad": two_groups(optim.Adagrad, {"lr_decay": 0.2}, initial_accumulator_value=0.01),
     "adadelta": two_groups(optim.Adadelta, {"rho": 0.5, "eps": 1e-4}),
 }

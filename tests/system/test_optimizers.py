@@ -49,7 +49,9 @@ def test_the_state_moves_between_ranks_and_exchanges(train, exchange):
     train("moved", ranks=3, exchange=exchange, stop_at_step=7, status=75, **AVERAGED)
     moved, whole = train("moved", ranks=2, exchange=exchange, **AVERAGED), train(**AVERAGED)
     assert_close(moved.weights, whole.weights)
-    assert moved.series("epoch", "val_loss") == pytest.approx(whole.series("epoch", "val_loss"), rel=1e-4)
+    assert moved.series("epoch", "val_loss") == pytest.approx(
+        whole.series("epoch", "val_loss"), rel=1e-4
+    )
 
 
 def test_an_exact_run_keeps_its_bits(train):

@@ -21,6 +21,7 @@ from covey.keras.layers import count_of, is_of_keras_3, is_sequential, names_of
 from covey.keras.scores import Scores, has_only_accuracy, has_own_metric
 from covey.keras.twin import Keras2Twin, KerasTwin
 from covey.models import FrameworkModel, Model
+from covey.optimizers.keras import keywords_for
 from covey.script import Script
 from covey.sources import Arrays, Files, Purpose, Source
 
@@ -97,7 +98,8 @@ class KerasModel(FrameworkModel):
         fields = data_fields(self.model, self._example) if has_own_fields else Model.fields
         self.fields = [*fields, *weights]
         if is_traced:
-            return self._save_trace(folder / "model.safetensors", file)
+            saved = self._save_trace(folder / "model.safetensors", file)
+            return {**saved, **keywords_for(self.model, options)}
         self.outputs = saving.output_size(self.model)
         is_on_disk = is_strict and isinstance(source, Files)
         size = saving.open_size(self.model, source, folder, options) if is_on_disk else None

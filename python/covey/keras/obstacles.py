@@ -45,10 +45,6 @@ def unsaved_settings(model: Any, options: Options) -> Iterator[str]:
         delta = getattr(each, "_fn_kwargs", {}).get("delta", 1)
         if delta != 1 and not options.get("loss"):
             yield f"Covey's Huber loss has a delta of 1, not {delta}"
-    optimizer, exclusions = getattr(model, "optimizer", None), ("", "_pattern", "_names")
-    excludes = any(getattr(optimizer, f"_exclude_from_weight_decay{e}", None) for e in exclusions)
-    if excludes and not options.get("optimizer"):
-        yield "Covey lacks exclude_from_weight_decay"
     for layer in model._flatten_layers():
         for role in WEIGHT_ROLES:
             if layer.trainable and not getattr(getattr(layer, role, None), "trainable", True):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-
 from covey import safetensors
 from covey.arrays import checksum_of
 from covey.commands import Command, Options, spelled
@@ -29,7 +28,11 @@ class Handover:
     """
 
     def __init__(self, optimizer: Optimizer, lineage: Lineage) -> None:
-        self._optimizer, self._folder, self._continues = optimizer, lineage.folder, lineage.continues
+        self._optimizer, self._folder, self._continues = (
+            optimizer,
+            lineage.folder,
+            lineage.continues,
+        )
         self._definition = ""
         self._table: Table = {}
         self._steps = self._rows = 0  # that it has taken of this run already
@@ -42,7 +45,11 @@ class Handover:
 
     def options(self, scratch: Path, source: Source, options: Options) -> Options:
         """Adds its own to all the others. It comes after the model's `save`."""
-        optimizer, members, names = self._optimizer, self._optimizer.members(), self._optimizer.names()
+        optimizer, members, names = (
+            self._optimizer,
+            self._optimizer.members(),
+            self._optimizer.names(),
+        )
         self._definition = definition_of(optimizer, members)
         past = self._recall(self._mark(members))
         self._table = optimizer.table(rows_for(optimizer, source, options), past, self._rows)
@@ -67,7 +74,9 @@ class Handover:
             answer = export({"out": path, "optimizer_state": True})
             states = self._by_place(safetensors.decode(path.read_bytes()))
         steps, rows = answer["step"], answer["step" if self._optimizer.is_by_step else "epoch"]
-        advance = Advance(steps - self._steps, range(self._rows, rows), self._optimizer.rates(), states)
+        advance = Advance(
+            steps - self._steps, range(self._rows, rows), self._optimizer.rates(), states
+        )
         self._optimizer.advance(advance)
         self._record(steps, rows)
         return advance
@@ -79,14 +88,22 @@ class Handover:
             if slot != "unaveraged" and (slot != "average" or "ema" in self._optimizer.options()):
                 by_name.setdefault(name, {})[slot] = array
         names = self._optimizer.names()
-        named = enumerate(names.get(id(member.parameter), "") for member in self._optimizer.members())
-        return {i: by_name[name] for i, name in named if name in by_name and self._optimizer.is_trained(name)}
+        named = enumerate(
+            names.get(id(member.parameter), "") for member in self._optimizer.members()
+        )
+        return {
+            i: by_name[name]
+            for i, name in named
+            if name in by_name and self._optimizer.is_trained(name)
+        }
 
     def _mark(self, members: list[Member]) -> str:
         """What tells the optimiser as it is now from any other."""
         optimizer = self._optimizer
         arrays = (member.state[slot] for member in members for slot in sorted(member.state))
-        return checksum_of(definition_of(optimizer, members), optimizer.rates(), optimizer.position(), *arrays)
+        return checksum_of(
+            definition_of(optimizer, members), optimizer.rates(), optimizer.position(), *arrays
+        )
 
     def _recall(self, mark: str) -> Table:
         """The rows that the run had used when it left the optimiser as it is, if it did."""
@@ -108,7 +125,9 @@ class Handover:
         notes["mark"] = self._mark(self._optimizer.members())
         begun = rows if self._optimizer.is_by_step else rows + 1
         partial = self._folder / f"{RECORD}.{os.getpid()}.partial"
-        safetensors.write(partial, {name: table[:begun] for name, table in self._table.items()}, notes)
+        safetensors.write(
+            partial, {name: table[:begun] for name, table in self._table.items()}, notes
+        )
         partial.replace(self._folder / RECORD)
 
 
@@ -138,9 +157,13 @@ def rows_for(optimizer: Optimizer, source: Source, options: Options) -> int:
     epochs = setting("epochs", options)
     if not optimizer.is_by_step:
         return epochs
-    steps = setting("steps_per_epoch", options) or source.steps_per_epoch(setting("batch_size", options))
+    steps = setting("steps_per_epoch", options) or source.steps_per_epoch(
+        setting("batch_size", options)
+    )
     if not steps:
-        raise UsageError("a schedule for each step needs the number of steps; give steps_per_epoch=")
+        raise UsageError(
+            "a schedule for each step needs the number of steps; give steps_per_epoch="
+        )
     return epochs * steps
 
 

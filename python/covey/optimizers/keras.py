@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array
-from covey.commands import Options
+from covey.commands import Options, flags
 from covey.errors import UsageError
 from covey.keras.layers import names_of
-from covey.models import Model
 from covey.optimizers.optimizer import Advance, Member, Optimizer, State, Table
 from covey.optimizers.schedules import continued
 
@@ -42,15 +41,18 @@ SWITCHES = ("nesterov", "amsgrad", "centered")
 CLIPPING = {"clipnorm": "tensor", "global_clipnorm": "all", "clipvalue": "value"}
 STEPPING = {"update_step", "apply", "apply_gradients", "stateless_apply", "_backend_update_step"}
 STEPPING |= {"_backend_apply_gradients", "_apply_weight_decay", "_clip_gradients"}
+# Each of these keywords replaces one setting of the compiled optimiser.
+OVERRIDES = {"lr", "momentum", "nesterov", "betas", "eps", "amsgrad", "centered", "weight_decay"}
+OVERRIDES |= {"decay_all", "formulas"}
 WAY_ON = "compile the model with another, or give optimizer= a name"
 
 
 class KerasOptimizer(Optimizer):
     formulas = "keras"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Any) -> None:
         self._keras = importlib.import_module("keras")
-        self._model = model.model
+        self._model = model
         self._outer = self._model.optimizer
         # A scale of the loss only guards float16, in which Covey does not compute.
         self._optimizer = getattr(self._outer, "inner_optimizer", self._outer)
@@ -59,7 +61,9 @@ class KerasOptimizer(Optimizer):
         self._slots = {**SLOTS[name], "average": "_model_variables_moving_average"}
         self._sign = -1 if name == "SGD" else 1  # its momentum points downhill
         self._rate = self._optimizer._learning_rate
-        self.is_by_step = isinstance(self._rate, self._keras.optimizers.schedules.LearningRateSchedule)
+        self.is_by_step = isinstance(
+            self._rate, self._keras.optimizers.schedules.LearningRateSchedule
+        )
         if callable(self._rate) and not self.is_by_step:
             raise UsageError("the learning_rate is a function; make it a LearningRateSchedule")
         if steps := self._optimizer.gradient_accumulation_steps:
@@ -76,6 +80,29 @@ class KerasOptimizer(Optimizer):
         if self._optimizer.use_ema:
             options |= {"ema": self._optimizer.ema_momentum, "ema_scope": "final"}
         return options
+
+    def as_keywords(self, given: Options) -> Options:
+        """Its settings without its state, for the `given` keywords to replace some."""
+        refuse_exclusions(self._optimizer)
+        if self.is_by_step and given.get("lr") is None:
+            raise UsageError("the compiled optimiser has a schedule, so change it in compile")
+        if (
+            getattr(self._optimizer, "initial_accumulator_value", 0.1) != 0.1
+            or self.facts()["overwrite_every"]
+        ):
+            raise UsageError(
+                "keywords cannot say all that the optimiser has, so change it in compile"
+            )
+        own = self._settings()
+        has_two = hasattr(self._optimizer, "beta_1")
+        return {
+            **self.options(),
+            **{name: own.get(name) for name in (*SWITCHES, "eps", "weight_decay")},
+            "optimizer": self.kind,
+            "lr": None if self.is_by_step else str(self._rate.numpy()),
+            "momentum": None if has_two else own.get("momentum"),
+            "betas": (own["momentum"], own["beta2"]) if has_two else own.get("beta2"),
+        }
 
     def facts(self) -> dict[str, object]:
         averages = self._optimizer.use_ema
@@ -120,7 +147,8 @@ class KerasOptimizer(Optimizer):
     def _knows(self, variable: Any) -> bool:
         """It does not know one that was frozen when it was built, which then starts afresh."""
         optimizer = self._optimizer
-        return optimizer.built and optimizer._var_key(variable) in optimizer._trainable_variables_indices  # type: ignore[no-any-return]
+        known = optimizer._trainable_variables_indices
+        return bool(optimizer.built and optimizer._var_key(variable) in known)
 
     def _slots_of(self, variable: Any) -> Iterator[tuple[str, Any, int]]:
         for name, attribute in self._slots.items() if self._knows(variable) else ():
@@ -128,19 +156,26 @@ class KerasOptimizer(Optimizer):
                 sign = 1 if name == "average" else self._sign
                 yield name, slots[self._optimizer._get_variable_index(variable)], sign
 
-    def _member(self, variable: Any) -> Member:
+    def _settings(self) -> dict[str, float]:
         optimizer = self._optimizer
-        given = {ours: getattr(optimizer, theirs, None) for theirs, ours in SETTINGS.items() if hasattr(optimizer, theirs)}
-        settings = {name: float(value or 0) for name, value in given.items()}
-        settings |= {name: True for name in SWITCHES if getattr(optimizer, name, False)}
-        settings["momentum_decay"] = 1
+        numbers = {
+            ours: float(getattr(optimizer, theirs) or 0)
+            for theirs, ours in SETTINGS.items()
+            if hasattr(optimizer, theirs)
+        }
+        return numbers | {name: True for name in SWITCHES if getattr(optimizer, name, False)}
+
+    def _member(self, variable: Any) -> Member:
+        optimizer, settings = self._optimizer, {**self._settings(), "momentum_decay": 1}
         if not self._decays(variable):
             settings["weight_decay"] = 0
         is_new = optimizer.built and not self._knows(variable)
         settings["steps_before"] = 0 if is_new else self._count()
         if hasattr(optimizer, "_u_product") and not is_new:
             settings["mu_product"] = float(optimizer._u_product.numpy())
-        state: State = {name: sign * np.asarray(slot.numpy()) for name, slot, sign in self._slots_of(variable)}
+        state: State = {
+            name: sign * np.asarray(slot.numpy()) for name, slot, sign in self._slots_of(variable)
+        }
         if self.kind == "adagrad" and "sum" not in state:
             state["sum"] = np.full(variable.shape, optimizer.initial_accumulator_value, np.float32)
         return Member(variable, settings, state)
@@ -173,5 +208,29 @@ def kind_of(optimizer: Any) -> str:
         raise UsageError(f"Covey lacks the optimiser {name}, and has {', '.join(SLOTS)}; {WAY_ON}")
     for holder in (optimizer, *(kind for kind in kinds if kind not in own)):
         for method in sorted(STEPPING & vars(holder).keys()):
-            raise UsageError(f"the {method} of {name} is your own code, which Covey cannot run; {WAY_ON}")
+            raise UsageError(
+                f"the {method} of {name} is your own code, which Covey cannot run; {WAY_ON}"
+            )
     return str(own[0].__name__)
+
+
+def is_overridden(options: Options) -> bool:
+    return bool(flags({name: options.get(name) for name in OVERRIDES}))
+
+
+def keywords_for(model: Any, given: Options) -> Options:
+    """What a .keras file would say of the optimiser, if the `given` keywords change a part of it."""
+    compiled = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    name, own = str(given.get("optimizer") or "").lower(), type(compiled).__name__.lower()
+    is_changed = compiled is not None and (name == own if name else is_overridden(given))
+    return KerasOptimizer(model).as_keywords(given) if is_changed else {}
+
+
+def refuse_exclusions(optimizer: Any) -> None:
+    """No keyword and none of Keras's files can say them."""
+    endings = ("", "_pattern", "_names")
+    if any(getattr(optimizer, f"_exclude_from_weight_decay{end}", None) for end in endings):
+        raise UsageError(
+            "exclude_from_weight_decay needs Keras 3, and no keyword such as lr= that changes the "
+            "compiled optimiser; or give optimizer= to train without it"
+        )

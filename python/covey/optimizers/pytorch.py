@@ -19,6 +19,12 @@ SWITCHES = ("nesterov", "amsgrad", "centered", "maximize", "decoupled_weight_dec
 NUMBERS = ("eps", "weight_decay", "dampening", "lr_decay", "momentum_decay")
 READ_OTHERWISE = ("lr", "momentum", "betas", "alpha", "rho", "initial_accumulator_value")
 WITHOUT_EFFECT = ("foreach", "fused", "capturable", "differentiable")
+# With the setting that a group must have to keep it.
+OPTIONAL_STATE = {
+    "max_exp_avg_sq": "amsgrad",
+    "grad_avg": "centered",
+    "momentum_buffer": "momentum",
+}
 COUNTERS = ("step", "mu_product")
 
 
@@ -62,7 +68,9 @@ class TorchOptimizer(Optimizer):
         for place, arrays in advance.states.items():
             parameter, settings = members[place].parameter, members[place].settings
             state = self._optimizer.state[parameter]
-            state.update({name: tensor_like(parameter, array) for name, array in arrays.items()})
+            for name, array in arrays.items():
+                if name not in OPTIONAL_STATE or settings.get(OPTIONAL_STATE[name]):
+                    state[name] = tensor_like(parameter, array)
             if self.kind != "sgd":
                 state["step"] = torch.tensor(float(settings["steps_before"] + advance.steps))
             if momenta is not None:
@@ -103,7 +111,9 @@ def kind_of(optimizer: Any) -> str:
     name = type(optimizer).__name__
     kind = next((k for k in KINDS if isinstance(optimizer, getattr(torch.optim, k))), None)
     if kind is None:
-        raise UsageError(f"Covey lacks the optimiser {name}; it has torch.optim's {', '.join(KINDS)}")
+        raise UsageError(
+            f"Covey lacks the optimiser {name}; it has torch.optim's {', '.join(KINDS)}"
+        )
     is_patched = "step" in vars(optimizer) and not hasattr(optimizer.step, "_wrapped_by_lr_sched")
     steps = (inspect.unwrap(each.step) for each in (type(optimizer), getattr(torch.optim, kind)))
     if is_patched or len(set(steps)) > 1:

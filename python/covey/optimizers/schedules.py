@@ -150,7 +150,7 @@ def replayed(optimizer: Any, go: Any, rows: int, may_end: bool) -> Table:
                 break
             if (now := fixed_settings(optimizer)) != fixed:
                 name = next(name for name in fixed if now[name] != fixed[name])
-                raise UsageError(f"scheduler= changes {name}, but only rates and momenta can vary")
+                raise UsageError(f"scheduler= changes {name}, which Covey keeps fixed")
     return {"rates": table[0], "momenta": table[1]}
 
 
@@ -162,11 +162,13 @@ def rate_of(group: Group, row: int) -> float:
 
 
 def fixed_settings(optimizer: Any) -> dict[str, list[object]]:
-    return {
-        name: [g[name][1] if name == "betas" else g.get(name) for g in optimizer.param_groups]
+    groups = optimizer.param_groups
+    fixed = {
+        name: [group[name][1] if name == "betas" else group.get(name) for group in groups]
         for name in optimizer.defaults
         if name not in ("lr", "momentum")
     }
+    return {**fixed, "a momentum to or from 0": [not group.get("momentum") for group in groups]}
 
 
 def continued(past: Table, passed: int, coming: Table) -> Table:
