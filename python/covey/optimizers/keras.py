@@ -219,7 +219,7 @@ def is_overridden(options: Options) -> bool:
 
 
 def keywords_for(model: Any, given: Options) -> Options:
-    """What a .keras file would say of the optimiser, if the `given` keywords change a part of it."""
+    """What a .keras file would say of the optimiser, if the `given` keywords change it."""
     compiled = getattr(model.optimizer, "inner_optimizer", model.optimizer)
     name, own = str(given.get("optimizer") or "").lower(), type(compiled).__name__.lower()
     is_changed = compiled is not None and (name == own if name else is_overridden(given))

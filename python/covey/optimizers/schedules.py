@@ -110,7 +110,7 @@ def schedule_of(optimizer: Any, scheduler: Any, interval: str | None) -> Schedul
         return Indexed(optimizer, scheduler, own == "step")
     if interval is None and (cyclic := kinds & {"OneCycleLR", "CyclicLR"}):
         raise UsageError(
-            f'{min(cyclic)} is meant to be stepped after each batch; give scheduler_interval="step", '
+            f'{min(cyclic)} is usually stepped after each batch; give scheduler_interval="step", '
             'or "epoch" if your loop does that'
         )
     if hasattr(scheduler, "step"):
