@@ -13,6 +13,7 @@ from torch.nn import functional
 
 INPUT = (3, 4, 2)
 MOST_VALUES = 60
+EPSILON = 0.01  # of the norms, since a drawn value may be all but constant
 
 
 @dataclass(frozen=True)
@@ -357,7 +358,70 @@ def contrasted(g: DrawnGraph) -> Value:
     return g.combine("matmul", [shares, everyone], torch.matmul)
 
 
+def on_images(kind: str, make: Callable[[], Any], **keys: Any) -> Rule:
+    """A layer that PyTorch has as a module or a function, which takes the channels first."""
+
+    def rule(g: DrawnGraph) -> Value:
+        images = [v for v in g.values if v.shape == INPUT and not v.is_shared]
+        name, layer = g.next_name(), make()
+        if isinstance(layer, nn.Module):
+            g.add_module(name, layer)
+
+        def function(n: Any, t: Tensor) -> Tensor:
+            y: Tensor = getattr(n, name, layer)(t.movedim(-1, 1))
+            return y.movedim(1, -1)
+
+        with torch.no_grad():
+            value = g.add(kind, [g.draw.choice(images[1:])], function, **keys)
+        getattr(layer, "reset_running_stats", lambda: None)()
+        return value
+
+    return rule
+
+
+def fixed(kind: str, function: Callable[[Tensor], Tensor], **keys: Any) -> Rule:
+    return on_images(kind, lambda: function, **keys)
+
+
+def across_channels(t: Tensor) -> Tensor:
+    return functional.layer_norm(t.movedim(1, -1), INPUT[-1:], eps=EPSILON).movedim(-1, 1)
+
+
+LAYERS: list[Rule] = [
+    on_images(
+        "conv",
+        lambda: nn.Conv2d(2, 4, 2, 2, 1, groups=2),
+        filters=4,
+        kernel=2,
+        stride=2,
+        padding=1,
+        groups=2,
+    ),
+    on_images(
+        "conv_transpose",
+        lambda: nn.ConvTranspose2d(2, 1, 3, 2, 1),
+        filters=1,
+        kernel=3,
+        stride=2,
+        padding=1,
+    ),
+    on_images("batch_norm", lambda: nn.BatchNorm2d(2, EPSILON), epsilon=EPSILON),
+    on_images("group_norm", lambda: nn.GroupNorm(1, 2, EPSILON), groups=1, epsilon=EPSILON),
+    on_images("instance_norm", lambda: nn.InstanceNorm2d(2, EPSILON, affine=True), epsilon=EPSILON),
+    fixed("layer_norm", across_channels, affine=False, epsilon=EPSILON),
+    fixed("max_pool", nn.MaxPool2d(2, ceil_mode=True), kernel=2, round_up=True),
+    fixed("avg_pool", nn.AvgPool2d(3, 2, 1), kernel=3, stride=2, padding=1),
+    fixed("global_avg_pool", lambda t: t.mean((2, 3))),
+    fixed("global_max_pool", lambda t: t.amax((2, 3))),
+    fixed("global_sum_pool", lambda t: t.sum((2, 3))),
+    fixed("flatten", nn.Flatten()),
+    fixed("upsample", nn.Upsample(scale_factor=(1, 2)), scale=[1, 2]),
+    fixed("resize", nn.Upsample((5, 3), mode="bilinear"), size=[5, 3], mode="linear"),
+    fixed("pad", nn.ReflectionPad2d((1, 1, 0, 0)), padding=[0, 1], mode="reflect"),
+    fixed("crop", lambda t: t[..., 1:, 1:-1], cropping=[[1, 0], 1]),
+]
 RULES: list[Rule] = [
+    *LAYERS,
     binary("add", torch.add),
     binary("subtract", torch.sub),
     binary("multiply", torch.mul),

@@ -69,6 +69,15 @@ def test_dropout_and_stochastic_depth_are_kept(covey):
     assert lesson.prediction_error("model.onnx") < 1e-4
 
 
+def test_a_file_that_divides_by_its_fixed_width_refuses_another(covey):
+    averaging = Apply(lambda x: x.sum(-1, keepdim=True) / int(x.shape[-1]))
+    module = nn.Sequential(nn.Conv2d(3, 3, 1), averaging, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    lesson = Lesson(covey, module, torch.randn(6, 3, 6, 7))
+    assert lesson.prediction_error(lesson.export("legacy")) < 1e-4
+    model = export(module, torch.randn(2, 3, 6, 9), covey.cwd / "wider.onnx", "legacy")
+    assert "size" in covey("train", model=model, out="run", status=2, **lesson.data).stderr
+
+
 def test_a_resnet_runs_the_kernels_of_the_built_in_one(covey):
     torch.manual_seed(0)
     lesson = Lesson(covey, torchvision.models.resnet18(num_classes=3), torch.randn(6, 3, 40, 40))

@@ -32,6 +32,7 @@ struct Translation {
   Inventory inventory;
   TensorReader tensors;
   Index operator_set;
+  bool has_fixed_sides = true;
   std::set<int> unscaled_inputs;  ///< those that the model takes as they are stored
 };
 

@@ -70,6 +70,7 @@ class Translator {
       const auto& [name, dims, element] = entrance.port;
       const int layer =
           whole_.builder.add_input(entrances_.size() > 1 ? name : "input", entrance.shape);
+      whole_.has_fixed_sides &= std::count(dims.begin() + 1, dims.end(), 0) == 0;
       if (entrances_.size() == 1 && entrance.dims.size() <= 1) whole_.tracer.build_size_in(layer);
       store(name, {{entered(whole_.tracer, layer, entrance)}, !is_real(element), layer});
     }

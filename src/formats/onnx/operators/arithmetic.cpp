@@ -47,6 +47,16 @@ void note_rescaling(const Site& site, std::size_t input, X by) {
   if (by.is_constant() && std::ranges::all_of(*by.numbers, is_drastic)) site.needs_unscaled(input);
 }
 
+/// A file with fixed sides has them as plain numbers, as in `x.sum(-1) / width`.
+void note_averaging(const Site& site, X sum, X by) {
+  Tracer& tracer = site.whole.tracer;
+  const auto pixels = [&](int of) { return site.whole.builder.shape(of).pixels(); };
+  const ImportedLayer* layer = sum.has_samples ? tracer.find(sum.layer) : nullptr;
+  if (!site.whole.has_fixed_sides || !by.is_constant() || layer == nullptr) return;
+  const bool is_sum = layer->type == "sum" || layer->type == "global_sum_pool";
+  if (is_sum && pixels(layer->inputs[0]) > pixels(sum.layer)) tracer.build_size_in();
+}
+
 /// Of any number of operands.
 Rule chained(Binary function) {
   return [function](Site& site) {
@@ -55,6 +65,8 @@ Rule chained(Binary function) {
       const Value y = operand(site, i);
       note_rescaling(site, 0, y);
       note_rescaling(site, i, x);
+      note_averaging(site, x, y);
+      note_averaging(site, y, x);
       x = function(x, y);
     }
     return x;
@@ -75,6 +87,7 @@ Value mean(Site& site) {
 Value divide(Site& site) {
   const Value x = operand(site, 0), y = site.value(1);
   note_rescaling(site, 0, y);
+  note_averaging(site, x, y);
   return site.gives_whole ? truncated(quotient(x, y)) : x / y;
 }
 
