@@ -36,6 +36,7 @@ nav:
       - images.md
       - models.md
       - onnx.md
+      - pytorch.md
       - keras.md
       - weights.md
       - reports.md

@@ -1,37 +1,29 @@
-"""What both the handover of a PyTorch module and its check need in order to call it."""
+"""What all who watch a module's calls of PyTorch need to know of them."""
 
 import contextlib
-import copy
-from collections.abc import Iterator, Mapping, Sequence
+import inspect
+import sysconfig
+import traceback
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import FrameType
 from typing import Any
 
+import numpy as np
 import torch
 
-from covey.errors import UsageError
+# The calls by which values leave tensors.
+LOOKS = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "item"}
+LOOKS |= {"tolist", "numpy", "equal", "allclose", "is_nonzero"}
+FOLDERS = (Path(__file__).parents[1], Path(torch.__file__).parent, Path(np.__file__).parent)
+FRAMEWORKS = (*(f"{folder}/" for folder in FOLDERS), contextlib.__file__)
+INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
 
-def copy_to_train(module: Any) -> Any:
-    """On the CPU, in float32 and in training mode, and with the hooks of its parameters."""
-    # `deepcopy` refuses tensors that were computed, as weight norm and pruning keep them.
-    computed = [t for t in tensors_in([vars(part) for part in module.modules()]) if t.grad_fn]
-    try:
-        twin = copy.deepcopy(module, {id(each): each.detach().clone() for each in computed})
-    except (RuntimeError, TypeError) as error:
-        raise UsageError(f"Covey works on a copy of the module, which fails: {error}") from error
-    twin.to("cpu", torch.float32)
-    for original, parameter in zip(module.parameters(), twin.parameters(), strict=True):
-        for hook in (original._backward_hooks or {}).values():
-            parameter.register_hook(hook)
-        for hook in (original._post_accumulate_grad_hooks or {}).values():
-            parameter.register_post_accumulate_grad_hook(hook)
-    return twin if twin.training else twin.train()
-
-
-@contextlib.contextmanager
-def undisturbed() -> Iterator[None]:
-    """Keeps the script's random numbers as they are, and its mixed precision out."""
-    with torch.random.fork_rng(devices=[]), torch.autocast("cpu", enabled=False):
-        yield
+def name_of(func: Any) -> str:
+    """As a mode gets it. The use of a property is called as in `data.__get__`."""
+    name = str(getattr(func, "__name__", ""))
+    return f"{func.__self__.__name__}.{name}" if name in ("__get__", "__set__") else name
 
 
 def tensors_in(values: Any) -> list[Any]:
@@ -43,9 +35,22 @@ def tensors_in(values: Any) -> list[Any]:
     return [values] if isinstance(values, torch.Tensor) else []
 
 
-def channel_axis(outputs: Sequence[int], inputs: Sequence[int]) -> int | None:
-    """Of a batch of outputs with this shape. Nothing if a sample or a pixel has one value."""
-    sides, pixels = tuple(outputs[1:]), tuple(inputs[2:])
-    if sides in ((), pixels):
-        return None
-    return -1 if sides[:-1] == pixels != sides[1:] else 1
+def callers(error: BaseException | None = None) -> Iterator[tuple[FrameType, int]]:
+    """Of the call that is under way or has failed, with their lines and the innermost first.
+    PyTorch's and Covey's are left out."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    if error:
+        frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+    return (each for each in frames if not each[0].f_code.co_filename.startswith(FRAMEWORKS))
+
+
+def place(error: BaseException | None = None) -> str:
+    """Of that call: in the user's code, and in a library's if it is there."""
+    lines: list[str] = []
+    for frame, line in callers(error):
+        is_own = not frame.f_code.co_filename.startswith(INSTALLED)
+        if is_own or not lines:
+            lines.append(f"in line {line} of {frame.f_code.co_filename}")
+        if is_own:
+            break
+    return ", called ".join(lines) or "in PyTorch"

@@ -6,11 +6,9 @@ answers, and counts only if the outputs then change.
 """
 
 import contextlib
-import inspect
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,12 +18,10 @@ from torch.utils._pytree import tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
 from covey.check.generators import Generators, watching_entropy
-from covey.pytorch.calls import tensors_in
+from covey.pytorch.calls import LOOKS, place, tensors_in
 from covey.pytorch.memory import Counter, counters_of
+from covey.pytorch.stage import Stage
 
-# The calls by which values leave tensors.
-LOOKS = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "item"}
-LOOKS |= {"tolist", "numpy", "equal", "allclose", "is_nonzero"}
 # Those that take only the type or the shape of their later operands, or of all.
 SHAPED_BY_OTHERS = {"to", "type_as", "view_as", "expand_as", "reshape_as"}
 SHAPED_BY_ALL = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_tensor"}
@@ -34,10 +30,9 @@ ASSIGNMENTS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"
 OTHER_ANSWERS = (0, 2**30, -(2**30), *(4**k for k in range(9)))
 EXTREME = 2.0**14  # a factor that wakes a bound which the batch and the first weights stay within
 LONGEST_PERIOD = 16  # of a module that does something else in every n-th call
-LIBRARIES = tuple(str(Path(file).parent) for file in (torch.__file__, np.__file__, __file__))
 
-Call = Callable[["Spy"], Any]
-"""Runs the module under the spy, and returns its outputs."""
+Call = Callable[["Spy | None"], Any]
+"""Runs the step under the spy, and returns all its results as one vector."""
 
 
 class Descent:
@@ -61,23 +56,22 @@ class Descent:
 
 
 class Spy(TorchFunctionMode):
-    """Notes the places where a pass looks at values that vary, writes to weights, or detaches.
+    """Notes the places where a pass looks at values that vary, writes to weights, or sets hooks.
 
     At the place `deceived`, a look gets `answer` for every number, and the opposite of a truth.
     """
 
-    def __init__(self, module: Any, deceived: str = "", answer: int = 0) -> None:
+    def __init__(self, stage: Stage, deceived: str = "", answer: int = 0) -> None:
         super().__init__()
         self.looks: dict[str, None] = {}
         self.writes: list[str] = []
-        self.stops: dict[str, None] = {}
         self.hooks: dict[str, None] = {}
         self._deceived, self._answer = deceived, answer
-        statistics = {n: b for n, b in module.named_buffers() if b.is_floating_point()}
-        owned = statistics | weights_of(module)
+        statistics = {held.name: held.stand_in for held in stage.state() if held.is_statistic}
+        owned = statistics | weights_of(stage)
         self._owners = {storage_of(t): name for name, t in owned.items() if t.numel()}
         self._varying = Descent()
-        self._varying.add([p for p in module.parameters() if p.requires_grad])
+        self._varying.add([stage.trained(), [held.stand_in for held in stage.state()]])
 
     def following(self, inputs: Any) -> "Spy":
         self._varying.add(inputs)
@@ -97,8 +91,6 @@ class Spy(TorchFunctionMode):
         self.writes += [f"{owner}, {place()}" for owner in owners if owner]
         if varies:
             self._varying.add([result, written])
-        if varies and has_gradient(args) and tensors_in(result) and not has_gradient(result):
-            self.stops[place()] = None
         return result
 
     def _look(self, result: Any) -> Any:
@@ -111,56 +103,51 @@ class Spy(TorchFunctionMode):
         return tree_map(other, result) if here == self._deceived else result
 
 
-def habits(module: Any, call: Call) -> Iterator[str]:
+def habits(stage: Stage, call: Call) -> Iterator[str]:
     """Each goes on from "its forward pass"."""
-    yield from writings(module, call)
-    outputs = call(Spy(module))
-    generators, counters = Generators(), counters_of(module)
+    yield from writings(stage, call)
+    outputs = call(Spy(stage))
+    generators, counters = Generators(), counters_of(stage.parts)
     with watching_entropy() as seedings:
-        again = call(Spy(module))
+        again = call(Spy(stage))
     if whose := generators.drawn_from() or (seedings and "a new generator's"):
         yield f"draws {whose} random numbers, of which Covey would keep one draw for all steps"
-    yield from countings(module, call, outputs, counters)
-    yield from branches(module, call)
+    yield from countings(stage, call, outputs, counters)
+    yield from branches(stage, call)
     if not is_same(again, outputs):
         yield "gives other outputs for the same inputs, so it has a state or random numbers"
 
 
-def writings(module: Any, call: Call) -> Iterator[str]:
-    before = {name: (t, storage_of(t), t.clone()) for name, t in weights_of(module).items()}
-    call(spy := Spy(module))
-    replaced = [n for n, t in weights_of(module).items() if n in before and differs(t, *before[n])]
+def writings(stage: Stage, call: Call) -> Iterator[str]:
+    before = {name: (t, storage_of(t), t.clone()) for name, t in weights_of(stage).items()}
+    call(spy := Spy(stage))
+    replaced = [held.name for held in stage.replaced() if not held.is_state]
+    replaced += [name for name, (t, *earlier) in before.items() if differs(t, *earlier)]
     for name in spy.writes + replaced:
         yield f"changes its own weights, {name}, which Covey would not do"
 
 
-def branches(module: Any, call: Call) -> Iterator[str]:
-    outputs = call(spy := Spy(module))
+def branches(stage: Stage, call: Call) -> Iterator[str]:
+    outputs = call(spy := Spy(stage))
     for look, answer in itertools.product(spy.looks, OTHER_ANSWERS):
         with contextlib.suppress(Exception):  # an assertion, as of the inputs' range
-            if not is_same(call(Spy(module, look, answer)), outputs):
+            if not is_same(call(Spy(stage, look, answer)), outputs):
                 yield (
                     f"branches on the values of a tensor, or computes with them in Python, {look}. "
                     "Covey would keep one outcome for all steps"
                 )
 
 
-def countings(module: Any, call: Call, outputs: Any, before: dict[Any, Counter]) -> Iterator[str]:
-    for key, counter in counters_of(module).items():
+def countings(stage: Stage, call: Call, outputs: Any, before: dict[Any, Counter]) -> Iterator[str]:
+    for key, counter in counters_of(stage.parts).items():
         has_moved = key in before and counter.move_far_ahead(before[key])
-        later = (call(Spy(module)) for _ in range(LONGEST_PERIOD))
+        later = (call(Spy(stage)) for _ in range(LONGEST_PERIOD))
         if has_moved and not all(is_same(each, outputs) for each in later):
             yield f"depends on {counter.attribute}, which changes with each call"
 
 
-def looks_at_values(module: Any, call: Call) -> bool:
-    with torch.no_grad():
-        call(spy := Spy(module))
-    return bool(spy.looks)
-
-
-def backward_suspects(module: Any, call: Call) -> list[str]:
-    spy = Spy(module)
+def backward_suspects(stage: Stage, call: Call) -> list[str]:
+    spy = Spy(stage)
     with torch.enable_grad():
         nodes = [call(spy).grad_fn]
     seen = set(nodes)
@@ -169,44 +156,28 @@ def backward_suspects(module: Any, call: Call) -> list[str]:
         seen |= earlier
         nodes += earlier
     own = {kind.__name__ for node in seen if (kind := getattr(node, "_forward_cls", None))}
-    parameters = module.named_parameters()
+    parameters = stage.trained().items()
     hooked = [name for name, p in parameters if p._backward_hooks or p._post_accumulate_grad_hooks]
     return [
         *(f"the backward of the autograd.Function {name}" for name in sorted(own)),
         *(f"the hook on {name}" for name in hooked[:1]),
         *(f"the hook {where}" for where in list(spy.hooks)[:1]),
-        *(f"detach, .data or no_grad {stop}" for stop in list(spy.stops)[: 0 if own else 3]),
     ]
 
 
-def weights_of(module: Any) -> dict[str, Any]:
-    """The parameters and buffers, but for the statistics of norms, which Covey moves too."""
-    found = dict(module.named_parameters())
-    for prefix, part in module.named_modules():
-        if not getattr(part, "track_running_stats", False):
-            found.update(part.named_buffers(prefix, recurse=False))
-    return found
+def weights_of(stage: Stage) -> dict[str, Any]:
+    """The parameters and buffers, but for the state that Covey's step moves too."""
+    fixed = (held for held in stage.held.values() if held.is_registered and not held.is_state)
+    return {held.name: held.stand_in for held in fixed}
 
 
-def differs(tensor: Any, earlier: Any, storage: int, values: Any) -> bool:
-    return tensor is not earlier or storage_of(tensor) != storage or not is_same(tensor, values)
+def differs(tensor: Any, storage: int, values: Any) -> bool:
+    return storage_of(tensor) != storage or not is_same(tensor, values)
 
 
 def is_same(one: Any, other: Any) -> bool:
     return one.shape == other.shape and bool(torch.allclose(one, other, 1e-6, 0, equal_nan=True))
 
 
-def has_gradient(values: Any) -> bool:
-    return any(tensor.requires_grad for tensor in tensors_in(values))
-
-
 def storage_of(tensor: Any) -> int:
     return int(tensor.untyped_storage().data_ptr())
-
-
-def place() -> str:
-    """Of the call that is under way, in the user's code."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith(LIBRARIES):
-        frame = frame.f_back
-    return f"in line {frame.f_lineno} of {frame.f_code.co_filename}" if frame else "in PyTorch"

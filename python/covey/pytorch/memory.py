@@ -1,6 +1,6 @@
 """What a module's attributes remember from one call to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,10 +36,10 @@ class Counter:
         return True
 
 
-def counters_of(module: Any) -> dict[tuple[int, Any], Counter]:
+def counters_of(modules: Iterable[Any]) -> dict[tuple[int, Any], Counter]:
     return {
         (id(counter.holder), counter.key): counter
-        for part in module.modules()
+        for part in modules
         for name in vars(part).keys() - PYTORCHS_OWN
         for counter in counters_at(f"{type(part).__name__}.{name}", vars(part), name)
     }

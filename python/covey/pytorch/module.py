@@ -1,9 +1,8 @@
-"""A PyTorch module goes to the program as an ONNX file, and its weights come back by name."""
+"""A PyTorch module goes to the program as a trace, and its weights come back by name."""
 
-import copy
-import re
-import warnings
-from collections.abc import Iterator
+import contextlib
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,80 +12,64 @@ from torch import nn
 
 from covey import safetensors
 from covey.arrays import Array
+from covey.batches import Batch, Field, leaves, mapped, parts_of
 from covey.check.generators import generators_restored
 from covey.commands import Options
 from covey.errors import Error, UsageError
-from covey.models import FrameworkModel, spatial_axes
-from covey.pytorch.calls import channel_axis, copy_to_train, tensors_in, undisturbed
+from covey.models import FrameworkModel, Model, spatial_axes
+from covey.pytorch.capture import Capture
+from covey.pytorch.ends import field_at
+from covey.pytorch.stage import Stage
 from covey.pytorch.twin import TorchTwin
 from covey.script import Script
 from covey.shapes import SHAPING_OPTIONS, sample_shape
-from covey.sources import Files, Source
+from covey.sources import Source
+from covey.trace import Value
 
-TRACED_SAMPLES = 2  # with one, a batch norm of flat values cannot be traced
-FROZEN_KEY = "covey_frozen"
-TRAINED_KEY = "covey_trained"
-CHANNELS_KEY = "covey_channels"
-FIRST_OUTPUT_KEY = "covey_first_output"
 SEEDS = 2**48  # nearly all that PyTorch draws for itself are larger
 
 
 class TorchModule(FrameworkModel):
     export_ending = ".safetensors"
-    input: tuple[int, ...] = ()
-    """The shape of the samples that it was traced with."""
-    given_type: Any = np.float32
-    """Of the values in `x`."""
-    axis: int | None = 1
-    """Of the channels in a batch of its outputs, if they have any."""
 
     def __init__(self, model: Any, script: Script) -> None:
         model = getattr(model, "_orig_mod", model)  # of torch.compile
         is_wrapped = isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel)
         super().__init__(model.module if is_wrapped else model, script)
+        self._capture: Capture | None = None
 
     def prepare(self, source: Source) -> None:
-        if isinstance(self.model, torch.jit.ScriptModule):
-            raise UsageError("the module is TorchScript; give the one that it was made from")
-        if any(map(nn.parameter.is_lazy, self.model.parameters())):
-            raise UsageError("the module has lazy layers; call it once on a batch before fit")
-        for name, part in self.model.named_modules():
-            if computes_weight(part):
-                raise UsageError(
-                    f"{name or 'the module'} computes its weight from others, which Covey cannot "
-                    "train; take its weight norm, spectral norm or pruning off with torch.nn.utils"
-                )
-            is_averaging = getattr(part, "track_running_stats", False) and part.momentum is None
-            if is_averaging and part.training >= self.model.training:
-                raise UsageError(f"{name} has momentum=None, which Covey lacks; give it a number")
+        self._batch = source.example()
+        require_suitable_module(self.model)
+        require_suitable_batch(self._batch, self.script)
 
     def save(self, folder: Path, source: Source, options: Options, is_strict: bool) -> Options:
-        self.input = self.input_shape(folder, source, options, is_strict)
-        self.given_type = np.float32 if isinstance(source, Files) else source.example()[0].dtype
-        batch = torch.zeros(TRACED_SAMPLES, *self.input, dtype=torch.float32)
-        with undisturbed(), generators_restored():
-            module = copy_to_train(self.model)
-            shape, unreached = try_out(copy_to_train(self.model), batch)
-            for name in unreached:
-                module.get_parameter(name).requires_grad = False
-            keep_buffers(module)
-            export(module, batch, folder / "model.onnx")
-        self.axis = channel_axis(shape, batch.shape)
-        self.outputs = 1 if self.axis is None else shape[self.axis]
-        return {"model": folder / "model.onnx"}
+        example = self._shaped_example(folder, source, options, is_strict) or self._example()
+        self._capture = captured(self.model, self.script, example, options)
+        if not self.script.brings_loss:
+            self.outputs = next(iter(self._capture.ends.predictions.values())).count
+        trace = self._capture.trace
+        if not is_strict:  # so that the program finds the weights of the graph that the run has
+            trace.writes = {s: value for s, value in trace.writes.items() if not is_counter(s)}
+        trace.save(folder / "model.safetensors")
+        return {"model": folder / "model.safetensors"}
 
-    def input_shape(
-        self, folder: Path, source: Source, options: Options, is_strict: bool
-    ) -> tuple[int, ...]:
-        own = self.reading_of(source)
-        options = {**own, **options}
-        is_as_given = all(options.get(name) == own.get(name) for name in SHAPING_OPTIONS)
-        if is_as_given and not isinstance(source, Files):
-            return tuple(source.example()[0].shape[1:])
-        filters = next((p.shape for p in self.model.parameters() if p.ndim > 2), None)
-        hint = (*filters[2:], filters[1]) if filters else None
-        *sides, channels = sample_shape(source, folder, options, hint, is_strict)
-        return (channels, *sides)
+    @property
+    def fields(self) -> Sequence[Field]:  # type: ignore[override]
+        if self._has_one_plain_input():
+            return Model.fields
+        target = dataclasses.replace(field_at((1,), self._batch), is_target=True)
+        return [*self._captured().ends.fields, *[target] * (not self.script.brings_loss)]
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Of the parameters and buffers in the trace, by their `id`."""
+        return {key: held.name for key, held in self._stage().held.items()}
+
+    @property
+    def trained_names(self) -> set[str]:
+        """Of the parameters that get a gradient."""
+        return self._captured().ends.trained_names
 
     def weights(self) -> list[Array]:
         return [p.detach().to("cpu", torch.float32).numpy() for p in self.model.parameters()]
@@ -95,88 +78,113 @@ class TorchModule(FrameworkModel):
         return seed if (seed := int(torch.initial_seed())) < SEEDS else None
 
     def twin(self, options: Options) -> TorchTwin:
-        return TorchTwin(self.model, self.input, self.given_type)
+        x = dict(leaves(self._batch)).get((0,)) if self._has_one_plain_input() else None
+        return TorchTwin(self._captured(), np.float32 if x is None else x.dtype)
 
     def load(self, exported: bytes) -> None:
-        own = self.model.state_dict()
+        own = {held.name: held for held in self._stage().held.values()}
         trained = safetensors.decode(exported)
         for name, array in trained.items():
-            if name not in own or array.shape != own[name].shape:
+            if name not in own or array.size != own[name].original.numel():
                 raise Error(f"the run's {name} of the shape {array.shape} does not fit the module")
-        # What was frozen stays as it is, even where that is finer than float32.
-        names = trained.keys() - set(frozen_names(self.model))
-        self.model.load_state_dict({n: torch.tensor(trained[n]) for n in names}, strict=False)
+        for name, array in trained.items():
+            own[name].take(array)
 
     def reading(self, x: Array) -> Options:
         return {"layout": f"nc{spatial_axes(x)}", "pixel_scale": 1}
 
-    def arranged(self, predictions: Array) -> Array:
+    def arranged(self, predictions: Array) -> Any:
+        if self.script.brings_loss:
+            names = predictions.dtype.names
+            return self.own_outputs([predictions[n] for n in names] if names else [predictions])
+        outputs = self._capture.ends.predictions.values() if self._capture else ()
+        is_turned = all(output.channels != "last" for output in outputs)
         is_map_of_values = predictions.dtype.kind == "f" and predictions.ndim > 2
-        return np.moveaxis(predictions, -1, self.axis or 1) if is_map_of_values else predictions
+        return np.moveaxis(predictions, -1, 1) if is_map_of_values and is_turned else predictions
+
+    def own_outputs(self, arrays: Sequence[Array]) -> Batch:
+        """The program's raw predictions, as the model returns them."""
+        capture = self._captured()
+        outputs = zip(capture.ends.predictions.items(), arrays, strict=True)
+        found = {port: output.restored(array) for (port, output), array in outputs}
+        if not self.script.brings_loss:
+            return next(iter(found.values()))
+        return mapped(capture.step.outputs[False], lambda _, port: found.get(port))
+
+    def _has_one_plain_input(self) -> bool:
+        """Such a model's data is read as on the command line."""
+        return not self.script.brings_loss and not (self._batch and parts_of(self._batch[0]))
+
+    def _example(self) -> Batch:
+        """For a built-in loss, it has only the inputs, as floats."""
+        if self.script.brings_loss:
+            return self._batch
+        return mapped((self._batch[0],), lambda _, leaf: np.asarray(leaf, np.float32))
+
+    def _shaped_example(
+        self, folder: Path, source: Source, options: Options, is_strict: bool
+    ) -> Batch:
+        """One that is made up, where it is the program that gives the samples their shape."""
+        if not self._has_one_plain_input():
+            return None
+        own = self.reading_of(source)
+        options = {**own, **options}
+        if self._batch and all(options.get(name) == own.get(name) for name in SHAPING_OPTIONS):
+            return None
+        filters = next((p.shape for p in self.model.parameters() if p.ndim > 2), None)
+        hint = (*filters[2:], filters[1]) if filters else None
+        *sides, channels = sample_shape(source, folder, options, hint, is_strict)
+        return (np.random.default_rng(0).random((2, channels, *sides), np.float32),)
+
+    def _captured(self) -> Capture:
+        """A task that has not saved the model may still need to know what its step uses."""
+        if self._capture is None:
+            self._capture = captured(self.model, self.script, self._example(), {})
+        return self._capture
+
+    def _stage(self) -> Stage:
+        is_known = self._capture or self.script.brings_loss
+        return self._captured().stage if is_known else Stage(self.model, self.script)
 
 
-def computes_weight(part: Any) -> bool:
-    """PyTorch does that in a hook, or in a module of its own."""
-    helpers = [part, *part._forward_pre_hooks.values()]
-    kinds = {kind.__name__.lstrip("_") for helper in helpers for kind in type(helper).__mro__}
-    return bool(kinds & {"WeightNorm", "SpectralNorm", "BasePruningMethod"})
-
-
-def try_out(module: Any, batch: Any) -> tuple[tuple[int, ...], list[str]]:
-    """The shape of its first output, and the parameters that no output's gradient reaches,
-    as behind `no_grad` or `detach`."""
-    module.zero_grad()
-    with torch.enable_grad():
+def captured(model: Any, script: Script, example: Batch, options: Options) -> Capture:
+    with generators_restored():
+        capture = Capture(model, script, example)
         try:
-            outputs = tensors_in(module(batch.clone()))
-            shape = tuple(outputs[0].shape)
-            if total := [output.sum() for output in outputs if output.requires_grad]:
-                torch.autograd.backward(total)
-        except Exception as error:
-            problem = f"the module fails on samples of the shape {tuple(batch.shape[1:])}: {error}"
-            raise UsageError(problem) from error
-    return shape, [name for name, p in module.named_parameters() if p.grad is None]
+            capture.record(in_portions=int(options.get("accumulate", 1)) > 1)
+        except UsageError as refusal:
+            # A habit may say better what is wrong than the calls that it has led to.
+            with contextlib.suppress(Exception):
+                if habit := TorchTwin(capture).habit(None):
+                    refusal.args = (f"{refusal}\nBesides, {habit}",)
+            raise
+    return capture
 
 
-def keep_buffers(module: Any) -> None:
-    """The exporter runs the module once, and would write the statistics as that has left them."""
-    buffers = [buffer.detach().numpy() for buffer in module.buffers()]  # which it does not trace
-    originals = copy.deepcopy(buffers)
-
-    def restore(*_: object) -> None:
-        for buffer, original in zip(buffers, originals, strict=True):
-            buffer[...] = original
-
-    module.register_forward_hook(restore)
-
-
-def frozen_names(module: Any) -> Iterator[str]:
-    """Buffers follow the data only in a norm, and not in one that alone is in eval mode."""
-    yield from (name for name, p in module.named_parameters() if not p.requires_grad)
-    for prefix, part in module.named_modules():
-        if not getattr(part, "track_running_stats", False) or part.training < module.training:
-            yield from (name for name, _ in part.named_buffers(prefix, recurse=False))
+def require_suitable_module(model: Any) -> None:
+    if isinstance(model, torch.jit.ScriptModule):
+        raise UsageError("the module is TorchScript; give the one that it was made from")
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        raise UsageError("the module has lazy layers; call it once on a batch before fit")
+    for name, part in model.named_modules():
+        is_averaging = getattr(part, "track_running_stats", False) and part.momentum is None
+        if is_averaging and part.training >= model.training:
+            raise UsageError(f"{name} has momentum=None, which Covey lacks; give it a number")
 
 
-def export(module: Any, batch: Any, path: Path) -> None:
-    try:
-        import onnx
-    except ImportError:
-        raise UsageError("PyTorch needs the package onnx to hand a module over") from None
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            # The newer exporter loses dropout, or fails in training mode.
-            mode = torch.onnx.TrainingMode.PRESERVE
-            settings = {"dynamo": False, "training": mode, "do_constant_folding": False}
-            torch.onnx.export(module, (batch,), str(path), **settings)
-    except Exception as error:
-        reason = re.split(r"Please feel free|\[Caused by", str(error))[0].strip()
-        raise UsageError(f"PyTorch cannot write this module as ONNX: {reason}") from error
-    # Protobuf merges messages that follow each other, so the weights need not be read again.
-    note = onnx.ModelProto()
-    trained = (name for name, p in module.named_parameters() if p.requires_grad)
-    names = {FROZEN_KEY: "\n".join(frozen_names(module)), TRAINED_KEY: "\n".join(trained)}
-    onnx.helper.set_model_props(note, {**names, CHANNELS_KEY: "first", FIRST_OUTPUT_KEY: "1"})
-    with path.open("ab") as file:
-        file.write(note.SerializeToString())
+def require_suitable_batch(batch: Batch, script: Script) -> None:
+    if batch is None and script.brings_loss:
+        raise UsageError("a loss of your own needs arrays, a Dataset or a loader, not a path")
+    if batch is None or script.step:
+        return
+    if not isinstance(batch, list | tuple) or len(batch) > 2:
+        raise UsageError(
+            "a batch must be a pair (inputs, targets). For any other, give a step(model, batch) "
+            "that returns the loss, as step="
+        )
+    if not script.loss and any(map(parts_of, batch[1:])):
+        raise UsageError("several targets need a loss of your own, as loss= or step=")
+
+
+def is_counter(state: Value) -> bool:
+    return str(state.settings["name"]).endswith("num_batches_tracked")

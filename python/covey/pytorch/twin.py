@@ -1,4 +1,4 @@
-"""Runs a PyTorch module for the check."""
+"""Runs a PyTorch module, with its loss if that is traced, for the check."""
 
 import contextlib
 import dataclasses
@@ -9,83 +9,35 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
 
 from covey.arrays import Array
+from covey.batches import mapped
 from covey.check.twin import LayerOutput, Pass, Task, Twin
 from covey.pytorch import habits
-from covey.pytorch.calls import channel_axis, copy_to_train, tensors_in, undisturbed
-from covey.pytorch.habits import EXTREME, Descent
-
-UNIFORM = ("rand", "rand_like", "uniform_")
-ENDINGS = ("softmax", "log_softmax", "sigmoid")
-THRESHOLDS = ("floor", "lt", "le", "gt", "ge")
-
-
-class Steady(TorchFunctionMode):
-    """Has all that drops values at random keep them, and leaves out the call that is skipped."""
-
-    def __init__(self, task: Task) -> None:
-        super().__init__()
-        self.endings: Counter[str] = Counter()
-        self._task = task
-        self._uniform = Descent()
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        if name.startswith("dropout"):
-            return self._kept(*args, **kwargs)
-        if (ending := name.rstrip("_").replace("special_expit", "sigmoid")) in ENDINGS:
-            self.endings[ending] += 1
-            if (ending, self.endings[ending] - 1) in self._task.skipped:
-                return args[0]
-        result = func(*args, **kwargs)
-        is_mask = name.strip("_") in THRESHOLDS and self._uniform.includes(args)
-        if is_mask or name.startswith("bernoulli"):
-            self._uniform.discard(result)
-            return result.fill_(1)
-        if name in UNIFORM or self._uniform.feeds(name, args, kwargs):
-            self._uniform.add(result)
-        return result
-
-    def _kept(self, input: Any, p: float, training: bool = True, **others: Any) -> Any:
-        is_active = self._task.training and training and others.get("train", True)
-        return input / (1 - p) if is_active else input
+from covey.pytorch.capture import Capture, samples_of
+from covey.pytorch.habits import EXTREME
+from covey.pytorch.steady import Steady
+from covey.pytorch.step import LOSS, Results, as_tensor
 
 
 class TorchTwin(Twin):
     framework = "PyTorch"
 
-    def __init__(self, module: Any, sample_shape: tuple[int, ...], given_type: Any) -> None:
-        self._sample_shape, self._given_type = sample_shape, np.dtype(given_type)
-        self._module = copy_to_train(module)
-        self._modes = [part.training for part in self._module.modules()]
-        self._buffers = {name: b.clone() for name, b in self._module.named_buffers()}
+    def __init__(self, capture: Capture, given_type: Any = np.float32) -> None:
+        """`given_type` is that of the script's inputs, where the module has got floats for them."""
+        self._capture, self._stage, self._given_type = capture, capture.stage, np.dtype(given_type)
 
     def trained_weights(self) -> dict[str, Array]:
-        return {name: p.detach().numpy().copy() for name, p in self._trained().items()}
+        return {name: p.detach().numpy().copy() for name, p in self._stage.trained().items()}
 
     def run(self, task: Task) -> Pass:
-        found = Pass()
-        self._set_up(task)
-        with self._listing(found, task.lists_layers), torch.set_grad_enabled(bool(task.slope)):
-            outputs, found.endings = self._forward(task)
-            found.outputs = [outputs.detach().float().numpy().copy()]
-            if task.slope and outputs.requires_grad:
-                slope = task.slope(found.outputs)[0].reshape(outputs.shape)
-                outputs.backward(torch.tensor(slope, dtype=outputs.dtype))
-        gradients = {name: p.grad for name, p in self._trained().items() if p.grad is not None}
-        found.gradients = {name: gradient.numpy() for name, gradient in gradients.items()}
-        found.state = {name: b.detach().numpy().copy() for name, b in self._module.named_buffers()}
-        return found
+        return self._run(task, self._batch(task.inputs))
 
     def habit(self, inputs: Mapping[str, Array] | None) -> str | None:
-        if inputs is None:
-            inputs = {"x": np.random.default_rng(0).random((2, *self._sample_shape), np.float32)}
-        task = Task(inputs, {}, training=True)
+        task = Task(inputs or {}, {}, training=True)
         forward = itertools.chain(
             self._habits(habits.habits, task),
-            self._habits(habits.habits, Task(inputs, {}, training=False)),
+            self._habits(habits.habits, dataclasses.replace(task, training=False)),
             self._habits_at_extremes(task),
             self._habits_with_integers(task),
         )
@@ -96,43 +48,71 @@ class TorchTwin(Twin):
         return None
 
     def backward_suspects(self, task: Task) -> list[str]:
-        self._set_up(task)
-        return habits.backward_suspects(self._module, self._call_for(task))
+        with self._set_up(task):
+            return habits.backward_suspects(self._stage, self._call_for(task))
+
+    def _run(self, task: Task, batch: Any) -> Pass:
+        found, goes_back = Pass(), bool(task.slope) or task.lowers_loss
+        with self._set_up(task), torch.set_grad_enabled(goes_back):
+            with self._listing(found, task.lists_layers):
+                results, found.endings = self._forward(task, batch)
+            outputs = self._outputs(results, task.training)
+            found.outputs = [output.detach().float().numpy().copy() for output in outputs]
+            if task.lowers_loss:
+                results[LOSS].backward()
+            elif task.slope and outputs[0].requires_grad:
+                slope = task.slope(found.outputs)[0].reshape(outputs[0].shape)
+                outputs[0].backward(torch.tensor(slope, dtype=outputs[0].dtype))
+            state = {held: held.stand_in for held in self._stage.state()} | self._stage.replaced()
+            found.state = {held.name: t.detach().numpy().copy() for held, t in state.items()}
+        found.loss = results[LOSS].item() if LOSS in results else None
+        found.gradients = self._gradients()
+        return found
+
+    def _outputs(self, results: Results, training: bool) -> list[Any]:
+        """With their channels last. In training there are none, unless all are evaluation's."""
+        ends = self._capture.ends
+        if training and not ends.predicts_in_training:
+            return []
+        tensors = (
+            map(results.get, ends.predictions) if self._capture.brings_loss else results.values()
+        )
+        pairs: Any = zip(tensors, ends.predictions.values(), strict=False)
+        return [y.movedim(1, -1) if output.channels == "first" else y for y, output in pairs]
+
+    def _gradients(self) -> dict[str, Array]:
+        trained = self._stage.trained().items()
+        return {name: p.grad.numpy() for name, p in trained if p.grad is not None}
 
     def _habits(self, find: Callable[..., Iterator[str]], task: Task) -> list[str]:
         """The first one, if there is any."""
-        self._set_up(task)
-        with torch.no_grad():
-            return list(itertools.islice(find(self._module, self._call_for(task)), 1))
+        with self._set_up(task), torch.no_grad():
+            return list(itertools.islice(find(self._stage, self._call_for(task)), 1))
 
     def _habits_at_extremes(self, task: Task) -> Iterator[str]:
         """What the module does only to large inputs or weights, unless it rejects those."""
-        self._set_up(task)
-        if not habits.looks_at_values(self._module, self._call_for(task)):
+        if not self._capture.looks_at_values or not task.inputs:
             return
-        weights = self.trained_weights()
+        weights, first = self.trained_weights(), next(iter(task.inputs))
         large = {name: EXTREME * array for name, array in weights.items()}
         for find, extreme in (
-            (habits.branches, Task({"x": EXTREME * task.first_input}, {}, training=True)),
+            (habits.branches, Task({**task.inputs, first: EXTREME * task.first_input}, {}, True)),
             (habits.writings, Task(task.inputs, large, training=True)),
         ):
             with contextlib.suppress(Exception):
                 yield from self._habits(find, extreme)
-        self._set_up(Task(task.inputs, weights, training=True))
+        self._give(weights)
 
     def _habits_with_integers(self, task: Task) -> Iterator[str]:
         """Covey gives the module floats, but some modules scale only integers to a range of 1."""
         if self._given_type.kind not in "iu":
             return
-        integers, largest = (
-            task.first_input.astype(self._given_type),
-            np.iinfo(self._given_type).max,
-        )
-        floats = integers.astype(np.float32)
+        task, largest = dataclasses.replace(task, training=False), np.iinfo(self._given_type).max
+        integers = self._batch(task.inputs)[0].astype(self._given_type)
         with contextlib.suppress(Exception):  # most modules take no integers
             own, plain, scaled = (
-                self.run(Task({"x": inputs}, {}, training=False)).outputs[0]
-                for inputs in (integers, floats, floats / largest)
+                self._run(task, (inputs,)).outputs[0]
+                for inputs in (integers, integers / 1, integers / largest)
             )
             if is_close(own, scaled) and not is_close(own, plain):
                 yield (
@@ -144,60 +124,74 @@ class TorchTwin(Twin):
         """Clipping does not show on a batch whose gradients are small."""
 
         def gradients(factor: float) -> Array:
-            def slope(outputs: list[Array]) -> list[Array]:
-                return [factor * np.random.default_rng(0).standard_normal(outputs[0].shape)]
-
-            found = self.run(dataclasses.replace(task, slope=slope)).gradients.values()
-            return np.concatenate([np.empty(0), *(each.ravel() / factor for each in found)])
+            with self._set_up(task):
+                results = self._call_for(task)(None)
+                slope = np.random.default_rng(0).standard_normal(results.shape, np.float32)
+                results.backward(factor * torch.tensor(slope))
+            found = (each.ravel() / factor for each in self._gradients().values())
+            return np.concatenate([np.empty(0), *found])
 
         return is_close(gradients(1), gradients(EXTREME))
 
-    def _trained(self) -> dict[str, Any]:
-        return {name: p for name, p in self._module.named_parameters() if p.requires_grad}
+    @contextlib.contextmanager
+    def _set_up(self, task: Task) -> Iterator[None]:
+        self._give(task.weights)
+        with self._stage.borrowed(task.training), torch.enable_grad():
+            yield
 
-    def _set_up(self, task: Task) -> None:
-        for part, mode in zip(self._module.modules(), self._modes, strict=True):
-            part.training = mode
-        if not task.training:
-            self._module.eval()
-        self._module.zero_grad()
-        with torch.no_grad():
-            for name, array in task.weights.items():
-                self._module.get_parameter(name).copy_(torch.tensor(array))
-            for name, buffer in self._buffers.items():
-                self._module.get_buffer(name).copy_(buffer)
+    def _give(self, weights: Mapping[str, Array]) -> None:
+        for name, parameter in self._stage.trained().items():
+            parameter.grad = None
+            if name in weights:
+                parameter.detach().copy_(torch.tensor(weights[name]))
 
     def _call_for(self, task: Task) -> habits.Call:
-        return lambda spy: self._forward(task, spy)[0]
+        def call(spy: habits.Spy | None) -> Any:
+            results = list(self._forward(task, self._batch(task.inputs), spy)[0].values())
+            counting = results if self._capture.brings_loss else results[:1]
+            return torch.cat([tensor.flatten().float() for tensor in counting])
 
-    def _forward(self, task: Task, spy: habits.Spy | None = None) -> tuple[Any, Counter[str]]:
-        inputs = (
-            torch.tensor(task.first_input)
-            .movedim(-1, 1)
-            .reshape(-1, *self._sample_shape)
-            .contiguous()
-        )
-        watching = spy.following(inputs) if spy else contextlib.nullcontext()
-        with undisturbed(), Steady(task) as steady, watching:
-            outputs = tensors_in(self._module(inputs))[0]
-        axis = channel_axis(outputs.shape, inputs.shape)
-        return outputs if axis is None else outputs.movedim(axis, -1), steady.endings
+        return call
+
+    def _batch(self, inputs: Mapping[str, Array]) -> Any:
+        """What the trace does not read is filled up from the example."""
+        if not inputs:
+            return self._capture.example
+        fields = {field.path: field for field in self._capture.ends.fields}
+        count = len(next(iter(inputs.values())))
+
+        def leaf(path: Any, example: Any) -> Any:
+            if path not in fields:
+                return samples_of(example, count)
+            array = inputs[fields[path].name]
+            array = np.moveaxis(array, -1, 1) if fields[path].channels == "first" else array
+            array = array if example.dtype.kind == "f" else np.rint(array)
+            return array.reshape(count, *example.shape[1:]).astype(example.dtype)
+
+        return mapped(self._capture.example, leaf)
+
+    def _forward(
+        self, task: Task, batch: Any, spy: habits.Spy | None = None
+    ) -> tuple[Results, Counter[str]]:
+        batch = mapped(batch, lambda _, leaf: as_tensor(leaf))
+        self._stage.restore_state()
+        watching = spy.following(batch) if spy else contextlib.nullcontext()
+        with Steady(task) as steady, watching, self._stage.stand_ins():
+            return self._capture.step(batch, task.training), steady.endings
 
     @contextlib.contextmanager
     def _listing(self, found: Pass, is_wanted: bool) -> Iterator[None]:
-        def noting(name: str) -> Callable[..., None]:
-            def note(part: Any, _: Any, output: Any) -> None:
-                if isinstance(output, torch.Tensor):
-                    has_weights = any(True for _ in part.parameters())
-                    values = output.detach().float().numpy()
-                    found.layers.append(LayerOutput.of(name, part, has_weights, values))
+        def note(part: Any, _: Any, output: Any) -> None:
+            if isinstance(output, torch.Tensor):
+                has_weights = any(True for _ in part.parameters())
+                values = output.detach().float().numpy()
+                found.layers.append(LayerOutput.of(names[part], part, has_weights, values))
 
-            return note
-
+        names = self._stage.parts
         with contextlib.ExitStack() as hooks:
-            for name, part in self._module.named_modules():
+            for part, name in names.items():
                 if is_wanted and name and not any(True for _ in part.children()):
-                    hooks.enter_context(part.register_forward_hook(noting(name)))
+                    hooks.enter_context(part.register_forward_hook(note))
             yield
 
 

@@ -59,15 +59,6 @@ bool has_channels_last(const File& file, const Port& input, const GivenSamples& 
   return is_few(input.dims[1]) != is_last_few ? is_last_few : input.dims.size() == 3;
 }
 
-/// Nothing unless the file says whether its input has them last.
-std::optional<bool> stated_channels(const File& file) {
-  const auto found = file.metadata.find("covey_channels");
-  if (found == file.metadata.end()) return std::nullopt;
-  if (found->second != "first" && found->second != "last")
-    refuse("its covey_channels must be first or last, not {:?}", found->second);
-  return found->second == "last";
-}
-
 /// Sides that the file leaves free are those of the samples, or else usual ones.
 void choose_free_sides(Dims& sides, const Shape& samples) {
   constexpr std::array<Index, 4> kUsualSides{0, 256, 224, 64};  // by the number of spatial axes
@@ -78,14 +69,12 @@ void choose_free_sides(Dims& sides, const Shape& samples) {
   }
 }
 
-Entrance entrance_of(const File& file, const Port& input, const GivenSamples& samples,
-                     bool is_sole) {
+Entrance entrance_of(const File& file, const Port& input, const GivenSamples& samples) {
   if (input.dims.empty() || std::ssize(input.dims) > 1 + kMostSampleAxes)
     refuse("its input {:?} must have an axis for the batch, and up to 4 more", input.name);
   Dims sides(input.dims.begin() + 1, input.dims.end());
-  const std::optional<bool> stated = stated_channels(file);
   const bool is_row = sides.size() <= 1;
-  const bool is_last = is_row || stated.value_or(has_channels_last(file, input, samples));
+  const bool is_last = is_row || has_channels_last(file, input, samples);
   if (!is_last) std::ranges::rotate(sides, sides.begin() + 1);
   if (!sides.empty()) choose_free_sides(sides, samples.shape);
   Entrance entrance{input, {}, sides, is_last};
@@ -96,7 +85,7 @@ Entrance entrance_of(const File& file, const Port& input, const GivenSamples& sa
   const Shape& given = samples.shape;
   const bool is_given = given.rank() > 0 && given.size() == size_of(sides) &&
                         (given.pixels() == 1 || given.channels() == 1);
-  entrance.shape = is_given ? given : entrance.shape.widened(stated && is_sole ? 3 : 1);
+  entrance.shape = is_given ? given : entrance.shape.widened(1);
   return entrance;
 }
 
@@ -149,8 +138,7 @@ std::vector<Entrance> entrances_of(const File& file, const GivenSamples& samples
   std::vector<Entrance> all;
   all.reserve(inputs.size());
   for (const Port& input : inputs)
-    all.push_back(
-        entrance_of(file, input, all.empty() ? samples : GivenSamples{}, inputs.size() == 1));
+    all.push_back(entrance_of(file, input, all.empty() ? samples : GivenSamples{}));
   return all;
 }
 

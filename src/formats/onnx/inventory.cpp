@@ -149,14 +149,7 @@ std::string Inventory::misfit() const {
                      some_of(nameless), kFaithfulExport);
 }
 
-std::string Inventory::untrained(std::set<std::string> of_other_outputs) const {
-  std::erase_if(of_other_outputs, [&](const std::string& name) {
-    return buffers_.contains(name) || is_invented(name) || frozen_.contains(name);
-  });
-  if (!of_other_outputs.empty()) {
-    return fmt::format("has several outputs, and Covey trains only the first, which leaves out {}",
-                       some_of(of_other_outputs));
-  }
+std::string Inventory::untrained() const {
   if (baked_in_.empty()) return "";
   return fmt::format("computes with {}, which its covey_trained does not list as a parameter",
                      some_of(baked_in_));

@@ -30,7 +30,7 @@ class Inventory {
   bool is_from_module(const std::string& name) const {
     return is_from_pytorch_ && !is_invented(name);
   }
-  /// Whether the Python package has noted that it is to stay as it is.
+  /// Whether the file has noted that it is to stay as it is.
   bool is_frozen(const Value& value) const;
   /// Whether the file has real numbers among its initializers, as is usual for weights.
   bool has_initializers() const { return has_initializers_; }
@@ -42,9 +42,9 @@ class Inventory {
 
   /// Why the weights no longer fit the module that the file was made from. Empty if they do.
   std::string misfit() const;
-  /// Which weights training would leave as they are, though the model means them to change. It is
-  /// given the tensors of outputs that are left out. Empty if there are none.
-  std::string untrained(std::set<std::string> of_other_outputs) const;
+  /// Which weights training would leave as they are, though the model means them to change. Empty
+  /// if there are none.
+  std::string untrained() const;
   std::vector<std::string> warnings() const;
 
  private:
@@ -58,7 +58,7 @@ class Inventory {
   bool is_from_pytorch_, has_initializers_;
   bool may_have_merged_ = false, has_nameless_filters_ = false;
   std::set<std::string> parameters_, buffers_;  ///< if the exporter lists them
-  std::set<std::string> frozen_, trained_;      ///< if the Python package lists them
+  std::set<std::string> frozen_, trained_;      ///< if the file lists them
   std::set<std::string> in_filters_;            ///< the values that filters are computed from
   std::set<std::string> taken_, copied_, baked_in_;
   int uses_ = 0;

@@ -58,11 +58,7 @@ class Translator {
       : file_(file),
         path_(path),
         entrances_(entrances_of(file, samples)),
-        whole_(file, path, batch_of(entrances_)),
-        outputs_(file.outputs) {
-    // The Python package hands over one target.
-    if (file.metadata.contains("covey_first_output")) outputs_.resize(1);
-  }
+        whole_(file, path, batch_of(entrances_)) {}
 
   ImportedModel run() {
     const std::vector<const FileNode*> nodes = needed_nodes();
@@ -88,7 +84,7 @@ class Translator {
  private:
   /// Those that the outputs come from. It notes the readers of their inputs too.
   std::vector<const FileNode*> needed_nodes() {
-    for (const std::string& name : outputs_) readers_[name].push_back(nullptr);
+    for (const std::string& name : file_.outputs) readers_[name].push_back(nullptr);
     std::vector<const FileNode*> nodes;
     for (const FileNode& node : std::views::reverse(file_.nodes)) {
       const auto is_needed = [&](const std::string& name) { return readers_.contains(name); };
@@ -186,16 +182,6 @@ class Translator {
     }
   }
 
-  /// The real tensors that only outputs come from which are left out.
-  std::set<std::string> of_other_outputs() const {
-    std::set<std::string> names;
-    for (const StoredTensor& tensor : file_.initializers) {
-      if (outputs_ != file_.outputs && is_real(tensor.element) && !readers_.contains(tensor.name))
-        names.insert(tensor.name);
-    }
-    return names;
-  }
-
   Conventions::Defaults defaults() const {
     if (file_.producer == "covey") return defaults_in(file_.metadata);
     if (whole_.unscaled_inputs.empty()) return {};
@@ -207,14 +193,14 @@ class Translator {
   ImportedModel finish() {
     std::vector<covey::Port> ports;
     Conventions conventions{.defaults = defaults()};
-    for (const std::string& name : outputs_) {
+    for (const std::string& name : file_.outputs) {
       const Values& values = known(name).values;
       if (values.size() != 1) refuse("its output {:?} is no array", name);
       const auto [layer, ending] = exit_of(values.front(), entrances_.front());
-      ports.push_back({outputs_.size() > 1 ? name : "output", layer});
+      ports.push_back({file_.outputs.size() > 1 ? name : "output", layer});
       conventions.endings.push_back(ending);
     }
-    if (const std::string reason = whole_.inventory.untrained(of_other_outputs()); !reason.empty())
+    if (const std::string reason = whole_.inventory.untrained(); !reason.empty())
       conventions.needs["accept-untrained"] = reason;
     values_.clear();
 
@@ -229,7 +215,6 @@ class Translator {
   const std::string& path_;
   const std::vector<Entrance> entrances_;
   Translation whole_;
-  std::vector<std::string> outputs_;
   const Rules rules_ = all_rules();
   /// Of each value that is needed, with null for the file's outputs.
   std::map<std::string, std::vector<const FileNode*>> readers_;
