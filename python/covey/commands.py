@@ -11,8 +11,11 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from covey import notebook
 from covey.errors import STOPPED, WRONG_USAGE, Error, Stopped, UsageError
 from covey.launchers import Launcher
 from covey.wording import Wording
@@ -20,7 +23,17 @@ from covey.wording import Wording
 Options = Mapping[str, object]
 Answer = dict[str, Any]
 
+
+@dataclass(frozen=True)
+class Listener:
+    """Answers the program's questions, each of which has a name in the folder."""
+
+    folder: Path
+    answer: Callable[[str], None]
+
+
 ERROR, WARNING = "covey: error: ", "covey: warning: "
+ASKS = "covey: asks: "
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 # These take long, so they show their log, and they save when they are asked to stop.
 LONG_COMMANDS = ("train", "crossval", "hessian")
@@ -98,14 +111,18 @@ class Command:
         self._words = [*launcher.words, name, *map(spelled, operands), "--json"]
         self._is_long = self._shows_log = name in LONG_COMMANDS
         self._signals: list[int] = []
+        self._is_answering = False
 
-    def __call__(self, options: Options) -> Answer:
+    def __call__(self, options: Options, listener: Listener | None = None) -> Answer:
         require_plain(options)
         if is_quiet(options):
             self._shows_log, options = False, {**options, "progress": "plain"}
-        words = flags({"progress": "bar" if sys.stdout.isatty() else "plain", **options})
+        if listener:
+            options = {**options, "script": listener.folder}
+        has_bar = sys.stdout.isatty() or notebook.is_running()
+        words = flags({"progress": "bar" if has_bar else "plain", **options})
         with tempfile.TemporaryFile("w+", errors="replace") as output:
-            status, error = self._run(words, output)
+            status, error = self._run(words, output, listener)
             output.seek(0)
             lines = output.read().splitlines()
         if signal.SIGINT in self._signals:
@@ -119,7 +136,7 @@ class Command:
         message = error or "\n".join([f"covey ended with the status {status}", *lines])
         raise UsageError(message) if status == WRONG_USAGE else Error(message)
 
-    def _run(self, given: list[str], output: Any) -> tuple[int, str]:
+    def _run(self, given: list[str], output: Any, listener: Listener | None) -> tuple[int, str]:
         process = subprocess.Popen(
             [*self._words, *given],
             env=self._launcher.environment,
@@ -131,11 +148,24 @@ class Command:
         log = io.TextIOWrapper(process.stderr, "utf-8", "replace", newline="")
         with process, handling_stop_signals(lambda number: self._pass_on(number, process)):
             try:
-                lines = map(Wording(self._name, given), log)
+                lines = self._answered(log, listener) if listener else log
+                lines = notebook.with_live_bar(lines) if notebook.is_running() else lines
+                lines = map(Wording(self._name, given), lines)
                 error = relay(lines, self._shows_log, self._name not in PRELIMINARY_COMMANDS)
                 return process.wait(), error
             finally:
                 process.send_signal(self._launcher.quit_signal)  # if it still runs
+
+    def _answered(self, log: Iterable[str], listener: Listener) -> Iterator[str]:
+        """The log without its questions. A bar that one of them follows is erased."""
+        for line in log:
+            before, asks, name = line.partition(ASKS)
+            if before:
+                yield notebook.ERASE if asks and before.startswith(notebook.BAR) else before
+            if asks:
+                self._is_answering = True
+                listener.answer(name.strip())
+                self._is_answering = False
 
     def _pass_on(self, number: int, process: "subprocess.Popen[bytes]") -> None:
         """Asks with USR1, which launchers forward as it is however often it comes."""
@@ -145,3 +175,5 @@ class Command:
             process.send_signal(signal.SIGUSR1)
         else:
             process.send_signal(self._launcher.quit_signal)
+            if number == signal.SIGINT and self._is_answering:
+                raise KeyboardInterrupt

@@ -8,6 +8,7 @@ from pathlib import Path
 from covey.arrays import as_array, checksum_of, is_path, save_array
 from covey.check.verdict import check
 from covey.commands import Answer, Command, Options, flags, require_plain, spelled
+from covey.epochs.steering import Steering
 from covey.errors import UsageError
 from covey.labels import name_classes, refuse_labels_from_one
 from covey.launchers import choose_launcher, on_this_machine
@@ -71,8 +72,10 @@ class Job:
 
     def _launch_by_name(self, name: str, folder: Path) -> Answer:
         command = Command(choose_launcher(self.ranks), name)
-        with self._handed_over(folder, {}, True) as (_, options):
-            return command(options)
+        with self._handed_over(folder, {}, True) as (scratch, options):
+            steering = self._steering(name, options)
+            with steering.answering(scratch) as listener:
+                return command({**options, **steering.options()}, listener)
 
     def _launch_object(
         self, model: FrameworkModel, name: str, folder: Path, lineage: Lineage
@@ -80,14 +83,19 @@ class Job:
         launcher = choose_launcher(self.ranks)
         is_strict, defaults = not lineage.is_of_earlier_release, self._defaults(model, lineage)
         with self._handed_over(folder, defaults, is_strict) as (scratch, options):
+            steering = self._steering(name, options)
             if handover := Handover.of(model, options, lineage):
                 options = handover.options(scratch, self.source, options)
+            options = {**options, **steering.options()}
             if self.checks and is_strict:
                 check(model.twin(self.options), self.source, options, launcher, scratch)
-            with lineage.launching(model.notes()):
-                answer = Command(launcher, name)(options)
+            with steering.answering(scratch) as listener, lineage.launching(model.notes()):
+                answer = Command(launcher, name)(options, listener)
                 lineage.require_result_is_the_models(answer.pop("trained", True))
         return answer, handover
+
+    def _steering(self, command: str, options: Options) -> Steering:
+        return Steering(self.model, self.validation or self.source, options, command == "crossval")
 
     def _defaults(self, model: FrameworkModel, lineage: Lineage) -> Options:
         """A run keeps its seed. Folds that are trained by separate calls must share theirs."""

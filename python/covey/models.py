@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array, checksum_of
-from covey.batches import Field, leaves
+from covey.batches import Batch, Field, leaves
 from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
@@ -86,6 +86,10 @@ class Model:
     def arranged(self, predictions: Array) -> Array:
         """From the program's layout, where channels come last."""
         return predictions
+
+    def own_outputs(self, arrays: Sequence[Array]) -> Batch:
+        """The program's raw predictions, as the model returns them."""
+        return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
 class FrameworkModel(Model, abc.ABC):

@@ -11,6 +11,7 @@ import numpy as np
 
 from covey.arrays import Array, checksum_of
 from covey.commands import Answer, Command, Options, flags
+from covey.epochs.steering import scoring
 from covey.feeding.choice import source_of
 from covey.feeding.terms import Terms
 from covey.history import History
@@ -18,8 +19,11 @@ from covey.launchers import choose_launcher
 from covey.meeting import once
 from covey.models import Model
 from covey.scratch import scratch_in
+from covey.sources import Source
 
 Result = TypeVar("Result")
+Runner = Callable[..., Answer]
+"""Runs a command with further options, and perhaps a listener."""
 
 
 class Run:
@@ -61,13 +65,22 @@ class Run:
         return ends[-1] if ends else None
 
     def evaluate(self, x: object, y: object = None, **options: Any) -> Answer:
-        """The loss and the scores, as in `covey eval --json`."""
-        return self._ask("eval", (x, y), options, lambda command, _: command({}))
+        """The loss and the scores, as in `covey eval --json`, with those of the metrics.
+
+        Unless `metrics` names others, they are those that `fit` was given.
+        """
+        metrics = options.pop("metrics", self._model.script.metrics)
+
+        def scores(command: Runner, source: Source, scratch: Path) -> Answer:
+            with scoring(self._model, source, scratch, metrics) as listener:
+                return command({}, listener)
+
+        return self._ask("eval", (x, y), options, scores)
 
     def predict(self, x: object, **options: Any) -> Array:
         """The probabilities, values or masks of `covey predict`."""
 
-        def predictions(command: Callable[[Options], Answer], scratch: Path) -> Array:
+        def predictions(command: Runner, scratch: Path) -> Array:
             command({"out": scratch / "predictions.npy"})
             return self._model.arranged(np.load(scratch / "predictions.npy"))
 
@@ -79,7 +92,7 @@ class Run:
         That is the first of hessian.h5, hessian-2.h5 and so on that the run's folder lacks.
         """
 
-        def results(command: Callable[[Options], Answer], _: Path) -> Answer:
+        def results(command: Runner, _: Path) -> Answer:
             names = (f"hessian-{n}.h5" if n > 1 else "hessian.h5" for n in itertools.count(1))
             files = (self.out / name for name in names)
             out = options.get("out") or next(
@@ -94,7 +107,7 @@ class Run:
         name: str,
         data: tuple[object, object],
         keywords: Options,
-        use: Callable[[Callable[[Options], Answer], Path], Result],
+        use: Callable[[Runner, Source, Path], Result],
     ) -> Result:
         """Has `use` run the command, which knows of the samples and the options already."""
         terms, options = Terms.apart_from(keywords, "use")
@@ -111,7 +124,7 @@ class Run:
             ):
                 reading = {**self._model.reading_of(source), "pixel_scale": None}  # the run's
                 given = {**handed, **reading, **options}
-                return use(lambda more: command({**given, **more}), scratch)
+                return use(lambda more, *rest: command({**given, **more}, *rest), source, scratch)
 
         return once(
             lambda: f"{name}-{checksum_of(self.out, source.checksum(), flags(options))}", work

@@ -36,6 +36,18 @@ void for_each_number(Progress& progress, const Visit& visit) {
 
 std::string set_rate_key(std::size_t group) { return fmt::format("set_rate_{}", group); }
 
+constexpr const char* kOwnScores = "own_scores";
+
+/// The model's, and those that a script has added.
+std::vector<ScoreKind> validation_kinds(const Attributes& attributes, const Outputs& outputs) {
+  std::vector<ScoreKind> kinds = outputs.scores();
+  std::string spellings;
+  if (attributes.has(kOwnScores)) attributes.get(kOwnScores, spellings);
+  for (const Json& spelling : Json::parse_foreign(spellings, attributes.file).items())
+    kinds.push_back(ScoreKind::own(spelling.string().value_or("")));
+  return kinds;
+}
+
 Progress with_tallies(Progress progress, const Outputs& outputs) {
   for (Tallies* tallies : {&progress.current, &progress.train}) {
     if (tallies->outputs.empty()) *tallies = outputs.blank_tallies();
@@ -63,6 +75,8 @@ void store(const Progress& progress, const Outputs& outputs, Attributes& attribu
     attributes.set(set_rate_key(group), progress.set_rates[group]);
   for (const ScoreKind& kind : kinds_in({&progress.validation, 1}))
     attributes.set(kind.key("val_"), progress.validation[kind]);
+  const Json own_scores = progress.validation.json().at("metrics");
+  if (!own_scores.items().empty()) attributes.set(kOwnScores, own_scores.text());
   if (progress.is_ended) attributes.set("ended", Index{1});
 }
 
@@ -73,7 +87,7 @@ Progress progress_in(const Attributes& attributes, const Outputs& outputs) {
   progress.is_ended = attributes.has("ended");
   for (std::size_t group = 0; attributes.has(set_rate_key(group)); ++group)
     attributes.get(set_rate_key(group), progress.set_rates.emplace_back());
-  for (const ScoreKind& kind : outputs.scores()) {
+  for (const ScoreKind& kind : validation_kinds(attributes, outputs)) {
     progress.validation[kind] = NAN;
     if (attributes.has(kind.key("val_")))
       attributes.get(kind.key("val_"), progress.validation[kind]);

@@ -47,6 +47,7 @@ Index checksum_of(const Snapshot& snapshot) {
   Checksum checksum;
   add_to(checksum, snapshot.weights);
   add_to(checksum, snapshot.optimizer);
+  if (!snapshot.script_state.empty()) checksum.add(std::span<const char>(snapshot.script_state));
   return checksum.value();
 }
 
@@ -110,6 +111,26 @@ NamedArrays read_arrays(const HighFive::File& file, const std::string& name) {
     dataset.read_raw(array.values.data());
   }
   return arrays;
+}
+
+constexpr const char* kScriptState = "script/state";
+
+void write_script_state(HighFive::File& file, const std::string& state) {
+  if (state.empty()) return;
+  HighFive::DataSetCreateProps properties;
+  properties.add(Timeless{});
+  file.createDataSet<std::uint8_t>(kScriptState, HighFive::DataSpace{state.size()}, properties)
+      .write_raw(reinterpret_cast<const std::uint8_t*>(state.data()));
+}
+
+std::string read_script_state(const HighFive::File& file) {
+  if (!file.exist(kScriptState)) return "";
+  const HighFive::DataSet bytes = file.getDataSet(kScriptState);
+  if (bytes.getElementCount() > file.getFileSize())
+    refuse("{}: /{} is larger than the file", file.getName(), kScriptState);
+  std::string state(bytes.getElementCount(), '\0');
+  bytes.read_raw(reinterpret_cast<std::uint8_t*>(state.data()));
+  return state;
 }
 
 constexpr const char* kOriginal = "original";  // which may hold any bytes
@@ -253,6 +274,7 @@ std::string encode_snapshot(const Snapshot& snapshot) {
     write_data_sets(file.getGroup("/"), snapshot.description.stored());
     write_arrays(file, "weights", snapshot.weights);
     if (!snapshot.optimizer.empty()) write_arrays(file, "optimizer", snapshot.optimizer);
+    write_script_state(file, snapshot.script_state);
   });
 }
 
@@ -262,6 +284,7 @@ Snapshot read_snapshot(const std::string& path, Check check) {
     Snapshot snapshot = heading_in(file);
     snapshot.weights = read_arrays(file, "weights");
     if (file.exist("optimizer")) snapshot.optimizer = read_arrays(file, "optimizer");
+    snapshot.script_state = read_script_state(file);
     if (check == Check::whole && !matches_checksums(file, snapshot)) {
       refuse("{} is damaged: its contents do not match its checksum", path);
     }

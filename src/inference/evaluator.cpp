@@ -181,11 +181,13 @@ void Evaluator::for_each_sample(Range samples, const Visit& visit,
   for_each_window({samples.begin * count, samples.end * count}, blend, interrupted);
 }
 
-std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& interrupted) {
+std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& interrupted,
+                                                  const Visit& also) {
   const auto scorer = std::make_shared<JointScorer>(outputs_, data_);
   double done = 0;
   const auto add = [&](Index sample, const Values& outputs) {
     for (std::size_t i = 0; i < outputs.size(); ++i) scorer->add(sample, wanted_[i], outputs[i]);
+    if (also) also(sample, outputs);
     ++done;
   };
   for_each_sample(share_, add, interrupted);

@@ -28,11 +28,22 @@ class Evaluator {
     Index whole_batch = 1;
   };
 
+  /// Of one sample or window, for each trained output and then each averaged one.
+  using Values = std::vector<std::vector<double>>;
+  /// Is called with a sample and its outputs.
+  using Visit = std::function<void(Index, const Values&)>;
+
   Evaluator(const Device& device, const Network& network, const Outputs& outputs,
             const SampleSet& data, Pace pace);
 
+  const Outputs& outputs() const { return outputs_; }
+  const SampleSet& data() const { return data_; }
+  /// The samples of this rank.
+  Range share() const { return share_; }
+
   /// Nothing if `interrupted` came true on any rank. The loss may be NaN.
-  std::optional<Evaluation> try_to_score(const std::function<bool()>& interrupted);
+  std::optional<Evaluation> try_to_score(const std::function<bool()>& interrupted,
+                                         const Visit& also = {});
   /// This and `predictions` fail on an output that is NaN, and name its sample.
   std::optional<Evaluation> score(const std::function<bool()>& interrupted);
   Evaluation score();
@@ -49,10 +60,7 @@ class Evaluator {
   /// Of the first outputs of all the data.
   std::uint32_t trial();
 
-  /// Of one sample or window, for each trained output and then each averaged one.
-  using Values = std::vector<std::vector<double>>;
-  /// Calls `visit(sample, its outputs)` for some of this rank's samples, in order.
-  using Visit = std::function<void(Index, const Values&)>;
+  /// For some of this rank's samples, in order.
   void for_each_sample(Range samples, const Visit& visit, const std::function<bool()>& interrupted);
   /// The same for the windows of those, which are counted through all samples.
   void for_each_window(Range windows, const Visit& visit, const std::function<bool()>& interrupted);

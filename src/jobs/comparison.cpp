@@ -61,7 +61,8 @@ void add_training(ComparedRun& run, RunRecord training) {
     run.status = training.status();
     run.error = history.divergence;
   }
-  if (!history.epochs.empty()) run.scores = history.epochs.back().validation;
+  if (!history.epochs.empty())
+    run.scores = history.restored.value_or(history.epochs.back().validation);
   if (history.timed_steps > 0) run.seconds = history.total_seconds();
   // There may be thousands of runs, and their steps are not drawn.
   history.losses = std::vector<Point>();

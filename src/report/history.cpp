@@ -19,6 +19,10 @@ void History::add(const Json& event) {
     epochs.push_back({whole("epoch"), whole("step"), Scores(event, "train_"), Scores(event, "val_"),
                       number("images_per_second"), event.at("guide_score").number()});
     steps_per_epoch = whole("step") / whole("epoch");
+    is_ended = event.at("ended").text() == "true";
+    restored.reset();
+  } else if (kind == "restored") {
+    restored = Scores(event, "val_");
   } else if (kind == "launch") {
     launches.push_back({whole("step"), whole("epochs"), text("task"), text("machine")});
     steps_per_epoch = whole("steps_per_epoch");

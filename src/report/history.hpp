@@ -49,6 +49,8 @@ struct History {
   std::vector<Point> losses;  ///< of the logged steps
   std::vector<Point> rates;
   std::vector<Epoch> epochs;
+  bool is_ended = false;           ///< by a callback
+  std::optional<Scores> restored;  ///< of the model, if its weights are not the last epoch's
   std::vector<Launch> launches;
   SecondsByUse seconds{};
   Index timed_steps = 0;    ///< those that `seconds` covers

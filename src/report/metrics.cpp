@@ -30,7 +30,13 @@ void Metrics::epoch_ended(const Progress& progress, double seconds) {
           .with(Json::object({{"images_per_second", progress.train.samples() / seconds}}));
   if (progress.guide_score)
     event = event.with(Json::object({{"guide_score", progress.guide_score}}));
+  if (progress.is_ended) event = event.with(Json::object({{"ended", Json::boolean(true)}}));
   record(event);
+}
+
+void Metrics::restored(const Progress& progress) {
+  const Json event = Json::object({{"event", "restored"}, {"step", progress.step}});
+  checkpointer_.append(events_, event.with(progress.validation.counted_json("val_")).text() + '\n');
 }
 
 void Metrics::record(const Json& event) {

@@ -14,6 +14,7 @@ class Metrics final : public TrainingObserver {
   void started(const Progress& progress) override;
   void stepped(const Progress& progress, const Step& step) override;
   void epoch_ended(const Progress& progress, double seconds) override;
+  void restored(const Progress& progress) override;
 
  private:
   void record(const Json& event);

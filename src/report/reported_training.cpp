@@ -17,7 +17,7 @@ namespace {
 
 Outcome already_finished(const Device& device, const Problem& problem, const Run& run,
                          const Progress& progress, Log& log) {
-  const bool out_of_patience = progress.epoch < run.settings.epochs;
+  const bool out_of_patience = progress.is_ended || progress.epoch < run.settings.epochs;
   log.line("{} is already finished, after {}; {}", run.folder, counted(progress.epoch, "epoch"),
            out_of_patience ? "it stopped early, so to go on give it as --init to a new --out"
                            : "raise --epochs to go on");

@@ -73,6 +73,7 @@ RunRecord read_run_record(const std::string& folder) {
   record.has_best = history.scored_on != "test" || exists(folder + run_file::kBest);
   const History::Epoch* best = record.best_epoch();
   const Progress progress{.epoch = history.epochs.empty() ? 0 : history.epochs.back().number,
+                          .is_ended = history.is_ended,
                           .best_epoch = best == nullptr ? 0 : best->number};
   record.finished = is_finished(progress, settings) && history.divergence.empty() &&
                     exists(folder + run_file::kModel);

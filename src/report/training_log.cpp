@@ -57,10 +57,17 @@ void TrainingLog::epoch_ended(const Progress& progress, double seconds) {
   const Tallies& train = progress.train;
   log_.line("epoch {}/{}  train {}{}  {}", progress.epoch, run_.settings.epochs,
             train.scores().text(),
-            problem_.validation ? fmt::format("  {} {}", problem_.validation->name,
-                                              progress.validation.brief(run_.settings.monitored()))
-                                : "",
+            problem_.validation && progress.validation.exist()
+                ? fmt::format("  {} {}", problem_.validation->name,
+                              progress.validation.brief(run_.settings.monitored()))
+                : "",
             rate_text(train.samples(), seconds));
+}
+
+void TrainingLog::restored(const Progress& progress) {
+  log_.line("the model gets {}, with {}",
+            run_.settings.restore_best ? "the best weights back" : "the callbacks' weights",
+            progress.validation.brief(run_.settings.monitored()));
 }
 
 void TrainingLog::ended(const Progress& progress, bool finished) {
@@ -74,7 +81,9 @@ void TrainingLog::ended(const Progress& progress, bool finished) {
   const ScoreKind monitored = run_.settings.monitored();
   const std::optional<SampleSet>& chooser = problem_.guide ? problem_.guide : problem_.validation;
   const std::string score = chooser ? monitored.key(chooser->name + ' ') : "";
-  if (progress.epoch < run_.settings.epochs) {
+  if (progress.is_ended) {
+    log_.line("a callback has ended the run");
+  } else if (progress.epoch < run_.settings.epochs) {
     log_.line("stopping early: the {} was best in epoch {}", score, progress.best_epoch);
   }
   log_.line("done in {}; the model is {}/model.h5, after epoch {}", duration_text(clock_.seconds()),

@@ -19,6 +19,7 @@ class TrainingLog final : public TrainingObserver {
   void started(const Progress& progress) override;
   void stepped(const Progress& progress, const Step& step) override;
   void epoch_ended(const Progress& progress, double seconds) override;
+  void restored(const Progress& progress) override;
   void ended(const Progress& progress, bool finished) override;
 
  private:

@@ -5,8 +5,19 @@
 #include "run/guarding.hpp"
 #include "run/optimizer_file.hpp"
 #include "run/overwriting.hpp"
+#include "run/run_files.hpp"
 
 namespace covey {
+namespace {
+
+/// For a model that may have other weights and scores than the last checkpoint.
+Progress progress_of_model(const std::string& run) {
+  Snapshot model = read_snapshot(run + run_file::kModel, Check::arrays);
+  model.progress.fingerprint = Fingerprint::of(model.weights);
+  return model.progress;
+}
+
+}  // namespace
 
 Checkpointer::Start Checkpointer::open(const std::string& path, WriteGuard& guard) {
   Start start;
@@ -54,7 +65,12 @@ Checkpointer::Start Checkpointer::read_start(const std::string& path, WriteGuard
     start.progress = latest->progress;
     start.progress.fingerprint = Fingerprint::of(latest->weights);
     follow(latest->provenance, path);
-    if (is_finished(start.progress, settings_) && folder_->has_model()) return start;
+    if (is_finished(start.progress, settings_) && folder_->has_model()) {
+      if (settings_.restore_best || !launch_.script.empty())
+        start.progress = progress_of_model(path);
+      return start;
+    }
+    keep_script_state(latest->script_state);
     start.state = from_snapshot(*latest, subject_.layout, settings_);
     if (epochs != settings_.epochs) {
       log_.line("--epochs is raised from {} to {}; the remaining steps follow the new schedule",
@@ -108,13 +124,15 @@ void Checkpointer::save(const std::function<FlatState()>& copy_state, const Prog
   settle();
   FlatState copy = copy_state();
   group_.on_chief([&] {
-    saving_ = std::async(std::launch::async, [=, this, state = std::move(copy)]() mutable {
-      write(std::move(state), progress, targets);
-    });
+    saving_ = std::async(std::launch::async,
+                         [=, this, state = std::move(copy), script = script_state_]() mutable {
+                           write(std::move(state), progress, targets, *script);
+                         });
   });
 }
 
-void Checkpointer::write(FlatState state, const Progress& progress, RunFolder::Targets targets) {
+void Checkpointer::write(FlatState state, const Progress& progress, RunFolder::Targets targets,
+                         const std::string& script_state) {
   if (!folder_) return;
   Snapshot start = heading();
   if (settings_.optimizer_file)
@@ -124,8 +142,19 @@ void Checkpointer::write(FlatState state, const Progress& progress, RunFolder::T
     folder_->save(to_snapshot(start, subject_.layout, progress, {state.parameters}), {.best = true},
                   launch_.keep);
   Snapshot snapshot = to_snapshot(start, subject_.layout, progress, std::move(state));
+  snapshot.script_state = script_state;
   fingerprint_ = Fingerprint::of(snapshot.weights);
   folder_->save(std::move(snapshot), targets, launch_.keep);
+}
+
+std::vector<float> Checkpointer::saved_parameters(bool best) {
+  std::vector<float> flat(subject_.layout.size());
+  with_folder([&](const RunFolder& folder) {
+    const std::string file = weights_file(folder.held_path(), best);
+    subject_.layout.from_arrays(read_weights_group(file), file, flat);
+  });
+  group_.broadcast(flat);
+  return flat;
 }
 
 void Checkpointer::join() {

@@ -57,6 +57,15 @@ class Checkpointer {
   void save(const std::function<FlatState()>& copy_state, const Progress& progress,
             const RunFolder::Targets& targets);
 
+  /// What checkpoints keep for a script. Only the chief has it.
+  const std::string& script_state() const { return *script_state_; }
+  void keep_script_state(std::string state) {
+    script_state_ = std::make_shared<const std::string>(std::move(state));
+  }
+
+  /// Those of the newest checkpoint or of best.h5, once all is settled. Collective.
+  std::vector<float> saved_parameters(bool best);
+
   /// Whether, as far as this rank knows, some write has failed.
   bool failed();
   /// Waits for the save under way, and throws if any write has failed. Collective.
@@ -70,7 +79,8 @@ class Checkpointer {
   /// Takes over what only the run's first launch could know.
   void follow(const Provenance& before, const std::string& path);
   FlatState fresh_state();
-  void write(FlatState state, const Progress& progress, RunFolder::Targets targets);
+  void write(FlatState state, const Progress& progress, RunFolder::Targets targets,
+             const std::string& script_state);
   void join();
 
   const Group& group_;
@@ -80,6 +90,7 @@ class Checkpointer {
   Log& log_;
 
   std::optional<RunFolder> folder_;
+  std::shared_ptr<const std::string> script_state_ = std::make_shared<const std::string>();
   Fingerprint fingerprint_;
   std::exception_ptr failure_;
   std::future<void> saving_;  ///< last, so that it is waited for before the rest goes

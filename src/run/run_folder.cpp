@@ -133,12 +133,15 @@ void RunFolder::save(Snapshot snapshot, const Targets& targets, Index keep) cons
   for (const GrowingFile& file : growing_) file.sync();
   // A finished run is given a report only if it has none, so an older one must not outlast a kill.
   if (targets.model) remove_report();
+  if (targets.outdates_model) remove(path_ + kModel);
   if (targets.best || targets.model) {
     NamedArrays optimizer = std::exchange(snapshot.optimizer, {});
+    std::string script_state = std::exchange(snapshot.script_state, {});
     const std::string bytes = encode_snapshot(snapshot);
     if (targets.best) write(kBest, bytes);
     if (targets.model) write(kModel, bytes);
     snapshot.optimizer = std::move(optimizer);
+    snapshot.script_state = std::move(script_state);
   }
   if (!targets.checkpoint) return;
   write(fmt::format("{}/{}", kCheckpoints, checkpoint_name(snapshot.progress.step)),

@@ -37,6 +37,7 @@ class RunFolder {
     bool best = false;
     bool model = false;
     bool checkpoint = false;
+    bool outdates_model = false;  ///< the run is finished, but its model is still to come
   };
   /// Syncs the growing files and then writes these, the checkpoint last, since it vouches for the
   /// rest. Leaves the newest `keep` checkpoints. It may run on another thread beside `append`.

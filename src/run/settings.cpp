@@ -104,6 +104,9 @@ void check_combination(const TrainSettings& s) {
   }
   if (!s.val.empty() && s.val_fraction > 0) refuse("give --val or --val-fraction, not both");
   check_folds(s);
+  if (s.val_every > 1 && s.folds) refuse("--folds scores every epoch, so leave out --val-every");
+  if (s.patience && *s.patience % s.val_every != 0)
+    refuse("--patience {} must be a multiple of --val-every {}", *s.patience, s.val_every);
   if (s.accumulate > s.batch_size) {
     refuse("--accumulate {} is more than the {} samples of a batch", s.accumulate, s.batch_size);
   }

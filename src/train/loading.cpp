@@ -30,9 +30,11 @@ void check(const Problem& problem, const TrainSettings& settings) {
         "the model mixes the samples of a batch, so --accumulate would change its result; leave "
         "that out, and use more ranks or --recompute on");
   }
-  if ((settings.patience || settings.monitor) && !problem.validation) {
+  if ((settings.patience || settings.monitor || settings.restore_best) && !problem.validation) {
     refuse("--{} needs data to score on, with labels; add --val or --val-fraction",
-           settings.patience ? "patience" : "monitor");
+           settings.patience  ? "patience"
+           : settings.monitor ? "monitor"
+                              : "restore-best");
   }
   check_fit(problem.description, settings);
   for (std::size_t i = 0; i < problem.outputs().targets.size() &&
@@ -61,7 +63,9 @@ void require_scores(const Group& group, const Problem& problem, const SampleSet&
       if (scores.has(kAccuracy.of(output.name)) || scores.has(kMae.of(output.name))) continue;
       refuse("all the {}targets of the {} data are ignored", output.prefix(" "), data.name);
     }
-    if (scores.has(settings.monitored())) return;
+    const ScoreKind monitored = settings.monitored();
+    if (scores.has(monitored) || std::ranges::count(settings.script_scores, monitored.key()) > 0)
+      return;
     refuse("the {} data has too few different targets to give the {} that --monitor names",
            data.name, settings.monitor->key());
   });

@@ -33,6 +33,8 @@ class TrainingObserver {
   /// The evaluation is null if a request to stop cut it short, or if its loss is not finite.
   virtual void validated(const Progress& /*progress*/, const Evaluation* /*evaluation*/) {}
   virtual void epoch_ended(const Progress& /*progress*/, double /*seconds*/) {}
+  /// The finished model has other weights than the last epoch's, and they have these scores.
+  virtual void restored(const Progress& /*progress*/) {}
   virtual void saving(const Progress& /*progress*/) {}
   /// The loop has done its part of a save. The files may still be on their way.
   virtual void saved() {}

@@ -18,6 +18,7 @@ void check_score_names(const Outputs& outputs, const TrainSettings& settings) {
       refuse("two outputs would have a score called {}; rename one of them", kind.key());
     keys.push_back(kind.key());
   }
+  keys.insert(keys.end(), settings.script_scores.begin(), settings.script_scores.end());
   if (std::ranges::count(keys, settings.monitored().key()) > 0) return;
   refuse("{} has no score {} to --monitor, only {}",
          outputs.are_several() || outputs.have_roles()

@@ -29,6 +29,8 @@ class Stepper {
 
   /// Collective, with the same state on all ranks.
   void load(const FlatState& state);
+  /// Likewise, but it leaves the optimiser's state.
+  void assign(std::span<const float> parameters);
   /// Any rank may call this alone, between steps.
   std::vector<float> parameters() const;
   /// Those and the optimiser's state, on the chief. Collective.
@@ -59,7 +61,6 @@ class Stepper {
   Tensor statistics() const;
   /// Gives all ranks the chief's running statistics, which differ under --batch-norm local.
   void share_statistics();
-  void assign(std::span<const float> parameters);
   Batch batch_of(Index portion_size) const;
   void compile();
   /// For a size of batch that a script has brought unannounced.

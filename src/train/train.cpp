@@ -8,8 +8,10 @@
 #include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "data/reading_memo.hpp"
+#include "inference/script_scores.hpp"
 #include "run/run_files.hpp"
 #include "runtime/trace.hpp"
+#include "train/callbacks.hpp"
 #include "train/divergence.hpp"
 #include "train/schedule.hpp"
 #include "train/stepper.hpp"
@@ -32,12 +34,13 @@ class Loop {
   Loop(const Device& device, const Problem& problem, const Run& run, Checkpointer& checkpointer,
        const Checkpointer::Start& start, const std::vector<TrainingObserver*>& observers)
       : group_(device.group),
+        problem_(problem),
         run_(run),
         checkpointer_(checkpointer),
         observers_(observers),
         stream_(stream_of(problem, run.settings)),
-
         stepper_(device, problem, stream_, run.settings),
+        callbacks_(group_, problem, run, stream_.steps_per_epoch(), checkpointer),
         trace_(group_, run.trace),
         progress_(start.progress),
         has_best_(group_.broadcast_value(checkpointer.provenance().has_best())),
@@ -50,11 +53,13 @@ class Loop {
     });
     stepper_.load(start.state);
     const Evaluator::Pace pace{stepper_.capacity(), bool(run.settings.exactness),
-                               run.settings.batch_size};
+                               run.settings.val_batch_size.value_or(run.settings.batch_size)};
+    const Outputs outputs = callbacks_.wants("outputs")
+                                ? problem.outputs().with_predictions(problem.graph)
+                                : problem.outputs();
     if (problem.validation)
-      evaluator_.emplace(device, stepper_.network(), problem.outputs(), *problem.validation, pace);
-    if (problem.guide)
-      guide_.emplace(device, stepper_.network(), problem.outputs(), *problem.guide, pace);
+      evaluator_.emplace(device, stepper_.network(), outputs, *problem.validation, pace);
+    if (problem.guide) guide_.emplace(device, stepper_.network(), outputs, *problem.guide, pace);
     // The same command again must continue, not stop where it stands.
     if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
   }
@@ -63,15 +68,16 @@ class Loop {
     checkpointer_.begin(progress_);
     tell(&Observer::planned, Observer::Plan{stepper_.recomputes(), lacks_shared_memory_});
     tell(&Observer::started, progress_);
+    bool is_done = false;
     try {
-      go_on();
+      is_done = go_on();
     } catch (const AgreedError& error) {
       if (is_divergence(error)) tell(&Observer::diverged, progress_, error.what());
       throw;
     }
     trace_.write();
-    tell(&Observer::ended, progress_, finished());
-    return {finished() ? Status::done : Status::stopped, progress_};
+    tell(&Observer::ended, progress_, is_done);
+    return {is_done ? Status::done : Status::stopped, progress_};
   }
 
  private:
@@ -82,24 +88,30 @@ class Loop {
     for (Observer* observer : observers_) (observer->*event)(arguments...);
   }
 
-  /// Until the run is finished or must stop, and all is saved.
-  void go_on() {
-    bool stop = false;
+  /// Until the run is done or must stop, and all is saved. False means stop.
+  bool go_on() {
+    const bool concludes = run_.settings.restore_best || callbacks_.wants("finish");
+    bool stop = !call_back("launch");
     do {
       RunFolder::Targets targets{.checkpoint = true};
-      if (!at_epoch_end() && !finished()) stop = take_steps().stop;
+      if (at_epoch_start() && !stop && !finished()) stop = !call_back("begin");
+      if (!at_epoch_end() && !stop && !finished()) stop = take_steps().stop;
       if (at_epoch_end() && !stop && !finished()) stop = !end_epoch(targets);
       stop = stop || progress_.step == stop_step_;
-      targets.model = finished();
+      targets.model = finished() && !concludes;
+      targets.outdates_model = finished() && concludes;
       save(targets);
     } while (!stop && !finished());
+    const bool is_done = finished() && (!concludes || conclude());
     checkpointer_.settle();
     progress_.fingerprint = checkpointer_.fingerprint();
     tell(&Observer::saved);
+    return is_done;
   }
 
   bool finished() const { return is_finished(progress_, run_.settings); }
   bool ends_epoch(Index step) const { return stream_.epochs_after(step) > progress_.epoch; }
+  bool at_epoch_start() const { return progress_.current.samples() == 0; }
   bool at_epoch_end() const { return ends_epoch(progress_.step); }
   /// One for each group of parameters.
   std::vector<double> rates(Index step) const {
@@ -148,45 +160,116 @@ class Loop {
     progress_.current += tally;
     progress_.seconds += step_clock_.lap();
     ++progress_.step;
+    callbacks_.note(progress_);
     tell(&Observer::stepped, progress_, Observer::Step{tally, rates(progress_.step - 1).front()});
   }
 
-  /// False if a request to stop cut it short.
-  bool validate() {
+  Scores no_scores() const {
+    Scores scores;
+    for (const ScoreKind& kind : problem_.outputs().scores()) scores[kind] = NAN;
+    return scores;
+  }
+
+  /// At a moment for which nothing is scored. False means stop, as it does below.
+  bool call_back(const std::string& moment) {
+    Question question = callbacks_.question(moment);
+    const auto reply = callbacks_.ask(question, stepper_, progress_, rates(progress_.step));
+    if (reply && !reply->parameters.empty()) stepper_.assign(reply->parameters);
+    return reply.has_value();
+  }
+
+  bool validate(Question& question, Progress& ended, Scores& guidance) {
     enter_phase(Phase::evaluating, progress_.step);
+    const ModelFile& model = problem_.description.model;
     if (guide_) {
-      const std::optional<Evaluation> guidance = guide_->try_to_score(stop_requested);
-      if (!guidance) return false;
-      progress_.guide_score = guidance->scores[run_.settings.monitored()];
+      const auto result = score_for(question, "guide", *guide_, model, stop_requested);
+      if (!result) return false;
+      guidance = result->scores;
     }
-    const std::optional<Evaluation> result = evaluator_->try_to_score(stop_requested);
+    if (!evaluator_) return true;
+    const auto result = score_for(question, "val", *evaluator_, model, stop_requested);
     const bool is_sound = result && std::isfinite(result->scores[kLoss]);
     tell(&Observer::validated, progress_, is_sound ? &*result : nullptr);
     if (result && !is_sound) diverged("the validation loss", progress_.step);
-    if (is_sound) progress_.validation = result->scores;
+    if (is_sound) ended.validation = result->scores;
     return is_sound;
   }
 
-  /// False means stop.
-  bool end_epoch(RunFolder::Targets& targets) {
-    bool is_scored = true;
-    if (evaluator_) stepper_.with_validated_weights([&] { is_scored = validate(); });
-    if (!is_scored) return false;
+  /// Gives `ended` the scores of the present weights, with those that the script adds.
+  std::optional<Callbacks::Reply> score(const std::string& moment, Progress& ended,
+                                        bool validates) {
+    Question question = callbacks_.question(moment);
+    Scores guidance;
+    ended.validation = no_scores();
+    if (validates && !validate(question, ended, guidance)) return std::nullopt;
+    auto reply = callbacks_.ask(question, stepper_, ended, rates(progress_.step - 1));
+    if (!reply) return std::nullopt;
     const ScoreKind monitored = run_.settings.monitored();
-    const double score = progress_.guide_score.value_or(
-        has_best_ ? std::as_const(progress_.validation)[monitored] : progress_.current.loss());
+    add_script_scores(reply->answer, "val", ended.validation, monitored);
+    add_script_scores(reply->answer, "guide", guidance, monitored);
+    if (guide_) ended.guide_score = std::as_const(guidance)[monitored];
+    return reply;
+  }
+
+  bool end_epoch(RunFolder::Targets& targets) {
+    Progress ended = progress_;
+    ++ended.epoch;
+    ended.train = std::exchange(ended.current, {});
+    const bool validates = evaluator_ && ended.epoch % run_.settings.val_every == 0;
+    std::optional<Callbacks::Reply> reply = Callbacks::Reply{};
+    ended.validation = no_scores();
+    if (validates || callbacks_.wants("end"))
+      stepper_.with_validated_weights([&] { reply = score("end", ended, validates); });
+    if (!reply) return false;
+
+    progress_ = ended;
+    if (validates || !evaluator_) targets.best = judge();
+    tell(&Observer::epoch_ended, progress_, std::exchange(progress_.seconds, 0));
+    if (!reply->parameters.empty()) {
+      if (std::exchange(targets.best, false)) save({.best = true});  // the weights that were scored
+      stepper_.assign(reply->parameters);
+    }
+    return !run_.after_epoch || run_.after_epoch(progress_);
+  }
+
+  /// Whether the epoch that has ended is the best so far.
+  bool judge() {
+    const ScoreKind monitored = run_.settings.monitored();
+    const Scores& scores = progress_.validation;
+    if (has_best_ && !guide_ && std::ranges::count(scores.kinds(), monitored) == 0) {
+      throw AgreedError(
+          Status::usage,
+          fmt::format("no metric or callback has given the {} to monitor", monitored.key("val_")));
+    }
+    const double score =
+        progress_.guide_score.value_or(has_best_ ? scores[monitored] : progress_.train.loss());
     if (run_.settings.schedule == Schedule::plateau)
       note_epoch(run_.settings, score, progress_.plateau);
-    targets.best = has_best_ && monitored.badness(score) < monitored.badness(progress_.best_score);
-    ++progress_.epoch;
-    if (targets.best) {
-      progress_.best_epoch = progress_.epoch;
-      progress_.best_loss = progress_.validation[kLoss];
-      progress_.best_score = score;
+    if (!has_best_ || monitored.badness(score) >= monitored.badness(progress_.best_score))
+      return false;
+    progress_.best_epoch = progress_.epoch;
+    progress_.best_loss = scores[kLoss];
+    progress_.best_score = score;
+    return true;
+  }
+
+  /// Writes a model whose weights may be others than the last checkpoint's: the best, or those
+  /// that the callbacks leave. That checkpoint stays, for a run whose epochs are raised.
+  bool conclude() {
+    const bool restores = run_.settings.restore_best && progress_.best_epoch > 0;
+    checkpointer_.settle();
+    stepper_.assign(checkpointer_.saved_parameters(restores));
+    Question question = callbacks_.question("finish");
+    const auto reply = callbacks_.ask(question, stepper_, progress_, rates(progress_.step - 1));
+    if (!reply) return false;
+    if (!reply->parameters.empty()) stepper_.assign(reply->parameters);
+    if (evaluator_ && (restores || !reply->parameters.empty())) {
+      if (!score("scores", progress_, true)) return false;
+      tell(&Observer::restored, progress_);
     }
-    progress_.train = std::exchange(progress_.current, {});
-    tell(&Observer::epoch_ended, progress_, std::exchange(progress_.seconds, 0));
-    return !run_.after_epoch || run_.after_epoch(progress_);
+    checkpointer_.save([this] { return FlatState{stepper_.parameters()}; }, progress_,
+                       {.model = true});
+    return true;
   }
 
   void save(const RunFolder::Targets& targets) {
@@ -206,12 +289,13 @@ class Loop {
   }
 
   const Group& group_;
+  const Problem& problem_;
   const Run& run_;
   Checkpointer& checkpointer_;
   const std::vector<Observer*>& observers_;
   SampleStream stream_;
-
   Stepper stepper_;
+  Callbacks callbacks_;
   std::optional<Evaluator> evaluator_, guide_;
   Trace trace_;
   Progress progress_;

@@ -135,11 +135,16 @@ class KerasModel(FrameworkModel):
         kind = KerasTwin if is_of_keras_3(self.model) else Keras2Twin
         return kind(self.model, sys.modules.get("keras"), losses)
 
-    def load(self, exported: bytes) -> None:
+    def variables(self) -> dict[str, Any]:
+        """By the program's names, with those outside of the model that its trace reads."""
         names = names_of(self.model)
-        variables = {names[id(variable)]: variable for variable in self.model.weights}
+        own = {names[id(variable)]: variable for variable in self.model.weights}
+        return {**own, **self._traced.outside} if self._traced else own
+
+    def load(self, exported: bytes) -> None:
+        variables = self.variables()
         arrays = safetensors.decode(exported)
-        arrays = {name: array for name, array in arrays.items() if not name.startswith("outside/")}
+        arrays = {n: arrays[n] for n in arrays if n in variables or not n.startswith("outside/")}
         for name, array in arrays.items():
             if name not in variables or tuple(variables[name].shape) != array.shape:
                 raise Error(f"the run's weights do not fit the model: it has no such {name}")

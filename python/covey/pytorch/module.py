@@ -81,6 +81,13 @@ class TorchModule(FrameworkModel):
         x = dict(leaves(self._batch)).get((0,)) if self._has_one_plain_input() else None
         return TorchTwin(self._captured(), np.float32 if x is None else x.dtype)
 
+    def tensors(self) -> dict[str, Any]:
+        """All that a step reads, by the program's names."""
+        return dict(self.model.state_dict())
+
+    def own_outputs(self, arrays: Any) -> Any:
+        return self.arranged(arrays[0])
+
     def load(self, exported: bytes) -> None:
         own = {held.name: held for held in self._stage().held.values()}
         trained = safetensors.decode(exported)

@@ -62,6 +62,7 @@ std::string own_reason() {
     case SIGTERM: return "SIGTERM";
     case SIGINT: return "SIGINT";
     case SIGUSR1: return "SIGUSR1";
+    case SIGHUP: return "the script has failed";
     default: return allocation_ending ? "the allocation is about to end" : "";
   }
 }

@@ -17,7 +17,10 @@ SCRIPT = """
         covey.fit("mlp", x, y, epoch=1)
     except covey.UsageError as error:
         refusal = str(error)
-    run = covey.fit("mlp", x, y, epochs=2, batch_size=8)
+    def note(epoch):
+        print("called back with", epoch["val_rows"])
+    scoring = dict(val_fraction=0.25, metrics={"rows": lambda outputs, _: len(outputs)})
+    run = covey.fit("mlp", x, y, epochs=2, batch_size=8, callbacks=[note], **scoring)
     with open(f"task-{os.environ.get('SLURM_PROCID', 0)}.json", "w") as file:
         json.dump([refusal, str(run.out), run.predict(x).tolist()], file)
 """
@@ -35,6 +38,7 @@ def python_under(cluster, tmp_path):
 def test_it_trains_once_on_all_nodes(python_under, covey, tmp_path, launcher, copies):
     result = python_under(*launcher, *NODES)(SCRIPT)
     assert result.output.count("3 ranks on 3 nodes") == result.output.count("epoch 2/2") == 1
+    assert result.output.count("called back with 6.0") == 2
     (run,) = (tmp_path / "runs").iterdir()
     covey("predict", run, data="arrays.npz", out="expected.h5")
     found = [json.loads(file.read_text()) for file in tmp_path.glob("task-*.json")]

@@ -67,9 +67,9 @@ class Variables:
         return problems
 
     def outside(self) -> dict[str, Any]:
-        """The handles of those that the trace reads, although they are not the model's."""
+        """Those that the trace reads, although they are not the model's."""
         others = set(self._trace.weight_names()) - set(self._names.values())
-        return {name: handle for name, handle in self._handles.items() if name in others}
+        return {name: Outside(handle) for name, handle in self._handles.items() if name in others}
 
     def _now(self, call: Call) -> t.Value:
         weight = call.value()
@@ -87,6 +87,23 @@ class Variables:
         for mode in call.by_mode:
             self._written[mode][call.value()] = value
         return []
+
+
+class Outside:
+    """A variable of which only the handle is known."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        self.shape = self.numpy().shape
+
+    def numpy(self) -> Any:
+        return value_of(self.handle)
+
+    def assign(self, values: Any) -> None:
+        """Leaves one that is finer than float32 alone, unless it has changed."""
+        if not np.array_equal(values, self.numpy()):
+            dtype = tf.as_dtype(self.handle._handle_data.shape_and_type[0].dtype)
+            tf.raw_ops.AssignVariableOp(resource=self.handle, value=tf.cast(values, dtype))
 
 
 def value_of(handle: Any) -> Any:
