@@ -43,6 +43,7 @@ nav:
       - files.md
       - python.md
       - loaders.md
+      - steering.md
       - api.md
   - Inside:
       - performance.md

@@ -11,6 +11,7 @@ import sys
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import covey
 
@@ -28,7 +29,10 @@ model = nn.Sequential(
     nn.Linear(32 * 13 * 13, 10),
 )
 
-covey.fit(model, x, y, epochs=3, optimizer="adam", validation=(x_test, y_test))
+loader = DataLoader(TensorDataset(x, y.long()), batch_size=128, shuffle=True)
+optimizer = torch.optim.Adam(model.parameters())
+
+covey.fit(model, loader, loss=nn.CrossEntropyLoss(), optimizer=optimizer, epochs=3)
 
 with torch.no_grad():
     accuracy = (model.eval()(x_test).argmax(dim=1) == y_test).float().mean()

@@ -1,8 +1,8 @@
 """Batches as a script's loop gets them, and their leaves as the program gets them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -86,6 +86,24 @@ def mapped(batch: Batch, change: Callable[[Path, Any], Any], path: Path = ()) ->
         return changed
     is_named = hasattr(batch, "_fields")
     return type(batch)(*changed.values()) if is_named else type(batch)(changed.values())
+
+
+def located(fields: Sequence[Field], batch: Batch) -> list[Field]:
+    """The fields, with the paths that they have in data of a simpler form than that of training.
+
+    Such data has only the inputs, or all that a step takes as x, or a step's one input as x.
+    """
+    inputs, targets = ([f for f in fields if f.is_target == kind] for kind in (False, True))
+    ways: list[Callable[[Field], Path | None]] = [
+        lambda field: field.path,
+        lambda field: field.path[1:] if field.path[:1] == (0,) else None,
+        lambda field: (0, *field.path),
+        lambda field: (0,) if [field] == inputs else (1,) if [field] == targets else None,
+        lambda field: () if [field] == inputs else None,
+    ]
+    paths = dict(leaves(batch)).keys()
+    way = next((way for way in ways if paths >= set(map(way, inputs))), ways[0])
+    return [replace(f, path=path) for f in fields if (path := way(f)) is not None]
 
 
 def is_numeric(leaf: object) -> bool:

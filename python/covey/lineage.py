@@ -23,7 +23,7 @@ class Lineage:
         """`weights` is the digest of the model's, and `options` are the caller's."""
         self.folder, self._weights = folder, weights
         self._job = os.environ.get("SLURM_JOB_ID")
-        self._record = self._read()
+        self._record = record_in(self.folder)
         self._is_same_job = self._job in self._record["jobs"]
         is_requeued = self._is_same_job and "SLURM_RESTART_COUNT" in os.environ
         self._starts_again = bool(options.get("overwrite")) and not is_requeued
@@ -39,7 +39,7 @@ class Lineage:
     @contextlib.contextmanager
     def launching(self, notes: dict[str, Any]) -> Iterator[None]:
         """Writes the record first, since the launch may be killed. A refusal takes that back."""
-        before, self.notes = self._read(), notes
+        before, self.notes = record_in(self.folder), notes
         self._add([] if self.continues else [self._weights])
         try:
             yield
@@ -65,20 +65,14 @@ class Lineage:
     def _is_stranger(self) -> bool:
         return self.continues and self._weights not in self._record["weights"]
 
-    def _read(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.folder / RECORD).read_text()))
-        except (OSError, ValueError):
-            return {"weights": [], "jobs": []}
-
     def _add(self, weights: list[str]) -> None:
-        record = self._read()
+        record = record_in(self.folder)
         more = {"weights": weights, "jobs": [self._job] if self._job else []}
         lists = {key: sorted({*record[key], *more[key]}) for key in more}
         self._write({**lists, "notes": self.notes} if self.notes else lists)
 
     def _write(self, record: dict[str, Any]) -> None:
-        if self.is_of_earlier_release or record == self._read():
+        if self.is_of_earlier_release or record == record_in(self.folder):
             return
         if not any(record.values()):
             (self.folder / RECORD).unlink()
@@ -89,6 +83,13 @@ class Lineage:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(self.folder / RECORD)
+
+
+def record_in(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / RECORD).read_text()))
+    except (OSError, ValueError):
+        return {"weights": [], "jobs": []}
 
 
 def begun_runs(folder: Path) -> list[Path]:

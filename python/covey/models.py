@@ -1,6 +1,7 @@
 """What `fit` needs to know of each kind of model."""
 
 import abc
+import dataclasses
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from covey.check.twin import Twin
 from covey.commands import Options, spelled
 from covey.errors import UsageError
 from covey.history import Event, History, logs_of
+from covey.outputs import Output
 from covey.script import Script
 from covey.sources import Purpose, Source
 
@@ -28,6 +30,9 @@ class Model:
 
     fields: Sequence[Field] = (Field.at((0,)), Field.at((1,), is_target=True))
     """What it reads of a batch. `save` may find others."""
+
+    predictions: Sequence[Output] = ()
+    """What it returns, if it brings its own loss. `save` finds them."""
 
     takes_weights = False
     """Whether the third member of a batch has weights for its samples."""
@@ -64,7 +69,7 @@ class Model:
         return self.fields
 
     def notes(self) -> dict[str, Any]:
-        """What a call that continues the run must know of this one. It comes after `save`."""
+        """What later calls on the run must know of this one. It comes after `save`."""
         return {}
 
     def logs(self, event: Event) -> dict[str, float]:
@@ -83,9 +88,12 @@ class Model:
         """How these inputs are laid out and scaled."""
         return {}
 
-    def arranged(self, predictions: Array) -> Array:
-        """From the program's layout, where channels come last."""
-        return predictions
+    def arranged(self, predictions: Array) -> Batch:
+        """From the program's array, which has a named member for each of several outputs."""
+        named = {name: predictions[name] for name in predictions.dtype.names or ()}
+        if self.predictions:
+            return self.own_outputs(list(named.values()) or [predictions])
+        return named or predictions
 
     def own_outputs(self, arrays: Sequence[Array]) -> Batch:
         """The program's raw predictions, as the model returns them."""
@@ -108,6 +116,15 @@ class FrameworkModel(Model, abc.ABC):
     @abc.abstractmethod
     def twin(self, options: Options) -> Twin:
         """For the check. It comes after `save`."""
+
+    def notes(self) -> dict[str, Any]:
+        fields = list(self.fields_for("use"))
+        notes = {
+            "epoch": self.first_epoch,
+            "fields": [] if fields == list(Model.fields) else list(map(dataclasses.asdict, fields)),
+            "predictions": list(map(dataclasses.asdict, self.predictions)),
+        }
+        return {name: note for name, note in notes.items() if note}
 
     def outline(self) -> str:
         return checksum_of(type(self.model).__name__, *(array.shape for array in self.weights()))

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from covey.arrays import Array, checksum_of
+from covey.arrays import checksum_of
+from covey.batches import Batch
 from covey.commands import Answer, Command, Options, flags
 from covey.epochs.steering import scoring
 from covey.feeding.choice import source_of
@@ -20,6 +21,7 @@ from covey.meeting import once
 from covey.models import Model
 from covey.scratch import scratch_in
 from covey.sources import Source
+from covey.stored import StoredModel
 
 Result = TypeVar("Result")
 Runner = Callable[..., Answer]
@@ -37,7 +39,7 @@ class Run:
         self, out: str | os.PathLike[str], model: Model | None = None, ranks: int | None = None
     ) -> None:
         self.out = Path(out).absolute()
-        self._model = model or Model(out)
+        self._model = model or StoredModel(self.out)
         self._ranks = ranks
 
     def __repr__(self) -> str:
@@ -77,10 +79,10 @@ class Run:
 
         return self._ask("eval", (x, y), options, scores)
 
-    def predict(self, x: object, **options: Any) -> Array:
-        """The probabilities, values or masks of `covey predict`."""
+    def predict(self, x: object, **options: Any) -> Batch:
+        """The probabilities, values or masks of `covey predict`, or a traced model's outputs."""
 
-        def predictions(command: Runner, scratch: Path) -> Array:
+        def predictions(command: Runner, _: Source, scratch: Path) -> Batch:
             command({"out": scratch / "predictions.npy"})
             return self._model.arranged(np.load(scratch / "predictions.npy"))
 
@@ -92,7 +94,7 @@ class Run:
         That is the first of hessian.h5, hessian-2.h5 and so on that the run's folder lacks.
         """
 
-        def results(command: Runner, _: Path) -> Answer:
+        def results(command: Runner, *_: object) -> Answer:
             names = (f"hessian-{n}.h5" if n > 1 else "hessian.h5" for n in itertools.count(1))
             files = (self.out / name for name in names)
             out = options.get("out") or next(
@@ -116,11 +118,10 @@ class Run:
 
         def work() -> Result:
             command = Command(choose_launcher(ranks), name, self.out)
+            fields = self._model.fields_for("use")
             with (
                 scratch_in(self.out) as scratch,
-                source.handed_over(
-                    scratch / "data", self._model.fields_for("use"), "use"
-                ) as handed,
+                source.handed_over(scratch / "data", fields, "use") as handed,
             ):
                 reading = {**self._model.reading_of(source), "pixel_scale": None}  # the run's
                 given = {**handed, **reading, **options}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from covey.arrays import as_array, checksum_of, is_path, save_array
-from covey.batches import Batch, Field, leaves, mapped
+from covey.batches import Batch, Field, leaves, located, mapped
 from covey.commands import Options, spelled
 from covey.errors import UsageError
 
@@ -91,7 +91,7 @@ class Arrays(Source):
         self, folder: Path, fields: Sequence[Field], purpose: Purpose
     ) -> Iterator[Options]:
         """The program maps these files, once on each node."""
-        for field in fields:
+        for field in located(fields, self.batch):
             if not field.is_target or field.is_in(self.batch):
                 save_array(folder, field.name, field.canonical(self.batch))
         yield {"val" if purpose == "validation" else "data": folder}

@@ -34,7 +34,7 @@ def fitted_alike(
     theirs.run_eagerly = True  # which is quicker for so few steps
     wanted = theirs.fit(*data, **keywords, verbose=0)
     ours = made(make)
-    run = covey.fit(ours, *data, **keywords, **{"ranks": 1, **(own or {})})
+    run = covey.fit(ours, data[0], (*data, None)[1], **{"ranks": 1, **keywords, **(own or {})})
     for variable, other in zip(ours.weights, theirs.weights, strict=True):
         np.testing.assert_allclose(variable, other, rtol=0, atol=2e-5, err_msg=variable.path)
     assert run.history.keys() == wanted.history.keys()

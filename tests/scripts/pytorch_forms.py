@@ -1,6 +1,7 @@
 """Uses of operators, on images `x` of (batch, 4, 6, 8) and labels `y` of (batch, 6, 8)."""
 
 import math
+from typing import Any
 
 import torch
 from torch.nn import functional as F
@@ -9,23 +10,23 @@ CLASS_WEIGHTS = torch.tensor([0.5, 1.0, 2.0, 1.5])
 FILTERS = torch.linspace(-1, 1, 4 * 4 * 6).sin().view(4, 4, 3, 2)
 
 
-def rows(x):
+def rows(x: Any) -> Any:
     return x.mean((2, 3)) * 4
 
 
-def first(y):
+def first(y: Any) -> Any:
     return y[:, 0, 0]
 
 
-def soft(y):
+def soft(y: Any) -> Any:
     return F.one_hot(y, 4).movedim(-1, 1) * 0.8 + 0.05
 
 
-def signs(y):
+def signs(y: Any) -> Any:
     return first(y) % 2 * 2 - 1
 
 
-def assigned(x, y):
+def assigned(x: Any, y: Any) -> Any:
     z = x * 2
     kept = z[:, 1:3]
     z[:, 0] = 1
@@ -36,7 +37,7 @@ def assigned(x, y):
     return z + kept.mean(1, keepdim=True)
 
 
-def assigned_by_mask(x, y):
+def assigned_by_mask(x: Any, y: Any) -> Any:
     z = x + 0
     z[x < -0.5] = 0
     z[x > 0.5] *= 2
@@ -44,14 +45,14 @@ def assigned_by_mask(x, y):
     return z
 
 
-def assigned_at_labels(x, y):
+def assigned_at_labels(x: Any, y: Any) -> Any:
     z = rows(x)
     z[torch.arange(len(z)), first(y)] -= 0.3
     z[:, [0, 2]] = z[:, [1, 3]] * 2
     return z
 
 
-def unseen_by_autograd(x, y):
+def unseen_by_autograd(x: Any, y: Any) -> Any:
     z = x * 2
     with torch.no_grad():
         scale = x.abs().mean((1, 2, 3), keepdim=True)
@@ -60,12 +61,12 @@ def unseen_by_autograd(x, y):
     return z * x / scale
 
 
-def unpooled(x, y):
+def unpooled(x: Any, y: Any) -> Any:
     values, places = F.max_pool2d(x, 2, return_indices=True)
     return F.max_unpool2d(values.tanh(), places, 2)
 
 
-def contrasted(x, y):
+def contrasted(x: Any, y: Any) -> Any:
     z = F.normalize(torch.cat([rows(x), rows(x.flip(1) ** 2)]))
     n = len(x)
     scores = (z @ z.T / 0.5).masked_fill(torch.eye(2 * n, dtype=torch.bool), -math.inf)

@@ -193,3 +193,39 @@ def test_what_would_go_wrong_is_refused(keywords, message):
     optimizer = sgd(model := network())
     with pytest.raises(covey.UsageError, match=message):
         covey.fit(model, X, Y, optimizer=optimizer, **keywords(model, optimizer), **CALL)
+
+
+def test_a_callback_may_set_a_number_that_the_loss_holds_in_a_tensor():
+    def parts():
+        model, share = network(), torch.tensor(1.0)
+
+        def step(model, batch):
+            outputs = model(batch[0])
+            return LOSS(outputs, batch[1]) + share * outputs.square().mean()
+
+        return model, sgd(model), step, lambda epoch: share.fill_(0.1 / epoch["epoch"])
+
+    twin, optimizer, step, anneal = parts()
+    for epoch in (1, 2, 3):
+        for batch in zip(X.split(8), Y.split(8), strict=True):
+            optimizer.zero_grad()
+            step(twin, batch).backward()
+            optimizer.step()
+        anneal({"epoch": epoch})
+    model, optimizer, step, anneal = parts()
+    covey.fit(model, X, Y, step=step, optimizer=optimizer, callbacks=[anneal], epochs=3, **CALL)
+    assert_same(model, twin.state_dict())
+
+
+@pytest.mark.parametrize("changed", ["count", "weights"])
+def test_a_callback_that_changes_what_the_graph_has_built_in_is_refused(changed):
+    held = {"count": 1, "weights": torch.ones(3)}
+
+    def loss(outputs, targets):
+        return functional.cross_entropy(outputs, targets, held["weights"]) * held["count"]
+
+    def change(_):
+        held[changed] += 1
+
+    with pytest.raises(covey.UsageError, match="a callback has changed"):
+        covey.fit(network(), X, Y, loss=loss, callbacks=[change], **CALL)

@@ -1,12 +1,15 @@
-"""The example of Keras with tf.data trains once, however the script is started."""
+"""The examples of Keras with tf.data train, and only once, however the script is started."""
 
 import re
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from harness import ROOT, lacking
 from harness.data import samples
+from harness.manual import script_in_readme
 from harness.scripts import Python
 from harness.slurm import running_cluster, why_no_cluster
 
@@ -43,3 +46,13 @@ def test_the_keras_example_trains_once_on_slurm(
     losses = [float(loss) for loss in re.findall(r"test loss of ([\d.]+)", result.stdout)]
     assert losses == pytest.approx([expected] * scripts, rel=1e-4)
     assert expected < 0.5 * np.log(10)
+
+
+def test_the_script_in_the_readme_trains(tmp_path):
+    for i, (name, least) in enumerate(5 * [("night", 0), ("day", 128)]):
+        pixels = tf.cast(tf.random.uniform((40 + i, 60 - i, 3), least, least + 128), tf.uint8)
+        tf.io.write_file(f"{tmp_path}/photos/{name}/{i}.png", tf.io.encode_png(pixels))
+    assert "check   passed" in Python(tmp_path)(script_in_readme("keras")).stdout
+    model = keras.saving.load_model(tmp_path / "photos.keras")
+    day, night = model(np.full((2, 128, 128, 3), [[[[192]]], [[[64]]]]))[:, 0]
+    assert day > night

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import parametrizations
+from torch.utils.data import DataLoader
 
 import covey
 
@@ -172,7 +173,22 @@ def test_several_inputs_and_targets_with_a_loss_that_has_parameters_and_looks():
         theirs[1](theirs[0](*x), y).backward()
         optimizer.step()
     torch.testing.assert_close(nn.ModuleList(ours).state_dict(), theirs.state_dict())
-    torch.testing.assert_close(tuple(map(torch.tensor, run.predict(x))), model.eval()(*x))
+    for each in (run, covey.Run(run.out)):
+        torch.testing.assert_close(tuple(map(torch.tensor, each.predict(x))), model.eval()(*x))
+        assert each.evaluate(x, y)["loss"] == pytest.approx(ours[1](model(*x), y).item(), rel=1e-5)
+
+
+def test_a_run_on_records_takes_records_and_plain_arrays_later():
+    def step(model, batch):
+        return functional.mse_loss(model(batch["image"]), batch["map"])
+
+    model, x, y = nn.Conv2d(3, 3, 1), torch.randn(7, 3, 3, 3), torch.randn(7, 3, 3, 3)
+    record = {"map": y, "image": x}
+    run = covey.Run(covey.fit(model, record, step=step, **CALL).out)
+    for inputs in (x, {"image": x}, [{"image": one} for one in x], DataLoader(x, 4)):
+        np.testing.assert_allclose(run.predict(inputs), model(x).detach(), atol=1e-5)
+    for data in ((x, y), (record,)):
+        assert run.evaluate(*data)["loss"] == pytest.approx(step(model, record).item(), rel=1e-5)
 
 
 def test_chance_passes_the_check_and_stays_out_of_the_predictions():

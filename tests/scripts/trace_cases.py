@@ -1,6 +1,7 @@
 """Functions of covey.trace beside PyTorch's. Each takes images of (batch, 4, 6, 7)."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,15 +13,15 @@ FILTERS = torch.randn(4, 2, 3, 2, generator=torch.Generator().manual_seed(0))
 ALL = slice(None)
 
 
-def filters(x):
+def filters(x: Any) -> Any:
     return x.trace.constant(FILTERS.numpy())
 
 
-def rows(x):
+def rows(x: Any) -> Any:
     return t.reshape(x, (x.shape[0], -1)) * 0.1 if isinstance(x, t.Value) else x.flatten(1) * 0.1
 
 
-def resized(mode, antialias=False, corners=False, **size):
+def resized(mode: str, antialias: bool = False, corners: bool = False, **size: Any) -> Any:
     theirs = {"linear": "bilinear", "cubic": "bicubic"}[mode]
     coordinates = "align_corners" if corners else "half_pixel"
     return (
@@ -31,40 +32,40 @@ def resized(mode, antialias=False, corners=False, **size):
     )
 
 
-def unpooled(x):
+def unpooled(x: Any) -> Any:
     return t.max_unpool(t.max_pool(x, 2) * 2, t.max_pool_indices(x, 2), (6, 7))
 
 
-def their_unpooled(x):
+def their_unpooled(x: Any) -> Any:
     values, indices = F.max_pool2d(x, 2, return_indices=True)
     return F.max_unpool2d(values * 2, indices, 2, output_size=(6, 7))
 
 
-def similarities(x):
+def similarities(x: Any) -> Any:
     views = t.concat([x, t.flip(x, 3)])
     z = rows(t.convolution(t.batch_norm(views, None, None, None, None), filters(x), groups=2))
     return t.matmul(z, t.transpose(z)) * 0.1
 
 
-def their_similarities(x):
+def their_similarities(x: Any) -> Any:
     views = torch.cat([x, x.flip(3)])
     z = rows(F.conv2d(F.batch_norm(views, None, None, training=True), FILTERS, groups=2))
     return z @ z.T * 0.1
 
 
-def contrastive(x):
+def contrastive(x: Any) -> Any:
     scores = t.where(t.eye(x.trace, BATCH * 2), -math.inf, similarities(x))
     partners = t.remainder(t.arange(x.trace, BATCH * 2) + BATCH, BATCH * 2)
     return -t.take_along(t.log_softmax(scores), t.expand_dims(partners, 1), 1)
 
 
-def their_contrastive(x):
+def their_contrastive(x: Any) -> Any:
     n = len(x)
     scores = their_similarities(x).masked_fill(torch.eye(2 * n, dtype=torch.bool), -math.inf)
     return F.cross_entropy(scores, (torch.arange(2 * n) + n) % (2 * n), reduction="none")[:, None]
 
 
-def pairs(x):
+def pairs(x: Any) -> Any:
     z = rows(x)
     return t.matmul(z, t.transpose(z * z)) if isinstance(x, t.Value) else z @ (z * z).T
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from covey.epochs.live import LiveModel
+from covey.epochs.live import LiveModel, variables_of
 from covey.epochs.state import Attributes
 from covey.errors import UsageError
 
@@ -85,7 +85,7 @@ class Plain(Callback):
         self._keepers = keepers_of(function)
 
     def launch(self, question: dict[str, Any], state: Any) -> None:
-        self._own, kept = state or ({}, {})
+        self._own, kept = state or ({}, dict[str, Any]())
         for name in self._keepers.keys() & kept.keys():
             self._keepers[name].load_state_dict(kept[name])
 
@@ -114,9 +114,9 @@ def schedulers_of(function: Any) -> dict[str, Any]:
     """Those of PyTorch's that a function names."""
     if not inspect.isfunction(function):
         return {}
-    variables = inspect.getclosurevars(function)
-    named = {**variables.globals, **variables.nonlocals}
-    return {name: value for name, value in named.items() if is_a(value, "LRScheduler")}
+    return {
+        name: value for name, value in variables_of(function).items() if is_a(value, "LRScheduler")
+    }
 
 
 def is_a(thing: object, name: str) -> bool:

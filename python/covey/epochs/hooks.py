@@ -24,16 +24,19 @@ class Hooks:
     def __init__(self, callbacks: Sequence[Callback], scorer: Scorer, live: LiveModel) -> None:
         self._callbacks = by_unique_names(callbacks)
         self._scorer, self._live = scorer, live
+        self._settings: dict[str, object] | None = None
 
     def reply(self, question: Question) -> Answer:
         """Gives the model the run's weights and rates, and tells what became of them."""
         live = self._live
         live.take(question)
         with live.at(question["event"]["step"]):
-            rates, settings = live.rates(), live.settings()
-            weights = live.weights() if "weights" in question else {}
+            rates, weights = live.rates(), live.weights() if "weights" in question else {}
+            if weights and self._settings is None:
+                self._settings = live.settings()
             answer = getattr(self, f"_on_{question['moment']}")(question) or {}
-            refuse_changes(settings, live.settings())
+            if self._settings is not None:
+                refuse_changes(self._settings, live.settings())
             answer |= self._new_rates(question, rates) | self._new_weights(question, weights)
         if self._callbacks:
             answer["state"] = str(self._save_state(question.folder / "next-state.npz"))
@@ -137,5 +140,5 @@ def refuse_changes(before: dict[str, object], now: dict[str, object]) -> None:
         if str(now.get(name)) != str(before[name]):
             raise UsageError(
                 f"a callback has changed {name}, but a run can take only rates and weights from "
-                "it. Keep such a number in a weight or buffer of the model, or call fit twice"
+                "it. Keep that in a variable or a parameter that is not trained, or call fit twice"
             )

@@ -1,6 +1,7 @@
 """The script's model and optimiser, as its callbacks and metrics find them."""
 
 import contextlib
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -62,8 +63,12 @@ class LiveModel:
 
 
 def floats_of(owner: object, name: str) -> dict[str, object]:
-    """Attributes such as a dropout's rate, or the weight of a term in a loss."""
-    attributes = getattr(owner, "__dict__", {}).items()
-    return {
-        f"{key} of {name}": v for key, v in attributes if isinstance(v, float) and key[0] != "_"
-    }
+    """An object's attributes or a function's variables, such as the weight of a term in a loss."""
+    members = variables_of(owner) if inspect.isfunction(owner) else getattr(owner, "__dict__", {})
+    return {f"{k} of {name}": v for k, v in members.items() if isinstance(v, float) and k[0] != "_"}
+
+
+def variables_of(function: Any) -> dict[str, Any]:
+    """The global ones that it names, and those of the functions around it."""
+    variables = inspect.getclosurevars(function)
+    return {**variables.globals, **variables.nonlocals}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array
-from covey.batches import Batch, leaves, mapped
+from covey.batches import Batch, leaves, located, mapped
 from covey.commands import Answer
 from covey.epochs.conversation import Question
 from covey.epochs.live import LiveModel
@@ -109,13 +109,14 @@ class Scorer:
 
     def _targets(self, folder: Path, samples: dict[str, Any]) -> Batch:
         """The second member of a batch, or else the leaves that only the loss reads."""
-        fields = [field for field in self._live.model.fields if field.is_target]
-        if isinstance(source := self._source, Arrays):
+        source, example = self._source, self._source.example()
+        fields = [field for field in located(self._live.model.fields, example) if field.is_target]
+        if isinstance(source, Arrays):
             rows = samples["rows"] or slice(None)
             found = dict(leaves(source.batch))
             return arranged(source.batch, fields, lambda path: found[path][rows])
         arrays = {each["name"]: read(folder, each) for each in samples["targets"]}
-        if (example := source.example()) is None:
+        if example is None:
             held = [as_labels(array) for array in arrays.values()]
             return held[0] if len(held) == 1 else tuple(held)
         found = {}
@@ -127,7 +128,7 @@ class Scorer:
 
 
 def arranged(batch: Batch, fields: list[Any], leaf: Any) -> Batch:
-    if isinstance(batch, tuple | list) and len(batch) > 1:
+    if isinstance(batch, tuple | list) and len(batch) > 1 and batch[1] is not None:
         return mapped(batch[1], lambda path, _: leaf(path), (1,))
     targets = {field.path[-1]: leaf(field.path) for field in fields}
     return targets if len(targets) > 1 else next(iter(targets.values()), None)

@@ -1,6 +1,5 @@
 """Samples as the program takes them; src/data/feeding/delivery.cpp reads these bytes."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array
-from covey.batches import Batch, Field, is_numeric, spelled
+from covey.batches import Batch, Field, is_numeric, located, spelled
 from covey.errors import UsageError
 from covey.feeding.collating import ONE_SIZE, as_numpy, stacked
 
@@ -19,9 +18,7 @@ class Form:
     """The fields of some data, with the shapes and types that its first samples have shown."""
 
     def __init__(self, fields: Sequence[Field], sample: Batch) -> None:
-        if not fields[0].is_in(sample) and fields[0].is_in((sample,)):  # it has only inputs
-            fields = [dataclasses.replace(f, path=f.path[1:]) for f in fields if f.path[:1] == (0,)]
-        self.fields = [field for field in fields if not field.is_target or field.is_in(sample)]
+        self.fields = [f for f in located(fields, sample) if not f.is_target or f.is_in(sample)]
         self._models = [numbers_in(field, sample)[:0].copy() for field in self.fields]
 
     def of_batch(self, batch: Batch, title: str) -> list[Array]:

@@ -108,10 +108,6 @@ class KerasModel(FrameworkModel):
     def fields_for(self, purpose: Purpose) -> Sequence[Field]:
         return self.fields if purpose == "train" else without_classes(self.fields)
 
-    def notes(self) -> dict[str, Any]:
-        notes = {"epoch": self.first_epoch, "traced": self._traced is not None}
-        return {name: note for name, note in notes.items() if note}
-
     def weights(self) -> list[Array]:
         return list(self.model.get_weights())
 
@@ -202,7 +198,7 @@ class KerasModel(FrameworkModel):
     def _prefers_a_trace(self, options: Options, weights: Sequence[Field]) -> bool:
         """Where Covey's own losses and scores would not be the numbers that Keras reports."""
         if self._earlier is not None:
-            return bool(self._earlier.get("traced"))
+            return bool(self._earlier.get("predictions"))
         if not self._reports_as_keras or not obstacles.can_trace(self.model):
             return False
         has_penalties = any(variable.regularizer for variable in self.model.trainable_weights)
@@ -226,7 +222,7 @@ class KerasModel(FrameworkModel):
         from covey.keras.tracing.model_trace import ModelTrace
 
         self._traced = ModelTrace(self.model, self.fields, self._example)
-        trace = self._traced.trace
+        trace, self.predictions = self._traced.trace, self._traced.predictions
         trace.original = saving.original_of(self.model, original, trace.weight_names())
         trace.save(file)
         return {"model": file, "pixel_scale": 1, "formulas": "keras"}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
-from torch import nn
 
 from covey import trace as t
 from covey.batches import Batch, mapped
@@ -21,7 +20,6 @@ from covey.pytorch.translation import Mode, translate
 from covey.script import Script
 
 SAMPLES = 2  # with one, a batch norm of flat values fails
-LARGEST_CONSTANT = 4096  # a larger tensor is kept with the weights
 
 Result = TypeVar("Result")
 
@@ -92,12 +90,10 @@ def samples_of(leaf: Any, count: int) -> Any:
 
 
 def value_of(held: Held, trace: t.Trace) -> t.Value:
-    values = held.values()
-    is_large = values.is_floating_point() and values.numel() > LARGEST_CONSTANT
-    is_parameter = held.is_trained or isinstance(held.original, nn.Parameter)
-    if is_parameter or is_large or held.is_state or held.is_statistic:
-        return trace.weight(held.name, values.numpy(), held.is_trained)
-    return trace.constant(values.numpy())
+    values = held.values().numpy()
+    if held.is_weight:
+        return trace.weight(held.name, values, held.is_trained)
+    return trace.constant(values)
 
 
 def ignoring_none(graph: Graph) -> Graph:

@@ -2,50 +2,19 @@
 
 import dataclasses
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from covey import trace as t
-from covey.arrays import Array
-from covey.batches import Batch, Channels, Field, Path, is_numeric, leaves
+from covey.batches import Batch, Field, Path, is_numeric, leaves
 from covey.errors import UsageError
+from covey.outputs import Output
 from covey.pytorch.cells import Content
 from covey.pytorch.step import LOSS, Port
 from covey.pytorch.translation import joined
 
 Contents = dict[Port, Content]
-
-
-@dataclass(frozen=True)
-class Output:
-    """One of the model's own."""
-
-    shape: t.Shape
-    channels: Channels
-
-    @classmethod
-    def of(cls, shape: t.Shape, pixels: t.Shape) -> "Output":
-        """A map has its channels first, unless only the other end leaves the input's pixels."""
-        sides = shape[1:]
-        if sides in ((), pixels):
-            return cls(shape, "none")
-        return cls(shape, "last" if sides[:-1] == pixels != sides[1:] else "first")
-
-    @property
-    def count(self) -> int:
-        """Of its values for a sample or a pixel."""
-        return int({"none": 1, "first": self.shape[:2][-1], "last": self.shape[-1]}[self.channels])
-
-    def restored(self, array: Array) -> Array:
-        """From the program's layout."""
-        if self.channels == "first":
-            array = np.moveaxis(array, -1, 1)
-        if array.ndim == len(self.shape):
-            return array
-        is_map = self.channels == "none" and array.ndim > 2
-        return array[..., 0] if is_map else array.reshape(len(array), *map(int, self.shape[1:]))
 
 
 class Ends:
@@ -115,7 +84,7 @@ class Ends:
         return dataclasses.replace(field, name=self._sole_name or field.name)
 
     def _predict(self, port: Port, value: t.Value, role: Any) -> None:
-        output = Output.of(value.shape, next(iter(self._shapes.values()))[2:])
+        output = output_at(port.path, value.shape, next(iter(self._shapes.values()))[2:])
         self._trace.output(port.name, value, role, output.channels)
         self.predictions[port] = output
 
@@ -126,6 +95,16 @@ def field_at(path: Path, batch: Batch) -> Field:
     shape = shapes.get(path, ())
     is_plain = len(shape) < 3 or shape[1:] in [each[2:] for each in shapes.values()]
     return Field.at(path, "none" if is_plain else "first")
+
+
+def output_at(path: Path, shape: t.Shape, pixels: tuple[int, ...]) -> Output:
+    """A map has its channels first, unless only the other end leaves the input's pixels."""
+    if not all(isinstance(side, int) for side in shape[1:]):
+        raise UsageError(f"the module's output has the shape {shape}, and no row for each sample")
+    sides = tuple(map(int, shape[1:]))
+    if sides in ((), pixels):
+        return Output(path, sides, "none")
+    return Output(path, sides, "last" if sides[:-1] == pixels != sides[1:] else "first")
 
 
 def has_samples(value: t.Value) -> bool:

@@ -94,7 +94,7 @@ def exported(
 
 def walk(module: Any, inputs: list[Any], calls: list[Call]) -> Any:
     """Adds the calls of an FX graph and of the regions within, and returns its results."""
-    known, given = {}, iter(inputs)
+    known, given = dict[Any, Any](), iter(inputs)
     *nodes, output = module.graph.nodes
     for node in nodes:
         args, kwargs = map_arg((node.args, node.kwargs), known.__getitem__)

@@ -17,13 +17,14 @@ from covey.check.generators import generators_restored
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, Model, spatial_axes
+from covey.outputs import Output, by_path
 from covey.pytorch.capture import Capture
 from covey.pytorch.ends import field_at
-from covey.pytorch.stage import Stage
+from covey.pytorch.stage import Held, Stage
 from covey.pytorch.twin import TorchTwin
 from covey.script import Script
 from covey.shapes import SHAPING_OPTIONS, sample_shape
-from covey.sources import Source
+from covey.sources import Arrays, Source
 from covey.trace import Value
 
 SEEDS = 2**48  # nearly all that PyTorch draws for itself are larger
@@ -39,7 +40,10 @@ class TorchModule(FrameworkModel):
         self._capture: Capture | None = None
 
     def prepare(self, source: Source) -> None:
-        self._batch = source.example()
+        self._batch = batch = source.example()
+        is_record = isinstance(source, Arrays) and isinstance(batch[0], dict) and batch[1] is None
+        if is_record and self.script.step:
+            self._batch = batch[0]
         require_suitable_module(self.model)
         require_suitable_batch(self._batch, self.script)
 
@@ -62,6 +66,10 @@ class TorchModule(FrameworkModel):
         return [*self._captured().ends.fields, *[target] * (not self.script.brings_loss)]
 
     @property
+    def predictions(self) -> Sequence[Output]:  # type: ignore[override]
+        return list(self._captured().ends.predictions.values()) if self.script.brings_loss else ()
+
+    @property
     def names(self) -> dict[int, str]:
         """Of the parameters and buffers in the trace, by their `id`."""
         return {key: held.name for key, held in self._stage().held.items()}
@@ -81,15 +89,12 @@ class TorchModule(FrameworkModel):
         x = dict(leaves(self._batch)).get((0,)) if self._has_one_plain_input() else None
         return TorchTwin(self._captured(), np.float32 if x is None else x.dtype)
 
-    def tensors(self) -> dict[str, Any]:
-        """All that a step reads, by the program's names."""
-        return dict(self.model.state_dict())
-
-    def own_outputs(self, arrays: Any) -> Any:
-        return self.arranged(arrays[0])
+    def held(self) -> list[Held]:
+        """All the tensors that a step reads."""
+        return list(self._stage().held.values())
 
     def load(self, exported: bytes) -> None:
-        own = {held.name: held for held in self._stage().held.values()}
+        own = {held.name: held for held in self.held()}
         trained = safetensors.decode(exported)
         for name, array in trained.items():
             if name not in own or array.size != own[name].original.numel():
@@ -100,23 +105,20 @@ class TorchModule(FrameworkModel):
     def reading(self, x: Array) -> Options:
         return {"layout": f"nc{spatial_axes(x)}", "pixel_scale": 1}
 
-    def arranged(self, predictions: Array) -> Any:
+    def arranged(self, predictions: Array) -> Batch:
         if self.script.brings_loss:
-            names = predictions.dtype.names
-            return self.own_outputs([predictions[n] for n in names] if names else [predictions])
+            return super().arranged(predictions)
         outputs = self._capture.ends.predictions.values() if self._capture else ()
         is_turned = all(output.channels != "last" for output in outputs)
         is_map_of_values = predictions.dtype.kind == "f" and predictions.ndim > 2
         return np.moveaxis(predictions, -1, 1) if is_map_of_values and is_turned else predictions
 
     def own_outputs(self, arrays: Sequence[Array]) -> Batch:
-        """The program's raw predictions, as the model returns them."""
         capture = self._captured()
-        outputs = zip(capture.ends.predictions.items(), arrays, strict=True)
-        found = {port: output.restored(array) for (port, output), array in outputs}
+        found = by_path(list(capture.ends.predictions.values()), arrays)
         if not self.script.brings_loss:
             return next(iter(found.values()))
-        return mapped(capture.step.outputs[False], lambda _, port: found.get(port))
+        return mapped(capture.step.outputs[False], lambda _, port: found.get(port.path))
 
     def _has_one_plain_input(self) -> bool:
         """Such a model's data is read as on the command line."""
@@ -158,7 +160,7 @@ def captured(model: Any, script: Script, example: Batch, options: Options) -> Ca
     with generators_restored():
         capture = Capture(model, script, example)
         try:
-            capture.record(in_portions=int(options.get("accumulate", 1)) > 1)
+            capture.record(in_portions=options.get("accumulate") not in (None, 1))
         except UsageError as refusal:
             # A habit may say better what is wrong than the calls that it has led to.
             with contextlib.suppress(Exception):

@@ -24,6 +24,7 @@ from covey.pytorch.calls import name_of, tensors_in
 from covey.script import Script
 
 DEEPEST = 4  # of the containers in a module's attributes that are put back as they were
+LARGEST_CONSTANT = 4096
 CONVERSIONS = ("half", "bfloat16", "double")
 
 
@@ -40,6 +41,14 @@ class Held:
     """Of a norm."""
     is_state: bool = False
     """Whether a step writes to it, though it is not trained."""
+
+    @property
+    def is_weight(self) -> bool:
+        """Or else it is built into the graph. A single number is one, for callbacks to set."""
+        tensor = self.original
+        is_open = tensor.is_floating_point() and not 1 < tensor.numel() <= LARGEST_CONSTANT
+        is_parameter = self.is_trained or isinstance(tensor, nn.Parameter)
+        return is_parameter or is_open or self.is_state or self.is_statistic
 
     def values(self) -> Any:
         """The original's, on the CPU and in float32."""

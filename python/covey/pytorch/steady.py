@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from covey.pytorch.graph import Call, Origin
 
 ENDINGS = ("softmax", "log_softmax", "sigmoid")
 WITH_DROPOUT = ("scaled_dot_product_attention", "multi_head_attention_forward")
-DRAWN = {
+DRAWN: dict[str, Callable[..., Any]] = {
     "rand": lambda **_: UNIFORM,
     "uniform": lambda low, high, **_: low + UNIFORM * (high - low),
     "randn": lambda **_: NORMAL,

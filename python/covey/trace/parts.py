@@ -55,7 +55,7 @@ def some_samples(x: Value, axis: int, first: Side, count: Side, step: int) -> Va
 
 
 def split(x: Value, sizes: Sequence[Side], axis: int) -> list[Value]:
-    firsts = accumulate(sizes, lambda first, size: first + size, initial=0)
+    firsts = accumulate([0, *sizes])
     return [narrow(x, axis, first, size) for size, first in zip(sizes, firsts, strict=False)]
 
 

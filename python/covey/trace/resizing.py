@@ -58,8 +58,8 @@ def shares_of(side: int, centres: Array, mode: str, width: float) -> Array:
     a = -0.75 if mode == "cubic" else -0.5
     cubic = np.where(d < 1, ((a + 2) * d - a - 3) * d**2 + 1, a * (d - 1) * (d - 2) ** 2 * (d < 2))
     weights = np.maximum(1 - d, 0) if mode == "linear" else cubic
-    shares: Array = weights @ np.eye(side)[places.clip(0, side - 1)]
-    return shares / shares.sum(axis=1, keepdims=True)
+    shares = weights @ np.eye(side)[places.clip(0, side - 1)]
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
 def blended(x: Value, axis: int, shares: Array) -> Value:

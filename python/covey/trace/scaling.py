@@ -19,7 +19,7 @@ def default_scales(values: list[Value], has_roles: bool) -> dict[str, str]:
 def unscaled_inputs(values: list[Value], inputs: list[Value]) -> set[Value]:
     """Those that are used as indices, or rescaled as bytes are, before they meet a weight."""
     raw = {value: value for value in inputs}
-    weighted, unscaled = set(), set()
+    weighted, unscaled = set[Value](), set[Value]()
     for value in values:
         for place, operand in enumerate(value.operands):
             if operand in raw and expects_stored(value, place):

@@ -91,7 +91,7 @@ def divided(size: Side, by: Side) -> Side:
 
 def broadcast_shapes(*shapes: Sequence[Side]) -> Shape:
     rank = max(map(len, shapes))
-    columns = zip(*([1] * (rank - len(shape)) + list(shape) for shape in shapes), strict=True)
+    columns = zip(*((*[1] * (rank - len(shape)), *shape) for shape in shapes), strict=True)
     choices = [set(column) - {1} or {1} for column in columns]
     if any(len(sides) > 1 for sides in choices):
         raise Unsupported(f"its shapes {' and '.join(map(str, shapes))} do not go together")

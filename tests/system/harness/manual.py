@@ -22,6 +22,12 @@ def script_of(page: str) -> str:
     )
 
 
+def script_in_readme(framework: str) -> str:
+    blocks = BLOCK.findall((ROOT / "README.md").read_text())
+    (script,) = (code for _, _, code in blocks if code.startswith(f"import covey, {framework}\n"))
+    return str(script)
+
+
 def follow(page: str, folder: Path, env: Mapping[str, str], prefix: Sequence[str] = ()) -> Result:
     """In a folder that looks like the checkout. Every command must succeed."""
     for name in ("data", "examples", "jobs", "scripts"):

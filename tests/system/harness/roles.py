@@ -65,5 +65,5 @@ def write_problem(folder: Path, model: str = PLAIN) -> dict[str, NDArray[Any]]:
         "kind": np.minimum(np.arange(SAMPLES) // 4, 2),
     }
     (folder / "model.toml").write_text(model)
-    np.savez(folder / "data.npz", **data)
+    np.savez(folder / "data.npz", allow_pickle=False, **data)
     return data

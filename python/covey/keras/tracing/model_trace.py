@@ -15,13 +15,13 @@ from covey.keras.tracing.capture import Step, captured
 from covey.keras.tracing.notes import Notes
 from covey.keras.tracing.translation import Translation, reasons_in
 from covey.keras.tracing.variables import Variables
+from covey.outputs import Output, by_path
 
 
 class ModelTrace:
     def __init__(self, model: Any, fields: Sequence[Field], example: Batch) -> None:
         self.fields, self.example, self.trace = fields, example, t.Trace()
-        self.predictions: dict[str, tuple[Field, t.Shape]] = {}
-        """By their names: their places in what the model returns, and their shapes."""
+        self.predictions: list[Output] = []
         self.metrics: list[str] = []
         """The names of those that it has."""
         notes = Notes()
@@ -41,10 +41,7 @@ class ModelTrace:
         self.outside = variables.outside()
 
     def own_outputs(self, arrays: Sequence[Array]) -> Batch:
-        found = {
-            field.path: field.restored(array, len(shape)).reshape(len(array), *map(int, shape[1:]))
-            for (field, shape), array in zip(self.predictions.values(), arrays, strict=True)
-        }
+        found = by_path(self.predictions, arrays)
         return mapped(self.structure, lambda path, _: found.get(path))
 
     def _give_inputs(self, step: Step, fields: Sequence[Field]) -> None:
@@ -76,10 +73,8 @@ class ModelTrace:
             assert isinstance(value, t.Value)
             if value.shape[:1] == (t.BATCH,):
                 self.trace.output(name, value, "prediction", channels)
-                self.predictions[name] = (
-                    Field(name, path, channels if value.ndim > 2 else "last"),
-                    value.shape,
-                )
+                sides = tuple(map(int, value.shape[1:]))
+                self.predictions.append(Output(path, sides, channels if sides[1:] else "last"))
         self.trace.output("loss", loss, "loss")
 
     def _add_metrics(self, training: Step, evaluation: Step) -> None:

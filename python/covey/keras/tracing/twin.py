@@ -57,11 +57,9 @@ class TracedTwin(KerasTwin):
         model.compute_metrics(x, y, predictions, sample_weight=weights)
         named = metrics_of(model)
         outputs = {path: as_floats(tensor) for path, tensor in leaves(predictions)}
-        for field, _ in traced.predictions.values():
-            values = outputs[field.path]
-            found.outputs.append(
-                np.moveaxis(values, 1, -1) if field.channels == "first" else values
-            )
+        for output in traced.predictions:
+            values, is_turned = outputs[output.path], output.channels == "first"
+            found.outputs.append(np.moveaxis(values, 1, -1) if is_turned else values)
         shown = {port["name"] for _, port in traced.trace.outputs}
         found.metrics = {
             name: float(named[name].result()) for name in traced.metrics if name in shown
