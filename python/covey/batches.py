@@ -55,6 +55,8 @@ class Field:
 
     def restored(self, canonical: Array, axes: int) -> Array:
         """Undoes `canonical`, for a leaf with so many axes."""
+        if axes <= 2:
+            return canonical.reshape((len(canonical), -1)[:axes])
         if canonical.ndim > axes:
             return canonical[..., 0]
         return np.moveaxis(canonical, -1, 1) if self.channels == "first" else canonical

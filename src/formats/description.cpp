@@ -54,7 +54,7 @@ void add_roles(const Bundle& stored, const std::string& origin, Description& des
   if (blueprint.outputs.size() != outputs.all.size())
     refuse("{} is damaged: its outputs are not those of its graph", origin);
   for (std::size_t i = 0; i < outputs.all.size(); ++i)
-    outputs.all[i] = {outputs.all[i].name, nullptr, blueprint.outputs[i].role};
+    outputs.all[i].role = blueprint.outputs[i].role;
   const PortNames ports = port_names(description.model);
   for (const std::string& name : ports.labelled) {
     const Shape shape =
@@ -157,14 +157,15 @@ Description Description::from(ModelFile model, const Bundle& stored, const std::
       refuse("{} is damaged: its input has no shape", origin);
   }
   const std::vector<std::string> names = names_at(stored, "output_names", origin);
+  const bool brings_loss = has_roles(description.model);
   for (const std::string& name : names) {
     const Bundle legend = stored.within(place_of_output(name, names.size()));
+    const bool has_task = !brings_loss && !legend.strings.empty();
     description.outputs.all.push_back(
-        {name,
-         legend.strings.empty() ? nullptr : make_objective(Task::from_legend(legend, origin))});
+        {name, has_task ? make_objective(Task::from_legend(legend, origin)) : nullptr});
   }
-  if (has_roles(description.model)) add_roles(stored, origin, description);
-  if (description.outputs.trained().empty() && !description.outputs.have_roles())
+  if (brings_loss) add_roles(stored, origin, description);
+  if (description.outputs.trained().empty() && !brings_loss)
     refuse("{} is damaged: none of its outputs has a task", origin);
   return description;
 }

@@ -178,7 +178,7 @@ def weather() -> Script:
     x = noise(6, 12, 2)
     y = np.roll(x, 1, axis=2)
     stopping = callbacks.EarlyStopping(patience=2, min_delta=5, restore_best_weights=True)
-    return model, {"x": Pairs(x, y), "validation_data": Pairs(x, y), "callbacks": [stopping]}
+    return model, {"x": Pairs(x, y), "validation_data": (x, y), "callbacks": [stopping]}
 
 
 def small_unet(outputs: int, channels: int = 1) -> tuple[Any, Any]:
@@ -238,7 +238,7 @@ def star_convex_shapes() -> Script:
     x = noise(12, 8, 1)
     mask = np.clip(x, 0, 1)
     y = (mask, np.concatenate([np.abs(noise(12, 8, 4)), mask], axis=-1))
-    return model, {"x": Pairs(x, y), "validation_data": Pairs(x, y), "callbacks": [plateau()]}
+    return model, {"x": Pairs(x, y), "validation_data": (x, y), "callbacks": [plateau()]}
 
 
 @stand_in

@@ -19,6 +19,7 @@ CALL = {"validation_data": (X_VAL, Y_VAL), "batch_size": 8, "shuffle": False, "v
 
 
 def network(metrics=("accuracy",), loss="binary_crossentropy"):
+    keras.utils.clear_session()
     keras.utils.set_random_seed(0)
     body = [layers.Conv2D(4, 3, activation="tanh"), layers.Flatten(), layers.Dense(1, "sigmoid")]
     model = keras.Sequential([keras.Input((4, 6, 2)), *body])

@@ -70,6 +70,7 @@ def test_a_subclassed_model_with_all_kinds_of_code_on_three_ranks():
 
 
 def overlap(truth, guess):
+    truth = tf.cast(truth, guess.dtype)
     return 2 * tf.reduce_sum(truth * guess) / tf.reduce_sum(truth + guess)
 
 

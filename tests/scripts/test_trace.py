@@ -8,6 +8,7 @@ import torch.nn.functional as F
 import trace_cases
 from covey import safetensors
 from covey import trace as t
+from harness.gpu import needs_cuda_build, on_simulated_gpus
 from harness.runs import assert_close, assert_identical
 
 SAMPLE = (4, 6, 7)
@@ -204,9 +205,10 @@ def test_all_failing_calls_are_named_with_their_lines(covey):
     assert all(words in error for words in ("wobble", "net.py:3", "mirror", "net.py:8"))
 
 
-def test_a_precision_that_would_round_indices_is_refused(covey):
+@needs_cuda_build
+def test_a_precision_that_would_round_indices_is_refused(tmp_path):
     trace = t.Trace()
     y = t.flatten(t.tile(trace.input("x", SAMPLE, "first"), (2, 1, 1)), 1)
     trace.output("loss", t.argmax(y, 1) * trace.weight("w", np.ones(1)), "loss")
     with pytest.raises(AssertionError, match="counts to 336"):
-        trained(covey, trace, precision="bf16")
+        trained(on_simulated_gpus(tmp_path, 1), trace, device="cuda", precision="bf16")

@@ -150,7 +150,7 @@ class KerasBatches:
 
     def __init__(self, dataset: Any, shuffles: bool) -> None:
         self._dataset, self._shuffles = dataset, shuffles
-        self._epoch = 0
+        self.start_again()
 
     def __len__(self) -> int:
         count = self._dataset.num_batches if hasattr(self._dataset, "num_batches") else None
@@ -169,9 +169,9 @@ class KerasBatches:
         self._epoch += 1
 
     def start_again(self) -> None:
-        """From the first epoch's order, though the data set may shuffle itself."""
+        """Keras ends an epoch before it begins the first, and a data set may count on that."""
         self._dataset.on_epoch_end()
-        self._epoch = 0
+        self._epoch = 1
 
 
 class Batched:

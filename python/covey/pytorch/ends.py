@@ -73,10 +73,12 @@ class Ends:
         if not used:
             raise UsageError("the step does not depend on its batch")
         trace.inputs = list(used.values())
-        predicted = (value for value, port in trace.outputs if port["role"] in ("prediction", None))
+        predicted = (
+            value for value, port in trace.outputs if port["role"] in ("prediction", "none")
+        )
         given = behind(predicted).intersection(trace.inputs) or trace.inputs[:1]
         for field, value in used.items():
-            value.settings["role"] = "input" if value in given else "target"
+            value.settings["role"] = "none" if value in given else "target"
             self.fields.append(dataclasses.replace(field, is_target=value not in given))
 
     def _field(self, path: Path) -> Any:

@@ -12,7 +12,7 @@ from torch import nn
 
 from covey import safetensors
 from covey.arrays import Array
-from covey.batches import Batch, Field, leaves, mapped, parts_of
+from covey.batches import Batch, Field, is_numeric, leaves, mapped, parts_of
 from covey.check.generators import generators_restored
 from covey.commands import Options
 from covey.errors import Error, UsageError
@@ -186,12 +186,13 @@ def require_suitable_batch(batch: Batch, script: Script) -> None:
         raise UsageError("a loss of your own needs arrays, a Dataset or a loader, not a path")
     if batch is None or script.step:
         return
-    if not isinstance(batch, list | tuple) or len(batch) > 2:
+    is_row = isinstance(batch, list | tuple)
+    if not is_row or any(is_numeric(leaf) for _, leaf in leaves(batch[2:])):
         raise UsageError(
             "a batch must be a pair (inputs, targets). For any other, give a step(model, batch) "
             "that returns the loss, as step="
         )
-    if not script.loss and any(map(parts_of, batch[1:])):
+    if not script.loss and any(map(parts_of, batch[1:2])):
         raise UsageError("several targets need a loss of your own, as loss= or step=")
 
 

@@ -63,7 +63,7 @@ class Listing:
 
 
 def is_target(value: Value) -> bool:
-    return value.settings["role"] is not None
+    return bool(value.settings["role"] == "target")
 
 
 def viewed(value: Value) -> Value:

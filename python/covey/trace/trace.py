@@ -51,7 +51,7 @@ class Trace(Recording):
             sides = sides[1:] + sides[:1]
         if not sides or (channels == "none" and len(sides) > 1):
             sides.append(1)
-        settings = {"name": name, "role": role if role == "target" else None}
+        settings = {"name": name, "role": role if role == "target" else "none"}
         given = self.call("input", [], (BATCH, *sides), dtype, **settings)
         if given not in self.inputs:
             self.inputs.append(given)
@@ -84,7 +84,7 @@ class Trace(Recording):
             value = move_axis(value, 1, -1)
         if value.ndim == 1 or (value.ndim > 2 and channels == "none"):
             value = reshape(value, (*value.shape, 1))
-        self.outputs.append((value, {"name": name, "role": role} if role else {"name": name}))
+        self.outputs.append((value, {"name": name, "role": role or "none"}))
 
     def needed(self) -> list[Value]:
         """The inputs, and then the values that lead to an output or a write, in their order."""
@@ -103,7 +103,7 @@ class Trace(Recording):
     def json(self) -> str:
         """What src/tracing/replay.hpp reads. It names the weights, but does not hold them."""
         listing = Listing(self.needed(), self.writes)
-        has_roles = any("role" in port for _, port in self.outputs)
+        has_roles = any(port["role"] != "none" for _, port in self.outputs)
         whole = {
             "batch": listing.batch,
             "any_size": self.any_size,

@@ -78,7 +78,9 @@ class Value:
         return self * -1
 
     def __abs__(self) -> Value:
-        return self.trace.call("activate", [self], self.shape, self.dtype, function="abs")
+        return self.trace.call(
+            "activate", [self], self.shape, self.dtype, function="abs", slope=0.0
+        )
 
     def __lt__(self, other: Operand) -> Value:
         return elementwise("less", self, other, dtype="bool")

@@ -81,14 +81,9 @@ class TracedTwin(KerasTwin):
             layers = {id(item[1]): item for item in self._layers.items()}.values()  # each once
             for path, layer in layers if task.lists_layers else ():
                 changes.enter_context(replaced(layer, "call", listing(path, layer, found)))
-            for name, handle in self._traced.outside.items():
-                changes.callback(self._restore, handle, self._traced.trace.arrays[name])
+            for name, variable in self._traced.outside.items():
+                changes.callback(variable.assign, self._traced.trace.arrays[name])
             yield
-
-    @staticmethod
-    def _restore(handle: Any, array: Array) -> None:
-        value = tf.cast(array, tf.as_dtype(handle._handle_data.shape_and_type[0].dtype))
-        tf.raw_ops.AssignVariableOp(resource=handle, value=value)
 
 
 def without_chance(training: bool) -> list[tuple[Any, str, Any]]:
