@@ -80,9 +80,11 @@ class Model:
         """Comes last, on every task."""
 
     def reading_of(self, source: Source) -> Options:
-        """How the program is to read the source's x, if that is one array."""
-        x = dict(leaves(source.example())).get((0,))
-        return {} if x is None or self.fields[0].channels else self.reading(x)
+        """How the program is to read the source's inputs, if they are arrays."""
+        found = dict(leaves(source.example()))
+        if found and self.fields[0].channels:
+            return {"layout": "n...c"}
+        return self.reading(found[0,]) if (0,) in found else {}
 
     def reading(self, x: Array) -> Options:
         """How these inputs are laid out and scaled."""

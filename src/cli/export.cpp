@@ -26,7 +26,11 @@ Json export_optimizer_state(const std::string& run, const std::string& out) {
     for (auto& [name, array] : last.weights) last.optimizer[name + ".average"] = std::move(array);
   }
   write_sealed(out, kExportKind, encode_safetensors(last.optimizer, {}));
-  return Json::object({{"out", out}, {"step", last.progress.step}, {"epoch", last.progress.epoch}});
+  const std::vector<double>& rates = last.progress.set_rates;
+  return Json::object({{"out", out},
+                       {"step", last.progress.step},
+                       {"epoch", last.progress.epoch},
+                       {"set_rates", Json::array({rates.begin(), rates.end()})}});
 }
 
 Status export_command(Invocation& call) {

@@ -114,6 +114,8 @@ Layout without_short_axes(Layout layout) {
 
 std::optional<Layout> try_layout(const std::string& name, const StoredArray& array,
                                  const std::optional<Shape>& wanted) {
+  constexpr std::array kByAxes{"nc", "nlc", "nhwc", "ndhwc"};
+  if (name == kChannelsLast) return try_layout(kByAxes.at(array.dims.size() - 2), array, wanted);
   Pattern axes = parse(name).value();
   const int spatial_axes = spatial_axes_in(name);
   const bool fits =
@@ -252,7 +254,7 @@ std::string checked_layout(const std::string& text) {
   std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == ',' || c == ' '; });
   if (name == "channelsfirst" || name == "chw") return "nchw";
   if (name == "channelslast" || name == "hwc") return "nhwc";
-  if (!name.empty() && !parse(name)) {
+  if (!name.empty() && name != kChannelsLast && !parse(name)) {
     refuse(
         "--layout must put the letters n, h, w and c in order, as in nhwc, nchw or hwcn, with d "
         "for "

@@ -53,6 +53,9 @@ struct LayoutClues {
   std::string as_trained;     ///< the --layout that the model was trained with
 };
 
+/// The layout of an array of any number of axes that has its channels last.
+constexpr std::string_view kChannelsLast = "n...c";
+
 /// The value of --layout in its plain spelling. Refuses one that makes no sense.
 std::string checked_layout(const std::string& text);
 

@@ -100,7 +100,8 @@ bool Source::is_table(const StoredArray& array) const {
   if (array.dims.empty() || array.dims.size() > 2 || !array.element.is_number()) return false;
   const std::optional<Shape>& wanted = model_.input;
   if (model_.has_more_inputs) return !wanted || wanted->pixels() == 1;
-  return wanted && wanted->rank() == 1 && options_.layout.empty();
+  return wanted && wanted->rank() == 1 &&
+         (options_.layout.empty() || options_.layout == kChannelsLast);
 }
 
 bool Source::is_side_table(const std::string& split) const {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/error.hpp"
@@ -209,7 +210,9 @@ int Tracer::regroup(const Value& x, const Dims& wanted) {
 int Tracer::constant_layer(const Value& x, const Dims& wanted) {
   if (const std::optional<Number> number = uniform_number(x)) {
     const double value = is_batch_size(x) ? 1 : use(*number);
-    int one = add("constant", {}, {{"values", value}, {"shape", Dims(wanted.size(), 1)}});
+    const Dims ones(wanted.size(), 1);
+    int one = add("constant", {}, {{"values", std::isnan(value) ? 0 : value}, {"shape", ones}});
+    if (std::isnan(value)) one = add("divide", {one, one});
     if (is_batch_size(x)) one = add("batch_sum", {one});
     return size_of(wanted) == 1 ? one : add("broadcast", {one}, {{"shape", wanted}});
   }

@@ -55,7 +55,6 @@ void Callbacks::describe(Question& question, const Progress& progress,
   question.add("epochs", settings_.epochs);
   question.add("steps_per_epoch", steps_per_epoch_);
   question.add("rates", array_of(rates));
-  question.add("set_rates", array_of(progress.set_rates));
   question.add("has_begun", Json::boolean(progress.current.samples() > 0));
   question.add("is_scheduled", Json::boolean(settings_.schedule != Schedule::constant ||
                                              progress.step < settings_.warmup_steps));

@@ -254,7 +254,9 @@ def profiles_and_counts() -> Script:
     x = layers.add(
         [layers.Conv1D(6, 3, dilation_rate=2, activation="relu")(x), layers.Cropping1D(2)(x)]
     )
-    profile = chain(x, layers.Conv1D(1, 3), layers.Cropping1D(2), layers.Flatten(name="profile"))
+    profile = chain(
+        x, layers.Conv1D(1, 3, use_bias=False), layers.Cropping1D(2), layers.Flatten(name="profile")
+    )
     total = chain(x, layers.GlobalAvgPool1D(), layers.Dense(1, name="total"))
     model = keras.Model(bases, [profile, total])
     model.compile(optimizers.Adam(3e-3), [multinomial, "mse"], loss_weights=[1, 5])

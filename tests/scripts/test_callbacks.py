@@ -166,7 +166,7 @@ def test_folds_run_side_by_side_and_are_not_shown_their_own_scores():
         model, X, Y, loss=LOSS, optimizer=optimizer, scheduler=plateau, metrics={"own": own_loss},
         callbacks=[seen.append], folds=2, epochs=3, batch_size=8, ranks=2, check=False,
     )  # fmt: skip
-    for fold, record in enumerate(result["runs"], 1):
+    for fold, record in enumerate(result["folds"], 1):
         epochs = [epoch for epoch in seen if epoch["fold"] == fold]
         assert [epoch["lr"] for epoch in epochs] == pytest.approx([0.6, 0.6, 0.06])
         assert record["val_own"] == pytest.approx(record["val_loss"], 1e-5)

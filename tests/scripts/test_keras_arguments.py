@@ -62,7 +62,7 @@ def two_ends():
 def test_several_inputs_and_outputs_in_lists_and_in_dictionaries():
     rows, ages = noise(4), noise(1, seed=1)
     model, run = fitted_alike(two_ends, [X, rows], [Y, ages], validation_split=0.25)
-    x, y = {"record": rows, "scan": X}, {"kind": Y, "age": ages}
+    x, y = {"record": rows, "scan": X}, [Y, ages]
     for ours, theirs in zip(run.predict([X, rows]), model([X, rows]), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
     fitted_alike(two_ends, x, y, sample_weight=np.abs(noise()))

@@ -24,7 +24,9 @@ def pointwise():
     yield lambda x: ops.round(x * 2) + ops.ceil(x) * x + ops.cast(ops.cast(x * 2, "int32"), x.dtype)
     yield lambda x: x // 0.7 + tf.math.floormod(x + 9, 2.0)
     yield lambda x: tf.math.lgamma(x * x * 3 + 0.1)
-    yield lambda x: tf.math.xlogy(ops.relu(x), ops.relu(x)) + ops.divide_no_nan(x, ops.relu(x + 1))
+    yield (
+        lambda x: tf.math.xlogy(ops.relu(x), ops.abs(x + 1)) + ops.divide_no_nan(x, ops.relu(x + 1))
+    )
     yield lambda x: ops.where(
         (x > 0) & ~(x >= 1) | (x < -1), ops.abs(x) ** 1.5, ops.clip(x, -1, 0.5)
     )

@@ -44,7 +44,7 @@ class Comparison:
             mode: self._giving_logits(Task(inputs, self._weights, mode == "training"))
             for mode in MODES
         }
-        if problem := self._size_problem(tasks["training"]) or self._loss_problem():
+        if problem := self._size_problem(tasks["evaluation"]) or self._loss_problem():
             return problem
         distances = self._excessive_distances(tasks)
         return self._explanation(tasks, distances) if distances else None
@@ -52,7 +52,7 @@ class Comparison:
     def _size_problem(self, task: Task) -> str | None:
         theirs, ours = (
             " and ".join(str(values.size // self._probe.samples) for values in outputs) or "no"
-            for outputs in (self._twin.run(task).outputs, self._probe.values("training"))
+            for outputs in (self._twin.run(task).outputs, self._probe.values("evaluation"))
         )
         if theirs == ours:
             return None
@@ -150,7 +150,7 @@ class Comparison:
         return step
 
     def _results(self, mode: str, found: Pass) -> Quantities:
-        named = zip(self._outputs, found.outputs, strict=True)
+        named = zip(self._outputs, found.outputs, strict=bool(found.outputs))
         return {
             **{(mode, output.name): values for output, values in named},
             **({} if found.loss is None else {("loss", mode): np.array(found.loss)}),

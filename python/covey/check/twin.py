@@ -49,7 +49,8 @@ class Task:
 @dataclass
 class Pass:
     outputs: list[Array] = field(default_factory=list)
-    """In the graph's order. With a traced loss, they are those with the role of a prediction."""
+    """In the graph's order. With a traced loss, they are those with the role of a prediction,
+    or none if training has others."""
     loss: float | None = None
     """The traced one. Penalties count only if they were traced too."""
     metrics: dict[str, float] = field(default_factory=dict)

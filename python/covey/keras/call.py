@@ -38,7 +38,9 @@ def read_call(
     if source.batch_size is None:
         options["batch_size"] = size
     if scored is not None:
-        scored = arguments.shortened(scored, source.batch_size or int(spelled(size)))
+        scored = arguments.shortened(scored, int(spelled(size)))
+        if source.batch_size and not scored.batch_size:
+            options.setdefault("val_batch_size", given.get("batch_size") or BATCH_SIZE)
     model.meet(source, scored)
     return source, scored, {name: value for name, value in options.items() if value is not None}
 

@@ -45,8 +45,10 @@ def original_of(model: Any, file: Path, traced: Collection[str]) -> str:
     """What src/formats/keras/original.hpp keeps for an export, if the importer knows the layers."""
     if any(own_layers(model)):
         return ""
-    if not file.exists():
+    try:
         save(model, file)
+    except Exception:  # of any kind, where Keras cannot serialise a loss or a metric
+        return ""
     if importers_objection(file, "mse"):
         return ""
     with zipfile.ZipFile(file) as archive:

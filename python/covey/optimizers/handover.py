@@ -74,9 +74,8 @@ class Handover:
             answer = export({"out": path, "optimizer_state": True})
             states = self._by_place(safetensors.decode(path.read_bytes()))
         steps, rows = answer["step"], answer["step" if self._optimizer.is_by_step else "epoch"]
-        advance = Advance(
-            steps - self._steps, range(self._rows, rows), self._optimizer.rates(), states
-        )
+        rates = answer["set_rates"] or self._optimizer.rates()
+        advance = Advance(steps - self._steps, range(self._rows, rows), rates, states)
         self._optimizer.advance(advance)
         self._record(steps, rows)
         return advance

@@ -77,7 +77,7 @@ def translate(training: Mode, evaluation: Mode) -> None:
     for pair in pairs_of(training.graph, evaluation.graph):
         making = [(m, call) for m, call in zip((training, evaluation), pair, strict=True) if call]
         mode, call = making[0]
-        with mode.sizes.trace.at(call.origin.layer, call.origin.place):
+        with mode.sizes.trace.at(call.origin.layer, call.origin.place.removeprefix("in ")):
             read = ([m.cell(tensor).read() for tensor in operands_of(own)] for m, own in making)
             operands = [joined(*each) for each in zip(*read, strict=True)]
             contents = computed(call, operands, mode.sizes, mode is not training)

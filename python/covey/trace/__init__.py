@@ -86,6 +86,7 @@ from covey.trace.pointwise import (
     tan,
     trunc,
     where,
+    xlogy,
 )
 from covey.trace.products import attention, einsum, linear, matmul
 from covey.trace.reductions import (
@@ -140,4 +141,5 @@ __all__ = [
     "sqrt", "squeeze", "stack", "standardize", "stop_gradient", "swap_axes", "take", "take_along",
     "tan", "tile", "top_k", "transpose", "transposed_convolution", "tril", "triu", "trunc",
     "unstack", "variance", "vector_norm", "warp", "weight_norm", "where", "windows",
+    "xlogy",
 ]  # fmt: skip

@@ -19,6 +19,11 @@ def log(x: Value) -> Value:
     return activate("log", x)
 
 
+def xlogy(x: Value, y: Value) -> Value:
+    """It is 0 where x is, even if the logarithm is not finite."""
+    return x * log(where(equal(x, 0) & (y <= 0), 1, y))
+
+
 def sqrt(x: Value) -> Value:
     return activate("sqrt", x)
 

@@ -20,12 +20,14 @@ def resize(
     coordinates: str = "asymmetric",
     rounding: str = "floor",
     antialias: bool = False,
+    fineness: int = 0,
 ) -> Value:
     """To spatial `sides`, by `scales`, or to the sides of the image `like`, whatever they are.
 
     The modes are "nearest", "linear", PyTorch's "cubic", and "keys", which is the cubic of
     TensorFlow and of antialiasing. `coordinates` and `rounding` are in the words of ONNX's Resize:
     "half_pixel", "align_corners" or "asymmetric", and "floor", "round_prefer_ceil" and so on.
+    A cubic's places are rounded to a pixel over `fineness`, if that is given.
     """
     own = [int(side) for side in x.shape[2:]]
     if scales is not None:
@@ -38,6 +40,7 @@ def resize(
         return x.trace.call("resize", [x, like], shape, x.dtype, scales=factors, **settings)
     for i, (side, count) in enumerate(zip(own, wanted, strict=True)):
         centres, step = centres_of(side, count, scales[i] if scales else count / side, coordinates)
+        centres = np.rint(centres * fineness) / fineness if fineness else centres
         width = max(step, 1) if antialias else 1
         kind = "keys" if antialias and mode == "cubic" else mode
         x = blended(x, 2 + i, shares_of(side, centres, kind, width))

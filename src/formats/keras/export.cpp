@@ -135,6 +135,13 @@ void fit_to_inputs(const SavedLayer& layer, Json& entry, const std::vector<Model
   }
 }
 
+/// Keras builds a Sequential that it loads only if it is told the shape again.
+void note_input_shape(const SavedLayer& layer, Json& entry) {
+  if (!layer.is_sequential() || layer.layers.empty()) return;
+  const Json first = entries_in(entry).at(0).at("config");
+  if (first.contains("batch_shape")) entry["build_config"]["input_shape"] = first["batch_shape"];
+}
+
 NamedArrays variables_for(const SavedLayer& model, const Config& others, NamedArrays weights) {
   for (const Config& other : others.items()) {
     const std::vector<Index> dims = other["dims"].integers();
@@ -169,6 +176,7 @@ Json configuration(const SavedModel& saved, const SavedLayer& model, const Named
     fit_to_weights(layer, entry, variables);
     if (is_resized) fit_to_inputs(layer, entry, inputs);
   });
+  if (!is_from_h5) for_each_entry(model, all, note_input_shape);
   return all;
 }
 

@@ -63,10 +63,6 @@ def logit(x: Value, eps: float | None) -> Value:
     return t.log(p / (1 - p))
 
 
-def xlogy(x: Operand, other: Operand, trace: t.Trace) -> Value:
-    return t.log(t.where(t.equal(trace.value(x), 0), 1, other)) * x
-
-
 def nan_to_num(x: Value, nan: float | None, posinf: float | None, neginf: float | None) -> Value:
     high, low = LARGEST if posinf is None else posinf, -LARGEST if neginf is None else neginf
     finite = t.where(t.equal(x, math.inf), high, t.where(t.equal(x, -math.inf), low, x))
@@ -99,7 +95,7 @@ RULES: Table = {
     "log10": lambda x: t.log(x) / math.log(10),
     "log1p": t.log1p,
     "logit": logit,
-    "xlogy": xlogy,
+    "xlogy": lambda x, other, trace: t.xlogy(trace.value(x), trace.value(other)),
     "erfc": lambda x: 1 - t.activate("erf", x),
     "tan": t.tan,
     "sinh": t.sinh,

@@ -10,6 +10,7 @@ from covey import trace as t
 from covey.keras.tracing.calls import Call, Rule
 
 CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+CUBIC_TABLE = 1024  # the entries in which TensorFlow looks its weights up
 
 
 def channel_axis(call: Call) -> int:
@@ -116,6 +117,7 @@ def resizing(mode: str) -> Rule:
             mode="keys" if mode == "cubic" and is_centred else mode,
             coordinates="align_corners" if call["align_corners"] else others,
             rounding="round_prefer_ceil" if is_centred or call["align_corners"] else "floor",
+            fineness=CUBIC_TABLE,
         )
 
     return on_images(compute)

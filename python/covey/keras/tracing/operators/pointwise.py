@@ -16,11 +16,6 @@ def safe_divide(x: t.Value, y: t.Value) -> t.Value:
     return t.where(is_zero, 0, x / t.where(is_zero, 1, y))
 
 
-def unless_zero(x: t.Value, y: t.Value, function: Callable[[t.Value], t.Value]) -> t.Value:
-    """x times the function of y, which is 0 where x is, whatever y is."""
-    return x * function(t.where(t.equal(x, 0), 1, y))
-
-
 def rounded(x: t.Value) -> t.Value:
     """Halves go to the even number."""
     up = t.floor(x + 0.5)
@@ -78,7 +73,7 @@ FUNCTIONS: dict[str, Callable[..., t.Value]] = {
     "Maximum": t.maximum,
     "Minimum": t.minimum,
     "Mul": operator.mul,
-    "MulNoNan": lambda x, y: unless_zero(y, x, lambda x: x),
+    "MulNoNan": lambda x, y: t.where(t.equal(y, 0) & ~t.is_finite(x), 0, x) * y,
     "Neg": operator.neg,
     "NotEqual": t.not_equal,
     "Pow": operator.pow,
@@ -96,9 +91,9 @@ FUNCTIONS: dict[str, Callable[..., t.Value]] = {
     "StopGradient": t.stop_gradient,
     "Sub": operator.sub,
     "Tan": t.tan,
-    "Xdivy": lambda x, y: unless_zero(x, y, lambda y: 1 / y),
-    "Xlog1py": lambda x, y: unless_zero(x, y, t.log1p),
-    "Xlogy": lambda x, y: unless_zero(x, y, t.log),
+    "Xdivy": lambda x, y: x / t.where(t.equal(x, 0) & t.equal(y, 0), 1, y),
+    "Xlog1py": lambda x, y: x * t.log1p(t.where(t.equal(x, 0) & (y <= -1), 0, y)),
+    "Xlogy": t.xlogy,
 }
 
 RULES: dict[str, Rule] = {
