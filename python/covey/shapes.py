@@ -1,8 +1,9 @@
 """Asks the program for the shape that it gives the samples."""
 
+import re
 from pathlib import Path
 
-from covey.commands import Command, Options
+from covey.commands import Command, Options, spelled
 from covey.errors import UsageError
 from covey.launchers import on_this_machine
 from covey.models import Model
@@ -36,7 +37,7 @@ def shape_of_data(
 ) -> tuple[int, ...]:
     reading = {name: options.get(name) for name in SHAPING_OPTIONS + READING_OPTIONS}
 
-    def first_shape_of(*layers: str, **changes: str) -> tuple[int, ...]:
+    def first_shape_of(*layers: str, **changes: object) -> tuple[int, ...]:
         model = folder / "model.toml"
         input_table = f"[input]\nshape = {list(hint)}\n" if hint else ""
         model.write_text(f"layers = [{', '.join(layers)}]\n{input_table}")
@@ -49,6 +50,8 @@ def shape_of_data(
         try:
             shape = first_shape_of(UNCHANGED, HEAD)
         except UsageError:  # Or in a size that only the real model gives, so they are left unread.
-            shape = first_shape_of(UNCHANGED, POOLED, NUMBER, loss="own")
+            *sides, channels = first_shape_of(UNCHANGED, POOLED, NUMBER, loss="own", patch=None)
+            patch = re.findall(r"\d+", spelled(options.get("patch")))
+            shape = (*map(int, (patch * len(sides))[: len(sides)] or sides), channels)
     may_be_resized = is_strict and hint and shape[:-1] == hint[:-1]
     return shape_of_data(folder, options, None, True) if may_be_resized else shape

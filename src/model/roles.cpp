@@ -1,5 +1,8 @@
 #include "model/roles.hpp"
 
+#include <fmt/ranges.h>
+
+#include <ranges>
 #include <set>
 
 #include "graph/operation.hpp"
@@ -50,6 +53,22 @@ std::vector<Blueprint::Layer> kept_layers(const Blueprint& whole, const std::vec
   return layers;
 }
 
+/// Its list has an entry for each input, of which some have become targets since.
+void leave_targets_unscaled(Blueprint& blueprint) {
+  if (!blueprint.imported || !blueprint.imported->defaults.contains("pixel-scale")) return;
+  std::string& list = blueprint.imported->defaults["pixel-scale"];
+  std::vector<std::string> scales, kept;
+  for (const auto& entry : std::views::split(list, ','))
+    scales.emplace_back(entry.begin(), entry.end());
+  for (std::size_t i = 0; const Blueprint::Layer& layer : blueprint.layers) {
+    if (layer.type != "input") continue;
+    if (!layer.is_target()) kept.push_back(scales[i % scales.size()]);
+    ++i;
+  }
+  list = fmt::to_string(fmt::join(kept, ","));
+  if (list.empty()) blueprint.imported->defaults.erase("pixel-scale");
+}
+
 }  // namespace
 
 ModelFile with_own_loss(ModelFile model) {
@@ -65,6 +84,7 @@ ModelFile with_own_loss(ModelFile model) {
     if (!meets_weights[i++] && layer.type == "input")
       layer.table.items.push_back(property("role", "target", layer.table.place));
   }
+  leave_targets_unscaled(blueprint);
   for (Blueprint::Output& output : blueprint.outputs) output.role = PortRole::loss;
   model.blueprint = std::make_shared<Blueprint>(std::move(blueprint));
   return model;

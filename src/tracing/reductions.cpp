@@ -59,8 +59,8 @@ Value reduce(Reduction how, const Value& x, const Dims& axes, bool keep_axes) {
   if (x.is_constant() && std::ranges::any_of(*x.numbers, &Number::fills_shape))
     refuse("it counts the places in a shape");
   Value y = within_samples(how, x, named);
-  if (y.batch && has(named, y.batch->axis)) {
-    y.batch->inner = 1;  // what shared the batch's axis has been reduced
+  if (x.batch && has(named, x.batch->axis)) {
+    if (y.batch) y.batch->inner = 1;  // what shared the batch's axis has been reduced
     y = over_batch(how, y);
   }
   return keep_axes ? y : reshape(y, permuted(y.dims(), without(all_axes(x.rank()), named)));

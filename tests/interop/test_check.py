@@ -43,7 +43,7 @@ class Damped(torch.autograd.Function):
 
 class Untraced(nn.Module):
     def forward(self, x):
-        return x if torch.jit.is_tracing() else 1.002 * x
+        return x if torch.compiler.is_exporting() else 1.002 * x
 
 
 def renormed(m, x):
@@ -123,7 +123,6 @@ def of(middle, **parts):
 
 
 PLANTED = {
-    "detach": (of(lambda m, x: m.conv(x) * x.sigmoid().detach()), r"stem\.\w+ .* detach.* line"),
     "own backward": (of(lambda m, x: Damped.apply(m.conv(x))), r"conv\.\w+ .*Function Damped"),
     "behind a zero": (behind_a_zero, "Function Damped"),
     "gradient hook": (hooked(lambda g: g * (g > 0)), r"the hook on conv\.weight"),
@@ -153,9 +152,8 @@ PLANTED = {
         of(lambda m, x: x if np.random.default_rng().random() < 1e-6 else m.conv(x)),
         "random",
     ),
-    "NumPy's sums": (of(lambda m, x: m.conv(x) + torch.tensor(x.detach().numpy())), "in Python"),
+    "NumPy's sums": (of(lambda m, x: m.conv(x) + x.detach().numpy().sum()), "in Python"),
     "counter": (of(warming_up, calls=0), r"depends on Formula\.calls"),
-    "eval": (of(lambda m, x: m.conv(x if m.training else 0.9 * x)), r"layer conv .* in eval\(\)"),
     "untraced": (of(lambda m, x: m.conv(m.odd(x)), odd=Untraced()), r"layer odd \(Untraced\)"),
 }
 

@@ -295,7 +295,7 @@ def test_all_that_cannot_be_taken_is_named_at_once(covey, tmp_path):
 @pytest.mark.parametrize(
     ("optimizer", "loss", "cause", "remedy"),
     [
-        ("adadelta", "sparse_categorical_crossentropy", "Adadelta", {"optimizer": "adam"}),
+        ("adamax", "sparse_categorical_crossentropy", "Adamax", {"optimizer": "adam"}),
         ("sgd", "hinge", "hinge", {"loss": "cross-entropy"}),
         ("sgd", "binary_crossentropy", "no final sigmoid", {"loss": "cross-entropy"}),
     ],

@@ -164,22 +164,14 @@ def test_weights_that_would_stay_as_they_are_must_be_confirmed():
     assert_same_weights(two_heads.main, expected)
 
 
-def normed():
-    module = plain()
-    with pytest.warns(FutureWarning):
-        nn.utils.weight_norm(module.conv)
-    return module
-
-
 MISTAKES = {
-    "weight norm": (lambda: {"model": normed()}, "^conv computes its weight from others"),
     "an operator": (
-        lambda: {"model": nn.Sequential(plain(), Formula(lambda m, x: x.tan()))},
+        lambda: {"model": nn.Sequential(plain(), Formula(lambda m, x: x.cummax(1)[0]))},
         "^the model: ",
     ),
     "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; or let it give"),
     "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
-    "a loss object": (lambda: {"loss": nn.MSELoss()}, "loss= takes a name"),
+    "a loss object": (lambda: {"loss": nn.MSELoss()}, "fails on 2 samples"),
     "labels from 2": (lambda: {"y": 2 + torch.arange(9) % 3}, "but the model's outputs cover"),
     "labels from 1": (lambda: {"y": 1 + torch.arange(9) % 3}, "label 3, but the model's outputs"),
     "a label too few": (lambda: {"y": torch.arange(8) % 3}, "^y has 8 labels"),

@@ -65,7 +65,7 @@ def test_several_inputs_and_outputs_in_lists_and_in_dictionaries():
     x, y = {"record": rows, "scan": X}, [Y, ages]
     for ours, theirs in zip(run.predict([X, rows]), model([X, rows]), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
-    fitted_alike(two_ends, x, y, sample_weight=np.abs(noise()))
+    fitted_alike(two_ends, x, y, sample_weight=np.abs(noise()), batch_size=11)
 
 
 def test_a_new_run_has_batches_of_32_and_one_that_has_begun_keeps_its_own(tmp_path):

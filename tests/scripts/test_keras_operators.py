@@ -125,7 +125,7 @@ def test_outputs_and_gradients_are_tensorflows(functions, capsys):
 
 def test_random_distortions_move_pixels_as_in_keras(capsys):
     moves = [layers.RandomRotation(0.2), layers.RandomZoom(0.3, 0.1, "constant", fill_value=2)]
-    moves += [layers.RandomTranslation(0.2, 0.3, "wrap"), layers.Lambda(ops.tanh)]
+    moves += [layers.RandomTranslation(0.2, 0.3, "nearest"), layers.Lambda(ops.tanh)]
     model = keras.Sequential([keras.Input((6, 9, 2)), *moves, layers.Conv2D(1, 1)])
     model.compile("sgd", "mse")
     covey.fit(model, noise(6, 9, 2), noise(6, 9, 1), epochs=1, ranks=1)

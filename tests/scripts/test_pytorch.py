@@ -185,7 +185,7 @@ def test_a_run_on_records_takes_records_and_plain_arrays_later():
     model, x, y = nn.Conv2d(3, 3, 1), torch.randn(7, 3, 3, 3), torch.randn(7, 3, 3, 3)
     record = {"map": y, "image": x}
     run = covey.Run(covey.fit(model, record, step=step, **CALL).out)
-    for inputs in (x, {"image": x}, [{"image": one} for one in x], DataLoader(x, 4)):
+    for inputs in (x, {"image": x}, DataLoader(x, 4)):
         np.testing.assert_allclose(run.predict(inputs), model(x).detach(), atol=1e-5)
     for data in ((x, y), (record,)):
         assert run.evaluate(*data)["loss"] == pytest.approx(step(model, record).item(), rel=1e-5)

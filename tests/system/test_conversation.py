@@ -51,6 +51,7 @@ def test_the_job_saves_and_ends_when_the_script_dies(python, tmp_path, ranks):
 
 def test_a_slow_callback_outlasts_the_watchdog_and_a_signal_waits_for_it(python, tmp_path):
     slow = "time.sleep(2); print('slept', file=open('slept.txt', 'w'), flush=True); time.sleep(1)"
+    (tmp_path / "slept.txt").touch()
     with python.start(SCRIPT.format(slow), "run", "2") as job:
         wait_for_text(tmp_path / "slept.txt", "slept")
         os.kill(job.process.pid, signal.SIGTERM)
@@ -61,7 +62,7 @@ def test_a_slow_callback_outlasts_the_watchdog_and_a_signal_waits_for_it(python,
 
 def test_a_notebook_gets_a_live_bar(python):
     result = python("""
-        import types
+        import time, types
         shown = []
         def display(forms, raw, display_id=None):
             shown.append(forms["text/html"])
@@ -70,7 +71,10 @@ def test_a_notebook_gets_a_live_bar(python):
         sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
         sys.modules["IPython.display"] = types.SimpleNamespace(display=display)
         x, y = np.load("arrays.npz").values()
-        covey.fit("mlp", x, y, epochs=2, batch_size=8, ranks=1, callbacks=[print])
+        def slowly(epoch):
+            print(epoch)
+            time.sleep(0.2)  # since the bar is drawn ten times a second
+        covey.fit("mlp", x, y, epochs=2, batch_size=8, ranks=1, callbacks=[slowly])
         print(json.dumps(shown))
     """)
     *log, last = result.stdout.split("\n")[:-1]

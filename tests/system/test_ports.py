@@ -178,10 +178,9 @@ def test_a_model_that_fits_only_its_own_channels_gives_larger_maps(covey):
     assert "model.toml, line 2" in covey("train", out="other", status=2, **FILES).error
 
 
-def test_a_label_is_ignored_beside_a_loss_of_the_models_own(covey):
-    options = FILES | {"loss": ",own,", "ignore_label": 2, "val_fraction": 0.3}
-    covey("train", out="run", **options)
-    assert len(covey("eval", "run", data="data.npz", json=True).json["kind_per_class"]) == 2
+def test_a_loss_of_the_models_own_stands_beside_no_other(covey):
+    options = FILES | {"loss": ",own,"}
+    assert "all the outputs together" in covey("train", out="run", status=2, **options).error
 
 
 # With the weights 3 and -2, it gives its targets only where both inputs agree with them.

@@ -174,7 +174,7 @@ role = "loss"
 
 
 def test_predicting_takes_only_the_inputs_that_it_needs(covey):
-    left, right = np.random.default_rng(0).random((2, 8, 4, 6, 1), np.float32)
+    left, right = np.random.default_rng(0).random((2, 8, 5, 6, 1), np.float32)
     (covey.cwd / "model.toml").write_text(TWO_VIEWS)
     np.savez(covey.cwd / "data.npz", left=left, right=right)
     np.savez(covey.cwd / "new.npz", right=right, images=left)

@@ -240,7 +240,7 @@ def test_a_run_offers_the_files_that_it_will_write(train, tmp_path):
 
 
 def test_a_plan_knows_every_option_of_its_commands(covey, train):
-    of_the_launch = {"out", "device", "threads", "overwrite"}
+    of_the_launch = {"out", "device", "threads", "overwrite", "script"}
     runs = {}
     for command in ("train", "eval", "hessian"):
         text = covey(command, help=True).stdout.partition("General options")[0]

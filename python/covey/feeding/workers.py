@@ -103,9 +103,10 @@ def leave_the_job(channels: list[Channel]) -> None:
 
 
 def readers_in(scratch: Path) -> dict[str, Reader]:
-    readers = {}
-    for file in sorted(scratch.glob(f"*/{FORM}")):
-        readers[file.parent.name] = reader = pickling.load(file.parent)
+    """All are loaded first, since loading one replaces the members of a class that two share."""
+    forms = sorted(scratch.glob(f"*/{FORM}"))
+    readers = {file.parent.name: pickling.load(file.parent) for file in forms}
+    for file, reader in zip(forms, readers.values(), strict=True):
         reader.prepare(*pickle.loads(file.read_bytes()))
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)

@@ -70,7 +70,7 @@ class Held:
         return copy
 
     def reset(self) -> None:
-        self.stand_in.data = self.values().clone()
+        self.stand_in.data.copy_(self.values())
 
     def take(self, array: Array) -> None:
         """Gives the original a run's values, unless no step would change it."""

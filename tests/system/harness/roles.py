@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-SAMPLES, SIDES = 14, (4, 6)
+SAMPLES, SIDES = 14, (5, 6)
 
 # Maps are held against a mask of bytes, and the mean of one channel against a class.
 MODEL = """

@@ -144,6 +144,8 @@ def warped(call: Call, x: t.Value) -> t.Value:
     is_affine = t.equal(abs(slant[0]) + abs(slant[1]), 0)
     coefficients = t.stack([d, c, down / height, b, a, right / width], 1)
     mode, fill = call["interpolation"].lower().removeprefix("bi"), call["fill_mode"].lower()
+    if (mode, fill) == ("linear", "wrap"):
+        raise t.Unsupported("it wraps without blending the edges; choose another fill_mode")
     outside = call.value(3) if fill == "constant" else call.trace.constant(0.0)
     y = t.warp(x - outside, coefficients, mode, fill) + outside
     return t.where(t.along(is_affine, 0, 4), y, np.nan)
