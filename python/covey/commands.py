@@ -161,7 +161,9 @@ class Command:
         for line in log:
             before, asks, name = line.partition(ASKS)
             if before:
-                yield notebook.ERASE if asks and before.startswith(notebook.BAR) else before
+                yield before
+            if asks and before.startswith(notebook.BAR):
+                yield from ("\r", notebook.ERASE)
             if asks:
                 self._is_answering = True
                 listener.answer(name.strip())

@@ -11,7 +11,7 @@ SAMPLES, SIDES = 14, (5, 6)
 # Maps are held against a mask of bytes, and the mean of one channel against a class.
 MODEL = """
 layers = [
-  { type = "conv", from = "image", filters = 2, kernel = 3 },
+  { type = "conv", from = "image", filters = 2, kernel = 3, padding = 1 },
   { type = "batch_norm", activation = "tanh" },
   { type = "conv", name = "maps", filters = 1, kernel = 1 },
   { type = "global_avg_pool", from = "batch_norm1" },
