@@ -54,7 +54,7 @@ def speed(arguments: argparse.Namespace, *data: Any, **more: Any) -> float:
             progress="none",
             **more,
         )
-        return float(128 * arguments.steps / run.history[-1]["seconds"])
+        return float(run.history[-1]["images_per_second"])
 
 
 def main() -> None:

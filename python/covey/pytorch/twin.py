@@ -14,7 +14,7 @@ from covey.arrays import Array
 from covey.batches import mapped
 from covey.check.twin import LayerOutput, Pass, Task, Twin
 from covey.pytorch import habits
-from covey.pytorch.capture import Capture, samples_of
+from covey.pytorch.capture import SAMPLES, Capture, samples_of
 from covey.pytorch.habits import EXTREME
 from covey.pytorch.steady import Steady
 from covey.pytorch.step import LOSS, Results, as_tensor
@@ -34,7 +34,8 @@ class TorchTwin(Twin):
         return self._run(task, self._batch(task.inputs))
 
     def habit(self, inputs: Mapping[str, Array] | None) -> str | None:
-        task = Task(inputs or {}, {}, training=True)
+        few = {name: array[:SAMPLES] for name, array in (inputs or {}).items()}
+        task = Task(few, {}, training=True)
         forward = itertools.chain(
             self._habits(habits.habits, task),
             self._habits(habits.habits, dataclasses.replace(task, training=False)),
