@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 #include <random>
 #include <thread>
 #include <utility>
@@ -14,14 +13,13 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/full_disk.hpp"
+#include "base/listing.hpp"
 #include "base/mapping.hpp"
 #include "base/stopwatch.hpp"
 #include "cluster/launch/signals.hpp"
 
 namespace covey {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::size_t kMostBytes = 1 << 24;
 constexpr double kSilenceSeconds = 90;  ///< as in python/covey/heartbeat.py
@@ -52,13 +50,6 @@ class ScriptsPulse {
   double silence_ = 0;
   Stopwatch clock_;
 };
-
-/// NFS remembers that a name was missing, but it looks again when its folder is listed.
-bool is_listed(const fs::path& file) {
-  std::error_code gone;
-  const fs::directory_iterator entries(file.parent_path(), gone);
-  return std::ranges::find(entries, file, &fs::directory_entry::path) != end(entries);
-}
 
 }  // namespace
 

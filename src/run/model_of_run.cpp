@@ -10,15 +10,17 @@
 namespace covey {
 namespace {
 
-/// Their names and sizes.
-std::map<std::string, Index> parameters_of(const ModelFile& model) {
+/// Whether one has all that the other trains, by name and size. Releases differ in which of the
+/// other tensors they keep as weights, and which they build into the graph.
+bool trains_only_what_it_has(const ModelFile& trainer, const ModelFile& holder) {
+  const std::optional<Graph> one = try_graph(trainer, {}), other = try_graph(holder, {});
+  if (!one || !other) return false;
+  const ParameterLayout trained(*one), held(*other);
   std::map<std::string, Index> sizes;
-  if (const std::optional<Graph> graph = try_graph(model, {})) {
-    const ParameterLayout layout(*graph);
-    for (const PlacedParameter& parameter : layout.stored())
-      sizes[parameter.name] = parameter.range.size();
-  }
-  return sizes;
+  for (const PlacedParameter& p : held.stored()) sizes[p.name] = p.range.size();
+  return std::ranges::all_of(trained.stored(), [&](const PlacedParameter& p) {
+    return !trained.is_trained(p) || sizes[p.name] == p.range.size();
+  });
 }
 
 std::optional<ModelFile> try_to_import(const std::string& path) {
@@ -51,7 +53,8 @@ ModelFile model_of_run(const std::string& name, const std::string& folder) {
   // Where it came by way of TOML, the same file is translated into other layers today.
   if (kept.source.empty() || !is_importable(name)) return find_model(name);
   const std::optional<ModelFile> now = try_to_import(name);
-  return !now || parameters_of(*now) == parameters_of(kept) ? kept : *now;
+  if (!now) return kept;
+  return trains_only_what_it_has(*now, kept) && trains_only_what_it_has(kept, *now) ? kept : *now;
 }
 
 }  // namespace covey

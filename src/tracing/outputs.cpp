@@ -25,31 +25,6 @@ Ending ending_of(const Value& y, Index channels) {
   return layer->type == "softmax" ? Ending::softmax : Ending::log_softmax;
 }
 
-bool is_size_of_batch(const Tracer& tracer, int layer) {
-  const ImportedLayer* sum = tracer.find(layer);
-  if (sum == nullptr || sum->type != "batch_sum") return false;
-  const ImportedLayer* one = tracer.find(sum->inputs.front());
-  return one != nullptr && one->type == "constant" &&
-         one->attributes.at("values") == ImportedLayer::Value(1.0);
-}
-
-/// A layer whose mean over the batch is this one, as far as that is linear in such means.
-int before_mean(Tracer& tracer, int layer) {
-  const ImportedLayer* found = tracer.find(layer);
-  if (found == nullptr || !tracer.is_shared(layer)) return layer;
-  const std::string type = found->type;
-  std::vector<int> inputs = found->inputs;
-  if (type == "batch_mean") return inputs.front();
-  if (type == "divide" && is_size_of_batch(tracer, inputs.back())) {
-    const ImportedLayer* sum = tracer.find(inputs.front());
-    return sum->type == "batch_sum" ? sum->inputs.front() : layer;
-  }
-  const std::set<std::string_view> linear{"add", "subtract", "scale", "rearrange", "sum", "mean"};
-  if (!linear.contains(type)) return layer;
-  for (int& input : inputs) input = before_mean(tracer, input);
-  return inputs == found->inputs ? layer : tracer.add(type, inputs, found->attributes);
-}
-
 }  // namespace
 
 bool is_vector(const Value& y) {
@@ -67,12 +42,6 @@ std::pair<int, Ending> exit_of(Value y, bool is_flat) {
   const bool is_pixel = is_flat && y.rank() > 2 && tracer.sides(y.layer).size() > 1;
   if (is_pixel) return {y.layer, ending};
   return {tracer.layer_of(is_flat ? reshape(y, {tracer.batch(), -1}) : y), ending};
-}
-
-int with_same_mean(const Value& y) {
-  Tracer& tracer = *y.tracer;
-  const int layer = before_mean(tracer, y.layer >= 0 ? y.layer : tracer.holding(y, y.dims()));
-  return tracer.add("mean", {layer});
 }
 
 }  // namespace covey::tracing

@@ -144,7 +144,9 @@ class Replay {
     const Value& value = value_at(member(output, "value"));
     const PortRole role = role_in(output);
     try {
-      if (is_averaged(role)) return {with_same_mean(value), Ending::none};
+      if (is_averaged(role))  // for which the order of its values is of no account
+        return {value.layer >= 0 ? value.layer : tracer_.holding(value, value.dims()),
+                Ending::none};
       if (role == PortRole::prediction) return {tracer_.layer_of(value), Ending::none};
       return exit_of(value, is_vector(value));
     } catch (const Error& error) {

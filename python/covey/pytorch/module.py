@@ -25,7 +25,6 @@ from covey.pytorch.twin import TorchTwin
 from covey.script import Script
 from covey.shapes import SHAPING_OPTIONS, sample_shape
 from covey.sources import Arrays, Source
-from covey.trace import Value
 
 SEEDS = 2**48  # nearly all that PyTorch draws for itself are larger
 
@@ -52,10 +51,7 @@ class TorchModule(FrameworkModel):
         self._capture = captured(self.model, self.script, example, options)
         if not self.script.brings_loss:
             self.outputs = next(iter(self._capture.ends.predictions.values())).count
-        trace = self._capture.trace
-        if not is_strict:  # so that the program finds the weights of the graph that the run has
-            trace.writes = {s: value for s, value in trace.writes.items() if not is_counter(s)}
-        trace.save(folder / "model.safetensors")
+        self._capture.trace.save(folder / "model.safetensors")
         return {"model": folder / "model.safetensors"}
 
     @property
@@ -194,7 +190,3 @@ def require_suitable_batch(batch: Batch, script: Script) -> None:
         )
     if not script.loss and any(map(parts_of, batch[1:2])):
         raise UsageError("several targets need a loss of your own, as loss= or step=")
-
-
-def is_counter(state: Value) -> bool:
-    return str(state.settings["name"]).endswith("num_batches_tracked")

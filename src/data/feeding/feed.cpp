@@ -1,6 +1,8 @@
 #include "data/feeding/feed.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
+
 #include <map>
 
 #include "base/files.hpp"
@@ -24,9 +26,11 @@ std::shared_ptr<Feed> spooled_feed(const Manifest& manifest, const SampleSet& sa
 
 std::shared_ptr<Feed> feed_of_workers(const Manifest& manifest, const SampleSet& sample,
                                       const Unpack& unpack, Workers& workers, Index seed) {
-  const auto ask = [&workers, open = std::make_shared<const Unpack>(unpack),
-                    opening = fmt::format("{} {} ", file_name(manifest.folder), seed)](
-                       const std::string& request) { return workers.ask(opening + request, open); };
+  const SampleFeed::Ask ask = [&workers, open = std::make_shared<const Unpack>(unpack),
+                               opening = fmt::format("{} {} ", file_name(manifest.folder), seed)](
+                                  const std::string& request) {
+    return workers.ask(opening + request, open);
+  };
   if (!manifest.brings_whole_batches())
     return std::make_shared<SampleFeed>(manifest, sample, ask, workers.count());
   const auto fetch = [ask](Index step) { return ask(fmt::format("batch {}", step)); };

@@ -1,6 +1,5 @@
 #include "data/feeding/spool.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/listing.hpp"
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 
@@ -22,16 +22,6 @@ void ask_for(const std::string& path, Index step) {
   write_all(file.number(), fmt::format("{:20}", step), path);
 }
 
-/// NFS remembers that a name was missing, but it looks again when its folder is listed.
-bool is_listed(const std::string& folder, const std::string& name) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
-  if (!entries) fail("the script that feeds the data is gone, and so is {}", folder);
-  while (const dirent* entry = readdir(entries.get())) {
-    if (entry->d_name == name) return true;
-  }
-  return false;
-}
-
 /// Nothing reads the log then, unless a launcher stands between the two.
 bool is_script_dead() {
   pollfd log{STDERR_FILENO, 0, 0};
@@ -41,9 +31,9 @@ bool is_script_dead() {
 void wait_for(const std::string& folder, Index step) {
   constexpr double kLongestNap = 0.02;
   std::string last_count;
-  for (double silence = 0; !is_listed(folder, std::to_string(step));) {
-    if (is_listed(folder, "failed")) fail("the script could not read batch {} of its data", step);
-    if (is_script_dead()) fail("the script that feeds the data is gone");
+  for (double silence = 0; !is_listed(fmt::format("{}/{}", folder, step));) {
+    if (is_listed(folder + "/failed")) fail("the script could not read batch {} of its data", step);
+    if (is_script_dead() || !is_listed(folder)) fail("the script that feeds the data is gone");
     const std::string count = read_file(folder + "/read", 64);
     if (std::exchange(last_count, count) != count) silence = 0;
     if (silence > stall_limit()) {
