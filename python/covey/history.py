@@ -1,9 +1,12 @@
 """The scores of a run's epochs."""
 
-from collections.abc import Callable, ItemsView, Iterable, KeysView, ValuesView
+import json
+from collections.abc import Callable, ItemsView, Iterable, KeysView, Mapping, ValuesView
+from pathlib import Path
 from typing import Any
 
 Event = dict[str, Any]
+ADDED = "callbacks.json"  # by epoch, what Keras's callbacks have added to its logs
 
 
 def logs_of(event: Event) -> dict[str, float]:
@@ -13,6 +16,31 @@ def logs_of(event: Event) -> dict[str, float]:
         for name, value in event.items()
         if name.startswith(("train_", "val_")) and name != "val_samples" and value is not None
     }
+
+
+def added_in(folder: Path) -> dict[str, dict[str, float]]:
+    file = folder / ADDED
+    return dict(json.loads(file.read_text())) if file.exists() else {}
+
+
+def note_added(folder: Path, epoch: int, logs: Mapping[str, float]) -> None:
+    """What an earlier attempt has left of this epoch and of later ones is dropped."""
+    before = added_in(folder)
+    added = {key: each for key, each in before.items() if int(key) < epoch}
+    if logs:
+        added[str(epoch)] = dict(logs)
+    if added != before:
+        (partial := folder / f"{ADDED}.partial").write_text(json.dumps(added))
+        partial.replace(folder / ADDED)
+
+
+def history_in(folder: Path, logs: Callable[[Event], dict[str, float]]) -> "History":
+    events = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+    added = added_in(folder)
+    return History(
+        (event for event in events if event["event"] == "epoch"),
+        lambda event: {**logs(event), **added.get(str(event["epoch"]), {})},
+    )
 
 
 class History(list[Event]):

@@ -12,7 +12,7 @@ import numpy as np
 from covey.arrays import Array, checksum_of
 from covey.batches import Batch, Field, leaves
 from covey.check.twin import Twin
-from covey.commands import Options, spelled
+from covey.commands import Answer, Options, spelled
 from covey.errors import UsageError
 from covey.history import Event, History, logs_of
 from covey.outputs import Output
@@ -75,6 +75,10 @@ class Model:
     def logs(self, event: Event) -> dict[str, float]:
         """An epoch's scores, under the names that the script has for them."""
         return logs_of(event)
+
+    def completed(self, answer: Answer) -> Answer:
+        """That of `eval`, with the scores that the script makes of others."""
+        return answer
 
     def note_history(self, history: History) -> None:
         """Comes last, on every task."""

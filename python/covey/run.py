@@ -15,7 +15,7 @@ from covey.commands import Answer, Command, Options, flags
 from covey.epochs.steering import scoring
 from covey.feeding.choice import source_of
 from covey.feeding.terms import Terms
-from covey.history import History
+from covey.history import History, history_in
 from covey.launchers import choose_launcher
 from covey.meeting import once
 from covey.models import Model
@@ -51,8 +51,7 @@ class Run:
     @property
     def history(self) -> History:
         """The epoch events of metrics.jsonl. `history["val_loss"]` lists that score."""
-        events = map(json.loads, (self.out / "metrics.jsonl").read_text().splitlines())
-        return History((event for event in events if event["event"] == "epoch"), self._model.logs)
+        return history_in(self.out, self._model.logs)
 
     @property
     def epoch(self) -> list[int]:
@@ -75,7 +74,7 @@ class Run:
 
         def scores(command: Runner, source: Source, scratch: Path) -> Answer:
             with scoring(self._model, source, scratch, metrics) as listener:
-                return command({}, listener)
+                return self._model.completed(command({}, listener))
 
         return self._ask("eval", (x, y), options, scores)
 

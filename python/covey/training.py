@@ -31,6 +31,8 @@ def fit(
     model: object,
     x: object,
     y: object = None,
+    batch_size: int | None = None,
+    epochs: int | None = None,
     *,
     out: Folder | None = None,
     validation: object = None,
@@ -48,6 +50,8 @@ def fit(
     Unless `check` is False, Covey first shows on a few samples that it computes what the model's
     framework does. `resume=True` takes a finished run's weights into a model whose own are new.
     """
+    counts = {"batch_size": batch_size, "epochs": epochs}  # in the places that Keras has for them
+    options |= {name: count for name, count in counts.items() if count is not None}
     job = job_of(model, x, y, validation, out, ranks, check, options)
     has_weights = False
 

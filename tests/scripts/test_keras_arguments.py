@@ -49,6 +49,17 @@ def test_samples_are_weighted_and_a_metric_of_all_of_them_is_computed_in_the_scr
     assert run.history["val_loss"] + run.history["val_mean_io_u"] == pytest.approx([loss, score])
 
 
+@pytest.mark.parametrize(("outputs", "ending"), [(3, "sigmoid"), (1, None)])
+def test_the_accuracy_is_kerass_where_coveys_would_differ(outputs, ending):
+    def network():
+        model = keras.Sequential([keras.Input((4,)), layers.Dense(outputs, ending)])
+        model.compile("sgd", keras.losses.BinaryCrossentropy(ending is None), metrics=["accuracy"])
+        return model
+
+    y = np.float32(noise(outputs, seed=1) > 0)
+    fitted_alike(network, noise(4) / 2, y, validation_split=0.3, epochs=1)
+
+
 def two_ends():
     image, row = keras.Input((6, 5, 2), name="scan"), keras.Input((4,), name="record")
     both = layers.concatenate([layers.Flatten()(layers.Conv2D(2, 3)(image)), row])
@@ -73,7 +84,7 @@ def test_a_new_run_has_batches_of_32_and_one_that_has_begun_keeps_its_own(tmp_pa
     assert covey.fit(made(classifier), x, y, epochs=1).history[0]["step"] == -(-3 * SAMPLES // 32)
 
     model = made(lambda: classifier(metrics=None))
-    covey.fit(model, x, y, epochs=1, batch_size=128, out="run")
+    covey.fit(model, x, y, 128, 1, out="run")
     assert "notes" not in json.loads((tmp_path / "run/python.json").read_text())
     model.compile("sgd", model.loss, metrics=[lambda _, guess: guess[:, 0]])
     run = covey.fit(model, x, y, initial_epoch=1, epochs=3, out="run")

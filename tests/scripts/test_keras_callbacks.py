@@ -57,6 +57,7 @@ def test_the_usual_ones_do_what_they_do_in_keras_through_stops():
         run = covey.fit(model, X, Y, epochs=20, callbacks=usual("covey"), **call)
 
     assert run.epoch == theirs.epoch
+    assert run.history["learning_rate"] == pytest.approx(theirs.history["learning_rate"])
     assert_same(model, twin)
     assert rows_of("covey/log.csv") == [
         pytest.approx(row, 1e-4) for row in rows_of("keras/log.csv")
@@ -84,7 +85,11 @@ def test_ones_own_callback_with_a_stateful_metric_and_a_variable_in_the_loss():
         def on_train_batch_end(self, batch, logs=None):
             self.losses.append(logs["loss"])
 
+        def on_test_batch_end(self, batch, logs=None):
+            self.scored = float(logs["loss"])
+
         def on_epoch_end(self, epoch, logs=None):
+            logs["scored"] = self.scored
             self.model.stop_training = epoch == 2
 
         def on_train_end(self, logs=None):
@@ -101,12 +106,13 @@ def test_ones_own_callback_with_a_stateful_metric_and_a_variable_in_the_loss():
     theirs = twin.fit(X, Y, epochs=5, callbacks=[its_callback], **CALL)
     for stop in (4, None):
         model, callback, call = warming_network(), Warming(), {"stop_at_step": stop, **CALL}
-        run = covey.fit(model, X, Y, epochs=5, callbacks=[callback], out="run", check=False, **call)
+        covey.fit(model, X, Y, epochs=5, callbacks=[callback], out="run", check=False, **call)
 
     assert_same(model, twin)
     assert callback.calls == its_callback.calls
     assert callback.losses[-5:] == pytest.approx(its_callback.losses[-5:], 1e-4)
-    assert run.history["val_area"] == pytest.approx(theirs.history["val_area"], 1e-4)
+    for name in ("area", "val_area", "scored"):
+        assert covey.Run("run").history[name] == pytest.approx(theirs.history[name], 1e-4)
 
 
 def test_each_fold_has_its_own_copies_and_files():

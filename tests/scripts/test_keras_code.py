@@ -79,6 +79,7 @@ def segmenter():
     model = keras.Sequential([keras.Input((None, None, 2)), *steps])
     steps[0].adapt(noise(6, 5, 2, seed=3) + 1)
     metrics = [overlap, keras.metrics.RootMeanSquaredError(), "mae"]
+    metrics += [keras.metrics.BinaryIoU(), keras.metrics.Recall()]
     model.compile(
         "adam", lambda *both: 1 - overlap(*both), metrics=metrics, weighted_metrics=["mae"]
     )
@@ -89,9 +90,34 @@ def test_a_loss_and_metrics_of_the_whole_batch_and_the_export():
     x, y = noise(6, 5, 2), (noise(6, 5, 1) > 0).astype(np.uint8)
     weighted = x[:13], y[:13]
     model, run = fitted_alike(segmenter, x, y, validation_data=weighted, validation_batch_size=5)
+    scores, name = run.evaluate(*weighted), "root_mean_squared_error"
+    assert scores[name] == pytest.approx(run.history[f"val_{name}"][-1])
     Command(on_this_machine(1), "export", run)({"out": "model.keras"})
     loaded = keras.saving.load_model("model.keras", compile=False)
     np.testing.assert_array_equal(loaded(x), model(x))
+
+
+def test_a_base_that_is_called_out_of_training_and_a_softmax_that_is_taken_for_logits():
+    def tuned(mode=False, from_logits=False):
+        base = keras.Sequential([keras.Input((4,)), layers.BatchNormalization()])
+        x = keras.Input((4,))
+        model = keras.Model(x, layers.Dense(3, "softmax")(base(x, training=mode)))
+        model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits))
+        return model
+
+    fitted_alike(tuned, noise(4), labels(), epochs=1)
+    fitted_alike(lambda: tuned(None, True), noise(4), labels(), epochs=1)
+
+
+def test_what_would_stand_still_in_a_trace_is_refused():
+    model = keras.Sequential([keras.Input((2,)), layers.Dense(2)])
+    model.compile("sgd", lambda y, z: (y - z) * ops.cast(model.optimizer.iterations, "float32"))
+    with pytest.raises(covey.UsageError, match="reads the optimiser's iterations"):
+        covey.fit(model, noise(2), noise(2))
+    random = np.random.default_rng(0)
+    model.compile("sgd", lambda y, z: (y - z) * random.random(), run_eagerly=True)
+    with pytest.raises(covey.UsageError, match="draws NumPy's random numbers"):
+        covey.fit(model, noise(2), noise(2))
 
 
 class Sampler(layers.Layer):

@@ -76,6 +76,7 @@ def images():
     yield from (layers.LayerNormalization(center=False), layers.LayerNormalization((1, 2)))
     yield from (layers.GroupNormalization(2), layers.BatchNormalization(2, scale=False))
     yield from (layers.PReLU(), layers.UnitNormalization(), layers.CenterCrop(3, 5))
+    yield keras.Sequential([layers.Reshape((2, 96)), layers.Bidirectional(layers.LSTM(2))])
     attention = layers.MultiHeadAttention(2, 3, dropout=0.3)
     yield lambda x: attention(x[:, 0], x[:, 1], use_causal_mask=True)
 
@@ -126,6 +127,7 @@ def test_outputs_and_gradients_are_tensorflows(functions, capsys):
 def test_random_distortions_move_pixels_as_in_keras(capsys):
     moves = [layers.RandomRotation(0.2), layers.RandomZoom(0.3, 0.1, "constant", fill_value=2)]
     moves += [layers.RandomTranslation(0.2, 0.3, "nearest"), layers.Lambda(ops.tanh)]
+    moves += [layers.RandomCrop(4, 5), layers.Resizing(6, 9)]
     model = keras.Sequential([keras.Input((6, 9, 2)), *moves, layers.Conv2D(1, 1)])
     model.compile("sgd", "mse")
     covey.fit(model, noise(6, 9, 2), noise(6, 9, 1), epochs=1, ranks=1)

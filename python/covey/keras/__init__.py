@@ -1,1 +1,1 @@
-"""Keras models: their files or traces, the arguments of their `fit`, and their side of the check."""
+"""Keras models: their files or traces, the arguments of `fit`, and their side of the check."""

@@ -2,9 +2,12 @@
 
 import dataclasses
 import math
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from covey.batches import Batch, leaves, mapped
 from covey.commands import Options
@@ -13,6 +16,7 @@ from covey.sources import Arrays, Source
 
 BATCH_SIZE = 32
 EPOCHS = 10  # as for all other models
+COUNTS = ("steps_per_epoch", "validation_steps")
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Arguments:
     def __post_init__(self) -> None:
         if not 0 <= self.validation_split < 1:
             raise UsageError(f"validation_split must be below 1, not {self.validation_split}")
-        if not isinstance(self.validation_freq, int):
+        if not isinstance(self.validation_freq, numbers.Integral):
             raise UsageError("validation_freq must be one number, as Covey validates at even steps")
         if self.class_weight is not None and not isinstance(self.class_weight, Mapping):
             raise UsageError("class_weight must be a dictionary, such as {0: 1.0, 1: 5.0}")
@@ -43,6 +47,7 @@ class Arguments:
     def apart_from(cls, keywords: Options) -> tuple["Arguments", Options]:
         """Them, and the other keywords. None stands for the default."""
         names = {member.name for member in dataclasses.fields(cls)}
+        keywords = {n: whole(v) if n in COUNTS else v for n, v in keywords.items()}
         own: dict[str, Any] = {n: v for n, v in keywords.items() if n in names and v is not None}
         return cls(**own), {n: v for n, v in keywords.items() if n not in names}
 
@@ -84,6 +89,12 @@ class Arguments:
             return validation
         size = self.validation_batch_size or batch_size
         return rows_of(validation, slice(self.validation_steps * size))
+
+
+def whole(count: object) -> object:
+    """Scripts compute their steps as in `np.ceil(samples / 32)`."""
+    is_whole = isinstance(count, float | np.floating) and float(count).is_integer()
+    return int(cast(float, count)) if is_whole else count
 
 
 def rows_of(source: Arrays, rows: slice) -> Arrays:

@@ -7,8 +7,10 @@ from typing import Any
 
 from covey.arrays import checksum_of
 from covey.epochs.callbacks import Callback, Epoch, is_a
+from covey.epochs.hooks import is_number
 from covey.epochs.state import Attributes
 from covey.errors import UsageError
+from covey.history import note_added
 from covey.keras.batch_hooks import is_default, refusal, watches_batches
 from covey.keras.model import KerasModel
 
@@ -28,7 +30,10 @@ def adapted(callbacks: list[Any], model: KerasModel, fold: str) -> list[Callback
     for each in wanted if fold else ():
         move_files(each, fold)
     kinds = [CsvLogger if is_a(each, "CSVLogger") else KerasCallback for each in wanted]
-    return [kind(each, model) for kind, each in zip(kinds, wanted, strict=True)]
+    found: list[Callback] = [kind(each, model) for kind, each in zip(kinds, wanted, strict=True)]
+    if model.tallies:
+        found.insert(0, Settler(model))
+    return [*found, Recorder(model)] if found and not fold else found
 
 
 def move_files(callback: Any, fold: str) -> None:
@@ -82,6 +87,8 @@ class KerasCallback(Callback):
             self._tell_batches(question)
         if scores := {k.removeprefix("val_"): v for k, v in logs.items() if k.startswith("val_")}:
             self._callback.on_test_begin({})
+            self._callback.on_test_batch_begin(0, {})
+            self._callback.on_test_batch_end(0, scores)  # as if all were one batch
             self._callback.on_test_end(scores)
         self._callback.on_epoch_end(self._model.first_epoch + epoch["epoch"] - 1, logs)
         epoch.update({key: logs[key] for key in logs.keys() - before})
@@ -116,6 +123,35 @@ class KerasCallback(Callback):
         rate = getattr(getattr(model, "optimizer", None), "learning_rate", 0)
         weights = (variable.numpy() for variable in self._model.variables().values())
         return checksum_of(model.stop_training, float(rate), *weights)
+
+
+class Settler(Callback):
+    """Adds the tallies of the epoch's training to its logs."""
+
+    name = "Settler"
+    wishes = frozenset({"weights"})
+
+    def __init__(self, model: KerasModel) -> None:
+        self._model = model
+
+    def end(self, question: dict[str, Any], epoch: Epoch) -> None:
+        scores = {name: tally.settle() for name, tally in self._model.tallies.items()}
+        question["logs"] = {**scores, **self._model.logs(question["event"])}
+        epoch.update({f"train_{name}": score for name, score in scores.items()})
+
+
+class Recorder(Callback):
+    """Keeps what the callbacks before it have added to the logs, for the run's history."""
+
+    name = "Recorder"
+
+    def __init__(self, model: KerasModel) -> None:
+        self._model = model
+
+    def end(self, question: dict[str, Any], epoch: Epoch) -> None:
+        logs, own = question["logs"], self._model.logs(question["event"])
+        added = {k: float(v) for k, v in logs.items() if k not in own and is_number(v)}
+        note_added(self._model.folder, epoch["epoch"], added)
 
 
 class CsvLogger(KerasCallback):

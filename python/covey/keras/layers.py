@@ -48,6 +48,16 @@ def ends_of(model: Any, end: str) -> dict[Path, Any]:
     return dict(sorted(leaves(structure_of(model, end)), key=lambda leaf: leaf[0]))
 
 
+def endings_of(model: Any) -> Iterator[str]:
+    """For each output, the name of its last function, such as "softmax"."""
+    for output in getattr(model, "outputs", None) or ():
+        last = output._keras_history[0]
+        if hasattr(last, "layers"):
+            yield from endings_of(last)
+        else:
+            yield name_of(getattr(last, "activation", last)).lower()
+
+
 def shape_like(declared: Any, array: Array) -> tuple[int, ...]:
     """Covey's samples may have more axes than the model's, or fewer."""
     sides = [side or -1 for side in declared.shape[1:]]

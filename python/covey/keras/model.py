@@ -11,14 +11,16 @@ import numpy as np
 from covey import safetensors
 from covey.arrays import Array, checksum_of
 from covey.batches import Batch, Field, mapped
-from covey.commands import Options
+from covey.commands import Answer, Options
 from covey.errors import Error, UsageError
 from covey.history import Event, History, logs_of
 from covey.keras import obstacles, saving
 from covey.keras.arguments import Arguments, member
 from covey.keras.fields import WEIGHTS, X, Y, data_fields, leaves_of, weight_fields, without_classes
 from covey.keras.layers import count_of, is_of_keras_3, is_sequential, names_of
+from covey.keras.modes import forced_modes
 from covey.keras.scores import Scores, has_only_accuracy, has_own_metric
+from covey.keras.tallies import Tally
 from covey.keras.twin import Keras2Twin, KerasTwin
 from covey.models import FrameworkModel, Model
 from covey.optimizers.keras import keywords_for
@@ -40,6 +42,8 @@ NEEDS_TENSORFLOW = (
 class KerasModel(FrameworkModel):
     export_ending = ".safetensors"
     takes_weights = True
+    folder: Path
+    """That of the run. `save` finds it."""
 
     def __init__(self, model: Any, script: Script | None = None) -> None:
         super().__init__(model, script)
@@ -88,6 +92,7 @@ class KerasModel(FrameworkModel):
     def save(self, folder: Path, source: Source, options: Options, is_strict: bool) -> Options:
         if is_strict and (problem := next(obstacles.to_training(self.model), None)):
             raise UsageError(problem)
+        self.folder = folder.parent
         weights = weight_fields(self._example, self._scored, self.arguments.class_weight)
         file = folder / "model.keras"
         obstacle = self._obstacle_to(file, options, is_strict)
@@ -98,7 +103,7 @@ class KerasModel(FrameworkModel):
         fields = data_fields(self.model, self._example) if has_own_fields else Model.fields
         self.fields = [*fields, *weights]
         if is_traced:
-            saved = self._save_trace(folder / "model.safetensors", file)
+            saved = self._save_trace(folder / "model.safetensors", file, options)
             return {**saved, **keywords_for(self.model, options)}
         self.outputs = saving.output_size(self.model)
         is_on_disk = is_strict and isinstance(source, Files)
@@ -135,7 +140,8 @@ class KerasModel(FrameworkModel):
         """By the program's names, with those outside of the model that its trace reads."""
         names = names_of(self.model)
         own = {names[id(variable)]: variable for variable in self.model.weights}
-        return {**own, **self._traced.outside} if self._traced else own
+        counts = {name: each for t in self.tallies.values() for name, each in t.counts.items()}
+        return {**own, **self._traced.outside, **counts} if self._traced else own
 
     def load(self, exported: bytes) -> None:
         variables = self.variables()
@@ -153,6 +159,13 @@ class KerasModel(FrameworkModel):
     def own_outputs(self, arrays: Sequence[Array]) -> Batch:
         traced = self._traced
         return traced.own_outputs(arrays) if traced else saving.own_outputs(self.model, arrays)
+
+    @property
+    def tallies(self) -> Mapping[str, Tally]:
+        return self._traced.tallies if self._traced else {}
+
+    def completed(self, answer: Answer) -> Answer:
+        return self._scores.completed(answer) if self._traced else answer
 
     @property
     def untraced_metrics(self) -> dict[str, Any]:
@@ -187,6 +200,8 @@ class KerasModel(FrameworkModel):
             problems += [
                 *obstacles.own_code(self.model, options),
                 *obstacles.late_settings(self.model),
+                *forced_modes(self.model),
+                *([] if options.get("loss") else obstacles.mistaken_logits(self.model)),
             ]
         if problems:
             return problems[0]
@@ -218,10 +233,13 @@ class KerasModel(FrameworkModel):
         if problem := next(obstacles.to_a_trace(self.model), None):
             raise UsageError(problem)
 
-    def _save_trace(self, file: Path, original: Path) -> Options:
+    def _save_trace(self, file: Path, original: Path, options: Options) -> Options:
         from covey.keras.tracing.model_trace import ModelTrace
 
-        self._traced = ModelTrace(self.model, self.fields, self._example)
+        # With an average, the script cannot write to weights, as it must to start a tally anew.
+        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
+        is_averaged = options.get("ema") or getattr(optimizer, "use_ema", False)
+        self._traced = ModelTrace(self.model, self.fields, self._example, not is_averaged)
         trace, self.predictions = self._traced.trace, self._traced.predictions
         trace.original = saving.original_of(self.model, original, trace.weight_names())
         trace.save(file)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from covey.commands import Options
-from covey.keras.layers import is_of_keras_3, name_of
+from covey.keras.layers import endings_of, is_of_keras_3, name_of
 
 WEIGHT_ROLES = ("kernel", "depthwise_kernel", "pointwise_kernel", "bias", "gamma", "beta")
 OWN_STEPS = ("train_step", "test_step", "make_train_function")
@@ -42,7 +42,7 @@ def to_a_trace(model: Any) -> Iterator[str]:
 def unsaved_settings(model: Any, options: Options) -> Iterator[str]:
     """What changes how Keras trains, but is in none of its files, so that Covey would miss it."""
     for each in losses_of(model):
-        delta = getattr(each, "_fn_kwargs", {}).get("delta", 1)
+        delta = settings_of(each).get("delta", 1)
         if delta != 1 and not options.get("loss"):
             yield f"Covey's Huber loss has a delta of 1, not {delta}"
     for layer in model._flatten_layers():
@@ -82,6 +82,18 @@ def late_settings(model: Any) -> Iterator[str]:
                 f"the {name} of {layer.name} was set after the layer was built, so Keras trains "
                 "with one and saves another; give it to the layer's constructor"
             )
+
+
+def mistaken_logits(model: Any) -> Iterator[str]:
+    """What Keras then computes depends on its backend."""
+    losses = losses_of(model)
+    if len(losses) == 1 and settings_of(losses[0]).get("from_logits"):
+        for ending in {"softmax", "sigmoid"} & set(endings_of(model)):
+            yield f"the loss has from_logits=True, but the model ends in a {ending}"
+
+
+def settings_of(loss: Any) -> dict[str, Any]:
+    return dict(getattr(loss, "_fn_kwargs", {}))
 
 
 def is_users(given: object) -> bool:

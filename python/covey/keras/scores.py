@@ -5,9 +5,10 @@ from collections.abc import Collection
 from typing import Any
 
 from covey.batches import Batch
+from covey.commands import Answer
 from covey.history import Event, logs_of
-from covey.keras.layers import metrics_of
-from covey.keras.obstacles import is_users
+from covey.keras.layers import metrics_of, name_of
+from covey.keras.obstacles import is_users, losses_of, settings_of
 
 ACCURACY = ("accuracy", "acc")
 
@@ -30,7 +31,25 @@ def has_own_metric(model: Any) -> bool:
 
 
 def has_only_accuracy(model: Any) -> bool:
-    return all(isinstance(metric, str) and metric in ACCURACY for metric in given_metrics(model))
+    """And only one that is Covey's too."""
+    return all(
+        isinstance(metric, str) and metric in ACCURACY and counts_as_covey(model)
+        for metric in given_metrics(model)
+    )
+
+
+def counts_as_covey(model: Any) -> bool:
+    """Keras's accuracy goes by the shapes alone: it takes the largest of several outputs, cuts a
+    single one at 0.5, and ignores no class."""
+    for loss in losses_of(model):
+        name, settings = name_of(loss).lower(), settings_of(loss)
+        if "binary" in name or name == "bce":
+            widths = {output.shape[-1] for output in getattr(model, "outputs", None) or ()}
+            if widths != {1} or settings.get("from_logits"):
+                return False
+        elif "crossentropy" not in name or settings.get("ignore_class") is not None:
+            return False
+    return True
 
 
 class Scores:
@@ -65,6 +84,11 @@ class Scores:
                 if (value := self._value(found, prefix, name)) is not None:
                     logs[prefix + name] = value
         return logs
+
+    def completed(self, answer: Answer) -> Answer:
+        """With the metrics of which the program has only the total and the count."""
+        named = [name for name in self.metrics if f"_{name}_total" in answer]
+        return {**answer, **{name: self._value(answer, "", name) for name in named}}
 
     def _value(self, found: dict[str, float], prefix: str, name: str) -> float | None:
         total, count = (found.get(f"{prefix}_{name}_{part}") for part in ("total", "count"))

@@ -82,3 +82,9 @@ def kind_of(dtype: Any) -> t.Kind:
 def sides_as_array(sides: Sequence[t.Side], shape: Sequence[int] = (-1,)) -> Array:
     has_batch = any(isinstance(side, t.Batched) for side in sides)
     return np.array(sides, object if has_batch else np.int64).reshape(shape)
+
+
+def reasons_in(operands: Sequence[Known]) -> tuple[str, ...]:
+    """Each once."""
+    lacking = (operand for operand in operands if isinstance(operand, Lacking))
+    return tuple(dict.fromkeys(reason for each in lacking for reason in each.reasons))

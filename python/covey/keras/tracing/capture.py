@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from covey.keras.steps import compiled_step, filled
 from covey.keras.tracing.metrics import noting_updates, outputs_for
 from covey.keras.tracing.notes import Notes
 from covey.keras.tracing.opaque import kept_whole
+from covey.keras.tracing.operators.loops import MOST_STEPS
 
 
 @dataclass
@@ -49,7 +51,7 @@ def captured(model: Any, fields: Sequence[Field], example: Batch, notes: Notes, 
         }
 
     specs = [spec_of(model, each, example) for each in fields]
-    with kept_whole(notes), naming_layers(model, notes), inlining(notes):
+    with kept_whole(notes), naming_layers(model, notes), inlining(notes), unrolling():
         tf.function(step, autograph=False).get_concrete_function(*specs)
     model._clear_losses()
     return found
@@ -104,3 +106,18 @@ def inlining(notes: Notes) -> Iterator[None]:
             yield
     finally:
         tf.config.run_functions_eagerly(ran_eagerly)
+
+
+@contextlib.contextmanager
+def unrolling() -> Iterator[None]:
+    """A trace has no loops, so a recurrent layer is repeated for each of its steps."""
+    original = keras.layers.RNN.call
+
+    @functools.wraps(original)
+    def call(layer: Any, sequences: Any, *operands: Any, **keywords: Any) -> Any:
+        steps = keras.tree.flatten(sequences)[0].shape[1]
+        with replaced(layer, "unroll", layer.unroll or 0 < (steps or 0) <= MOST_STEPS):
+            return original(layer, sequences, *operands, **keywords)
+
+    with replaced(keras.layers.RNN, "call", call):
+        yield

@@ -8,18 +8,20 @@ import keras
 from covey import trace as t
 from covey.arrays import Array
 from covey.batches import Batch, Field, leaves, mapped
+from covey.check.generators import Generators
 from covey.errors import UsageError
-from covey.keras.layers import gives_channels_first, output_names
-from covey.keras.tracing.calls import Lacking, kind_of
+from covey.keras.layers import gives_channels_first, metrics_of, output_names
+from covey.keras.tracing.calls import Lacking, kind_of, reasons_in
 from covey.keras.tracing.capture import Step, captured
 from covey.keras.tracing.notes import Notes
-from covey.keras.tracing.translation import Translation, reasons_in
+from covey.keras.tracing.translation import Translation
 from covey.keras.tracing.variables import Variables
 from covey.outputs import Output, by_path
 
 
 class ModelTrace:
-    def __init__(self, model: Any, fields: Sequence[Field], example: Batch) -> None:
+    def __init__(self, model: Any, fields: Sequence[Field], example: Batch, tallies: bool) -> None:
+        """`tallies` says whether it is to have the metrics that are no means too."""
         self.fields, self.example, self.trace = fields, example, t.Trace()
         self.predictions: list[Output] = []
         self.metrics: list[str] = []
@@ -28,6 +30,7 @@ class ModelTrace:
         steps = [step_of(model, fields, example, notes, mode) for mode in (True, False)]
         variables = Variables(self.trace, model, notes)
         self._translation = Translation(self.trace, notes, variables)
+        model.reset_metrics()
         for step in steps:
             self._give_inputs(step, fields)
             for outer, inner in step.graph.captures:
@@ -37,8 +40,11 @@ class ModelTrace:
         self._add_metrics(*steps)
         if problems := variables.keep_writes():
             refuse(problems)
+        refuse_counted_steps(model, variables)
         self.structure = keras.tree.map_structure(lambda _: 0, steps[1].predictions)
         self.outside = variables.outside()
+        found = {name: variables.tally(each) for name, each in metrics_of(model).items() if tallies}
+        self.tallies = {name: tally for name, tally in found.items() if tally}
 
     def own_outputs(self, arrays: Sequence[Array]) -> Batch:
         found = by_path(self.predictions, arrays)
@@ -90,12 +96,28 @@ class ModelTrace:
 
 
 def step_of(model: Any, fields: Sequence[Field], example: Batch, notes: Notes, mode: bool) -> Step:
+    generators = Generators() if model.run_eagerly else None
     try:
-        return captured(model, fields, example, notes, mode)
+        step = captured(model, fields, example, notes, mode)
     except Exception as error:
         raise UsageError(
             f"tf.function cannot trace the model with its loss and metrics: {error}"
         ) from error
+    if generators and (whose := generators.drawn_from()):
+        raise UsageError(
+            f"the model draws {whose} random numbers, which Covey would draw only once, as Keras "
+            "does without run_eagerly. Draw them with keras.random and a SeedGenerator"
+        )
+    return step
+
+
+def refuse_counted_steps(model: Any, variables: Variables) -> None:
+    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    if optimizer is not None and variables.reads(optimizer._iterations):
+        raise UsageError(
+            "the model or its loss reads the optimiser's iterations, which Covey counts elsewhere. "
+            "Keep that number in a variable of your own, and set it in a callback's on_epoch_begin"
+        )
 
 
 def refuse(reasons: Sequence[str]) -> NoReturn:

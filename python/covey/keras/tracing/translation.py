@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from covey import trace as t
-from covey.keras.tracing.calls import Call, Known, Lacking, Rule, as_value
+from covey.keras.tracing.calls import Call, Known, Lacking, Rule, as_value, reasons_in
 from covey.keras.tracing.folding import folded
 from covey.keras.tracing.notes import Notes, line_of
 from covey.keras.tracing.operators import RULES, operands_of
@@ -114,9 +114,3 @@ def can_be_joined(one: Known, other: Known) -> bool:
 
     shapes = {getattr(known, "shape", None) for known in (one, other)}
     return is_same(one, other) or (is_data(one) and is_data(other) and len(shapes) == 1)
-
-
-def reasons_in(operands: Sequence[Known]) -> tuple[str, ...]:
-    """Each once."""
-    lacking = (operand for operand in operands if isinstance(operand, Lacking))
-    return tuple(dict.fromkeys(reason for each in lacking for reason in each.reasons))

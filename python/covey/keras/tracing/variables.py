@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from covey import trace as t
 from covey.keras.layers import names_of
-from covey.keras.tracing.calls import Call, Known, Lacking, Rule, as_value, plain
+from covey.keras.tallies import Counts, Tally
+from covey.keras.tracing.calls import Call, Known, Lacking, Rule, as_value, plain, reasons_in
 from covey.keras.tracing.notes import Notes, line_of
 
 
@@ -65,6 +66,21 @@ class Variables:
             else:
                 self._trace.write(weight, as_value(self._trace, value))
         return problems
+
+    def tally(self, metric: Any) -> Tally | None:
+        """Adds the writes to the metric's variables, if all of them could be traced."""
+        weights = [self._weights.get(id(each.value.handle)) for each in metric.variables]
+        written = self._written[True]
+        writes = {w: written[w] for w in weights if w is not None and w in written}
+        if not writes or len(writes) < len(weights) or reasons_in([*writes.values()]):
+            return None
+        for weight, value in writes.items():
+            self._trace.write(weight, as_value(self._trace, value))
+        names = (weight.settings["name"] for weight in writes)
+        return Tally(metric, dict(zip(names, map(Counts, metric.variables), strict=True)))
+
+    def reads(self, variable: Any) -> bool:
+        return self._weights.get(id(variable.value.handle)) in self._trace.needed()
 
     def outside(self) -> dict[str, Any]:
         """Those that the trace reads, although they are not the model's."""

@@ -2,12 +2,21 @@
 
 from typing import Any
 
-from covey.keras.tracing.operators import chance, images, indexing, pointwise, products, shapes
+from covey.keras.tracing.operators import (
+    chance,
+    images,
+    indexing,
+    loops,
+    pointwise,
+    products,
+    shapes,
+)
 
 RULES = {
     **chance.RULES,
     **images.RULES,
     **indexing.RULES,
+    **loops.RULES,
     **pointwise.RULES,
     **products.RULES,
     **shapes.RULES,
