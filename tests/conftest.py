@@ -7,6 +7,7 @@ from harness import lacking
 from harness.data import standard_splits, write_hdf5
 from harness.launch import BIN, Covey
 from harness.recipe import Trainer
+from harness.slurm import running_cluster, why_no_cluster
 
 
 def pytest_sessionstart():
@@ -51,3 +52,18 @@ def private_mounts():
     if subprocess.run([*command, "true"], capture_output=True).returncode:
         lacking("user namespaces are not allowed")
     return command
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    if reason := why_no_cluster():
+        lacking(f"no Slurm cluster for the tests: {reason}")
+    with running_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """Three idle nodes, n1 to n3, with four CPUs each."""
+    yield shared_cluster
+    shared_cluster.clear()

@@ -1,5 +1,7 @@
 #include "tracing/calls.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 

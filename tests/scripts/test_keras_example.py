@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from harness import ROOT, lacking
+from harness import ROOT
 from harness.data import samples
 from harness.manual import script_in_readme
 from harness.scripts import Python
-from harness.slurm import running_cluster, why_no_cluster
 
 
 @pytest.fixture
@@ -21,14 +20,6 @@ def digits(tmp_path):
     splits = {"x_train": x[..., 0], "y_train": y, "x_test": x_test[..., 0], "y_test": y_test}
     np.savez(tmp_path / "digits.npz", **splits)
     return "digits.npz"
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    if reason := why_no_cluster():
-        lacking(f"no Slurm cluster for the tests: {reason}")
-    with running_cluster() as cluster:
-        yield cluster
 
 
 @pytest.mark.parametrize(

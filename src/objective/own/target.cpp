@@ -1,5 +1,6 @@
 #include "objective/own/target.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
