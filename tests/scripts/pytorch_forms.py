@@ -26,6 +26,11 @@ def signs(y: Any) -> Any:
     return first(y) % 2 * 2 - 1
 
 
+def decorrelated(x: Any, y: Any) -> Any:
+    products = rows(x).T @ rows(x)
+    return torch.diagonal(products).add_(-1).pow_(2).sum() + products.sin().sum()
+
+
 def assigned(x: Any, y: Any) -> Any:
     z = x * 2
     kept = z[:, 1:3]
@@ -137,6 +142,12 @@ FORMS = {
         lambda x, y: F.cosine_similarity(x, x.flip(3)) + torch.bmm(x[:, 0], x[:, 1, :1].mT),
         lambda x, y: torch.cdist(rows(x), rows(x.flip(1)) + 1).mean(),
         contrasted,
+        decorrelated,
+        lambda x, y: x[:, 0].diff(2, 1) * ((y > 0) + (y > 1))[:, 2:],
+        lambda x, y: torch.cat([x, x.sin()], 3)[:, :1].flatten(1).topk(40).values,
+        lambda x, y: rows(x).flatten().topk(len(x)).values.mean() / min(len(x), 9),
+        lambda x, y: torch.diag((z := torch.cat([rows(x), rows(x).cos()])) @ z.T, -len(x)),
+        lambda x, y: rows(x)[range(len(x)), first(y)] / float(x.size(0)) * int(x.size(0)),
     ],
     "layers": [
         lambda x, y: (

@@ -435,12 +435,10 @@ def denoising(chance: bool) -> Script:
 def simclr(_: bool) -> Script:
     def step(model: nn.Module, batch: Any) -> Tensor:
         features = F.normalize(model(torch.cat(batch[0], dim=0)), dim=1)
-        labels = torch.cat([torch.arange(BATCH) for _ in range(2)], dim=0)
-        same = (labels.unsqueeze(0) == labels.unsqueeze(1)).float()
-        similarity, own = features @ features.T, torch.eye(2 * BATCH, dtype=torch.bool)
-        same, similarity = same[~own].view(2 * BATCH, -1), similarity[~own].view(2 * BATCH, -1)
-        pairs = [similarity[which].view(2 * BATCH, -1) for which in (same.bool(), ~same.bool())]
-        return F.cross_entropy(torch.cat(pairs, 1) / 0.5, torch.zeros(2 * BATCH, dtype=torch.long))
+        count = len(batch[1])
+        own = torch.eye(2 * count, dtype=torch.bool)
+        similarity = (features @ features.T).masked_fill(own, -torch.inf)
+        return F.cross_entropy(similarity / 0.5, torch.arange(2 * count).roll(count))
 
     model, (x, y) = ResNet(4), photos()
     views = [

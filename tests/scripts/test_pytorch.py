@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import parametrizations
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, TensorDataset
 
 import covey
 
@@ -210,6 +210,60 @@ def test_chance_passes_the_check_and_stays_out_of_the_predictions():
     np.testing.assert_allclose(run.predict(x), model.eval()(x).detach(), atol=1e-5)
 
 
+def test_a_beta_distribution_is_drawn_from_as_in_pytorch():
+    def moments(model, batch):
+        shares = torch.distributions.Beta(batch[0] * 0 + 0.4, 1.5).sample()
+        return -(model.weight[0, 0] * shares.mean() + model.weight[0, 1] * shares.square().mean())
+
+    model, wanted = nn.Linear(2, 1, bias=False), torch.distributions.Beta(0.4, 1.5)
+    nn.init.zeros_(model.weight)
+    covey.fit(model, torch.ones(8, 5000), step=moments, lr=1, **CALL | {"epochs": 1})
+    mean, square = model.weight[0].tolist()
+    assert mean == pytest.approx(wanted.mean.item(), rel=0.03)
+    assert square - mean**2 == pytest.approx(wanted.variance.item(), rel=0.03)
+
+
+def test_a_resizing_to_the_inputs_sides_suits_another_size(capsys):
+    def pooled(m, x):
+        context = functional.interpolate(m.conv(x), size=x.shape[-2:], mode="bilinear")
+        return m.head(context * x).mean((2, 3))
+
+    model = Formula(pooled, conv=nn.Conv2d(2, 2, 3, stride=2), head=nn.Conv2d(2, 3, 1))
+    run = covey.fit(model, *samples(), loss=nn.CrossEntropyLoss(), size="9x12", **CALL)
+    assert "check   passed" in capsys.readouterr().out
+    larger = torch.randn(3, 2, 9, 12)
+    np.testing.assert_allclose(run.predict(larger), model(larger).detach(), atol=1e-5)
+
+
+def test_the_loaders_batch_size_may_be_a_plain_number():
+    def scored(m, x):
+        return m.net(x.view(4, 2, 6, 5)) * torch.arange(4)[:3]
+
+    def step(model, batch):
+        return functional.cross_entropy(model(batch[0]), torch.ones(4, dtype=torch.long)) / 4
+
+    (x, y), ours = samples(), Formula(scored, net=network())
+    theirs, loader = copy.deepcopy(ours), DataLoader(TensorDataset(x, y), 4, drop_last=True)
+    run = covey.fit(ours, loader, step=step, lr=RATE, epochs=1, ranks=1)
+    step(theirs, (x[:4], y[:4])).backward()
+    torch.optim.SGD(theirs.parameters(), RATE).step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    np.testing.assert_allclose(
+        run.predict(x), theirs.net.eval()(x).detach() * torch.arange(3), atol=1e-5
+    )
+
+
+def test_a_contrastive_loss_that_cuts_the_diagonal_out_is_told_how_to_keep_it():
+    def step(model, batch):
+        features = model(torch.cat([batch[0], -batch[0]]))
+        others = (features @ features.T)[~torch.eye(8, dtype=torch.bool)].view(8, -1)
+        return functional.cross_entropy(others, torch.zeros(8, dtype=torch.long))
+
+    loader = DataLoader(TensorDataset(*samples()), 4, drop_last=True)
+    with pytest.raises(covey.UsageError, match=r"cut into rows, in line .* masked_fill"):
+        covey.fit(network(), loader, step=step)
+
+
 def test_half_precision_and_wrappers_are_taken_and_kept():
     (x, y), plain = samples(), network().half()
     ours, plain = copy.deepcopy(plain), plain.float()
@@ -254,6 +308,10 @@ MISTAKES = {
     "a coin": (lambda z, y: z.mean() * random.random(), "Python's random"),
     "a gradient": (lambda z, y: Reversed.apply(z).square().mean(), "Function Reversed"),
     "a loop": (lambda z, y: sum(row.sum() for row in z), "size of the batch .* line"),
+    "a size": (lambda z, y: z.mean() if len(z) > 5 else z.sum(), "another way for 7 samples"),
+    "a size in NumPy": (lambda z, y: z.sum() / np.sqrt(len(z)), "needs a plain number"),
+    "a count of classes": (lambda z, y: (z * functional.one_hot(y + 1)).sum(), "give num_classes"),
+    "a backward pass": (lambda z, y: z.sum().backward(), r"calls backward\(\) in line"),
     "several values": (lambda z, y: z.sum(1), r"shape \(2,\); return its mean"),
     "a constant": (lambda z, y: z.detach().mean(), "no gradient"),
     "an error": (lambda z, y: z @ y, "fails on 2 samples .* line"),

@@ -128,7 +128,10 @@ class Comparison:
             }
             if not excess:
                 break
-        return {key: d / max(size(theirs[key]), size(ours[key])) for key, d in excess.items()}
+        return {
+            key: apart / max(size(theirs[key]), size(ours[key]), np.finfo(float).tiny)
+            for key, apart in excess.items()
+        }
 
     def _theirs(self, tasks: dict[str, Task]) -> Quantities:
         """In the order in which a difference spreads."""
@@ -249,7 +252,12 @@ class Comparison:
 
 
 def size(array: Array) -> float:
-    """The root of the mean square."""
+    """The root of the mean square. What is not finite counts as 0."""
+    found = root_mean_square(array)
+    return found if np.isfinite(found) else root_mean_square(np.nan_to_num(array, True, 0, 0, 0))
+
+
+def root_mean_square(array: Array) -> float:
     return float(np.sqrt(np.square(array, dtype=float).mean()))
 
 
@@ -258,7 +266,9 @@ def distance(one: Array, other: Array) -> float:
     if one.size != other.size:
         return np.inf
     one, other = one.ravel(), other.ravel()
-    return size(np.where(np.isfinite(one) | np.isfinite(other), one - other, 0))
+    if np.isfinite(plain := root_mean_square(one - other)):
+        return plain
+    return root_mean_square(np.where(np.isfinite(one) | np.isfinite(other), one - other, 0))
 
 
 def layer_of(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import pickle
 import random
 import sys
@@ -16,8 +17,10 @@ class Generators:
     """All that there are, with their states."""
 
     def __init__(self) -> None:
-        kinds = (random.Random, np.random.BitGenerator, np.random.RandomState)
-        found = (each for each in gc.get_objects() if issubclass(type(each), kinds))
+        bases = (random.Random, np.random.BitGenerator, np.random.RandomState)
+        objects = gc.get_objects()
+        kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, bases)}
+        found = itertools.compress(objects, map(kinds.__contains__, map(type, objects)))
         self._states = [(g, state_of(g)) for g in found if not isinstance(g, random.SystemRandom)]
 
     def drawn_from(self) -> str | None:

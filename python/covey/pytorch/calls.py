@@ -15,6 +15,7 @@ import torch
 # The calls by which values leave tensors.
 LOOKS = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "item"}
 LOOKS |= {"tolist", "numpy", "equal", "allclose", "is_nonzero"}
+MEASURES = {"shape.__get__", "size", "numel"}
 FOLDERS = (Path(__file__).parents[1], Path(torch.__file__).parent, Path(np.__file__).parent)
 FRAMEWORKS = (*(f"{folder}/" for folder in FOLDERS), contextlib.__file__)
 INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))

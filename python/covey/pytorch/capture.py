@@ -10,8 +10,9 @@ from covey.batches import Batch, mapped
 from covey.errors import UsageError
 from covey.pytorch.cells import Content
 from covey.pytorch.ends import Ends
-from covey.pytorch.export import exported
+from covey.pytorch.export import Plan, exported
 from covey.pytorch.graph import Graph
+from covey.pytorch.numerals import Numerals
 from covey.pytorch.rehearsal import Rehearsal
 from covey.pytorch.repeating import kind_of
 from covey.pytorch.stage import Held, Stage
@@ -27,23 +28,30 @@ Result = TypeVar("Result")
 class Capture:
     """It rehearses the step as it is made, and `record` fills its trace."""
 
-    def __init__(self, model: Any, script: Script, example: Batch) -> None:
-        self.stage, self.step = Stage(model, script), Step(model, script)
+    def __init__(self, model: Any, script: Script, example: Batch, loaded: int | None) -> None:
+        """`loaded` is the batch size of the script's loader."""
+        numerals = Numerals(loaded)
+        self.stage, self.step = Stage(model, script), Step(model, script, numerals)
         self.example = mapped(example, lambda _, leaf: samples_of(leaf, SAMPLES))
         self.brings_loss = script.brings_loss
-        self._rehearsals = {True: self._rehearse(True), False: self._evaluating(self._rehearse)}
+        try:
+            self._rehearsals = self._rehearse_both()
+        except UsageError:
+            if not numerals.choose(self._rehearse_both):
+                raise
+            self._rehearsals = self._rehearse_both()
         self.looks_at_values = any(each.answers for each in self._rehearsals.values())
-        self.trace = t.Trace(not any(each.uses_sides for each in self._rehearsals.values()))
+        self.trace = t.Trace(not any(each.sides.are_used for each in self._rehearsals.values()))
         is_plain = not self.brings_loss and isinstance(example[0], np.ndarray)
         self.ends = Ends(self.trace, self.example, "input" if is_plain else "")
 
-    def record(self, in_portions: bool = False) -> None:
+    def record(self, batch_size: int | None, in_portions: bool) -> None:
         """A batch that is taken `in_portions` cannot count the labels that are ignored."""
 
         def mode(training: bool) -> Mode:
-            graph = exported(
-                self.stage, self.step, self.example, self._rehearsals[training], training
-            )
+            rehearsal = self._rehearsals[training]
+            plan = Plan(self.stage, self.step, self.example, rehearsal, training, batch_size)
+            graph = exported(plan)
             return Mode(ignoring_none(graph) if in_portions else graph, self.trace, self._enter)
 
         training = mode(True)
@@ -60,6 +68,9 @@ class Capture:
                 self.trace.write(before, content.value)
         self.ends.settle_inputs()
 
+    def _rehearse_both(self) -> dict[bool, Rehearsal]:
+        return {True: self._rehearse(True), False: self._evaluating(self._rehearse)}
+
     def _rehearse(self, training: bool) -> Rehearsal:
         return Rehearsal.of(self.stage, self.step, self.example, training)
 
@@ -68,8 +79,8 @@ class Capture:
         try:
             return run(False)
         except UsageError:
-            outputs = self.step.outputs
-            if not self.brings_loss or outputs.get(False, outputs.get(True)) == outputs.get(True):
+            forms = self.step.forms
+            if not self.brings_loss or forms.get(False, forms.get(True)) == forms.get(True):
                 raise
         self.step.scores_evaluation = False
         return run(False)

@@ -91,6 +91,8 @@ def put_back(new: t.Value, part: t.Value, whole: t.Value) -> t.Value:
     """The whole with another value for a part. It undoes the calls that led to that part."""
     if part is whole:
         return new
+    if whole.shape == 2 * part.shape and part.ndim == 1 and part is t.diagonal(whole):
+        return t.where(t.eye(whole.trace, *whole.shape), new, whole)
     source, settings = part.operands[0], part.settings
     if source is None or part.operation not in ("reshape", "rely_on", "transpose", "slice", "pad"):
         raise t.Unsupported("it writes through a kind of view that Covey cannot undo")

@@ -121,7 +121,8 @@ def behind(values: Iterable[t.Value], by_gradient: bool = False) -> set[t.Value]
         is_barrier = value.operation == "stop_gradient" or value.dtype != "float"
         if value not in found and not (by_gradient and is_barrier):
             found.add(value)
-            waiting += filter(None, value.operands)
+            is_measuring = by_gradient and value.operation == "resize"  # its second operand
+            waiting += filter(None, value.operands[:1] if is_measuring else value.operands)
     return found
 
 

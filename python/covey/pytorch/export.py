@@ -6,6 +6,7 @@ import logging
 import operator
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,9 +16,18 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.node import map_arg
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from covey.batches import Batch, leaves, mapped
 from covey.errors import UsageError
+from covey.pytorch.batch_size import (
+    LENGTH,
+    NUMBERS,
+    BatchSize,
+    FixedBatchError,
+    refuse_rows_of_selection,
+    shadowing,
+)
 from covey.pytorch.calls import name_of, place, tensors_in
 from covey.pytorch.graph import Call, Graph, Origin
 from covey.pytorch.rehearsal import ANSWERED, Rehearsal
@@ -27,13 +37,23 @@ from covey.pytorch.step import Port, Step, as_tensor
 from covey.pytorch.substitutes import exportable
 
 
+@dataclass(frozen=True)
+class Plan:
+    stage: Stage
+    step: Step
+    example: Batch
+    rehearsal: Rehearsal
+    training: bool
+    batch_size: int | None
+    """That of the run, if it is known."""
+
+
 class Whole(nn.Module):
     """The step as a function of all its tensors."""
 
-    def __init__(
-        self, stage: Stage, step: Step, batch: Batch, rehearsal: Rehearsal, training: bool
-    ) -> None:
+    def __init__(self, plan: Plan, batch: Batch) -> None:
         super().__init__()
+        stage, training = plan.stage, plan.training
         self.paths = [path for path, leaf in leaves(batch) if torch.is_tensor(leaf)]
         self.notes = notes = Notes()
 
@@ -42,9 +62,14 @@ class Whole(nn.Module):
                 torch._check(leaf.shape[0] == given[0].shape[0])
             tensors = dict(zip(stage.held, held, strict=True))
             by_path = dict(zip(self.paths, given, strict=True))
-            recorder = Recorder(stage, rehearsal, given[0].shape[0])
-            with stage.borrowed(training, tensors), recorder.watching(), stage.stand_ins(tensors):
-                results = step(mapped(batch, by_path.get), training)
+            recorder = Recorder(plan, given[0].shape[0])
+            with (
+                stage.borrowed(training, tensors),
+                recorder.watching(),
+                stage.stand_ins(tensors),
+                plan.rehearsal.sides.marking(),
+            ):
+                results = plan.step(mapped(batch, by_path.get), training)
                 assigned = stage.replaced(tensors)
             notes.keys = [*results, *assigned]
             return [*results.values(), *assigned.values()]
@@ -58,18 +83,27 @@ class Notes:
     keys: list[Port | Held]
 
 
-def exported(
-    stage: Stage, step: Step, example: Batch, rehearsal: Rehearsal, training: bool
-) -> Graph:
-    batch = mapped(example, lambda _, leaf: as_tensor(leaf))
-    whole = Whole(stage, step, batch, rehearsal, training)
+def exported(plan: Plan) -> Graph:
+    """Python's `int` and `float` are shadowed only at need, since they also serve as types."""
+    namespaces = plan.rehearsal.counting.values()
+    try:
+        with shadowing(namespaces, LENGTH):
+            return graph_of(plan)
+    except FixedBatchError:
+        with contextlib.suppress(UsageError), shadowing(namespaces, NUMBERS):
+            return graph_of(plan)
+        raise
+
+
+def graph_of(plan: Plan) -> Graph:
+    batch = mapped(plan.example, lambda _, leaf: as_tensor(leaf))
+    stage, whole = plan.stage, Whole(plan, batch)
     held, given = [each.stand_in for each in stage.held.values()], tensors_in(batch)
     sizes = [None] * len(held), [{0: torch.export.Dim.AUTO}] * len(given)
     try:
         with (
             quiet(),
             torch.enable_grad(),
-            open_lengths(rehearsal),
             lists_as_looks(),
             torch.autocast("cpu", enabled=False),
         ):
@@ -118,9 +152,10 @@ def walk(module: Any, inputs: list[Any], calls: list[Call]) -> Any:
 class Recorder(TorchFunctionMode):
     """Notes the origin of each call in the graph, and answers looks as the rehearsal did."""
 
-    def __init__(self, stage: Stage, rehearsal: Rehearsal, batch_size: Any) -> None:
+    def __init__(self, plan: Plan, batch_size: Any) -> None:
         super().__init__()
-        self._names, self._answers, self._size = stage.parts, rehearsal.answers, batch_size
+        self._names, self._size = plan.stage.parts, BatchSize(batch_size, plan.batch_size)
+        self._answers = {where: iter(seen) for where, seen in plan.rehearsal.answers.items()}
         self._graph = get_proxy_mode().tracer.graph
         self._layers = [""]
         self._has_gradient = True
@@ -138,8 +173,8 @@ class Recorder(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = name_of(func), kwargs or {}
-        if name in ANSWERED and (answers := self._answers[place()]):
-            return answers.popleft()
+        for answer in self._answers.get(place(), ()) if name in ANSWERED else ():
+            return answer
         if name in ("register_hook", "retain_grad"):  # whose effects the check finds
             return None
         if name == "_set_grad_enabled":  # which the export gets wrong within an autograd.Function
@@ -148,6 +183,8 @@ class Recorder(TorchFunctionMode):
             return self._follow_grad_mode()
         self._follow_grad_mode()
         equate_counts(tensors_in(args))
+        if name in ("view", "reshape"):
+            refuse_rows_of_selection(args[0], tree_leaves([*args[1:]]), place())
         result = exportable(func)(*args, **kwargs)
         self._mark_new_calls()
         return result
@@ -165,11 +202,8 @@ class Recorder(TorchFunctionMode):
             has_gradient = self._has_gradient and not torch.is_inference_mode_enabled()
             origin = origin or Origin(self._layers[-1], place(), has_gradient)
             node.meta["custom"] = {"origin": origin}
-        if origin and self._size.node.expr.is_number:
-            raise UsageError(
-                f"the size of the batch becomes a fixed number, {origin.place} or just before, as "
-                "in a loop over the samples. Covey needs code that takes any size"
-            )
+        if origin:
+            self._size.require_open(origin.place)
 
 
 def equate_counts(tensors: list[Any]) -> None:
@@ -178,19 +212,6 @@ def equate_counts(tensors: list[Any]) -> None:
         counts = [size for tensor in tensors for size in tensor.shape if counts_in(size)]
         for count in counts[1:]:
             torch._check(count == counts[0])
-
-
-@contextlib.contextmanager
-def open_lengths(rehearsal: Rehearsal) -> Iterator[None]:
-    """Python's `len` would make a plain number of the batch."""
-    namespaces = [each for each in rehearsal.counting.values() if "len" not in each]
-    for namespace in namespaces:
-        namespace["len"] = lambda x: x.shape[0] if torch.is_tensor(x) else len(x)
-    try:
-        yield
-    finally:
-        for namespace in namespaces:
-            del namespace["len"]
 
 
 @contextlib.contextmanager
@@ -219,5 +240,9 @@ def quiet() -> Iterator[None]:
 
 def why(error: Exception) -> str:
     if "DataDependent" in type(error).__name__:
-        return "it needs a shape or a branch that depends on the data"
+        return "it needs a shape or a branch that depends on the data; use a mask or torch.where"
+    if "data is not allocated" in str(error):
+        return "it copies values out of tensors, as torch.tensor([a, b]) does; use torch.stack"
+    if "SymInt" in str(error) or "numpy.object_" in str(error):
+        return "it gives the size of the batch to code that needs a plain number, as NumPy's does"
     return str(error).strip().partition("\n")[0]

@@ -106,14 +106,15 @@ class Spy(TorchFunctionMode):
 def habits(stage: Stage, call: Call) -> Iterator[str]:
     """Each goes on from "its forward pass"."""
     yield from writings(stage, call)
-    outputs = call(Spy(stage))
+    outputs = call(first := Spy(stage))
     generators, counters = Generators(), counters_of(stage.parts)
     with watching_entropy() as seedings:
         again = call(Spy(stage))
     if whose := generators.drawn_from() or (seedings and "a new generator's"):
         yield f"draws {whose} random numbers, of which Covey would keep one draw for all steps"
     yield from countings(stage, call, outputs, counters)
-    yield from branches(stage, call)
+    if first.looks:
+        yield from branches(stage, call)
     if not is_same(again, outputs):
         yield "gives other outputs for the same inputs, so it has a state or random numbers"
 
@@ -134,7 +135,7 @@ def branches(stage: Stage, call: Call) -> Iterator[str]:
             if not is_same(call(Spy(stage, look, answer)), outputs):
                 yield (
                     f"branches on the values of a tensor, or computes with them in Python, {look}. "
-                    "Covey would keep one outcome for all steps"
+                    "Covey would keep one outcome for all steps, so use torch.where or clamp"
                 )
 
 
@@ -176,7 +177,9 @@ def differs(tensor: Any, storage: int, values: Any) -> bool:
 
 
 def is_same(one: Any, other: Any) -> bool:
-    return one.shape == other.shape and bool(torch.allclose(one, other, 1e-6, 0, equal_nan=True))
+    if one.shape != other.shape:
+        return False
+    return bool(one.equal(other) or torch.allclose(one, other, 1e-6, 0, equal_nan=True))
 
 
 def storage_of(tensor: Any) -> int:

@@ -17,6 +17,7 @@ from covey.check.generators import generators_restored
 from covey.commands import Options
 from covey.errors import Error, UsageError
 from covey.models import FrameworkModel, Model, spatial_axes
+from covey.optimizers.handover import setting
 from covey.outputs import Output, by_path
 from covey.pytorch.capture import Capture
 from covey.pytorch.ends import field_at
@@ -40,6 +41,7 @@ class TorchModule(FrameworkModel):
 
     def prepare(self, source: Source) -> None:
         self._batch = batch = source.example()
+        self._loaded = source.batch_size
         is_record = isinstance(source, Arrays) and isinstance(batch[0], dict) and batch[1] is None
         if is_record and self.script.step:
             self._batch = batch[0]
@@ -48,7 +50,9 @@ class TorchModule(FrameworkModel):
 
     def save(self, folder: Path, source: Source, options: Options, is_strict: bool) -> Options:
         example = self._shaped_example(folder, source, options, is_strict) or self._example()
-        self._capture = captured(self.model, self.script, example, options)
+        size = source.batch_size or int(setting("batch_size", options))
+        in_portions = options.get("accumulate") not in (None, 1)
+        self._capture = self._new_capture(example, min(size, source.count() or size), in_portions)
         if not self.script.brings_loss:
             self.outputs = next(iter(self._capture.ends.predictions.values())).count
         self._capture.trace.save(folder / "model.safetensors")
@@ -144,26 +148,25 @@ class TorchModule(FrameworkModel):
     def _captured(self) -> Capture:
         """A task that has not saved the model may still need to know what its step uses."""
         if self._capture is None:
-            self._capture = captured(self.model, self.script, self._example(), {})
+            self._capture = self._new_capture(self._example(), None, False)
         return self._capture
+
+    def _new_capture(self, example: Batch, batch_size: int | None, in_portions: bool) -> Capture:
+        with generators_restored():
+            capture = Capture(self.model, self.script, example, self._loaded)
+            try:
+                capture.record(batch_size, in_portions)
+            except UsageError as refusal:
+                # A habit may say better what is wrong than the calls that it has led to.
+                with contextlib.suppress(Exception):
+                    if habit := TorchTwin(capture).habit(None):
+                        refusal.args = (f"{refusal}\nBesides, {habit}",)
+                raise
+        return capture
 
     def _stage(self) -> Stage:
         is_known = self._capture or self.script.brings_loss
         return self._captured().stage if is_known else Stage(self.model, self.script)
-
-
-def captured(model: Any, script: Script, example: Batch, options: Options) -> Capture:
-    with generators_restored():
-        capture = Capture(model, script, example)
-        try:
-            capture.record(in_portions=options.get("accumulate") not in (None, 1))
-        except UsageError as refusal:
-            # A habit may say better what is wrong than the calls that it has led to.
-            with contextlib.suppress(Exception):
-                if habit := TorchTwin(capture).habit(None):
-                    refusal.args = (f"{refusal}\nBesides, {habit}",)
-            raise
-    return capture
 
 
 def require_suitable_module(model: Any) -> None:

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from covey import trace as t
+from covey.trace.sides import monomial
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-TRIALS = (1009, 4001)  # batches at which a side shows its form
+TRIALS = (1009, 4001, 2)  # batches at which a side shows its form
 FUNCTIONS: dict[str, Callable[..., t.Value]] = {
     "Add": lambda *terms: functools.reduce(operator.add, terms),
     "Mul": lambda *factors: functools.reduce(operator.mul, factors),
@@ -71,13 +72,12 @@ class Sizes:
         return function(*map(self._value, expression.args))
 
     def _monomial(self, expression: Any) -> t.Side | None:
-        small, large = (self._at(expression, batch) for batch in TRIALS)
-        if small == large:
-            return small
-        power = round(math.log(abs(large / small), TRIALS[1] / TRIALS[0]))
+        found = small, large, _ = [self._at(expression, batch) for batch in TRIALS]
+        growth = abs(large / small) if small and large else 1
+        power = round(math.log(growth, TRIALS[1] / TRIALS[0]))
         factor = small // TRIALS[0] ** power
-        fits = (small, large) == tuple(factor * batch**power for batch in TRIALS)
-        return t.Batched(factor, power) if fits else None
+        fits = found == [factor * batch**power for batch in TRIALS]
+        return monomial(factor, power) if fits else None
 
     def _at(self, expression: Any, batch: int) -> int:
         def length(symbol: Any) -> int:

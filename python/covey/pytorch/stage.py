@@ -21,6 +21,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from covey.arrays import Array
 from covey.pytorch.calls import name_of, tensors_in
+from covey.pytorch.substitutes import DRAWS
 from covey.script import Script
 
 DEEPEST = 4  # of the containers in a module's attributes that are put back as they were
@@ -221,7 +222,7 @@ class StandIns(TorchFunctionMode):
         self._stand_in, self._note = stand_in, note
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = name_of(func)
+        name, func = name_of(func), DRAWS.get(func, func)
         args, kwargs = tree_map(self._plain, (args, kwargs or {}))
         if name in ("cuda", "pin_memory"):
             return args[0]

@@ -13,6 +13,7 @@ from torch.nn import functional
 from covey.batches import Batch, Path, leaves, mapped
 from covey.errors import UsageError
 from covey.pytorch.calls import tensors_in
+from covey.pytorch.numerals import Numerals
 from covey.script import Script
 
 ON_LABELS = (nn.CrossEntropyLoss, nn.NLLLoss, functional.cross_entropy, functional.nll_loss)
@@ -42,15 +43,21 @@ Results = dict[Port, Any]
 
 
 class Step:
-    def __init__(self, model: Any, script: Script) -> None:
-        self._model, self._script = model, script
+    def __init__(self, model: Any, script: Script, numerals: Numerals) -> None:
+        self._model, self._script, self._numerals = model, script, numerals
         self.outputs: dict[bool, Any] = {}
         """What the model returns in training and in evaluation, with a port for each tensor."""
+        self.forms: dict[bool, object] = {}
+        """Those outputs' paths, with the number of their axes."""
         self.scores_evaluation = True
         """Whether the loss takes what the model returns in evaluation."""
         self._is_call_plain: bool | None = None
 
     def __call__(self, batch: Batch, training: bool) -> Results:
+        with self._numerals.following(tensors_in(batch)[0].shape[0]):
+            return self._results(batch, training)
+
+    def _results(self, batch: Batch, training: bool) -> Results:
         script, has_loss = self._script, training or self.scores_evaluation
         results: Results = {}
         if script.step:
@@ -67,6 +74,7 @@ class Step:
 
     def _noted(self, outputs: Any, training: bool) -> Any:
         self.outputs[training] = mapped(outputs, lambda path, _: Port("prediction", path))
+        self.forms[training] = [(path, getattr(t, "ndim", None)) for path, t in leaves(outputs)]
         return outputs
 
     def _own_step(self, step: Any, batch: Batch, training: bool) -> tuple[Any, Any]:
@@ -127,7 +135,7 @@ def like(arguments: Any, given: list[Any]) -> list[Any] | None:
 
 def single(loss: Any) -> Any:
     if not torch.is_tensor(loss):
-        raise UsageError(f"the loss must be a tensor, not a {type(loss).__name__}")
+        raise UsageError(f"the loss must be one tensor, not a {type(loss).__name__}")
     if loss.numel() != 1:
         raise UsageError(f"the loss has the shape {tuple(loss.shape)}; return its mean or its sum")
     return loss.reshape(())
@@ -137,7 +145,8 @@ def accuracy_of(loss: Any, outputs: Any, labels: Any) -> Results:
     """Where the loss says that the outputs are scores of classes."""
     if not (loss in ON_LABELS or type(loss) in ON_LABELS) or labels.is_floating_point():
         return {}
-    hits = (outputs.argmax(1, keepdim=True) == labels.unsqueeze(1)).float().expand_as(outputs)
+    classes = torch.arange(outputs.shape[1]).view(-1, *[1] * (outputs.ndim - 2))
+    hits = (outputs.argmax(1, keepdim=True) == classes).float()
     ignored = getattr(loss, "ignore_index", NO_LABEL)
     # As a loss, so that it is the mean over the same labels.
     return {

@@ -7,7 +7,10 @@ import torch
 from torch.nn import functional
 from torch.nn._reduction import legacy_get_string
 
-from covey.pytorch.calls import name_of
+from covey.errors import UsageError
+from covey.pytorch.calls import name_of, place
+
+TRIES = 4
 
 
 def reduced(
@@ -48,15 +51,46 @@ def gaussian_nll_loss(
     return reduced(losses / 2, reduction)
 
 
+def one_hot(tensor: Any, num_classes: int = -1) -> Any:
+    if num_classes == -1:
+        raise UsageError(f"one_hot {place()} counts the classes in each batch; give num_classes")
+    return functional.one_hot(tensor, num_classes)
+
+
+def diag(input: Any, diagonal: Any = 0) -> Any:
+    """PyTorch's makes a plain number of an offset that follows the batch."""
+    if input.ndim != 2 or not isinstance(diagonal, torch.SymInt):
+        return torch.diag(input, diagonal)
+    square, offset = (input, diagonal) if diagonal > 0 else (input.T, -diagonal)
+    return square[: square.shape[1] - offset, offset:].diagonal()
+
+
+def dirichlet(concentration: Any) -> Any:
+    """From gamma variates by Marsaglia and Tsang, whose every try succeeds 95 times in 100."""
+    least = concentration + 2 / 3
+    cube = torch.ones_like(least)
+    for _ in range(TRIES):
+        normal, uniform = torch.randn_like(least), torch.rand_like(least)
+        new = (1 + normal * (9 * least).rsqrt()).clamp(min=1e-9) ** 3
+        cube = new.where(uniform.log() < normal**2 / 2 + least * (1 - new + new.log()), cube)
+    logs = (least * cube).log() + (1 - torch.rand_like(least)).log() / concentration
+    return (logs - logs.logsumexp(-1, keepdim=True)).exp()
+
+
 ON_DATA = {
     "data.__get__": lambda tensor: tensor.detach(),
     "data.__set__": lambda tensor, values: tensor.detach().copy_(values.detach()),
 }
-LOSSES: dict[Any, Any] = {
+EXPORTABLE: dict[Any, Any] = {
     functional.cross_entropy: cross_entropy,
     functional.binary_cross_entropy: binary_cross_entropy,
     functional.gaussian_nll_loss: gaussian_nll_loss,
+    functional.one_hot: one_hot,
+    torch.diag: diag,
+    torch.Tensor.diag: diag,
 }
+DRAWS: dict[Any, Any] = {torch._sample_dirichlet: dirichlet}
+"""For every pass, so that the check can fix the plain random numbers that they are made of."""
 
 
 def without_data(func: Any) -> Any:
@@ -65,4 +99,4 @@ def without_data(func: Any) -> Any:
 
 
 def exportable(func: Any) -> Any:
-    return LOSSES.get(func) or without_data(func)
+    return EXPORTABLE.get(func) or without_data(func)

@@ -165,8 +165,9 @@ class TorchTwin(Twin):
             if path not in fields:
                 return samples_of(example, count)
             array = inputs[fields[path].name]
-            array = np.moveaxis(array, -1, 1) if fields[path].channels == "first" else array
             array = array if example.dtype.kind == "f" else np.rint(array)
+            if fields[path].channels == "first":  # whose sides the program may have changed
+                return np.moveaxis(array, -1, 1).astype(example.dtype)
             return array.reshape(count, *example.shape[1:]).astype(example.dtype)
 
         return mapped(self._capture.example, leaf)

@@ -6,7 +6,7 @@ from typing import Any
 from covey.trace.parts import concat, narrow, pad_along, take
 from covey.trace.pointwise import equal, retyped, stop_gradient, where
 from covey.trace.reductions import argmax, reduce_max, reduce_sum
-from covey.trace.sides import Batched, Side, Unsupported, broadcast_shapes
+from covey.trace.sides import Batched, Side, Unsupported, broadcast_shapes, terms
 from covey.trace.values import Operand, Value
 from covey.trace.views import (
     along,
@@ -21,6 +21,7 @@ from covey.trace.views import (
 )
 
 MOST_SORTED = 4096
+USUAL_BATCH = 32
 FEW_LARGEST = 8
 OPEN_END = 2**31 - 1
 
@@ -121,7 +122,8 @@ def flat_places(x: Value, listed: dict[int, Value]) -> Value:
 def ranks_of(x: Value, axis: int) -> Value:
     """Each element's place in the ascending order. Equal ones keep theirs."""
     axis %= x.ndim
-    if isinstance(side := x.shape[axis], int) and side > MOST_SORTED:
+    factor, power = terms(side := x.shape[axis])
+    if factor * USUAL_BATCH**power > MOST_SORTED:
         raise Unsupported(f"it sorts {side} values, and Covey sorts up to {MOST_SORTED}")
     x = relying_on(stop_gradient(x), axis)
     own, other = expand_dims(x, axis + 1), expand_dims(x, axis)
@@ -134,9 +136,9 @@ def sort(x: Value, axis: int, descending: bool = False) -> tuple[Value, Value]:
     return first_sorted(x, x.shape[axis], axis % x.ndim, descending)
 
 
-def top_k(x: Value, count: int, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
+def top_k(x: Value, count: Side, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
     """The values and their indices, the most extreme first."""
-    if count > FEW_LARGEST:
+    if isinstance(count, Batched) or count > FEW_LARGEST:
         return first_sorted(x, count, axis % x.ndim, largest)
     left, found = x if largest else -x, []
     for _ in range(count):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.trace.sides import Batched, terms
+from covey.trace.sides import BATCH, Batched, terms
 from covey.trace.values import Value
 
 VIEWS = frozenset({"reshape", "transpose", "rely_on"})
@@ -48,8 +48,10 @@ class Listing:
             return ["sole"] if inputs == [value] else []
         if value.operation != "weight":
             return []
-        ways = {(reader.operation, view) for reader, view in self.readings[value]}
-        is_apart = len(ways) > 1 and any(operation in WITH_OWN_WEIGHTS for operation, _ in ways)
+        ways = {(form_of(reader), view) for reader, view in self.readings[value]}
+        is_apart = len(ways) > 1 and any(
+            operation in WITH_OWN_WEIGHTS for (operation, _), _ in ways
+        )
         return ["written"] * (value in self.written) + ["apart"] * is_apart
 
     def plain(self, item: Any) -> Any:
@@ -64,6 +66,12 @@ class Listing:
 
 def is_target(value: Value) -> bool:
     return bool(value.settings["role"] == "target")
+
+
+def form_of(reader: Value) -> tuple[str, object]:
+    """The program shapes filters by the axes that a sample has, as for several images of each."""
+    has_filters = reader.operation in ("conv", "conv_transpose", "linear")
+    return reader.operation, has_filters and (reader.ndim, reader.shape[:1] == (BATCH,))
 
 
 def viewed(value: Value) -> Value:

@@ -2,7 +2,15 @@
 
 import math
 
-from covey.trace.pointwise import exp, guarded_sqrt, log, retyped, stop_gradient, where
+from covey.trace.pointwise import (
+    activate,
+    exp,
+    guarded_sqrt,
+    log,
+    retyped,
+    stop_gradient,
+    where,
+)
 from covey.trace.sides import Axes, axes_within, size_of
 from covey.trace.values import Kind, Value
 from covey.trace.views import broadcast_to, flatten, places_along, relying_on, reshape, squeeze
@@ -16,8 +24,10 @@ def reduced(operation: str, x: Value, axes: Axes, keep: bool, dtype: Kind) -> Va
 
 
 def reduce_sum(x: Value, axes: Axes = None, keep: bool = False) -> Value:
-    """`keep` leaves the axes as sides of 1."""
-    return reduced("sum", x, axes, keep, "float" if x.dtype == "float" else "int")
+    """`keep` leaves the axes as sides of 1. The program may scale a mean, so a count is rounded."""
+    if x.dtype == "float":
+        return reduced("sum", x, axes, keep, "float")
+    return retyped(activate("round", reduced("sum", x, axes, keep, "float")), "int")
 
 
 def reduce_mean(x: Value, axes: Axes = None, keep: bool = False) -> Value:

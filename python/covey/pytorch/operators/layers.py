@@ -93,6 +93,12 @@ def resizing(mode: str, **settings: Any) -> Rule:
     return rule
 
 
+def resize_like(x: Value, like: Value, mode: str, align_corners: bool) -> Value:
+    places = "align_corners" if align_corners else "half_pixel"
+    mode, places = ("nearest", "asymmetric") if mode == "nearest" else ("linear", places)
+    return t.resize(x, like=like, mode=mode, coordinates=places)
+
+
 def im2col(
     x: Value, kernel_size: Lengths, dilation: Lengths, padding: Lengths, stride: Lengths
 ) -> Value:
@@ -159,6 +165,7 @@ RULES: Table = {
     "upsample_bicubic2d": resizing("cubic"),
     "_upsample_bilinear2d_aa": resizing("linear", antialias=True),
     "_upsample_bicubic2d_aa": resizing("cubic", antialias=True),
+    "covey::resize_like": resize_like,
     "pixel_shuffle": lambda x, upscale_factor: t.pixel_shuffle(x, upscale_factor),
     "pixel_unshuffle": lambda x, downscale_factor: t.pixel_unshuffle(x, downscale_factor),
     "im2col": im2col,

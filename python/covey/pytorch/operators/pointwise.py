@@ -28,6 +28,12 @@ def bit(x: Operand) -> Any:
     return x
 
 
+def add(x: Value, other: Operand, alpha: float = 1) -> Value:
+    """The sum of two truths is a truth."""
+    total = x + scaled(other, alpha)
+    return total > 0 if total.dtype == "bool" else total  # type: ignore[no-any-return]
+
+
 def divide(x: Value, other: Operand, rounding_mode: str | None = None) -> Value:
     if rounding_mode == "floor":
         return t.floor_divide(x, other)
@@ -71,7 +77,7 @@ def nan_to_num(x: Value, nan: float | None, posinf: float | None, neginf: float 
 
 RULES: Table = {
     **{name: functools.partial(t.activate, name) for name in ACTIVATIONS.split()},
-    "add": lambda x, other, alpha=1: x + scaled(other, alpha),
+    "add": add,
     "sub subtract": lambda x, other, alpha=1: x - scaled(other, alpha),
     "rsub": lambda x, other, alpha=1: other - scaled(x, alpha),
     "mul multiply": lambda x, other: x * other,

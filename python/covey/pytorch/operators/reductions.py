@@ -84,7 +84,7 @@ RULES: Table = {
     "log_softmax _log_softmax": lambda x, dim, shape: t.log_softmax(x, dim),
     "cumsum": lambda x, dim: t.cumsum(x, dim),
     "sort": lambda x, dim, descending, shape: t.sort(x, dim, descending),
-    "topk": lambda x, k, dim, largest, shape: t.top_k(x, k, dim, largest),
+    "topk": lambda x, dim, largest, shape: t.top_k(x, shape[dim], dim, largest),
     # Products.
     "matmul vdot": lambda x, other: t.matmul(x, other),
     "mm bmm": lambda x, mat2: t.matmul(x, mat2),
