@@ -29,11 +29,11 @@ void adapt_device(const Device& device, const Run& run, Log& log) {
                 log);
 }
 
-std::uint32_t trial_step(const Device& device, const Problem& given, TrainSettings settings) {
+std::uint32_t trial_step(const Device& device, const Problem& problem, TrainSettings settings) {
   // A script's samples may differ from launch to launch, and come only in order.
-  const Problem problem =
-      given.train.feed ? random_problem({given.description, given.graph}, settings.batch_size)
-                       : given;
+  const Problem tried =
+      problem.train.feed ? random_problem({problem.description, problem.graph}, settings.batch_size)
+                         : problem;
   settings.batch_size =
       divide_up(settings.batch_size, settings.accumulate * *settings.exactness.parts);
   settings.exactness.parts = settings.accumulate = 1;
@@ -41,9 +41,9 @@ std::uint32_t trial_step(const Device& device, const Problem& given, TrainSettin
   Checksum checksum;
   device.group.agree([&] {
     const Device alone = device.alone();
-    const SampleStream stream = stream_of(problem, settings);
-    Stepper stepper(alone, problem, stream, settings);
-    stepper.load({initial_parameters(problem.layout, settings.seed), {}});
+    const SampleStream stream = stream_of(tried, settings);
+    Stepper stepper(alone, tried, stream, settings);
+    stepper.load({initial_parameters(tried.layout, settings.seed), {}});
     stepper.queue(0, *settings.lr);
     for (const Tallies& row : stepper.collect()) {
       for (const Tallies::OfOutput& output : row.outputs) checksum.add<Tally>({&output.tally, 1});
