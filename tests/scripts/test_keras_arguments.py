@@ -37,6 +37,13 @@ def test_classes_are_weighted_only_in_training():
     fitted_alike(classifier, X, Y, class_weight={0: 3.0, 2: 0.5}, validation_data=(X, Y))
 
 
+def test_a_traced_mean_may_be_accumulated():
+    def network():
+        return classifier(metrics=["sparse_top_k_categorical_accuracy"])
+
+    fitted_alike(network, X, Y, validation_split=0.25, own={"accumulate": 2})
+
+
 def test_samples_are_weighted_and_a_metric_of_all_of_them_is_computed_in_the_script():
     def weighted():
         return classifier(weighted_metrics=["acc"])

@@ -154,13 +154,14 @@ def test_all_that_cannot_be_traced_is_named_with_its_line():
         return tf.reduce_mean(picked) * tf.math.digamma(guess)
 
     def layer(x):
-        return reverse(x) + keras.random.normal((2,), seed=1)
+        return tf.math.bessel_i0e(reverse(x) + keras.random.normal((2,), seed=1))
 
     model = keras.Sequential([keras.Input((2,)), layers.Dense(2), layers.Lambda(layer, name="own")])
     model.compile("sgd", loss)
     with pytest.raises(covey.UsageError) as refusal:
         covey.fit(model, noise(2), noise(2))
     places = {"Where": (loss, 1), "Digamma": (loss, 2), "IdentityN in own": (layer, 1)}
+    places["BesselI0e in own"] = layer, 1
     for operator, (function, down) in {**places, "NormalV2 in own": (layer, 1)}.items():
         line = function.__code__.co_firstlineno + down
         assert f"{operator} at test_keras_code.py:{line}: " in str(refusal.value)

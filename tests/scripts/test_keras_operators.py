@@ -72,6 +72,8 @@ def images():
     yield from (layers.Resizing(9, 5, mode) for mode in ("nearest", "bilinear", "bicubic"))
     yield lambda x: tf.image.extract_patches(x, [1, 3, 2, 1], [1, 2, 1, 1], [1] * 4, "SAME")
     yield lambda x: tf.image.ssim(x, ops.tanh(x), 2.0, filter_size=3)
+    yield lambda x: ops.stop_gradient(tf.image.rgb_to_hsv(x[..., :3])) * x[..., 1:]
+    yield lambda x: ops.stop_gradient(tf.image.hsv_to_rgb(ops.sigmoid(x[..., :3]))) * x[..., 1:]
     yield lambda x: tf.image.sobel_edges(x)[..., 0]
     yield from (layers.LayerNormalization(center=False), layers.LayerNormalization((1, 2)))
     yield from (layers.GroupNormalization(2), layers.BatchNormalization(2, scale=False))

@@ -19,8 +19,8 @@ from covey.keras.arguments import Arguments, member
 from covey.keras.fields import WEIGHTS, X, Y, data_fields, leaves_of, weight_fields, without_classes
 from covey.keras.layers import count_of, is_of_keras_3, is_sequential, names_of
 from covey.keras.modes import forced_modes
-from covey.keras.scores import Scores, has_only_accuracy, has_own_metric
-from covey.keras.tallies import Tally
+from covey.keras.scores import Scores, counts_as_covey, has_only_accuracy, has_own_metric
+from covey.keras.tallies import Tally, can_tally
 from covey.keras.twin import Keras2Twin, KerasTwin
 from covey.models import FrameworkModel, Model
 from covey.optimizers.keras import keywords_for
@@ -179,6 +179,8 @@ class KerasModel(FrameworkModel):
         has_parts = any(name.startswith("train__") for name in event)
         if not has_parts and not (self._reports_as_keras and self.model.compiled):
             return logs_of(event)
+        if not self._traced and not counts_as_covey(self.model):
+            event = {name: value for name, value in event.items() if name != "train_accuracy"}
         return self._scores.logs(event, self.script.metrics or ())
 
     def note_history(self, history: History) -> None:
@@ -236,10 +238,8 @@ class KerasModel(FrameworkModel):
     def _save_trace(self, file: Path, original: Path, options: Options) -> Options:
         from covey.keras.tracing.model_trace import ModelTrace
 
-        # With an average, the script cannot write to weights, as it must to start a tally anew.
-        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
-        is_averaged = options.get("ema") or getattr(optimizer, "use_ema", False)
-        self._traced = ModelTrace(self.model, self.fields, self._example, not is_averaged)
+        tallies = can_tally(self.model, options)
+        self._traced = ModelTrace(self.model, self.fields, self._example, tallies)
         trace, self.predictions = self._traced.trace, self._traced.predictions
         trace.original = saving.original_of(self.model, original, trace.weight_names())
         trace.save(file)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Array
+from covey.commands import Options
 from covey.epochs.metrics import number_of
 
 
@@ -39,3 +40,10 @@ class Tally:
             each.variable.assign(each.numpy().astype(each.variable.dtype))
             each.assign(each.start)
         return number_of(self.metric.result(), self.metric.name)
+
+
+def can_tally(model: Any, options: Options) -> bool:
+    """The script cannot write to averaged weights, and a sum over the batch needs all of it."""
+    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    is_averaged = options.get("ema") or getattr(optimizer, "use_ema", False)
+    return not is_averaged and options.get("accumulate") in (None, 1)

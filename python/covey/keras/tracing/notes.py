@@ -31,7 +31,7 @@ class Notes:
         """Of a mark, which may differ between training and evaluation."""
         self.conditional: set[Any] = set()
         """The operations in a branch of a `cond`, which is computed whether or not it is taken."""
-        self._layers: dict[tuple[Any, int], str] = {}
+        self._layers: dict[Any, str] = {}
 
     def mark(self, rule: Rule, result: Any, *operands: Any, setting: object = None) -> Any:
         """Returns the result, which the rule will make of the operands. They follow the result."""
@@ -41,11 +41,11 @@ class Notes:
 
     def name(self, graph: Any, since: int, layer: str) -> None:
         """The operations after that version of the graph, unless a sublayer has named them."""
-        for version in range(since, graph.version):
-            self._layers.setdefault((graph, version + 1), layer)
+        for op in graph.get_operations()[since:]:
+            self._layers.setdefault(op, layer)
 
     def layer_of(self, op: Any) -> str:
-        return self._layers.get((op.graph, op._id), "")
+        return self._layers.get(op, "")
 
 
 def line_of(op: Any) -> str:

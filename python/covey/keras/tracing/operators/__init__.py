@@ -4,6 +4,7 @@ from typing import Any
 
 from covey.keras.tracing.operators import (
     chance,
+    colours,
     images,
     indexing,
     loops,
@@ -14,6 +15,7 @@ from covey.keras.tracing.operators import (
 
 RULES = {
     **chance.RULES,
+    **colours.RULES,
     **images.RULES,
     **indexing.RULES,
     **loops.RULES,

@@ -3,6 +3,10 @@
 import functools
 import operator
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
 
 from covey import trace as t
 from covey.keras.tracing.calls import Call, Rule, plain
@@ -14,6 +18,22 @@ UNCHANGED = ("CheckNumerics", "CheckNumericsV2", "EnsureShape", "Identity", "Sna
 def safe_divide(x: t.Value, y: t.Value) -> t.Value:
     is_zero = t.equal(y, 0)
     return t.where(is_zero, 0, x / t.where(is_zero, 1, y))
+
+
+def divide_unless_zero(call: Call) -> t.Value:
+    """Keras's means divide so by a size. Without the guard, the program sees them as means."""
+    x, y = call.values()
+    return x / y if is_size(call.op.inputs[1].op) else safe_divide(x, y)
+
+
+def is_size(op: Any) -> bool:
+    """Whether it gives sides of a shape, or their product, which are never 0."""
+    if op.type == "Const":
+        return bool(op.outputs[0].dtype.is_integer and np.all(tf.get_static_value(op.outputs[0])))
+    if op.type == "Pack":
+        return all(is_size(x.op) for x in op.inputs)
+    is_passed_on = op.type in ("Cast", "Prod", "StridedSlice")
+    return is_size(op.inputs[0].op) if is_passed_on else bool(op.type == "Shape")
 
 
 def rounded(x: t.Value) -> t.Value:
@@ -51,7 +71,6 @@ FUNCTIONS: dict[str, Callable[..., t.Value]] = {
     "Ceil": t.ceil,
     "ClipByValue": t.clip,
     "Cosh": t.cosh,
-    "DivNoNan": safe_divide,
     "Equal": t.equal,
     "Erfc": lambda x: 1 - t.activate("erf", x),
     "Expm1": t.expm1,
@@ -99,6 +118,7 @@ FUNCTIONS: dict[str, Callable[..., t.Value]] = {
 RULES: dict[str, Rule] = {
     **{name: plain(function) for name, function in FUNCTIONS.items()},
     "Cast": lambda call: t.cast(call.value(), call.kind),
+    "DivNoNan": divide_unless_zero,
     "IdentityN": identities,
     "LeakyRelu": lambda call: t.activate("leaky_relu", call.value(), call["alpha"]),
 }
