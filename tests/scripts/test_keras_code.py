@@ -196,3 +196,19 @@ def test_the_check_finds_what_the_trace_has_lost():
         covey.fit(made(lambda: compiled(Twofold())), noise(2), noise(2))
     with pytest.raises(covey.UsageError, match="the loss differs"):
         covey.fit(compiled(loss=lambda y, z: Twofold()((y - z) ** 2)), noise(2), noise(2))
+
+
+def test_a_file_keeps_a_call_in_inference_mode_as_its_keras_does():
+    def fine_tuned():
+        x = keras.Input((4,))
+        base = keras.Sequential([layers.BatchNormalization(), layers.Dropout(0.5)])
+        features = layers.BatchNormalization()(base(x, training=False))
+        model = keras.Model(x, layers.Dense(1)(features))
+        model.compile(keras.optimizers.SGD(0.1), "mse")
+        return model
+
+    (model := made(fine_tuned)).save("model.keras")
+    x, y, call = noise(4) + 1, noise(1, seed=1), {"epochs": 2, "batch_size": 11, "shuffle": False}
+    run = covey.fit("model.keras", x, y, ranks=1, **call)
+    model.fit(x, y, verbose=0, **call)
+    np.testing.assert_allclose(run.predict(x), model(x), atol=1e-5)

@@ -119,7 +119,8 @@ ImportedModel import_saved(const SavedModel& saved, const std::string& path) {
   const SavedLayer model = SavedLayer::read(saved.model);
   refuse_unsupported(model);
   const std::vector<ModelInput> inputs = inputs_of(model);
-  Translation translation{ModelBuilder(path), saved.read_weights(model), saved.is_of_keras_3()};
+  Translation translation{ModelBuilder(path), saved.read_weights(model), saved.is_of_keras_3(),
+                          saved.keeps_modes_of_calls()};
   const KerasTensors outputs = translate_model(translation, model, add_inputs(translation, inputs));
   const std::vector<End> ends = ends_of(model, "output_layers");
   const std::vector<Port> ports = output_ports(translation, ends, outputs);

@@ -24,6 +24,7 @@ struct Translation {
   ModelBuilder builder;
   NamedArrays weights;
   bool is_of_keras_3 = true;
+  bool keeps_modes_of_calls = false;
   tracing::Tracer tracer{builder, 3};  ///< a batch whose samples it refuses to pair
   std::set<std::string> taken;         ///< the weights that a layer has already
   std::map<std::string, int> counts;   ///< of Covey's layers, by name

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/arrays.hpp"
+#include "base/text.hpp"
 #include "formats/keras/config.hpp"
 
 namespace covey::keras {
@@ -59,6 +60,13 @@ struct SavedModel {
   std::function<NamedArrays(const SavedLayer& model)> read_weights;
 
   bool is_of_keras_3() const { return !version.starts_with("1.") && !version.starts_with("2."); }
+  /// Whether a call's own `training=` holds. From 3.0 to 3.15, the whole model's overrides it.
+  bool keeps_modes_of_calls() const {
+    constexpr int kFirstMinor = 16;
+    const std::string_view rest = std::string_view(version).substr(version.find('.') + 1);
+    const auto minor = parse_number<int>(rest.substr(0, rest.find('.')));
+    return !version.starts_with("3.") || minor.value_or(0) >= kFirstMinor;
+  }
 };
 
 }  // namespace covey::keras

@@ -163,12 +163,11 @@ class Wiring {
     spend(next < calls.size() ? 1 + std::ssize(calls[next].all) : 1);
     const auto operands = next < calls.size() ? results.values_of(calls[next]) : std::nullopt;
     if (!operands) return false;
-    // Keras 3's fit overrides what the call says.
     const Keywords& keywords = calls[next].keywords;
-    if (!translation_.is_of_keras_3 && keywords.contains("training")) {
+    if (translation_.keeps_modes_of_calls && keywords.contains("training")) {
       if (keywords.at("training").is_set())
         refuse(
-            "{:?} is called with training=True, which Keras 2 keeps even to predict; leave that "
+            "{:?} is called with training=True, which its Keras keeps even to predict; leave that "
             "out",
             layer.path);
       mode.is_inference |= !keywords.at("training").is_null();
