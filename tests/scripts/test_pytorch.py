@@ -121,6 +121,21 @@ def test_weights_that_are_computed_and_buffers_that_move(wrap):
     assert_ends_as_the_loop(make, samples(), ranks=2)
 
 
+def test_a_model_may_freeze_its_norms_as_it_is_set_to_train():
+    class Frozen(nn.Sequential):
+        def train(self, mode=True):
+            super().train(mode)
+            self[1].eval()
+            return self
+
+    (x, y), ours = samples(), Frozen(*network())
+    theirs = copy.deepcopy(ours).train()
+    covey.fit(ours, x, y, loss=functional.cross_entropy, lr=RATE, **CALL | {"epochs": 1})
+    functional.cross_entropy(theirs(x), y).backward()
+    torch.optim.SGD(theirs.parameters(), RATE).step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
 def supervised_deeply(m, x):
     features = m.stem(x).tanh()
     outputs = m.head(features * 0.9 if m.training else features)

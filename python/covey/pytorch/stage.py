@@ -118,8 +118,7 @@ class Stage:
             for part in self.parts:
                 if isinstance(part, nn.DataParallel):
                     part.device_ids = []
-            if not (training and self.model.training):
-                self.model.train(training)
+            set_mode(self.model, training)
             yield
 
     def stand_ins(self, tensors: Mapping[int, Any] | None = None) -> "StandIns":
@@ -255,6 +254,14 @@ def restored(modules: Iterable[Any]) -> Iterator[None]:
         for container, copy in reversed(copies):
             container.clear()
             (container.update if isinstance(container, dict | set) else container.extend)(copy)
+
+
+def set_mode(model: Any, training: bool) -> None:
+    """Parts that rest while the model as a whole does not are left so."""
+    resting = [part for part in model.modules() if model.training and not part.training]
+    model.train(training)
+    for part in resting:
+        part.training = False
 
 
 def containers_in(value: Any, depth: int = 0) -> Iterator[Any]:
