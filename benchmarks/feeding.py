@@ -40,12 +40,13 @@ def dataset_of(x: Any, y: Any) -> object:
     return Indexed()
 
 
-def speed(arguments: argparse.Namespace, *data: Any, **more: Any) -> float:
+def speed(arguments: argparse.Namespace, x: Any, y: Any = None, **more: Any) -> float:
     """Samples a second in the second epoch, since the first waits for the workers to start."""
     with tempfile.TemporaryDirectory() as out:
         run = covey.fit(
             arguments.model,
-            *data,
+            x,
+            y,
             out=out,
             epochs=2,
             batch_size=128,

@@ -14,8 +14,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "benc
 # These belong to Slurm, CMake, Docker and the like.
 FOREIGN_OPTIONS = """mpi nodes wait ntasks-per-node output signal exclude gpu-bind gpus-per-task
     cpus-per-task mem mem-per-cpu bind-to shm-size preset build target install prefix local-dir
-    logdir interop scripts networks peers one-core rounds chart cores probe no-compilers batch-sizes memory
-    shards steps"""
+    logdir interop scripts networks peers one-core rounds chart cores probe no-compilers
+    batch-sizes memory shards steps"""
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 #include "data/feeding/feed.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
+#include <algorithm>
 
 #include <map>
 
