@@ -1,8 +1,8 @@
 #include "data/feeding/feed.hpp"
 
 #include <fmt/format.h>
-#include <algorithm>
 
+#include <algorithm>
 #include <map>
 
 #include "base/files.hpp"
