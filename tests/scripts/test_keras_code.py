@@ -202,7 +202,7 @@ def test_a_file_keeps_a_call_in_inference_mode_as_its_keras_does():
     def fine_tuned():
         x = keras.Input((4,))
         base = keras.Sequential([layers.BatchNormalization(), layers.Dropout(0.5)])
-        features = layers.BatchNormalization()(base(x, training=False))
+        features = base(layers.BatchNormalization()(x), training=False)
         model = keras.Model(x, layers.Dense(1)(features))
         model.compile(keras.optimizers.SGD(0.1), "mse")
         return model
