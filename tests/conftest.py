@@ -1,10 +1,11 @@
 import fcntl
 import subprocess
 
+import numpy as np
 import pytest
 
 from harness import lacking
-from harness.data import standard_splits, write_hdf5
+from harness.data import samples, standard_splits, write_hdf5
 from harness.launch import BIN, Covey
 from harness.recipe import Trainer
 from harness.slurm import running_cluster, why_no_cluster
@@ -27,6 +28,15 @@ def pytest_runtest_protocol(item):
 def data(tmp_path_factory):
     """The standard splits in a canonical file."""
     return write_hdf5(tmp_path_factory.mktemp("data") / "bands.h5", standard_splits())
+
+
+@pytest.fixture
+def digits(tmp_path):
+    """As Keras's mnist.npz has them, but with only three of the ten labels."""
+    (x, y), (x_test, y_test) = (samples(count, count, (28, 28, 1)) for count in (256, 32))
+    splits = {"x_train": x[..., 0], "y_train": y, "x_test": x_test[..., 0], "y_test": y_test}
+    np.savez(tmp_path / "digits.npz", **splits)
+    return "digits.npz"
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ from collections.abc import Callable, ItemsView, Iterable, KeysView, Mapping, Va
 from pathlib import Path
 from typing import Any
 
+from covey.lineage import write_whole
+
 Event = dict[str, Any]
 ADDED = "callbacks.json"  # by epoch, what Keras's callbacks have added to its logs
 
@@ -30,8 +32,7 @@ def note_added(folder: Path, epoch: int, logs: Mapping[str, float]) -> None:
     if logs:
         added[str(epoch)] = dict(logs)
     if added != before:
-        (partial := folder / f"{ADDED}.partial").write_text(json.dumps(added))
-        partial.replace(folder / ADDED)
+        write_whole(folder / ADDED, json.dumps(added))
 
 
 def history_in(folder: Path, logs: Callable[[Event], dict[str, float]]) -> "History":

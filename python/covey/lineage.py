@@ -77,12 +77,17 @@ class Lineage:
         if not any(record.values()):
             (self.folder / RECORD).unlink()
             return
-        partial = self.folder / f"{RECORD}.{os.getpid()}.partial"
-        with partial.open("w") as file:
-            json.dump(record, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.folder / RECORD)
+        write_whole(self.folder / RECORD, json.dumps(record))
+
+
+def write_whole(file: Path, text: str) -> None:
+    """A kill leaves the old text or the new."""
+    partial = file.with_name(f"{file.name}.{os.getpid()}.partial")
+    with partial.open("w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    partial.replace(file)
 
 
 def record_in(folder: Path) -> dict[str, Any]:

@@ -2,11 +2,9 @@
 
 import re
 
-import numpy as np
 import pytest
 
 from harness import ROOT
-from harness.data import samples
 from harness.scripts import Python
 
 
@@ -15,15 +13,6 @@ def python(tmp_path):
     python = Python(tmp_path)
     python.env["KERAS_BACKEND"] = "torch"
     return python
-
-
-@pytest.fixture
-def digits(tmp_path):
-    """As Keras's mnist.npz has them, but with only three of the ten labels."""
-    (x, y), (x_test, y_test) = (samples(count, count, (28, 28, 1)) for count in (256, 32))
-    splits = {"x_train": x[..., 0], "y_train": y, "x_test": x_test[..., 0], "y_test": y_test}
-    np.savez(tmp_path / "digits.npz", **splits)
-    return "digits.npz"
 
 
 def test_a_keras_model_trains_continues_and_survives_a_failure(python):

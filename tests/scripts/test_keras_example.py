@@ -8,18 +8,8 @@ import pytest
 import tensorflow as tf
 
 from harness import ROOT
-from harness.data import samples
 from harness.manual import script_in_readme
 from harness.scripts import Python
-
-
-@pytest.fixture
-def digits(tmp_path):
-    """As Keras's mnist.npz has them, but with only three of the ten labels."""
-    (x, y), (x_test, y_test) = (samples(count, count, (28, 28, 1)) for count in (256, 32))
-    splits = {"x_train": x[..., 0], "y_train": y, "x_test": x_test[..., 0], "y_test": y_test}
-    np.savez(tmp_path / "digits.npz", **splits)
-    return "digits.npz"
 
 
 @pytest.mark.parametrize(

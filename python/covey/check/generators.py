@@ -8,9 +8,10 @@ import random
 import sys
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
 
 import numpy as np
+
+from covey.feeding.chance import set_state, state_of
 
 
 class Generators:
@@ -32,12 +33,7 @@ class Generators:
 
     def restore(self) -> None:
         for generator, state in self._states:
-            if isinstance(generator, random.Random):
-                generator.setstate(state)
-            elif isinstance(generator, np.random.RandomState):
-                generator.set_state(state)
-            else:
-                generator.state = state
+            set_state(generator, state)
 
 
 @contextlib.contextmanager
@@ -57,12 +53,6 @@ def watching_entropy() -> Iterator[list[str]]:
             stack.callback(sys.setprofile, None)
             sys.setprofile(note)
         yield calls
-
-
-def state_of(generator: Any) -> Any:
-    if isinstance(generator, np.random.RandomState):
-        return generator.get_state(legacy=False)
-    return generator.getstate() if isinstance(generator, random.Random) else generator.state
 
 
 @contextlib.contextmanager

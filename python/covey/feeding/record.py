@@ -13,7 +13,7 @@ from covey.arrays import Array
 from covey.errors import UsageError
 from covey.feeding.chance import Chance
 from covey.feeding.terms import Terms
-from covey.lineage import begun_runs
+from covey.lineage import begun_runs, write_whole
 
 Likeness = dict[str, dict[str, Any]]  # of some samples, by the names of their arrays
 
@@ -83,25 +83,16 @@ class Record:
             return
         file = folder / self._name
         before = file.read_text() if file.exists() else None
-        write(file, json.dumps(self._facts, default=lambda array: array.tolist()))
+        write_whole(file, json.dumps(self._facts, default=lambda array: array.tolist()))
         try:
             yield
         except UsageError:
             if before is not None:
-                write(file, before)
+                write_whole(file, before)
             raise
         finally:
             if not begun_runs(folder) and not any(folder.glob("fold-*")):
                 file.unlink(missing_ok=True)
-
-
-def write(file: Path, text: str) -> None:
-    partial = file.with_name(f"{file.name}.{os.getpid()}.partial")
-    with partial.open("w") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-    partial.replace(file)
 
 
 def likeness_of(array: Array, is_target: bool) -> dict[str, Any]:

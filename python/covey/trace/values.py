@@ -127,11 +127,6 @@ class Recording:
         finally:
             self.place = outer
 
-    def rewind(self) -> None:
-        """Begins another pass through the same code, whose draws, dropouts and batch norms are
-        then those of the first pass, wherever they have the same operands."""
-        self.effects.clear()
-
     def call(
         self, operation: str, operands: list[Any], shape: Shape, dtype: Kind, /, **settings: Any
     ) -> Value:
