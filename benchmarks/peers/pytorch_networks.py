@@ -37,11 +37,10 @@ def residual_body(widths: Sequence[int], classes: int) -> list[nn.Module]:
 class UNet(nn.Module):
     WIDTHS = (16, 32, 64, 128)
 
-    def __init__(self, axes: int, channels: int, classes: int) -> None:
+    def __init__(self, axes: int, channels: int, classes: int, norms: str) -> None:
         super().__init__()
         conv, transpose, norm, pool = (
-            getattr(nn, f"{kind}{axes}d")
-            for kind in ("Conv", "ConvTranspose", "InstanceNorm", "MaxPool")
+            getattr(nn, f"{kind}{axes}d") for kind in ("Conv", "ConvTranspose", norms, "MaxPool")
         )
 
         def double(inputs: int, width: int) -> nn.Module:
@@ -90,7 +89,7 @@ def of_torchvision(model: str, classes: int) -> nn.Module:
     from torchvision import models  # here, since a GPU node may have only PyTorch
 
     # An ONNX file has no stochastic depth, so the peer is spared it too.
-    more = {"stochastic_depth_prob": 0} if model == "efficientnet-b0" else {}
+    more = {"stochastic_depth_prob": 0} if model in ("efficientnet-b0", "convnext-tiny") else {}
     return models.get_model(model.replace("-", "_"), num_classes=classes, **more)
 
 
@@ -124,7 +123,9 @@ def build(model: str, shape: Sequence[int], classes: int) -> nn.Module:
         case "cosmoflow":
             layers = cosmoflow(height, channels, classes)
         case "unet":
-            return UNet(len(shape) - 1, channels, classes)
+            return UNet(len(shape) - 1, channels, classes, "InstanceNorm")
+        case "unet-batch-norm":
+            return UNet(len(shape) - 1, channels, classes, "BatchNorm")
         case _:
             return of_torchvision(model, classes)
     return nn.Sequential(*layers)

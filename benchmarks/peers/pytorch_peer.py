@@ -27,7 +27,7 @@ def make_optimizer(network: nn.Module, options: Options) -> torch.optim.Optimize
 
 
 def main() -> None:
-    options = parse_options(features=["channels-last", "compile"])
+    options = parse_options(features=["channels-last", "bf16", "compile"])
     torch.set_num_threads(options.threads)
     # A network that has learnt its one batch has denormal gradients, which would slow it unfairly.
     torch.set_flush_denormal(True)
@@ -36,7 +36,7 @@ def main() -> None:
     *sides, channels = options.shape
     images = torch.rand(options.local_batch_size, channels, *sides)
     network = pytorch_networks.build(options.model, options.shape, options.classes)
-    pixels = sides if options.model == "unet" else []
+    pixels = sides if options.model.startswith("unet") else []
     labels = torch.randint(options.classes, (options.local_batch_size, *pixels))
     if "channels-last" in options.features and len(sides) > 1:  # series have no such format
         layout = torch.channels_last if len(sides) == 2 else torch.channels_last_3d
@@ -53,7 +53,9 @@ def main() -> None:
     def run_steps(steps: int) -> None:
         for _ in range(steps):
             optimizer.zero_grad()
-            nn.functional.cross_entropy(network(images), labels).backward()
+            with torch.autocast("cpu", torch.bfloat16, enabled="bf16" in options.features):
+                loss = nn.functional.cross_entropy(network(images), labels)
+            loss.backward()
             optimizer.step()
 
     serve(run_steps)
