@@ -27,11 +27,8 @@ inline Kernel in_turn(std::vector<Kernel> kernels) {
   };
 }
 
-/// What a backend's batch-norm kernels can do beside their own work.
-struct NormFusions {
-  bool activations = true;  ///< any function after Normalize, and its slope before the sums
-  bool merges = false;      ///< a Merge before the sums, if its products cannot merge as they write
-};
+/// Whether a backend's kernel for this operation gains by doing a prologue's work as it loads.
+using TakesPrologue = bool (*)(const op::Op&);
 
 /// A point in a backend's queue. The default one has always been reached.
 enum class Fence : std::uint64_t {};
@@ -48,7 +45,9 @@ class Backend {
     /// A layer's weight gradient runs beside up to this many later operations, if they spare its
     /// operands' memory.
     Index lag = 0;
-    NormFusions norms_take;
+    /// If it is null, no kernel is given a prologue, and only a plain copy is given strips.
+    TakesPrologue takes_prologue = nullptr;
+    bool wants_rounded_weights = false;  ///< for its products, in the type of activations
   };
 
   Backend() = default;

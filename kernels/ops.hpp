@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "base/random.hpp"
 #include "kernels/array_ops.hpp"
 #include "kernels/sample_ops.hpp"
+#include "kernels/stages.hpp"
 #include "kernels/tensor.hpp"
 #include "kernels/update_rule.hpp"
 
@@ -18,6 +20,9 @@
 /// `x`; these have the backend's activation type. Weights, their gradients and batch-norm moments
 /// have its parameter type. Sums are f64. Outputs are overwritten, never added to, and overlap no
 /// input unless that is stated. A backend is never given an empty batch.
+///
+/// An operation's `reads` and `writes` list its members that are tensors. Op adds those of its
+/// Inputs, its Output and its stages.
 namespace covey::op {
 
 // ---- Element by element
@@ -28,41 +33,6 @@ struct Zero {
 
   TensorRefs reads() const { return {}; }
   TensorRefs writes() const { return {y}; }
-};
-
-/// What happens to a gradient on its way to memory. Both tensors are optional.
-struct Merge {
-  Tensor addend;  ///< is added: the gradient that came along other paths
-  Tensor gate;    ///< the sum is kept only where this is positive: the output of a ReLU
-};
-
-/// y = x, merged, then rectified if `relu`. It serves parameters too, and y may be x or the addend.
-struct Combine {
-  Tensor x;
-  Merge merge;
-  bool relu = false;
-  Tensor y;
-
-  TensorRefs reads() const { return {x, merge.addend, merge.gate}; }
-  TensorRefs writes() const { return {y}; }
-};
-
-/// y = function(x)
-struct Activate {
-  Pointwise function;
-  Tensor x, y;
-
-  TensorRefs reads() const { return {x}; }
-  TensorRefs writes() const { return {y}; }
-};
-
-/// dx = dy function'(x). dx may be dy.
-struct ActivateBackward {
-  Pointwise function;
-  Tensor x, dy, dx;
-
-  TensorRefs reads() const { return {x, dy}; }
-  TensorRefs writes() const { return {dx}; }
 };
 
 /// Zeroes element i of a sample if `random.branch(its position).uniform(i) < rate`, and divides the
@@ -126,33 +96,33 @@ struct Sliding {
   }
 };
 
-/// y = conv(x, weight) + bias, rectified if `relu`. The bias is optional.
 struct Conv {
   Sliding shape;
-  Tensor x, weight, bias;
-  bool relu = false;
-  Tensor y;
+  Input x;
+  Tensor weight;
+  Output y;
 
-  TensorRefs reads() const { return {x, weight, bias}; }
-  TensorRefs writes() const { return {y}; }
+  TensorRefs reads() const { return {weight}; }
+  TensorRefs writes() const { return {}; }
 };
 
 struct ConvBackwardData {
   Sliding shape;
-  Tensor dy, weight;
-  Merge merge;
-  Tensor dx;
+  Input dy;
+  Tensor weight;
+  Output dx;
 
-  TensorRefs reads() const { return {dy, weight, merge.addend, merge.gate}; }
-  TensorRefs writes() const { return {dx}; }
+  TensorRefs reads() const { return {weight}; }
+  TensorRefs writes() const { return {}; }
 };
 
-/// `dbias` is optional.
+/// The optional `dbias` gets each channel's sum of dy.
 struct ConvBackwardWeights {
   Sliding shape;
-  Tensor x, dy, dweight, dbias;
+  Input x, dy;
+  Tensor dweight, dbias;
 
-  TensorRefs reads() const { return {x, dy}; }
+  TensorRefs reads() const { return {}; }
   TensorRefs writes() const { return {dweight, dbias}; }
 };
 
@@ -164,29 +134,30 @@ struct Product {
 
 struct Dense {
   Product shape;
-  Tensor x, weight, bias;
-  bool relu = false;
-  Tensor y;
+  Input x;
+  Tensor weight;
+  Output y;
 
-  TensorRefs reads() const { return {x, weight, bias}; }
-  TensorRefs writes() const { return {y}; }
+  TensorRefs reads() const { return {weight}; }
+  TensorRefs writes() const { return {}; }
 };
 
 struct DenseBackwardData {
   Product shape;
-  Tensor dy, weight;
-  Merge merge;
-  Tensor dx;
+  Input dy;
+  Tensor weight;
+  Output dx;
 
-  TensorRefs reads() const { return {dy, weight, merge.addend, merge.gate}; }
-  TensorRefs writes() const { return {dx}; }
+  TensorRefs reads() const { return {weight}; }
+  TensorRefs writes() const { return {}; }
 };
 
 struct DenseBackwardWeights {
   Product shape;
-  Tensor x, dy, dweight, dbias;
+  Input x, dy;
+  Tensor dweight, dbias;
 
-  TensorRefs reads() const { return {x, dy}; }
+  TensorRefs reads() const { return {}; }
   TensorRefs writes() const { return {dweight, dbias}; }
 };
 
@@ -195,135 +166,100 @@ struct DenseBackwardWeights {
 /// `taps` (i32, shaped as y) gets the place of the first largest element within its window.
 struct MaxPool {
   Sliding shape;
-  Tensor x, y, taps;
+  Input x;
+  Output y;
+  Tensor taps;
 
-  TensorRefs reads() const { return {x}; }
-  TensorRefs writes() const { return {y, taps}; }
+  TensorRefs reads() const { return {}; }
+  TensorRefs writes() const { return {taps}; }
 };
 
-/// If there is a `gate` (shaped as dy), dy counts only where it is positive.
 struct MaxPoolBackward {
   Sliding shape;
-  Tensor dy, taps, gate, dx;
+  Input dy;
+  Tensor taps;
+  Output dx;
 
-  TensorRefs reads() const { return {dy, taps, gate}; }
-  TensorRefs writes() const { return {dx}; }
+  TensorRefs reads() const { return {taps}; }
+  TensorRefs writes() const { return {}; }
 };
 
 /// Padding counts as zeros.
 struct AveragePool {
   Sliding shape;
-  Tensor x, y;
+  Input x;
+  Output y;
 
-  TensorRefs reads() const { return {x}; }
-  TensorRefs writes() const { return {y}; }
+  TensorRefs reads() const { return {}; }
+  TensorRefs writes() const { return {}; }
 };
 
 struct AveragePoolBackward {
   Sliding shape;
-  Tensor dy, dx;
+  Input dy;
+  Output dx;
 
-  TensorRefs reads() const { return {dy}; }
-  TensorRefs writes() const { return {dx}; }
+  TensorRefs reads() const { return {}; }
+  TensorRefs writes() const { return {}; }
 };
 
-// ---- Batch normalisation, cut where the ranks add up their `sums`. `moments` holds each channel's
-// mean and then each channel's 1 / sqrt(variance + epsilon); z = (x - mean) times that.
+// ---- Batch, instance and group norms. Stages take their sums and apply their maps, and these two
+// make the maps of the sums. With r = 1 / sqrt(variance + epsilon), z is (x - mean) r.
 
-/// `sums` = each channel's sum of x, then each channel's sum of x^2.
-struct ChannelSums {
-  Index channels = 0;
-  Tensor x, sums;
-
-  TensorRefs reads() const { return {x}; }
-  TensorRefs writes() const { return {sums}; }
-};
-
-/// Takes the moments from `sums` over `count` values a channel, and moves the running statistics
-/// towards them. Without sums, takes the running statistics.
-struct Moments {
-  Index count = 0;
-  double epsilon = 0, momentum = 0;
-  Tensor sums, running_mean, running_variance, moments;
-  /// The running variance follows the sum of squares over the count less this, if anything is left.
-  Index correction = 1;
-
-  TensorRefs reads() const { return {sums, running_mean, running_variance}; }
-  TensorRefs writes() const { return {moments, running_mean, running_variance}; }
-};
-
-/// y = weight z + bias + addend, rectified if `relu`. The addend is optional.
-struct Normalize {
-  Tensor x, moments, weight, bias, addend;
-  bool relu = false;
-  Tensor y;
-  std::optional<Pointwise> activation;  ///< comes last; see NormFusions
-
-  TensorRefs reads() const { return {x, moments, weight, bias, addend}; }
-  TensorRefs writes() const { return {y}; }
-};
-
-/// `sums` = each channel's sum of dy, then of dy z. They are also dbias and dweight.
-struct NormalizeBackwardWeights {
-  /// If this `dy` is present, the outer one is first written: dy function'(weight z + bias).
-  struct Activation {
-    Pointwise function;
-    Tensor weight, bias, dy;
-  };
-
-  Tensor x, dy, moments, sums, dweight, dbias;
-  Activation after;  ///< see NormFusions
-  Merge pending;     ///< likewise; it is first applied to dy, in place
-
-  TensorRefs reads() const {
-    return {x,          after.dy ? after.dy : dy, moments,     after.weight,
-            after.bias, pending.addend,           pending.gate};
-  }
-  TensorRefs writes() const {
-    return {sums, dweight, dbias, after.dy || pending.addend || pending.gate ? dy : after.dy};
-  }
-};
-
-/// dx = weight / deviation * (dy - mean of dy - z * mean of dy z), with the means from `sums` over
-/// `count` values. Without sums the moments are constants, and both means are left out. dx may be
-/// dy.
-struct NormalizeBackwardData {
-  Index count = 0;
-  Tensor x, dy, moments, weight, sums, dx;
-
-  TensorRefs reads() const { return {x, dy, moments, weight, sums}; }
-  TensorRefs writes() const { return {dx}; }
-};
-
-// ---- Normalisation within samples
-
-/// Each of `samples` splits its channels into equal groups. A set is one group of all its pixels.
+/// Each of `samples` splits its channels into equal groups. A set is one group, with `count` values
+/// in each channel. A batch norm takes the whole batch for one sample.
 struct Sets {
-  Index samples = 0, pixels = 0, channels = 0, groups = 1;
+  Index samples = 1, channels = 0, groups = 0, count = 0;
 
-  COVEY_PORTABLE Index count() const { return samples * groups; }
   COVEY_PORTABLE Index width() const { return channels / groups; }
 };
 
-/// `means` (f64) gets two values a set: the mean of x, and the mean of x factor.
-struct SetMeans {
+/// Gives each channel of each sample its mean, its r, and that times the optional weight.
+///
+/// `sums` are those of x and x^2. The optional running statistics move towards them, or without
+/// sums are taken instead.
+struct Moments {
   Sets sets;
-  Tensor x, factor, means;
+  double epsilon = 0, momentum = 0;
+  /// The running variance follows the sum of squares over the count less this, if anything is left.
+  Index correction = 1;
+  Tensor sums, weight, running_mean, running_variance;
+  Tensor mean, inverse_deviation, scale;
 
-  TensorRefs reads() const { return {x, factor}; }
-  TensorRefs writes() const { return {means}; }
+  TensorRefs reads() const { return {sums, weight, running_mean, running_variance}; }
+  TensorRefs writes() const {
+    return {mean, inverse_deviation, scale, running_mean, running_variance};
+  }
 };
 
-/// y = (x - the first of its set's `means` - z times the second) / sqrt(variance + epsilon). The
-/// variance is that of some tensor whose SetMeans with itself are `moments`. x or z may be absent.
-/// With z it is the derivative of what it is without.
-struct Standardize {
+/// The gradient of x is scale dy + along_z z + shift, and along_z z is along_x (x - mean).
+/// `sums` are those of dy and dy z.
+struct MomentsBackward {
   Sets sets;
-  double epsilon = 0;
-  Tensor moments, means, x, z, y;
+  Tensor sums, weight, inverse_deviation;
+  Tensor along_z, along_x, shift;
 
-  TensorRefs reads() const { return {moments, means, x, z}; }
-  TensorRefs writes() const { return {y}; }
+  TensorRefs reads() const { return {sums, weight, inverse_deviation}; }
+  TensorRefs writes() const { return {along_z, along_x, shift}; }
+};
+
+// ---- Layer norm, whose sets are the channels of one pixel
+
+/// `inverse_deviations` gets each pixel's r, in the type of parameters.
+struct Standardize {
+  double epsilon = 0;
+  Tensor x, z, inverse_deviations;
+
+  TensorRefs reads() const { return {x}; }
+  TensorRefs writes() const { return {z, inverse_deviations}; }
+};
+
+/// dx = r (dz - the mean of dz - z times the mean of dz z)
+struct StandardizeBackward {
+  Tensor z, inverse_deviations, dz, dx;
+
+  TensorRefs reads() const { return {z, inverse_deviations, dz}; }
+  TensorRefs writes() const { return {dx}; }
 };
 
 // ---- The update
@@ -402,22 +338,40 @@ struct Accumulate {
 };
 
 using AnyOp =
-    std::variant<Zero, Combine, Map, Reduce, MatMul, Gather, Scatter, Noise, Activate,
-                 ActivateBackward, Dropout, Conv, ConvBackwardData, ConvBackwardWeights, Dense,
-                 DenseBackwardData, DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool,
-                 AveragePoolBackward, ChannelSums, Moments, Normalize, NormalizeBackwardWeights,
-                 NormalizeBackwardData, AssembleBatch, AssembleTargets, Overlaps, SumRuns, Loss,
-                 SumOfSquares, Penalize, Update, AverageWeights, MaxPoolTangent, Accumulate,
-                 Resample, SetMeans, Standardize, TrustedStep, Warp>;
+    std::variant<Zero, Pass, Map, Reduce, MatMul, Gather, Scatter, Noise, Dropout, Conv,
+                 ConvBackwardData, ConvBackwardWeights, Dense, DenseBackwardData,
+                 DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
+                 Moments, MomentsBackward, Standardize, StandardizeBackward, AssembleBatch,
+                 AssembleTargets, Overlaps, SumRuns, Loss, SumOfSquares, Penalize, Update,
+                 AverageWeights, MaxPoolTangent, Accumulate, Resample, TrustedStep, Warp>;
 
-/// A class, so that headers can name it without including this one.
+/// An Input or the Output of an operation. A Pass is both.
+struct End {
+  Images shape;
+  Strips* stored = nullptr;  ///< of an input
+  Stages* stages = nullptr;
+};
+
+/// A class, so that headers can name it without including this one. Its copies and moves are
+/// compiled once, since they are long.
 struct Op : AnyOp {
   using AnyOp::AnyOp;
+  Op();
+  Op(const Op& other);
+  Op(Op&& other) noexcept;
+  Op& operator=(const Op& other);
+  Op& operator=(Op&& other) noexcept;
+  ~Op();
 
+  /// Without the absent ones. Its result is the first that it writes.
   Tensors reads() const;
   Tensors writes() const;
-  /// Has it use the same places in the block `to` wherever it used the block `from`.
-  void redirect(const Block* from, const Block* to);
+  void for_each_tensor(const std::function<void(Tensor&)>& change);
+
+  std::vector<End> inputs();
+  std::optional<End> output();
+  /// Both, with a Pass only once.
+  std::vector<End> ends();
 };
 
 }  // namespace covey::op

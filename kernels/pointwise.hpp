@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <type_traits>
 
 #include "base/portable.hpp"
 
@@ -289,6 +290,17 @@ struct Round {
     return {rint(x), 0, 0};
   }
 };
+
+/// gradient f'(x). A closed ReLU passes nothing on, not even NaN.
+template <class Formula, class Number>
+COVEY_PORTABLE Number through_slope(const Number& gradient, const Number& x,
+                                    const Number& parameter) {
+  if constexpr (std::is_same_v<Formula, Relu>) {
+    return where(x > 0, gradient, 0);
+  } else {
+    return gradient * Formula::at(x, parameter).slope;
+  }
+}
 
 }  // namespace formula
 

@@ -2,6 +2,10 @@
 
 #include <omp.h>
 
+#include <bit>
+
+#include "kernels/host_backend.hpp"
+
 #if defined(__x86_64__)
 #include <pmmintrin.h>
 #endif
@@ -19,17 +23,38 @@ void flush_denormals() {
 #endif
 }
 
+void grow(Mapping& memory, std::size_t bytes) {
+  if (bytes > memory.bytes().size()) memory = Mapping::anonymous(bytes);
+}
+
 }  // namespace
 
-Context::Context(int threads, Bf16 bf16) : threads_(threads), bf16_(bf16) {
+Context::Context(int threads) : threads_(threads), workers_(threads) {
+  for (int thread = 0; thread < threads; ++thread) workers_[thread].thread = thread;
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
 #pragma omp parallel
   flush_denormals();
 }
 
-void Context::reserve(std::size_t bytes) {
-  if (bytes > workspace_.bytes().size()) workspace_ = Mapping::anonymous(bytes);
+void Context::reserve(std::size_t bytes) { grow(workspace_, bytes); }
+
+void Context::reserve_rooms(Index floats) {
+  for (Worker& worker : workers_) grow(worker.for_room, floats * sizeof(float));
+}
+
+void Context::reserve_sums(Index doubles) {
+  for (Worker& worker : workers_) grow(worker.for_sums, doubles * sizeof(double));
+}
+
+std::shared_ptr<const Buffer> Context::spare(std::size_t which, Index bytes) {
+  if (which >= spares_.size()) spares_.resize(which + 1);
+  std::shared_ptr<const Buffer>& buffer = spares_[which];
+  if (!buffer || buffer->tensor().size < bytes) {
+    const auto roomy = std::bit_ceil(static_cast<std::size_t>(bytes));
+    buffer = std::make_shared<Buffer>(buffer_of(Mapping::anonymous(roomy), Type::u8));
+  }
+  return buffer;
 }
 
 Context& Context::of_thread(int thread) {

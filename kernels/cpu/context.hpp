@@ -8,21 +8,33 @@
 
 #include "base/index.hpp"
 #include "base/mapping.hpp"
+#include "kernels/cpu/bf16.hpp"
+#include "kernels/cpu/lookahead.hpp"
+#include "kernels/tensor.hpp"
 
 namespace covey::cpu {
 
-/// The instructions with which convolutions are to multiply in bf16.
-enum class Bf16 : std::uint8_t { none, vectors, tiles };
+/// What one thread has to itself while a kernel runs.
+struct alignas(64) Worker {
+  float* room() const { return reinterpret_cast<float*>(for_room.bytes().data()); }
+  double* sums() const { return reinterpret_cast<double*>(for_sums.bytes().data()); }
+
+  int thread = 0;
+  Lookahead ahead;
+  Range samples_summed;
+  Mapping for_room, for_sums;
+};
 
 /// What the kernels of one backend share: its threads, and memory for one kernel at a time.
 class Context {
  public:
   /// For the calling thread alone.
   Context() = default;
-  explicit Context(int threads, Bf16 bf16 = Bf16::none);
+  explicit Context(int threads);
 
   int threads() const { return threads_; }
   Bf16 bf16() const { return bf16_; }
+  void multiply_by(Bf16 bf16) { bf16_ = bf16; }
 
   /// How many threads pay off for a pass over this many floats.
   int threads_for(Index floats) const {
@@ -48,6 +60,15 @@ class Context {
     return reinterpret_cast<T*>(workspace_.bytes().data());
   }
 
+  /// The same for each worker's room and for its sums.
+  void reserve_rooms(Index floats);
+  void reserve_sums(Index doubles);
+  Worker& worker(int thread) { return workers_[thread]; }
+
+  /// One of several buffers that kernels use in turn, and whose address is final. A request that
+  /// outgrows the present one starts another.
+  std::shared_ptr<const Buffer> spare(std::size_t which, Index bytes);
+
   /// A context of one thread, with a workspace of its own, for kernels that one of this context's
   /// threads runs by itself.
   Context& of_thread(int thread);
@@ -60,6 +81,8 @@ class Context {
   int threads_ = 1;
   Bf16 bf16_ = Bf16::none;
   Mapping workspace_;
+  std::vector<Worker> workers_ = std::vector<Worker>(1);
+  std::vector<std::shared_ptr<const Buffer>> spares_;
   std::vector<std::unique_ptr<Context>> of_threads_;
 };
 

@@ -1,99 +1,127 @@
-// Which kernel a convolution gets. It follows from the shape alone, so that runs repeat bit for
-// bit.
+// Which kernel a convolution or a dense layer gets. It follows from the shape alone, so that runs
+// repeat bit for bit.
 #include "kernels/cpu/convolution.hpp"
 
-#include <type_traits>
-
+#include "kernels/cpu/adapters.hpp"
 #include "kernels/cpu/in_parts.hpp"
-#include "kernels/cpu/winograd_tiling.hpp"
+#include "kernels/cpu/winograd_method.hpp"
 
 namespace covey::cpu {
 namespace {
 
+bool is_depthwise(const op::Sliding& s) {
+  return s.groups > 1 && s.groups == s.in.channels && s.groups == s.out.channels;
+}
+
+/// AMX's tiles gain far more than Winograd does, if the channels fill them. oneDNN's bf16 kernels
+/// also give wrong results for some other shapes, such as windows that are wider than the image.
+bool suits_tiles(const op::Sliding& s, Bf16 bf16) {
+  const Triple kernel = triple_of(s.window.kernel), stride = triple_of(s.window.stride);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (kernel[axis] > triple_of(s.in)[axis] || stride[axis] > 2) return false;
+  }
+  return bf16 == Bf16::tiles && s.groups == 1 && s.window.dilation == Extent() &&
+         s.in.channels % 16 == 0 && s.out.channels % 16 == 0;
+}
+
+/// A frame for widely dilated filters would be mostly border.
+bool suits_onednn(const op::Sliding& s, Bf16 bf16) {
+  constexpr Index kWidestGaps = 8;
+  const Triple kernel = triple_of(s.window.kernel), dilation = triple_of(s.window.dilation);
+  for (int axis = 0; axis < 3; ++axis) {
+    if ((kernel[axis] - 1) * (dilation[axis] - 1) > kWidestGaps) return true;
+  }
+  return suits_tiles(s, bf16) || (s.groups > 1 && !is_depthwise(s));
+}
+
 bool suits_winograd(const op::Sliding& s) {
   const Extent kernel = s.window.kernel;
-  const std::optional<Extent> tile = winograd_tile(kernel);
-  if (!tile || s.window != Window{.kernel = kernel, .padding = s.window.padding} || s.groups > 1 ||
+  const std::optional<Method> method = winograd_method(kernel);
+  if (!method || s.window != Window{.kernel = kernel, .padding = s.window.padding} ||
       std::min(s.in.channels, s.out.channels) < 8)
     return false;
   // A point of a tile costs a quarter more than a tap of a pixel, and the filters' transform as
-  // much as some tiles: more of them once the transformed filters outgrow the cache.
-  const Index points = (tile->height + kernel.height - 1) * (tile->width + kernel.width - 1);
-  const Index tiles = Tiling(s.batch, s.out, *tile).count * s.out.depth;
-  const Index overhead = kernel.depth * s.in.channels * s.out.channels > Index{128} * 128 ? 32 : 16;
-  return 5 * points * (tiles + overhead) < 4 * kernel.area() * s.batch * s.out.pixels();
+  // much as some tiles.
+  const Index tiles = s.batch * s.out.depth * divide_up(s.out.height, method->tile.height) *
+                      divide_up(s.out.width, method->tile.width);
+  return 5 * method->points() * (tiles + 16) < 4 * kernel.area() * s.batch * s.out.pixels();
 }
 
-/// Forward, oneDNN is as fast or faster.
-template <class Op>
-bool suits_depthwise(const Op& o) {
-  const op::Sliding& s = o.shape;
-  return !std::is_same_v<Op, op::Conv> && s.groups > 1 && s.groups == s.in.channels &&
-         s.groups == s.out.channels;
-}
+enum class Way : std::uint8_t { onednn, depthwise, winograd, direct };
 
-/// oneDNN catches up once the weights outgrow the cache.
-bool suits_one_product(const auto& o) { return is_one_by_one(o.shape) && o.weight.size <= 1 << 16; }
-
-bool suits_one_product(const op::ConvBackwardWeights& o) {
-  const op::Sliding& s = o.shape;
-  if (o.dbias || s.groups > 1) return false;
-  return is_one_by_one(s) ? std::max(s.in.channels, s.out.channels) % 16 == 0
-                          : s.in.channels % 64 == 0;
-}
-
-/// oneDNN is at its best without strides, and where the filters need blocking for the cache. Its
-/// weight gradient is slower than its other passes, which moves that border for large images.
-template <class Op>
-bool suits_direct(const Op& o) {
-  const op::Sliding& s = o.shape;
-  if (s.groups > 1 || s.out.channels % 16 != 0) return false;
-  if (!s.is_planar()) return s.in.channels < 8 && !std::is_same_v<Op, op::ConvBackwardData>;
-  const bool is_weight_gradient = std::is_same_v<Op, op::ConvBackwardWeights>;
-  const Index most_weights = is_weight_gradient && s.out.pixels() >= 128 ? 1 << 19 : 1 << 15;
-  const bool small = s.window.kernel.area() * s.in.channels * s.out.channels <= most_weights;
-  return s.in.channels < 8 || (small && s.window.stride.area() > 1 && s.out.width >= 4);
-}
-
-/// bf16 doubles the rate of vectors, which is less than Winograd gains. AMX's tiles gain far more.
-bool suits_bf16(const op::Sliding& s, Bf16 bf16) {
-  return bf16 != Bf16::none && s.groups == 1 && s.in.channels >= 8 &&
-         (bf16 == Bf16::tiles || !suits_winograd(s));
-}
-
-enum class Way : std::uint8_t { onednn, winograd, depthwise, one_product, direct };
-
-template <class Op>
-Way way_for(const Op& o, const Context& context) {
-  if (suits_bf16(o.shape, context.bf16())) return Way::onednn;
-  if (suits_depthwise(o)) return Way::depthwise;
-  if (suits_winograd(o.shape)) return Way::winograd;
-  if (suits_one_product(o)) return Way::one_product;
-  return suits_direct(o) ? Way::direct : Way::onednn;
+Way way_for(const op::Sliding& s, const Context& context) {
+  if (suits_onednn(s, context.bf16())) return Way::onednn;
+  if (is_depthwise(s)) return Way::depthwise;
+  return suits_winograd(s) ? Way::winograd : Way::direct;
 }
 
 template <class Op>
 Kernel by(Way way, const Op& o, Context& context) {
+  if (way == Way::depthwise) return depthwise(o, context);
   if (way == Way::winograd) return by_winograd(o, context);
-  if (way == Way::one_product) return as_one_product(o, context);
-  if constexpr (!std::is_same_v<Op, op::Conv>) {
-    if (way == Way::depthwise) return depthwise(o, context);
-  }
-  return way == Way::direct ? directly(o, context) : by_onednn(o, context);
+  if (way == Way::direct) return directly(o, context);
+  return with_stages_apart(
+      o, suits_tiles(o.shape, context.bf16()) ? Type::bf16 : Type::f32, context,
+      [&](const op::Op& bare) { return by_onednn(std::get<Op>(bare), context); });
 }
 
 /// Our own ways give a sample the same bits in any batch. oneDNN does not promise that.
 template <class Op>
 Kernel if_all_go_our_way(const Op& whole, const std::vector<op::Op>& parts, Context& context) {
-  const Way way = way_for(std::get<Op>(parts.front()), context);
+  const Way way = way_for(std::get<Op>(parts.front()).shape, context);
   const auto goes_so = [&](const op::Op& part) {
-    return way_for(std::get<Op>(part), context) == way;
+    return way_for(std::get<Op>(part).shape, context) == way;
   };
   return way != Way::onednn && std::ranges::all_of(parts, goes_so) ? by(way, whole, context)
                                                                    : Kernel();
 }
 
+// ---- A dense layer is a pointwise convolution. Its own kernels are faster for a small batch, but
+// leave conversions and epilogues to passes, which only a few inputs make cheap.
+
+op::Sliding as_sliding(const op::Product& p) { return {p.batch, {1, 1, p.in}, {1, 1, p.out}}; }
+op::Conv as_convolution(const op::Dense& o) { return {as_sliding(o.shape), o.x, o.weight, o.y}; }
+op::ConvBackwardData as_convolution(const op::DenseBackwardData& o) {
+  return {as_sliding(o.shape), o.dy, o.weight, o.dx};
+}
+op::ConvBackwardWeights as_convolution(const op::DenseBackwardWeights& o) {
+  return {as_sliding(o.shape), o.x, o.dy, o.dweight, o.dbias};
+}
+
+Tensor plain_inputs(const op::DenseBackwardData& o) { return o.dx.plain(); }
+Tensor plain_inputs(const auto& o) { return o.x.plain(); }
+
+bool goes_as_convolution(const auto& o, const Context& context) {
+  constexpr Index kManyInputs = 4096, kLargeBatch = 64;
+  const Tensor inputs = plain_inputs(o);
+
+  return (o.shape.in >= kManyInputs && (!inputs || inputs.type != Type::f32)) ||
+         (o.shape.batch >= kLargeBatch && multiplies_pairs(context, o.shape.in, o.shape.out));
+}
+
+template <class Op>
+Kernel dense(const Op& o, Context& context, Kernel (*own)(const Op&, Context&) = densely) {
+  if (goes_as_convolution(o, context)) return directly(as_convolution(o), context);
+  return with_stages_apart(o, Type::f32, context,
+                           [&](const op::Op& bare) { return own(std::get<Op>(bare), context); });
+}
+
+template <Bf16 kBf16>
+bool takes_prologue(const op::Op& operation) {
+  const auto of = []<class Op>(const Op& o) {
+    if constexpr (requires { by_onednn(o, std::declval<Context&>()); }) {
+      return !suits_onednn(o.shape, kBf16);
+    }
+    return !requires { densely(o, std::declval<Context&>()); };
+  };
+  return std::visit(of, operation);
+}
+
 }  // namespace
+
+TakesPrologue prologues_with(Bf16 bf16) {
+  return bf16 == Bf16::tiles ? takes_prologue<Bf16::tiles> : takes_prologue<Bf16::none>;
+}
 
 Kernel at_once(const op::Conv& whole, const op::InParts& o, Context& context) {
   return if_all_go_our_way(whole, o.parts, context);
@@ -101,18 +129,41 @@ Kernel at_once(const op::Conv& whole, const op::InParts& o, Context& context) {
 Kernel at_once(const op::ConvBackwardData& whole, const op::InParts& o, Context& context) {
   return if_all_go_our_way(whole, o.parts, context);
 }
+Kernel at_once(const op::Dense& whole, const op::InParts& /*o*/, Context& context) {
+  return dense(whole, context);
+}
+Kernel at_once(const op::DenseBackwardData& whole, const op::InParts& /*o*/, Context& context) {
+  return dense(whole, context, densely_at_once);
+}
+Kernel at_once(const op::DenseBackwardWeights& whole, const op::InParts& o, Context& context) {
+  return with_stages_apart(whole, Type::f32, context, [&](const op::Op& bare) {
+    return densely_at_once(op::InParts{bare, o.parts}, context);
+  });
+}
 
 template <>
 Kernel compile(const op::Conv& o, Context& context) {
-  return by(way_for(o, context), o, context);
+  return by(way_for(o.shape, context), o, context);
 }
 template <>
 Kernel compile(const op::ConvBackwardData& o, Context& context) {
-  return by(way_for(o, context), o, context);
+  return by(way_for(o.shape, context), o, context);
 }
 template <>
 Kernel compile(const op::ConvBackwardWeights& o, Context& context) {
-  return by(way_for(o, context), o, context);
+  return by(way_for(o.shape, context), o, context);
+}
+template <>
+Kernel compile(const op::Dense& o, Context& context) {
+  return dense(o, context);
+}
+template <>
+Kernel compile(const op::DenseBackwardData& o, Context& context) {
+  return dense(o, context);
+}
+template <>
+Kernel compile(const op::DenseBackwardWeights& o, Context& context) {
+  return dense(o, context);
 }
 
 }  // namespace covey::cpu

@@ -5,35 +5,41 @@
 /// The ways to convolve, among which convolution.cpp chooses.
 namespace covey::cpu {
 
-/// For any shape.
+/// For any shape, on plain tensors of one type.
 Kernel by_onednn(const op::Conv& o, Context& context);
 Kernel by_onednn(const op::ConvBackwardData& o, Context& context);
 Kernel by_onednn(const op::ConvBackwardWeights& o, Context& context);
 
-/// For filters that have a `winograd_tile`, with no stride, dilation or groups.
+/// For filters that have a `winograd_method`, with no stride, dilation or groups.
 Kernel by_winograd(const op::Conv& o, Context& context);
 Kernel by_winograd(const op::ConvBackwardData& o, Context& context);
 Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 
 /// For as many groups as there are channels on either side.
+Kernel depthwise(const op::Conv& o, Context& context);
 Kernel depthwise(const op::ConvBackwardData& o, Context& context);
 Kernel depthwise(const op::ConvBackwardWeights& o, Context& context);
 
-/// With no stride, padding or groups.
-inline bool is_one_by_one(const op::Sliding& s) {
-  return s.window == Window() && s.in.pixels() == s.out.pixels() && s.groups == 1;
-}
-
-/// For those.
-Kernel as_one_product(const op::Conv& o, Context& context);
-Kernel as_one_product(const op::ConvBackwardData& o, Context& context);
-/// Without a bias: for those whose wider side has a multiple of 16 channels, and for any other
-/// filters without groups on a multiple of 64.
-Kernel as_one_product(const op::ConvBackwardWeights& o, Context& context);
-
-/// For filters without groups whose number is a multiple of 16. Backward to data, they are planar.
+/// For any filters without groups.
 Kernel directly(const op::Conv& o, Context& context);
 Kernel directly(const op::ConvBackwardData& o, Context& context);
 Kernel directly(const op::ConvBackwardWeights& o, Context& context);
+
+/// A dense layer's own kernels, on plain tensors of float32.
+Kernel densely(const op::Dense& o, Context& context);
+Kernel densely(const op::DenseBackwardData& o, Context& context);
+Kernel densely(const op::DenseBackwardWeights& o, Context& context);
+/// The same with bits that do not depend on the other samples.
+Kernel densely_at_once(const op::DenseBackwardData& o, Context& context);
+Kernel densely_at_once(const op::InParts& weight_gradients, Context& context);
+
+/// Whether a product is to round its factors to pairs of bf16. Narrow ones would spend more on the
+/// rounding than they gain.
+inline bool multiplies_pairs(const Context& context, Index inputs, Index outputs) {
+  return context.bf16() == Bf16::vectors && inputs % 2 == 0 && std::min(inputs, outputs) >= 24;
+}
+
+/// Backend::Traits::takes_prologue, for each way to multiply.
+TakesPrologue prologues_with(Bf16 bf16);
 
 }  // namespace covey::cpu

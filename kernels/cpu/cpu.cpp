@@ -4,7 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "kernels/cpu/kernels.hpp"
+#include "kernels/cpu/adapters.hpp"
+#include "kernels/cpu/convolution.hpp"
 #include "kernels/cpu/onednn.hpp"
 #include "kernels/host_backend.hpp"
 
@@ -17,31 +18,43 @@ std::int64_t target_of(InstructionSet set) {
   return set == InstructionSet::avx2 ? HWY_AVX2 : HWY_AVX3;
 }
 
+bool supports(std::int64_t target) { return (hwy::SupportedTargets() & target) != 0; }
+
+/// On Intel's processors, the vector instruction is no faster than float32.
+cpu::Bf16 best_bf16() {
+  if (cpu::has_amx()) return cpu::Bf16::tiles;
+  return supports(HWY_AVX3_ZEN4) && !supports(HWY_AVX3_SPR) ? cpu::Bf16::vectors : cpu::Bf16::none;
+}
+
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(int threads, Precision precision)
-      : context_(threads,
-                 precision == Precision::bf16 ? cpu::bf16_instructions() : cpu::Bf16::none),
+  CpuBackend(int threads, Precision precision, std::optional<cpu::Bf16> products)
+      : is_narrow_(precision == Precision::bf16),
+        products_(products),
+        context_(threads),
         target_(hwy::SupportedAndGeneratedTargets().front()) {}
 
   Traits traits() const override {
-    return {fmt::format("cpu ({}, {})", hwy::TargetName(target_), rounds() ? "bf16" : "float32"),
-            Type::f32, Type::f32, true};
+    constexpr std::array kMeanings{"bf16 with products in float32", "bf16 by AVX512-BF16",
+                                   "bf16 by AMX"};
+    const char* precision =
+        is_narrow_ ? kMeanings.at(static_cast<std::size_t>(products())) : "float32";
+    return {.description = fmt::format("cpu ({}, {})", hwy::TargetName(target_), precision),
+            .activations = is_narrow_ ? Type::bf16 : Type::f32,
+            .on_host = true,
+            .takes_prologue = cpu::prologues_with(products())};
   }
 
   Kernel compile(const op::Op& operation) override {
-    hwy::GetChosenTarget().Update(target_);
-    return cpu::compile_any(operation, context_);
+    return cpu::compile_any(operation, prepared());
   }
 
   Kernel compile_in_parts(const op::InParts& operation) override {
-    hwy::GetChosenTarget().Update(target_);
-    return cpu::compile_in_parts(operation, context_);
+    return cpu::compile_in_parts(operation, prepared());
   }
 
   void keep_to(InstructionSet set) override {
     const std::string_view name = name_of(set, kInstructionSetNames);
-    if (rounds()) refuse("on a CPU, --exact and --instruction-set need --precision fp32");
     if (const InstructionSet widest = widest_instruction_set(); widest < set) {
       refuse("the work is to keep to --instruction-set {}, but the processor has only {}", name,
              name_of(widest, kInstructionSetNames));
@@ -53,32 +66,58 @@ class CpuBackend final : public HostBackend {
           name);
     }
     target_ = target_of(set);
+    products_ = cpu::Bf16::none;  // no set has them, and processors differ in how they round
   }
 
  private:
-  bool rounds() const { return context_.bf16() != cpu::Bf16::none; }
+  cpu::Bf16 products() const {
+    if (!is_narrow_) return cpu::Bf16::none;
+    return products_ ? *products_ : best_bf16();
+  }
 
+  cpu::Context& prepared() {
+    context_.multiply_by(products());
+    const bool has_pairs =
+        products() != cpu::Bf16::none && target_ == HWY_AVX3 && supports(HWY_AVX3_ZEN4);
+    hwy::GetChosenTarget().Update(has_pairs ? target_ | HWY_AVX3_ZEN4 : target_);
+    return context_;
+  }
+
+  bool is_narrow_;
+  std::optional<cpu::Bf16> products_;
   cpu::Context context_;
   std::int64_t target_;
 };
 
-}  // namespace
-
-std::unique_ptr<Backend> make_cpu_backend(int threads, Precision precision) {
-  return std::make_unique<CpuBackend>(threads, precision);
+/// The kernels that move most of a network's bytes do.
+bool knows_bf16(op::Op operation) {
+  const auto is_one_of = [&]<class... Ops>() {
+    return (std::holds_alternative<Ops>(operation) || ...);
+  };
+  return !operation.inputs().empty() ||
+         is_one_of.
+         operator()<op::Zero, op::Map, op::Resample, op::Standardize, op::StandardizeBackward>();
 }
 
-bool cpu_multiplies_bf16() { return cpu::bf16_instructions() != cpu::Bf16::none; }
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(int threads, Precision precision,
+                                          std::optional<cpu::Bf16> products) {
+  return std::make_unique<CpuBackend>(threads, precision, products);
+}
 
 InstructionSet widest_instruction_set() {
   for (const InstructionSet set : {InstructionSet::avx512, InstructionSet::avx2}) {
-    if ((hwy::SupportedTargets() & target_of(set)) != 0) return set;
+    if (supports(target_of(set))) return set;
   }
   return InstructionSet::baseline;
 }
 
 Kernel cpu::compile_any(const op::Op& operation, Context& context) {
-  return std::visit([&](const auto& o) { return compile(o, context); }, operation);
+  const auto as_it_is = [&](const op::Op& any) {
+    return std::visit([&](const auto& o) { return compile(o, context); }, any);
+  };
+  return knows_bf16(operation) ? as_it_is(operation) : in_float32(operation, context, as_it_is);
 }
 
 }  // namespace covey

@@ -4,6 +4,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/dense.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/convolution.hpp"
 #include "kernels/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -59,7 +60,7 @@ HWY_NOINLINE void add_dots(const float* x, const float* const* weights, Range in
 /// Adds what `inputs` contribute to `units` of y.
 void add_forward(const op::Dense& o, Range units, Range inputs, float* y) {
   const op::Product shape = o.shape;
-  const float* x = o.x.data<float>();
+  const float* x = o.x.plain().data<float>();
   const float* weight = o.weight.data<float>();
   const Index ahead =
       round_up(divide_up(inputs.size(), std::max<Index>(1, shape.batch / 3)), kLine);
@@ -95,18 +96,11 @@ Kernel dense(const op::Dense& o, Context& context) {
   const auto some_units = [=](Range groups, int /*thread*/) HWY_ATTR {
     const auto [batch, in, out] = o.shape;
     const Range units{std::min(out, groups.begin * kLine), std::min(out, groups.end * kLine)};
-    const float* bias = o.bias.data<float>();
-    auto* y = o.y.data<float>();
-    for (float* row = y; row < y + batch * out; row += out) {
-      sweep(units, [&](auto lanes) HWY_ATTR {
-        lanes.store(bias != nullptr ? lanes.load(bias) : zeros(), row);
-      });
-    }
+    auto* y = o.y.plain().data<float>();
+    for (float* row = y; row < y + batch * out; row += out)
+      std::fill(row + units.begin, row + units.end, 0.0F);
     for (Index begin = 0; begin < in; begin += depth)
       add_forward(o, units, {begin, std::min(in, begin + depth)}, y);
-    for (float* row = y; o.relu && row < y + batch * out; row += out) {
-      sweep(units, [&](auto lanes) HWY_ATTR { lanes.store(rectified(lanes.load(row)), row); });
-    }
   };
   const int threads = threads_for(o.shape, context);
   return [=, groups = divide_up(o.shape.out, kLine), &context] {
@@ -121,7 +115,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
-COVEY_DISPATCH(op::Dense, dense)
+COVEY_DISPATCH_AS(densely, op::Dense, dense)
 
 }  // namespace covey::cpu
 #endif

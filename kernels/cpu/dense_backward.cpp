@@ -7,8 +7,9 @@
 #include <hwy/foreach_target.h>
 
 #include "base/parts.hpp"
-#include "kernels/cpu/in_parts.hpp"
+#include "kernels/cpu/convolution.hpp"
 #include "kernels/cpu/sparse_product-inl.hpp"
+#include "kernels/in_parts.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
@@ -45,17 +46,14 @@ std::vector<Pass> passes_of(const WideProduct& p, Index depth = kDepth) {
     pass.steps = Range{0, p.depth}.part(i++, std::ssize(passes));
     list(p.b, pass.steps);
     list(p.c, {0, p.rows});
-    if (pass.steps.end == p.depth) list(p.merge.gate, {0, p.rows});
   }
   return passes;
 }
 
 void multiply_panel(const WideProduct& product, const Pass& pass, Index column) {
-  const auto [rows, depth, columns, a, b, c, whole_merge] = product;
+  const auto [rows, depth, columns, a, b, c] = product;
   const Range steps = pass.steps;
   const Index width = std::min(kWidth, columns - column);
-  const Merging merge{steps.begin == 0 ? whole_merge.addend : c,
-                      steps.end == depth ? whole_merge.gate : nullptr};
 
   // Rows of b lie far apart and often in the same few cache sets, so the panel is copied.
   alignas(64) float panel[kDepth * kWidth];
@@ -78,7 +76,7 @@ void multiply_panel(const WideProduct& product, const Pass& pass, Index column) 
       if (j >= width) return;
       const Index offset = (row + i) * columns;
       with_lanes(column + j, columns, [&](auto lanes) HWY_ATTR {
-        lanes.store(merge(value, lanes, offset), c + offset);
+        lanes.store(steps.begin > 0 ? value + lanes.load(c + offset) : value, c + offset);
       });
     });
   });
@@ -109,12 +107,11 @@ Kernel data_gradient(const op::DenseBackwardData& o, Index depth, Context& conte
   const WideProduct product{.rows = o.shape.batch,
                             .depth = o.shape.out,
                             .columns = o.shape.in,
-                            .a = {o.dy.data<float>(), o.shape.out, 1},
+                            .a = {o.dy.plain().data<float>(), o.shape.out, 1},
                             .b = o.weight.data<float>(),
-                            .c = o.dx.data<float>(),
-                            .merge = Merging::of(o.merge)};
+                            .c = o.dx.plain().data<float>()};
   context.reserve(sparse::workspace_bytes(product));
-  return [product, passes = passes_of(product, depth), dy = o.dy,
+  return [product, passes = passes_of(product, depth), dy = o.dy.plain(),
           threads = threads_for(o.shape, context), &context] {
     if (is_sparse(dy)) {
       sparse::multiply(product, threads, context);
@@ -147,7 +144,7 @@ void sum_bias_gradient(const op::DenseBackwardWeights& o, Range samples, float* 
   sweep({0, o.shape.out}, [&](auto lanes) HWY_ATTR {
     Vector sum = zeros();
     for (Index n = samples.begin; n < samples.end; ++n)
-      sum += lanes.load(o.dy.data<float>() + n * o.shape.out);
+      sum += lanes.load(o.dy.plain().data<float>() + n * o.shape.out);
     lanes.store(sum, dbias);
   });
 }
@@ -156,17 +153,17 @@ WideProduct product_of(const op::DenseBackwardWeights& o) {
   return {.rows = o.shape.out,
           .depth = o.shape.batch,
           .columns = o.shape.in,
-          .a = {o.dy.data<float>(), 1, o.shape.out},
-          .b = o.x.data<float>(),
+          .a = {o.dy.plain().data<float>(), 1, o.shape.out},
+          .b = o.x.plain().data<float>(),
           .c = o.dweight.data<float>()};
 }
 
 Kernel dense_backward_weights(const op::DenseBackwardWeights& o, Context& context) {
   const WideProduct product = product_of(o);
-  context.reserve(std::max(sparse::workspace_bytes(product), o.dy.bytes()));
+  context.reserve(std::max(sparse::workspace_bytes(product), o.dy.plain().bytes()));
   return [o, product, passes = passes_of(product), threads = threads_for(o.shape, context),
           &context] {
-    if (is_sparse(o.dy)) {
+    if (is_sparse(o.dy.plain())) {
       sparse::multiply(product, threads, context);
     } else {
       multiply(with_rows_gathered(product, context.workspace<float>()), passes, threads, context);
@@ -225,7 +222,7 @@ Kernel dense_backward_weights_at_once(const op::InParts& in_parts, Context& cont
     parts.push_back({begin, end});
   }
   const int threads = threads_for(o.shape, context);
-  const Index gathered = round_up(o.dy.size, kLine), panel = o.shape.batch * kWidth;
+  const Index gathered = round_up(o.dy.plain().size, kLine), panel = o.shape.batch * kWidth;
   context.reserve((gathered + threads * panel) * sizeof(float));
   return [=, pass = passes_of(product_of(o), o.shape.batch).front(),
           additions = additions_of(std::ssize(parts)), &context] {
@@ -254,18 +251,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace covey::cpu {
 
-COVEY_DISPATCH(op::DenseBackwardData, dense_backward_data)
-COVEY_DISPATCH(op::DenseBackwardWeights, dense_backward_weights)
-
-Kernel at_once(const op::DenseBackwardData& whole, const op::InParts& /*o*/, Context& context) {
-  HWY_EXPORT_T(versions, dense_backward_data_at_once);
-  return HWY_DYNAMIC_DISPATCH_T(versions)(whole, context);
-}
-
-Kernel at_once(const op::DenseBackwardWeights& /*whole*/, const op::InParts& o, Context& context) {
-  HWY_EXPORT_T(versions, dense_backward_weights_at_once);
-  return HWY_DYNAMIC_DISPATCH_T(versions)(o, context);
-}
+COVEY_DISPATCH_AS(densely, op::DenseBackwardData, dense_backward_data)
+COVEY_DISPATCH_AS(densely, op::DenseBackwardWeights, dense_backward_weights)
+COVEY_DISPATCH_AS(densely_at_once, op::DenseBackwardData, dense_backward_data_at_once)
+COVEY_DISPATCH_AS(densely_at_once, op::InParts, dense_backward_weights_at_once)
 
 }  // namespace covey::cpu
 #endif

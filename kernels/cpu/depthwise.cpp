@@ -1,208 +1,169 @@
-// The gradients of convolutions with one filter for each channel, along which the vectors run.
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/depthwise.cpp"
-#include <hwy/foreach_target.h>
-
+// Convolutions with one filter for each channel, along which the vectors run. An average pool is
+// one whose weights are all the same.
+#include "kernels/cpu/channel_walk.hpp"
 #include "kernels/cpu/convolution.hpp"
-#include "kernels/cpu/links.hpp"
-#include "kernels/cpu/simd-inl.hpp"
+#include "kernels/cpu/weight_split.hpp"
 
-HWY_BEFORE_NAMESPACE();
-namespace covey::cpu::HWY_NAMESPACE {
+namespace covey::cpu {
 namespace {
 
-/// Sums for some neighbouring vectors of channels, whose additions can be under way at once.
-template <int kCount, class Lanes>
-class Sums {
+/// Has a row of all channels for each of the stencil's taps, with room for whole vectors.
+class TapRows {
  public:
-  HWY_INLINE explicit Sums(Lanes first) : first_(first) {
-    unrolled<kCount>([&](auto i) HWY_ATTR { sums_[i] = zeros(); });
-  }
+  explicit TapRows(const Stencil& s)
+      : taps_(std::ssize(s.taps)), pitch_(pitch_for(s.to.channels)) {}
 
-  /// Calls `visit(lanes, their sum)`.
-  template <class Visit>
-  HWY_INLINE void for_each(const Visit& visit) {
-    unrolled<kCount>([&](auto i) HWY_ATTR {
-      Lanes lanes = first_;
-      lanes.at += i * kLanes;
-      visit(lanes, sums_[i]);
-    });
-  }
-
-  HWY_INLINE void add(const float* a) {
-    for_each([&](Lanes lanes, Vector& sum) HWY_ATTR { sum += lanes.load(a); });
-  }
-  HWY_INLINE void add(const float* a, const float* b) {
-    for_each([&](Lanes lanes, Vector& sum)
-                 HWY_ATTR { sum = hn::MulAdd(lanes.load(a), lanes.load(b), sum); });
-  }
-  HWY_INLINE void add_to(float* totals) {
-    for_each([&](Lanes lanes, Vector& sum)
-                 HWY_ATTR { lanes.store(lanes.load(totals) + sum, totals); });
-  }
+  Index size() const { return taps_ * pitch_; }
+  Rows in(float* room) const { return {room, pitch_}; }
 
  private:
-  Lanes first_;
-  Vector sums_[kCount];
+  Index taps_, pitch_;
 };
 
-/// Covers the channels with calls of `visit(empty Sums)`.
-template <class Visit>
-HWY_INLINE HWY_FLATTEN void for_each_sums(Index channels, const Visit& visit) {
-  Index at = 0;
-  for (; at + 4 * kLanes <= channels; at += 4 * kLanes) visit(Sums<4, Whole>({at}));
-  for (; at + 2 * kLanes <= channels; at += 2 * kLanes) visit(Sums<2, Whole>({at}));
-  for (; at + kLanes <= channels; at += kLanes) visit(Sums<1, Whole>({at}));
-  if (at < channels) visit(Sums<1, Partial>({at, channels - at}));
-}
-
-class DepthwiseDataGradient {
- public:
-  DepthwiseDataGradient(const op::ConvBackwardData& o, Context& context)
-      : o_(o),
-        context_(&context),
-        lines_(Links::of_lines(o.shape, Links::Towards::input)),
-        columns_(Links::of_input_columns(o.shape)) {
-    context.reserve(o.weight.bytes());
-  }
-
-  void operator()() const {
-    const Index channels = o_.shape.in.channels, taps = o_.shape.window.kernel.volume();
-    const float* weight = o_.weight.data<float>();
-    auto* by_tap = context_->workspace<float>();
-    for (Index tap = 0; tap < taps; ++tap) {
-      for (Index c = 0; c < channels; ++c) by_tap[tap * channels + c] = weight[c * taps + tap];
+/// Forward, or back to the input. Without weights it takes the mean of the window.
+Kernel gathering(const Stencil& stencil, Index window, const Tensor& weight, const Chain& x,
+                 const Chain& y, Context& context) {
+  const ChannelWalk walk(stencil, context);
+  const TapRows layout(stencil);
+  context.reserve_rooms(walk.in.size() + walk.out.size() + layout.size());
+  const auto lay_out = [=](const std::vector<Stencil::Tap>& taps, Rows rows, Index channels) {
+    for (const Stencil::Tap& tap : taps) {
+      const float share = 1 / static_cast<float>(window);
+      for (Index c = 0; c < channels; ++c)
+        rows.first[c] = weight ? weight.data<float>()[c * window + tap.number] : share;
+      rows = rows.from(1);
     }
-    context_->parallel(o_.shape.batch * lines_.size(), context_->threads_for(o_.dx.size),
-                       [&](Range lines, int /*thread*/) {
-                         for (Index line = lines.begin; line < lines.end; ++line)
-                           gather_line(line, by_tap);
-                       });
-  }
-
- private:
-  HWY_NOINLINE void gather_line(Index line, const float* by_tap) const {
-    const ImageShape in = o_.shape.in, out = o_.shape.out;
-    const auto rows = lines_.to(line % lines_.size());
-    const float* dy = o_.dy.data<float>() + line / lines_.size() * out.size();
-    const Merging merge = Merging::of(o_.merge);
-    auto* dx = o_.dx.data<float>();
-    for (Index column = 0; column < in.width; ++column) {
-      const auto across = columns_.to(column);
-      const Index pixel = (line * in.width + column) * in.channels;
-      for (Index i = 0; i < in.channels; i += kLine)
-        prefetch(dx + pixel + in.width * in.channels + i);
-      for_each_sums(in.channels, [&](auto sums) HWY_ATTR {
-        for (const Links::Link& row : rows) {
-          for (const auto [source, tap] : across)
-            sums.add(dy + row.source + source, by_tap + row.weight + tap);
-        }
-        sums.for_each([&](auto lanes, Vector sum)
-                          HWY_ATTR { lanes.store(merge(sum, lanes, pixel), dx + pixel); });
-      });
-    }
-  }
-
-  op::ConvBackwardData o_;
-  const Context* context_;
-  Links lines_, columns_;
-};
-
-Kernel depthwise_backward_data(const op::ConvBackwardData& o, Context& context) {
-  return DepthwiseDataGradient(o, context);
-}
-
-class DepthwiseWeightGradient {
- public:
-  DepthwiseWeightGradient(const op::ConvBackwardWeights& o, Context& context)
-      : o_(o),
-        context_(&context),
-        lines_(Links::of_lines(o.shape, Links::Towards::output)),
-        taps_(o.shape.window.kernel.volume()),
-        threads_(context.threads_for(o.dy.size)) {
-    const auto [kernel, stride, dilation, padding] = o.shape.window;
-    for (Index tap = 0; tap < kernel.width; ++tap) {
-      const auto reaching = [&](Index column) {
-        const Index beyond = std::max<Index>(0, column - o.shape.window.column(0, tap));
-        return std::min(o.shape.out.width, divide_up(beyond, stride.width));
+  };
+  return [=, loops = float_loops()] {
+    y.on_threads(walk.threads, [&](Worker& worker) {
+      Canvas canvas{worker.room()};
+      float* const results = canvas.values + walk.in.size();
+      const Rows weights = layout.in(results + walk.out.size());
+      lay_out(walk.stencil.taps, weights, walk.stencil.to.channels);
+      const auto foresee = [&](const ChannelWalk::Step& step) {
+        walk.in.foresee(x, step.box, step.channels, worker.ahead);
+        walk.out.foresee(y, step.box, step.channels, worker.ahead);
       };
-      columns_.push_back({reaching(0), reaching(o.shape.in.width)});
-    }
-    context.reserve(threads_ * thread_size() * sizeof(float));
+      walk.for_each_step(worker, foresee, [&](const ChannelWalk::Step& step) {
+        walk.in.fill(x, step.box, step.channels, canvas, worker);
+        for (const auto& [place, taps] : walk.stencil.phases) {
+          loops.multiply_lanes({.a = canvas.values,
+                                .rows = walk.corners.data(),
+                                .terms = walk.taps.data() + taps.begin,
+                                .b = weights.from(taps.begin, step.channels.begin),
+                                .c = results + walk.out.distance(place),
+                                .places = walk.places.data(),
+                                .height = walk.windows_in(step.box),
+                                .depth = taps.size(),
+                                .width = step.channels.size()},
+                               worker.ahead);
+        }
+        walk.out.drain(y, step.box, step.channels, results, worker);
+      });
+    });
+  };
+}
+
+/// Each thread sums all the weights over its own steps.
+class WeightGradient {
+ public:
+  WeightGradient(const op::ConvBackwardWeights& o, Context& context)
+      : walk_(Stencil::forward(o.shape), context),
+        layout_(walk_.stencil),
+        x_(o.shape.batch, o.shape.in, o.x, context),
+        dy_(o.shape.batch, o.shape.out, o.dy, context),
+        bias_(bias_gradient(o, context)),
+        dweight_(o.dweight),
+        has_bias_(o.dbias),
+        places_(multiples(layout_.in(nullptr).pitch, taps() + kMostTileRows)),
+        context_(&context) {
+    context.reserve_rooms(sums_size() + walk_.in.size() + walk_.out.size());
   }
 
   void operator()() const {
-    auto* workspace = context_->workspace<float>();
-    context_->parallel(o_.shape.batch * lines_.size(), threads_, [&](Range lines, int thread) {
-      float* sums = workspace + thread * thread_size();
-      std::fill_n(sums, thread_size(), 0.0F);
-      for (Index line = lines.begin; line < lines.end; ++line) add_line(line, sums);
-    });
-    context_->parallel(channels(), context_->threads_for(threads_ * thread_size()),
-                       [&](Range part, int /*thread*/) { write(part, workspace); });
-  }
-
- private:
-  Index channels() const { return o_.shape.out.channels; }
-  /// A thread has a row of sums for each tap, and one for the bias.
-  Index thread_size() const { return round_up((taps_ + 1) * channels(), kLine); }
-
-  HWY_NOINLINE void add_line(Index line, float* totals) const {
-    const op::Sliding& s = o_.shape;
-    const Index pixel = channels(), x_step = s.window.stride.width * pixel;
-    const auto rows = lines_.to(line % lines_.size());
-    const float* sample = o_.x.data<float>() + line / lines_.size() * s.in.size();
-    const float* dy = o_.dy.data<float>() + line * s.out.width * pixel;
-    for_each_sums(pixel, [&](auto empty) HWY_ATTR {
-      for (const Links::Link& row : rows) {
-        for (Index tap = 0; const auto [first, end] : columns_) {
-          auto sums = empty;
-          const float* x = sample + row.source + s.window.column(first, tap) * pixel;
-          for (Index i = first; i < end; ++i, x += x_step) sums.add(x, dy + i * pixel);
-          sums.add_to(totals + row.weight + tap++ * pixel);
-        }
-      }
-      if (!o_.dbias) return;
-      for (Index i = 0; i < s.out.width; ++i) empty.add(dy + i * pixel);
-      empty.add_to(totals + taps_ * pixel);
-    });
-  }
-
-  void write(Range part, const float* sums) const {
-    const auto total = [&](Index tap, Index c) {
-      float sum = 0;
-      for (int thread = 0; thread < threads_; ++thread)
-        sum += sums[thread * thread_size() + tap * channels() + c];
-      return sum;
-    };
-    for (Index c = part.begin; c < part.end; ++c) {
-      for (Index tap = 0; tap < taps_; ++tap)
-        o_.dweight.data<float>()[c * taps_ + tap] = total(tap, c);
-      if (o_.dbias) o_.dbias.data<float>()[c] = total(taps_, c);
+    bias_.on_threads(walk_.threads, [&](Worker& worker) { add_up(worker); });
+    const Index channels = walk_.stencil.to.channels, window = dweight_.size / channels;
+    const Rows sums = layout_.in(context_->worker(0).room());
+    for (int thread = 1; thread < walk_.threads; ++thread)
+      loops_.add(layout_.in(context_->worker(thread).room()), sums, {taps(), channels});
+    auto* dweight = dweight_.data<float>();
+    if (taps() < window) std::fill_n(dweight, dweight_.size, 0.0F);
+    for (Index c = 0; c < channels; ++c) {
+      for (Index i = 0; i < taps(); ++i)
+        dweight[c * window + walk_.stencil.taps[i].number] = *sums.from(i, c).first;
     }
   }
 
-  op::ConvBackwardWeights o_;
-  const Context* context_;
-  Links lines_;
-  std::vector<Range> columns_;  ///< of the output, for which each tap of a row reads no padding
-  Index taps_;
-  int threads_;
+ private:
+  Index taps() const { return std::ssize(walk_.stencil.taps); }
+  Index sums_size() const { return (taps() + kMostTileRows) * layout_.in(nullptr).pitch; }
+
+  void add_up(Worker& worker) const {
+    float* const sums = worker.room();
+    Canvas x{std::fill_n(sums, sums_size(), 0.0F)}, dy{x.values + walk_.in.size()};
+    const auto foresee = [&](const ChannelWalk::Step& step) {
+      walk_.in.foresee(x_, step.box, step.channels, worker.ahead);
+      walk_.out.foresee(dy_, step.box, step.channels, worker.ahead);
+    };
+    walk_.for_each_step(worker, foresee, [&](const ChannelWalk::Step& step) {
+      walk_.in.fill(x_, step.box, step.channels, x, worker);
+      walk_.out.fill(dy_, step.box, step.channels, dy, worker);
+      if (has_bias_) walk_.out.drain(bias_, step.box, step.channels, dy.values, worker);
+      loops_.multiply_lanes({.a = x.values,
+                             .rows = walk_.taps.data(),
+                             .terms = walk_.corners.data(),
+                             .b = {dy.values, walk_.out.pitch()},
+                             .c = sums + step.channels.begin,
+                             .places = places_.data(),
+                             .height = taps(),
+                             .depth = walk_.windows_in(step.box),
+                             .width = step.channels.size(),
+                             .adds = true},
+                            worker.ahead);
+    });
+  }
+
+  FloatLoops loops_ = float_loops();
+  ChannelWalk walk_;
+  TapRows layout_;
+  Chain x_, dy_, bias_;
+  Tensor dweight_;
+  bool has_bias_;
+  Offsets places_;
+  Context* context_;
 };
 
-Kernel depthwise_backward_weights(const op::ConvBackwardWeights& o, Context& context) {
-  return DepthwiseWeightGradient(o, context);
+Kernel forward(const op::Sliding& s, const op::Input& x, const Tensor& weight, const op::Output& y,
+               Context& context) {
+  return gathering(Stencil::forward(s), s.window.kernel.volume(), weight,
+                   {s.batch, s.in, x, context}, {s.batch, s.out, y, context}, context);
+}
+
+Kernel backward(const op::Sliding& s, const op::Input& dy, const Tensor& weight,
+                const op::Output& dx, Context& context) {
+  return gathering(Stencil::backward(s), s.window.kernel.volume(), weight,
+                   {s.batch, s.out, dy, context}, {s.batch, s.in, dx, context}, context);
 }
 
 }  // namespace
-}  // namespace covey::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace covey::cpu {
+Kernel depthwise(const op::Conv& o, Context& context) {
+  return forward(o.shape, o.x, o.weight, o.y, context);
+}
+Kernel depthwise(const op::ConvBackwardData& o, Context& context) {
+  return backward(o.shape, o.dy, o.weight, o.dx, context);
+}
+Kernel depthwise(const op::ConvBackwardWeights& o, Context& context) {
+  return WeightGradient(o, context);
+}
 
-COVEY_DISPATCH_AS(depthwise, op::ConvBackwardData, depthwise_backward_data)
-COVEY_DISPATCH_AS(depthwise, op::ConvBackwardWeights, depthwise_backward_weights)
+template <>
+Kernel compile(const op::AveragePool& o, Context& context) {
+  return forward(o.shape, o.x, {}, o.y, context);
+}
+template <>
+Kernel compile(const op::AveragePoolBackward& o, Context& context) {
+  return backward(o.shape, o.dy, {}, o.dx, context);
+}
 
 }  // namespace covey::cpu
-#endif

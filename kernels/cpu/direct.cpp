@@ -1,311 +1,180 @@
-// Direct convolution, for first layers and for strided ones with small filters. Input values are
-// broadcast and vectors run along the output channels, so few input channels waste no lanes.
-#include <numeric>
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/direct.cpp"
-#include <hwy/foreach_target.h>
-
+// Direct convolution, forward and back to its input. A step multiplies the windows of one box, for
+// a chunk of their channels, by a band of the filters. Input values are broadcast and vectors run
+// along the outputs, so few input channels waste no lanes.
 #include "kernels/cpu/convolution.hpp"
+#include "kernels/cpu/filters.hpp"
 #include "kernels/cpu/frame.hpp"
-#include "kernels/cpu/product-inl.hpp"
 
-HWY_BEFORE_NAMESPACE();
-namespace covey::cpu::HWY_NAMESPACE {
+namespace covey::cpu {
 namespace {
 
-/// The same convolution, with each slice of its output taken for a sample.
-op::Sliding by_slices(op::Sliding s) {
-  s.batch *= std::exchange(s.out.depth, 1);
-  return s;
-}
-
-/// A regular grid of output pixels that all use the same weights.
-struct Grid {
-  Extent pixels;
-  Index down, across;             ///< from one window to the next, in the frame
-  Index first, y_down, y_across;  ///< where the pixels go in their sample
-  std::vector<Index> taps;        ///< of the first window, in the frame
-  std::vector<Index> weights;     ///< for each tap, that of the first output channel
-};
-
-/// Forward is one grid. Backward to data is one for each remainder of the strides.
-struct DirectCorrelation {
-  Frame frame;
-  std::vector<Grid> grids;
-  Index batch;
-  ImageShape out;
-  const float* x;
-  const float* weight;
-  Index weight_stride;  ///< from one output channel to the next
-  const float* bias;
-  Merging merge;
-  bool relu;
-  float* y;
-
-  Index width() const { return round_up(out.channels, kPanel); }
-  /// A grid's filters lie panel by panel, each with a row for every tap and one for the bias.
-  Index filters_size(const Grid& grid) const { return (std::ssize(grid.taps) + 1) * width(); }
-
-  void pack(const Grid& grid, float* filters) const {
-    const Index depth = std::ssize(grid.taps);
-    std::fill_n(filters, filters_size(grid), 0.0F);
-    for (Index k = 0; k < out.channels; ++k) {
-      float* column = filters + k / kPanel * (depth + 1) * kPanel + k % kPanel;
-      for (Index tap = 0; tap < depth; ++tap)
-        column[tap * kPanel] = weight[grid.weights[tap] + k * weight_stride];
-      if (bias != nullptr) column[depth * kPanel] = bias[k];
-    }
-  }
-
-  /// One line of a grid, for the panel at `column`. `line` is its offset in y.
-  HWY_NOINLINE void convolve(const Grid& grid, const float* windows, const float* panel,
-                             Index column, Index line) const {
-    const Index across = grid.across;
-    const Index y_across = grid.y_across;
-    const Index channels = out.channels;
-    const Merging merging = merge;
-    const bool rectify = relu;
-    float* const outputs = y;
-    const auto fill = [&](auto tile, Index pixel) HWY_ATTR {
-      const float* corner = windows + pixel * across;
-      const float* b = panel;
-      for (const Index tap : grid.taps) {
-        const float* upper = stepped(corner, tap);
-        const float* lower = stepped(upper, 3 * across);
-        tile.add([&](auto i) { return (i < 3 ? upper : lower)[i % 3 * across]; }, b);
-        b += kPanel;
-      }
-      tile.for_each([&](Index i, Index j, Vector sum) HWY_ATTR {
-        const Index offset = line + (pixel + i) * y_across;
-        with_lanes(column + j, channels, [&](auto lanes) HWY_ATTR {
-          const Vector value = sum + Whole{j}.load(b);
-          lanes.store(rectify ? rectified(value) : merging(value, lanes, offset), outputs + offset);
-        });
-        if (j % kLine == 0) prefetch(outputs + offset + grid.y_down + column + j);
-      });
-    };
-    for_each_tile({0, grid.pixels.width}, channels - column, fill);
-  }
-
-  void convolve(Index n, const float* framed, const float* filters) const {
-    Lookahead gate(merge.gate, batch * out.size());
-    Lookahead addend(merge.addend, batch * out.size());
-    const Index lines =
-        std::ssize(grids) * divide_up(out.channels, kPanel) * grids.front().pixels.height;
-    for (Lookahead* next : {&gate, &addend})
-      next->aim({(n + 1) * out.size(), (n + 2) * out.size()}, lines);
-    for (const Grid& grid : grids) {
-      for (Index row = 0; row < grid.pixels.height; ++row) {
-        for (Index column = 0; column < out.channels; column += kPanel) {
-          gate.advance();
-          addend.advance();
-          convolve(grid, framed + row * grid.down, filters + column * (std::ssize(grid.taps) + 1),
-                   column, n * out.size() + grid.first + row * grid.y_down);
-        }
-      }
-      filters += filters_size(grid);
-    }
-  }
-};
-
-Kernel kernel_of(const DirectCorrelation& c, Context& context) {
-  Index filters_size = 0;
-  for (const Grid& grid : c.grids) filters_size += c.filters_size(grid);
-  const int threads = static_cast<int>(std::min<Index>(context.threads(), c.batch));
-  context.reserve((filters_size + threads * c.frame.size()) * sizeof(float));
-  return [=, &context] {
-    auto* filters = context.workspace<float>();
-    for (float* next = filters; const Grid& grid : c.grids)
-      c.pack(grid, std::exchange(next, next + c.filters_size(grid)));
-    context.parallel(c.batch, threads, [&](Range samples, int thread) {
-      float* framed = filters + filters_size + thread * c.frame.size();
-      std::fill_n(framed, c.frame.size(), 0.0F);
-      for (Index n = samples.begin; n < samples.end; ++n) {
-        c.frame.fill(c.x, n, framed);
-        c.convolve(n, framed, filters);
-      }
-    });
-  };
-}
-
-Kernel direct_forward(const op::Conv& o, Context& context) {
-  const op::Sliding s = by_slices(o.shape);
-  const Frame frame(o.shape);
-  Grid grid{.pixels = {s.out.height, s.out.width},
-            .down = frame.distance(s.window.stride.height, 0),
-            .across = frame.distance(0, s.window.stride.width),
-            .y_down = s.out.width * s.out.channels,
-            .y_across = s.out.channels,
-            .taps = frame.taps()};
-  grid.weights.resize(grid.taps.size());
-  std::iota(grid.weights.begin(), grid.weights.end(), 0);
-  return kernel_of({.frame = frame,
-                    .grids = {grid},
-                    .batch = s.batch,
-                    .out = s.out,
-                    .x = o.x.data<float>(),
-                    .weight = o.weight.data<float>(),
-                    .weight_stride = std::ssize(grid.taps),
-                    .bias = o.bias.data<float>(),
-                    .relu = o.relu,
-                    .y = o.y.data<float>()},
-                   context);
-}
-
-/// The input pixels from (top, left) on in strides, which the same taps of the filters reach.
-Grid grid_of_remainder(const op::Sliding& s, const Frame& frame, Index top, Index left) {
-  const auto [kernel, stride, dilation, padding] = s.window;
-  Grid grid{.pixels = {divide_up(s.in.height - top, stride.height),
-                       divide_up(s.in.width - left, stride.width)},
-            .down = frame.distance(1, 0),
-            .across = frame.distance(0, 1),
-            .first = (top * s.in.width + left) * s.in.channels,
-            .y_down = stride.height * s.in.width * s.in.channels,
-            .y_across = stride.width * s.in.channels};
-  for (Index tap = 0; tap < kernel.area(); ++tap) {
-    const Index down = top - s.window.row(0, tap / kernel.width);
-    const Index right = left - s.window.column(0, tap % kernel.width);
-    if (down % stride.height != 0 || right % stride.width != 0) continue;
-    for (Index k = 0; k < s.out.channels; ++k) {
-      grid.taps.push_back(frame.at(down / stride.height, right / stride.width) + k);
-      grid.weights.push_back((k * kernel.area() + tap) * s.in.channels);
-    }
-  }
-  return grid;
-}
-
-Kernel direct_backward_data(const op::ConvBackwardData& o, Context& context) {
-  const op::Sliding& s = o.shape;
-  const auto [kernel, stride, dilation, padding] = s.window;
-  const Frame frame(s.out,
-                    {(kernel.height - 1) * dilation.height / stride.height,
-                     (kernel.width - 1) * dilation.width / stride.width},
-                    {divide_up(s.in.height + padding.height, stride.height),
-                     divide_up(s.in.width + padding.width, stride.width)});
-  std::vector<Grid> grids;
-  for (Index top = 0; top < std::min(stride.height, s.in.height); ++top) {
-    for (Index left = 0; left < std::min(stride.width, s.in.width); ++left)
-      grids.push_back(grid_of_remainder(s, frame, top, left));
-  }
-  return kernel_of({.frame = frame,
-                    .grids = grids,
-                    .batch = s.batch,
-                    .out = s.in,
-                    .x = o.dy.data<float>(),
-                    .weight = o.weight.data<float>(),
-                    .weight_stride = 1,
-                    .merge = Merging::of(o.merge),
-                    .y = o.dx.data<float>()},
-                   context);
-}
-
-class DirectWeightGradient {
+class Direct {
  public:
-  DirectWeightGradient(const op::ConvBackwardWeights& o, Context& context)
-      : o_(o),
-        context_(&context),
-        frame_(o.shape),
-        taps_(frame_.taps()),
-        depth_(std::ssize(taps_)),
-        threads_(static_cast<int>(std::min<Index>(context.threads(), by_slices(o.shape).batch))) {
-    o_.shape = by_slices(o.shape);
-    // The bias is one more tap, on a frame of ones. An even count of taps fills the tiles better.
-    taps_.resize(round_up(rows(), 2), frame_.size());
-    context.reserve(threads_ * thread_size() * sizeof(float));
+  Direct(const Stencil& stencil, const Filters& filters, const Chain& x, const Chain& y,
+         Context& context)
+      : s_(stencil),
+        filters_(filters),
+        x_(x),
+        y_(y),
+        in_pairs_(multiplies_pairs(context, s_.from.channels, s_.to.channels)),
+        chunks_({0, s_.from.channels},
+                std::clamp<Index>(kMostTerms / std::max<Index>(1, taps()), 32, kWidest)),
+        bands_({0, s_.to.channels}, kWidest),
+        panels_(taps() * chunks_.width(), bands_.width(), floats_.panel),
+        keeps_filters_(pieces() * panels_.size() <= kMostKept),
+        boxes_(s_.batch, s_.to, s_.reach.period, box_pixels(),
+               static_cast<int>(divide_up(context.threads(), bands_.count()))),
+        in_(s_.from, boxes_.samples(), boxes_.sides(), s_.reach,
+            s_.from.channels < 8 ? s_.from.channels : pitch_for(chunks_.width())),
+        out_(s_.to, boxes_.samples(), boxes_.sides(), {}, pitch_for(bands_.width())),
+        threads_(
+            static_cast<int>(std::min<Index>(context.threads(), boxes_.count() * bands_.count()))) {
+    Triple periods = boxes_.sides();
+    for (int axis = 0; axis < 3; ++axis) periods[axis] /= s_.reach.period[axis];
+    windows_ = volume_of(periods);
+    corners_ = in_.corners(periods, s_.reach.step);
+    places_ = out_.corners(periods, s_.reach.period);
+    for (std::int32_t& corner : corners_) corner /= fold();
+    terms_ = {terms_of(chunks_.width()), terms_of(chunks_[chunks_.count() - 1].size())};
+    context.reserve_rooms((in_pairs_ ? 2 : 1) * in_.size() + out_.size() +
+                          (keeps_filters_ ? pieces() : 1) * panels_.size());
   }
 
   void operator()() const {
-    auto* workspace = context_->workspace<float>();
-    context_->parallel(o_.shape.batch, threads_, [&](Range samples, int thread) {
-      float* sums = workspace + thread * thread_size();
-      float* framed = sums + sums_size();
-      std::fill_n(std::fill_n(sums, sums_size() + frame_.size(), 0.0F), frame_.size(), 1.0F);
-      for (Index n = samples.begin; n < samples.end; ++n) {
-        frame_.fill(o_.x.data<float>(), n, framed);
-        add_sample(n, framed, sums);
-      }
+    y_.on_threads(threads_, [&](Worker& worker) {
+      const Range items = Range{0, boxes_.count() * bands_.count()}.part(worker.thread, threads_);
+      run({items.begin * chunks_.count(), items.end * chunks_.count()}, worker);
     });
-    const Index channels = o_.shape.out.channels;
-    context_->parallel(rows(), context_->threads_for(threads_ * sums_size()), [&](Range taps, int) {
-      for (int thread = 1; thread < threads_; ++thread) {
-        for (Index i = taps.begin * channels; i < taps.end * channels; ++i)
-          workspace[i] += workspace[thread * thread_size() + i];
-      }
-      for (Index k = 0; k < channels; ++k) {
-        for (Index tap = taps.begin; tap < std::min(taps.end, depth_); ++tap)
-          o_.dweight.data<float>()[k * depth_ + tap] = workspace[tap * channels + k];
-      }
-    });
-    if (o_.dbias) std::copy_n(workspace + depth_ * channels, channels, o_.dbias.data<float>());
   }
 
  private:
-  Index rows() const { return depth_ + (o_.dbias ? 1 : 0); }
-  Index sums_size() const { return std::ssize(taps_) * o_.shape.out.channels; }
-  /// A thread has a row of sums for each tap, its frame, and the frame of ones.
-  Index thread_size() const { return sums_size() + 2 * frame_.size(); }
+  /// A step's windows, filters and results are to fit the second-level cache beside the next's.
+  static constexpr Index kWidest = 256, kMostTerms = 576, kMostKept = 100'000;
 
-  void add_sample(Index n, const float* framed, float* sums) const {
-    const ImageShape& out = o_.shape.out;
-    const Index line = out.width * out.channels;
-    // As many lines of dy at a time as stay in the first-level cache for all the taps.
-    const Index lines = std::max<Index>(1, 4096 / line);
-    const Index calls = divide_up(out.channels, kPanel) * divide_up(std::ssize(taps_), 6) *
-                        std::min(lines, out.height);
-    Lookahead next(o_.dy.data<float>(), o_.dy.size);
-    for (Index first = 0; first < out.height; first += lines) {
-      const Range some{first, std::min(out.height, first + lines)};
-      const Index end = n * out.size() + some.end * line;
-      next.aim({end, end + std::min(lines, out.height) * line}, calls);
-      for (Index column = 0; column < out.channels; column += kPanel) {
-        add_lines(some, framed, o_.dy.data<float>() + n * out.size(), column, sums, next);
-      }
+  struct Step {
+    Box box;
+    Range outputs, inputs;
+    bool loads, packs;
+  };
+
+  Index taps() const { return std::ssize(s_.taps); }
+  Index pieces() const { return bands_.count() * chunks_.count(); }
+  /// How many terms each float holds.
+  int fold() const { return in_pairs_ ? 2 : 1; }
+
+  /// Filters that are packed anew for each box need many pixels to pay for that. Otherwise a box
+  /// should stay near the processor, but have more pixels than its border has.
+  Index box_pixels() const {
+    const Index period = volume_of(s_.reach.period);
+    if (!keeps_filters_) return 256 * std::min<Index>(period, 2);
+    const Index floats = chunks_.width() * volume_of(s_.reach.step) / period + bands_.width();
+    return std::max<Index>(48 * period, (taps() > 1 ? 32768 : 8192) / floats);
+  }
+
+  Offsets terms_of(Index inputs) const {
+    Offsets terms;
+    for (const Stencil::Tap& tap : s_.taps) {
+      for (Index c = 0; c < inputs; c += fold())
+        terms.push_back(static_cast<std::int32_t>((in_.distance_to(tap) + c) / fold()));
+    }
+    return terms;
+  }
+
+  Step step_of(Index i, Range mine) const {
+    const Index band = i / chunks_.count() % bands_.count();
+    return {boxes_[i / pieces()], bands_[band], chunks_[i % chunks_.count()],
+            /*loads=*/chunks_.count() > 1 || band == 0 || i == mine.begin,
+            /*packs=*/!keeps_filters_ || i < mine.begin + pieces()};
+  }
+
+  void run(Range mine, Worker& worker) const {
+    Canvas canvas{worker.room()};
+    float* const windows = canvas.values + (in_pairs_ ? in_.size() : 0);
+    float* const results = windows + in_.size();
+    for (Index i = mine.begin; i < mine.end; ++i) {
+      const Step step = step_of(i, mine);
+      worker.ahead.begin_step();
+      if (i + 1 < mine.end) foresee(step_of(i + 1, mine), worker.ahead);
+      float* packed = results + out_.size() + (keeps_filters_ ? i % pieces() : 0) * panels_.size();
+      if (step.packs) pack(step, packed);
+      if (step.loads) in_.fill(x_, step.box, step.inputs, canvas, worker);
+      if (step.loads && in_pairs_) bf16_.pair_neighbours(canvas.values, windows, in_.size());
+      multiply(step, windows, packed, results, worker.ahead);
+      if (is_last(step)) out_.drain(y_, step.box, step.outputs, results, worker);
     }
   }
 
-  HWY_NOINLINE void add_lines(Range lines, const float* framed, const float* dy, Index column,
-                              float* sums, Lookahead& next) const {
-    const Index channels = o_.shape.out.channels;
-    const Index line_size = o_.shape.out.width * channels;
-    const Index across = frame_.distance(0, o_.shape.window.stride.width);
-    const auto fill = [&](auto tile, Index tap) HWY_ATTR {
-      const Index* offsets = taps_.data() + tap;
-      for (Index line = lines.begin; line < lines.end; ++line) {
-        next.advance();
-        const float* a = framed + frame_.distance(line * o_.shape.window.stride.height, 0);
-        const float* b = dy + line * line_size + column;
-        for (const float* end = b + line_size; b != end; a = stepped(a, across), b += channels) {
-          tile.add([&](Index i) { return a[offsets[i]]; }, b);
-        }
-      }
-      tile.add_to(sums + tap * channels + column, channels);
-    };
-    for_each_tile({0, std::ssize(taps_)}, channels - column, fill);
+  bool is_last(const Step& step) const { return step.inputs.end == s_.from.channels; }
+
+  void foresee(const Step& step, Lookahead& ahead) const {
+    for (Index i = 0; step.packs && i < taps(); ++i)
+      filters_.foresee(s_.taps[i].number, step.inputs, step.outputs, ahead);
+    if (step.loads) in_.foresee(x_, step.box, step.inputs, ahead);
+    if (is_last(step)) out_.foresee(y_, step.box, step.outputs, ahead);
   }
 
-  op::ConvBackwardWeights o_;
-  const Context* context_;
-  Frame frame_;
-  std::vector<Index> taps_;
-  Index depth_;
+  void pack(const Step& step, float* packed) const {
+    const auto [first, end] = step.outputs;
+    for (Index column = first; column < end; column += panels_.width) {
+      const Rows panel{packed + panels_.at(0, column - first), panels_.width};
+      for (Index i = 0; i < taps(); ++i) {
+        filters_.copy(s_.taps[i].number, step.inputs, {column, std::min(end, column + panel.pitch)},
+                      panel.from(i * step.inputs.size()));
+      }
+      if (in_pairs_) bf16_.pair_rows(panel, {taps() * step.inputs.size(), panel.pitch});
+    }
+  }
+
+  void multiply(const Step& step, const float* windows, const float* packed, float* results,
+                Lookahead& ahead) const {
+    const Index each = step.inputs.size() / fold();
+    for (const auto& [place, some] : s_.phases) {
+      if (some.size() == 0 && step.inputs.begin > 0) continue;
+      const Product product{.a = windows,
+                            .rows = corners_.data(),
+                            .terms = terms_[is_last(step) ? 1 : 0].data() + some.begin * each,
+                            .b = ConstRows{packed, panels_.width}.from(some.begin * each),
+                            .panel_step = panels_.terms * panels_.width,
+                            .c = results + out_.distance(place),
+                            .places = places_.data(),
+                            .height = step.box.samples.size() * windows_,
+                            .depth = some.size() * each,
+                            .width = step.outputs.size(),
+                            .adds = step.inputs.begin > 0,
+                            .twins = twins_of(step.inputs.size(), Product::Twins::terms)};
+      (in_pairs_ ? bf16_.multiply_pairs : floats_.multiply)(product, ahead);
+    }
+  }
+
+  FloatLoops floats_ = float_loops();
+  Bf16Loops bf16_ = bf16_loops();
+  Stencil s_;
+  Filters filters_;
+  Chain x_, y_;
+  bool in_pairs_;
+  Pieces chunks_, bands_;
+  Panels panels_;
+  bool keeps_filters_;  ///< they all fit the cache, so a thread packs them once
+  Boxes boxes_;
+  Frame in_, out_;
   int threads_;
+  Index windows_ = 0;  ///< of each phase, in each sample of a box
+  Offsets corners_, places_;
+  std::array<Offsets, 2> terms_;  ///< of a full chunk, and of the last
 };
 
-Kernel direct_backward_weights(const op::ConvBackwardWeights& o, Context& context) {
-  return DirectWeightGradient(o, context);
+}  // namespace
+
+Kernel directly(const op::Conv& o, Context& context) {
+  const op::Sliding& s = o.shape;
+  return Direct(Stencil::forward(s), Filters::forward(s, o.weight), {s.batch, s.in, o.x, context},
+                {s.batch, s.out, o.y, context}, context);
 }
 
-}  // namespace
-}  // namespace covey::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace covey::cpu {
-
-COVEY_DISPATCH_AS(directly, op::Conv, direct_forward)
-COVEY_DISPATCH_AS(directly, op::ConvBackwardData, direct_backward_data)
-COVEY_DISPATCH_AS(directly, op::ConvBackwardWeights, direct_backward_weights)
+Kernel directly(const op::ConvBackwardData& o, Context& context) {
+  const op::Sliding& s = o.shape;
+  return Direct(Stencil::backward(s), Filters::backward(s, o.weight),
+                {s.batch, s.out, o.dy, context}, {s.batch, s.in, o.dx, context}, context);
+}
 
 }  // namespace covey::cpu
-#endif

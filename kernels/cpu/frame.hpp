@@ -1,72 +1,70 @@
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
-#include "kernels/ops.hpp"
+#include "kernels/cpu/boxes.hpp"
+#include "kernels/cpu/chain.hpp"
 
 namespace covey::cpu {
 
-/// What the windows of one output slice read, with a black border around it. So a window never
-/// needs clipping, and each of its taps is a fixed distance from its corner.
+/// Memory for a frame, which remembers where it is padded already.
+struct Canvas {
+  float* values = nullptr;
+  std::array<Range, 3> inside{};
+  Index samples = 0;
+};
+
+/// Where the pixels that a box reaches lie in a thread's memory, with padding for those outside the
+/// image. So a window never needs clipping, and each tap is a fixed distance from its corner.
 class Frame {
  public:
-  /// For images. `reach` is how far windows go, counted from the image's first pixel.
-  Frame(const ImageShape& image, const Offset& before, const Extent& reach)
-      : image_(image),
-        window_{.padding = before},
-        line_((before.width + std::max(image.width, reach.width)) * image.channels),
-        plane_(round_up((before.height + std::max(image.height, reach.height)) * line_, 16)) {}
+  /// For boxes of so many samples with these sides, and for up to so many channels at a time.
+  Frame(const ImageShape& image, Index samples, const Triple& sides, const Reach& reach,
+        Index pitch);
 
-  /// For the input of a convolution.
-  explicit Frame(const op::Sliding& s)
-      : Frame(s.in, s.window.padding,
-              {s.window.row(s.out.height - 1, s.window.kernel.height - 1) + 1,
-               s.window.column(s.out.width - 1, s.window.kernel.width - 1) + 1}) {
-    window_ = s.window;
-    out_depth_ = s.out.depth;
+  Index size() const { return round_up(samples_ * volume_of(sides_) * pitch_, kLine); }
+  Index pitch() const { return pitch_; }
+  /// From a pixel to another that is so far on.
+  Index distance(const Triple& apart) const {
+    return ((apart[0] * sides_[1] + apart[1]) * sides_[2] + apart[2]) * pitch_;
   }
+  /// From the corner of a window to this tap.
+  Index distance_to(const Stencil::Tap& tap) const;
+  /// Of `counts` windows along each axis of each sample, which begin `step` apart.
+  Offsets corners(const Triple& counts, const Triple& step) const;
 
-  Index size() const { return window_.kernel.depth * plane_; }
-  Index distance(Index down, Index across) const { return down * line_ + across * image_.channels; }
-  /// Where a pixel lies, in the image's own rows and columns.
-  Index at(Index row, Index column) const {
-    return distance(row + window_.padding.height, column + window_.padding.width);
-  }
-
-  /// Where each weight of a filter finds its value, in the window of the first output pixel.
-  std::vector<Index> taps() const {
-    const Extent kernel = window_.kernel;
-    std::vector<Index> offsets;
-    for (Index tap = 0; tap < kernel.volume(); ++tap) {
-      const Index pixel =
-          tap / kernel.area() * plane_ + at(window_.row(0, tap / kernel.width % kernel.height),
-                                            window_.column(0, tap % kernel.width));
-      for (Index c = 0; c < image_.channels; ++c) offsets.push_back(pixel + c);
-    }
-    return offsets;
-  }
-
-  /// For output slice `n` of the whole batch. The border of `framed` must be zero already.
-  void fill(const float* images, Index n, float* framed) const {
-    const Index length = image_.width * image_.channels;
-    const float* sample = images + n / out_depth_ * image_.size();
-    for (Index tap = 0; tap < window_.kernel.depth; ++tap, framed += plane_) {
-      const Index slice = window_.slice(n % out_depth_, tap);
-      if (slice < 0 || slice >= image_.depth) {
-        std::fill_n(framed, plane_, 0.0F);
-        continue;
-      }
-      for (Index row = 0; row < image_.height; ++row)
-        std::copy_n(sample + (slice * image_.height + row) * length, length, framed + at(row, 0));
-    }
-  }
+  void fill(const Chain& from, const Box& box, Range channels, Canvas& canvas, Worker& worker,
+            float padding = 0) const;
+  /// The reverse, for the pixels within the image.
+  void drain(const Chain& to, const Box& box, Range channels, float* values, Worker& worker) const;
+  void foresee(const Chain& chain, const Box& box, Range channels, Lookahead& ahead) const;
 
  private:
+  /// Where a box's frame begins in the image, and which of its places lie within that.
+  struct Overlap {
+    Triple origin;
+    std::array<Range, 3> inside;
+  };
+  /// Some rows of one plane: `count` of `length` pixels, `step` apart in the tensor.
+  struct Lines {
+    Index pixel, length, count, step;
+    Rows rows;  ///< in the frame, each as one
+
+    Range pixels(Index first, Index some) const {
+      return {pixel + first * step, pixel + first * step + some * length};
+    }
+  };
+
+  Overlap overlap_of(const Box& box) const;
+  template <class Visit>
+  void for_each_plane(const Box& box, const Overlap& overlap, float* values,
+                      const Visit& visit) const;
+  Index lines_at_once(const Lines& lines, const Chain& chain) const;
+  void pad(const Overlap& overlap, Index samples, float padding, float* values) const;
+
   ImageShape image_;
-  Window window_;
-  Index out_depth_ = 1;
-  Index line_, plane_;
+  Reach reach_;
+  Index samples_, pitch_;
+  Triple sides_{};
+  FloatLoops loops_ = float_loops();
 };
 
 }  // namespace covey::cpu

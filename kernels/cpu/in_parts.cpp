@@ -4,9 +4,7 @@ namespace covey::cpu {
 namespace {
 
 template <class Operation>
-Kernel at_once(const Operation& whole, const op::InParts& /*o*/, Context& context) {
-  if constexpr (std::is_same_v<Operation, op::Dense>)
-    return compile(whole, context);  // it keeps samples apart
+Kernel at_once(const Operation& /*whole*/, const op::InParts& /*o*/, Context& /*context*/) {
   return {};
 }
 
@@ -34,7 +32,11 @@ Kernel side_by_side(const std::vector<op::Op>& parts, Context& context) {
 
 Kernel compile_in_parts(const op::InParts& operation, Context& context) {
   const auto all_at_once = [&](const auto& whole) { return at_once(whole, operation, context); };
-  if (Kernel kernel = std::visit(all_at_once, operation.whole)) return kernel;
+  op::Op whole = operation.whole;
+  if (const std::optional<op::End> output = whole.output();
+      !output || !op::has_sums(*output->stages)) {
+    if (Kernel kernel = std::visit(all_at_once, whole)) return kernel;
+  }
   std::vector<Kernel> kernels{side_by_side(operation.parts, context)};
   for (const op::Op& addition : operation.additions)
     kernels.push_back(compile_any(addition, context));

@@ -9,6 +9,7 @@ namespace covey::cpu {
 
 Kernel at_once(const op::Conv& whole, const op::InParts& o, Context& context);
 Kernel at_once(const op::ConvBackwardData& whole, const op::InParts& o, Context& context);
+Kernel at_once(const op::Dense& whole, const op::InParts& o, Context& context);
 Kernel at_once(const op::DenseBackwardData& whole, const op::InParts& o, Context& context);
 Kernel at_once(const op::DenseBackwardWeights& whole, const op::InParts& o, Context& context);
 

@@ -26,26 +26,30 @@ class Cursor {
     }
   }
 
-  void read(const float* from, Index count, float* to) {
+  template <class T>
+  void read(const T* from, Index count, float* to) {
     for_each_run(count, [&](Index done, Index run, Index stride) HWY_ATTR {
-      const float* source = from + place_;
+      const T* source = from + place_;
       if (stride == 1)
         return sweep({0, run},
                      [&](auto lanes) HWY_ATTR { lanes.store(lanes.load(source), to + done); });
       if (stride == 0)
-        return sweep({0, run}, [&](auto lanes)
-                                   HWY_ATTR { lanes.store(hn::Set(kFloats, *source), to + done); });
-      for (Index i = 0; i < run; ++i) to[done + i] = source[i * stride];
+        return sweep({0, run}, [&](auto lanes) HWY_ATTR {
+          lanes.store(splat(hwy::ConvertScalarTo<float>(*source)), to + done);
+        });
+      for (Index i = 0; i < run; ++i)
+        to[done + i] = hwy::ConvertScalarTo<float>(source[i * stride]);
     });
   }
 
-  void write(const float* from, Index count, float* to) {
+  template <class T>
+  void write(const float* from, Index count, T* to) {
     for_each_run(count, [&](Index done, Index run, Index stride) HWY_ATTR {
-      float* target = to + place_;
+      T* target = to + place_;
       if (stride == 1)
         return sweep({0, run},
                      [&](auto lanes) HWY_ATTR { lanes.store(lanes.load(from + done), target); });
-      for (Index i = 0; i < run; ++i) target[i * stride] = from[done + i];
+      for (Index i = 0; i < run; ++i) target[i * stride] = hwy::ConvertScalarTo<T>(from[done + i]);
     });
   }
 
@@ -132,19 +136,34 @@ Loop loop_of(const op::Step& step) {
   return loop;
 }
 
-/// Each input and step has a block of `room`, but the last writes to a dense y itself.
+/// Whether steps can work on the tensor itself.
+bool is_at_hand(const op::Map::Operand& x) {
+  return x.strides.is_dense() && x.tensor.type != Type::bf16;
+}
+
+/// Calls `use(a cursor at the block, the operand's elements)`.
+template <class Use>
+void with_cursor(const op::Map::Operand& x, Range block, const Use& use) {
+  op::Strides strides = x.strides;
+  if (strides.is_dense()) strides.append(block.end, 1);
+  if (x.tensor.type == Type::bf16)
+    return use(Cursor(strides, block.begin), x.tensor.data<hwy::bfloat16_t>());
+  use(Cursor(strides, block.begin), x.tensor.data<float>());
+}
+
+/// Each input and step has a block of `room`, but the last may write to y itself.
 void map_block(const op::Map& o, const std::vector<Loop>& loops, Range block, float* room) {
   const std::size_t last = o.inputs.size() + o.steps.size() - 1;
-  auto* y = o.y.tensor.data<float>();
   const auto place = [&](std::size_t k) {
-    return k == last && o.y.strides.is_dense() ? y + block.begin : room + k * kBlock;
+    return k == last && is_at_hand(o.y) ? o.y.tensor.data<float>() + block.begin
+                                        : room + k * kBlock;
   };
   const float* known[op::Map::kMostInputs + op::Map::kMostSteps] = {room};
   std::size_t k = 0;
-  for (const auto& [tensor, strides] : o.inputs) {
-    if (!strides.is_dense())
-      Cursor(strides, block.begin).read(tensor.data<float>(), block.size(), place(k));
-    known[k] = strides.is_dense() ? tensor.data<float>() + block.begin : place(k);
+  for (const op::Map::Operand& x : o.inputs) {
+    if (!is_at_hand(x))
+      with_cursor(x, block, [&](Cursor at, auto* from) { at.read(from, block.size(), place(k)); });
+    known[k] = is_at_hand(x) ? x.tensor.data<float>() + block.begin : place(k);
     ++k;
   }
   for (const op::Step& step : o.steps) {
@@ -154,8 +173,8 @@ void map_block(const op::Map& o, const std::vector<Loop>& loops, Range block, fl
     known[k] = place(k);
     ++k;
   }
-  if (!o.y.strides.is_dense()) {
-    Cursor(o.y.strides, block.begin).write(known[last], block.size(), y);
+  if (!is_at_hand(o.y)) {
+    with_cursor(o.y, block, [&](Cursor at, auto* to) { at.write(known[last], block.size(), to); });
   } else if (known[last] != place(last)) {
     std::copy_n(known[last], block.size(), place(last));
   }

@@ -1,7 +1,8 @@
 #include "kernels/cpu/onednn.hpp"
 
-namespace covey::cpu {
+#include <hwy/targets.h>
 
+namespace covey::cpu {
 namespace {
 
 using Isa = dnnl::cpu_isa;
@@ -26,9 +27,8 @@ bool keep_onednn_to(InstructionSet set) {
                                        : InstructionSet::baseline);
 }
 
-Bf16 bf16_instructions() {
-  if (has(Isa::avx512_core_amx)) return Bf16::tiles;
-  return has(Isa::avx512_core_bf16) ? Bf16::vectors : Bf16::none;
+bool has_amx() {
+  return (hwy::SupportedTargets() & HWY_AVX3_SPR) != 0 && has(Isa::avx512_core_amx);
 }
 
 dnnl::primitive_attr attributes() {
@@ -42,7 +42,7 @@ dnnl::memory::desc floats(const dnnl::memory::dims& dims, dnnl::memory::format_t
 }
 
 dnnl::memory Primitives::bind(const dnnl::memory::desc& layout, const Tensor& tensor) {
-  return tensor ? dnnl::memory(layout, engine(), tensor.data<float>()) : dnnl::memory();
+  return tensor ? dnnl::memory(layout, engine(), tensor.data<void>()) : dnnl::memory();
 }
 
 dnnl::memory Primitives::temporary(const dnnl::memory::desc& layout) {

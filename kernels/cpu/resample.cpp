@@ -17,9 +17,10 @@ const float* blend_rows(const op::Resample& o, const portable::ResampleTable& ta
   const Index length = o.in.width * o.in.channels;
   const float* blend = nullptr;
   const auto add = [&](Index source, double weight) HWY_ATTR {
-    const float* x = o.x.data<float>() + source * length;
-    const float* so_far = std::exchange(blend, blend == nullptr && weight == 1 ? x : room);
-    if (blend == x) return;
+    const Stored x = Stored(o.x) + source * length;
+    const bool is_ready = blend == nullptr && weight == 1 && x.wide != nullptr;
+    const float* so_far = std::exchange(blend, is_ready ? x.wide : room);
+    if (is_ready) return;
     const Vector share = splat(weight);
     sweep({0, length}, [=](auto lanes) HWY_ATTR {
       const Vector earlier = so_far != nullptr ? lanes.load(so_far) : zeros();
@@ -31,8 +32,8 @@ const float* blend_rows(const op::Resample& o, const portable::ResampleTable& ta
 }
 
 void blend_columns(const portable::AxisTable table, const float* x, const ImageShape out,
-                   float* y) {
-  for (Index column = 0; column < out.width; ++column, y += out.channels) {
+                   Stored y) {
+  for (Index column = 0; column < out.width; ++column, y = y + out.channels) {
     const Range entries{table.starts[column], table.starts[column + 1]};
     sweep({0, out.channels}, [&](auto lanes) HWY_ATTR {
       Vector sum = zeros();
@@ -55,11 +56,11 @@ Kernel resample(const op::Resample& o, Context& context) {
     context.parallel(o.y.size / length, threads, [&](Range rows, int thread) HWY_ATTR {
       float* room = context.workspace<float>() + thread * stride;
       for (Index row = rows.begin; row < rows.end; ++row) {
-        float* y = o.y.data<float>() + row * length;
+        const Stored y = Stored(o.y) + row * length;
         if (const float* blend = blend_rows(o, table, row, room)) {
           blend_columns(table.columns, blend, o.out, y);
         } else {
-          std::fill_n(y, length, 0.0F);
+          sweep({0, length}, [&](auto lanes) HWY_ATTR { lanes.store(zeros(), y); });
         }
       }
     });

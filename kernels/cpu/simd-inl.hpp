@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "kernels/cpu/kernels.hpp"
+#include "kernels/cpu/rows.hpp"
 
 /// Defines `name` for an operation as the best version of `function` that this processor runs.
 #define COVEY_DISPATCH_AS(name, Operation, function)     \
@@ -40,10 +41,6 @@ HWY_INLINE Vector zeros() { return hn::Zero(kFloats); }
 
 /// ReLU that lets NaN through, so that divergence shows in the loss.
 HWY_INLINE Vector rectified(Vector x) { return hn::IfThenZeroElse(x < zeros(), x); }
-HWY_INLINE Vector gated(Vector x, Vector gate) { return hn::IfThenElseZero(gate > zeros(), x); }
-
-/// The floats in a cache line.
-inline constexpr Index kLine = 16;
 
 /// Into the second-level cache, where it pushes out nothing that is in use.
 HWY_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
@@ -66,27 +63,63 @@ HWY_INLINE HWY_FLATTEN void unrolled(const Visit& visit) {
   }
 }
 
-/// Access to a whole vector at index `at` of an array.
-struct Whole {
-  Index at;
-  static constexpr Index count = kLanes;
+/// A tensor of float32 or of bf16, for kernels in which a branch for each vector costs little.
+struct Stored {
+  explicit Stored(const Tensor& tensor)
+      : wide(tensor.type == Type::bf16 ? nullptr : tensor.data<float>()),
+        narrow(tensor.type == Type::bf16 ? tensor.data<hwy::bfloat16_t>() : nullptr) {}
 
-  HWY_INLINE Vector load(const float* array) const { return hn::LoadU(kFloats, array + at); }
-  HWY_INLINE void store(Vector value, float* array) const {
-    hn::StoreU(value, kFloats, array + at);
+  Stored operator+(Index offset) const {
+    Stored further = *this;
+    if (narrow != nullptr) further.narrow += offset;
+    if (narrow == nullptr) further.wide += offset;
+    return further;
   }
+
+  float* wide;
+  hwy::bfloat16_t* narrow;
 };
 
-/// The same for the `count` floats at the end of an array; the other lanes load as zero.
-struct Partial {
-  Index at;
-  Index count;
+/// Access to the `count` values at index `at` of an array. If they do not fill a vector, its other
+/// lanes load as zero.
+template <bool kFillsVector>
+struct Access {
+  static constexpr hn::Rebind<hwy::bfloat16_t, Floats> kNarrow{};
 
-  HWY_INLINE Vector load(const float* array) const { return hn::LoadN(kFloats, array + at, count); }
-  HWY_INLINE void store(Vector value, float* array) const {
-    hn::StoreN(value, kFloats, array + at, count);
+  Index at;
+  Index count = kLanes;
+
+  HWY_INLINE Vector load(const float* array) const { return load(kFloats, array); }
+  HWY_INLINE Vector load(const hwy::bfloat16_t* array) const {
+    return hn::PromoteTo(kFloats, load(kNarrow, array));
+  }
+  HWY_INLINE Vector load(const Stored& s) const {
+    return s.narrow != nullptr ? load(s.narrow) : load(s.wide);
+  }
+
+  HWY_INLINE void store(Vector value, float* array) const { store(value, kFloats, array); }
+  HWY_INLINE void store(Vector value, hwy::bfloat16_t* array) const {
+    store(hn::DemoteTo(kNarrow, value), kNarrow, array);
+  }
+  HWY_INLINE void store(Vector value, const Stored& s) const {
+    if (s.narrow != nullptr) return store(value, s.narrow);
+    store(value, s.wide);
+  }
+
+ private:
+  template <class Tag>
+  HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* array) const {
+    if constexpr (kFillsVector) return hn::LoadU(tag, array + at);
+    return hn::LoadN(tag, array + at, count);
+  }
+  template <class Tag>
+  HWY_INLINE void store(hn::Vec<Tag> value, Tag tag, hn::TFromD<Tag>* array) const {
+    if constexpr (kFillsVector) return hn::StoreU(value, tag, array + at);
+    hn::StoreN(value, tag, array + at, count);
   }
 };
+using Whole = Access<true>;
+using Partial = Access<false>;
 
 /// Calls `visit(lanes)` with a Whole for each full vector of `range`, then a Partial for the rest.
 template <class Visit>
@@ -94,15 +127,6 @@ HWY_INLINE HWY_FLATTEN void sweep(Range range, const Visit& visit) {
   Index at = range.begin;
   for (; at + kLanes <= range.end; at += kLanes) visit(Whole{at});
   if (at < range.end) visit(Partial{at, range.end - at});
-}
-
-/// Calls `visit(offset of a pixel, lanes of its channels)` all over some pixels. It is copied, or
-/// each store would force its captures to be loaded again.
-template <class Visit>
-HWY_INLINE void for_each_vector(Range pixels, Index channels, const Visit visit) {
-  for (Index at = pixels.begin * channels; at < pixels.end * channels; at += channels) {
-    sweep({0, channels}, [&](auto lanes) HWY_ATTR { visit(at, lanes); });
-  }
 }
 
 /// Calls `visit(lanes)` once, for the vector at `at` of an array of `size`.
@@ -114,22 +138,6 @@ HWY_INLINE void with_lanes(Index at, Index size, const Visit& visit) {
     visit(Partial{at, size - at});
   }
 }
-
-/// An op::Merge, for kernels that apply it as they store.
-struct Merging {
-  const float* addend = nullptr;
-  const float* gate = nullptr;
-
-  static Merging of(const op::Merge& merge) {
-    return {merge.addend.data<float>(), merge.gate.data<float>()};
-  }
-
-  template <class Lanes>
-  HWY_INLINE Vector operator()(Vector value, Lanes lanes, Index offset) const {
-    if (addend != nullptr) value += lanes.load(addend + offset);
-    return gate != nullptr ? gated(value, lanes.load(gate + offset)) : value;
-  }
-};
 
 }  // namespace covey::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

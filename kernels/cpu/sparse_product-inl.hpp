@@ -7,18 +7,17 @@
 #define COVEY_SPARSE_PRODUCT_INL
 #endif
 
-#include "kernels/cpu/product-inl.hpp"
+#include "kernels/cpu/dense_tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace covey::cpu::HWY_NAMESPACE {
 
-/// c = a b, merged, where a is small, and b and c are wide and row-major.
+/// c = a b, where a is small, and b and c are wide and row-major.
 struct WideProduct {
   Index rows, depth, columns;
   Strided a;
   const float* b;
   float* c;
-  Merging merge;
 };
 
 namespace sparse {
@@ -77,7 +76,6 @@ HWY_NOINLINE void multiply_block(const WideProduct p, const Terms* terms, Index 
                                  Index width) {
   const Range steps = steps_of(p, pass);
   const bool is_last = steps.end == p.depth;
-  const Merging merge{pass == 0 ? p.merge.addend : p.c, is_last ? p.merge.gate : nullptr};
 
   // Rows of b lie far apart and often in the same few cache sets, so the block is copied.
   alignas(64) float block[kBlockDepth * kBlockWidth];
@@ -94,7 +92,6 @@ HWY_NOINLINE void multiply_block(const WideProduct p, const Terms* terms, Index 
   const float* next_b = p.b + column + (is_last ? kBlockWidth : 0);
   const Index ahead = divide_up(next.size(), p.rows);
   const Index spread = std::max<Index>(1, p.rows / next.size());
-  const float* later = pass == 0 ? p.merge.gate : nullptr;
   for (Index row = 0, due = 0; row < p.rows; ++row) {
     const Index offset = row * p.columns + column;
     if (row == due) {
@@ -102,7 +99,6 @@ HWY_NOINLINE void multiply_block(const WideProduct p, const Terms* terms, Index 
       for (const Index end = std::min(next.end, next.begin + ahead); next.begin < end; ++next.begin)
         prefetch_block_row(next_b + next.begin * p.columns);
     }
-    if (later != nullptr) prefetch_block_row(later + offset + kBlockWidth);
     if (is_last) prefetch_block_row(p.c + offset + kBlockWidth);
 
     Vector sums[kVectors];
@@ -115,7 +111,7 @@ HWY_NOINLINE void multiply_block(const WideProduct p, const Terms* terms, Index 
       });
     }
     across<kVectors>(width, [&](auto i, auto lanes) HWY_ATTR {
-      lanes.store(merge(sums[i], lanes, offset), p.c + offset);
+      lanes.store(pass > 0 ? sums[i] + lanes.load(p.c + offset) : sums[i], p.c + offset);
     });
   }
 }

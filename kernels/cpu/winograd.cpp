@@ -1,291 +1,244 @@
-// Convolutions by Winograd's method, fused over blocks of tiles that stay in the cache.
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/winograd.cpp"
-#include <hwy/foreach_target.h>
-
+// Convolutions by Winograd's method, forward and back to their input, which is the same with the
+// filters turned round. A box's patches are transformed once. Each step then multiplies a chunk of
+// their channels by a band of the filters.
 #include "kernels/cpu/convolution.hpp"
-#include "kernels/cpu/product-inl.hpp"
-#include "kernels/cpu/winograd-inl.hpp"
+#include "kernels/cpu/filters.hpp"
+#include "kernels/cpu/winograd_method.hpp"
 
-HWY_BEFORE_NAMESPACE();
-namespace covey::cpu::HWY_NAMESPACE {
+namespace covey::cpu {
 namespace {
 
-/// Forward, or backward to data, which is the same with the filters turned round.
+/// One direction of a convolution.
 struct Correlation {
   Index batch;
   ImageShape in, out;
   Extent kernel;
   Offset padding;
-  const float* x;
-  const float* first_weight;  ///< of the first tap, and how far on the next ones are:
-  Index tap_stride, in_stride, out_stride;
-  const float* bias;
-  Merging merge;
-  bool relu;
-  float* y;
-  Index filters = out.channels;
-
-  /// For only some of the outputs' channels.
-  Correlation band(Range channels) const {
-    Correlation some = *this;
-    some.filters = channels.size();
-    some.first_weight += channels.begin * out_stride;
-    for (const float** array : {&some.bias, &some.merge.addend, &some.merge.gate}) {
-      if (*array != nullptr) *array += channels.begin;
-    }
-    some.y += channels.begin;
-    return some;
-  }
+  bool is_turned;
+  Filters filters;
+  Chain x, y;
 };
 
-/// One point's products of a block. Each slice of the filters reads the patches a slice further on.
-HWY_NOINLINE void multiply(const Correlation& c, const TileBlock& block, const Points& patches,
-                           const float* filters, const Points& products, Index point) {
-  const Index depth = c.in.channels, slices = c.kernel.depth, columns = c.filters;
-  const Index a_row = patches.row, a_slice = block.tiles.size() * a_row, c_row = products.row;
-  const float* a = patches.values + point * patches.point;
-  float* sums = products.values + point * products.point;
-  for (Index column = 0; column < columns; column += kPanel) {
-    const float* b = filters + column * slices * depth;
-    for_each_tile({0, block.rows()}, columns - column, [&](auto tile, Index row) HWY_ATTR {
-      for (Index s = 0; s < slices; ++s)
-        tile.add({a + s * a_slice + row * a_row, a_row, 1}, b + s * depth * kPanel, kPanel, depth);
-      tile.store(sums + row * c_row + column, c_row);
-    });
-  }
-}
-
-template <class M>
-class WinogradCorrelation {
+class Winograd {
  public:
-  WinogradCorrelation(const Correlation& c, Context& context)
+  Winograd(const Correlation& c, Context& context)
       : c_(c),
-        context_(&context),
-        tiling_(c.batch, c.out, M::kTile),
-        // The more filters there are to stream through the cache, the more tiles should share them.
-        blocking_(tiling_, c.out.depth, std::clamp<Index>(terms() * c.filters / 1024 * 6, 12, 48)),
-        threads_(static_cast<int>(
-            std::min<Index>(context.threads(), divide_up(blocking_.count(), Blocking::kWide)))),
-        panels_(divide_up(c.filters, kPanel)),
-        patches_(M::kPoints, blocking_.most_rows(c.kernel.depth), c.in.channels),
-        products_(M::kPoints, blocking_.most_rows(), c.filters),
-        black_(c.in.channels) {
-    context.reserve((M::kPoints * filter_point() + threads_ * thread_size()) * sizeof(float));
+        method_(*winograd_method(c.kernel)),
+        in_pairs_(method_.bears_bf16() && multiplies_pairs(context, c.in.channels, c.out.channels)),
+        keeps_filters_(all_points() <= kMostKept),
+        chunks_({0, c.in.channels}, keeps_filters_ ? 128 : chunk_to_transform()),
+        bands_({0, c.out.channels}, 64),
+        panels_(c.kernel.depth * chunks_.width(), bands_.width(), floats_.panel),
+        groups_(groups_for(context.threads())),
+        boxes_(boxes_of_tiles(method_, c.batch, c.out, c.kernel.depth, tiles_wanted(),
+                              context.threads() / groups_)),
+        in_(method_, c.in, boxes_, chunks_.width(), c.kernel.depth, c.padding),
+        out_(method_, c.out, boxes_, bands_.width()),
+        patches_(method_, in_.rows(boxes_.samples()), chunks_.width()),
+        products_(method_, out_.rows(boxes_.samples()), bands_.width()),
+        threads_(groups_ *
+                 static_cast<int>(std::min<Index>(context.threads() / groups_, boxes_.count()))),
+        rows_(multiples(patches_.pitch / fold(), out_.rows(boxes_.samples()))),
+        places_(multiples(products_.pitch, out_.rows(boxes_.samples()))),
+        terms_{terms_of(chunks_.width()), terms_of(chunks_[chunks_.count() - 1].size())} {
+    context.reserve_rooms(in_.frame_size() + out_.frame_size() + products_.size +
+                          chunks_.count() * patches_.size +
+                          (keeps_filters_ ? pieces() : 1) * filters_size());
   }
 
   void operator()() const {
-    const Index rows = panels_ * terms();
-    context_->parallel(rows, context_->threads_for(rows * kPanel * M::kPoints),
-                       [&](Range part, int /*thread*/) { transform_filters(part); });
-    context_->parallel(blocking_.count(), threads_,
-                       [&](Range part, int thread) { convolve(part, thread); });
+    c_.y.on_threads(threads_, [&](Worker& worker) {
+      run(Range{0, boxes_.count()}.part(worker.thread / groups_, threads_ / groups_),
+          Range{0, bands_.count()}.part(worker.thread % groups_, groups_), worker);
+    });
   }
 
  private:
-  static constexpr Index kPixels = M::kTile.area(), kWidth = M::kTile.width;
+  /// In floats: what fits the second-level cache beside a few tiles, and what a thread may keep.
+  static constexpr Index kMostNear = 150'000, kMostKept = 1'000'000;
 
-  /// Of each product's sum.
-  Index terms() const { return c_.kernel.depth * c_.in.channels; }
-  Index filter_point() const { return panels_ * terms() * kPanel + kLine; }
-  Index thread_size() const { return patches_.size + products_.size; }
-  /// For each point and panel of outputs, a row for each term.
-  float* filters() const { return context_->workspace<float>(); }
+  struct Step {
+    Box box;
+    Range outputs, inputs;
+    Index piece;
+    bool loads, transforms;
+  };
 
-  void transform_filters(Range rows) const {
-    constexpr Index kTaps = M::kTaps.area();
-    const Index stride = filter_point();
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      const Index first = row / terms() * kPanel, slice = row % terms() / c_.in.channels;
-      const float* from = c_.first_weight + slice * kTaps * c_.tap_stride +
-                          row % c_.in.channels * c_.in_stride + first * c_.out_stride;
-      alignas(64) float taps[kTaps][kPanel] = {};
-      for (Index tap = 0; tap < kTaps; ++tap) {
-        const Index count = std::min(kPanel, c_.filters - first);
-        if (c_.out_stride == 1 && count == kPanel) {
-          std::copy_n(from + tap * c_.tap_stride, kPanel, taps[tap]);
-        } else {
-          for (Index k = 0; k < count; ++k)
-            taps[tap][k] = from[tap * c_.tap_stride + k * c_.out_stride];
+  /// How many terms each float holds.
+  Index fold() const { return in_pairs_ ? 2 : 1; }
+  Index pieces() const { return bands_.count() * chunks_.count(); }
+  Index filter_step() const { return round_up(panels_.size(), 2 * kLine) + kLine; }
+  Index filters_size() const { return method_.points() * filter_step(); }
+
+  /// The floats that all the transformed filters take.
+  Index all_points() const {
+    return method_.points() * c_.kernel.depth * c_.in.channels * c_.out.channels;
+  }
+  /// So many inputs of a band fill half of the second-level cache.
+  Index chunk_to_transform() const {
+    return std::max(kLine, kMostNear / 64 / method_.points() / c_.kernel.depth);
+  }
+
+  /// A few stay in the second-level cache with filters that do. Other filters need many tiles to
+  /// pay for coming from further away, and a volume for the slices around it.
+  Index tiles_wanted() const { return all_points() <= kMostNear && c_.kernel.depth == 1 ? 16 : 96; }
+
+  /// Threads share the filters out where there are too few tiles for each to have a full box.
+  int groups_for(int threads) const {
+    const Index boxes =
+        boxes_of_tiles(method_, c_.batch, c_.out, c_.kernel.depth, tiles_wanted(), 1).count();
+    int groups = static_cast<int>(std::min(divide_up(threads, boxes), bands_.count()));
+    while (threads % groups != 0) --groups;
+    return groups;
+  }
+
+  /// Each slice of the filters reads the patches a plane further on.
+  Offsets terms_of(Index inputs) const {
+    Offsets terms;
+    for (Index slice = 0; slice < c_.kernel.depth; ++slice) {
+      const Index plane = slice * in_.tiles_in_plane() * patches_.pitch;
+      for (Index c = 0; c < inputs; c += fold())
+        terms.push_back(static_cast<std::int32_t>((plane + c) / fold()));
+    }
+    return terms;
+  }
+
+  void run(Range boxes, Range bands, Worker& worker) const {
+    Canvas canvas{worker.room()};
+    float* const results = canvas.values + in_.frame_size();
+    float* const products = results + out_.frame_size();
+    float* const all_patches = products + products_.size;
+    float* const all_filters = all_patches + chunks_.count() * patches_.size;
+    const Index steps = boxes.size() * bands.size() * chunks_.count();
+    for (Index i = 0; i < steps; ++i) {
+      const Step step = step_of(i, boxes, bands);
+      const bool is_last = step.inputs.end == c_.in.channels;
+      worker.ahead.begin_step();
+      if (is_last) out_.foresee(c_.y, step.box, step.outputs, worker.ahead);
+      if (i + 1 < steps) foresee(step_of(i + 1, boxes, bands), worker.ahead);
+      float* const patches = all_patches + i % chunks_.count() * patches_.size;
+      float* const filters = all_filters + (keeps_filters_ ? step.piece : 0) * filters_size();
+      if (step.loads) in_.to_points(c_.x, step.box, step.inputs, canvas, patches_, patches, worker);
+      if (step.loads && in_pairs_) bf16_.pair_neighbours(patches, patches, patches_.size);
+      if (step.transforms) transform_filters(step.inputs, step.outputs, filters);
+      multiply(step, patches, filters, products, worker.ahead);
+      if (is_last)
+        out_.from_points(c_.y, step.box, step.outputs, results, products_, products, worker);
+    }
+  }
+
+  Step step_of(Index i, Range boxes, Range bands) const {
+    const Index mine = bands.size() * chunks_.count(), piece = i % mine;
+    return {boxes_[boxes.begin + i / mine],
+            bands_[bands.begin + piece / chunks_.count()],
+            chunks_[piece % chunks_.count()],
+            piece,
+            /*loads=*/piece < chunks_.count(),
+            /*transforms=*/!keeps_filters_ || i < mine};
+  }
+
+  void foresee(const Step& step, Lookahead& ahead) const {
+    if (step.loads) in_.foresee(c_.x, step.box, step.inputs, ahead);
+    for (Index tap = 0; step.transforms && tap < c_.kernel.volume(); ++tap)
+      c_.filters.foresee(tap, step.inputs, step.outputs, ahead);
+  }
+
+  void transform_filters(Range inputs, Range outputs, float* filters) const {
+    const Index width = std::min(kLine, panels_.width);
+    const auto part = [](Range all, Index first, Index count) {
+      return Range{all.begin + first, std::min(all.end, all.begin + first + count)};
+    };
+    for (Index slice = 0; slice < c_.kernel.depth; ++slice) {
+      for (Index column = 0; column < outputs.size(); column += width) {
+        for (Index row = 0; row < inputs.size(); row += kLine) {
+          transform_square(slice, part(inputs, row, kLine), part(outputs, column, width),
+                           filters + panels_.at(slice * inputs.size() + row, column));
         }
       }
-      for (Index k = 0; k < kPanel; k += kLanes) {
-        float* to = filters() + row * kPanel + k;
-        M::FilterToPoints::apply(
-            [&](int i, int j) HWY_ATTR { return Whole{k}.load(taps[M::kTaps.width * i + j]); },
-            [&](int i, int j, Vector value)
-                HWY_ATTR { hn::Store(value, kFloats, to + (M::kRow * i + j) * stride); });
+    }
+    for (Index point = 0; in_pairs_ && point < method_.points(); ++point) {
+      for (Index column = 0; column < outputs.size(); column += panels_.width) {
+        bf16_.pair_rows({filters + point * filter_step() + panels_.at(0, column), panels_.width},
+                        {c_.kernel.depth * inputs.size(), panels_.width});
       }
     }
   }
 
-  void convolve(Range part, int thread) const {
-    Points patches = patches_;
-    Points products = products_;
-    patches.values = filters() + M::kPoints * filter_point() + thread * thread_size();
-    products.values = patches.values + patches.size;
+  /// Of up to a cache line of inputs and of outputs.
+  void transform_square(Index slice, Range inputs, Range outputs, float* to) const {
+    constexpr Index kSquare = kLine * kLine, kMostTaps = 25;
+    alignas(64) float taps[kMostTaps * kSquare];
+    const Index count = method_.taps.area();
+    for (Index i = 0; i < count; ++i) {
+      const Index tap = slice * count + i;
+      c_.filters.copy(c_.is_turned ? c_.kernel.volume() - 1 - tap : tap, inputs, outputs,
+                      {taps + i * kSquare, kLine});
+    }
+    method_.filter_to_points(
+        {taps, method_.taps.width * kSquare, kSquare, kLine},
+        {to, method_.points_across() * filter_step(), filter_step(), panels_.width},
+        {inputs.size(), outputs.size()});
+  }
 
-    const Rectangles x{c_.x, c_.in, c_.padding, black_.data()};
-    // The next block of a volume is not one stretch of memory.
-    const bool looks_ahead = c_.in.depth == 1 && c_.out.depth == 1;
-    const Index in_size = looks_ahead ? c_.batch * c_.in.size() : 0;
-    const Index out_size =
-        looks_ahead && c_.filters == c_.out.channels ? c_.batch * c_.out.size() : 0;
-    Lookahead input(c_.x, in_size);
-    std::array outputs{Lookahead(c_.y, out_size), Lookahead(c_.merge.addend, out_size),
-                       Lookahead(c_.merge.gate, out_size)};
-    while (part.size() > 0) {
-      const TileBlock block = blocking_.first_in(part);
-      part.begin += block.tiles.size();
-      to_points<typename M::PatchToPoints>(x, tiling_, reach_of(block, c_.kernel.depth), patches);
-      const Range next{block.tiles.end, block.tiles.end + blocking_.tiles};
-      input.aim(tiling_.stretch(next, in_size), M::kPoints);
-      for (Lookahead& output : outputs)
-        output.aim(tiling_.stretch(block.tiles, out_size), M::kPoints);
-      for (Index point = 0; point < M::kPoints; ++point) {
-        input.advance();
-        for (Lookahead& output : outputs) output.advance();
-        multiply(c_, block, patches, filters() + point * filter_point(), products, point);
-      }
-      write(block, products);
+  void multiply(const Step& step, const float* patches, const float* filters, float* products,
+                Lookahead& ahead) const {
+    const auto& [box, outputs, inputs, piece, loads, transforms] = step;
+    Product p{.a = patches,
+              .rows = rows_.data(),
+              .terms = terms_[inputs.size() < chunks_.width() ? 1 : 0].data(),
+              .b = {filters, panels_.width},
+              .panel_step = panels_.terms * panels_.width,
+              .c = products,
+              .places = places_.data(),
+              .height = out_.rows(box.samples.size()),
+              .depth = c_.kernel.depth * inputs.size() / fold(),
+              .width = outputs.size(),
+              .adds = inputs.begin > 0,
+              .twins = twins_of(inputs.size(), Product::Twins::terms)};
+    for (Index point = 0; point < method_.points(); ++point) {
+      (in_pairs_ ? bf16_.multiply_pairs : floats_.multiply)(p, ahead);
+      p.a += patches_.step / fold();
+      p.b.first += filter_step();
+      p.c += products_.step;
     }
   }
 
-  /// The tile whose points lie `stride` apart from `first` on.
-  static HWY_INLINE Line<kPixels> to_tile(const float* first, Index stride, Vector bias) {
-    Line<kPixels> tile;
-    const float* next = nullptr;
-    const auto load = [&](int i, int j) HWY_ATTR {
-      next =
-          i == 0 ? std::exchange(first, stepped(first, stride)) : stepped(next, M::kRow * stride);
-      const Vector value = hn::Load(kFloats, next);
-      return i == M::kUnit / M::kRow && j == M::kUnit % M::kRow ? value + bias : value;
-    };
-    M::PointsToTile::apply(
-        load, [&](int i, int j, Vector value) HWY_ATTR { tile.at[kWidth * i + j] = value; });
-    return tile;
-  }
-
-  /// Transforms the products of a block back into y. The usual cases go without branches.
-  void write(const TileBlock& block, const Points& products) const {
-    const Merging merge = c_.merge;
-    if (c_.relu) {
-      write(block, products, [](Vector value, auto /*lanes*/, Index /*offset*/) HWY_ATTR {
-        return rectified(value);
-      });
-    } else if (merge.addend != nullptr || merge.gate != nullptr) {
-      write(block, products, merge);
-    } else {
-      write(block, products,
-            [](Vector value, auto /*lanes*/, Index /*offset*/) HWY_ATTR { return value; });
-    }
-  }
-
-  template <class Finish>
-  HWY_NOINLINE void write(const TileBlock& block, const Points& products,
-                          const Finish finish) const {
-    const ImageShape out = c_.out;
-    const Index line = out.width * out.channels;
-    const float* row = products.values;
-    for (Index slice = block.slices.begin; slice < block.slices.end; ++slice) {
-      Tiling::Place place = tiling_.place(block.tiles.begin);
-      for (Index t = 0; t < block.tiles.size(); ++t, tiling_.advance(place), row += products.row) {
-        const Extent room{std::min(M::kTile.height, out.height - place.top),
-                          std::min(kWidth, out.width - place.left)};
-        const Index corner = place.sample * out.size() + (slice * out.height + place.top) * line +
-                             place.left * out.channels;
-        sweep({0, c_.filters}, [&, y = c_.y](auto lanes) HWY_ATTR {
-          const Line<kPixels> tile = to_tile(row + lanes.at, products.point,
-                                             c_.bias != nullptr ? lanes.load(c_.bias) : zeros());
-          const auto store = [&](Index offset, Vector value) HWY_ATTR {
-            lanes.store(finish(value, lanes, offset), y + offset);
-          };
-          if (lanes.count == kLanes && room.area() == kPixels) {
-            unrolled<kPixels>([&](auto i) HWY_ATTR {
-              store(corner + i / kWidth * line + i % kWidth * out.channels, tile.at[i]);
-            });
-            return;
-          }
-          const Line<kPixels> spilled = tile;
-          for (Index i = 0; i < room.height; ++i) {
-            for (Index j = 0; j < room.width; ++j)
-              store(corner + i * line + j * out.channels, spilled.at[kWidth * i + j]);
-          }
-        });
-      }
-    }
-  }
-
+  FloatLoops floats_ = float_loops();
+  Bf16Loops bf16_ = bf16_loops();
   Correlation c_;
-  const Context* context_;
-  Tiling tiling_;
-  Blocking blocking_;
-  int threads_;
-  Index panels_;
+  Method method_;
+  bool in_pairs_;
+  bool keeps_filters_;  ///< so that a thread transforms them only once
+  Pieces chunks_, bands_;
+  Panels panels_;
+  int groups_;  ///< of threads, each for some of the bands
+  Boxes boxes_;
+  Tiler in_, out_;
   Points patches_, products_;
-  std::vector<float> black_;
+  int threads_;
+  Offsets rows_, places_;
+  std::array<Offsets, 2> terms_;  ///< of a full chunk, and of a shorter last one
 };
 
-Kernel kernel_of(const Correlation& c, Context& context) {
-  return with_method(c.kernel, [&]<class M>(M) {
-    const Index width = band_width(M::kPoints, c.kernel.depth * c.in.channels, c.filters);
-    std::vector<Kernel> bands;
-    for (Index first = 0; first < c.filters; first += width)
-      bands.emplace_back(
-          WinogradCorrelation<M>(c.band({first, std::min(c.filters, first + width)}), context));
-    return in_turn(std::move(bands));
-  });
-}
+}  // namespace
 
-Kernel winograd_forward(const op::Conv& o, Context& context) {
+Kernel by_winograd(const op::Conv& o, Context& context) {
   const op::Sliding& s = o.shape;
-  return kernel_of({.batch = s.batch,
-                    .in = s.in,
-                    .out = s.out,
-                    .kernel = s.window.kernel,
-                    .padding = s.window.padding,
-                    .x = o.x.data<float>(),
-                    .first_weight = o.weight.data<float>(),
-                    .tap_stride = s.in.channels,
-                    .in_stride = 1,
-                    .out_stride = s.window.kernel.volume() * s.in.channels,
-                    .bias = o.bias.data<float>(),
-                    .merge = {},
-                    .relu = o.relu,
-                    .y = o.y.data<float>()},
-                   context);
+  return Winograd({s.batch, s.in, s.out, s.window.kernel, s.window.padding, /*is_turned=*/false,
+                   Filters::forward(s, o.weight), Chain(s.batch, s.in, o.x, context),
+                   Chain(s.batch, s.out, o.y, context)},
+                  context);
 }
 
-Kernel winograd_backward_data(const op::ConvBackwardData& o, Context& context) {
+Kernel by_winograd(const op::ConvBackwardData& o, Context& context) {
   const op::Sliding& s = o.shape;
   const auto [kernel, stride, dilation, padding] = s.window;
-  return kernel_of({.batch = s.batch,
-                    .in = s.out,
-                    .out = s.in,
-                    .kernel = kernel,
-                    .padding = {kernel.height - 1 - padding.height,
-                                kernel.width - 1 - padding.width, kernel.depth - 1 - padding.depth},
-                    .x = o.dy.data<float>(),
-                    .first_weight = o.weight.data<float>() + (kernel.volume() - 1) * s.in.channels,
-                    .tap_stride = -s.in.channels,
-                    .in_stride = kernel.volume() * s.in.channels,
-                    .out_stride = 1,
-                    .bias = nullptr,
-                    .merge = Merging::of(o.merge),
-                    .relu = false,
-                    .y = o.dx.data<float>()},
-                   context);
+  const Offset turned{kernel.height - 1 - padding.height, kernel.width - 1 - padding.width,
+                      kernel.depth - 1 - padding.depth};
+  return Winograd(
+      {s.batch, s.out, s.in, kernel, turned, /*is_turned=*/true, Filters::backward(s, o.weight),
+       Chain(s.batch, s.out, o.dy, context), Chain(s.batch, s.in, o.dx, context)},
+      context);
 }
 
-}  // namespace
-}  // namespace covey::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace covey::cpu {
-
-COVEY_DISPATCH_AS(by_winograd, op::Conv, winograd_forward)
-COVEY_DISPATCH_AS(by_winograd, op::ConvBackwardData, winograd_backward_data)
-
 }  // namespace covey::cpu
-#endif

@@ -11,6 +11,7 @@
 #endif
 
 #include <array>
+#include <numbers>
 
 #include "kernels/cpu/simd-inl.hpp"
 
@@ -33,8 +34,7 @@ HWY_INLINE Vector minus(Vector a, float factor, Vector b) {
 
 /// F(1, 1), for an axis along which the filter does not reach.
 struct OneTap {
-  static constexpr int kTile = 1, kTaps = 1, kPoints = 1;
-  static constexpr int kUnit = 0;  ///< the point that enters each output once
+  static constexpr int kTile = 1, kTaps = 1;
 
   struct Unchanged {
     using From = Line<1>;
@@ -47,21 +47,21 @@ struct OneTap {
   using PointsToFilter = Unchanged;
 };
 
-/// F(4, 3) of Lavin and Gray (2016). Most time is spent here, so common terms are shared by hand.
+/// F(4, 3) at 0, +-a, +-1/a and infinity, with a^2 = 2. That has half the error of the usual 0, +-1
+/// and +-2, which bf16 needs. Most time is spent here, so common terms are shared by hand.
 struct SixPoints {
-  static constexpr int kTile = 4, kTaps = 3, kPoints = 6, kUnit = 1;
+  static constexpr int kTile = 4, kTaps = 3;
+  static constexpr float kA = std::numbers::sqrt2_v<float>, kB = kA / 2;
 
   /// B' x
   struct PatchToPoints {
     using From = Line<6>;
     HWY_INLINE Line<6> operator()(const From& line) const {
       const auto& x = line.at;
-      const Vector a = minus(x[4], 4, x[2]);
-      const Vector b = minus(x[3], 4, x[1]);
-      const Vector c = x[4] - x[2];
-      const Vector d = x[3] - x[1];
-      return {{plus(c, 4, x[0] - x[2]), a + b, a - b, plus(c, 2, d), minus(c, 2, d),
-               minus(x[5] - x[3], 4, d)}};
+      const Vector a = minus(x[4], 0.5, x[2]), b = minus(x[3], 0.5, x[1]);
+      const Vector c = minus(x[4], 2, x[2]), d = minus(x[3], 2, x[1]);
+      return {{minus(x[0] + x[4], 2.5, x[2]), plus(a, kA, b), minus(a, kA, b), plus(c, kB, d),
+               minus(c, kB, d), minus(x[1] + x[5], 2.5, x[3])}};
     }
   };
 
@@ -70,11 +70,9 @@ struct SixPoints {
     using From = Line<6>;
     HWY_INLINE Line<4> operator()(const From& line) const {
       const auto& m = line.at;
-      const Vector a = m[1] + m[2];
-      const Vector b = m[1] - m[2];
-      const Vector c = m[3] + m[4];
-      const Vector d = m[3] - m[4];
-      return {{m[0] + a + c, plus(b, 2, d), plus(a, 4, c), plus(b, 8, d) + m[5]}};
+      const Vector a = m[1] + m[2], b = m[1] - m[2], c = m[3] + m[4], d = m[3] - m[4];
+      return {{m[0] + a + c, plus(b * splat(kA), kB, d), plus(a + a, 0.5, c),
+               plus(plus(m[5], 2 * kA, b), kB / 2, d)}};
     }
   };
 
@@ -83,11 +81,9 @@ struct SixPoints {
     using From = Line<4>;
     HWY_INLINE Line<6> operator()(const From& line) const {
       const auto& y = line.at;
-      const Vector a = y[0] + y[2];
-      const Vector b = y[1] + y[3];
-      const Vector c = plus(y[0], 4, y[2]);
-      const Vector d = plus(y[1], 4, y[3]);
-      return {{y[0], a + b, a - b, plus(c, 2, d), minus(c, 2, d), y[3]}};
+      const Vector a = plus(y[0], 2, y[2]), b = plus(y[1], 2, y[3]);
+      const Vector c = plus(y[0], 0.5, y[2]), d = plus(y[1], 0.5, y[3]);
+      return {{y[0], plus(a, kA, b), minus(a, kA, b), plus(c, kB, d), minus(c, kB, d), y[3]}};
     }
   };
 
@@ -96,10 +92,10 @@ struct SixPoints {
     using From = Line<3>;
     HWY_INLINE Line<6> operator()(const From& line) const {
       const auto& w = line.at;
-      const Vector a = w[0] + w[2];
-      const Vector b = plus(w[0], 4, w[2]);
-      return {{w[0] * splat(0.25), (a + w[1]) * splat(-1.0 / 6), (a - w[1]) * splat(-1.0 / 6),
-               plus(b, 2, w[1]) * splat(1.0 / 24), minus(b, 2, w[1]) * splat(1.0 / 24), w[2]}};
+      const Vector a = plus(w[0], 2, w[2]) * splat(1.0 / 6);
+      const Vector c = plus(w[0], 0.5, w[2]) * splat(-2.0 / 3);
+      return {{w[0], plus(a, kA / 6, w[1]), minus(a, kA / 6, w[1]), minus(c, kA / 3, w[1]),
+               plus(c, kA / 3, w[1]), w[2]}};
     }
   };
 
@@ -108,10 +104,9 @@ struct SixPoints {
     using From = Line<6>;
     HWY_INLINE Line<3> operator()(const From& line) const {
       const auto& u = line.at;
-      const Vector a = (u[1] + u[2]) * splat(-1.0 / 6);
-      const Vector b = (u[3] + u[4]) * splat(1.0 / 24);
-      return {{plus(a + b, 0.25, u[0]),
-               plus((u[2] - u[1]) * splat(1.0 / 6), 1.0F / 12, u[3] - u[4]), plus(a, 4, b) + u[5]}};
+      const Vector a = u[1] + u[2], c = u[3] + u[4];
+      return {{plus(u[0], 1.0F / 6, minus(a, 4, c)),
+               minus(u[1] - u[2], 2, u[3] - u[4]) * splat(kA / 6), plus(u[5], 1.0F / 3, a - c)}};
     }
   };
 };
@@ -179,7 +174,7 @@ struct Product {
 /// F(6, 3), F(4, 5) or F(2, 7).
 template <int kCount>
 struct EightPoints {
-  static constexpr int kTile = 9 - kCount, kTaps = kCount, kPoints = 8, kUnit = 1;
+  static constexpr int kTile = 9 - kCount, kTaps = kCount;
 
   using PatchToPoints = eight_points::Product<eight_points::patch_entry, 8, true>;
   using PointsToTile = eight_points::Product<eight_points::tile_entry<kTile>, kTile, false>;

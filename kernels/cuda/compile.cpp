@@ -2,16 +2,13 @@
 #include "kernels/cuda/compile.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <stdexcept>
 
+#include "kernels/apart.hpp"
 #include "kernels/cuda/work.hpp"
 
 namespace covey::cuda {
 namespace {
-
-/// About as many as a GPU runs at once.
-constexpr Index kMostBlocks = 1024;
 
 Kernel kernel_for(const OneLaunch auto& o, Context& context) { return context.launcher(op::Op(o)); }
 
@@ -36,38 +33,8 @@ Kernel kernel_for(const op::Reduce& o, Context& context) {
   return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
 }
 
-/// Likewise.
-Kernel kernel_for(const op::SetMeans& o, Context& context) {
-  auto first = device::work_for(o);
-  const auto values = static_cast<double>(o.sets.pixels * o.sets.width());
-  first.runs = std::min(o.sets.pixels, static_cast<Index>(std::sqrt(values)));
-  if (first.runs == 1) return context.launcher(first);
-
-  const Scratch::Lease scratch = context.workspace().lease(first.runs * o.means.size, Type::f64);
-  first.means = scratch.tensor.data<double>();
-  const op::Op second = op::SumRuns{first.runs, 2 * o.sets.groups, scratch.tensor, o.means};
-  return in_turn({context.launcher(first, scratch.owner), context.launcher(second)});
-}
-
-Kernel kernel_for(const op::ChannelSums& o, Context& context) {
-  auto* sums = o.sums.data<double>();
-  return reduce({.standard = {.channels = o.channels}, .terms = o.x}, {sums}, {sums + o.channels},
-                context);
-}
-
-Kernel kernel_for(const op::NormalizeBackwardWeights& o, Context& context) {
-  auto* sums = o.sums.data<double>();
-  return reduce({.standard = device::Standard::of(o.moments),
-                 .terms = o.dy,
-                 .x = o.x,
-                 .addend = o.pending.addend,
-                 .gate = o.pending.gate},
-                {sums, o.dbias.data<float>()}, {sums + o.sums.size / 2, o.dweight.data<float>()},
-                context);
-}
-
 Kernel kernel_for(const op::SumOfSquares& o, Context& context) {
-  return reduce({.standard = {.channels = 1}, .terms = o.x}, {}, {o.sum.data<double>()}, context);
+  return reduce({.chain = {{o.x.size}, o.x}}, {}, {o.sum.data<double>()}, context);
 }
 
 /// On the GPU, a host address would fault much later, with no hint of where it came from.
@@ -87,25 +54,13 @@ void require_on_gpu(const Tensors& tensors) {
 Kernel compile(const op::Op& operation, Context& context) {
   require_on_gpu(operation.reads());
   require_on_gpu(operation.writes());
-  return std::visit([&](const auto& o) { return kernel_for(o, context); }, operation);
-}
-
-Kernel reduce(device::PartialSums pass, device::Total first, device::Total second,
-              Context& context) {
-  constexpr Index kWidestStrip = device::kBlockSize / (2 * device::kLanes);  // a thread a sum
-  constexpr Index kPacksPerThread = 8;
-  const Index channels = pass.standard.channels;
-  const Index period = channels / std::gcd(channels, device::kLanes);
-  pass.period = static_cast<int>(period);
-  pass.width = static_cast<int>(std::min(period, kWidestStrip));
-  const Index wanted = divide_up(pass.terms.packs(), period * pass.height() * kPacksPerThread);
-  pass.lines_left = static_cast<int>(std::min(wanted, divide_up(kMostBlocks, pass.strips())));
-
-  const Scratch::Lease scratch = context.workspace().lease(2 * pass.size_of_each_sum(), Type::f64);
-  pass.partial = scratch.tensor.data<double>();
-  const device::Totals totals{pass.partial, pass.size_of_each_sum() / channels, channels, first,
-                              second};
-  return in_turn({context.launcher(pass, scratch.owner), context.launcher(totals)});
+  const op::Apart apart = op::taken_apart(operation, context.activations(), [](Index) -> Tensor {
+    throw std::logic_error("a GPU kernel was given a prologue, or values of another type");
+  });
+  std::vector kernels{
+      std::visit([&](const auto& o) { return kernel_for(o, context); }, apart.bare)};
+  for (const op::Pass& pass : apart.after) kernels.push_back(kernel_for(pass, context));
+  return in_turn(std::move(kernels));
 }
 
 }  // namespace covey::cuda

@@ -7,7 +7,10 @@ namespace covey::cuda {
 /// Backend::compile.
 Kernel compile(const op::Op& operation, Context& context);
 
-// The operations that go through NVIDIA's libraries, in products.cpp.
+Kernel kernel_for(const op::Pass& o, Context& context);
+
+// The operations that go through NVIDIA's libraries, in products.cpp. Their
+// inputs and outputs are plain.
 Kernel kernel_for(const op::Conv& o, Context& context);
 Kernel kernel_for(const op::ConvBackwardData& o, Context& context);
 Kernel kernel_for(const op::ConvBackwardWeights& o, Context& context);

@@ -18,7 +18,7 @@ __device__ void await_turn() {
 
 // The bound keeps the compiler from using more registers than a block of this size may have.
 template <class Work>
-__global__ void __launch_bounds__(kBlockSize) run(const Work work) {
+__global__ void __launch_bounds__(kBlockSize) run(const __grid_constant__ Work work) {
   await_turn();
   if constexpr (device::InBlocks<Work>) {
     __shared__ typename Work::Shared shared;

@@ -30,7 +30,7 @@ class CudaBackend final : public GpuBackend {
     return {.description = fmt::format("cuda ({}, {})", name_, precision),
             .activations = context_.activations(),
             .lag = kLag,
-            .norms_take = {.activations = false, .merges = true}};
+            .wants_rounded_weights = context_.activations() == Type::bf16};
   }
 
   std::optional<std::size_t> room() override {

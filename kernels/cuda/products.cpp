@@ -1,4 +1,4 @@
-// Convolutions and dense layers: a library multiplies, and our kernels prepare and finish.
+// Convolutions and dense layers: a library multiplies, and our kernels prepare for it.
 #include <numeric>
 
 #include "kernels/cuda/compile.hpp"
@@ -14,6 +14,12 @@ Index alignment_of(const Tensor& tensor) {
   return std::gcd(static_cast<Index>(address % kAlignment), kAlignment);
 }
 
+device::Chain copying(const Tensor& from, const Tensor& to) {
+  device::Chain chain({to.size}, from);
+  chain.append(op::storing(to));
+  return chain;
+}
+
 /// Master weights, or their gradient, as a library wants them: aligned, and of the type `wanted`.
 /// Where they are not, this stands in for them.
 class Operand {
@@ -22,8 +28,8 @@ class Operand {
     if (master.type == wanted && alignment_of(master) == kAlignment) return;
     const auto [copy, owner] = context.weights().lease(master.size, wanted);
     tensor_ = copy;
-    fetch_ = context.launcher(device::Combine{.x = master, .y = copy}, owner);
-    deliver_ = context.launcher(device::Combine{.x = copy, .y = master}, owner);
+    fetch_ = context.launcher(copying(master, copy), owner);
+    deliver_ = context.launcher(copying(copy, master), owner);
   }
 
   const Tensor& tensor() const { return tensor_; }
@@ -109,24 +115,20 @@ Kernel multiply(Pass pass, const op::Product& shape, const Factors& f, const Con
 template <class Op>
 Kernel forward(const Op& o, Context& context) {
   const Operand w(o.weight, context.activations(), context);
-  const device::Combine finish{.x = o.y, .bias = o.bias, .relu = o.relu, .y = o.y};
-  return in_turn({w.fetch(), multiply(Pass::forward, o.shape, {o.x, w.tensor(), o.y}, context),
-                  o.bias || o.relu ? context.launcher(finish) : Kernel()});
+  const Factors f{o.x.plain(), w.tensor(), o.y.plain()};
+  return in_turn({w.fetch(), multiply(Pass::forward, o.shape, f, context)});
 }
 
 template <class Op>
 Kernel backward_data(const Op& o, Context& context) {
   const Operand w(o.weight, context.activations(), context);
-  const auto& [addend, gate] = o.merge;
-  const device::Combine merge{.x = o.dx, .addend = addend, .gate = gate, .y = o.dx};
-  return in_turn({w.fetch(),
-                  multiply(Pass::backward_data, o.shape, {o.dx, w.tensor(), o.dy}, context),
-                  addend || gate ? context.launcher(merge) : Kernel()});
+  const Factors f{o.dx.plain(), w.tensor(), o.dy.plain()};
+  return in_turn({w.fetch(), multiply(Pass::backward_data, o.shape, f, context)});
 }
 
 Kernel bias_gradient(const Tensor& dy, const Tensor& dbias, Context& context) {
   if (!dbias) return {};
-  return reduce({.standard = {.channels = dbias.size}, .terms = dy},
+  return reduce({.chain = {{dy.size / dbias.size, 1, dbias.size}, dy}},
                 {.rounded = dbias.data<float>()}, {}, context);
 }
 
@@ -134,8 +136,9 @@ Kernel bias_gradient(const Tensor& dy, const Tensor& dbias, Context& context) {
 template <class Op>
 Kernel backward_weights(const Op& o, Type produced, Context& context) {
   const Operand dw(o.dweight, produced, context);
-  return in_turn({multiply(Pass::backward_weights, o.shape, {o.x, dw.tensor(), o.dy}, context),
-                  dw.deliver(), bias_gradient(o.dy, o.dbias, context)});
+  return in_turn(
+      {multiply(Pass::backward_weights, o.shape, {o.x.plain(), dw.tensor(), o.dy.plain()}, context),
+       dw.deliver(), bias_gradient(o.dy.plain(), o.dbias, context)});
 }
 
 }  // namespace

@@ -2,9 +2,6 @@
 
 #include <type_traits>
 
-#include "kernels/cuda/device/activation.hpp"
-#include "kernels/cuda/device/batch_norm.hpp"
-#include "kernels/cuda/device/elementwise.hpp"
 #include "kernels/cuda/device/pooling.hpp"
 #include "kernels/cuda/device/samples.hpp"
 #include "kernels/cuda/device/tangents.hpp"

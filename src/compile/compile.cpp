@@ -7,14 +7,12 @@ namespace {
 
 /// `gradients` are announced as they become final, if they are present.
 Program optimized(Program program, const Batch& batch, const Tensor& gradients,
-                  const CompileOptions& options, bool only_forward = false) {
-  const bool is_narrow = options.activations == Type::bf16;
+                  const CompileOptions& options) {
   drop_unread(program);
-  if (options.fuse) fuse(program, options.norms_take);
-  if (options.fuse && only_forward && !is_narrow) fold_norms(program);
+  if (options.fuse) fuse(program, options.takes_prologue);
   if (options.fuse) join_maps(program);
   if (options.recompute) recompute(program, options.lag);
-  if (is_narrow) round_weights(program, options.activations);
+  if (options.rounds_weights) round_weights(program, options.activations);
   if (batch.parts) cut_into_parts(program, batch);
   if (batch.shared_samples) place_batch_sums(program, batch);
   // It would keep tensors longer, and a backend with a lag runs those gradients aside already.
@@ -34,8 +32,8 @@ Program with_states_written(Program program, const Network& network) {
     if (node.type != "write") continue;
     const PlacedParameter& state =
         network.layout.at_node(nodes[node.inputs.front()].inputs.front());
-    program.instructions.push_back({op::Combine{.x = *next++, .y = network.tensor_of(state)},
-                                    program.instructions.back().activity});
+    program.instructions.push_back(
+        {op::copy(*next++, network.tensor_of(state)), program.instructions.back().activity});
   }
   return program;
 }
@@ -44,8 +42,7 @@ Program with_states_written(Program program, const Network& network) {
 
 Program compile_forward(const Network& network, const Batch& batch, const CompileOptions& options,
                         const Watcher& watch) {
-  return optimized(lower_forward(network, batch, options.activations, watch), batch, {}, options,
-                   /*only_forward=*/true);
+  return optimized(lower_forward(network, batch, options.activations, watch), batch, {}, options);
 }
 
 Program compile_gradient(const Network& network, const Batch& batch, const Loss& loss,

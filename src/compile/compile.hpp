@@ -9,14 +9,15 @@ namespace covey {
 
 struct CompileOptions {
   Type activations = Type::f32;
-  Index lag = 0;           ///< see Backend::Traits
-  NormFusions norms_take;  ///< likewise
+  Index lag = 0;  ///< this and the next two are those of Backend::Traits
+  TakesPrologue takes_prologue = [](const op::Op& /*any*/) { return true; };
+  bool rounds_weights = false;
   bool fuse = true;
   bool recompute = false;
 
   static CompileOptions of(const Backend& backend) {
     const Backend::Traits traits = backend.traits();
-    return {traits.activations, traits.lag, traits.norms_take};
+    return {traits.activations, traits.lag, traits.takes_prologue, traits.wants_rounded_weights};
   }
 };
 

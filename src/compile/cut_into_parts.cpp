@@ -7,65 +7,81 @@ namespace {
 
 /// The members of an operation that differ from part to part.
 struct Members {
-  Index* batch = nullptr;
+  Index* batch = nullptr;  ///< null if it need not be cut
   std::vector<Tensor*> by_sample;
   std::vector<Tensor*> gradients;  ///< which are sums over the samples
-  Tensor* sums = nullptr;          ///< likewise, but f64
+  std::vector<Tensor*> sums;       ///< likewise, but f64
 };
 
 template <class Op, class... Listed>
 concept OneOf = (std::same_as<Op, Listed> || ...);
 
-/// These treat each sample alone and alike, or see none. A kernel that is missing here does not
-/// compile.
-template <
-    OneOf<op::Zero, op::Combine, op::Map, op::MatMul, op::Gather, op::Noise, op::Activate,
-          op::ActivateBackward, op::Dropout, op::MaxPool, op::MaxPoolBackward, op::AveragePool,
-          op::AveragePoolBackward, op::Moments, op::Normalize, op::NormalizeBackwardData,
-          op::AssembleBatch, op::AssembleTargets, op::Overlaps, op::SumRuns, op::Loss,
-          op::SumOfSquares, op::Penalize, op::Update, op::AverageWeights, op::MaxPoolTangent,
-          op::Accumulate, op::Resample, op::SetMeans, op::Standardize, op::TrustedStep, op::Warp>
-        Op>
+/// These treat each sample alone and alike, or see none. A kernel that is missing from this file
+/// does not compile.
+template <OneOf<op::Zero, op::Map, op::MatMul, op::Gather, op::Noise, op::Dropout, op::Moments,
+                op::MomentsBackward, op::Standardize, op::StandardizeBackward, op::AssembleBatch,
+                op::AssembleTargets, op::Overlaps, op::SumRuns, op::Loss, op::SumOfSquares,
+                op::Penalize, op::Update, op::AverageWeights, op::MaxPoolTangent, op::Accumulate,
+                op::Resample, op::TrustedStep, op::Warp>
+              Op>
 Members members_of(Op& /*needs_no_cutting*/) {
   return {};
 }
 
-template <class Forward>
-  requires std::same_as<Forward, op::Conv> || std::same_as<Forward, op::Dense>
-Members members_of(Forward& o) {
-  return {&o.shape.batch, {&o.x, &o.y}};
+// So do these, unless their stages take sums.
+Members members_of(op::Pass& o) { return {op::has_sums(o.stages) ? &o.shape.samples : nullptr}; }
+Members members_of(op::MaxPool& o) {
+  return {op::has_sums(o.y.epilogue) ? &o.shape.batch : nullptr, {&o.taps}};
 }
-template <class Backward>
-  requires std::same_as<Backward, op::ConvBackwardData> ||
-           std::same_as<Backward, op::DenseBackwardData>
-Members members_of(Backward& o) {
-  return {&o.shape.batch, {&o.dy, &o.merge.addend, &o.merge.gate, &o.dx}};
+Members members_of(op::MaxPoolBackward& o) {
+  return {op::has_sums(o.dx.epilogue) ? &o.shape.batch : nullptr, {&o.taps}};
 }
-template <class Backward>
-  requires std::same_as<Backward, op::ConvBackwardWeights> ||
-           std::same_as<Backward, op::DenseBackwardWeights>
-Members members_of(Backward& o) {
-  return {&o.shape.batch, {&o.x, &o.dy}, {&o.dweight, &o.dbias}};
+Members members_of(op::AveragePool& o) {
+  return {op::has_sums(o.y.epilogue) ? &o.shape.batch : nullptr};
+}
+Members members_of(op::AveragePoolBackward& o) {
+  return {op::has_sums(o.dx.epilogue) ? &o.shape.batch : nullptr};
+}
+
+template <OneOf<op::Conv, op::ConvBackwardData, op::Dense, op::DenseBackwardData> Op>
+Members members_of(Op& o) {
+  return {&o.shape.batch};
+}
+template <OneOf<op::ConvBackwardWeights, op::DenseBackwardWeights> Op>
+Members members_of(Op& o) {
+  return {&o.shape.batch, {}, {&o.dweight, &o.dbias}};
 }
 Members members_of(op::Reduce& o) {
   if (o.kind != op::Reduce::Kind::sum_of_samples) return {};
   return {&o.shape.length, {&o.x, &o.factor}, {&o.y}};
 }
-
 Members members_of(op::Scatter& o) {
   if (!o.shape.has_common_table) return {};
   return {&o.shape.batch, {&o.dy, &o.indices}, {&o.dx}};
 }
-Members members_of(op::ChannelSums& o) { return {nullptr, {&o.x}, {}, &o.sums}; }
-Members members_of(op::NormalizeBackwardWeights& o) {
-  return {nullptr,
-          {&o.x, &o.dy, &o.after.dy, &o.pending.addend, &o.pending.gate},
-          {&o.dweight, &o.dbias},
-          &o.sums};
+
+void add_members(const op::End& end, Members& members) {
+  const auto add_strips = [&](op::Strips& strips) {
+    for (op::Strip& strip : strips.all) members.by_sample.push_back(&strip.tensor);
+  };
+  if (end.stored != nullptr) add_strips(*end.stored);
+  for (auto& [kind, function, other, affine, y, sums] : *end.stages) {
+    add_strips(other);
+    members.by_sample.push_back(&y);
+    for (Tensor* table : {&affine.centre, &affine.scale, &affine.shift}) {
+      if (table->size != end.shape.channels) members.by_sample.push_back(table);
+    }
+    const bool is_each = kind == op::Stage::Kind::sum_each;
+    if (sums.both) (is_each ? members.by_sample : members.sums).push_back(&sums.both);
+    for (Tensor* total : {&sums.terms, &sums.products})
+      (is_each ? members.by_sample : members.gradients).push_back(total);
+  }
 }
 
 Members members_in(op::Op& operation) {
-  return std::visit([](auto& o) { return members_of(o); }, operation);
+  Members members = std::visit([](auto& o) { return members_of(o); }, operation);
+  for (const op::End& end : operation.ends()) add_members(end, members);
+  return members;
 }
 
 class Cutter {
@@ -83,15 +99,17 @@ class Cutter {
   /// Sums of the batch get a row for each part. The ranks add those rows to zeros, which is exact
   /// in any order, and then each adds up all the rows.
   void cut(op::Op whole, const Activity& activity) {
-    const Tensor* const written = members_in(whole).sums;
-    if (written == nullptr) return add(in_parts(whole, {}), activity);
-    const Tensor sums = *written;
-    const Tensor rows = program_.new_scratch(parts_.count() * sums.size, Type::f64);
-    std::swap(program_.scratch_of(rows)->holds_batch_sums,
-              program_.scratch_of(sums)->holds_batch_sums);
-    add(op::Zero{rows}, activity);
-    add(in_parts(whole, rows), activity);
-    add(op::SumRuns{parts_.count(), sums.size, rows, sums}, activity);
+    Tensors all_rows;
+    const std::vector<Tensor*> written = members_in(whole).sums;
+    for (const Tensor* sums : written) {
+      const Tensor rows = program_.new_scratch(parts_.count() * sums->size, Type::f64);
+      std::swap(program_.scratch_of(rows)->holds_batch_sums,
+                program_.scratch_of(*sums)->holds_batch_sums);
+      add(op::Zero{all_rows.emplace_back(rows)}, activity);
+    }
+    add(in_parts(whole, all_rows), activity);
+    for (std::size_t i = 0; i < written.size(); ++i)
+      add(op::SumRuns{parts_.count(), written[i]->size, all_rows[i], *written[i]}, activity);
   }
 
  private:
@@ -99,23 +117,23 @@ class Cutter {
     program_.instructions.push_back({std::move(action), activity});
   }
 
-  op::InParts in_parts(const op::Op& whole, const Tensor& rows) {
+  op::InParts in_parts(const op::Op& whole, const Tensors& rows) {
     op::InParts cut{whole, std::vector(mine_.size(), whole)};
     for (Index i = 0; i < std::ssize(mine_); ++i) narrow(members_in(cut.parts[i]), i, rows);
     for (const auto [from, to] : additions_of(std::ssize(mine_))) {
       const auto terms = members_in(cut.parts[from]).gradients;
       for (std::size_t k = 0; const Tensor* sum : members_in(cut.parts[to]).gradients) {
         const Tensor& term = *terms[k++];
-        if (term) cut.additions.emplace_back(op::Combine{term, {.addend = *sum}, false, *sum});
+        if (term) cut.additions.emplace_back(op::through(term, op::adding(*sum), *sum));
       }
     }
     return cut;
   }
 
   /// To this rank's part `i`. The first part's gradients go where those of all should.
-  void narrow(const Members& members, Index i, const Tensor& rows) {
+  void narrow(const Members& members, Index i, const Tensors& rows) {
     const auto [begin, end] = mine_[i];
-    if (members.batch != nullptr) *members.batch = *members.batch / samples_ * (end - begin);
+    *members.batch = *members.batch / samples_ * (end - begin);
     for (Tensor* tensor : members.by_sample) {
       const Index each = tensor->size / samples_;
       *tensor = tensor->slice({begin * each, end * each});
@@ -123,8 +141,10 @@ class Cutter {
     for (Tensor* gradient : members.gradients) {
       if (i > 0 && *gradient) *gradient = program_.new_scratch(gradient->size, gradient->type);
     }
-    if (rows)
-      *members.sums = rows.slice(Range{0, rows.size}.part(parts_.mine().begin + i, parts_.count()));
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+      *members.sums[k] =
+          rows[k].slice(Range{0, rows[k].size}.part(parts_.mine().begin + i, parts_.count()));
+    }
   }
 
   Program& program_;
@@ -139,7 +159,7 @@ void cut_into_parts(Program& program, const Batch& batch) {
   Cutter cutter(program, batch);
   for (Instruction& instruction : std::exchange(program.instructions, {})) {
     auto& operation = std::get<op::Op>(instruction.action);
-    if (!members_in(operation).by_sample.empty()) {
+    if (members_in(operation).batch != nullptr) {
       cutter.cut(operation, instruction.activity);
     } else {
       program.instructions.push_back(std::move(instruction));

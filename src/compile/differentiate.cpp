@@ -17,6 +17,7 @@ bool any_present(const Tensors& tensors) {
 
 Graph graph_for(const Network& network, const Batch& batch, const Loss* loss) {
   Graph graph = network.graph.for_batch(batch.all_samples());
+  graph.nest_concatenations();
   if (loss != nullptr) loss->add_to(graph);
   return graph;
 }
@@ -119,7 +120,7 @@ class Walk {
   Tensor in_exact_order(const NodeCall& reader, const Tensor& share) const {
     if (!batch_.parts || !batch_.shared_samples) return share;
     const op::Pointwise kept{op::Function::scale, batch_.first == 0 ? 1.0 : 0.0};
-    return reader.emit(op::Activate{kept, reader.total(share), reader.like(share)});
+    return reader.emit(op::through(reader.total(share), op::applying(kept), reader.like(share)));
   }
 
   const Network& network_;
@@ -137,7 +138,7 @@ void deliver(NodeCall& call, const Tensor& gradient, const Tensor& place) {
   if (!gradient) {
     call.emit(op::Zero{place});
   } else if (gradient.block != place.block) {
-    call.emit(op::Combine{.x = gradient, .y = place});
+    call.emit(op::copy(gradient, place));
   }
 }
 

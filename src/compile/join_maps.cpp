@@ -15,33 +15,77 @@ using Kind = op::Step::Kind;
 
 std::optional<op::Map> as_map(const op::Map& o) { return o; }
 
-std::optional<op::Map> as_map(const op::Activate& o) {
-  return op::Map{o.y.size, {{o.x}}, {{.kind = Kind::value, .function = o.function}}, {o.y}};
-}
+/// Writes the stages of a pass as the steps of a formula.
+class Spelling {
+ public:
+  /// Inputs come before all steps, so steps are first numbered from here.
+  static constexpr std::uint8_t kFirstStep = 128;
 
-std::optional<op::Map> as_map(const op::ActivateBackward& o) {
-  return op::Map{o.dx.size,
-                 {{o.x}, {o.dy}},
-                 {{.kind = Kind::slope, .function = o.function}, {Kind::multiply, 1, 2}},
-                 {o.dx}};
-}
-
-std::optional<op::Map> as_map(const op::Combine& o) {
-  op::Map map{o.y.size, {{o.x}}, {}, {o.y}};
-  for (const Tensor& more : {o.merge.addend, o.merge.gate}) {
-    if (more) map.inputs.push_back({more});
+  explicit Spelling(const op::Pass& pass) : shape_(pass.shape) {
+    std::uint8_t v = values_of(pass.x);
+    for (const op::Stage& stage : std::span(pass.stages).first(pass.stages.size() - 1))
+      v = after(stage, v);
+    map_.size = shape_.size();
+    map_.y = {pass.stages.back().y};
+    for (op::Step& step : map_.steps) {
+      for (std::uint8_t* operand : {&step.a, &step.b, &step.c}) {
+        if (*operand >= kFirstStep) *operand -= kFirstStep - map_.inputs.size();
+      }
+    }
   }
-  const auto add = [&](const op::Step& step) {
-    map.steps.push_back(step);
-    return static_cast<std::uint8_t>(map.inputs.size() + map.steps.size() - 1);
+
+  const op::Map& map() const { return map_; }
+
+ private:
+  std::uint8_t input(const op::Map::Operand& operand) {
+    map_.inputs.push_back(operand);
+    return map_.inputs.size() - 1;
+  }
+  std::uint8_t step(const op::Step& next) {
+    map_.steps.push_back(next);
+    return kFirstStep + map_.steps.size() - 1;
+  }
+  std::uint8_t values_of(const op::Strips& strips) {
+    return strips ? input({strips.whole()}) : step({});
+  }
+
+  std::uint8_t mapped(std::uint8_t v, const op::Affine& affine) {
+    for (const auto& [table, kind] : {std::pair(affine.centre, Kind::subtract),
+                                      {affine.scale, Kind::multiply},
+                                      {affine.shift, Kind::add}}) {
+      if (!table) continue;
+      op::Strides strides;
+      strides.append(shape_.samples, table.size == shape_.channels ? 0 : shape_.channels);
+      strides.append(shape_.pixels, 0);
+      strides.append(shape_.channels, 1);
+      v = step({kind, v, input({table, strides})});
+    }
+    return v;
+  }
+
+  std::uint8_t after(const op::Stage& stage, std::uint8_t v) {
+    using enum op::Stage::Kind;
+    if (stage.kind == affine) return mapped(v, stage.affine);
+    if (stage.kind == apply) return step({.kind = Kind::value, .a = v, .function = stage.function});
+    const std::uint8_t u = mapped(values_of(stage.other), stage.affine);
+    if (stage.kind == add) return step({Kind::add, v, u});
+    const std::uint8_t factor = step({.kind = Kind::slope, .a = u, .function = stage.function});
+    const bool is_gate = stage.function.kind == op::Function::relu;
+    return step(is_gate ? op::Step{Kind::where, factor, v, factor}
+                        : op::Step{Kind::multiply, v, factor});
+  }
+
+  op::Images shape_;
+  op::Map map_;
+};
+
+std::optional<op::Map> as_map(const op::Pass& o) {
+  const auto is_cut = [](const op::Strips& strips) { return strips && !strips.whole(); };
+  const auto is_beyond_maps = [&](const op::Stage& stage) {
+    return is_cut(stage.other) || stage.is_sum() || (stage.y && &stage != &o.stages.back());
   };
-  std::uint8_t value = o.merge.addend ? add({Kind::add, 0, 1}) : 0;
-  if (o.merge.gate) {
-    const std::uint8_t zero = add({}), gate = o.merge.addend ? 2 : 1;
-    value = add({Kind::where, add({Kind::less, zero, gate}), value, zero});
-  }
-  if (o.relu) add({.kind = Kind::value, .a = value, .function = {op::Function::relu}});
-  return map;
+  if (is_cut(o.x) || std::ranges::any_of(o.stages, is_beyond_maps)) return std::nullopt;
+  return Spelling(o).map();
 }
 
 std::optional<op::Map> as_map(const auto& /*other*/) { return std::nullopt; }
@@ -111,25 +155,10 @@ bool take_in_writer(Rewriter& program, Place place) {
   return false;
 }
 
-/// A sum multiplies as it reads.
-void product_into_sum(Rewriter& program, Place place) {
-  auto sum = program.get<op::Reduce>(place);
-  if (!sum || sum->kind == op::Reduce::Kind::max) return;
-  const std::optional<Place> writer = program.private_writer_of(sum->x);
-  const auto product = program.get<op::Map>(writer);
-  if (!product || product->steps.size() != 1 || product->steps[0].kind != Kind::multiply) return;
-  const op::Map::Operand &x = product->inputs[0], &factor = product->inputs[1];
-  if (!x.strides.is_dense() || !factor.strides.is_dense()) return;
-  sum->x = x.tensor;
-  sum->factor = factor.tensor;
-  program.join(*writer, place, *sum);
-}
-
 }  // namespace
 
 void join_maps(Program& program) {
   Rewriter rewriter(program);
-  for (Place place = 0; place < rewriter.size(); ++place) product_into_sum(rewriter, place);
   for (Place place = 0; place < rewriter.size(); ++place) {
     while (take_in_writer(rewriter, place)) {
     }

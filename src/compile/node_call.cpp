@@ -56,7 +56,7 @@ Tensor NodeCall::total(const Tensor& share) const {
   const Tensor sums = like(share);
   Scratch& block = *program_.scratch_of(sums);
   block.holds_batch_sums = block.holds_branch = true;
-  return emit(op::Combine{.x = share, .y = sums});
+  return emit(op::copy(share, sums));
 }
 
 Tensors NodeCall::gradients(const Tensors& x) const {

@@ -30,6 +30,7 @@ class NodeCall final : public Call {
     return graph_.nodes()[node.inputs[which]].form();
   }
   Tensor tensor(const Form& form) const override;
+  Type parameter_type() const override { return types_.parameters; }
   Tensor total(const Tensor& share) const override;
   Tensors gradients(const Tensors& x) const override;
 

@@ -11,15 +11,11 @@ namespace covey {
 /// What matters is the output, and whatever is written outside the scratch memory.
 void drop_unread(Program& program);
 
-/// Joins kernels wherever one can do the work of two.
-void fuse(Program& program, NormFusions norms_take);
+/// Moves the work of passes into the prologues and epilogues of other kernels.
+void fuse(Program& program, TakesPrologue takes_prologue);
 
 /// Makes each chain of pointwise kernels one pass over memory.
 void join_maps(Program& program);
-
-/// For a program that only goes forward: a convolution does the work of the batch norm after it, by
-/// scaled weights. Activations and parameters must be of one type.
-void fold_norms(Program& program);
 
 /// Has backward compute most of forward's results again, a stretch at a time, so that they need not
 /// be kept. No bit changes, and no sum over the ranks is repeated. `lag` is that of `plan_memory`.

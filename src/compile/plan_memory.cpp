@@ -13,9 +13,7 @@ struct Lifetime {
 
 /// An input over which the operation may write its output, since it goes element by element. That
 /// spares the cache a fetch of the output's old contents, too.
-Tensor overwritable(const op::Combine& o) { return o.x; }
-Tensor overwritable(const op::ActivateBackward& o) { return o.dy; }
-Tensor overwritable(const op::NormalizeBackwardData& o) { return o.dy; }
+Tensor overwritable(const op::Pass& o) { return o.x.whole(); }
 Tensor overwritable(const op::Map& o) {
   const auto dense =
       std::ranges::find_if(o.inputs, [](const auto& x) { return x.strides.is_dense(); });
@@ -23,13 +21,14 @@ Tensor overwritable(const op::Map& o) {
 }
 Tensor overwritable(const auto& /*other*/) { return {}; }
 
-/// The block that an instruction can fill with its output, if there is no more use for it.
-const Block* reusable_by(const Instruction& instruction) {
+/// The block that an instruction can fill with `wanted`, if there is no more use for it.
+const Block* reusable_by(const Instruction& instruction, const Block* wanted) {
   const auto* operation = std::get_if<op::Op>(&instruction.action);
   if (operation == nullptr) return nullptr;
   const Tensor input = std::visit([](const auto& o) { return overwritable(o); }, *operation);
   if (!input) return nullptr;
   const Tensor output = instruction.writes().front();
+  if (output.block != wanted || output.type != input.type) return nullptr;
   const auto is_whole = [&](const Tensor& t) {
     return t.block->bytes == input.bytes() && t.size == input.size;
   };
@@ -80,7 +79,7 @@ void plan_memory(Program& program, Index lag) {
   for (const Lifetime& next : lifetimes_in(program, lag)) {
     std::erase_if(live, [&](const auto& entry) { return entry.second.last < next.first; });
     if (next.first < std::ssize(program.instructions)) {
-      const Block* input = reusable_by(program.instructions[next.first]);
+      const Block* input = reusable_by(program.instructions[next.first], next.block);
       const auto spent = std::ranges::find_if(live, [&](const auto& entry) {
         return entry.second.block == input && entry.second.last == next.first &&
                entry.second.first < next.first;

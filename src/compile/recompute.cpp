@@ -19,6 +19,13 @@ struct Value {
   const Block* twin = nullptr;  ///< where it is computed the second time
 };
 
+/// What it takes to have an instruction's values again. Its sums are kept.
+Instruction without_sums(Instruction instruction) {
+  if (const std::optional<op::End> output = std::get<op::Op>(instruction.action).output())
+    std::erase_if(*output->stages, std::mem_fn(&op::Stage::is_sum));
+  return instruction;
+}
+
 /// Statistics are small beside the pass that it takes to gather them, and other ranks may have a
 /// share in them. What writes outside the scratch memory must not do so twice.
 bool should_run_once(const Instruction& instruction, const Program& program) {
@@ -27,12 +34,15 @@ bool should_run_once(const Instruction& instruction, const Program& program) {
   for (const Tensor& tensor : instruction.reads()) {
     if (program.scratch_of(tensor) != nullptr) largest = std::max(largest, tensor.size);
   }
+  const Tensors written = instruction.writes();
+  const auto is_shared = [&](const Tensor& tensor) {
+    const Scratch* scratch = program.scratch_of(tensor);
+    return scratch == nullptr || scratch->holds_batch_sums;
+  };
+  const auto is_small = [&](const Tensor& tensor) { return tensor.size * kMuchSmaller < largest; };
   return instruction.activity.stage == Stage::batch ||
-         std::ranges::any_of(instruction.writes(), [&](const Tensor& tensor) {
-           const Scratch* scratch = program.scratch_of(tensor);
-           return scratch == nullptr || scratch->holds_batch_sums ||
-                  tensor.size * kMuchSmaller < largest;
-         });
+         std::holds_alternative<op::Moments>(std::get<op::Op>(instruction.action)) ||
+         std::ranges::any_of(written, is_shared) || std::ranges::all_of(written, is_small);
 }
 
 class Recomputer {
@@ -97,12 +107,14 @@ class Recomputer {
       if (place >= forward_) found->second.is_read_by_backward = true;
     }
     if (place >= forward_) return;
+    const Instruction repeated = without_sums(instruction);
     for (const Tensor& tensor : instruction.writes()) {
       if (program.scratch_of(tensor) == nullptr) continue;
       Value& value = values_[tensor.block];
       value.writers.push_back(place);
       value.last_use = place;
-      value.must_stay |= should_run_once(instruction, program);
+      value.must_stay |= should_run_once(repeated, program) ||
+                         std::ranges::count(repeated.writes(), tensor.block, &Tensor::block) == 0;
     }
   }
 
@@ -125,7 +137,7 @@ class Recomputer {
                                   std::set<Place>& repeated) const {
     std::set<Place> writers;
     for (std::vector<Place> open{reader}; !open.empty();) {
-      const Tensors reads = all_[open.back()].reads();
+      const Tensors reads = again(open.back()).reads();
       open.pop_back();
       for (const Tensor& tensor : reads) {
         if (!dropped.contains(tensor.block)) continue;
@@ -139,16 +151,19 @@ class Recomputer {
     return writers;
   }
 
+  /// As it runs in backward.
+  Instruction again(Place place) const {
+    return place < forward_ ? without_sums(all_[place]) : all_[place];
+  }
+
   Instruction on_twins(Place place, const std::set<const Block*>& dropped) const {
-    Instruction copy = all_[place];
-    auto& operation = std::get<op::Op>(copy.action);
-    for (const Tensor& tensor : all_[place].reads()) {
-      if (dropped.contains(tensor.block))
-        operation.redirect(tensor.block, values_.at(tensor.block).twin);
-    }
-    if (place >= forward_) return copy;
-    for (const Tensor& tensor : all_[place].writes())
-      operation.redirect(tensor.block, values_.at(tensor.block).twin);
+    Instruction copy = again(place);
+    const Tensors repeated = place < forward_ ? copy.writes() : Tensors();
+    std::get<op::Op>(copy.action).for_each_tensor([&](Tensor& tensor) {
+      if (dropped.contains(tensor.block) ||
+          std::ranges::count(repeated, tensor.block, &Tensor::block) > 0)
+        tensor.block = values_.at(tensor.block).twin;
+    });
     return copy;
   }
 

@@ -22,11 +22,30 @@ std::optional<Rewriter::Place> Rewriter::writer_of(const Tensor& tensor) const {
   return found->second.writers.front();
 }
 
+std::optional<Rewriter::Place> Rewriter::maker_of(const Tensor& tensor) const {
+  const Scratch* scratch = program_.scratch_of(tensor);
+  if (scratch == nullptr || scratch->holds_batch_sums || scratch->bytes != tensor.bytes())
+    return std::nullopt;
+  return writer_of(tensor);
+}
+
 std::optional<Rewriter::Place> Rewriter::private_writer_of(const Tensor& tensor) const {
-  const bool is_private = std::ranges::count(program_.outputs, tensor.block, &Tensor::block) == 0 &&
-                          readers_of(tensor).size() == 1;
-  const std::optional<Place> writer = is_private ? writer_of(tensor) : std::nullopt;
-  return writer && !program_.scratch_of(tensor)->holds_batch_sums ? writer : std::nullopt;
+  return !is_output(tensor) && readers_of(tensor).size() == 1 ? maker_of(tensor) : std::nullopt;
+}
+
+bool Rewriter::is_written_before(const Tensor& tensor, Place place) const {
+  const auto found = users_.find(tensor.block);
+  return found == users_.end() ||
+         std::ranges::all_of(found->second.writers, [&](Place writer) { return writer < place; });
+}
+
+bool Rewriter::is_output(const Tensor& tensor) const {
+  return std::ranges::count(program_.outputs, tensor.block, &Tensor::block) > 0;
+}
+
+void Rewriter::remove(Place place) {
+  forget(place);
+  removed_[place] = true;
 }
 
 void Rewriter::replace(Place place, const op::Op& operation) {
@@ -36,10 +55,9 @@ void Rewriter::replace(Place place, const op::Op& operation) {
 }
 
 void Rewriter::join(Place first, Place second, const op::Op& both) {
-  forget(first);
-  removed_[first] = true;
+  remove(first);
   replace(second, both);
-  program_.instructions[second].activity = program_.instructions[first].activity;
+  activity(second) = activity(first);
 }
 
 void Rewriter::finish() {

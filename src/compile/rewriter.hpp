@@ -27,9 +27,17 @@ class Rewriter {
   std::vector<Place> readers_of(const Tensor& tensor) const;
   /// The instruction that writes the tensor, if just one does.
   std::optional<Place> writer_of(const Tensor& tensor) const;
+  /// The same, if the tensor is all of its block, and its readers see just what was written.
+  std::optional<Place> maker_of(const Tensor& tensor) const;
   /// The same, if the tensor is also read just once, and so need not exist.
   std::optional<Place> private_writer_of(const Tensor& tensor) const;
+  bool is_written_before(const Tensor& tensor, Place place) const;
+  bool is_output(const Tensor& tensor) const;
 
+  Activity& activity(Place place) { return program_.instructions[place].activity; }
+  Tensor like(const Tensor& tensor) { return program_.new_scratch(tensor.size, tensor.type); }
+
+  void remove(Place place);
   void replace(Place place, const op::Op& operation);
   /// Replaces two instructions by one, in the place of the second and on the account of the first.
   /// Nothing in between can have changed what the first reads, since rules never write twice.

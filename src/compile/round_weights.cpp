@@ -42,7 +42,7 @@ void round_weights(Program& program, Type type) {
       all = {std::min(all.begin, begin), std::max(all.end, end)};
     }
     const Tensor rounded = program.new_scratch(all.size(), type);
-    roundings.push_back({op::Combine{.x = block.slice(all), .y = rounded}, {"", Stage::forward}});
+    roundings.push_back({op::copy(block.slice(all), rounded), {"", Stage::forward}});
     for (Tensor* weight : alike) {
       const auto [begin, end] = place_of(*weight);
       *weight = rounded.slice({begin - all.begin, end - all.begin});

@@ -130,8 +130,8 @@ class SharedExchange final : public Exchange {
     }
     std::vector<Kernel> additions;
     for (const Tensor& other : mine.size > 0 ? other_gradients() : Tensors()) {
-      additions.push_back(backend_.compile(
-          op::Combine{.x = mine, .merge = {.addend = other.slice(range)}, .y = mine}));
+      additions.push_back(
+          backend_.compile(op::through(mine, op::adding(other.slice(range)), mine)));
     }
     return additions;
   }

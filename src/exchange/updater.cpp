@@ -110,9 +110,7 @@ std::unique_ptr<GradientSink> Updater::sink(bool is_last) {
 void Updater::plan_accumulation(Range bucket, bool is_last, Sequence& sequence) const {
   const Tensor portion = exchange_->gradients().slice(bucket);
   const Tensor earlier = accumulated_.tensor().slice(bucket);
-  const op::Combine sum{
-      .x = portion, .merge = {.addend = earlier}, .y = is_last ? portion : earlier};
-  plan(sum, sequence);
+  plan(op::through(portion, op::adding(earlier), is_last ? portion : earlier), sequence);
   if (is_last) plan(op::Zero{earlier}, sequence);
 }
 

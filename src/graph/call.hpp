@@ -25,6 +25,7 @@ class Call : public Emitter {
 
   /// A new tensor. A shared one has the type of parameters.
   virtual Tensor tensor(const Form& form) const = 0;
+  virtual Type parameter_type() const = 0;
   Tensor output() const { return tensor(form()); }
 
   /// The sum over all ranks of what each has in a shared tensor.

@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "base/error.hpp"
@@ -260,6 +261,24 @@ Index Graph::multiply_adds(const Layer& layer) const {
     if (nodes_[i].operation) total += nodes_[i].operation->multiply_adds();
   }
   return total;
+}
+
+void Graph::nest_concatenations() {
+  std::map<std::vector<int>, int> by_inputs;
+  for (int i = 0; i < std::ssize(nodes_); ++i) {
+    Node& node = nodes_[i];
+    if (node.type != "concat") continue;
+    const auto is_narrower = [&](int input) {
+      const Shape& part = nodes_[input].shape;
+      return part.rank() == node.shape.rank() && part.channels() < node.shape.channels();
+    };
+    if (!std::ranges::all_of(node.inputs, is_narrower)) continue;
+    by_inputs[node.inputs] = i;
+    const auto earlier = by_inputs.find({node.inputs.begin(), node.inputs.end() - 1});
+    if (earlier == by_inputs.end()) continue;
+    node.inputs = {earlier->second, node.inputs.back()};
+    make(node);
+  }
 }
 
 void Graph::keep_memory_order(int flatten, const std::vector<int>& readers) {

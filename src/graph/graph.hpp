@@ -117,6 +117,9 @@ class Graph {
   /// always count.
   std::vector<bool> needed_for_evaluation() const;
   void drop_penalties();
+  /// Has a concatenation that only adds channels to an earlier one take that as its input. The
+  /// gradients of a DenseNet's block then gather in one tensor for each layer, not for each pair.
+  void nest_concatenations();
   /// Has the node `flatten` keep the order of memory, and the weights of `readers` follow it.
   void keep_memory_order(int flatten, const std::vector<int>& readers);
 

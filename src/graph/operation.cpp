@@ -6,7 +6,7 @@ namespace covey {
 
 Tensor Emitter::sum(const Tensor& one, const Tensor& other) const {
   if (!one || !other) return one ? one : other;
-  return emit(op::Combine{.x = other, .merge = {.addend = one}, .y = like(one)});
+  return emit(op::through(other, op::adding(one), like(one)));
 }
 
 Tensor LinearOperation::tangent(Call& call, const Tensors& x, const Tensors& tx) const {

@@ -1,7 +1,7 @@
 #include "graph/stretch.hpp"
 
+#include "graph/normalizing.hpp"
 #include "graph/sides.hpp"
-#include "kernels/ops.hpp"
 
 namespace covey {
 namespace {
@@ -26,7 +26,13 @@ Term blank(const Term& like, int axis, Index length) {
 Term Stretch::taken_from(const Term& whole) const {
   if (count == whole.form.shape[axis] && step == 1) return whole;
   const Term part = blank(whole, axis, count);
-  whole.call->emit(op::Map{part.tensor.size, {within(*this, whole)}, {}, {part.tensor}});
+  if (is_strip_of(whole.form)) {
+    const op::Strip strip{whole.tensor, whole.form.shape.channels(), {first, first + count}};
+    whole.call->emit(op::Pass{
+        images_of(*whole.call, part.form.shape), std::vector{strip}, {op::storing(part.tensor)}});
+  } else {
+    whole.call->emit(op::Map{part.tensor.size, {within(*this, whole)}, {}, {part.tensor}});
+  }
   return part;
 }
 

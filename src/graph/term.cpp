@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/ops.hpp"
+#include "graph/normalizing.hpp"
 
 // Which kernels are emitted depends on the forms alone, never on the number of samples. So all
 // ranks round alike, and reach their sums in the same order.
@@ -51,6 +51,22 @@ Term stepped(op::Step step, std::vector<Term> operands) {
   return mapped(*operands.front().call, form, std::move(inputs), {step});
 }
 
+/// Whether a term has one value for each channel of the `images`, and so can be a part of a stage.
+bool is_by_channel(const Term& term, const Form& images) {
+  const Shape &own = term.form.shape, &shape = images.shape;
+  return term && !images.is_shared && own.rank() > 0 && own.rank() <= shape.rank() &&
+         shape.pixels() > 1 && shape.channels() >= kLeastChannelsForStages && own.pixels() == 1 &&
+         own.channels() == shape.channels();
+}
+
+/// x may be absent.
+Term affine_of(const Term& x, const op::Affine& affine) {
+  const Tensor y = x.call->tensor(x.form);
+  x.call->emit(
+      op::Pass{images_of(*x.call, x.form.shape), x.tensor, {op::mapping(affine), op::storing(y)}});
+  return {x.call, y, x.form};
+}
+
 /// Each run of neighbouring axes takes one kernel.
 Term reduced(Term x, const Axes& axes, op::Reduce::Kind kind) {
   for (int end = x.form.shape.rank(); end > 0; --end) {
@@ -61,7 +77,12 @@ Term reduced(Term x, const Axes& axes, op::Reduce::Kind kind) {
       along.length *= std::exchange(form.shape[end - 1], 1);
     const Tensor y = along.length > 1 && x ? x.call->tensor(form) : x.tensor;
     along.outer = y.size / along.inner;
-    if (along.length > 1 && x) x.call->emit(op::Reduce{kind, along, x.tensor, {}, y});
+    if (kind == op::Reduce::Kind::sum && x && is_by_channel({x.call, y, form}, x.form)) {
+      x.call->emit(
+          op::Pass{images_of(*x.call, x.form.shape), x.tensor, {op::summing_each({.terms = y})}});
+    } else if (along.length > 1 && x) {
+      x.call->emit(op::Reduce{kind, along, x.tensor, {}, y});
+    }
     x = {x.call, y, form};
   }
   return x;
@@ -95,6 +116,7 @@ Term Term::transposed(const Shape& axes) const {
 }
 
 Term Term::broadcast_to(const Form& wider) const {
+  if (is_by_channel(*this, wider)) return affine_of({call, {}, wider}, {.shift = tensor});
   const op::Map::Operand seen = tensor ? seen_as(*this, wider) : op::Map::Operand{};
   return seen.strides.is_dense() ? Term{call, tensor, wider} : mapped(*call, wider, {seen}, {});
 }
@@ -128,7 +150,8 @@ Term Term::applied(const op::Pointwise& function, Kind part) const {
 Term operator+(const Term& a, const Term& b) {
   if (!a || !b) return a ? a : b;
   if (a.form == b.form) return {a.call, a.call->sum(a.tensor, b.tensor), a.form};
-  return stepped({Kind::add}, {a, b});
+  if (is_by_channel(b, a.form)) return affine_of(a, {.shift = b.tensor});
+  return is_by_channel(a, b.form) ? b + a : stepped({Kind::add}, {a, b});
 }
 
 Term operator-(const Term& a, const Term& b) {
@@ -137,7 +160,9 @@ Term operator-(const Term& a, const Term& b) {
 }
 
 Term operator*(const Term& a, const Term& b) {
-  return a && b ? stepped({Kind::multiply}, {a, b}) : Term{};
+  if (!a || !b) return {};
+  if (is_by_channel(b, a.form)) return affine_of(a, {.scale = b.tensor});
+  return is_by_channel(a, b.form) ? b * a : stepped({Kind::multiply}, {a, b});
 }
 
 Term operator/(const Term& a, const Term& b) { return a ? stepped({Kind::divide}, {a, b}) : a; }

@@ -16,6 +16,9 @@ using Axes = std::array<bool, Shape::kMostAxes>;
 /// What two shapes broadcast to. Nothing if they do not.
 std::optional<Shape> broadcast(const Shape& one, const Shape& other);
 
+/// With fewer channels than this, a Map does better than stages, which go pixel by pixel.
+inline constexpr Index kLeastChannelsForStages = 8;
+
 /// A tensor with its form. One that is absent stands for zero.
 struct Term {
   const Call* call = nullptr;

@@ -1,5 +1,8 @@
 #include "runtime/device.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "base/error.hpp"
 #include "base/memory_use.hpp"
 #include "base/text.hpp"
@@ -18,6 +21,16 @@ std::string layout_text(const Group& group, const CoreShare& placement) {
                      counted(placement.most_threads, "thread"), group.size() > 1 ? " each" : "");
 }
 
+/// For trying other instructions than those that the processor is taken to be fastest with.
+std::optional<cpu::Bf16> products_asked_for() {
+  const char* name = std::getenv("COVEY_BF16_PRODUCTS");
+  if (name == nullptr || *name == 0) return std::nullopt;
+  const auto* const known = std::ranges::find(cpu::kBf16Names, name);
+  if (known == cpu::kBf16Names.end())
+    refuse("COVEY_BF16_PRODUCTS is '{}', and must be none, vectors or tiles", name);
+  return cpu::Bf16(known - cpu::kBf16Names.begin());
+}
+
 /// `no_gpu` is the reason, if one was looked for.
 void open_cpu(Device& device, const DeviceSettings& settings, const std::string& no_gpu) {
   const std::string but = no_gpu.empty() ? "" : ", but " + no_gpu;
@@ -25,12 +38,13 @@ void open_cpu(Device& device, const DeviceSettings& settings, const std::string&
     if (settings.device == DeviceKind::cuda) refuse("{}", no_gpu);
     const bool is_reference = settings.device == DeviceKind::reference;
     if (settings.precision == Precision::tf32) refuse("--precision tf32 needs a GPU{}", but);
-    if (settings.precision == Precision::bf16 && (is_reference || !cpu_multiplies_bf16()))
-      refuse("--precision bf16 needs a processor with AMX or AVX512-BF16, or a GPU{}", but);
+    if (settings.precision == Precision::bf16 && is_reference)
+      refuse("--device reference works in float64, and so has no --precision bf16");
     if (settings.exchange == ExchangeKind::nccl)
       refuse("--exchange nccl needs a GPU for each rank{}", but);
-    device.backend = is_reference ? make_reference_backend()
-                                  : make_cpu_backend(device.threads, settings.precision);
+    device.backend =
+        is_reference ? make_reference_backend()
+                     : make_cpu_backend(device.threads, settings.precision, products_asked_for());
   });
   device.sums = make_mpi_sums(*device.backend, device.group);
   if (device.group.size() == 1 || settings.exchange == ExchangeKind::allreduce) return;

@@ -6,15 +6,14 @@ namespace covey {
 
 Kernel add_branches(Backend& backend, const Parts& parts, const Tensors& terms, const Tensor& sum) {
   if (sum.size == 0) return {};
-  std::vector<op::Combine> additions;
-  for (const auto [from, to] : parts.additions_of_branches()) {
-    additions.push_back({.x = terms[from], .merge = {.addend = terms[to]}, .y = terms[to]});
-  }
-  if (additions.empty()) additions.push_back({.x = terms.front()});
-  additions.back().y = sum;
+  std::vector<op::Pass> additions;
+  for (const auto [from, to] : parts.additions_of_branches())
+    additions.push_back(op::through(terms[from], op::adding(terms[to]), terms[to]));
+  if (additions.empty()) additions.push_back(op::copy(terms.front(), sum));
+  additions.back().stages.back() = op::storing(sum);
   std::vector<Kernel> kernels;
   kernels.reserve(additions.size());
-  for (const op::Combine& addition : additions) kernels.push_back(backend.compile(addition));
+  for (const op::Pass& addition : additions) kernels.push_back(backend.compile(addition));
   return in_turn(std::move(kernels));
 }
 

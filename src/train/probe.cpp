@@ -207,8 +207,7 @@ class Prober {
     const Graph& graph = problem_.graph;
     const Node& own = graph.nodes()[node];
     if (own.type == "input")
-      emitter.emit(
-          op::Combine{.x = y, .y = copy_called("inputs/" + graph.layer_of(own).name, own.shape)});
+      emitter.emit(op::copy(y, copy_called("inputs/" + graph.layer_of(own).name, own.shape)));
     for (const Outputs::Trained& output : problem_.outputs().trained()) {
       if (graph.outputs()[output.index].node != node) continue;
       Batch batch = feeder.batch_of(samples_);
@@ -227,7 +226,8 @@ class Prober {
     const Buffer sums = backend_.allocate(2 * std::ssize(graph.nodes()), Type::f64);
     backend_.compile(op::Zero{sums.tensor()})();
     const auto watch = [&](Index node, const Emitter& emitter, const Tensor& y) {
-      emitter.emit(op::ChannelSums{1, y, sums.tensor().slice({2 * node, 2 * node + 2})});
+      emitter.emit(
+          op::Pass{{y.size}, y, {op::summing({sums.tensor().slice({2 * node, 2 * node + 2})})}});
       copy_ends(node, emitter, y, feeder);
     };
     const Network network{graph, loaded.layout, loaded.weights, loaded.fixed, {}};

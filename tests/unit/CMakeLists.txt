@@ -1,7 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
 
 # What the tests of any backend need. It holds tests, so it is linked whole.
-add_library(covey_backend_suite OBJECT array_suite.cpp backend_suite.cpp random_shapes.cpp sample_suite.cpp trial.cpp)
+add_library(covey_backend_suite OBJECT array_suite.cpp backend_suite.cpp random_shapes.cpp
+            random_stages.cpp sample_suite.cpp trial.cpp)
 target_link_libraries(covey_backend_suite PUBLIC covey_reference GTest::gtest)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)

@@ -7,15 +7,12 @@
 #include "kernels/pointwise.hpp"
 #include "kernels/transfer.hpp"
 #include "tests/unit/random_shapes.hpp"
+#include "tests/unit/random_stages.hpp"
 
 namespace covey::test {
 namespace {
 
 Index some_size(Trial& t) { return t.coin() ? t.between(1, 70) : t.between(1, 40000); }
-
-op::Merge some_merge(Trial& t, Index size) {
-  return {t.maybe(t.activations(size)), t.maybe(t.activations(size))};
-}
 
 op::Pointwise some_function(Trial& t) {
   return {op::Function(t.between(0, op::function_count() - 1)),
@@ -23,9 +20,10 @@ op::Pointwise some_function(Trial& t) {
 }
 
 /// As often as not from behind a ReLU, which leaves zeros that a kernel may skip.
-Tensor some_gradient(Trial& t, Index size) {
-  const Tensor dy = t.activations(size);
-  if (t.coin()) t.prepare(op::Combine{.x = dy, .merge = {.gate = t.activations(size)}, .y = dy});
+op::Input some_gradient(Trial& t, const op::Images& shape) {
+  if (t.coin()) return some_input(t, shape);
+  const Tensor dy = t.activations(shape.size());
+  t.prepare(op::through(dy, op::sloping({op::Function::relu}, t.activations(dy.size)), dy));
   return dy;
 }
 
@@ -36,39 +34,46 @@ op::Product some_product(Trial& t) {
 }
 
 struct Sizes {
-  Index x, weight, bias, y;
+  op::Images x, y;
+  Index weight;
 };
 Sizes sizes_of(const op::Sliding& s) {
-  return {s.batch * s.in.size(),
-          s.out.channels * s.window.kernel.volume() * s.in.channels / s.groups, s.out.channels,
-          s.batch * s.out.size()};
+  return {images_of(s.batch, s.in), images_of(s.batch, s.out),
+          s.out.channels * s.window.kernel.volume() * s.in.channels / s.groups};
 }
 Sizes sizes_of(const op::Product& p) {
-  return {p.batch * p.in, p.out * p.in, p.out, p.batch * p.out};
+  return {{p.batch, 1, p.in}, {p.batch, 1, p.out}, p.out * p.in};
 }
 
 template <class Op, auto some_shape>
 op::Op forward(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape,    t.activations(n.x), t.parameters(n.weight), t.maybe(t.parameters(n.bias)),
-            t.coin(), t.activations(n.y)};
+  return Op{shape, some_input(t, n.x), t.parameters(n.weight), some_output(t, n.y)};
 }
 
 template <class Op, auto some_shape>
 op::Op backward_data(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, some_gradient(t, n.y), t.parameters(n.weight), some_merge(t, n.x),
-            t.activations(n.x)};
+  return Op{shape, some_gradient(t, n.y), t.parameters(n.weight), some_output(t, n.x)};
 }
 
 template <class Op, auto some_shape>
 op::Op backward_weights(Trial& t) {
   const auto shape = some_shape(t);
   const Sizes n = sizes_of(shape);
-  return Op{shape, t.activations(n.x), some_gradient(t, n.y), t.parameters(n.weight),
-            t.maybe(t.parameters(n.bias))};
+  return Op{shape, some_input(t, n.x), some_gradient(t, n.y), t.parameters(n.weight),
+            t.maybe(t.parameters(n.y.channels))};
+}
+
+/// An affine map keeps its values exact, so that rounding cannot change which is the largest.
+op::MaxPool max_pool_of(Trial& t, const op::Sliding& s) {
+  const Sizes n = sizes_of(s);
+  op::Input x = t.activations(n.x.size());
+  if (t.has_prologues() && t.coin())
+    x.prologue = {op::mapping({.scale = t.parameters(n.x.channels)})};
+  return {s, x, some_output(t, n.y), t.noise(n.y.size(), Type::i32)};
 }
 
 op::MaxPool some_max_pool(Trial& t) {
@@ -78,8 +83,7 @@ op::MaxPool some_max_pool(Trial& t) {
     s.in = {t.between(2, 12), t.between(2, 12), s.in.channels};
     s.out = {s.in.height / 2, s.in.width / 2, s.in.channels};
   }
-  const Sizes n = sizes_of(s);
-  return {s, t.activations(n.x), t.activations(n.y), t.noise(n.y, Type::i32)};
+  return max_pool_of(t, s);
 }
 
 /// One image or volume that is large enough for threads to share it, under windows that may overlap
@@ -99,16 +103,15 @@ op::MaxPool some_shared_max_pool(Trial& t) {
     s.window = {
         {kernel, kernel, kernel}, {stride, stride, stride}, {}, {padding, padding, padding}};
   }
-  const Sizes n = sizes_of(s);
-  return {s, t.activations(n.x), t.activations(n.y), t.noise(n.y, Type::i32)};
+  return max_pool_of(t, s);
 }
 
 template <auto some_pool>
 op::Op max_pool_backward(Trial& t) {
   const op::MaxPool pool = some_pool(t);
   t.prepare(pool);
-  return op::MaxPoolBackward{pool.shape, t.activations(pool.y.size), pool.taps, t.maybe(pool.y),
-                             t.activations(pool.x.size)};
+  return op::MaxPoolBackward{pool.shape, some_input(t, sizes_of(pool.shape).y), pool.taps,
+                             some_output(t, sizes_of(pool.shape).x)};
 }
 
 /// Any table at all, with lines of up to three entries.
@@ -138,37 +141,16 @@ op::Resample some_resample(Trial& t) {
           t.activations(batch * out.size())};
 }
 
-/// As layer, instance and group norms have them.
-op::SetMeans some_set_means(Trial& t) {
-  const Index groups = t.coin() ? t.between(1, 3) : some_channels(t);
-  const Index channels = groups * (t.coin() ? 1 : t.between(2, groups > 3 ? 9 : 70));
-  const op::Sets sets =
-      t.coin() ? op::Sets{t.between(1, 40000 / channels), 1, channels, groups}
-               : op::Sets{t.between(1, 3), t.between(2, 40000 / channels), channels, groups};
-  const Index size = sets.samples * sets.pixels * channels;
-  return {sets, t.activations(size), t.activations(size), t.noise(2 * sets.count(), Type::f64)};
+op::Images some_images(Trial& t) {
+  const Index channels = t.between(0, 4) == 0 ? t.between(100, 300) : some_channels(t);
+  const Index samples = some_batch(t);
+  return {samples, t.between(1, t.coin() ? 5 : 60000 / channels / samples), channels};
 }
 
-/// The operands that the batch-norm operations share.
-struct Norm {
-  explicit Norm(Trial& t)
-      : channels(some_channels(t)),
-        pixels(t.between(1, t.coin() ? 5 : 3000)),
-        size(channels * pixels),
-        x(t.activations(size)),
-        moments(t.parameters(2 * channels, 0.5)) {}
-  Index channels, pixels, size;
-  Tensor x, moments;
-};
-
-op::NormalizeBackwardWeights some_norm_sums(Trial& t) {
-  const Norm n(t);
-  return {n.x,
-          t.activations(n.size),
-          n.moments,
-          t.noise(2 * n.channels, Type::f64),
-          t.parameters(n.channels),
-          t.parameters(n.channels)};
+/// As batch, instance and group norms have them.
+op::Sets some_sets(Trial& t) {
+  const Index groups = some_channels(t);
+  return {t.between(1, 3), groups * t.between(1, 5), groups, t.between(1, 50)};
 }
 
 }  // namespace
@@ -188,39 +170,83 @@ COVEY_OPERATION(MaxPoolBackwardOfOneSample, 12, max_pool_backward<some_shared_ma
 
 COVEY_OPERATION(AveragePool, 30, [](Trial& t) {
   const op::Sliding s = some_sliding(t, false);
-  return op::AveragePool{s, t.activations(sizes_of(s).x), t.activations(sizes_of(s).y)};
+  return op::AveragePool{s, some_input(t, sizes_of(s).x), some_output(t, sizes_of(s).y)};
 })
 
 COVEY_OPERATION(AveragePoolBackward, 30, [](Trial& t) {
   const op::Sliding s = some_sliding(t, false);
-  return op::AveragePoolBackward{s, t.activations(sizes_of(s).y), t.activations(sizes_of(s).x)};
+  return op::AveragePoolBackward{s, some_input(t, sizes_of(s).y), some_output(t, sizes_of(s).x)};
 })
 
 COVEY_OPERATION(Zero, 6, [](Trial& t) {
   return op::Zero{t.coin() ? t.activations(some_size(t)) : t.noise(some_size(t), Type::f64)};
 })
 
-COVEY_OPERATION(Combine, 40, [](Trial& t) {
+COVEY_OPERATION(Pass, 120, [](Trial& t) {
+  const op::Images shape = some_images(t);
+  op::Pass pass{shape, some_strips(t, shape), some_output(t, shape).epilogue};
+  if (t.coin()) return pass;
+  pass.stages.push_back(op::adding(t.activations(shape.size())));
+  pass.stages.push_back(op::storing(t.activations(shape.size())));
+  return pass;
+})
+
+COVEY_OPERATION(PassOverItsInput, 20, [](Trial& t) {
   const Index size = some_size(t);
-  if (t.coin()) {
-    const Tensor sum = t.parameters(size);
-    return op::Combine{.x = t.parameters(size), .merge = {.addend = sum}, .y = sum};
-  }
-  const Tensor x = t.activations(size);
-  return op::Combine{x, some_merge(t, size), t.coin(), t.coin() ? x : t.activations(size)};
+  const Tensor x = t.parameters(size), other = t.parameters(size);
+  return op::through(x, op::adding(other), t.coin() ? x : other);
 })
 
-COVEY_OPERATION(Activate, 6 * op::function_count(), [](Trial& t) {
-  const Index size = some_size(t) + 8;
-  return op::Activate{some_function(t), t.activations(size, t.coin() ? -2 : 0),
-                      t.activations(size)};
+COVEY_OPERATION(PassFromZeros, 8, [](Trial& t) {
+  const op::Images shape = some_images(t);
+  const Tensor shift = t.activations(shape.samples * shape.channels);
+  return op::Pass{
+      shape, {}, {op::mapping({.shift = shift}), op::storing(t.activations(shape.size()))}};
 })
 
-COVEY_OPERATION(ActivateBackward, 6 * op::function_count(), [](Trial& t) {
-  const Index size = some_size(t) + 8;
-  return op::ActivateBackward{some_function(t), t.activations(size, t.coin() ? -2 : 0),
-                              t.activations(size), t.activations(size)};
+COVEY_OPERATION(PassThatJoinsStrips, 10, [](Trial& t) {
+  const op::Images shape{t.between(1, 3), t.between(1, 40), 37};
+  const std::vector<op::Strip> strips{{t.activations(shape.rows() * 9), 9, {0, 9}},
+                                      {t.activations(shape.rows() * 40), 40, {5, 33}}};
+  return op::Pass{shape, strips, {op::storing(t.activations(shape.size()))}};
 })
+
+COVEY_OPERATION(EachFunction, 6 * op::function_count(), [](Trial& t) {
+  const Index size = some_size(t) + 8;
+  const Tensor x = t.activations(size, t.coin() ? -2 : 0), y = t.activations(size);
+  return op::through(x, op::applying(some_function(t)), y);
+})
+
+COVEY_OPERATION(EachSlope, 6 * op::function_count(), [](Trial& t) {
+  const Index size = some_size(t) + 8;
+  const Tensor x = t.activations(size, t.coin() ? -2 : 0), dy = t.activations(size);
+  return op::through(dy, op::sloping(some_function(t), x), dy);
+})
+
+TEST_P(BackendSuite, AClosedReluPassesNothingOn) {
+  Trial t(*backend, 0);
+  const Type type = backend->traits().activations;
+  const Tensor dy = t.numbers({NAN, INFINITY, 3}, type);
+  t.prepare(op::through(dy, op::sloping({op::Function::relu}, t.numbers({-1, 0, 1}, type)), dy));
+  EXPECT_EQ(download<double>(*backend, dy), (std::vector<double>{0, 0, 3}));
+}
+
+// Else a constant channel would lie a rounding error from its mean, divided by almost nothing.
+TEST_P(BackendSuite, SumsAfterAStoreAreOfWhatWasStored) {
+  Trial t(*backend, 0);
+  const Tensor y = t.numbers({0}, Type::bf16), sums = t.noise(2, Type::f64);
+  t.prepare(op::Pass{{1}, t.numbers({257.25}, Type::f32), {op::storing(y), op::summing({sums})}});
+  EXPECT_EQ(download<double>(*backend, sums), (std::vector<double>{258, 258 * 258}));
+}
+
+TEST_P(BackendSuite, AMaxPoolNeverChoosesItsPadding) {
+  Trial t(*backend, 0);
+  const op::Sliding s{1, {1, 2, 1}, {1, 2, 1}, {.kernel = {1, 3}, .padding = {0, 1}}};
+  const Tensor x = t.numbers({-INFINITY, -INFINITY}, backend->traits().activations);
+  const Tensor taps = t.noise(2, Type::i32);
+  t.prepare(op::MaxPool{s, x, t.activations(2), taps});
+  EXPECT_EQ(download<double>(*backend, taps), (std::vector<double>{1, 0}));
+}
 
 // Element by element, since a vector's length would hide its small values.
 TEST_P(BackendSuite, ActivationsAreAccurateInTheTails) {
@@ -248,8 +274,8 @@ TEST_P(BackendSuite, ActivationsAreAccurateInTheTails) {
             << "function " << kind << " at " << points[i];
       }
     };
-    expect(op::Activate{f, x, y}, &Exact::value, 0);
-    expect(op::ActivateBackward{f, x, ones, y}, &Exact::slope, 0);
+    expect(op::through(x, op::applying(f), y), &Exact::value, 0);
+    expect(op::through(ones, op::sloping(f, x), y), &Exact::slope, 0);
     expect(op::Map{x.size, {{x}}, {{.kind = op::Step::Kind::curvature, .function = f}}, {y}},
            &Exact::curvature, 1e-6);
   }
@@ -260,7 +286,7 @@ TEST_P(BackendSuite, ActivationsLetNaNThroughSoThatDivergenceShows) {
   const Tensor x = t.numbers({NAN, -NAN}, backend->traits().activations);
   const Tensor y = t.activations(x.size);
   for (int kind = 0; kind < op::function_count(); ++kind) {
-    t.prepare(op::Activate{{op::Function(kind), 0.25}, x, y});
+    t.prepare(op::through(x, op::applying({op::Function(kind), 0.25}), y));
     for (const double value : download<double>(*backend, y))
       EXPECT_TRUE(std::isnan(value)) << "function " << kind;
   }
@@ -291,96 +317,76 @@ COVEY_OPERATION(Warp, 24, [](Trial& t) {
                   t.activations(size)};
 })
 
-COVEY_OPERATION(ChannelSums, 30, [](Trial& t) {
-  const Norm n(t);
-  return op::ChannelSums{n.channels, n.x, t.noise(2 * n.channels, Type::f64)};
-})
-
 COVEY_OPERATION(Moments, 30, [](Trial& t) {
-  const Norm n(t);
-  const Tensor sums = t.noise(2 * n.channels, Type::f64);
-  t.prepare(op::ChannelSums{n.channels, n.x, sums});
-  return op::Moments{n.pixels,
+  const Index channels = some_channels(t);
+  const bool is_batch_norm = t.coin();
+  const op::Sets sets =
+      is_batch_norm ? op::Sets{1, channels, channels, t.between(1, 50)} : some_sets(t);
+  const op::Images shape{sets.samples, sets.count, sets.channels};
+  const Index size = sets.samples * sets.channels;
+  const Tensor sums = t.noise(2 * size, Type::f64);
+  t.prepare(op::Pass{shape, t.activations(shape.size()), {op::summing_each({sums})}});
+  return op::Moments{sets,
                      1e-3,
                      0.3,
-                     t.maybe(sums),
-                     t.parameters(n.channels),
-                     t.parameters(n.channels, 0.5),
-                     n.moments,
-                     t.between(0, 1)};
+                     t.between(0, 1),
+                     is_batch_norm ? t.maybe(sums) : sums,
+                     t.maybe(t.parameters(sets.channels)),
+                     is_batch_norm ? t.parameters(size) : Tensor{},
+                     is_batch_norm ? t.parameters(size, 0.5) : Tensor{},
+                     t.parameters(size),
+                     t.parameters(size),
+                     t.parameters(size)};
 })
 
-TEST_P(BackendSuite, Normalize) {
-  expect_as_reference(*backend, GetParam().tolerance, 30, [](Trial& t) {
-    const Norm n(t);
-    return op::Normalize{n.x,
-                         n.moments,
-                         t.parameters(n.channels),
-                         t.parameters(n.channels),
-                         t.maybe(t.activations(n.size)),
-                         t.coin(),
-                         t.activations(n.size)};
-  });
-  if (!backend->traits().norms_take.activations) return;
-  expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
-    const Norm n(t);
-    return op::Normalize{n.x, n.moments, t.parameters(n.channels), t.parameters(n.channels),
-                         {},  false,     t.activations(n.size),    some_function(t)};
-  });
-}
-
-TEST_P(BackendSuite, NormalizeBackwardWeights) {
-  expect_as_reference(*backend, GetParam().tolerance, 30, some_norm_sums);
-  if (backend->traits().norms_take.merges) {
-    expect_as_reference(*backend, GetParam().tolerance, 30, [](Trial& t) {
-      op::NormalizeBackwardWeights o = some_norm_sums(t);
-      o.pending = {t.maybe(t.activations(o.x.size)), t.maybe(t.activations(o.x.size))};
-      return o;
-    });
-  }
-  if (!backend->traits().norms_take.activations) return;
-  expect_as_reference(*backend, GetParam().tolerance, 4 * op::function_count(), [](Trial& t) {
-    op::NormalizeBackwardWeights o = some_norm_sums(t);
-    o.after = {some_function(t), t.parameters(o.dbias.size), t.parameters(o.dbias.size),
-               t.activations(o.x.size)};
-    return o;
-  });
-}
-
-COVEY_OPERATION(NormalizeBackwardData, 30, [](Trial& t) {
-  const Norm n(t);
-  return op::NormalizeBackwardData{
-      t.between(1, 4),          n.x,
-      t.activations(n.size),    n.moments,
-      t.parameters(n.channels), t.maybe(t.noise(2 * n.channels, Type::f64)),
-      t.activations(n.size)};
+COVEY_OPERATION(MomentsBackward, 20, [](Trial& t) {
+  const op::Sets sets = some_sets(t);
+  const Index size = sets.samples * sets.channels;
+  return op::MomentsBackward{sets,
+                             t.noise(2 * size, Type::f64),
+                             t.maybe(t.parameters(sets.channels)),
+                             t.parameters(size, 0.5),
+                             t.parameters(size),
+                             t.parameters(size),
+                             t.parameters(size)};
 })
-
-COVEY_OPERATION(SetMeans, 24, some_set_means)
 
 COVEY_OPERATION(Standardize, 24, [](Trial& t) {
-  const auto [sets, x, z, moments] = some_set_means(t);
-  t.prepare(op::SetMeans{sets, x, x, moments});
-  return op::Standardize{sets,
-                         1e-3,
-                         moments,
-                         t.noise(moments.size, Type::f64),
-                         t.maybe(x),
-                         t.maybe(z),
-                         t.activations(x.size)};
+  const op::Images shape = some_images(t);
+  return op::Standardize{1e-3, t.activations(shape.size()), t.activations(shape.size()),
+                         t.parameters(shape.rows())};
+})
+
+COVEY_OPERATION(StandardizeBackward, 24, [](Trial& t) {
+  const op::Images shape = some_images(t);
+  return op::StandardizeBackward{t.activations(shape.size()), t.parameters(shape.rows()),
+                                 t.activations(shape.size()), t.activations(shape.size())};
 })
 
 // Float32 would lose this variance beside the square of the mean.
 COVEY_OPERATION(StandardizeFarFromZero, 4, [](Trial& t) {
-  const op::Sets sets{2, t.coin() ? 1 : 300, 24, 2};
-  std::vector<double> values(sets.samples * sets.pixels * sets.channels);
+  std::vector<double> values(2 * 64);
   for (double& value : values) value = static_cast<double>(t.between(200, 203));
-  const Tensor y = t.activations(std::ssize(values));
-  const Tensor x = t.numbers(values, y.type);
-  const Tensor moments = t.noise(2 * sets.count(), Type::f64);
-  t.prepare(op::SetMeans{sets, x, x, moments});
-  return op::Standardize{sets, 1e-5, moments, moments, x, {}, y};
+  const Tensor z = t.activations(std::ssize(values));
+  return op::Standardize{1e-5, t.numbers(values, z.type), z, t.parameters(2)};
 })
+
+TEST_P(BackendSuite, SumsKeepASmallVarianceBesideALargeMean) {
+  Trial t(*backend, 0);
+  std::vector<double> values(10000, 4095.5);
+  for (std::size_t i = 0; i < values.size(); i += 2) values[i] = 4096.5;
+  for (const auto summing : {op::summing, op::summing_each}) {
+    const Tensor sums = t.noise(2, Type::f64), mean = t.parameters(1), r = t.parameters(1);
+    t.prepare(op::Pass{{1, 10000, 1}, t.numbers(values, Type::f32), {summing({sums}, {}, {})}});
+    t.prepare(op::Moments{.sets = {1, 1, 1, 10000},
+                          .sums = sums,
+                          .mean = mean,
+                          .inverse_deviation = r,
+                          .scale = t.parameters(1)});
+    EXPECT_EQ(download<double>(*backend, mean)[0], 4096);
+    EXPECT_EQ(download<double>(*backend, r)[0], 2);
+  }
+}
 
 COVEY_OPERATION(SumOfSquares, 10, [](Trial& t) {
   return op::SumOfSquares{t.parameters(some_size(t)), t.noise(1, Type::f64)};
@@ -451,8 +457,8 @@ TEST_P(BackendSuite, TrustedStepGoesByTheRatioOfTheNormsOrElseByOne) {
 COVEY_OPERATION(MaxPoolTangent, 15, [](Trial& t) {
   const op::MaxPool pool = some_max_pool(t);
   t.prepare(pool);
-  return op::MaxPoolTangent{pool.shape, t.activations(pool.x.size), pool.taps,
-                            t.activations(pool.y.size)};
+  return op::MaxPoolTangent{pool.shape, t.activations(sizes_of(pool.shape).x.size()), pool.taps,
+                            t.activations(pool.taps.size)};
 })
 
 COVEY_OPERATION(Accumulate, 8, [](Trial& t) {

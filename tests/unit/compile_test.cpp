@@ -82,67 +82,87 @@ TEST(DropUnread, NoGradientIsComputedForTheInputOrBeforeTheFirstTrainedLayer) {
   const Program program = training_of(graph);
   EXPECT_EQ(all<op::ConvBackwardWeights>(program).size(), 1);
   EXPECT_EQ(all<op::ConvBackwardData>(program).size(), 0);
-  EXPECT_EQ(all<op::NormalizeBackwardWeights>(program).size(), 0);
+  EXPECT_EQ(all<op::MomentsBackward>(program).size(), 0);
 }
 
-TEST(Fuse, AResNetHasNoKernelsOfItsOwnForReluOrShortcuts) {
-  const Graph graph = read_graph(find_model("resnet20"), {});
-  const Program program = training_of(graph);
-  EXPECT_TRUE(all<op::Activate>(program).empty());
-  EXPECT_TRUE(all<op::ActivateBackward>(program).empty());
-  // The one that is left is the gate after the average pool's gradient.
-  EXPECT_EQ(all<op::Combine>(program).size(), 1);
-  const auto adds = [](const op::Normalize& norm) { return bool(norm.addend); };
-  EXPECT_EQ(std::ranges::count_if(all<op::Normalize>(program), adds), 9);
-  EXPECT_EQ(all<op::Activate>(training_of(graph, {.samples = 2}, {.fuse = false})).size(), 19);
+/// Those over images, which are what costs time.
+Index passes_in(const Program& program) {
+  const auto is_large = [](const op::Pass& pass) { return pass.shape.size() > 256; };
+  const auto is_large_map = [](const op::Map& map) { return map.size > 256; };
+  return std::ranges::count_if(all<op::Pass>(program), is_large) +
+         std::ranges::count_if(all<op::Map>(program), is_large_map);
 }
 
-TEST(Fuse, BatchNormsTakeInAnyActivationIfTheBackendCan) {
+TEST(Fuse, NormsActivationsAndShortcutsMakeNoPassesOfTheirOwn) {
+  // The two are the global pool and its gradient.
+  for (const auto& [model, passes] :
+       {std::pair("resnet20", 2), {"resnet50", 2}, {"mobilenet-v2", 2}, {"unet", 0}}) {
+    const Graph graph = read_graph(find_model(model), {});
+    const auto is_over_pixels = [](const op::Pass& pass) { return pass.shape.pixels > 1; };
+    EXPECT_EQ(std::ranges::count_if(all<op::Pass>(training_of(graph)), is_over_pixels), passes)
+        << model;
+  }
+}
+
+TEST(Fuse, NormalisedTensorsAreNotKept) {
   const Graph graph = read_graph(find_model("mobilenet-v2"), {});
-  const Program program = training_of(graph);
-  EXPECT_TRUE(all<op::Activate>(program).empty());
-  EXPECT_TRUE(all<op::ActivateBackward>(program).empty());
-  const Program apart = training_of(graph, {.samples = 2}, {.norms_take = {.activations = false}});
-  EXPECT_FALSE(all<op::Activate>(apart).empty());
-  EXPECT_LT(program.arena_bytes, apart.arena_bytes);
+  const Program apart = training_of(graph, {.samples = 2}, {.takes_prologue = nullptr});
+  EXPECT_LT(training_of(graph).arena_bytes, apart.arena_bytes * 6 / 10);
+}
+
+TEST(Fuse, ABackendWithoutProloguesIsGivenNone) {
+  const Graph graph = read_graph(find_model("unet"), {});
+  for (const op::Conv& conv :
+       all<op::Conv>(training_of(graph, {.samples = 2}, {.takes_prologue = nullptr})))
+    EXPECT_TRUE(conv.x.plain());
+}
+
+TEST(Fuse, ADenseBlockCopiesNoFeaturesAndMeasuresEachOnce) {
+  std::string layers = "{type='conv', name='f0', filters=8, kernel=1}", features = "'f0'";
+  constexpr Index kLayers = 5;
+  for (Index i = 1; i <= kLayers; ++i) {
+    layers += fmt::format(
+        ", {{type='batch_norm', activation='relu'}}, {{type='conv', name='f{}', filters=8, "
+        "kernel=1}}",
+        i);
+    features += fmt::format(", 'f{}'", i);
+    layers += fmt::format(", {{type='concat', from=[{}]}}", features);
+  }
+  const Program program = training_of(with_head(layers), {.samples = 2, .shared_samples = 4});
+  // One gathers the gradients of each layer but the first, and one copies for the dense head.
+  EXPECT_EQ(passes_in(program), kLayers);
+  const std::vector<Index> sums = sums_in(program);
+  EXPECT_THAT(std::span(sums).first(kLayers), testing::Each(2 * 8));
+}
+
+TEST(Fuse, AGateTakesOnePassEachWay) {
+  const Program program = training_of(with_head(
+      "{type='conv', filters=8, kernel=1}, {type='batch_norm', name='a', activation='silu'},"
+      "{type='global_avg_pool'}, {type='dense', name='gate', units=8, activation='sigmoid'},"
+      "{type='multiply', from=['a', 'gate']}, {type='conv', filters=8, kernel=1}"));
+  EXPECT_EQ(passes_in(program), 2);
 }
 
 TEST(Fuse, TheReluBeforeAMaxPoolIsGatedByTheMaxima) {
   const Program program = training_of(with_head(
       "{type='conv', filters=2, kernel=1, activation='relu'}, {type='max_pool', kernel=2}"));
-  EXPECT_EQ(all<op::MaxPoolBackward>(program).at(0).gate.block,
-            all<op::MaxPool>(program).at(0).y.block);
-  EXPECT_TRUE(all<op::Combine>(program).empty());
+  EXPECT_EQ(all<op::DenseBackwardData>(program).at(0).dx.epilogue.at(0).other.whole().block,
+            all<op::MaxPool>(program).at(0).y.plain().block);
+  EXPECT_TRUE(all<op::Pass>(program).empty());
 }
 
-TEST(Fuse, AValueThatTwoLayersReadIsKept) {
-  const Program program = training_of(
-      with_head("{type='conv', filters=2, kernel=1}, {type='activation', activation='relu'},"
-                "{type='add', from=['conv1', 'activation1']}"));
-  EXPECT_FALSE(all<op::Conv>(program).at(0).relu);
-}
-
-TEST(Fuse, BatchNormsMergeForABackendWhoseConvolutionsCannot) {
-  const Program program = training_of(read_graph(find_model("resnet20"), {}), {.samples = 2},
-                                      {.norms_take = {.merges = true}});
-  const auto is_gated = [](const op::NormalizeBackwardWeights& o) { return bool(o.pending.gate); };
-  EXPECT_EQ(std::ranges::count_if(all<op::NormalizeBackwardWeights>(program), is_gated), 18);
-  for (const auto& conv : all<op::ConvBackwardData>(program)) EXPECT_FALSE(conv.merge.gate);
-}
-
-TEST(FoldNorms, EvaluationKeepsOnlyTheNormsThatAddAShortcut) {
+TEST(Fuse, EvaluationNormalisesAsItWrites) {
   const Graph graph = read_graph(find_model("resnet20"), {});
   const ParameterLayout layout(graph);
   const Program program = compile_forward(Network::unallocated(graph, layout), {.samples = 2}, {});
-  EXPECT_EQ(all<op::Conv>(program).size(), 21);
-  for (const op::Normalize& norm : all<op::Normalize>(program))
-    EXPECT_TRUE(norm.addend || norm.x.size == norm.bias.size || norm.bias.size == 64);
+  EXPECT_EQ(passes_in(program), 0);
+  for (const op::Conv& conv : all<op::Conv>(program)) EXPECT_TRUE(conv.x.plain());
 }
 
 TEST(RoundWeights, OneKernelServesAllLayersAndPasses) {
   const Program program = training_of(read_graph(find_model("resnet20"), {}), {.samples = 2},
-                                      {.activations = Type::bf16});
-  const Tensor rounded = all<op::Combine>(program).at(0).y;
+                                      {.activations = Type::bf16, .rounds_weights = true});
+  const Tensor rounded = program.instructions.at(0).writes().at(0);
   EXPECT_EQ(rounded.type, Type::bf16);
   for (const auto& conv : all<op::Conv>(program)) EXPECT_EQ(conv.weight.block, rounded.block);
   for (const auto& conv : all<op::ConvBackwardData>(program))
@@ -224,7 +244,10 @@ TEST(Recompute, HalvesTheArenaAndRepeatsNoSumAndNoKernelTwice) {
     const Batch batch{.samples = 2, .shared_samples = 4};
     const Program kept = training_of(graph, batch);
     const Program again = training_of(graph, batch, {.recompute = true});
-    EXPECT_LT(again.arena_bytes, kept.arena_bytes / 2);
+    // Prologues take some of the same saving, by not keeping what is normalised.
+    EXPECT_LT(again.arena_bytes,
+              training_of(graph, batch, {.takes_prologue = nullptr}).arena_bytes / 2);
+    EXPECT_LT(again.arena_bytes, kept.arena_bytes * 2 / 3);
     EXPECT_THAT(sums_in(again), testing::UnorderedElementsAreArray(sums_in(kept)));
     EXPECT_EQ(all<op::Moments>(again).size(), all<op::Moments>(kept).size());
     EXPECT_LT(all<op::Conv>(again).size(), 2 * all<op::Conv>(kept).size());
@@ -243,7 +266,7 @@ TEST(PlanMemory, AnElementwiseKernelWritesOverAnInputThatNothingElseNeeds) {
   for (const bool is_needed : {false, true}) {
     Program program;
     const Tensor x = program.new_scratch(64, Type::f32), y = program.new_scratch(64, Type::f32);
-    program.instructions = {{op::Zero{x}}, {op::Combine{.x = x, .relu = true, .y = y}}};
+    program.instructions = {{op::Zero{x}}, {op::copy(x, y)}};
     program.outputs = {is_needed ? x : y};
     plan_memory(program, 0);
     EXPECT_EQ(program.arena_bytes, (is_needed ? 2 : 1) * x.bytes());
@@ -256,10 +279,9 @@ TEST(PlanMemory, AWeightGradientKeepsItsOperandsForTheLag) {
     Program program;
     const Tensor first = program.new_scratch(64, Type::f32);
     const Tensor second = program.new_scratch(64, Type::f32);
-    program.instructions = {
-        {op::Zero{first}},
-        {op::Combine{.x = first, .y = {&weights, 0, 64}}, {"", Stage::backward_weights}},
-        {op::Zero{second}}};
+    program.instructions = {{op::Zero{first}},
+                            {op::copy(first, {&weights, 0, 64}), {"", Stage::backward_weights}},
+                            {op::Zero{second}}};
     plan_memory(program, lag);
     EXPECT_EQ(program.arena_bytes, (1 + lag) * first.bytes());
   }

@@ -9,14 +9,14 @@
 
 namespace covey::test {
 
-Outputs outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make) {
-  Trial trial(backend, seed);
+Outputs outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make,
+                const Backend* tried) {
+  Trial trial(backend, seed, tried);
   const op::Op operation = make(trial);
   trial.prepare(operation);
   Outputs values;
-  for (const Tensor& tensor : operation.writes()) {
-    if (tensor) values.push_back(download<double>(backend, tensor));
-  }
+  for (const Tensor& tensor : operation.writes())
+    values.push_back(download<double>(backend, tensor));
   return values;
 }
 
@@ -63,7 +63,8 @@ void expect_as_reference(Backend& backend, double tolerance, int count,
   const auto reference = make_reference_backend();
   for (int seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    expect_close(outputs(backend, seed, make), outputs(*reference, seed, make), tolerance);
+    expect_close(outputs(backend, seed, make), outputs(*reference, seed, make, &backend),
+                 tolerance);
   }
 }
 

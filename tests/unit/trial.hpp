@@ -13,7 +13,13 @@ namespace covey::test {
 /// the same values, which even bf16 holds exactly.
 class Trial {
  public:
-  Trial(Backend& backend, std::uint64_t seed) : backend_(backend), random_(seed, Purpose::noise) {}
+  /// What it makes up must also suit `tried`, if that is another backend.
+  Trial(Backend& backend, std::uint64_t seed, const Backend* tried = nullptr)
+      : backend_(backend),
+        has_prologues_((tried != nullptr ? *tried : backend).traits().takes_prologue != nullptr),
+        random_(seed, Purpose::noise) {}
+
+  bool has_prologues() const { return has_prologues_; }
 
   Index between(Index least, Index most) {
     return least + random_.below(counter_++, most - least + 1);
@@ -43,6 +49,7 @@ class Trial {
   Tensor bytes(std::span<const std::byte> values, Type type);
 
   Backend& backend_;
+  bool has_prologues_;
   Random random_;
   std::uint64_t counter_ = 0;
   std::vector<Buffer> buffers_;
@@ -52,7 +59,8 @@ class Trial {
 using Outputs = std::vector<std::vector<double>>;
 
 /// All that is written by the operation that `make` gives for a seed.
-Outputs outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make);
+Outputs outputs(Backend& backend, int seed, const std::function<op::Op(Trial&)>& make,
+                const Backend* tried = nullptr);
 void expect_close(const Outputs& actual, const Outputs& expected, double tolerance);
 
 /// Expects the reference's outputs from the operations that `make` gives for `count` seeds.

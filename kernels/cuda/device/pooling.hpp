@@ -73,20 +73,21 @@ struct MaxPool {
 };
 
 inline MaxPool work_for(const op::MaxPool& o) {
-  return {.shape = o.shape, .x = o.x, .y = o.y, .taps = o.taps.data<std::int32_t>()};
+  return {
+      .shape = o.shape, .x = o.x.plain(), .y = o.y.plain(), .taps = o.taps.data<std::int32_t>()};
 }
 
 struct MaxPoolBackward {
   op::Sliding shape;
   const std::int32_t* taps = nullptr;
-  Values dy, gate, dx;
+  Values dy, dx;
 
   COVEY_PORTABLE Index threads() const { return dx.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
     float sum = 0;
     for_each_output(shape, i, [&](Index tap, Index out) {
-      if (taps[out] == tap && (!gate || gate[out] > 0)) sum += dy[out];
+      if (taps[out] == tap) sum += dy[out];
     });
     dx.set(i, sum);
   }
@@ -95,9 +96,8 @@ struct MaxPoolBackward {
 inline MaxPoolBackward work_for(const op::MaxPoolBackward& o) {
   return {.shape = o.shape,
           .taps = o.taps.data<std::int32_t>(),
-          .dy = o.dy,
-          .gate = o.gate,
-          .dx = o.dx};
+          .dy = o.dy.plain(),
+          .dx = o.dx.plain()};
 }
 
 /// Forward from x to y, or backward from dy to dx.
@@ -109,7 +109,7 @@ struct AveragePool {
   COVEY_PORTABLE Index threads() const { return to.size(); }
 
   COVEY_PORTABLE void operator()(Index i) const {
-    double sum = 0;  // a global pool may cover tens of thousands of pixels
+    double sum = 0;  // a window may cover thousands of pixels
     const auto add = [&](Index /*tap*/, Index element) { sum += from[element]; };
     if (backward) {
       for_each_output(shape, i, add);
@@ -121,11 +121,11 @@ struct AveragePool {
 };
 
 inline AveragePool work_for(const op::AveragePool& o) {
-  return {.shape = o.shape, .from = o.x, .to = o.y};
+  return {.shape = o.shape, .from = o.x.plain(), .to = o.y.plain()};
 }
 
 inline AveragePool work_for(const op::AveragePoolBackward& o) {
-  return {.shape = o.shape, .backward = true, .from = o.dy, .to = o.dx};
+  return {.shape = o.shape, .backward = true, .from = o.dy.plain(), .to = o.dx.plain()};
 }
 
 }  // namespace covey::cuda::device

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cuda/device/batch_norm.hpp"
+#include "kernels/cuda/device/stages.hpp"
 
 /// Two sums for each channel, in float64 and in an order that depends only on the shape. Between
 /// the two passes lie partial sums: rows of every channel's first sum, and then as many of its
@@ -9,8 +9,8 @@ namespace covey::cuda::device {
 
 /// The first pass. It sees its input as lines of `period` packs, after which lanes and channels
 /// meet again. A block takes a strip of `width` packs from `height()` lines at a time, and leaves
-/// one. The sums are of `terms`, and of `terms` times the standardised x, or without x, of their
-/// squares. With an addend or a gate, the terms are first merged in place.
+/// one. The sums are of what the chain ends with, and of that times the affine map of `factor`, or
+/// without one, of its square.
 struct PartialSums {
   /// The packs that a thread asks for before it waits for any.
   static constexpr int kAhead = 4;
@@ -19,10 +19,17 @@ struct PartialSums {
     double sums[2][kBlockSize * kLanes];
   };
 
+  template <class Number>
+  struct SumsIn {
+    Pack<Number> first, second;
+  };
+  using Sums = SumsIn<double>;
+
   int period = 0, width = 0;
   int lines_left = 0;
-  Standard standard;
-  Values terms, x, addend, gate;
+  Chain chain;
+  Values factor;
+  Affine affine;
   double* partial = nullptr;
 
   COVEY_PORTABLE int height() const { return kBlockSize / width; }
@@ -36,55 +43,57 @@ struct PartialSums {
     if (column >= period || thread >= width * height()) return;
 
     const Index step = Index{lines_left} * height() * period;
-    const Pack<int> channel = channels_of(column, standard.channels);
-    Pack<double> first{};
-    Pack<double> second{};
-    for (Index pack = Index{line} * period + column; pack < terms.packs(); pack += kAhead * step) {
-      Loaded term[kAhead], value[kAhead], added[kAhead], open[kAhead];
-      COVEY_UNROLL
-      for (int k = 0; k < kAhead; ++k) {
-        term[k] = terms.load(pack + k * step);
-        value[k] = x.load(pack + k * step);
-        added[k] = addend.load(pack + k * step);
-        open[k] = gate.load(pack + k * step);
-      }
-      // These few terms are added in float32, unless they are squares that it would round: a
-      // variance beside a large mean needs all their bits.
-      Pack<float> some_first{};
-      Pack<float> some_second{};
-      COVEY_UNROLL
-      for (int k = 0; k < kAhead; ++k) {
-        const Pack<float> summands = merged(pack + k * step, term[k], added[k], open[k]);
-        for (int lane = 0; lane < kLanes; ++lane) {
-          const float summand = summands[lane];
-          if (x || terms.is_narrow()) {
-            some_first[lane] += summand;
-            some_second[lane] +=
-                summand * (x ? standard.z(value[k][lane], channel[lane]) : summand);
-          } else {
-            first[lane] += summand;
-            second[lane] += double{summand} * summand;
-          }
-        }
-      }
-      for (int lane = 0; lane < kLanes; ++lane) {
-        first[lane] += some_first[lane];
-        second[lane] += some_second[lane];
+    Sums sums{};
+    if (chain.count == 0 && !chain.by_sample) {
+      add_plain(Index{line} * period + column, step, sums);
+    } else {
+      for (Index pack = Index{line} * period + column; pack < chain.threads(); pack += step) {
+        const Loaded factors = factor.load(pack);
+        const Places places = chain.places_of(pack);
+        add(pack, chain.run(pack, places), affine(factors, places), sums);
       }
     }
     for (int lane = 0; lane < kLanes; ++lane) {
-      shared.sums[0][thread * kLanes + lane] = first[lane];
-      shared.sums[1][thread * kLanes + lane] = second[lane];
+      shared.sums[0][thread * kLanes + lane] = sums.first[lane];
+      shared.sums[1][thread * kLanes + lane] = sums.second[lane];
     }
   }
 
-  COVEY_PORTABLE Pack<float> merged(Index pack, const Loaded& term, const Loaded& added,
-                                    const Loaded& open) const {
-    Pack<float> values{};
-    for (int lane = 0; lane < kLanes; ++lane)
-      values[lane] = !gate || open[lane] > 0 ? term[lane] + added[lane] : 0;
-    if (addend || gate) terms.store(pack, values);
-    return values;
+  COVEY_PORTABLE void add_plain(Index first, Index step, Sums& sums) const {
+    const Places places = chain.places_of(first);
+    for (Index pack = first; pack < chain.threads(); pack += kAhead * step) {
+      Loaded terms[kAhead], factors[kAhead];
+      COVEY_UNROLL
+      for (int k = 0; k < kAhead; ++k) {
+        terms[k] = chain.x.load(pack + k * step);
+        factors[k] = factor.load(pack + k * step);
+      }
+      // These few terms are added in float32, unless they are squares that it would round: a
+      // variance beside a large mean needs all their bits.
+      const bool needs_doubles = !factor && !chain.x.is_narrow();
+      SumsIn<float> some{};
+      COVEY_UNROLL
+      for (int k = 0; k < kAhead; ++k) {
+        if (needs_doubles) add(pack + k * step, terms[k], Pack<float>{}, sums);
+        if (!needs_doubles) add(pack + k * step, terms[k], affine(factors[k], places), some);
+      }
+      for (int lane = 0; lane < kLanes; ++lane) {
+        sums.first[lane] += some.first[lane];
+        sums.second[lane] += some.second[lane];
+      }
+    }
+  }
+
+  template <class Lanes, class Number>
+  COVEY_PORTABLE void add(Index pack, const Lanes& terms, const Pack<float>& factors,
+                          SumsIn<Number>& sums) const {
+    COVEY_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (pack * kLanes + lane >= chain.size) return;
+      const Number term = terms[lane];
+      sums.first[lane] += term;
+      sums.second[lane] += term * (factor ? factors[lane] : term);
+    }
   }
 
   COVEY_PORTABLE void finish(int block, int thread, const Shared& shared) const {
@@ -142,6 +151,57 @@ struct Totals {
     const Index channel = i < channels ? i : i - channels;
     if (total.exact != nullptr) total.exact[channel] = sum;
     if (total.rounded != nullptr) total.rounded[channel] = static_cast<float>(sum);
+  }
+};
+
+/// The first pass of the sums for each sample. A thread takes one pixel in `runs` of one channel.
+struct SampleRuns {
+  op::Images shape;
+  Index runs = 1;
+  Values terms, factor;
+  Affine affine;
+  double* partial = nullptr;
+
+  COVEY_PORTABLE Index threads() const { return shape.samples * runs * shape.channels; }
+
+  COVEY_PORTABLE void operator()(Index thread) const {
+    const Index channels = shape.channels, c = thread % channels, sample = thread / channels / runs;
+    double first = 0, second = 0;
+    for (Index pixel = thread / channels % runs; pixel < shape.pixels; pixel += runs) {
+      const Index i = (sample * shape.pixels + pixel) * channels + c;
+      const double term = terms[i];
+      first += term;
+      second += term * (factor ? affine(factor[i], static_cast<int>(c),
+                                        static_cast<int>(sample * channels + c))
+                               : term);
+    }
+    partial[thread] = first;
+    partial[threads() + thread] = second;
+  }
+};
+
+/// Their second pass, with a thread for each channel of each sample. Its outputs are optional.
+struct SampleTotals {
+  op::Images shape;
+  Index runs = 1;
+  const double* partial = nullptr;
+  double* both = nullptr;
+  Values terms, products;
+
+  COVEY_PORTABLE Index threads() const { return shape.samples * shape.channels; }
+
+  COVEY_PORTABLE void operator()(Index thread) const {
+    const Index channels = shape.channels, c = thread % channels, sample = thread / channels;
+    double first = 0, second = 0;
+    for (Index run = sample * runs; run < (sample + 1) * runs; ++run) {
+      first += partial[run * channels + c];
+      second += partial[runs * threads() + run * channels + c];
+    }
+    if (terms) terms.set(thread, static_cast<float>(first));
+    if (products) products.set(thread, static_cast<float>(second));
+    if (both == nullptr) return;
+    both[2 * sample * channels + c] = first;
+    both[(2 * sample + 1) * channels + c] = second;
   }
 };
 

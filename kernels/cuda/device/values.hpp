@@ -159,7 +159,4 @@ struct Place {
   }
 };
 
-/// ReLU that lets NaN through, so that a run that diverges is noticed.
-COVEY_PORTABLE inline float rectify(float x) { return x < 0 ? 0 : x; }
-
 }  // namespace covey::cuda::device

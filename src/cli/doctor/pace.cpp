@@ -13,7 +13,7 @@ double speed_of(Backend& backend, Index side, double seconds) {
   const Buffer x = backend.allocate(side * side, Type::f32),
                y = backend.allocate(side * side, Type::f32);
   const Kernel product =
-      backend.compile(op::Dense{{side, side, side}, x.tensor(), x.tensor(), {}, false, y.tensor()});
+      backend.compile(op::Dense{{side, side, side}, x.tensor(), x.tensor(), y.tensor()});
   product();
   backend.finish();
   int products = 0;

@@ -11,6 +11,19 @@
 #include "run/optimizer_settings.hpp"
 
 namespace covey {
+namespace {
+
+/// Of one sample, from the layers before it.
+Index values_read_by(const Layer& layer, const Graph& graph) {
+  Index count = 0;
+  for (const int input : graph.main_node(layer).inputs) {
+    const Node& node = graph.nodes()[input];
+    if (!node.is_shared) count += node.shape.size();
+  }
+  return count;
+}
+
+}  // namespace
 
 Summary summarize(const Graph& graph, const Outputs& outputs, const TrainSettings& settings) {
   const ParameterLayout layout(graph);
@@ -33,6 +46,7 @@ Summary summarize(const Graph& graph, const Outputs& outputs, const TrainSetting
     layers.push_back(Json::object({{"name", layer.name},
                                    {"type", layer.type},
                                    {"shape", Json::array({sides.begin(), sides.end()})},
+                                   {"input_values", values_read_by(layer, graph)},
                                    {"parameters", layout.count(i)},
                                    {"multiply_adds", cost}}));
   }

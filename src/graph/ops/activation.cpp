@@ -84,11 +84,13 @@ class Activation final : public Operation {
   Reordering reordering() const override { return Reordering::passes; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    return function_ ? call.emit(op::Activate{*function_, x[0], call.output()}) : x[0];
+    if (!function_) return x[0];
+    return call.emit(op::through(x[0], op::applying(*function_), call.output()));
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    return {function_ ? call.emit(op::ActivateBackward{*function_, x[0], dy, call.output()}) : dy};
+    if (!function_) return {dy};
+    return {call.emit(op::through(dy, op::sloping(*function_, x[0]), call.output()))};
   }
 
   Tensor tangent(Call& call, const Tensors& x, const Tensors& tx) const override {

@@ -1,5 +1,5 @@
 #include "graph/call.hpp"
-#include "graph/channelwise.hpp"
+#include "graph/normalizing.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
 
@@ -19,15 +19,13 @@ class Affine final : public BilinearOperation {
   }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    const Channelwise channels(call, x[1]);
-    return x.size() > 2 ? channels.affine(x[0], x[1], x[2]) : channels.scaled(x[0], x[1]);
+    return emit_affine(call, x[0], {.scale = x[1], .shift = x.size() > 2 ? x[2] : Tensor{}});
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    const Channelwise channels(call, x[1]);
     Tensors dx = call.gradients(x);
-    channels.gradients(x[0], dy, dx[1], dx.size() > 2 ? dx[2] : Tensor{});
-    dx[0] = channels.scaled(dy, x[1]);
+    emit_affine_gradients(call, x[0], {}, dy, dx[1], dx.size() > 2 ? dx[2] : Tensor{});
+    dx[0] = emit_affine(call, dy, {.scale = x[1]});
     return dx;
   }
 

@@ -4,13 +4,13 @@
 #include "graph/operation.hpp"
 #include "graph/resampling.hpp"
 #include "graph/sliding_window.hpp"
-#include "kernels/pointwise.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
 
 /// Padding counts as zeros.
-class AveragePool : public LinearOperation {
+class AveragePool final : public LinearOperation {
  public:
   explicit AveragePool(const Declaration& d) : window_(SlidingWindow::of_pool(d)) {}
 
@@ -29,47 +29,41 @@ class AveragePool : public LinearOperation {
                      window_.onnx_attributes({{"count_include_pad", Index{1}}}));
   }
 
- protected:
-  explicit AveragePool(const SlidingWindow& window) : window_(window) {}
-
  private:
   op::Sliding sliding(const Call& call) const { return window_.lowered(call.batch.samples); }
 
   SlidingWindow window_;
 };
 
-class GlobalAveragePool : public AveragePool {
+template <bool kMean>
+class GlobalPool final : public LinearOperation {
  public:
-  explicit GlobalAveragePool(const Declaration& d) : AveragePool(SlidingWindow::whole(d)) {}
+  explicit GlobalPool(const Declaration& d)
+      : shape_(SlidingWindow::whole(d).out), pixels_(d.inputs.front().spatial().size<double>()) {}
 
-  std::string to_onnx(OnnxWriter& onnx) const override {
-    return onnx.node("GlobalAveragePool", {onnx.input(0, shape().rank())});
-  }
-};
-
-class GlobalSumPool final : public GlobalAveragePool {
- public:
-  explicit GlobalSumPool(const Declaration& d)
-      : GlobalAveragePool(d), pixels_(d.inputs.front().spatial().size<double>()) {}
+  Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    return scaled(call, AveragePool::forward(call, x));
+    const Term images = operand(call, x, 0);
+    Axes spatial{};
+    std::fill_n(spatial.begin(), images.form.shape.rank() - 1, true);
+    return (images.sum(spatial) * factor()).tensor;
   }
 
-  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    return AveragePool::backward(call, x, scaled(call, dy));
+  Tensors backward(const Call& call, const Tensors& /*x*/, const Tensor& dy) const override {
+    const Term each = result(call, dy).reshaped(Shape{shape_.channels()}) * factor();
+    return {each.broadcast_to(call.operand_form(0)).tensor};
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
-    return onnx.node("Mul",
-                     {GlobalAveragePool::to_onnx(onnx), onnx.scalar(static_cast<float>(pixels_))});
+    const std::string mean = onnx.node("GlobalAveragePool", {onnx.input(0, shape().rank())});
+    return kMean ? mean : onnx.node("Mul", {mean, onnx.scalar(static_cast<float>(pixels_))});
   }
 
  private:
-  Tensor scaled(const Call& call, const Tensor& x) const {
-    return call.emit(op::Activate{{op::Function::scale, pixels_}, x, call.output()});
-  }
+  double factor() const { return kMean ? 1 / pixels_ : 1; }
 
+  Shape shape_;
   double pixels_;
 };
 
@@ -120,8 +114,8 @@ std::vector<OperationType> average_pool() {
            Arity::one,
            {"kernel", "stride", "padding", "round_up", "count_padding"},
            make_average_pool},
-          {"global_avg_pool", Arity::one, {}, make_operation<GlobalAveragePool>},
-          {"global_sum_pool", Arity::one, {}, make_operation<GlobalSumPool>}};
+          {"global_avg_pool", Arity::one, {}, make_operation<GlobalPool<true>>},
+          {"global_sum_pool", Arity::one, {}, make_operation<GlobalPool<false>>}};
 }
 
 }  // namespace covey::ops

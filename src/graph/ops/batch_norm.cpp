@@ -1,7 +1,9 @@
 #include "graph/call.hpp"
 #include "graph/filters.hpp"
+#include "graph/normalizing.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
@@ -34,43 +36,46 @@ class BatchNorm final : public Operation {
   }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    const Index channels = shape_.channels();
-    Tensor sums;
-    if (count(call) > 0) {
-      sums = call.emit(op::ChannelSums{channels, x[kInput], call.batch_sums(2 * channels)});
-    }
-    call.saved = call.emit(op::Moments{count(call), epsilon_, momentum_, sums, x[kRunningMean],
-                                       x[kRunningVariance],
-                                       call.scratch(2 * channels, x[kWeight].type), correction_});
-    return normalized(call, x[kInput], x[kWeight], x[kBias]);
+    const op::Sets sets = sets_of(call);
+    const Tensor sums = sets.count > 0 ? call.batch_sums(2 * sets.channels) : Tensor{};
+    if (sums) call.emit(op::Pass{images_of(call, shape_), x[kInput], {op::summing({sums})}});
+    const NormMaps maps(call.saved = call.scratch(3 * sets.channels, x[kWeight].type));
+    call.emit(op::Moments{sets, epsilon_, momentum_, correction_, sums, x[kWeight], x[kRunningMean],
+                          x[kRunningVariance], maps.mean, maps.inverse_deviation, maps.scale});
+    return emit_affine(call, x[kInput], {maps.mean, maps.scale, x[kBias]});
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    const Tensors dx = call.gradients({x[kInput], x[kWeight], x[kBias]});
-    const Tensor sums = call.emit(op::NormalizeBackwardWeights{
-        x[kInput], dy, call.saved, call.batch_sums(call.saved.size), dx[kWeight], dx[kBias]});
-    call.emit(op::NormalizeBackwardData{count(call), x[kInput], dy, call.saved, x[kWeight],
-                                        count(call) > 0 ? sums : Tensor{}, dx[kInput]});
+    const op::Sets sets = sets_of(call);
+    const NormMaps maps(call.saved);
+    Tensors dx = call.gradients({x[kInput], x[kWeight], x[kBias]});
+    const Tensor sums = sets.count > 0 ? call.batch_sums(2 * sets.channels) : Tensor{};
+    call.emit(op::Pass{images_of(call, shape_),
+                       dy,
+                       {op::summing({sums, dx[kBias], dx[kWeight]}, x[kInput], maps.standard())}});
+    dx[kInput] =
+        sums ? maps.gradient(call, maps.backward(call, sets, sums, x[kWeight]), x[kInput], dy)
+             : emit_affine(call, dy, {.scale = maps.scale});
     return dx;
   }
 
   Tensor tangent(Call& call, const Tensors& x, const Tensors& tx) const override {
-    const Tensor by_input = tx[kInput] ? scaled(call, tx[kInput], x[kWeight]) : Tensor{};
+    const NormMaps maps(call.saved);
+    const Tensor by_input =
+        tx[kInput] ? emit_affine(call, tx[kInput], {.scale = maps.scale}) : Tensor{};
     if (!tx[kWeight]) return by_input;
-    return call.sum(by_input, normalized(call, x[kInput], tx[kWeight], tx[kBias]));
+    return call.sum(by_input,
+                    emit_affine(call, x[kInput], {maps.mean, scale_of(call, tx), tx[kBias]}));
   }
 
   Tensors curvature(const Call& call, const Tensors& x, const Tensors& tx,
                     const Tensor& dy) const override {
-    Tensors dx{tx[kWeight] ? scaled(call, dy, tx[kWeight]) : Tensor{}};
+    Tensors dx{tx[kWeight] ? emit_affine(call, dy, {.scale = scale_of(call, tx)}) : Tensor{}};
     if (!tx[kInput]) return dx;
-    // A constant mean does not shift the tangent.
-    const Tensor unshifted = call.emit(op::Combine{.x = call.saved, .y = call.like(call.saved)});
-    call.emit(op::Zero{unshifted.slice({0, shape_.channels()})});
     dx.push_back(call.like(x[kWeight]));
-    call.emit(op::NormalizeBackwardWeights{tx[kInput], dy, unshifted,
-                                           call.batch_sums(unshifted.size), dx[kWeight],
-                                           call.like(x[kBias])});
+    // A constant mean does not shift the tangent.
+    emit_affine_gradients(call, tx[kInput], {.scale = NormMaps(call.saved).inverse_deviation}, dy,
+                          dx[kWeight], {});
     return dx;
   }
 
@@ -80,21 +85,19 @@ class BatchNorm final : public Operation {
   }
 
  private:
-  /// The values a channel that the moments are taken from, or zero for the running statistics.
-  Index count(const Call& call) const {
+  /// Their count is zero for the running statistics.
+  op::Sets sets_of(const Call& call) const {
     const Batch& batch = call.batch;
-    if (!batch.training || !call.trainable || is_running_) return 0;
-    return (batch.has_local_norms ? batch.samples : batch.all_samples()) * shape_.pixels();
+    const bool measures = batch.training && call.trainable && !is_running_;
+    const Index samples = batch.has_local_norms ? batch.samples : batch.all_samples();
+    return {1, shape_.channels(), shape_.channels(), measures ? samples * shape_.pixels() : 0};
   }
 
-  static Tensor normalized(const Call& call, const Tensor& x, const Tensor& weight,
-                           const Tensor& bias) {
-    return call.emit(op::Normalize{x, call.saved, weight, bias, {}, false, call.output()});
-  }
-
-  /// x times weight / deviation.
-  static Tensor scaled(const Call& call, const Tensor& x, const Tensor& weight) {
-    return call.emit(op::NormalizeBackwardData{0, x, x, call.saved, weight, {}, call.output()});
+  /// The weight among some operands, over the deviation.
+  Tensor scale_of(const Call& call, const Tensors& operands) const {
+    const Form form{Shape{shape_.channels()}, true};
+    const Term inverse_deviation{&call, NormMaps(call.saved).inverse_deviation, form};
+    return (Term{&call, operands[kWeight], form} * inverse_deviation).tensor;
   }
 
   Shape shape_;

@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
+#include "graph/normalizing.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
 #include "graph/sides.hpp"
@@ -33,9 +36,16 @@ class Concat final : public LinearOperation {
 
   Tensor forward(Call& call, const Tensors& x) const override {
     const Term y = result(call, call.output());
-    for (std::size_t i = 0; i < x.size(); ++i)
-      parts_[i].put(
-          operand(call, x, i).broadcast_to({with_length(parts_[i].count), y.form.is_shared}), y);
+    const bool by_strips =
+        std::ranges::all_of(parts_, [&](const Stretch& part) { return part.is_strip_of(y.form); });
+    std::vector<op::Strip> strips;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const Index count = parts_[i].count;
+      const Term part = operand(call, x, i).broadcast_to({with_length(count), y.form.is_shared});
+      strips.push_back({part.tensor, count, {0, count}});
+      if (!by_strips) parts_[i].put(part, y);
+    }
+    if (by_strips) call.emit(op::Pass{images_of(call, shape_), strips, {op::storing(y.tensor)}});
     return y.tensor;
   }
 

@@ -1,6 +1,6 @@
 #include "graph/call.hpp"
-#include "graph/channelwise.hpp"
 #include "graph/filters.hpp"
+#include "graph/normalizing.hpp"
 #include "graph/operation.hpp"
 #include "graph/sliding_window.hpp"
 
@@ -27,16 +27,14 @@ class ConvTranspose final : public BilinearOperation {
   }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    const Tensor y = call.emit(op::ConvBackwardData{sliding(call), x[0], x[1], {}, call.output()});
-    const Tensor bias = bias_in(x);
-    return bias ? Channelwise(call, bias).shifted(y, bias) : y;
+    return call.emit(op::ConvBackwardData{sliding(call), x[0], x[1], {call.output(), bias_in(x)}});
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
     const Tensors dx = call.gradients(x);
-    if (const Tensor dbias = bias_in(dx)) Channelwise(call, dbias).gradients(dy, dy, {}, dbias);
+    if (const Tensor dbias = bias_in(dx)) emit_affine_gradients(call, {}, {}, dy, {}, dbias);
     call.emit(op::ConvBackwardWeights{sliding(call), dy, x[0], dx[1], {}});
-    call.emit(op::Conv{sliding(call), dy, x[1], {}, false, dx[0]});
+    call.emit(op::Conv{sliding(call), dy, x[1], dx[0]});
     return dx;
   }
 

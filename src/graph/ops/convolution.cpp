@@ -21,14 +21,14 @@ class Convolution final : public BilinearOperation {
   Index multiply_adds() const override { return shape().size() * filters_.front().filter.size(); }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    return call.emit(op::Conv{sliding(call), x[0], x[1], bias_in(x), false, call.output()});
+    return call.emit(op::Conv{sliding(call), x[0], x[1], {call.output(), bias_in(x)}});
   }
 
   // The weights go first, so that their exchange can start.
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
     const Tensors dx = call.gradients(x);
     call.emit(op::ConvBackwardWeights{sliding(call), x[0], dy, dx[1], bias_in(dx)});
-    call.emit(op::ConvBackwardData{sliding(call), dy, x[1], {}, dx[0]});
+    call.emit(op::ConvBackwardData{sliding(call), dy, x[1], dx[0]});
     return dx;
   }
 

@@ -26,13 +26,13 @@ class Dense final : public BilinearOperation {
   Reordering reordering() const override { return Reordering::absorbed; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    return call.emit(op::Dense{product(call), x[0], x[1], bias_in(x), false, call.output()});
+    return call.emit(op::Dense{product(call), x[0], x[1], {call.output(), bias_in(x)}});
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
     const Tensors dx = call.gradients(x);
     call.emit(op::DenseBackwardWeights{product(call), x[0], dy, dx[1], bias_in(dx)});
-    call.emit(op::DenseBackwardData{product(call), dy, x[1], {}, dx[0]});
+    call.emit(op::DenseBackwardData{product(call), dy, x[1], dx[0]});
     return dx;
   }
 

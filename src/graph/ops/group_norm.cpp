@@ -2,74 +2,23 @@
 #include <fmt/format.h>
 
 #include "graph/call.hpp"
-#include "graph/channelwise.hpp"
 #include "graph/filters.hpp"
+#include "graph/normalizing.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
+#include "graph/term.hpp"
 
 namespace covey::ops {
 namespace {
 
 enum Operand : std::uint8_t { kInput, kWeight, kBias };
 
-/// What shares a mean and a variance.
-enum class Scope : std::uint8_t { pixel, channel, group };
-
-/// The rules of z = (x - mean) r, with r = 1 / sqrt(variance + epsilon). A bar is a set's mean.
-struct Standardization {
-  const Emitter& emitter;
-  op::Sets sets;
-  double epsilon = 0;
-  Tensor moments, z;
-
-  Tensor means(const Tensor& x, const Tensor& factor) const {
-    return emitter.emit(
-        op::SetMeans{sets, x, factor, emitter.scratch(2 * sets.count(), Type::f64)});
-  }
-
-  void take(const Tensor& x) {
-    moments = means(x, x);
-    z = emitter.emit(op::Standardize{sets, epsilon, moments, moments, x, {}, emitter.like(x)});
-  }
-
-  /// r (v - bar(v) - z bar(v z)). The Jacobian is symmetric, so this serves both directions.
-  Tensor derivative(const Tensor& v) const {
-    return emitter.emit(
-        op::Standardize{sets, epsilon, moments, means(v, z), v, z, emitter.like(v)});
-  }
-
-  /// The tangent of `derivative(v)`, were v constant.
-  Tensor curvature(const Tensor& v, const Tensor& tx, const Tensor& tz) const {
-    // -r a bar(centred b), since the other mean is zero.
-    const auto term = [&](const Tensor& a, const Tensor& centred, const Tensor& b) {
-      return emitter.emit(
-          op::Standardize{sets, epsilon, moments, means(centred, b), {}, a, emitter.like(a)});
-    };
-    const Tensor as_r_moves = term(derivative(v), z, tx);
-    const Tensor as_factor_moves = term(tz, z, v);
-    const Tensor as_mean_moves = term(z, tz, v);
-    return emitter.sum(emitter.sum(as_r_moves, as_factor_moves), as_mean_moves);
-  }
-};
-
-Index groups_of(const Declaration& d, Scope scope) {
-  const Index channels = d.inputs.front().channels();
-  if (scope != Scope::group) return scope == Scope::pixel ? 1 : channels;
-  const Index groups = d.required("groups").integer(1, kMaxLength);
-  if (channels % groups != 0) {
-    d.reject(fmt::format("has {} groups, which must divide its {} channels", groups, channels));
-  }
-  return groups;
-}
-
-/// It saves z and the moments, and so has no more need of its input.
-class Norm final : public Operation {
+/// y = weight z + bias, where z = (x - mean) r and r = 1 / sqrt(variance + epsilon). A bar is the
+/// mean over the values that share those two.
+class SampleNorm : public Operation {
  public:
-  Norm(const Declaration& d, Scope scope)
-      : shape_(d.inputs.front()),
-        scope_(scope),
-        groups_(groups_of(d, scope)),
-        epsilon_(d.real("epsilon", 1e-5)) {
+  explicit SampleNorm(const Declaration& d)
+      : shape_(d.inputs.front()), epsilon_(d.real("epsilon", 1e-5)) {
     if (epsilon_ <= 0) d.reject("needs an epsilon above 0");
     if (const Property* affine = d.find("affine")) affine_ = affine->boolean();
     read_initializer(d);  // which is allowed, though they all start it alike
@@ -83,66 +32,47 @@ class Norm final : public Operation {
     return {{"weight", dims, {.scale = 1}}, {"bias", dims, {}}};
   }
 
-  Tensor forward(Call& call, const Tensors& x) const override {
-    Standardization s = standardization(call);
-    s.take(x[kInput]);
-    call.saved = s.moments;
-    call.also_saved = s.z;
-    return affine_ ? Channelwise(call, x[kWeight]).affine(s.z, x[kWeight], x[kBias]) : s.z;
-  }
-
-  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    const Standardization s = standardization(call);
-    Tensors dx = call.gradients(x);
-    if (affine_) Channelwise(call, x[kWeight]).gradients(s.z, dy, dx[kWeight], dx[kBias]);
-    dx[kInput] = s.derivative(weighted(call, dy, x));
-    return dx;
-  }
-
   Tensor tangent(Call& call, const Tensors& x, const Tensors& tx) const override {
-    const Standardization s = standardization(call);
-    const Tensor by_input = tx[kInput] ? weighted(call, s.derivative(tx[kInput]), x) : Tensor{};
+    const Tensor by_input =
+        tx[kInput] ? weighted(call, derivative(call, x, tx[kInput]), x) : Tensor{};
     if (!moves_weight(tx)) return by_input;
-    return call.sum(by_input, Channelwise(call, x[kWeight]).affine(s.z, tx[kWeight], tx[kBias]));
+    return call.sum(by_input, emit_affine(call, z_of(call, x), {{}, tx[kWeight], tx[kBias]}));
   }
 
   Tensors curvature(const Call& call, const Tensors& x, const Tensors& tx,
                     const Tensor& dy) const override {
-    const Standardization s = standardization(call);
-    Tensors dx{moves_weight(tx) ? s.derivative(weighted(call, dy, tx)) : Tensor{}};
+    Tensors dx{moves_weight(tx) ? derivative(call, x, weighted(call, dy, tx)) : Tensor{}};
     if (!tx[kInput]) return dx;
-    const Tensor tz = s.derivative(tx[kInput]);
-    dx[kInput] = call.sum(dx[kInput], s.curvature(weighted(call, dy, x), tx[kInput], tz));
+    const Tensor z = z_of(call, x), tz = derivative(call, x, tx[kInput]), v = weighted(call, dy, x);
+    const Tensor as_r_moves = against(call, derivative(call, x, v), z, tx[kInput]);
+    const Tensor as_z_moves = call.sum(against(call, tz, z, v), against(call, z, tz, v));
+    dx[kInput] = call.sum(dx[kInput], call.sum(as_r_moves, as_z_moves));
     if (!affine_) return dx;
     dx.push_back(call.like(x[kWeight]));
-    Channelwise(call, x[kWeight]).gradients(tz, dy, dx[kWeight], {});
+    emit_affine_gradients(call, tz, {}, dy, dx[kWeight], {});
     return dx;
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
-    return affine_ ? onnx.affine(standardized(onnx), shape_) : standardized(onnx);
+    return affine_ ? onnx.affine(z_in_onnx(onnx), shape_) : z_in_onnx(onnx);
   }
 
- private:
-  Standardization standardization(const Call& call) const {
-    const Index pixels = scope_ == Scope::pixel ? 1 : shape_.pixels();
-    const Index samples = call.batch.samples * shape_.pixels() / pixels;
-    return {
-        call, {samples, pixels, shape_.channels(), groups_}, epsilon_, call.saved, call.also_saved};
-  }
+ protected:
+  virtual Tensor z_of(const Call& call, const Tensors& x) const = 0;
+  /// r (v - bar(v) - z bar(v z)). The Jacobian is symmetric, so this serves both directions.
+  virtual Tensor derivative(const Call& call, const Tensors& x, const Tensor& v) const = 0;
+  /// -r a bar(b c)
+  virtual Tensor against(const Call& call, const Tensor& a, const Tensor& b,
+                         const Tensor& c) const = 0;
+  virtual std::string z_in_onnx(OnnxWriter& onnx) const = 0;
 
-  bool moves_weight(const Tensors& tx) const { return affine_ && tx[kWeight]; }
+  double epsilon() const { return epsilon_; }
+  /// Absent if the norm has no parameters.
+  Tensor parameter(const Tensors& x, Operand which) const { return affine_ ? x[which] : Tensor{}; }
 
   /// `values` times the weight among the operands, if there is one.
   Tensor weighted(const Call& call, const Tensor& values, const Tensors& x) const {
-    return affine_ ? Channelwise(call, x[kWeight]).scaled(values, x[kWeight]) : values;
-  }
-
-  std::string standardized(OnnxWriter& onnx) const {
-    if (scope_ == Scope::pixel) return standardized(onnx, onnx.input(0), 1);
-    const std::string sets =
-        onnx.node("Reshape", {onnx.input(0), onnx.integers("shape", {0, groups_, -1})});
-    return onnx.node("Reshape", {standardized(onnx, sets, 2), onnx.node("Shape", {onnx.input(0)})});
+    return affine_ ? emit_affine(call, values, {.scale = x[kWeight]}) : values;
   }
 
   std::string standardized(OnnxWriter& onnx, const std::string& x, Index axis) const {
@@ -156,33 +86,151 @@ class Norm final : public Operation {
     return onnx.node("Div", {centred, onnx.node("Sqrt", {padded})});
   }
 
+ private:
+  bool moves_weight(const Tensors& tx) const { return affine_ && tx[kWeight]; }
+
   Shape shape_;
-  Scope scope_;
-  Index groups_;
   double epsilon_;
   bool affine_ = true;
 };
 
-template <Scope kScope>
-std::unique_ptr<Operation> make_norm(const Declaration& d) {
-  return std::make_unique<Norm>(d, kScope);
+/// Over the channels of each pixel. It saves z and r, and so has no more need of its input.
+class LayerNorm final : public SampleNorm {
+ public:
+  using SampleNorm::SampleNorm;
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    call.also_saved = call.scratch(images_of(call, shape()).rows(), call.parameter_type());
+    call.saved = call.emit(op::Standardize{epsilon(), x[kInput], call.output(), call.also_saved});
+    if (!parameter(x, kWeight)) return call.saved;
+    return emit_affine(call, call.saved, {{}, x[kWeight], x[kBias]});
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    Tensors dx = call.gradients(x);
+    if (parameter(x, kWeight))
+      emit_affine_gradients(call, call.saved, {}, dy, dx[kWeight], dx[kBias]);
+    dx[kInput] = derivative(call, x, weighted(call, dy, x));
+    return dx;
+  }
+
+ private:
+  Tensor z_of(const Call& call, const Tensors& /*x*/) const override { return call.saved; }
+
+  Tensor derivative(const Call& call, const Tensors& /*x*/, const Tensor& v) const override {
+    return call.emit(op::StandardizeBackward{call.saved, call.also_saved, v, call.output()});
+  }
+
+  Tensor against(const Call& call, const Tensor& a, const Tensor& b,
+                 const Tensor& c) const override {
+    Axes channels{};
+    channels[shape().rank() - 1] = true;
+    const Term sums = (result(call, b) * result(call, c)).sum(channels);
+    const Term factors = sums * Term{&call, call.also_saved, sums.form};
+    return (result(call, a) * (factors * (-1 / static_cast<double>(shape().channels())))).tensor;
+  }
+
+  std::string z_in_onnx(OnnxWriter& onnx) const override {
+    return standardized(onnx, onnx.input(0), 1);
+  }
+};
+
+/// Over all pixels of a group of channels. It saves its NormMaps.
+class GroupNorm final : public SampleNorm {
+ public:
+  GroupNorm(const Declaration& d, Index groups) : SampleNorm(d), groups_(groups) {
+    if (const Index channels = shape().channels(); channels % groups != 0)
+      d.reject(fmt::format("has {} groups, which must divide its {} channels", groups, channels));
+  }
+
+  Tensor forward(Call& call, const Tensors& x) const override {
+    const Tensor sums = sums_of(call, x[kInput], {}, {});
+    const NormMaps maps(call.saved = call.scratch(3 * table_size(call), call.parameter_type()));
+    call.emit(op::Moments{.sets = sets_of(call),
+                          .epsilon = epsilon(),
+                          .sums = sums,
+                          .weight = parameter(x, kWeight),
+                          .mean = maps.mean,
+                          .inverse_deviation = maps.inverse_deviation,
+                          .scale = maps.scale});
+    return emit_affine(call, x[kInput], {maps.mean, maps.scale, parameter(x, kBias)});
+  }
+
+  Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
+    Tensors dx = call.gradients(x);
+    if (!parameter(x, kWeight)) return {derivative(call, x, dy)};
+    const NormMaps maps(call.saved);
+    const op::SumsOf shares{.terms = call.like(maps.mean), .products = call.like(maps.mean)};
+    const Tensor sums = sums_of(call, dy, x[kInput], maps.standard(), shares);
+    const op::Along samples{1, call.batch.samples, shape().channels()};
+    for (const auto& [each, total] : {std::pair(shares.terms, kBias), {shares.products, kWeight}})
+      call.emit(op::Reduce{op::Reduce::Kind::sum_of_samples, samples, each, {}, dx[total]});
+    dx[kInput] =
+        maps.gradient(call, maps.backward(call, sets_of(call), sums, x[kWeight]), x[kInput], dy);
+    return dx;
+  }
+
+ private:
+  op::Sets sets_of(const Call& call) const {
+    return {call.batch.samples, shape().channels(), groups_, shape().pixels()};
+  }
+  Index table_size(const Call& call) const { return call.batch.samples * shape().channels(); }
+
+  /// Each sample's sums of v and of v affine(factor).
+  Tensor sums_of(const Call& call, const Tensor& v, const Tensor& factor, const op::Affine& affine,
+                 op::SumsOf sums = {}) const {
+    sums.both = call.scratch(2 * table_size(call), Type::f64);
+    return call.emit(
+        op::Pass{images_of(call, shape()), v, {op::summing_each(sums, factor, affine)}});
+  }
+
+  Tensor z_of(const Call& call, const Tensors& x) const override {
+    return emit_affine(call, x[kInput], NormMaps(call.saved).standard());
+  }
+
+  Tensor derivative(const Call& call, const Tensors& x, const Tensor& v) const override {
+    const NormMaps maps(call.saved);
+    const Tensor sums = sums_of(call, v, x[kInput], maps.standard());
+    return maps.gradient(call, maps.backward(call, sets_of(call), sums, {}), x[kInput], v);
+  }
+
+  Tensor against(const Call& call, const Tensor& a, const Tensor& b,
+                 const Tensor& c) const override {
+    const Tensor sums = sums_of(call, c, b, {});
+    const Tensor factors = NormMaps(call.saved).backward(call, sets_of(call), sums, {}).along_z;
+    return emit_affine(call, a, {.scale = factors});
+  }
+
+  std::string z_in_onnx(OnnxWriter& onnx) const override {
+    const std::string sets =
+        onnx.node("Reshape", {onnx.input(0), onnx.integers("shape", {0, groups_, -1})});
+    return onnx.node("Reshape", {standardized(onnx, sets, 2), onnx.node("Shape", {onnx.input(0)})});
+  }
+
+  Index groups_;
+};
+
+std::unique_ptr<Operation> make_instance_norm(const Declaration& d) {
+  return std::make_unique<GroupNorm>(d, d.inputs.front().channels());
+}
+
+std::unique_ptr<Operation> make_group_norm(const Declaration& d) {
+  return std::make_unique<GroupNorm>(d, d.required("groups").integer(1, kMaxLength));
 }
 
 }  // namespace
 
 std::vector<OperationType> group_norm() {
-  return {{"layer_norm",
-           Arity::one,
-           {"epsilon", "affine", "init", "trainable"},
-           make_norm<Scope::pixel>},
-          {"instance_norm",
-           Arity::one,
-           {"epsilon", "affine", "init", "trainable"},
-           make_norm<Scope::channel>},
-          {"group_norm",
-           Arity::one,
-           {"groups", "epsilon", "affine", "init", "trainable"},
-           make_norm<Scope::group>}};
+  return {
+      {"layer_norm",
+       Arity::one,
+       {"epsilon", "affine", "init", "trainable"},
+       make_operation<LayerNorm>},
+      {"instance_norm", Arity::one, {"epsilon", "affine", "init", "trainable"}, make_instance_norm},
+      {"group_norm",
+       Arity::one,
+       {"groups", "epsilon", "affine", "init", "trainable"},
+       make_group_norm}};
 }
 
 }  // namespace covey::ops

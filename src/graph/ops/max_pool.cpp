@@ -19,7 +19,7 @@ class MaxPool : public Operation {
   }
 
   Tensors backward(const Call& call, const Tensors& x, const Tensor& dy) const override {
-    return {call.emit(op::MaxPoolBackward{sliding(call), dy, call.saved, {}, call.like(x[0])})};
+    return {call.emit(op::MaxPoolBackward{sliding(call), dy, call.saved, call.like(x[0])})};
   }
 
   Tensor tangent(Call& call, const Tensors& /*x*/, const Tensors& tx) const override {

@@ -17,7 +17,7 @@ class Write final : public FlatOperation {
   Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    return call.emit(op::Combine{.x = x[1], .y = call.output()});
+    return call.emit(op::copy(x[1], call.output()));
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override { return onnx.input(1); }

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "kernels/gpu.hpp"
+#include "kernels/pointwise.hpp"
 #include "kernels/transfer.hpp"
 #include "tests/unit/backend_suite.hpp"
 #include "tests/unit/trial.hpp"
@@ -40,7 +41,7 @@ TEST_P(GpuSuite, TakesTensorsAtAnyAddress) {
     const Tensor x = askew(t.activations(1 + 2 * s.in.size()));
     const Tensor w = askew(t.parameters(1 + 8 * 9 * 8));
     const Tensor y = askew(t.activations(1 + 2 * s.out.size()));
-    if (t.coin()) return op::Conv{s, x, w, askew(t.parameters(9)), true, y};
+    if (t.coin()) return op::Conv{s, x, w, {y, askew(t.parameters(9))}};
     return op::ConvBackwardWeights{s, x, y, w, askew(t.parameters(9))};
   });
 }
@@ -50,11 +51,9 @@ TEST_P(GpuSuite, SumsMoreValuesThanItHasThreadsFor) {
   const Buffer x = backend->allocate(kChannels * kPixels, backend->traits().activations);
   Trial t(*backend, 0);
   const Tensor sums = t.noise(2 * kChannels, Type::f64);
-  const Tensor moments = t.numbers({-1, -2, -3, 1, 1, 1}, Type::f32);
-  const Tensor ones = t.numbers({1, 1, 1}, Type::f32);
-  t.prepare(op::Normalize{
-      .x = x.tensor(), .moments = moments, .weight = ones, .bias = ones, .y = x.tensor()});
-  t.prepare(op::ChannelSums{kChannels, x.tensor(), sums});
+  const op::Stage shift = op::mapping({.shift = t.numbers({2, 3, 4}, Type::f32)});
+  t.prepare(op::Pass{{1, kPixels, kChannels}, x.tensor(), {shift, op::storing(x.tensor())}});
+  t.prepare(op::Pass{{1, kPixels, kChannels}, x.tensor(), {op::summing({sums})}});
   constexpr double n = kPixels;
   EXPECT_EQ(download<double>(*backend, sums),
             (std::vector{2 * n, 3 * n, 4 * n, 4 * n, 9 * n, 16 * n}));
@@ -64,7 +63,7 @@ TEST_P(GpuSuite, LetsNaNThroughSoThatDivergenceShows) {
   Trial t(*backend, 0);
   const Tensor x = t.records<std::uint32_t>({0x7fffffff}, Type::f32);  // as a GPU makes it
   const Tensor y = t.activations(1);
-  t.prepare(op::Combine{.x = x, .relu = true, .y = y});
+  t.prepare(op::through(x, op::applying({op::Function::relu}), y));
   EXPECT_TRUE(std::isnan(download<double>(*backend, y)[0]));
 }
 
@@ -72,7 +71,7 @@ TEST_P(GpuSuite, ReplaysARecordingOnTheValuesOfTheMoment) {
   Trial t(*backend, 0);
   const Tensor x = t.parameters(1);
   const Tensor sum = t.numbers({0}, Type::f32);
-  const Kernel add = backend->compile(op::Combine{.x = x, .merge = {.addend = sum}, .y = sum});
+  const Kernel add = backend->compile(op::through(x, op::adding(sum), sum));
   int calls = 0;
   const Kernel recorded = backend->record([&] {
     ++calls;
