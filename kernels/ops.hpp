@@ -94,6 +94,11 @@ struct Sliding {
   bool is_planar() const {
     return in.depth == 1 && out.depth == 1 && window.kernel.depth == 1 && window.padding.depth == 0;
   }
+  /// Whether each output pixel is made from just the input pixel at its place.
+  bool is_pointwise() const { return window == Window() && in.pixels() == out.pixels(); }
+  bool is_depthwise() const {
+    return groups > 1 && groups == in.channels && groups == out.channels;
+  }
 };
 
 struct Conv {
@@ -123,6 +128,21 @@ struct ConvBackwardWeights {
   Tensor dweight, dbias;
 
   TensorRefs reads() const { return {}; }
+  TensorRefs writes() const { return {dweight, dbias}; }
+};
+
+/// Both gradients at once, for layers that would otherwise wait for the same memory twice.
+struct ConvBackward {
+  Sliding shape;
+  Input x, dy;
+  Tensor weight;
+  Output dx;
+  Tensor dweight, dbias;
+
+  ConvBackwardData of_data() const { return {shape, dy, weight, dx}; }
+  ConvBackwardWeights of_weights() const { return {shape, x, dy, dweight, dbias}; }
+
+  TensorRefs reads() const { return {weight}; }
   TensorRefs writes() const { return {dweight, dbias}; }
 };
 
@@ -339,7 +359,7 @@ struct Accumulate {
 
 using AnyOp =
     std::variant<Zero, Pass, Map, Reduce, MatMul, Gather, Scatter, Noise, Dropout, Conv,
-                 ConvBackwardData, ConvBackwardWeights, Dense, DenseBackwardData,
+                 ConvBackwardData, ConvBackwardWeights, ConvBackward, Dense, DenseBackwardData,
                  DenseBackwardWeights, MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward,
                  Moments, MomentsBackward, Standardize, StandardizeBackward, AssembleBatch,
                  AssembleTargets, Overlaps, SumRuns, Loss, SumOfSquares, Penalize, Update,

@@ -24,9 +24,9 @@ struct Stride {
 };
 using Strides = std::array<Stride, Placement::kAxes>;
 
-std::optional<Strides> as_plain_copy(const Draw& draw) {
+std::optional<Strides> as_plain_move(const Draw& draw) {
   const Distortion& d = draw.distortion;
-  if (draw.partner_share > 0 || d.gain != 1 || d.offset != 0 || d.noise > 0) return std::nullopt;
+  if (draw.partner_share > 0) return std::nullopt;
   Strides strides;
   for (int i = 0; i < Placement::kAxes; ++i) {
     const double* row = d.placement.matrix[i];
@@ -35,6 +35,37 @@ std::optional<Strides> as_plain_copy(const Draw& draw) {
     if (!is_plain || static_cast<double>(strides[i].first) != d.placement.shift[i]) return {};
   }
   return strides;
+}
+
+std::optional<Strides> as_plain_copy(const Draw& draw) {
+  const Distortion& d = draw.distortion;
+  return d.gain != 1 || d.offset != 0 || d.noise > 0 ? std::nullopt : as_plain_move(draw);
+}
+
+/// A row of the batch's masks, which are counted through all samples and slices.
+void assemble_mask_row(const portable::AssembleTargets<Floats>& o, Index row) {
+  const ImageShape &shape = o.shape, &stored = o.targets.shape;
+  const Draw& draw = o.draws[row / (shape.depth * shape.height)];
+  const std::optional<Strides> strides = as_plain_move(draw);
+  Range copied;
+  Index line = 0;
+  if (strides) {
+    const Index slice = (*strides)[0](row / shape.height % shape.depth);
+    const Index down = (*strides)[1](row % shape.height);
+    line = (slice * stored.height + down) * stored.width;
+    if (slice >= 0 && slice < stored.depth && down >= 0 && down < stored.height)
+      copied = (*strides)[2].within(stored.width, shape.width);
+  }
+  for (Index column = 0; column < shape.width; ++column) {
+    const Index i = row * shape.width + column;
+    if (column < copied.begin || column >= copied.end) {
+      o(i);
+      continue;
+    }
+    for (Index c = 0; c < shape.channels; ++c)
+      o.y.set(i * shape.channels + c,
+              static_cast<float>(o.of_class(draw.row, line + (*strides)[2](column), c)));
+  }
 }
 
 class Assembly {
@@ -144,7 +175,17 @@ Kernel compile(const op::AssembleBatch& o, Context& context) {
 
 template <>
 Kernel compile(const op::AssembleTargets& o, Context& context) {
-  return in_pieces(portable::work_for<Floats>(o), o.y.size, context);
+  const auto general = portable::work_for<Floats>(o);
+  const auto is = [](double value) { return [=](double each) { return each == value; }; };
+  const bool is_plain_mask = o.classes > 0 && o.moves && !o.sample_weights &&
+                             std::ranges::all_of(o.grid.step, is(1)) &&
+                             std::ranges::all_of(o.grid.first, is(0));
+  if (!is_plain_mask) return in_pieces(general, o.y.size, context);
+  return [=, rows = o.batch * o.shape.depth * o.shape.height, &context] {
+    context.parallel(rows, context.threads_for(o.y.size), [&](Range part, int /*thread*/) {
+      for (Index row = part.begin; row < part.end; ++row) assemble_mask_row(general, row);
+    });
+  };
 }
 
 }  // namespace covey::cpu

@@ -168,8 +168,7 @@ Chain::Chain(const op::Images& shape, const op::Strips& stored, const op::Stages
   for (const op::Stage& stage : stages) add_step(stage);
   const auto touch = [&](const op::Strips& strips) {
     for (Index first = 0; const op::Strip& strip : strips.all) {
-      if (std::ranges::none_of(touched_, [&](const Touched& t) { return is_same(t.strip, strip); }))
-        touched_.push_back({strip, first});
+      if (!touches(strip)) touched_.push_back({strip, first});
       first += strip.channels.size();
     }
   };
@@ -179,6 +178,10 @@ Chain::Chain(const op::Images& shape, const op::Strips& stored, const op::Stages
     touch(op::Strips(step.y).slice({0, shape.channels}, shape.channels));
   }
   context.reserve_sums(sums_of_batch_ + shape.samples * sums_of_sample_);
+}
+
+bool Chain::touches(const op::Strip& strip) const {
+  return std::ranges::any_of(touched_, [&](const Touched& t) { return is_same(t.strip, strip); });
 }
 
 void Chain::add_step(const op::Stage& stage) {
@@ -248,11 +251,11 @@ void Chain::run(const Patch& patch, ConstRows from, Rows to, Worker& worker) con
   }
 }
 
-void Chain::foresee(const Patch& patch, Lookahead& ahead) const {
+void Chain::foresee(const Patch& patch, Lookahead& ahead, const Chain* beside) const {
   for (const auto& [strip, first] : touched_) {
     const Index begin = std::max(first, patch.channels.begin);
     const Index end = std::min(first + strip.channels.size(), patch.channels.end);
-    if (begin >= end) continue;
+    if (begin >= end || (beside != nullptr && beside->touches(strip))) continue;
     const auto bytes = static_cast<Index>(size_of(strip.tensor.type));
     const Index at = patch.pixels.begin * strip.pitch + strip.channels.begin + begin - first;
     ahead.add(strip.tensor.data<std::byte>() + at * bytes, patch.pixels.size(),

@@ -33,8 +33,8 @@ class Chain {
   /// From rows of whole vectors to memory.
   void store(const Patch& patch, ConstRows from, Worker& worker) const;
   bool only_copies() const { return steps_.empty(); }
-  /// Adds all the memory that either would touch.
-  void foresee(const Patch& patch, Lookahead& ahead) const;
+  /// Adds all the memory that either would touch, but for what a chain `beside` it adds.
+  void foresee(const Patch& patch, Lookahead& ahead, const Chain* beside = nullptr) const;
 
   /// Calls `work(worker)` on so many threads, and then writes the sums that they have taken.
   template <class Work>
@@ -64,6 +64,7 @@ class Chain {
   };
   class Journey;
 
+  bool touches(const op::Strip& strip) const;
   void add_step(const op::Stage& stage);
   void run(const Patch& patch, ConstRows from, Rows to, Worker& worker) const;
 

@@ -10,7 +10,7 @@ class ChannelWalk {
  public:
   struct Step {
     Box box;
-    Index band;
+
     Range channels;
   };
 
@@ -40,9 +40,7 @@ class ChannelWalk {
   Offsets corners, places, taps;
 
  private:
-  Step step(Index i) const {
-    return {boxes[i / bands.count()], i % bands.count(), bands[i % bands.count()]};
-  }
+  Step step(Index i) const { return {boxes[i / bands.count()], bands[i % bands.count()]}; }
 };
 
 }  // namespace covey::cpu

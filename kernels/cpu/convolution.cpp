@@ -9,10 +9,6 @@
 namespace covey::cpu {
 namespace {
 
-bool is_depthwise(const op::Sliding& s) {
-  return s.groups > 1 && s.groups == s.in.channels && s.groups == s.out.channels;
-}
-
 /// AMX's tiles gain far more than Winograd does, if the channels fill them. oneDNN's bf16 kernels
 /// also give wrong results for some other shapes, such as windows that are wider than the image.
 bool suits_tiles(const op::Sliding& s, Bf16 bf16) {
@@ -31,7 +27,7 @@ bool suits_onednn(const op::Sliding& s, Bf16 bf16) {
   for (int axis = 0; axis < 3; ++axis) {
     if ((kernel[axis] - 1) * (dilation[axis] - 1) > kWidestGaps) return true;
   }
-  return suits_tiles(s, bf16) || (s.groups > 1 && !is_depthwise(s));
+  return suits_tiles(s, bf16) || (s.groups > 1 && !s.is_depthwise());
 }
 
 bool suits_winograd(const op::Sliding& s) {
@@ -51,7 +47,7 @@ enum class Way : std::uint8_t { onednn, depthwise, winograd, direct };
 
 Way way_for(const op::Sliding& s, const Context& context) {
   if (suits_onednn(s, context.bf16())) return Way::onednn;
-  if (is_depthwise(s)) return Way::depthwise;
+  if (s.is_depthwise()) return Way::depthwise;
   return suits_winograd(s) ? Way::winograd : Way::direct;
 }
 
@@ -109,7 +105,8 @@ Kernel dense(const Op& o, Context& context, Kernel (*own)(const Op&, Context&) =
 template <Bf16 kBf16>
 bool takes_prologue(const op::Op& operation) {
   const auto of = []<class Op>(const Op& o) {
-    if constexpr (requires { by_onednn(o, std::declval<Context&>()); }) {
+    if constexpr (requires { o.shape.groups, o.weight; } ||
+                  std::is_same_v<Op, op::ConvBackwardWeights>) {
       return !suits_onednn(o.shape, kBf16);
     }
     return !requires { densely(o, std::declval<Context&>()); };
@@ -152,6 +149,13 @@ Kernel compile(const op::ConvBackwardData& o, Context& context) {
 template <>
 Kernel compile(const op::ConvBackwardWeights& o, Context& context) {
   return by(way_for(o.shape, context), o, context);
+}
+template <>
+Kernel compile(const op::ConvBackward& o, Context& context) {
+  const Way way = way_for(o.shape, context);
+  if (way == Way::depthwise) return depthwise(o, context);
+  if (way == Way::direct && o.shape.is_pointwise() && !o.dbias) return pointwise(o, context);
+  return in_turn({compile(o.of_weights(), context), compile(o.of_data(), context)});
 }
 template <>
 Kernel compile(const op::Dense& o, Context& context) {

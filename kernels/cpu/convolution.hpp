@@ -19,6 +19,10 @@ Kernel by_winograd(const op::ConvBackwardWeights& o, Context& context);
 Kernel depthwise(const op::Conv& o, Context& context);
 Kernel depthwise(const op::ConvBackwardData& o, Context& context);
 Kernel depthwise(const op::ConvBackwardWeights& o, Context& context);
+Kernel depthwise(const op::ConvBackward& o, Context& context);
+
+/// Without groups or a bias.
+Kernel pointwise(const op::ConvBackward& o, Context& context);
 
 /// For any filters without groups.
 Kernel directly(const op::Conv& o, Context& context);

@@ -17,7 +17,7 @@ class DirectWeights {
         has_bias_(o.dbias),
         split_(o, context),
         in_pairs_(multiplies_pairs(context, s_.from.channels, s_.to.channels)),
-        along_inputs_(is_pointwise(o.shape) &&
+        along_inputs_(o.shape.is_pointwise() &&
                       s_.from.channels >= std::min<Index>(s_.to.channels, 128)),
         band_(Pieces({0, split_.most_filters()}, kWidestBand).width()),
         chunks_({0, s_.from.channels},

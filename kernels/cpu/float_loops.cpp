@@ -24,13 +24,19 @@ void multiply_lanes(const Product& p, Lookahead& ahead) {
     multiply_panel<Lanewise, 9, 1>(p, {p.a + column, p.b.first + column, p.c + column}, ahead);
 }
 
+HWY_INLINE Vector twins_at(const float* first) {
+  std::uint64_t both = 0;
+  std::memcpy(&both, first, sizeof both);
+  return hn::BitCast(kFloats, hn::Set(hn::Repartition<std::uint64_t, Floats>(), both));
+}
+
 /// With one vector of columns, each multiplication would need a load of its own. So twins are
 /// broadcast together, and each meets half of the columns in every other lane of two vectors.
 template <bool kOfRows>
 HWY_NOINLINE HWY_FLATTEN void multiply_twins(const Product& p, const Corners& at,
                                              Lookahead& ahead) {
   constexpr int kTwins = kHasAvx512 ? 8 : 4, kRowsEach = kOfRows ? 2 : 1;
-  constexpr hn::Repartition<std::uint64_t, Floats> kWords;
+
   for (Index row = 0; row < p.height; row += kTwins * kRowsEach) {
     const float* a[kTwins];
     unrolled<kTwins>([&](auto i) { a[i] = stepped(at.a, p.rows[row + i * kRowsEach]); });
@@ -42,9 +48,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_twins(const Product& p, const Corners& at
       const Vector lower = hn::InterleaveWholeLower(kFloats, one, other);
       const Vector upper = hn::InterleaveWholeUpper(kFloats, one, other);
       unrolled<kTwins>([&](auto i) HWY_ATTR {
-        std::uint64_t both = 0;
-        std::memcpy(&both, a[i] + term, sizeof both);
-        const Vector left = hn::BitCast(kFloats, hn::Set(kWords, both));
+        const Vector left = twins_at(a[i] + term);
         low[i] = hn::MulAdd(left, lower, low[i]);
         high[i] = hn::MulAdd(left, upper, high[i]);
       });
@@ -60,7 +64,44 @@ HWY_NOINLINE HWY_FLATTEN void multiply_twins(const Product& p, const Corners& at
   }
 }
 
+/// The same for 16 terms that all lie together, whose columns then fit the registers.
+HWY_NOINLINE HWY_FLATTEN void multiply_sixteen(const Product& p, const Corners& at,
+                                               Lookahead& ahead) {
+  constexpr int kTwins = 8, kRows = 4;
+  Vector lower[kTwins], upper[kTwins];
+  unrolled<kTwins>([&](auto k) HWY_ATTR {
+    const Vector one = Whole{2 * k * p.b.pitch}.load(at.b),
+                 other = Whole{(2 * k + 1) * p.b.pitch}.load(at.b);
+    lower[k] = hn::InterleaveWholeLower(kFloats, one, other);
+    upper[k] = hn::InterleaveWholeUpper(kFloats, one, other);
+  });
+  const float* const a = at.a + p.terms[0];
+  for (Index row = 0; row < p.height; row += kRows) {
+    if (row % (2 * kRows) == 0) ahead.advance();
+    Vector sums[kRows];
+    unrolled<kRows>([&](auto i) HWY_ATTR {
+      const float* const terms = stepped(a, p.rows[row + i]);
+      Vector low = zeros(), high = zeros();
+      unrolled<kTwins>([&](auto k) HWY_ATTR {
+        const Vector left = twins_at(terms + 2 * k);
+        low = hn::MulAdd(left, lower[k], low);
+        high = hn::MulAdd(left, upper[k], high);
+      });
+      sums[i] = hn::ConcatEven(kFloats, high, low) + hn::ConcatOdd(kFloats, high, low);
+    });
+    write_tile<kRows, 1>(sums, p, row, at.c);
+  }
+}
+
+/// Of 16 terms, in one vector.
+HWY_INLINE bool are_neighbours(const std::int32_t* terms) {
+  constexpr hn::CappedTag<std::int32_t, 16> kAll;
+  return hn::AllTrue(kAll, hn::LoadU(kAll, terms) == hn::Iota(kAll, terms[0]));
+}
+
 void multiply_narrow(const Product& p, const Corners& at, Lookahead& ahead) {
+  if (kHasAvx512 && p.twins == Product::Twins::terms && p.depth == 16 && are_neighbours(p.terms))
+    return multiply_sixteen(p, at, ahead);
   if (p.twins == Product::Twins::terms) return multiply_twins<false>(p, at, ahead);
   if (p.twins == Product::Twins::rows) return multiply_twins<true>(p, at, ahead);
   multiply_panel<Broadcasts, 8, 1>(p, at, ahead);

@@ -135,11 +135,12 @@ void Frame::drain(const Chain& to, const Box& box, Range channels, float* values
   });
 }
 
-void Frame::foresee(const Chain& chain, const Box& box, Range channels, Lookahead& ahead) const {
+void Frame::foresee(const Chain& chain, const Box& box, Range channels, Lookahead& ahead,
+                    const Chain* beside) const {
   for_each_plane(box, overlap_of(box), nullptr, [&](const Lines& lines) {
     const Index at_once = lines.step == lines.length ? lines.count : 1;
     for (Index i = 0; i < lines.count; i += at_once)
-      chain.foresee({lines.pixels(i, at_once), channels}, ahead);
+      chain.foresee({lines.pixels(i, at_once), channels}, ahead, beside);
   });
 }
 

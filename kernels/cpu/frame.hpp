@@ -35,7 +35,8 @@ class Frame {
             float padding = 0) const;
   /// The reverse, for the pixels within the image.
   void drain(const Chain& to, const Box& box, Range channels, float* values, Worker& worker) const;
-  void foresee(const Chain& chain, const Box& box, Range channels, Lookahead& ahead) const;
+  void foresee(const Chain& chain, const Box& box, Range channels, Lookahead& ahead,
+               const Chain* beside = nullptr) const;
 
  private:
   /// Where a box's frame begins in the image, and which of its places lie within that.

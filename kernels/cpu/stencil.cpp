@@ -50,7 +50,7 @@ Stencil filled(Stencil s, const Triple& kernel, const Places& places) {
 
 /// A pointwise one takes all pixels of the batch for one row.
 op::Sliding simplest(op::Sliding s) {
-  if (!is_pointwise(s)) return s;
+  if (!s.is_pointwise()) return s;
   const Index pixels = std::exchange(s.batch, 1) * s.in.pixels();
   s.in = {1, pixels, s.in.channels};
   s.out = {1, pixels, s.out.channels};

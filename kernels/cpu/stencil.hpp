@@ -47,9 +47,4 @@ struct Stencil {
   std::vector<Phase> phases;
 };
 
-/// Whether each output is made from just the input at its place.
-inline bool is_pointwise(const op::Sliding& s) {
-  return s.window == Window() && s.in.pixels() == s.out.pixels();
-}
-
 }  // namespace covey::cpu

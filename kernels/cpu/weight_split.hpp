@@ -5,12 +5,6 @@
 
 namespace covey::cpu {
 
-/// Sums the rows of dy that are stored through it into the bias's gradient, if there is one.
-inline Chain bias_gradient(const op::ConvBackwardWeights& o, Context& context) {
-  const op::Stages stages = o.dbias ? op::Stages{op::summing({.terms = o.dbias})} : op::Stages();
-  return {o.shape.batch, o.shape.out, op::Output(stages), context};
-}
-
 /// How threads share a gradient of weights. They form groups, each for some of the filters, and the
 /// threads of a group take parts of the batch. Each part sums into a copy of its own, so a large
 /// layer has many groups and a small one many parts.
@@ -32,6 +26,7 @@ class WeightSplit {
   /// Among which the batch is shared.
   int parts() const { return parts_; }
   Index most_filters() const { return groups_.width(); }
+  /// Sums the rows of dy that are stored through it into the bias's gradient, if there is one.
   const Chain& bias() const { return bias_; }
 
   /// Called once the boxes are known.
@@ -59,6 +54,11 @@ class WeightSplit {
   }
 
  private:
+  static Chain bias_gradient(const op::ConvBackwardWeights& o, Context& context) {
+    const op::Stages stages = o.dbias ? op::Stages{op::summing({.terms = o.dbias})} : op::Stages();
+    return {o.shape.batch, o.shape.out, op::Output(stages), context};
+  }
+
   /// A part should have more pixels than it takes to add its copy to the others.
   static Index group_width(const op::ConvBackwardWeights& o, int threads) {
     constexpr Index kMostCopied = 1 << 21, kLeastPixels = 512;

@@ -14,6 +14,7 @@ Kernel kernel_for(const op::Pass& o, Context& context);
 Kernel kernel_for(const op::Conv& o, Context& context);
 Kernel kernel_for(const op::ConvBackwardData& o, Context& context);
 Kernel kernel_for(const op::ConvBackwardWeights& o, Context& context);
+Kernel kernel_for(const op::ConvBackward& o, Context& context);
 Kernel kernel_for(const op::Dense& o, Context& context);
 Kernel kernel_for(const op::DenseBackwardData& o, Context& context);
 Kernel kernel_for(const op::DenseBackwardWeights& o, Context& context);

@@ -157,6 +157,9 @@ Kernel kernel_for(const op::DenseBackwardData& o, Context& context) {
 Kernel kernel_for(const op::ConvBackwardWeights& o, Context& context) {
   return backward_weights(o, context.activations(), context);
 }
+Kernel kernel_for(const op::ConvBackward& o, Context& context) {
+  return in_turn({kernel_for(o.of_weights(), context), kernel_for(o.of_data(), context)});
+}
 Kernel kernel_for(const op::DenseBackwardWeights& o, Context& context) {
   return backward_weights(o, Type::f32, context);
 }

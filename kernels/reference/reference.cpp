@@ -101,6 +101,11 @@ void run(const op::ConvBackwardWeights& o) {
   bias_gradient(o.dy.plain(), o.dbias);
 }
 
+void run(const op::ConvBackward& o) {
+  run(o.of_weights());
+  run(o.of_data());
+}
+
 void run(const op::Dense& o) {
   const auto [batch, in, out] = o.shape;
   matrix(o.y.plain(), out) = matrix(o.x.plain(), in).lazyProduct(matrix(o.weight, in).transpose());

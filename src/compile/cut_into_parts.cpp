@@ -47,7 +47,7 @@ template <OneOf<op::Conv, op::ConvBackwardData, op::Dense, op::DenseBackwardData
 Members members_of(Op& o) {
   return {&o.shape.batch};
 }
-template <OneOf<op::ConvBackwardWeights, op::DenseBackwardWeights> Op>
+template <OneOf<op::ConvBackwardWeights, op::ConvBackward, op::DenseBackwardWeights> Op>
 Members members_of(Op& o) {
   return {&o.shape.batch, {}, {&o.dweight, &o.dbias}};
 }

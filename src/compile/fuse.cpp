@@ -75,8 +75,8 @@ void fuse(Program& program, TakesPrologue takes_prologue) {
   apply(program, takes_prologue, {product_into_sum, add_into_sums, read_strips, map_operands});
   share_sums(program);
   apply(program, takes_prologue,
-        {slope_from_output, slope_before_max_pool, into_epilogue<false>, into_prologues,
-         into_epilogue<true>});
+        {slope_from_output, slope_before_max_pool, join_gradients, into_epilogue<false>,
+         into_prologues, into_epilogue<true>});
 }
 
 }  // namespace covey

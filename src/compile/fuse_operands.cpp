@@ -1,5 +1,6 @@
 // The fusions that have an operation read other tensors, so that some need not exist.
 #include <algorithm>
+#include <tuple>
 
 #include "compile/fusions.hpp"
 #include "kernels/pointwise.hpp"
@@ -36,6 +37,22 @@ bool is_rectifier(const op::Pointwise& function) {
 
 bool is_same(const op::Pointwise& one, const op::Pointwise& other) {
   return one.kind == other.kind && one.parameter == other.parameter;
+}
+
+bool is_same(const op::Input& one, const op::Input& other) {
+  const auto place_of = [](const op::Strip& strip) {
+    return std::tuple(strip.tensor.block, strip.tensor.offset, strip.channels);
+  };
+  return one.prologue.empty() && other.prologue.empty() &&
+         std::ranges::equal(one.stored.all, other.stored.all, {}, place_of, place_of);
+}
+
+/// The gradient of a pointwise layer's bias would need a pass of its own, and cost what is gained.
+bool waits_for_memory(const op::ConvBackward& o) {
+  constexpr Index kFewWeights = 1 << 16;
+  const op::Sliding& s = o.shape;
+  return s.is_depthwise() ||
+         (s.is_pointwise() && s.groups == 1 && !o.dbias && o.weight.size <= kFewWeights);
 }
 
 /// Whether the pass begins with a rectifier's slope at just this tensor.
@@ -130,6 +147,21 @@ void add_into_sums(Rewriter& program, Place place, TakesPrologue /*takes_prologu
   if (!add || add->minds_shape()) return;
   program.join(*writer, place,
                op::Accumulate{add->x.whole(), add->stages[0].other.whole(), sum->sums});
+}
+
+void join_gradients(Rewriter& program, Place place, TakesPrologue takes_prologue) {
+  const auto data = program.get<op::ConvBackwardData>(place);
+  if (!data || takes_prologue == nullptr || place == 0) return;
+  const auto weights = program.get<op::ConvBackwardWeights>(place - 1);
+  if (!weights || weights->shape.in != data->shape.in || weights->shape.out != data->shape.out ||
+      weights->shape.window != data->shape.window || weights->shape.groups != data->shape.groups ||
+      !is_same(weights->dy, data->dy))
+    return;
+  const op::ConvBackward both{data->shape, weights->x,       data->dy,      data->weight,
+                              data->dx,    weights->dweight, weights->dbias};
+  if (!waits_for_memory(both) || !takes_prologue(both)) return;
+  program.remove(place - 1);
+  program.replace(place, both);
 }
 
 }  // namespace covey::fusions

@@ -26,6 +26,9 @@ void product_into_sum(Rewriter& program, Place place, TakesPrologue takes_prolog
 /// The Hessian's two terms are added as they go into its sums.
 void add_into_sums(Rewriter& program, Place place, TakesPrologue takes_prologue);
 
+/// A convolution with little arithmetic for each value takes both its gradients at once.
+void join_gradients(Rewriter& program, Place place, TakesPrologue takes_prologue);
+
 // ---- Of passes, in fuse_passes.cpp
 
 /// A pass joins the epilogue of the kernel that makes its input. One that takes no prologue does

@@ -159,6 +159,17 @@ COVEY_OPERATION(Conv, 160, forward<op::Conv, some_convolution>)
 COVEY_OPERATION(ConvBackwardData, 160, backward_data<op::ConvBackwardData, some_convolution>)
 COVEY_OPERATION(ConvBackwardWeights, 160,
                 backward_weights<op::ConvBackwardWeights, some_convolution>)
+COVEY_OPERATION(ConvBackward, 60, [](Trial& t) {
+  const op::Sliding s = t.coin() ? some_depthwise_convolution(t) : some_one_by_one(t);
+  const Sizes n = sizes_of(s);
+  return op::ConvBackward{s,
+                          some_input(t, n.x),
+                          some_gradient(t, n.y),
+                          t.parameters(n.weight),
+                          some_output(t, n.x),
+                          t.parameters(n.weight),
+                          t.between(0, 3) == 0 ? t.parameters(n.y.channels) : Tensor{}};
+})
 COVEY_OPERATION(Dense, 40, forward<op::Dense, some_product>)
 COVEY_OPERATION(DenseBackwardData, 40, backward_data<op::DenseBackwardData, some_product>)
 COVEY_OPERATION(DenseBackwardWeights, 40, backward_weights<op::DenseBackwardWeights, some_product>)

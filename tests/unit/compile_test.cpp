@@ -76,7 +76,7 @@ TEST(ChooseLayouts, AFlattenMovesNothingUnlessSomeReaderMindsTheOrder) {
 TEST(DropUnread, NoGradientIsComputedForTheInputOrBeforeTheFirstTrainedLayer) {
   Graph graph = with_head(
       "{type='conv', filters=2, kernel=1}, {type='batch_norm'}, {type='conv', filters=2, "
-      "kernel=1}");
+      "kernel=2}");
   EXPECT_EQ(all<op::ConvBackwardData>(training_of(graph)).size(), 1);
   freeze(graph, {"conv1", "batch_norm1"}, {});
   const Program program = training_of(graph);
@@ -102,6 +102,13 @@ TEST(Fuse, NormsActivationsAndShortcutsMakeNoPassesOfTheirOwn) {
     EXPECT_EQ(std::ranges::count_if(all<op::Pass>(training_of(graph)), is_over_pixels), passes)
         << model;
   }
+}
+
+TEST(Fuse, LayersThatWaitForMemoryTakeBothGradientsAtOnce) {
+  const Program program = training_of(read_graph(find_model("mobilenet-v2"), {}));
+  EXPECT_GT(all<op::ConvBackward>(program).size(), 40);
+  for (const auto& apart : all<op::ConvBackwardData>(program))
+    EXPECT_GT(apart.weight.size, 1 << 16);
 }
 
 TEST(Fuse, NormalisedTensorsAreNotKept) {

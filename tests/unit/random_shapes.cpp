@@ -60,6 +60,8 @@ op::Sliding some_unstrided_convolution(Trial& t) {
   return s;
 }
 
+}  // namespace
+
 op::Sliding some_depthwise_convolution(Trial& t) {
   op::Sliding s = some_sliding(t, t.coin());
   s.groups = s.in.channels = s.out.channels = t.between(2, 130);
@@ -73,8 +75,6 @@ op::Sliding some_one_by_one(Trial& t) {
   if (t.coin()) std::swap(s.in, s.out);
   return s;
 }
-
-}  // namespace
 
 Index some_batch(Trial& t) { return t.between(0, 5) == 0 ? t.between(9, 24) : t.between(1, 3); }
 Index some_channels(Trial& t) { return t.coin() ? 8 * t.between(1, 5) : t.between(1, 37); }
