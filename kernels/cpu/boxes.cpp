@@ -19,26 +19,24 @@ Index next_side(Index length, Index unit, Index side) {
 }  // namespace
 
 Boxes::Boxes(Index batch, const ImageShape& image, const Triple& unit, Index most, int threads,
-             Index most_samples)
+             Form form)
     : batch_(batch) {
   const Triple lengths = triple_of(image);
   for (int axis = 0; axis < 3; ++axis) sides_[axis] = round_up(lengths[axis], unit[axis]);
   const Index all = batch * volume_of(sides_);
   most = divide_up(all, round_up(divide_up(all, most), threads));
 
-  // Long rows are what memory and the stages are fastest with, and a cube has the least border.
-  constexpr Triple kWeights{4, 4, 1};
+  const Triple weights = form == Form::rows ? Triple{64, 32, 1} : Triple{4, 4, 1};
   while (volume_of(sides_) > most && sides_ != unit) {
     Triple urges{};
     for (int axis = 0; axis < 3; ++axis)
-      urges[axis] = sides_[axis] > unit[axis] ? sides_[axis] * kWeights[axis] : 0;
+      urges[axis] = sides_[axis] > unit[axis] ? sides_[axis] * weights[axis] : 0;
     const auto axis = std::ranges::max_element(urges) - urges.begin();
     sides_[axis] = next_side(lengths[axis], unit[axis], sides_[axis]);
     counts_[axis] = divide_up(lengths[axis], sides_[axis]);
   }
-  if (volume_of(counts_) > 1) return;
-  samples_ =
-      std::clamp<Index>(most / volume_of(sides_), 1, most_samples > 0 ? most_samples : batch);
+  if (volume_of(counts_) > 1 || form == Form::compact_in_one_sample) return;
+  samples_ = std::clamp<Index>(most / volume_of(sides_), 1, batch);
   samples_ = divide_up(batch, divide_up(batch, samples_));
 }
 

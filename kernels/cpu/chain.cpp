@@ -214,8 +214,8 @@ void Chain::add_step(const op::Stage& stage) {
     case Kind::store: break;
     case Kind::sum:
     case Kind::sum_each:
-      const bool wants_squares = !stage.other && (stage.sums.both || stage.sums.products);
-      step.loop = wants_squares ? loops.sum_squares : loops.sum;
+      step.loop = stage.other ? loops.sum_products : loops.sum_squares;
+      if (!stage.sums.both && !stage.sums.products) step.loop = loops.sum;
       Index& count = stage.kind == Kind::sum ? sums_of_batch_ : sums_of_sample_;
       step.sums_at = std::exchange(count, count + 2 * sums_pitch());
       goes_by_sample_ |= stage.kind == Kind::sum_each;

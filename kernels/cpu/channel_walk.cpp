@@ -27,7 +27,7 @@ ChannelWalk::ChannelWalk(const Stencil& of_stencil, const Context& context)
     : stencil(of_stencil),
       bands({0, stencil.to.channels}, widest_band(stencil)),
       boxes(stencil.batch, stencil.to, stencil.reach.period, pixels_for(stencil, bands.width()),
-            static_cast<int>(divide_up(context.threads(), bands.count()))),
+            static_cast<int>(divide_up(context.threads(), bands.count())), form_for(stencil)),
       in(stencil.from, boxes.samples(), boxes.sides(), stencil.reach, pitch_for(bands.width())),
       out(stencil.to, boxes.samples(), boxes.sides(), {}, in.pitch()),
       threads(static_cast<int>(std::min<Index>(

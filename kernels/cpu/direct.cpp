@@ -21,9 +21,11 @@ class Direct {
                 std::clamp<Index>(kMostTerms / std::max<Index>(1, taps()), 32, kWidest)),
         bands_({0, s_.to.channels}, kWidest),
         panels_(taps() * chunks_.width(), bands_.width(), floats_.panel),
-        keeps_filters_(pieces() * panels_.size() <= kMostKept),
+        keeps_filters_(are_near() ||
+                       (all_packed() <= kMostKept &&
+                        s_.batch * s_.to.pixels() >= kManyPixels * context.threads())),
         boxes_(s_.batch, s_.to, s_.reach.period, box_pixels(),
-               static_cast<int>(divide_up(context.threads(), bands_.count()))),
+               static_cast<int>(divide_up(context.threads(), bands_.count())), form_for(s_)),
         in_(s_.from, boxes_.samples(), boxes_.sides(), s_.reach,
             s_.from.channels < 8 ? s_.from.channels : pitch_for(chunks_.width())),
         out_(s_.to, boxes_.samples(), boxes_.sides(), {}, pitch_for(bands_.width())),
@@ -49,7 +51,9 @@ class Direct {
 
  private:
   /// A step's windows, filters and results are to fit the second-level cache beside the next's.
-  static constexpr Index kWidest = 256, kMostTerms = 576, kMostKept = 100'000;
+  static constexpr Index kWidest = 256, kMostTerms = 576, kMostNear = 100'000;
+  /// Filters that do not are still packed only once, if they serve many pixels.
+  static constexpr Index kMostKept = 1'000'000, kManyPixels = 2048;
 
   struct Step {
     Box box;
@@ -59,14 +63,16 @@ class Direct {
 
   Index taps() const { return std::ssize(s_.taps); }
   Index pieces() const { return bands_.count() * chunks_.count(); }
+  Index all_packed() const { return pieces() * panels_.size(); }
+  bool are_near() const { return all_packed() <= kMostNear; }
   /// How many terms each float holds.
   int fold() const { return in_pairs_ ? 2 : 1; }
 
-  /// Filters that are packed anew for each box need many pixels to pay for that. Otherwise a box
+  /// Filters that come from further away need many pixels to pay for that. Otherwise a box
   /// should stay near the processor, but have more pixels than its border has.
   Index box_pixels() const {
     const Index period = volume_of(s_.reach.period);
-    if (!keeps_filters_) return 256 * std::min<Index>(period, 2);
+    if (!are_near()) return 256 * std::min<Index>(period, 2);
     const Index floats = chunks_.width() * volume_of(s_.reach.step) / period + bands_.width();
     return std::max<Index>(48 * period, (taps() > 1 ? 32768 : 8192) / floats);
   }
@@ -154,7 +160,7 @@ class Direct {
   bool in_pairs_;
   Pieces chunks_, bands_;
   Panels panels_;
-  bool keeps_filters_;  ///< they all fit the cache, so a thread packs them once
+  bool keeps_filters_;  ///< so that a thread packs them only once
   Boxes boxes_;
   Frame in_, out_;
   int threads_;

@@ -22,7 +22,7 @@ class DirectWeights {
         band_(Pieces({0, split_.most_filters()}, kWidestBand).width()),
         chunks_({0, s_.from.channels},
                 std::clamp<Index>(kMostSums / band_ / std::max<Index>(1, taps()), kLine, 512)),
-        boxes_(s_.batch, s_.to, {1, 1, fold()}, box_pixels(), split_.parts()),
+        boxes_(s_.batch, s_.to, {1, 1, fold()}, box_pixels(), split_.parts(), form_for(s_)),
         in_(s_.from, boxes_.samples(), boxes_.sides(), s_.reach,
             s_.from.channels < 8 && !along_inputs_ ? s_.from.channels : pitch_for(chunks_.width())),
         out_(s_.to, boxes_.samples(), boxes_.sides(), {}, pitch_for(band_)),

@@ -83,10 +83,13 @@ HWY_INLINE void add_to(double* sums, hn::Vec<decltype(kDoubles)> value) {
   hn::StoreU(hn::LoadU(kDoubles, sums) + value, kDoubles, sums);
 }
 
+enum class Second : std::uint8_t { none, products, squares };
+
 /// A block's few rows are summed in float32. Squares are those of the distances from its first
 /// row, which keeps a variance exact beside a large mean.
-template <bool kSquares>
+template <Second kSecond>
 HWY_FLATTEN void sum(const Sweep& s, Lookahead& ahead) {
+  constexpr bool kSquares = kSecond == Second::squares;
   constexpr int kChains = 4;  // as many additions as are under way at once
   const auto count = hn::Set(kDoubles, static_cast<double>(s.size.rows));
   for (Whole lanes{0}; lanes.at < s.size.width; lanes.at += kLanes) {
@@ -98,7 +101,8 @@ HWY_FLATTEN void sum(const Sweep& s, Lookahead& ahead) {
     const auto take = [&](int chain) HWY_ATTR {
       const Vector value = kSquares ? x.next_unmapped() - pivot : x.next_unmapped();
       terms[chain] += value;
-      products[chain] = hn::MulAdd(value, kSquares ? value : other.next(), products[chain]);
+      if (kSecond != Second::none)
+        products[chain] = hn::MulAdd(value, kSquares ? value : other.next(), products[chain]);
     };
     Index left = s.size.rows;
     for (; left >= kChains; left -= kChains) unrolled<kChains>(take);
@@ -113,7 +117,7 @@ HWY_FLATTEN void sum(const Sweep& s, Lookahead& ahead) {
         first = whole;
       }
       add_to(s.terms + lanes.at + half * kLanes / 2, first);
-      add_to(s.products + lanes.at + half * kLanes / 2, second);
+      if (kSecond != Second::none) add_to(s.products + lanes.at + half * kLanes / 2, second);
     });
   }
 }
@@ -121,8 +125,15 @@ HWY_FLATTEN void sum(const Sweep& s, Lookahead& ahead) {
 StageLoops loops_of(op::Function function) {
   StageLoops loops;
   op::with_formula(function, [&]<class Formula>(Formula) {
-    loops = {kLanes,         map,        add<false>, add<true>, apply<Formula>,
-             slope<Formula>, sum<false>, sum<true>};
+    loops = {kLanes,
+             map,
+             add<false>,
+             add<true>,
+             apply<Formula>,
+             slope<Formula>,
+             sum<Second::none>,
+             sum<Second::products>,
+             sum<Second::squares>};
   });
   return loops;
 }

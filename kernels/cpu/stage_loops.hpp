@@ -29,10 +29,11 @@ struct StageLoops {
   StageLoop add = nullptr;            ///< y = x + other
   StageLoop add_rectified = nullptr;  ///< y = relu(x + other)
   StageLoop apply = nullptr;          ///< y = function(x)
-  // These three take x as it is.
-  StageLoop slope = nullptr;        ///< y = x function'(other)
-  StageLoop sum = nullptr;          ///< of x and of x other
-  StageLoop sum_squares = nullptr;  ///< of x and of x^2
+  // These take x as it is.
+  StageLoop slope = nullptr;         ///< y = x function'(other)
+  StageLoop sum = nullptr;           ///< of x
+  StageLoop sum_products = nullptr;  ///< of x and of x other
+  StageLoop sum_squares = nullptr;   ///< of x and of x^2
 };
 StageLoops stage_loops(op::Function function);
 

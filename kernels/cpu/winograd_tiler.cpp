@@ -98,7 +98,7 @@ Boxes boxes_of_tiles(const Method& method, Index batch, const ImageShape& out, I
           triple_of(method.tile),
           tiles * method.tile.area(),
           threads,
-          /*most_samples=*/slices > 1 ? 1 : batch};
+          slices > 1 ? Boxes::Form::compact_in_one_sample : Boxes::Form::compact};
 }
 
 }  // namespace covey::cpu
