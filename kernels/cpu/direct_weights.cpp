@@ -26,13 +26,15 @@ class DirectWeights {
         in_(s_.from, boxes_.samples(), boxes_.sides(), s_.reach,
             s_.from.channels < 8 && !along_inputs_ ? s_.from.channels : pitch_for(chunks_.width())),
         out_(s_.to, boxes_.samples(), boxes_.sides(), {}, pitch_for(band_)),
-        sums_pitch_(pitch_for(along_inputs_ ? chunks_.width() : band_)) {
+        in_place_(can_sum_in_place()),
+        sums_pitch_(in_place_ ? s_.from.channels
+                              : pitch_for(along_inputs_ ? chunks_.width() : band_)) {
     Triple counts = boxes_.sides(), step = along_inputs_ ? Triple{1, 1, 1} : s_.reach.step;
     counts[2] /= fold();
     step[2] *= fold();
     terms_ = left().corners(counts, step);
     rows_ = {rows_of(chunks_.width()), rows_of(chunks_[chunks_.count() - 1].size())};
-    places_ = multiples(sums_pitch_, std::ssize(rows_[0]));
+    places_ = multiples(sums_pitch_, along_inputs_ ? band_ : std::ssize(rows_[0]));
     split_.settle(boxes_.count());
     context.reserve_rooms(fold() * (in_.size() + out_.size()) + sums_size() + kLine);
   }
@@ -56,7 +58,13 @@ class DirectWeights {
   /// The frame whose values are broadcast, and that along whose channels the vectors run.
   const Frame& left() const { return along_inputs_ ? out_ : in_; }
   const Frame& right() const { return along_inputs_ ? in_ : out_; }
-  Index sums_size() const { return std::ssize(rows_[0]) * sums_pitch_; }
+  Index sums_size() const { return in_place_ ? 0 : std::ssize(rows_[0]) * sums_pitch_; }
+
+  /// Sums that are hardly added to can do without the cache, if the weights are whole tiles.
+  bool can_sum_in_place() const {
+    return along_inputs_ && boxes_.count() <= 2 * split_.parts() && s_.from.channels % kLine == 0 &&
+           s_.to.channels % band_ == 0 && split_.most_filters() % band_ == 0;
+  }
 
   /// A panel of the right factor should stay in the first-level cache for all the rows.
   Index box_pixels() const {
@@ -96,20 +104,22 @@ class DirectWeights {
     for (Index i = 0; i < steps; ++i) {
       const Step step = step_of(i, share);
       worker.ahead.begin_step();
-      if (step.is_last) foresee_weights(step, share.dweight, worker.ahead);
-      if (i + 1 < steps) foresee(step_of(i + 1, share), worker.ahead);
+      if (step.is_last && !in_place_) foresee_weights(step, share.dweight, worker.ahead);
+      if (i + 1 < steps) foresee(step_of(i + 1, share), share.dweight, worker.ahead);
       in_.fill(x_, step.box, step.inputs, x, worker);
       out_.fill(dy_, step.box, step.outputs, dy, worker);
       if (has_bias_ && step.inputs.begin == 0)
         out_.drain(split_.bias(), step.box, step.outputs, dy.values, worker);
-      multiply(step, x.values, dy.values, sums, worker.ahead);
-      if (step.is_last) write(step, {sums, sums_pitch_}, share.dweight);
+      multiply(step, x.values, dy.values,
+               in_place_ ? weights_of(step, s_.taps[0], share.dweight).first : sums, worker.ahead);
+      if (step.is_last && !in_place_) write(step, {sums, sums_pitch_}, share.dweight);
     }
   }
 
-  void foresee(const Step& step, Lookahead& ahead) const {
+  void foresee(const Step& step, float* dweight, Lookahead& ahead) const {
     in_.foresee(x_, step.box, step.inputs, ahead);
     out_.foresee(dy_, step.box, step.outputs, ahead);
+    if (step.is_first && in_place_) foresee_weights(step, dweight, ahead);
   }
 
   /// With a row for each filter.
@@ -177,6 +187,7 @@ class DirectWeights {
   Pieces chunks_;
   Boxes boxes_;
   Frame in_, out_;
+  bool in_place_;
   Index sums_pitch_;
   Offsets terms_, places_;
   std::array<Offsets, 2> rows_;  ///< of a full chunk, and of a shorter last one

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <functional>
+#include <map>
 
 #include "compile/passes.hpp"
 
@@ -68,36 +70,58 @@ std::vector<Lifetime> lifetimes_in(const Program& program, Index lag) {
   return all;
 }
 
+/// Blocks of one size, each of which is written over the one before.
+struct Tenancy {
+  std::vector<Scratch*> blocks;
+  Index first, last;
+  std::size_t offset = 0;
+
+  std::size_t bytes() const { return blocks.front()->bytes; }
+};
+
+std::vector<Tenancy> tenancies_in(const Program& program, Index lag) {
+  std::vector<Tenancy> all;
+  std::map<const Block*, std::size_t> tenancy_of;
+  for (const auto& [block, first, last] : lifetimes_in(program, lag)) {
+    const bool is_written = first < std::ssize(program.instructions);
+    const auto spent =
+        tenancy_of.find(is_written ? reusable_by(program.instructions[first], block) : nullptr);
+    const bool follows = spent != tenancy_of.end() && all[spent->second].last == first &&
+                         all[spent->second].first < first;
+    const std::size_t index = tenancy_of[block] = follows ? spent->second : all.size();
+    if (!follows) all.push_back({{}, first, last});
+    all[index].blocks.push_back(block);
+    all[index].last = last;
+  }
+  return all;
+}
+
+/// `placed` are in the order of their offsets.
+std::size_t lowest_gap(const Tenancy& next, const std::vector<const Tenancy*>& placed) {
+  constexpr Index kAlignment = 256;
+  std::size_t offset = 0;
+  for (const Tenancy* other : placed) {
+    if (offset + next.bytes() <= other->offset) break;
+    if (other->last < next.first || next.last < other->first) continue;
+    const Index end = round_up(static_cast<Index>(other->offset + other->bytes()), kAlignment);
+    offset = std::max(offset, static_cast<std::size_t>(end));
+  }
+  return offset;
+}
+
 }  // namespace
 
-// Each block takes the lowest gap that fits when it is first used, which also tends to be the
-// memory that was freed last and is still in the cache.
+// The largest blocks choose first, so that small ones do not cut up the gaps.
 void plan_memory(Program& program, Index lag) {
-  constexpr Index kAlignment = 256;
-  std::map<std::size_t, Lifetime> live;  // by offset
+  std::vector<Tenancy> all = tenancies_in(program, lag);
+  std::ranges::stable_sort(all, std::greater(), &Tenancy::bytes);
+  std::vector<const Tenancy*> placed;
   program.arena_bytes = 0;
-  for (const Lifetime& next : lifetimes_in(program, lag)) {
-    std::erase_if(live, [&](const auto& entry) { return entry.second.last < next.first; });
-    if (next.first < std::ssize(program.instructions)) {
-      const Block* input = reusable_by(program.instructions[next.first], next.block);
-      const auto spent = std::ranges::find_if(live, [&](const auto& entry) {
-        return entry.second.block == input && entry.second.last == next.first &&
-               entry.second.first < next.first;
-      });
-      if (spent != live.end()) {
-        spent->second = next;
-        next.block->offset = spent->first;
-        continue;
-      }
-    }
-    std::size_t offset = 0;
-    for (const auto& [start, other] : live) {
-      if (offset + next.block->bytes <= start) break;
-      offset = round_up(static_cast<Index>(start + other.block->bytes), kAlignment);
-    }
-    live[offset] = next;
-    next.block->offset = offset;
-    program.arena_bytes = std::max(program.arena_bytes, offset + next.block->bytes);
+  for (Tenancy& next : all) {
+    next.offset = lowest_gap(next, placed);
+    placed.insert(std::ranges::upper_bound(placed, next.offset, {}, &Tenancy::offset), &next);
+    for (Scratch* block : next.blocks) block->offset = next.offset;
+    program.arena_bytes = std::max(program.arena_bytes, next.offset + next.bytes());
   }
 }
 

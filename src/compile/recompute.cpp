@@ -2,6 +2,7 @@
 // and backward computes the others again when it first needs them. So no kernel runs a third time.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "compile/passes.hpp"
 
@@ -26,6 +27,23 @@ Instruction without_sums(Instruction instruction) {
   return instruction;
 }
 
+/// What a prologue stores becomes a pass of its own, so that a stretch can start behind it.
+std::vector<Instruction> with_stores_apart(const std::vector<Instruction>& instructions) {
+  std::vector<Instruction> apart;
+  for (Instruction instruction : instructions) {
+    auto& operation = std::get<op::Op>(instruction.action);
+    for (const auto& [shape, stored, stages] : operation.inputs()) {
+      const auto store = std::ranges::find(*stages, op::Stage::Kind::store, &op::Stage::kind);
+      if (store == stages->end() || std::holds_alternative<op::Pass>(operation)) continue;
+      const op::Pass pass{shape, std::exchange(*stored, store->y), {stages->begin(), store + 1}};
+      apart.push_back({pass, instruction.activity});
+      stages->erase(stages->begin(), store + 1);
+    }
+    apart.push_back(std::move(instruction));
+  }
+  return apart;
+}
+
 /// Statistics are small beside the pass that it takes to gather them, and other ranks may have a
 /// share in them. What writes outside the scratch memory must not do so twice.
 bool should_run_once(const Instruction& instruction, const Program& program) {
@@ -47,8 +65,14 @@ bool should_run_once(const Instruction& instruction, const Program& program) {
 
 class Recomputer {
  public:
-  explicit Recomputer(Program& program) : all_(program.instructions) {
-    while (forward_ < all_.size() && all_[forward_].activity.stage <= Stage::forward) ++forward_;
+  explicit Recomputer(Program& program) {
+    const auto backward = std::ranges::find_if(program.instructions, [](const Instruction& each) {
+      return each.activity.stage > Stage::forward;
+    });
+    first_time_.assign(program.instructions.begin(), backward);
+    all_ = with_stores_apart(first_time_);
+    forward_ = all_.size();
+    all_.insert(all_.end(), backward, program.instructions.end());
     for (Place place = 0; place < all_.size(); ++place) note_uses(place, program);
     saved_.resize(forward_);
     crossing_.resize(forward_ + 1);
@@ -87,7 +111,7 @@ class Recomputer {
       if (!value.must_stay && next_cut != cuts.end() && value.last_use < *next_cut)
         dropped.insert(block);
     }
-    std::vector<Instruction> result(all_.begin(), all_.begin() + static_cast<Index>(forward_));
+    std::vector<Instruction> result = first_time_;
     std::set<Place> repeated;
     for (Place place = forward_; place < all_.size(); ++place) {
       for (const Place writer : still_to_repeat(place, dropped, repeated))
@@ -167,6 +191,7 @@ class Recomputer {
     return copy;
   }
 
+  std::vector<Instruction> first_time_;  ///< forward, which stays as it is
   std::vector<Instruction> all_;
   Place forward_ = 0;  ///< where it ends
   std::map<const Block*, Value> values_;

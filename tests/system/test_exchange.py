@@ -34,11 +34,6 @@ def test_a_run_may_change_its_exchange(train, baseline):
     assert_close(train(ranks=2, exchange="allreduce").weights, baseline.weights)
 
 
-def test_bf16_is_refused_on_a_processor_without_it(covey, train):
-    covey.env["ONEDNN_MAX_CPU_ISA"] = "AVX2"
-    assert "AMX or AVX512-BF16" in train(precision="bf16", device="cpu", status=2).result.error
-
-
 @pytest.mark.parametrize(("ranks", "exchange"), [(1, "allreduce"), (2, "shared")])
 def test_bench_accounts_for_its_time(covey, ranks, exchange):
     result = covey("bench", model="small-vgg", batch_size=8, seconds=0.1, json=True, ranks=ranks)

@@ -29,10 +29,7 @@ def test_ranks_agree_through_every_convolution_kernel(train, tmp_path, ranks):
 
     # oneDNN names the channels of what it runs. Covey's own kernels must have had the other layers.
     for run in (one, many):
-        assert set(re.findall(r"_ic(\d+)oc(\d+)_", run.result.stdout)) == {
-            ("32", "24"),
-            ("24", "8"),
-        }
+        assert set(re.findall(r"_ic(\d+)oc(\d+)_", run.result.stdout)) == {("32", "8")}
 
 
 def test_two_threads_agree_with_one(train, baseline):

@@ -24,11 +24,13 @@ def test_recomputing_changes_no_bit(covey, tmp_path, seed):
     assert again.events("step") == kept.events("step")
 
 
-def test_it_halves_the_memory_of_a_deep_network(covey):
-    job = {"model": "resnet20", "batch_size": 256, "seconds": 0.01, "json": True}
+def test_it_halves_the_activations_of_a_deep_network(covey):
+    job = {"model": "resnet20", "seconds": 0.01, "json": True}
+    program = covey("bench", batch_size=1, **job).json["peak_rss_mib"]
+    job["batch_size"] = 256
     kept, again = (covey("bench", recompute=how, **job).json for how in ("off", "on"))
     assert (kept["recompute"], again["recompute"]) == (False, True)
-    assert again["peak_rss_mib"] < kept["peak_rss_mib"] / 2
+    assert again["peak_rss_mib"] - program < (kept["peak_rss_mib"] - program) / 2
 
 
 @pytest.fixture

@@ -89,6 +89,7 @@ constexpr LargeShape kLargeShapes[] = {
     {"winograd_with_one_tile_in_each_slice", 1, {4, 4, 32, 70}, 32, 3, 1},
     {"winograd_in_chunks_through_a_volume", 1, {8, 11, 66, 6}, 70, 3, 1},
     {"pointwise_in_chunks_and_bands", 4, {9, 9, 300}, 592, 1, 1},
+    {"pointwise_on_few_pixels", 6, {3, 3, 528}, 96, 1, 1},
     {"pointwise_in_many_boxes", 3, {19, 17, 128}, 43, 1, 1},
     {"direct_with_strides_and_chunks", 5, {13, 11, 160}, 70, 3, 2},
     {"direct_through_a_small_volume", 2, {3, 2, 64, 3}, 24, 3, 1},

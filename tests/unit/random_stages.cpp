@@ -73,9 +73,11 @@ op::Input some_input(Trial& t, const op::Images& shape) {
 
 op::Output some_output(Trial& t, const op::Images& shape) {
   op::Stages stages = t.coin() ? some_stages(t, shape, 3) : op::Stages();
-  if (t.between(0, 5) == 0) stages.push_back(some_sum(t, shape));
+  // A square doubles a value's rounding error, which only many values average out.
+  const bool is_summed = shape.size() >= 64;
+  if (t.between(0, 5) == 0 && is_summed) stages.push_back(some_sum(t, shape));
   stages.push_back(op::storing(t.activations(shape.size())));
-  if (t.coin()) stages.push_back(some_sum(t, shape));
+  if (t.coin() && is_summed) stages.push_back(some_sum(t, shape));
   return stages;
 }
 

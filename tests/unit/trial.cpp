@@ -55,7 +55,8 @@ double relative_error(std::span<const double> actual, std::span<const double> ex
 void expect_close(const Outputs& actual, const Outputs& expected, double tolerance) {
   ASSERT_EQ(actual.size(), expected.size());
   for (std::size_t i = 0; i < actual.size(); ++i)
-    EXPECT_LE(relative_error(actual[i], expected[i]), tolerance) << "output " << i;
+    EXPECT_LE(relative_error(actual[i], expected[i]), tolerance)
+        << "output " << i << ", of " << actual[i].size() << " values";
 }
 
 void expect_as_reference(Backend& backend, double tolerance, int count,
