@@ -67,10 +67,22 @@ class Chain::Journey {
   }
 
  private:
+  /// It looks ahead meanwhile, since copying is most of what a pool does.
+  void copy(ConstRows from, Rows to, Size size) const {
+    constexpr Index kBetweenLooks = 512;
+    if (size.rows * size.width <= kBetweenLooks) return chain_.floats_.copy(from, to, size);
+    const Index rows = divide_up(kBetweenLooks, size.width);
+    for (Index row = 0; row < size.rows; row += rows) {
+      worker_.ahead.advance();
+      chain_.floats_.copy(from.from(row), to.from(row),
+                          {std::min(rows, size.rows - row), size.width});
+    }
+  }
+
   void copy(const Tensor& from, Index at, Index pitch, Rows to, Size size) const {
     if (from.type == Type::bf16)
       return chain_.bf16_.widen({from.data<bfloat16_t>() + at, pitch}, to, size);
-    chain_.floats_.copy({from.data<float>() + at, pitch}, to, size);
+    copy({from.data<float>() + at, pitch}, to, size);
   }
 
   bool can_be_used_in_place(const Tensor& t) const { return is_whole_ && t.type == Type::f32; }
@@ -139,8 +151,7 @@ class Chain::Journey {
 
   void store(const Tensor& y, bool goes_on) {
     if (y.type != Type::bf16) {
-      if (const Rows to = block_of<float>(y); to.first != values_.first)
-        chain_.floats_.copy(values_, to, size_);
+      if (const Rows to = block_of<float>(y); to.first != values_.first) copy(values_, to, size_);
       return;
     }
     chain_.bf16_.narrow(values_, block_of<bfloat16_t>(y), size_);

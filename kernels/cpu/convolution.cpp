@@ -72,8 +72,8 @@ Kernel if_all_go_our_way(const Op& whole, const std::vector<op::Op>& parts, Cont
                                                                    : Kernel();
 }
 
-// ---- A dense layer is a pointwise convolution. Its own kernels are faster for a small batch, but
-// leave conversions and epilogues to passes, which only a few inputs make cheap.
+// ---- A dense layer is a pointwise convolution. Its own kernels are faster for a small batch. The
+// backward ones leave conversions and epilogues to passes, which only a few inputs make cheap.
 
 op::Sliding as_sliding(const op::Product& p) { return {p.batch, {1, 1, p.in}, {1, 1, p.out}}; }
 op::Conv as_convolution(const op::Dense& o) { return {as_sliding(o.shape), o.x, o.weight, o.y}; }
@@ -84,20 +84,25 @@ op::ConvBackwardWeights as_convolution(const op::DenseBackwardWeights& o) {
   return {as_sliding(o.shape), o.x, o.dy, o.dweight, o.dbias};
 }
 
-Tensor plain_inputs(const op::DenseBackwardData& o) { return o.dx.plain(); }
-Tensor plain_inputs(const auto& o) { return o.x.plain(); }
-
-bool goes_as_convolution(const auto& o, const Context& context) {
-  constexpr Index kManyInputs = 4096, kLargeBatch = 64;
-  const Tensor inputs = plain_inputs(o);
-
-  return (o.shape.in >= kManyInputs && (!inputs || inputs.type != Type::f32)) ||
-         (o.shape.batch >= kLargeBatch && multiplies_pairs(context, o.shape.in, o.shape.out));
+bool suits_pairs(const op::Product& p, const Context& context) {
+  constexpr Index kLargeBatch = 64;
+  return p.batch >= kLargeBatch && multiplies_pairs(context, p.in, p.out);
 }
+
+Kernel dense(const op::Dense& o, Context& context) {
+  return suits_pairs(o.shape, context) ? directly(as_convolution(o), context) : densely(o, context);
+}
+
+Tensor plain_inputs(const op::DenseBackwardData& o) { return o.dx.plain(); }
+Tensor plain_inputs(const op::DenseBackwardWeights& o) { return o.x.plain(); }
 
 template <class Op>
 Kernel dense(const Op& o, Context& context, Kernel (*own)(const Op&, Context&) = densely) {
-  if (goes_as_convolution(o, context)) return directly(as_convolution(o), context);
+  constexpr Index kManyInputs = 4096;
+  const Tensor inputs = plain_inputs(o);
+  if (suits_pairs(o.shape, context) ||
+      (o.shape.in >= kManyInputs && (!inputs || inputs.type != Type::f32)))
+    return directly(as_convolution(o), context);
   return with_stages_apart(o, Type::f32, context,
                            [&](const op::Op& bare) { return own(std::get<Op>(bare), context); });
 }

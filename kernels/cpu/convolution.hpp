@@ -29,7 +29,7 @@ Kernel directly(const op::Conv& o, Context& context);
 Kernel directly(const op::ConvBackwardData& o, Context& context);
 Kernel directly(const op::ConvBackwardWeights& o, Context& context);
 
-/// A dense layer's own kernels, on plain tensors of float32.
+/// A dense layer's own kernels. The backward ones take only plain tensors of float32.
 Kernel densely(const op::Dense& o, Context& context);
 Kernel densely(const op::DenseBackwardData& o, Context& context);
 Kernel densely(const op::DenseBackwardWeights& o, Context& context);
