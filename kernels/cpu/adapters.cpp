@@ -19,6 +19,7 @@ class Loans {
 
   Kernel kernel_of(const op::Apart& apart, const CompileBare& compile_bare) const {
     std::vector<Kernel> all;
+    all.reserve(apart.before.size() + 1 + apart.after.size());
     for (const op::Pass& pass : apart.before) all.push_back(compile(pass, context_));
     all.push_back(compile_bare(apart.bare));
     for (const op::Pass& pass : apart.after) all.push_back(compile(pass, context_));

@@ -33,13 +33,14 @@ void narrow(ConstRows from, RowsOf<hwy::bfloat16_t> to, Size size) {
 }
 
 void pair(ConstRows from, Index partner, Rows to, Size size) {
-  constexpr hn::Half<decltype(kPairs)> kHalf;
+  constexpr hn::RebindToUnsigned<decltype(kPairs)> kBits;  // NEON interleaves no bf16
+  constexpr hn::Half<decltype(kBits)> kHalf;
   for (Index row = 0; row < size.rows; ++row, from.first += from.pitch, to.first += to.pitch) {
     for (Whole lanes{0}; lanes.at < size.width; lanes.at += kLanes) {
-      const auto both =
-          hn::OrderedDemote2To(kPairs, lanes.load(from.first), lanes.load(from.first + partner));
-      const auto second = hn::ZeroExtendVector(kPairs, hn::UpperHalf(kHalf, both));
-      lanes.store(hn::BitCast(kFloats, hn::InterleaveWholeLower(kPairs, both, second)), to.first);
+      const auto both = hn::BitCast(kBits, hn::OrderedDemote2To(kPairs, lanes.load(from.first),
+                                                                lanes.load(from.first + partner)));
+      const auto second = hn::ZeroExtendVector(kBits, hn::UpperHalf(kHalf, both));
+      lanes.store(hn::BitCast(kFloats, hn::InterleaveWholeLower(kBits, both, second)), to.first);
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include "base/image_shape.hpp"
 #include "kernels/cpu/context.hpp"
-
 #include "kernels/cpu/loops.hpp"
 #include "kernels/cpu/stage_loops.hpp"
 #include "kernels/stages.hpp"
@@ -42,7 +41,6 @@ class Chain {
     context_->parallel(threads, threads, [&](Range /*part*/, int thread) {
       Worker& worker = context_->worker(thread);
       begin(worker);
-
       work(worker);
     });
     for (const Step& step : steps_) {

@@ -10,7 +10,6 @@ class ChannelWalk {
  public:
   struct Step {
     Box box;
-
     Range channels;
   };
 

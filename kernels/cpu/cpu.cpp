@@ -20,17 +20,11 @@ std::int64_t target_of(InstructionSet set) {
 
 bool supports(std::int64_t target) { return (hwy::SupportedTargets() & target) != 0; }
 
-/// On Intel's processors, the vector instruction is no faster than float32.
-cpu::Bf16 best_bf16() {
-  if (cpu::has_amx()) return cpu::Bf16::tiles;
-  return supports(HWY_AVX3_ZEN4) && !supports(HWY_AVX3_SPR) ? cpu::Bf16::vectors : cpu::Bf16::none;
-}
-
 class CpuBackend final : public HostBackend {
  public:
-  CpuBackend(int threads, Precision precision, std::optional<cpu::Bf16> products)
+  CpuBackend(int threads, Precision precision, cpu::Bf16 products)
       : is_narrow_(precision == Precision::bf16),
-        products_(products),
+        products_(is_narrow_ ? products : cpu::Bf16::none),
         context_(threads),
         target_(hwy::SupportedAndGeneratedTargets().front()) {}
 
@@ -38,11 +32,11 @@ class CpuBackend final : public HostBackend {
     constexpr std::array kMeanings{"bf16 with products in float32", "bf16 by AVX512-BF16",
                                    "bf16 by AMX"};
     const char* precision =
-        is_narrow_ ? kMeanings.at(static_cast<std::size_t>(products())) : "float32";
+        is_narrow_ ? kMeanings.at(static_cast<std::size_t>(products_)) : "float32";
     return {.description = fmt::format("cpu ({}, {})", hwy::TargetName(target_), precision),
             .activations = is_narrow_ ? Type::bf16 : Type::f32,
             .on_host = true,
-            .takes_prologue = cpu::prologues_with(products())};
+            .takes_prologue = cpu::prologues_with(products_)};
   }
 
   Kernel compile(const op::Op& operation) override {
@@ -70,21 +64,16 @@ class CpuBackend final : public HostBackend {
   }
 
  private:
-  cpu::Bf16 products() const {
-    if (!is_narrow_) return cpu::Bf16::none;
-    return products_ ? *products_ : best_bf16();
-  }
-
   cpu::Context& prepared() {
-    context_.multiply_by(products());
+    context_.multiply_by(products_);
     const bool has_pairs =
-        products() != cpu::Bf16::none && target_ == HWY_AVX3 && supports(HWY_AVX3_ZEN4);
+        products_ != cpu::Bf16::none && target_ == HWY_AVX3 && supports(HWY_AVX3_ZEN4);
     hwy::GetChosenTarget().Update(has_pairs ? target_ | HWY_AVX3_ZEN4 : target_);
     return context_;
   }
 
   bool is_narrow_;
-  std::optional<cpu::Bf16> products_;
+  cpu::Bf16 products_;
   cpu::Context context_;
   std::int64_t target_;
 };
@@ -101,9 +90,17 @@ bool knows_bf16(op::Op operation) {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(int threads, Precision precision,
-                                          std::optional<cpu::Bf16> products) {
+std::unique_ptr<Backend> make_cpu_backend(int threads, Precision precision, cpu::Bf16 products) {
   return std::make_unique<CpuBackend>(threads, precision, products);
+}
+
+// On Intel's processors, the vector instruction is no faster than float32.
+cpu::Bf16 best_bf16() {
+#if defined(__x86_64__)
+  // Asking oneDNN would fix its instruction set, which a run may yet want to choose.
+  if (__builtin_cpu_supports("amx-bf16")) return cpu::Bf16::tiles;
+#endif
+  return supports(HWY_AVX3_ZEN4) && !supports(HWY_AVX3_SPR) ? cpu::Bf16::vectors : cpu::Bf16::none;
 }
 
 InstructionSet widest_instruction_set() {

@@ -26,7 +26,6 @@ class Depthwise {
         walk_(g.stencil, context),
         taps_(std::ssize(g.stencil.taps)),
         pitch_(pitch_for(g.stencil.to.channels)),
-
         context_(&context) {
     for (Index i = 0; g.x && i < std::ssize(g.stencil.phases); ++i) {
       const Range taps = g.stencil.phases[i].taps;

@@ -1,5 +1,9 @@
 #include "kernels/cpu/frame.hpp"
 
+#include <limits>
+
+#include "base/error.hpp"
+
 namespace covey::cpu {
 namespace {
 
@@ -15,6 +19,8 @@ Frame::Frame(const ImageShape& image, Index samples, const Triple& sides, const 
     sides_[axis] = (sides[axis] / reach.period[axis] - 1) * reach.step[axis] + reach.most[axis] -
                    reach.least[axis] + 1;
   }
+  if (size() > std::numeric_limits<std::int32_t>::max())
+    refuse("a layer's window of {} pixels is too large for the CPU's kernels", volume_of(sides_));
 }
 
 Index Frame::distance_to(const Stencil::Tap& tap) const {

@@ -1,7 +1,5 @@
 #include "kernels/cpu/onednn.hpp"
 
-#include <hwy/targets.h>
-
 namespace covey::cpu {
 namespace {
 
@@ -25,10 +23,6 @@ bool keep_onednn_to(InstructionSet set) {
   return set == (has(Isa::avx512_core) ? InstructionSet::avx512
                  : has(Isa::avx2)      ? InstructionSet::avx2
                                        : InstructionSet::baseline);
-}
-
-bool has_amx() {
-  return (hwy::SupportedTargets() & HWY_AVX3_SPR) != 0 && has(Isa::avx512_core_amx);
 }
 
 dnnl::primitive_attr attributes() {

@@ -13,10 +13,6 @@ const dnnl::engine& engine();
 /// False if it is too late: oneDNN settles on its instructions once in a process.
 bool keep_onednn_to(InstructionSet set);
 
-/// Whether this process may use it. If the processor has it, it is then too late for
-/// `keep_onednn_to`.
-bool has_amx();
-
 /// Attributes that make a primitive take its scratch memory from us.
 dnnl::primitive_attr attributes();
 

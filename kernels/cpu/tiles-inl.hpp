@@ -86,7 +86,7 @@ HWY_NOINLINE void multiply_panel(const Product& p, const Corners& at, Lookahead&
   // Eight rows are better taken as four and four than as six and two.
   const auto few_are_left = [&] {
     const Index left = p.height - row;
-    return left <= kFewRows || (left > kRows && left <= 2 * kFewRows);
+    return left <= (left > kRows ? 2 * kFewRows : kFewRows);
   };
   for (; !few_are_left(); row += kRows) multiply_tile<Terms, kRows, kVectors>(p, at, row, ahead);
   for (; row < p.height; row += kFewRows)

@@ -62,7 +62,7 @@ void log_findings(const Bundle& results, Log& log) {
   if (const Index count = unconverged(results); count > 0) {
     log.warn(
         fmt::format("{} of the eigenvalues did not reach the tolerance; see their residuals. Raise "
-                    "--max-steps or --tolerance, and on a GPU use --precision fp32.",
+                    "--max-steps or --tolerance, and use --precision fp32.",
                     count));
   }
 }

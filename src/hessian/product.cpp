@@ -9,6 +9,7 @@
 #include "compile/compile.hpp"
 #include "graph/freezing.hpp"
 #include "kernels/transfer.hpp"
+#include "objective/precision.hpp"
 
 namespace covey {
 namespace {
@@ -51,7 +52,7 @@ HessianProduct::HessianProduct(const Device& device, const Network& network, con
   JointLoss loss(outputs.labelled_in(data), graph_);
   const std::vector<op::StepState> states = states_of(loss);
   group_.agree([&] {
-    require_precision(data, graph_, backend_.traits().activations);
+    require_precision(data, graph_, outputs, backend_.traits().activations);
     choose_layers(scope.layers);
     copy_parameters(network);
     compile(device, loss, states);

@@ -10,6 +10,7 @@
 #include "formats/head.hpp"
 #include "kernels/transfer.hpp"
 #include "objective/joint_loss.hpp"
+#include "objective/precision.hpp"
 #include "runtime/exactness.hpp"
 
 namespace covey {
@@ -82,7 +83,7 @@ Evaluator::Evaluator(const Device& device, const Network& network, const Outputs
   const Graph graph = network.graph.with_outputs(wanted_);
   group_.agree([&] {
     require_targets(graph, data);
-    require_precision(data, graph, device.backend->traits().activations);
+    require_precision(data, graph, outputs, device.backend->traits().activations);
     compile(device, {graph, network.layout, network.weights, network.fixed, {}}, pace.exact);
   });
   if (pace.exact && group_.size() > 1) require_same_bits(device, trial());

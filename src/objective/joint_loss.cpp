@@ -1,6 +1,5 @@
 #include "objective/joint_loss.hpp"
 
-#include "base/error.hpp"
 #include "base/exact_sum.hpp"
 #include "base/leading_input.hpp"
 #include "data/feeding/feed.hpp"
@@ -23,15 +22,6 @@ Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_ta
     }
   }
   return fields;
-}
-
-void require_precision(const SampleSet& data, const Graph& graph, Type activations) {
-  constexpr double kWholeInBf16 = 256;
-  for (std::size_t i = 0; activations == Type::bf16 && i < graph.targets().size(); ++i) {
-    if (!data.has_targets(i) || data.targets[i].review.range.magnitude() <= kWholeInBf16) continue;
-    refuse("the target {} has values beyond {}, which bf16 would round; use --precision fp32",
-           graph.targets()[i].name, kWholeInBf16);
-  }
 }
 
 const Shape& leading_shape(const Graph& graph) {

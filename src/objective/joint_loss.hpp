@@ -10,8 +10,6 @@ namespace covey {
 /// among that, if the data has them.
 Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_targets);
 
-/// Refuses targets that activations of this type would round to other whole numbers.
-void require_precision(const SampleSet& data, const Graph& graph, Type activations);
 /// The shape of the graph's leading input.
 const Shape& leading_shape(const Graph& graph);
 

@@ -21,18 +21,28 @@ std::string layout_text(const Group& group, const CoreShare& placement) {
                      counted(placement.most_threads, "thread"), group.size() > 1 ? " each" : "");
 }
 
-/// For trying other instructions than those that the processor is taken to be fastest with.
-std::optional<cpu::Bf16> products_asked_for() {
+/// The variable is for trying other instructions than the processor's fastest.
+cpu::Bf16 products_wanted() {
   const char* name = std::getenv("COVEY_BF16_PRODUCTS");
-  if (name == nullptr || *name == 0) return std::nullopt;
+  if (name == nullptr || *name == 0) return best_bf16();
   const auto* const known = std::ranges::find(cpu::kBf16Names, name);
   if (known == cpu::kBf16Names.end())
     refuse("COVEY_BF16_PRODUCTS is '{}', and must be none, vectors or tiles", name);
   return cpu::Bf16(known - cpu::kBf16Names.begin());
 }
 
+/// The ranks must all compile the same program, so those that differ multiply in float32.
+cpu::Bf16 common_products(const Group& group, Precision precision) {
+  if (precision != Precision::bf16) return cpu::Bf16::none;
+  int mine = 0;
+  group.agree([&] { mine = static_cast<int>(products_wanted()); });
+  const auto most = group.max(mine), least = -group.max(-mine);
+  return most == least ? cpu::Bf16(mine) : cpu::Bf16::none;
+}
+
 /// `no_gpu` is the reason, if one was looked for.
 void open_cpu(Device& device, const DeviceSettings& settings, const std::string& no_gpu) {
+  const cpu::Bf16 products = common_products(device.group, settings.precision);
   const std::string but = no_gpu.empty() ? "" : ", but " + no_gpu;
   device.group.agree([&] {
     if (settings.device == DeviceKind::cuda) refuse("{}", no_gpu);
@@ -42,9 +52,8 @@ void open_cpu(Device& device, const DeviceSettings& settings, const std::string&
       refuse("--device reference works in float64, and so has no --precision bf16");
     if (settings.exchange == ExchangeKind::nccl)
       refuse("--exchange nccl needs a GPU for each rank{}", but);
-    device.backend =
-        is_reference ? make_reference_backend()
-                     : make_cpu_backend(device.threads, settings.precision, products_asked_for());
+    device.backend = is_reference ? make_reference_backend()
+                                  : make_cpu_backend(device.threads, settings.precision, products);
   });
   device.sums = make_mpi_sums(*device.backend, device.group);
   if (device.group.size() == 1 || settings.exchange == ExchangeKind::allreduce) return;

@@ -31,7 +31,8 @@ inline Options options_of(DeviceSettings& s) {
   using namespace option;
   return {
       choice("device", "Where to compute; reference is slow float64", s.device, kDeviceNames),
-      choice("precision", "Arithmetic of products; tf32 needs a GPU", s.precision, kPrecisionNames),
+      choice("precision", "Of activations and products; tf32 needs a GPU", s.precision,
+             kPrecisionNames),
       choice("exchange", "How ranks combine gradients", s.exchange, kExchangeNames),
       whole({"threads", "N", "Threads per rank (default: its share of the cores)"}, s.threads, 1,
             4096),

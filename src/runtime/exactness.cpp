@@ -82,8 +82,11 @@ void keep_to(const Device& device, std::optional<InstructionSet> set, std::strin
       refuse("{}{}", error.what(), widest_instruction_set() < *set ? remedy : "");
     }
   });
-  if (device.backend->traits().on_host)
-    log.fact("device", fmt::format("kept to {}", name_of(*set, kInstructionSetNames)));
+  const Backend::Traits traits = device.backend->traits();
+  if (!traits.on_host) return;
+  log.fact("device",
+           fmt::format("kept to {}{}", name_of(*set, kInstructionSetNames),
+                       traits.activations == Type::bf16 ? ", with products in float32" : ""));
 }
 
 void tell_of_parts(const Group& group, const Parts& parts, Index samples, int threads, Log& log) {

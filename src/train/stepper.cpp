@@ -4,6 +4,7 @@
 
 #include "base/exact_sum.hpp"
 #include "kernels/transfer.hpp"
+#include "objective/precision.hpp"
 #include "run/optimizer_settings.hpp"
 
 namespace covey {
@@ -56,7 +57,7 @@ Batch Stepper::batch_of(Index portion_size) const {
 }
 
 void Stepper::compile() {
-  require_precision(problem_.train, problem_.graph, plan_.options.activations);
+  require_precision(problem_.train, problem_.graph, problem_.outputs(), plan_.options.activations);
   variants_.clear();
   for (const Index size : sizes_) {
     for (Index i = 0; i < portions_in({0, size}); ++i) {

@@ -4,6 +4,7 @@
 // way back to the samples, the ranks add those up.
 
 #include <numeric>
+#include "base/bf16.hpp"
 #include "base/error.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
@@ -93,7 +94,6 @@ class BatchIndex final : public FlatOperation {
   Shape shape() const override { return {}; }
 
   Tensor forward(Call& call, const Tensors& /*x*/) const override {
-    constexpr Index kWholeInBf16 = 256;
     const Tensor y = call.output();
     if (y.type == Type::bf16 && call.batch.all_samples() > kWholeInBf16)
       refuse(

@@ -1,3 +1,4 @@
+#include "base/bf16.hpp"
 #include "base/error.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
@@ -27,7 +28,6 @@ class Gather final : public Operation {
   Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    constexpr Index kWholeInBf16 = 256;
     if (x[1].type == Type::bf16 && table_.shape[axis_] > kWholeInBf16)
       refuse("layer {} has indices beyond {}, which bf16 would round; use --precision fp32", layer_,
              kWholeInBf16);

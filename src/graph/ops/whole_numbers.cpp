@@ -1,3 +1,4 @@
+#include "base/bf16.hpp"
 #include "base/error.hpp"
 #include "graph/onnx_writer.hpp"
 #include "graph/operation.hpp"
@@ -15,7 +16,6 @@ class WholeNumbers final : public FlatOperation {
   Shape shape() const override { return shape_; }
 
   Tensor forward(Call& call, const Tensors& x) const override {
-    constexpr Index kWholeInBf16 = 256;
     if (most_ > kWholeInBf16 && call.tensor({shape_, false}).type == Type::bf16)
       refuse("the model counts to {}, and bf16 would round beyond {}; use --precision fp32", most_,
              kWholeInBf16);
