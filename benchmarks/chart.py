@@ -2,25 +2,39 @@
 
 from statistics import median
 
-from tables import RIVALS, Rounds, ratios
+from tables import COMPARISONS, Rounds, ratios
 
-WIDTH, LEFT, LONGEST, BAR, LINE, TOP = 640, 130, 450, 16, 24, 56
+WIDTH, LEFT, LONGEST, BAR, LINE, TOP = 640, 130, 450, 12, 32, 76
+COLOURS = ("#7fb0dc", "#e8b25f")
+
+
+def bar(found: list[float], scale: float, y: int, colour: str) -> str:
+    least, middle, most = (round(scale * pick(found)) for pick in (min, median, max))
+    return (
+        f'<rect x="{LEFT}" y="{y}" width="{middle}" height="{BAR}" fill="{colour}"/>'
+        f'<path d="M{LEFT + least} {y + BAR // 2}H{LEFT + most}" stroke="#222"/>'
+        f'<text x="{LEFT + most + 6}" y="{y + 10}" font-size="11">{median(found):.1f}</text>'
+    )
 
 
 def chart(results: dict[str, Rounds]) -> str:
-    rows = {name: ratios(rounds, RIVALS["fastest peer"]) or [0] for name, rounds in results.items()}
-    scale = LONGEST / max(1, *map(max, rows.values()))
+    rows = {
+        name: [ratios(rounds, counts) or [0] for counts in COMPARISONS.values()]
+        for name, rounds in results.items()
+    }
+    scale = LONGEST / max(1, *(max(found) for pair in rows.values() for found in pair))
     bottom = TOP + LINE * len(rows)
     parts = []
-    for i, (network, found) in enumerate(sorted(rows.items(), key=lambda row: -median(row[1]))):
-        y = TOP + LINE * i
-        least, middle, most = (round(scale * pick(found)) for pick in (min, median, max))
+    for i, (title, colour) in enumerate(zip(COMPARISONS, COLOURS, strict=True)):
+        x = LEFT + 150 * i
         parts += [
-            f'<text x="{LEFT - 8}" y="{y + 13}" text-anchor="end">{network}</text>',
-            f'<rect x="{LEFT}" y="{y}" width="{middle}" height="{BAR}" fill="#7fb0dc"/>',
-            f'<path d="M{LEFT + least} {y + BAR // 2}H{LEFT + most}" stroke="#222"/>',
-            f'<text x="{LEFT + most + 6}" y="{y + 13}">{median(found):.1f}</text>',
+            f'<rect x="{x}" y="34" width="{BAR}" height="{BAR}" fill="{colour}"/>',
+            f'<text x="{x + BAR + 6}" y="45">{title}</text>',
         ]
+    for i, (network, pair) in enumerate(sorted(rows.items(), key=lambda row: -median(row[1][0]))):
+        y = TOP + LINE * i
+        parts += [f'<text x="{LEFT - 8}" y="{y + BAR + 4}" text-anchor="end">{network}</text>']
+        parts += [bar(pair[k], scale, y + (BAR + 1) * k, COLOURS[k]) for k in range(len(pair))]
     peer = LEFT + round(scale)
     return "\n".join(
         [

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from chart import chart
-from probe import finalists, peer_version
+from probe import finalists, finalists_in_bf16, peer_version
 from settings import Setting, changes_to_try
 from tables import Rounds, rate_table, ratio_table
 from trainers import PEER_PREFIXES, TrainerError, export_if_needed, start
@@ -45,15 +45,17 @@ def parse_arguments() -> argparse.Namespace:
 
 def choose_settings(workload: Workload, arguments: argparse.Namespace) -> list[Setting]:
     cores = arguments.cores
-    settings = [Setting("covey", cores, 1)]
+    settings = [Setting("covey", cores, 1), Setting("covey", cores, 1, ("bf16",))]
     if arguments.one_core and cores > 1:
         settings = [Setting("covey", 1, 1), Setting("covey", 1, cores), *settings]
-    for peer in workload.peers:
-        if peer in arguments.peers:
-            changes = changes_to_try(peer, compilers=not arguments.no_compilers)
-            plain = Setting(peer, cores, 1)
-            settings += finalists(
-                plain, changes, workload, arguments.seconds, afresh=arguments.probe
+    seconds, compilers, afresh = arguments.seconds, not arguments.no_compilers, arguments.probe
+    for peer in (peer for peer in workload.peers if peer in arguments.peers):
+        changes = changes_to_try(peer, compilers=compilers)
+        best = finalists(Setting(peer, cores, 1), changes, workload, seconds, afresh=afresh)
+        settings += best
+        if peer == "pytorch":
+            settings += finalists_in_bf16(
+                best[0], workload, seconds, compilers=compilers, afresh=afresh
             )
     return settings
 

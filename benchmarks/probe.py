@@ -4,13 +4,15 @@ import json
 import platform
 import sys
 
-from settings import Change, Setting
+from settings import Change, Setting, feature, other_layout, with_autocast
 from trainers import PEER_PREFIXES, TrainerError, start
 from workloads import SCRATCH, Workload
 
 CACHE = SCRATCH / "probe.json"
 # One short probe cannot rank settings that are this close, so the runner-up stays in.
 CLOSE = 0.9
+# Without bf16 instructions autocast is slower than this, which no compiler makes up for.
+HOPELESS = 0.5
 
 
 def peer_version(peer: str) -> str:
@@ -56,3 +58,19 @@ def finalists(
     if rates[first] == 0:
         raise TrainerError(f"{plain} runs in none of its settings")
     return [first, second] if rates[second] >= CLOSE * rates[first] else [first]
+
+
+def finalists_in_bf16(
+    best: Setting, workload: Workload, seconds: float, *, compilers: bool, afresh: bool
+) -> list[Setting]:
+    """Those with autocast that come close to PyTorch's `best` setting in float32, or beat it."""
+
+    def rate(setting: Setting, *, afresh: bool = False) -> float:
+        return remembered_rate(setting, workload, seconds, afresh=afresh)
+
+    plain = with_autocast(best)
+    if rate(plain, afresh=afresh) < HOPELESS * rate(best):
+        return []
+    changes: list[Change] = [other_layout, *([feature("compile")] if compilers else [])]
+    found = finalists(plain, changes, workload, seconds, afresh=afresh)
+    return [setting for setting in found if rate(setting) >= CLOSE * rate(best)]

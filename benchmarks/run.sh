@@ -6,6 +6,10 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/environment.sh"
 
 "$COVEY_ROOT/scripts/build.sh" covey >&2
+if [[ ${1-} == @(bounds|traced-loss) ]]; then
+  ensure_environment tests/interop/environment.yml .env-interop
+  exec "$COVEY_ROOT/.env-interop/bin/python" -E -s "$COVEY_ROOT/benchmarks/${1/-/_}.py" "${@:2}"
+fi
 if [[ ${1-} == @(data|exact|feeding) ]]; then
   ensure_environment tests/environment.yml .env-test
   exec "$COVEY_ROOT/.env-test/bin/python" -E -s "$COVEY_ROOT/benchmarks/${1/data/large_data}.py" "${@:2}"

@@ -1,6 +1,7 @@
 """Turns rounds of measurements into Markdown tables."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import median
 
 from settings import Setting
@@ -8,10 +9,10 @@ from trainers import Measurement
 
 Rounds = dict[Setting, list[Measurement]]
 
-RIVALS: dict[str, Callable[[Setting], bool]] = {
-    "fastest peer": lambda setting: setting.trainer != "covey",
-    "PyTorch": lambda setting: setting.trainer == "pytorch",
-    "TensorFlow": lambda setting: setting.trainer == "tensorflow",
+# Which settings count, on both sides.
+COMPARISONS: dict[str, Callable[[Setting], bool]] = {
+    "both in float32": lambda setting: not setting.is_bf16,
+    "each at its fastest": lambda _: True,
 }
 
 
@@ -25,32 +26,41 @@ def median_rate(measurements: list[Measurement]) -> float:
     return median(measurement.images_per_second for measurement in measurements)
 
 
-def ranks_setting(rounds: Rounds) -> Setting:
-    """Covey with a rank a core."""
-    return max((s for s in rounds if s.trainer == "covey"), key=lambda s: s.processes)
-
-
-def ratios(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> list[float]:
-    """Covey with a rank a core over the fastest rival, round by round."""
-    rivals = [rounds[setting] for setting in rounds if is_rival(setting)]
-    if not rivals:
+def ratios(rounds: Rounds, counts: Callable[[Setting], bool]) -> list[float]:
+    """Covey's fastest setting with a rank a core over the peers' fastest, round by round."""
+    ranks = max(setting.processes for setting in rounds if setting.trainer == "covey")
+    ours = [
+        rounds[s] for s in rounds if counts(s) and s.trainer == "covey" and s.processes == ranks
+    ]
+    theirs = [rounds[s] for s in rounds if counts(s) and s.trainer != "covey"]
+    if not theirs:
         return []
-    fastest = max(rivals, key=median_rate)
-    pairs = zip(rounds[ranks_setting(rounds)], fastest, strict=True)
-    return [ours.images_per_second / theirs.images_per_second for ours, theirs in pairs]
+    best = [max(side, key=median_rate) for side in (ours, theirs)]
+    pairs = zip(*best, strict=True)
+    return [one.images_per_second / other.images_per_second for one, other in pairs]
 
 
-def ratio(rounds: Rounds, is_rival: Callable[[Setting], bool]) -> str:
-    found = ratios(rounds, is_rival)
+def spread(found: list[float]) -> str:
     return f"{median(found):.2f} ({min(found):.2f} to {max(found):.2f})" if found else "-"
+
+
+def gains_of_bf16(rounds: Rounds) -> list[float]:
+    narrow = next(setting for setting in rounds if setting.trainer == "covey" and setting.is_bf16)
+    pairs = zip(rounds[narrow], rounds[replace(narrow, features=())], strict=True)
+    return [one.images_per_second / other.images_per_second for one, other in pairs]
 
 
 def ratio_table(results: dict[str, Rounds]) -> str:
     rows = [
-        [network, *(ratio(rounds, is_rival) for is_rival in RIVALS.values())]
+        [
+            network,
+            *(spread(ratios(rounds, counts)) for counts in COMPARISONS.values()),
+            spread(gains_of_bf16(rounds)),
+        ]
         for network, rounds in results.items()
     ]
-    return markdown([["Covey's speed over", *RIVALS], *rows])
+    titles = ["Covey over the fastest peer", *COMPARISONS, "Covey in bf16 over float32"]
+    return markdown([titles, *rows])
 
 
 def rate_table(results: dict[str, Rounds]) -> str:

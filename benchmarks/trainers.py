@@ -117,6 +117,7 @@ class Covey:
         command = [str(BIN / "mpirun"), "-n", str(self.setting.processes), str(BIN / "covey")]
         command += ["bench", *self.workload.flags(), "--device", "cpu", "--json"]
         command += ["--threads", str(self.setting.threads), "--seconds", str(seconds)]
+        command += ["--precision", "bf16" if self.setting.is_bf16 else "fp32"]
         with launch(command, LOOPBACK) as process:
             answer = process.receive()
         return Measurement(answer["images_per_second"], answer["peak_rss_mib"])
