@@ -35,6 +35,7 @@ dependencies:
   - libabseil
   - libcrc32c
   - simdutf
+  - libutf8proc
   # Tests
   - gtest
   - gmock

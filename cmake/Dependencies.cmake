@@ -44,6 +44,7 @@ function(covey_find_plain_library name header)
 endfunction()
 
 covey_find_plain_library(hwloc hwloc.h)
+covey_find_plain_library(utf8proc utf8proc.h)
 covey_find_plain_library(webp webp/decode.h)
 covey_find_plain_library(webpdemux webp/demux.h)
 

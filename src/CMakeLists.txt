@@ -1,5 +1,5 @@
 # Each folder uses only those above it; docs/architecture.md says what they are for.
-covey_part(base LIBRARIES tomlplusplus::tomlplusplus simdutf::simdutf)
+covey_part(base LIBRARIES tomlplusplus::tomlplusplus simdutf::simdutf utf8proc::utf8proc)
 target_link_libraries(covey_base PUBLIC nlohmann_json::nlohmann_json ZLIB::ZLIB)
 covey_part(cluster USES base LIBRARIES MPI::MPI_CXX hwloc::hwloc rt ${CMAKE_DL_LIBS})
 covey_part(graph USES kernels)

@@ -14,3 +14,5 @@ dependencies:
   - scipy
   - tifffile
   - nibabel
+  - netcdf4
+  - xarray

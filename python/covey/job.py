@@ -33,6 +33,7 @@ class Job:
     def __post_init__(self) -> None:
         require_plain(self.options)
         refuse_misplaced(self.model)
+        self.model.patch = self.options.get("patch")
         self.model.prepare(self.source)
 
     def outline(self, out: object) -> dict[str, str]:

@@ -40,6 +40,9 @@ class Model:
     first_epoch = 0
     """The script's number for the first epoch of the run."""
 
+    patch: object = None
+    """The call's `patch=`."""
+
     def __init__(self, model: Any, script: Script | None = None) -> None:
         self.model = model
         self.script = script or Script()

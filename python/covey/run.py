@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from covey.arrays import checksum_of
-from covey.batches import Batch
+from covey.batches import Batch, mapped
 from covey.commands import Answer, Command, Options, flags
 from covey.epochs.steering import scoring
 from covey.feeding.choice import source_of
@@ -22,6 +22,7 @@ from covey.models import Model
 from covey.scratch import scratch_in
 from covey.sources import Source
 from covey.stored import StoredModel
+from covey.uneven import load_rows
 
 Result = TypeVar("Result")
 Runner = Callable[..., Answer]
@@ -79,11 +80,18 @@ class Run:
         return self._ask("eval", (x, y), options, scores)
 
     def predict(self, x: object, **options: Any) -> Batch:
-        """The probabilities, values or masks of `covey predict`, or a traced model's outputs."""
+        """The probabilities, values or masks of `covey predict`, or a traced model's outputs.
+
+        Maps that differ in size come as a list, with one for each sample.
+        """
 
         def predictions(command: Runner, _: Source, scratch: Path) -> Batch:
             command({"out": scratch / "predictions.npy"})
-            return self._model.arranged(np.load(scratch / "predictions.npy"))
+            rows = load_rows(scratch / "predictions.npy")
+            if not isinstance(rows, list):
+                return self._model.arranged(rows)
+            each = (self._model.arranged(row[np.newaxis]) for row in rows)
+            return [mapped(one, lambda _, array: array[0]) for one in each]
 
         return self._ask("predict", (x, None), options, predictions)
 

@@ -9,8 +9,11 @@ from covey.launchers import on_this_machine
 from covey.models import Model
 from covey.sources import Source
 
-SHAPING_OPTIONS = ("channels", "layout", "patch", "resize", "size")
-READING_OPTIONS = ("data", "ignore_label", "images", "labels", "loss", "pixel_scale")
+SHAPING_OPTIONS = ("channels", "layout", "patch", "resize", "size", "spacing")
+READING_OPTIONS = (
+    *("accept_labels", "data", "fill", "ignore_label", "images", "label_separator", "labels"),
+    *("loss", "masks", "masks_on", "pixel_scale", "splits", "threshold"),
+)
 UNCHANGED = '{ type = "scale", factor = 1 }'
 POOLED = '{ type = "global_avg_pool" }'
 NUMBER = '{ type = "dense", units = 1 }'
@@ -36,6 +39,8 @@ def shape_of_data(
     folder: Path, options: Options, hint: tuple[int, ...] | None, is_strict: bool
 ) -> tuple[int, ...]:
     reading = {name: options.get(name) for name in SHAPING_OPTIONS + READING_OPTIONS}
+    if hint and not any(map(reading.get, ("patch", "resize", "size"))):
+        reading["resize"] = "stretch"
 
     def first_shape_of(*layers: str, **changes: object) -> tuple[int, ...]:
         model = folder / "model.toml"
@@ -50,7 +55,9 @@ def shape_of_data(
         try:
             shape = first_shape_of(UNCHANGED, HEAD)
         except UsageError:  # Or in a size that only the real model gives, so they are left unread.
-            *sides, channels = first_shape_of(UNCHANGED, POOLED, NUMBER, loss="own", patch=None)
+            *sides, channels = first_shape_of(
+                UNCHANGED, POOLED, NUMBER, loss="own", patch=None, resize=reading["resize"] or "pad"
+            )
             patch = re.findall(r"\d+", spelled(options.get("patch")))
             shape = (*map(int, (patch * len(sides))[: len(sides)] or sides), channels)
     may_be_resized = is_strict and hint and shape[:-1] == hint[:-1]

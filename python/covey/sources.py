@@ -4,15 +4,19 @@ import abc
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from covey.arrays import as_array, checksum_of, is_path, save_array
 from covey.batches import Batch, Field, leaves, located, mapped
 from covey.commands import Options, spelled
 from covey.errors import UsageError
+from covey.uneven import differ_in_size, evened, save_rows
 
 Purpose = Literal["train", "validation", "use"]
 EXAMPLES = 8
+MEMBERS = ("x", "y", "sample_weight")
 
 
 class Source(abc.ABC):
@@ -75,7 +79,7 @@ class Arrays(Source):
     @classmethod
     def of(cls, *members: object) -> "Arrays":
         """x, and perhaps y and weights. Each is an array, or a tuple or dictionary of them."""
-        return cls(tuple(map(arrays_in, members, ("x", "y", "sample_weight"))))
+        return cls(tuple(map(arrays_in, members, MEMBERS)))
 
     def example(self) -> Batch:
         return mapped(self.batch, lambda _, array: array[:EXAMPLES])
@@ -97,6 +101,48 @@ class Arrays(Source):
         yield {"val" if purpose == "validation" else "data": folder}
 
 
+class Uneven(Source):
+    """Samples in memory that differ in size. x is a list of them, and y is a list or an array."""
+
+    def __init__(self, *members: Any) -> None:
+        count = len(members[0])
+        columns = [single_rows(*pair, count) for pair in zip(members, MEMBERS, strict=False)]
+        self._samples = list(zip(*columns, strict=True))
+        """Each as a batch of one."""
+
+    def example(self) -> Batch:
+        members = zip(*evened(self._samples[:EXAMPLES]), strict=True)
+        return tuple(None if rows[0] is None else np.concatenate(rows) for rows in members)
+
+    def count(self) -> int | None:
+        return len(self._samples)
+
+    def checksum(self) -> str:
+        return checksum_of(*(leaf for _, leaf in leaves(self._samples)))
+
+    @contextlib.contextmanager
+    def handed_over(
+        self, folder: Path, fields: Sequence[Field], purpose: Purpose
+    ) -> Iterator[Options]:
+        first = self._samples[0]
+        for field in located(fields, first):
+            if not field.is_target or field.is_in(first):
+                save_rows(folder, field.name, [field.canonical(one)[0] for one in self._samples])
+        yield {"val" if purpose == "validation" else "data": folder}
+
+
+def single_rows(member: Any, name: str, count: int) -> list[Any]:
+    if member is None:
+        return [None] * count
+    if differ_in_size(member):
+        rows = [as_array(row, f"{name}[{i}]")[np.newaxis] for i, row in enumerate(member)]
+    else:
+        rows = list(as_array(member, name)[:, np.newaxis])
+    if len(rows) != count:
+        raise UsageError(f"x has {count} samples, but {name} has {len(rows)}")
+    return rows
+
+
 def arrays_in(value: object, name: str) -> Batch:
     """A list is one array, of its samples, as is a tuple of anything but arrays."""
     if isinstance(value, Mapping):
@@ -111,4 +157,5 @@ def plain_source(x: object, y: object = None, weights: object = None) -> Source:
         raise UsageError("x and y must both be arrays, or both be paths")
     if is_path(x):
         return Files(x, y)
-    return Arrays.of(x, y) if weights is None else Arrays.of(x, y, weights)
+    kind = Uneven if differ_in_size(x) else Arrays.of
+    return kind(x, y) if weights is None else kind(x, y, weights)

@@ -7,6 +7,7 @@
 #include "data/name_lists.hpp"
 #include "hessian/product.hpp"
 #include "hessian/settings.hpp"
+#include "inference/predictor.hpp"
 #include "inference/trained_model.hpp"
 #include "run/settings.hpp"
 
@@ -49,7 +50,11 @@ const SampleSet& samples_for(const Model& model, const Data& data, Wanted needed
   const Description& was = Access::state(data).model;
   Access::state(model).device.group.agree([&] {
     const auto takes = [](const InputDescription& input, const Dataset& given) {
-      return input.takes(given.inputs.shape);
+      const Shape& shape = given.inputs.shape;
+      const bool may_differ = input.takes_crops || input.space.has_spacing();
+      return input.takes(may_differ && shape.rank() == input.shape.rank()
+                             ? input.shape.spatial().with(shape.channels())
+                             : shape);
     };
     if (!is.reads_as(was) ||
         !std::ranges::equal(is.inputs, Access::state(data).samples.inputs, takes)) {
@@ -122,9 +127,11 @@ std::vector<double> Model::predict(const Data& data, const Options& options) con
     Options rest = options;
     std::size_t which = 0;
     state_->device.group.agree([&] { which = take_output(outputs, rest); });
-    std::vector<float> values = evaluator_of(*this, data, "Model::predict", rest, Wanted::inputs)
-                                    .predictions()[which]
-                                    .values;
+    std::vector<float> values;
+    Predictor(evaluator_of(*this, data, "Model::predict", rest, Wanted::inputs))
+        .gather([&](Index /*sample*/, const Prediction& prediction) {
+          values.insert(values.end(), prediction[which].begin(), prediction[which].end());
+        });
     state_->device.group.broadcast(values);
     std::vector<double> meanings(values.size());
     std::ranges::transform(values, meanings.begin(),
@@ -208,7 +215,7 @@ Hessian::Hessian(const Model& model, const Data& data, const Options& options)
                 only(options_of(wanted), {"layers", "batch-size"}));
     state_->product.emplace(
         device, trained.network(), trained.outputs(),
-        samples_for(model, data, Wanted::inputs_and_targets),
+        trained.description().as_taken(samples_for(model, data, Wanted::inputs_and_targets)),
         HessianProduct::Scope{
             wanted.layers,
             wanted.batch_size.value_or(trained.usual_batch(HessianSettings::kUsualBatch)),

@@ -14,12 +14,6 @@ struct Array {
   std::vector<float> values;
 };
 
-/// An array of whole numbers, each given by its place among `labels`.
-struct Mask {
-  Array places;
-  std::vector<std::int64_t> labels;  ///< ascending
-};
-
 using NamedArrays = std::map<std::string, Array>;
 
 }  // namespace covey

@@ -4,9 +4,33 @@
 
 namespace covey {
 
+Shape Field::shape_of(Index row) const {
+  return is_uneven() ? (sizes ? (*sizes)[row] : reader->sides(row)).with(shape.channels()) : shape;
+}
+
 Field Field::row(Index index) const {
-  if (reader) return rows({&index, 1});
-  return {1, shape, type, divisor, memory.part(index * row_bytes(), row_bytes())};
+  const Shape own = shape_of(index);
+  if (!reader)
+    return {1, own, type, divisor, memory.part(offset_of(index), own.size() * size_of(type))};
+  const Field one = single(own, type, divisor);
+  reader->read(index, one.memory.bytes());
+  return one;
+}
+
+Field Field::part(Index index, const Box& box) const {
+  const Shape sides = shape_of(index).spatial();
+  if (box.sides == sides) return row(index);
+  const Field some = single(box.sides.with(shape.channels()), type, divisor);
+  if (reader && reader->read_box) {
+    reader->read_box(index, box, some.memory.bytes());
+    return some;
+  }
+  const Field whole = row(index);
+  const std::size_t each = pixel_bytes();
+  for_each_run(sides, box, [&, next = some.memory.bytes().data()](Range run) mutable {
+    next = std::copy_n(&whole.memory.bytes()[run.begin * each], run.size() * each, next);
+  });
+  return some;
 }
 
 Field Field::rows(std::span<const Index> indices) const {

@@ -1,26 +1,21 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "base/arrays.hpp"
+#include "base/shape.hpp"
 
 namespace covey {
 
-/// An array as NumPy's files hold it.
-struct NumpyArray {
-  explicit NumpyArray(const Array& array);
-  /// As uint8 if that holds all its labels, and otherwise as int64.
-  explicit NumpyArray(const Mask& mask);
-
+/// One array of a NumPy file, with a row for each sample.
+struct NumpyColumn {
+  std::string name;
   std::string_view type;  ///< NumPy's code, in this machine's byte order
-  std::vector<std::size_t> dims;
-  std::string bytes;
+  Shape row;
 };
 
-/// The bytes of a NumPy file.
-std::string encode_npy(const NumpyArray& array);
-/// One with a record for each place along the arrays' first axis, whose fields have these names.
-std::string encode_npy(const std::vector<NumpyArray>& arrays,
-                       const std::vector<std::string>& names);
+/// What comes before the values. Several columns make a record of each row.
+std::string npy_header(const std::vector<NumpyColumn>& columns, Index rows);
 
 }  // namespace covey

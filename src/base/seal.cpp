@@ -32,9 +32,10 @@ std::string seal_for(const std::string& path, std::string_view kind, const std::
   if (size > kMostRead) {
     checksum.add<Index>(
         std::array<Index, 1>{std::filesystem::last_write_time(file).time_since_epoch().count()});
-  } else if (size > 0) {
-    checksum.add<std::byte>(Mapping::of_file(file, 0, size).bytes());
   }
+  constexpr std::size_t kPiece = 1 << 20;
+  for (std::size_t at = 0; size <= kMostRead && at < size; at += kPiece)
+    checksum.add<std::byte>(Mapping::of_file(file, at, std::min(kPiece, size - at)).bytes());
   return fmt::format("{} {} {} {:08x}\n", kind, file_name(path), size, checksum.value());
 }
 

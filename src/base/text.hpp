@@ -53,6 +53,10 @@ bool is_naturally_before(std::string_view one, std::string_view other);
 /// The bytes of the letter that `text` begins with; 0 if that is not UTF-8.
 std::size_t utf8_length(std::string_view text);
 bool is_utf8(std::string_view text);
+/// With each accented letter spelled in one way, Unicode's NFC. macOS writes them apart.
+std::string composed(const std::string& text);
+/// The same, and without the difference between capital and small letters in any alphabet.
+std::string caseless(const std::string& text);
 /// With the control characters that a terminal would obey spelled out, as in \x1b.
 std::string printable(std::string_view text);
 

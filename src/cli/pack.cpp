@@ -55,7 +55,8 @@ void describe(const PackReport& report, const std::vector<std::string>& classes,
     parts.push_back(counted(split.count, split.name == "root" ? noun : split.name + ' ' + noun));
   }
   log.fact("data", fmt::format("{} of {}, {} bits", fmt::join(parts, ", "),
-                               shape_text(first.sample), 8 * size_of(first.type)));
+                               shapes_text({.shape = first.sample, .sizes = first.sizes}),
+                               8 * size_of(first.type)));
   if (!classes.empty())
     log.fact("classes", fmt::format("{}: {}", classes.size(), some_of(classes)));
   for (std::size_t i = 0; const PackedSplit& split : report.outline.splits) {
@@ -84,11 +85,7 @@ Status pack_command(Invocation& call) {
   catch_stop_signals();
   enter_phase(Phase::loading, 0);
   settings.reading.output = settings.out;
-  settings.reading.progress = [show = reading_progress_in(call.log())](std::string_view activity,
-                                                                       Index done, Index total) {
-    if (stop_signal() != 0) fail("stopped by a signal; nothing was written");
-    show(activity, done, total);
-  };
+  settings.reading.progress = until_stopped(reading_progress_in(call.log()));
   const PackReport report = pack(call.world(), settings, call.guard(settings.overwrite));
 
   Index samples = 0;

@@ -6,10 +6,12 @@
 #include "cli/commands.hpp"
 #include "cli/inference.hpp"
 #include "cli/reading_progress.hpp"
+#include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "data/collections/picture_arrays.hpp"
 #include "data/collections/picture_choice.hpp"
 #include "inference/mask_files.hpp"
+#include "inference/predictor.hpp"
 #include "jobs/crossval/crossval.hpp"
 #include "objective/predictions.hpp"
 #include "run/guarding.hpp"
@@ -30,7 +32,7 @@ struct PredictArguments : InferenceArguments {
   Interface predict_interface() {
     Interface whole = interface();
     Options& options = whole.groups.front().options;
-    options.front().help = "Arrays as in training, an image file, or a folder of them";
+    options.front().help = "Arrays as in training, an image file, or a folder or pattern of them";
     options.push_back(skipping_option(data.reading));
     options.push_back(option::text({"out", "PATH",
                                     "A .csv of classes or values, an .h5 or .npy of all, or a "
@@ -44,11 +46,12 @@ struct PredictArguments : InferenceArguments {
 };
 
 /// Once before the data is read, so that a mistake costs no time, and once with its `sources`.
-void claim_file(const PredictArguments& arguments, const std::vector<std::string>& sources) {
+void claim_file(const PredictArguments& arguments, const std::vector<std::string>& sources,
+                bool may_be_uneven = false) {
   if (arguments.out.empty() || arguments.writes_masks()) return;
   WriteGuard guard = arguments.guard;
   guard.add_inputs(sources);
-  claim_predictions(guard, arguments.out);
+  claim_predictions(guard, arguments.out, may_be_uneven);
 }
 
 void complete(PredictArguments& arguments, const Group& world) {
@@ -66,6 +69,7 @@ void complete(PredictArguments& arguments, const Group& world) {
   world.broadcast(arguments.runs);
   arguments.data.path = paths.front();
   arguments.data.reading.output = arguments.out;
+  arguments.data.reading.is_read_once = true;
 }
 
 void check_out(const PredictArguments& arguments, const Outputs& outputs) {
@@ -107,77 +111,83 @@ std::deque<TrainedModel> load_models(const PredictArguments& arguments, const De
   return models;
 }
 
-std::optional<Collection> pictures_of(const PredictArguments& arguments, const Description& model,
-                                      const Group& world) {
-  std::optional<Collection> pictures =
-      choose_pictures(world, arguments.paths, arguments.data.splits(), arguments.data.reading);
-  if (!pictures || model.inputs.size() == 1) return pictures;
-  throw AgreedError(Status::usage,
-                    fmt::format("the model has {} inputs, so it needs arrays, not image files",
-                                model.inputs.size()));
-}
+/// The samples to predict.
+struct Loaded {
+  SampleSet data;
+  std::optional<PreparedPictures> pictures;  ///< if they are image files
+  bool is_restored = false;                  ///< whether maps go back onto the pixels of those
+};
 
-/// And how many files were skipped.
-std::pair<SampleSet, Index> load(const PredictArguments& arguments, const TrainedModel& model,
-                                 Invocation& call) {
-  const std::optional<Collection> pictures =
-      pictures_of(arguments, model.description(), call.world());
-  if (!pictures) return {model.load(arguments.data, Wanted::inputs, call.log()), 0};
-  const Description& description = model.description();
-  const DataFile file(
-      call.world(), arguments.data.path,
-      open_pictures(call.world(), *pictures, arguments.data.reading_for(description.lead()),
-                    description.inputs_to_read().front().clues),
-      {});
-  require_fit(description, {file.shape("root")}, arguments.data.path);
+Loaded load_pictures(const PredictArguments& arguments, const Description& model,
+                     const Collection& collection, const ReadOptions& reading, Invocation& call) {
+  const Group& world = call.world();
+  if (model.inputs.size() > 1)
+    throw AgreedError(Status::usage,
+                      fmt::format("the model has {} inputs, so it needs arrays, not image files",
+                                  model.inputs.size()));
+  ModelClues clues = model.inputs_to_read().front().clues;
+  clues.takes_crops = false;
+  clues.loses_nothing =
+      arguments.writes_masks() || (model.lead().space.is_turned && model.outputs.has_maps());
+  const PreparedPictures pictures = PreparedPictures::of(world, collection, reading, clues);
+  const DataFile file(world, arguments.data.path, pictures.arrays(reading, clues),
+                      {.takes_any_size = true});
+  if (!clues.loses_nothing) require_fit(model, {file.shape("root")}, arguments.data.path);
   Dataset data = file.load("root", {});
-  match_scale(call.world(), description.lead(), arguments.data.reading, data);
+  match_scale(world, model.lead(), arguments.data.reading, data);
   call.log().fact("data", fmt::format("{}, as {}, {}", counted(data.size(), "image file"),
-                                      shape_text(data.inputs.shape), range_text(data)));
+                                      shapes_text(data.inputs), range_text(data)));
   tell_how_it_was_read(data, call.log());
-  return {SampleSet::of(data), file.opened().skipped};
+  return {SampleSet::of(data), pictures, clues.loses_nothing};
 }
 
-std::vector<Predictions> predict(const PredictArguments& arguments,
-                                 const std::deque<TrainedModel>& models, const SampleSet& data) {
-  constexpr Index kMostPrinted = 1000;
-  if (models.size() > 1 && !data.subset.empty()) {
+Loaded load(const PredictArguments& arguments, const TrainedModel& model, Invocation& call) {
+  ReadOptions reading = arguments.data.reading_for(model.description().lead());
+  reading.as_trained.is_early = model.heading().provenance.edition < Edition::third;
+  if (const auto collection =
+          choose_pictures(call.world(), arguments.paths, arguments.data.splits(), reading))
+    return load_pictures(arguments, model.description(), *collection, reading, call);
+  if (arguments.writes_masks())
+    throw AgreedError(
+        Status::usage,
+        fmt::format("{} has no image files to write masks for; give an --out that ends in .h5",
+                    arguments.data.path));
+  return {model.load(arguments.data, Wanted::inputs, call.log())};
+}
+
+Predictor predictor_of(const PredictArguments& arguments, const std::deque<TrainedModel>& models,
+                       const Loaded& loaded) {
+  if (models.size() > 1 && !loaded.data.subset.empty()) {
     throw AgreedError(
         Status::usage,
         fmt::format("what one fold held out, the others trained on; {}/predictions.h5 has "
                     "each sample as predicted by the fold that never saw it",
                     arguments.run));
   }
-  if (arguments.out.empty() && data.size() > kMostPrinted) {
-    throw AgreedError(Status::usage, fmt::format("--out is missing, and {} are too many to print",
-                                                 counted(data.size(), "prediction")));
-  }
-  enter_phase(Phase::evaluating, 0);
   std::vector<Evaluator> evaluators;
   evaluators.reserve(models.size());
   for (const TrainedModel& each : models)
-    evaluators.push_back(each.predictor(data, arguments.batch_size));
-  std::vector<Predictions> all;
-  for (Array& values : Evaluator::joint_predictions(evaluators))
-    all.push_back({.values = std::move(values), .rows = data.subset});
-  const std::vector<std::string>& files = data.lead().files;
-  for (Index i = 0; !files.empty() && i < data.size(); ++i)
-    all.front().files.push_back(files[data.row(i)]);
-  return all;
+    evaluators.push_back(each.predictor(loaded.data, arguments.batch_size,
+                                        /*is_resized=*/loaded.pictures.has_value()));
+  return Predictor(std::move(evaluators), loaded.is_restored ? loaded.pictures : std::nullopt);
 }
 
 /// Returns them for the JSON too.
-Json print_answers(const std::vector<Predictions>& all, const SampleSet& data,
-                   const Outputs& outputs, Log& log) {
-  const auto& [first, files, targets, folds, rows] = all.front();
+Json print_answers(Predictor& predictor, const Outputs& outputs, Log& log) {
+  constexpr Index kMostPrinted = 1000;
+  const SampleSet& data = predictor.data();
+  if (data.size() > kMostPrinted)
+    throw AgreedError(Status::usage, fmt::format("--out is missing, and {} are too many to print",
+                                                 counted(data.size(), "prediction")));
   std::vector<Json> answers;
-  for (Index n = 0; !first.values.empty() && n < data.size(); ++n) {
-    const std::string name = files.empty() ? fmt::format("#{}", data.row(n)) : files[n];
+  predictor.gather([&](Index sample, const Prediction& prediction) {
+    const std::vector<std::string>& files = data.lead().files;
+    const std::string name =
+        files.empty() ? fmt::format("#{}", data.row(sample)) : files[data.row(sample)];
     Json answer = Json::object({{"sample", name}});
     std::vector<std::string> words;
-    for (std::size_t i = 0; const Outputs::Trained& output : outputs.trained()) {
-      const Array& array = all[i++].values;
-      const std::span values = std::span(array.values).subspan(n * array.dims[1], array.dims[1]);
+    for (const Outputs::Trained& output : outputs.trained()) {
+      const std::vector<float>& values = prediction[words.size()];
       const std::string text = output.objective->answer(values);
       words.push_back(output.prefix(" ") + text);
       answer = answer.with(Json::object(
@@ -186,59 +196,62 @@ Json print_answers(const std::vector<Predictions>& all, const SampleSet& data,
     }
     log.line("{}: {}", name, fmt::join(words, "; "));
     answers.push_back(answer);
-  }
+  });
   return Json::array(answers);
 }
 
-void conclude(Invocation& call, const std::string& out, std::string_view noun, Index samples,
-              Index skipped) {
-  call.log().line("wrote {} to {}{}", counted(samples, noun), out, skipped_text(skipped));
-  call.answer(Json::object({{"samples", samples}, {"out", out}, {"skipped", skipped}}));
-}
-
-/// Files of all sizes are shared out best if each rank works alone.
-void predict_masks(const PredictArguments& arguments, Invocation& call) {
-  const Group& world = call.world();
-  const RankResources resources = claim_resources(world, arguments.device, call.log());
-  std::optional<Device> device;
-  std::deque<TrainedModel> models;
-  world.agree([&] {
-    models =
-        load_models(arguments, device.emplace(open_device({}, resources, call.log())), call.log());
+void write_file(const PredictArguments& arguments, const Group& world, Predictor& predictor,
+                const Outputs& outputs, bool is_restored) {
+  const SampleSet& data = predictor.data();
+  std::unique_ptr<PredictionFile> file;
+  catch_stop_signals();  // so that no partial file is left
+  world.on_chief([&] {
+    claim_file(arguments, data.lead().sources,
+               outputs.has_maps() && (is_restored || data.lead().inputs.is_uneven()));
+    PredictedSamples samples{.count = data.size(),
+                             .shape_of = std::bind_front(&Predictor::shape_of, &predictor),
+                             .rows = data.subset};
+    for (Index i = 0; !data.lead().files.empty() && i < data.size(); ++i)
+      samples.files.push_back(data.lead().files[data.row(i)]);
+    file = PredictionFile::open(arguments.out, outputs, std::move(samples));
   });
-  std::optional<Collection> images = pictures_of(arguments, models.front().description(), world);
-  if (!images) {
-    throw AgreedError(
-        Status::usage,
-        fmt::format("{} has no image files to write masks for; give an --out that ends in .h5",
-                    arguments.data.path));
-  }
-  write_mask_files(
-      world, *images,
-      {arguments.out, models, arguments.data,
-       divide_up(arguments.batch_size.value_or(models.front().usual_batch()), world.size()),
-       arguments.guard},
-      call.log());
-  conclude(call, arguments.out, "mask", images->size(), images->skipped);
+  predictor.gather(
+      [&](Index sample, const Prediction& prediction) { file->put(sample, prediction); },
+      until_stopped(arguments.data.reading.progress));
+  enter_phase(Phase::saving, 0);
+  world.on_chief([&] { file->commit(); });
 }
 
-void predict_all(const PredictArguments& arguments, Invocation& call) {
-  const Device device = open_device(call.world(), arguments.device, call.log());
+void predict(const PredictArguments& arguments, Invocation& call) {
+  const Group& world = call.world();
+  const Device device = open_device(world, arguments.device, call.log());
   const std::deque<TrainedModel> models = load_models(arguments, device, call.log());
   const Outputs outputs = models.front().predicted();
-  const auto [data, skipped] = load(arguments, models.front(), call);
-  call.world().on_chief([&, &sources = data.lead().sources] { claim_file(arguments, sources); });
-  const std::vector<Predictions> predictions = predict(arguments, models, data);
-  if (arguments.out.empty()) {
-    const Json answers = print_answers(predictions, data, outputs, call.log());
-    return call.answer(Json::object({{"samples", data.size()},
-                                     {"out", Json()},
-                                     {"skipped", skipped},
-                                     {"predictions", answers}}));
+  const Loaded loaded = load(arguments, models.front(), call);
+  enter_phase(Phase::evaluating, 0);
+  Predictor predictor = predictor_of(arguments, models, loaded);
+  const std::optional<PreparedPictures>& pictures = loaded.pictures;
+  const Index count = loaded.data.size(), skipped = pictures ? pictures->all->skipped : 0;
+  const Json answer = Json::object({{"samples", count},
+                                    {"out", arguments.out.empty() ? Json() : arguments.out},
+                                    {"skipped", skipped}});
+
+  try {
+    if (arguments.out.empty())
+      return call.answer(answer.with(
+          Json::object({{"predictions", print_answers(predictor, outputs, call.log())}})));
+    arguments.writes_masks() ? write_mask_files(world, predictor, *pictures, outputs, arguments.out,
+                                                arguments.guard, arguments.data.reading.progress)
+                             : write_file(arguments, world, predictor, outputs, loaded.is_restored);
+  } catch (const AgreedError& error) {
+    if (pictures && error.status() == Status::usage && predictor.has_begun())
+      name_damage(world, *pictures->all, pictures->plan.files, arguments.data.reading.progress);
+    throw;
   }
-  enter_phase(Phase::saving, 0);
-  call.world().on_chief([&] { write_predictions(arguments.out, outputs, predictions); });
-  conclude(call, arguments.out, "prediction", data.size(), skipped);
+  call.log().line("wrote {} to {}{}",
+                  counted(count, arguments.writes_masks() ? "mask" : "prediction"), arguments.out,
+                  skipped_text(skipped));
+  call.answer(answer);
 }
 
 Status predict_command(Invocation& call) {
@@ -248,7 +261,7 @@ Status predict_command(Invocation& call) {
   complete(arguments, call.world());
   enter_phase(Phase::loading, 0);
   arguments.data.reading.progress = reading_progress_in(call.log());
-  arguments.writes_masks() ? predict_masks(arguments, call) : predict_all(arguments, call);
+  predict(arguments, call);
   return Status::done;
 }
 

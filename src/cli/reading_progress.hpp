@@ -1,8 +1,10 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
+#include "cluster/launch/signals.hpp"
 #include "cluster/watchdog/watchdog.hpp"
 #include "data/read_options.hpp"
 
@@ -18,6 +20,14 @@ inline ReadingProgress reading_progress_in(Log& log) {
     since_line->lap();
     log.progress({std::string(activity), static_cast<double>(done) / static_cast<double>(total),
                   fmt::format("{} of {}", with_commas(done), counted(total, "sample"))});
+  };
+}
+
+/// The same, which also ends the work once a signal has asked for that.
+inline ReadingProgress until_stopped(const ReadingProgress& show) {
+  return [show](std::string_view activity, Index done, Index total) {
+    if (stop_signal() != 0) fail("stopped by a signal; nothing was written");
+    show(activity, done, total);
   };
 }
 

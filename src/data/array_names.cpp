@@ -138,7 +138,8 @@ Matches label_matches(const std::vector<StoredArray>& arrays, const ReadOptions&
     for (std::string& word : twins) word += given.substr(at + 1 + image_word.size());
     if (Matches matches = matching(arrays, twins); !matches.empty()) return matches;
   }
-  const Matches labels = matching(arrays, kLabelWords);
+  Matches labels = matching(arrays, kLabelWords);
+  std::erase_if(labels, [](const Match& match) { return match.array->is_coordinate; });
   return labels.empty() ? matching(arrays, kMaskWords) : labels;
 }
 
@@ -198,6 +199,8 @@ class Finder {
     if (!found.images->layout.empty()) {
       found.padding = exactly(kPaddingName);
       found.resize = exactly(kResizeName);
+      found.spacing = exactly(kSpacingName);
+      found.changed_scans = exactly(kChangedScansName);
     }
     // One array that is asked for by name serves any purpose, whichever split it belongs to.
     if (Name(options_.images).split != "root") found.name = "root";

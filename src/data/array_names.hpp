@@ -13,6 +13,15 @@ inline constexpr const char* kNoGroups = "none";
 /// were resized.
 inline constexpr const char* kPaddingName = "padding_value";
 inline constexpr const char* kResizeName = "resize";
+/// Likewise, if they were scans: the size of their voxels, and how many were turned or resampled.
+inline constexpr const char* kSpacingName = "voxel_spacing";
+inline constexpr const char* kChangedScansName = "changed_scans";
+
+/// Whether it is one of those, which hold for all samples.
+inline bool is_of_whole_file(const std::string& name) {
+  return name == kPaddingName || name == kResizeName || name == kSpacingName ||
+         name == kChangedScansName;
+}
 
 /// The name that an array of a split has in that format.
 std::string canonical(const std::string& split, const std::string& word);
@@ -26,7 +35,8 @@ struct SplitArrays {
   const StoredArray* files = nullptr;  ///< that the images were packed from
   const StoredArray* groups = nullptr;
   /// These are only in Covey's own format.
-  const StoredArray *padding = nullptr, *resize = nullptr;
+  const StoredArray *padding = nullptr, *resize = nullptr, *spacing = nullptr,
+                    *changed_scans = nullptr;
 
   /// Whether the images have the name that Covey's own format gives them.
   bool is_canonical() const;

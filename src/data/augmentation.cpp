@@ -188,6 +188,52 @@ Distortion random_distortion(const Augmentation& kinds, const Shape& shape, cons
   return distortion;
 }
 
+Shape reach_of(const Augmentation& kinds, const Shape& sides) {
+  constexpr double kMostSlant = 0.33;  // of one axis towards another, after three turns
+  const auto shifted = [&](int axis) { return kinds.crop ? sides[axis] / 8 : 0; };
+  Shape reach = sides;
+  for (int axis = 0; axis < sides.rank(); ++axis) {
+    double across = 0;
+    for (int other = 0; kinds.rotate && other < sides.rank(); ++other)
+      across += other == axis
+                    ? 0
+                    : static_cast<double>(sides[other]) / 2 + static_cast<double>(shifted(other));
+    reach[axis] = shifted(axis) + std::llround(std::ceil(kMostSlant * across));
+  }
+  return reach;
+}
+
+// For an image it is torchvision's RandomResizedCrop: 8% to all of the area, with sides in a ratio
+// of up to 4 to 3, if one of ten tries fits. The box in a series or a volume has nearly its
+// proportions.
+Box random_crop(const Shape& sides, const Random& random) {
+  constexpr double kMostRatio = 4.0 / 3;
+  const int axes = sides.rank();
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const Random own = random.branch(attempt);
+    const double length = std::pow(std::lerp(0.08, 1.0, own.uniform(0)), 1.0 / axes);
+    const double squeeze = axes > 1 ? std::pow(kMostRatio, own.uniform(1) - 0.5) : 1;
+    Box box = Box::all_of(sides);
+    for (int axis = 0; axis < axes; ++axis) {
+      const double side =
+          axes == 2 ? std::sqrt(sides.size<double>()) : static_cast<double>(sides[axis]);
+      box.sides[axis] = std::llround(side * length *
+                                     (axis == axes - 1   ? squeeze
+                                      : axis == axes - 2 ? 1 / squeeze
+                                                         : 1));
+      box.start[axis] = own.below(2 + axis, std::max<Index>(0, sides[axis] - box.sides[axis]) + 1);
+    }
+    if (box.sides.size() > 0 && box.within(sides) == box) return box;
+  }
+  Box middle = Box::all_of(sides);
+  for (int axis = 0; axes == 2 && axis < axes; ++axis) {
+    middle.sides[axis] = std::min<Index>(
+        sides[axis], std::llround(kMostRatio * static_cast<double>(sides[1 - axis])));
+    middle.start[axis] = (sides[axis] - middle.sides[axis]) / 2;
+  }
+  return middle;
+}
+
 // By Joehnk's method, of whose tries 19 in 20 succeed.
 double random_mixup_share(const Random& random) {
   for (std::uint64_t i = 0;; i += 2) {

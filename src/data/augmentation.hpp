@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/box.hpp"
 #include "base/draw.hpp"
 #include "base/options.hpp"
 #include "base/random.hpp"
@@ -32,6 +33,12 @@ void check_fit(const Augmentation& kinds, const Shape& shape);
 
 /// Of a sample of this shape, onto itself.
 Distortion random_distortion(const Augmentation& kinds, const Shape& shape, const Random& random);
+
+/// How far beyond each side of a patch its distortion may reach.
+Shape reach_of(const Augmentation& kinds, const Shape& sides);
+
+/// The box of a sample with these sides that resized-crop takes.
+Box random_crop(const Shape& sides, const Random& random);
 
 /// How much of a mixed sample is its partner: the lesser part of a beta distribution with both
 /// parameters 0.2.

@@ -17,7 +17,7 @@ void require_plain_numbers(const Labels& split, const std::map<std::string, std:
                            const std::vector<Index>& labels) {
   std::optional<Index> doubtful;
   for (const Index value : std::set(split.values.begin(), split.values.end())) {
-    if (value == split.ignored) continue;
+    if (value == split.ignored || value == Labels::kMissing) continue;
     const auto found = named.find(std::to_string(value));
     if (found == named.end()) return;
     if (!doubtful && labels[found->second] != value) doubtful = value;
@@ -59,6 +59,7 @@ Index Labels::place_of(Index sample, Index likely_first) const {
 }
 
 bool Labels::is_ignored(Index sample) const {
+  if (values[sample] == kMissing) return true;
   if (!ignored) return false;
   return are_text ? class_names[values[sample]] == std::to_string(*ignored)
                   : values[sample] == *ignored;
@@ -84,6 +85,19 @@ std::vector<std::string> class_names_among(std::vector<std::string> texts) {
   return texts;
 }
 
+void require_unlike_in_case(const std::vector<std::string>& names, std::string_view noun,
+                            const std::string& origin, const Accepted& accepted) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& name : std::set(names.begin(), names.end())) {
+    const auto [twin, is_new] = seen.emplace(caseless(name), name);
+    if (!is_new)
+      accepted.confirmed(Risk::labels,
+                         fmt::format("{} has the {} '{}' and '{}', which differ only in letter "
+                                     "case; if they are one, spell them alike",
+                                     origin, noun, twin->second, name));
+  }
+}
+
 Classes Classes::of(std::span<const Labels> splits) {
   Classes classes{.names = splits.front().class_names};
   if (classes.names.empty()) {
@@ -93,6 +107,7 @@ Classes Classes::of(std::span<const Labels> splits) {
       distinct.insert(numbers.begin(), numbers.end());
     }
     if (const auto ignored = splits.front().ignored) distinct.erase(*ignored);
+    distinct.erase(Labels::kMissing);
     classes.labels.assign(distinct.begin(), distinct.end());
     for (const Index label : distinct) classes.names.push_back(std::to_string(label));
   } else if (auto numbers = splits.front().spelled_numbers()) {
@@ -129,7 +144,7 @@ std::vector<std::int32_t> Classes::indices_of(const Labels& split) const {
   std::map<std::string, std::int32_t> named;
   std::map<Index, std::int32_t> numbered;
   for (std::int32_t i = 0; i < count(); ++i) {
-    named.emplace(names[i], i);
+    named.emplace(composed(names[i]), i);
     numbered.emplace(labels[i], i);
   }
 

@@ -6,12 +6,16 @@
 #include <string>
 #include <vector>
 
+#include <limits>
 #include "base/index.hpp"
+#include "data/risks.hpp"
 
 namespace covey {
 
 /// The labels of one split, as its file has them.
 struct Labels {
+  static constexpr Index kMissing = std::numeric_limits<Index>::min();  ///< among the values
+
   std::string origin;  ///< the file and split, for messages
   std::vector<Index> values;
   std::vector<std::string> class_names;  ///< of labels `first`, `first` + 1, ..., if it has any
@@ -32,6 +36,11 @@ struct Labels {
 
 /// The distinct ones, sorted: whole numbers by their value, and then the rest by their bytes.
 std::vector<std::string> class_names_among(std::vector<std::string> texts);
+
+/// Refuses names that differ only in letter case, unless that is accepted. `noun` is what they
+/// name.
+void require_unlike_in_case(const std::vector<std::string>& names, std::string_view noun,
+                            const std::string& origin, const Accepted& accepted);
 
 /// The classes that a model tells apart, in the order of its logits.
 struct Classes {

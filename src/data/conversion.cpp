@@ -51,16 +51,14 @@ Course course_along(const Framing& axis, bool is_mirrored, bool is_mask, Index s
 /// Along the source's slices, rows and columns.
 std::array<Course, 3> courses_of(const Conversion& conversion) {
   const Extent frame = extent_of(conversion.to.shape);
-  Extent upright = extent_of(conversion.from.shape);
-  const bool sideways = is_sideways(conversion.orientation),
-             is_mask = conversion.mask_padding.has_value();
-  if (sideways) std::swap(upright.height, upright.width);
-  const auto [depth, height, width] = framings(upright, frame, conversion.resize);
-  const int turn = (conversion.orientation - 1) % 4;
-  std::array courses{course_along(depth, false, is_mask, frame.area()),
-                     course_along(height, turn >= 2, is_mask, frame.width),
-                     course_along(width, turn == 1 || turn == 2, is_mask, 1)};
-  if (sideways) std::swap(courses[1], courses[2]);
+  const Turn& turn = conversion.turn;
+  const auto axes = framings(turn(extent_of(conversion.from.shape)), frame, conversion.resize);
+  const std::array<Index, 3> strides{frame.area(), frame.width, 1};
+  std::array<Course, 3> courses;
+  for (int axis = 0; axis < 3; ++axis) {
+    courses[turn.from[axis]] = course_along(axes[axis], turn.is_mirrored[axis],
+                                            conversion.mask_padding.has_value(), strides[axis]);
+  }
   return courses;
 }
 
@@ -139,6 +137,17 @@ class Converter {
   std::vector<Real> row_, pixel_;
 };
 
+template <class From, class To>
+void convert_recoded(Conversion conversion, const std::byte* pixels, std::span<std::byte> result) {
+  std::vector<To> values(conversion.from.shape.size());
+  std::ranges::transform(std::span(reinterpret_cast<const From*>(pixels), values.size()),
+                         values.begin(),
+                         [&](From value) { return static_cast<To>(conversion.recode(value)); });
+  conversion.from.type = conversion.to.type;
+  conversion.recode = nullptr;
+  convert(conversion, std::as_bytes(std::span(values)).data(), result);
+}
+
 }  // namespace
 
 bool converts_channels(Index from, Index to) {
@@ -148,6 +157,11 @@ bool converts_channels(Index from, Index to) {
 void convert(const Conversion& conversion, const std::byte* pixels, std::span<std::byte> result) {
   if (conversion.changes_nothing()) {
     std::copy_n(pixels, result.size(), result.begin());
+  } else if (conversion.recode) {
+    with_pixel_type(conversion.from.type, [&]<class From>(From) {
+      with_pixel_type(conversion.to.type,
+                      [&]<class To>(To) { convert_recoded<From, To>(conversion, pixels, result); });
+    });
   } else if (conversion.mask_padding) {
     Converter<double>(conversion, pixels, result).run();
   } else {

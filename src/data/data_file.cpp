@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/collections/pattern.hpp"
 #include "data/copies.hpp"
 #include "data/holding.hpp"
 #include "data/name_lists.hpp"
@@ -37,28 +38,32 @@ T kept_or_made(const Group& group, std::map<std::string, T> Kept::* all, const s
 }
 
 /// All that decides the values besides the files.
-std::string form_of(const StoredImages& stored) {
+std::string form_of(const StoredImages& stored, const ReadOptions& options) {
   const StoredArray& array = stored.array();
-  return fmt::format("{}\n{} {} {} {} {}", array.name, stored.layout().name,
+  return fmt::format("{}\n{} {} {} {} {} {} {}", array.name, stored.layout().name,
                      shape_text(stored.shape()), stored.bytes(),
-                     name_of(stored.conversion().resize, kResizeNames), array.recipe);
+                     name_of(stored.conversion().resize, kResizeNames), array.recipe,
+                     options.fill.value_or(NAN), options.threshold.value_or(NAN));
 }
 
 // Behind a link, the file is the target's and the name is the link's, so the origin counts too.
-std::string key_of(const StoredImages& stored) {
+std::string key_of(const StoredImages& stored, const ReadOptions& options) {
   const StoredArray& array = stored.array();
-  return fmt::format("{}\n{}\n{}", absolute_path(array.file), array.origin, form_of(stored));
+  return fmt::format("{}\n{}\n{}", absolute_path(array.file), array.origin,
+                     form_of(stored, options));
 }
 
 OpenData open_or_share(const Group& group, const std::string& path, ReadOptions options,
                        const ModelClues& model) {
   const auto open = [&] { return open_data(group, path, options, model); };
-  if (!group.broadcast_value(is_folder(path))) return open();
-  const std::string key =
-      fmt::format("{}\n{}{} {} {} {} {} {} {}", path, to_toml(options_of(options)),
-                  options.ports.input, options.as_trained.images,
-                  shape_text(model.input.value_or(Shape{})), model.gives_maps, model.is_trained,
-                  model.takes_patches, model.resize ? name_of(*model.resize, kResizeNames) : "");
+  if (!group.broadcast_value(is_folder(path) || is_pattern(path))) return open();
+  const std::string key = fmt::format(
+      "{}\n{}{} {} {} {} {} {} {} {} {} {} {}", path, to_toml(options_of(options)),
+      options.ports.input, options.as_trained.images, shape_text(model.input.value_or(Shape{})),
+      model.gives_maps, model.is_trained, model.takes_any_size,
+      model.resize ? name_of(*model.resize, kResizeNames) : "", model.takes_crops,
+      options.as_trained.is_early, model.space && !model.space->is_turned,
+      model.space ? model.space->spacing_text() : "");
   OpenData data = kept_or_made(group, &Kept::folders, key, open);
   data.options.accepted = options.accepted;
   data.options.as_trained = options.as_trained;
@@ -68,26 +73,7 @@ OpenData open_or_share(const Group& group, const std::string& path, ReadOptions 
   return data;
 }
 
-/// The files are found by the first of the arrays that are to be channels.
-OpenData open_by_first(const Group& group, const std::string& path, const ReadOptions& options,
-                       const ModelClues& model) {
-  ReadOptions first = options;
-  const auto cut = [](std::string& list) { list = list.substr(0, list.find(',')); };
-  for (std::string* list : {&first.images, &first.as_trained.images, &first.as_trained.labels})
-    cut(*list);
-  if (target_files_in(options.labels).empty()) cut(first.labels);
-  OpenData data = open_or_share(group, path, first, model);
-  if (first.labels != options.labels) data.options.labels = options.labels;
-  if (first.as_trained.labels != options.as_trained.labels)
-    data.options.as_trained.labels = options.as_trained.labels;
-  if (first.images == options.images && first.as_trained.images == options.as_trained.images)
-    return data;
-  data.options.images = options.images;
-  data.options.as_trained = options.as_trained;
-  return data;
-}
-
-RowSupply supply_of(const Group& group, const StoredImages& stored) {
+RowSupply supply_of(const Group& group, const StoredImages& stored, bool is_read_once) {
   // The readers of HDF5, ZIP and shards keep state, which several arrays may share.
   static std::mutex one_at_a_time;
   const auto images = std::make_shared<const StoredImages>(stored);
@@ -95,69 +81,82 @@ RowSupply supply_of(const Group& group, const StoredImages& stored) {
     return needs_it ? std::unique_lock(one_at_a_time) : std::unique_lock<std::mutex>();
   };
   const StoredArray& array = stored.array();
-  RowSupply supply{{stored.count(), stored.shape(), stored.form().type},
-                   array.origin,
-                   [=](Range rows, const Sink& sink) {
-                     const auto held = lock();
-                     images->read(rows, sink);
-                   },
-                   [=](Index row) {
-                     const auto held = lock();
-                     images->array().expect_row(row);
-                   },
-                   // What is small and quick is read whole, which shows a wrong checksum.
-                   stored.has_rows() && (stored.bytes() > kMostHeldBytes || !stored.is_quick()),
-                   stored.is_quick()};
+  RowSupply supply{.origin = array.origin,
+                   .most_held = is_read_once ? kPieceBytes : kMostHeldBytes};
+  supply.read = [=](Range rows, const Sink& sink) {
+    const auto held = lock();
+    images->read(rows, sink);
+  };
+  supply.expect = [=](Index row) {
+    const auto held = lock();
+    images->array().expect_row(row);
+  };
+  if (stored.has_boxes()) {
+    supply.read_box = [=](Index row, const Box& box, std::span<std::byte> bytes) {
+      const auto held = lock();
+      images->read_box(row, box, bytes);
+    };
+  }
+  // What is small and quick is read whole, which shows a wrong checksum.
+  supply.has_rows = stored.has_rows() && (stored.bytes() > supply.most_held || !stored.is_quick());
+  supply.is_quick = stored.is_quick() || (is_read_once && stored.has_rows() && array.grain == 1);
   group.agree([&] {
+    supply.outline = stored.outline();
     if (stored.can_be_mapped())
       supply.outline.memory = Mapping::of_file(array.file, *array.offset, stored.bytes());
   });
   return supply;
 }
 
-/// The noun is what a value is called.
-Review review_of(const Group& group, const StoredImages& stored, const Field& field,
-                 std::string_view noun, const ReadOptions& options) {
+Review review_of(const Group& group, const StoredImages& stored, const Field& field, Role role,
+                 const OpenData& data) {
+  const ReadOptions& options = data.options;
+  // Image files are checked as they are read.
+  const Review::Reach reach = options.memo ? Review::Reach::all
+                              : options.is_read_once && data.is_of_files()
+                                  ? Review::Reach::a_few
+                                  : Review::Reach::all_floats;
   const auto read = [&] {
-    const Review review = Review::of(group, field, options.memo != nullptr, options.progress);
-    group.agree([&] { review.check(stored.array().origin, noun); });
+    const Review review = Review::of(group, field, reach, options.progress);
+    group.agree([&] { review.check(stored.array().origin, role); });
     return review;
   };
   if (!options.memo || !field.reader || !stored.is_quick()) return read();
+
   bool is_recalled = true;
   const auto find_out = [&] {
     is_recalled = false;
     return read().numbers();
   };
-  Review review =
-      Review::from_numbers(options.memo->recall(group, stored.array(), form_of(stored), find_out));
+  Review review = Review::from_numbers(
+      options.memo->recall(group, stored.array(), form_of(stored, options), find_out));
   review.is_recalled = is_recalled;
   return review;
 }
 
 /// On any thread, and with only the review that keeps NaN out.
-Pixels delivered_pixels(const StoredImages& stored, std::string_view noun) {
-  const Field field{stored.count(), stored.shape(), stored.form().type, 1,
-                    Mapping::on_heap(stored.bytes())};
-  stored.read({0, field.count},
-              [next = field.memory.bytes().data()](std::span<const std::byte> piece) mutable {
-                next = std::ranges::copy(piece, next).out;
-              });
+Pixels delivered_pixels(const StoredImages& stored, Role role) {
+  Field field = stored.outline();
+  field.memory = Mapping::on_heap(field.bytes());
+  stored.read({0, field.count}, filling(field.memory.bytes()));
   Review review;
   const bool are_floats = stored.array().element.kind == Element::Kind::real;
   for (Index row = 0; are_floats && row < field.count; ++row) review.add(field.row(row), row);
-  review.check(stored.array().origin, noun);
+  review.check(stored.array().origin, role);
+  field.has_gaps = review.has_gaps();
   return {field, review};
 }
 
-Pixels pixels_of(const Group& group, const StoredImages& stored, std::string_view noun,
-                 const ReadOptions& options) {
-  if (options.feeding.is_delivery) return delivered_pixels(stored, noun);
-  const std::string key = key_of(stored) + (options.memo ? " whole" : "");
+Pixels pixels_of(const Group& group, const StoredImages& stored, Role role, const OpenData& data) {
+  const ReadOptions& options = data.options;
+  if (options.feeding.is_delivery) return delivered_pixels(stored, role);
+  const std::string key = key_of(stored, options) + (options.memo ? " whole" : "");
   return kept_or_made(group, &Kept::pixels, key, [&] {
-    const Field field = held(group, supply_of(group, stored), options.progress);
+    Field field = held(group, supply_of(group, stored, options.is_read_once), options.progress);
     require_same_copy(group, field, stored.array().origin);
-    return Pixels{field, review_of(group, stored, field, noun, options)};
+    const Review review = review_of(group, stored, field, role, data);
+    field.has_gaps = review.has_gaps();
+    return Pixels{field, review};
   });
 }
 
@@ -185,7 +184,7 @@ KeptImages::~KeptImages() { kept.reset(); }
 
 DataFile::DataFile(const Group& group, const std::string& path, const ReadOptions& options,
                    const ModelClues& model)
-    : DataFile(group, path, open_by_first(group, path, options, model), model) {}
+    : DataFile(group, path, open_or_share(group, path, options, model), model) {}
 
 DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClues& model)
     : group_(std::move(group)), path_(std::move(path)), opened_(std::move(data)) {
@@ -195,6 +194,7 @@ DataFile::DataFile(Group group, std::string path, OpenData data, const ModelClue
     stack_channels(path_, model, opened_);
     source_ = std::make_unique<Source>(path_, std::move(opened_.arrays), opened_.options, model);
     splits_ = source_->splits();
+    for (const std::string& split : splits_) source_->space(split);  // which must be the model's
   });
 }
 
@@ -222,6 +222,18 @@ std::string DataFile::require(const std::vector<std::string>& preferred) const {
 
 Shape DataFile::shape(const std::string& split) const {
   return agreed([&] { return source_->images(split).shape(); });
+}
+
+bool DataFile::keeps_sizes_for_crops(const std::string& split) const {
+  return agreed([&] { return source_->keeps_sizes_for_crops(split); });
+}
+
+Shape DataFile::taken_shape(const std::string& split) const {
+  return agreed([&] { return source_->taken_shape(split); });
+}
+
+Space DataFile::space(const std::string& split) const {
+  return agreed([&] { return source_->space(split); });
 }
 
 std::optional<Resize> DataFile::resize(const std::string& split) const {
@@ -288,7 +300,7 @@ const Field& DataFile::numbers(const std::string& split, const Shape& sides) con
   require_targets(split);
   Pixels targets;
   if (const auto stored = agreed([&] { return source_->targets(split, sides); }))
-    naming_damage([&] { targets = pixels_of(group_, *stored, "target", opened_.options); });
+    naming_damage([&] { targets = pixels_of(group_, *stored, Role::targets, opened_); });
   return (numbers_[split] = targets).field;
 }
 
@@ -345,6 +357,11 @@ Dataset DataFile::outline(const std::string& split, const Review& review, bool w
             with_commas(review.blank), counted(review.seen, sample_noun(stored.shape())),
             data.origin)));
   });
+  if (const Space scans = space(split); scans.is_turned) {
+    data.notes.push_back(fmt::format(
+        "the scans are in RAS orientation{}",
+        scans.has_spacing() ? fmt::format(", with voxels of {} mm", scans.spacing_text()) : ""));
+  }
   for (const std::string& name : source_->withheld()) {
     data.notes.push_back(fmt::format(
         "the labels of the split {} are all -1 or NaN, so it is taken as unlabelled", name));
@@ -355,13 +372,13 @@ Dataset DataFile::outline(const std::string& split, const Review& review, bool w
 Dataset DataFile::load(const std::string& split, const Field& targets) const {
   const auto [stored, divisor] = inputs(split);
   Pixels pixels;
-  naming_damage([&] { pixels = pixels_of(group_, stored, "pixel", opened_.options); });
+  naming_damage([&] { pixels = pixels_of(group_, stored, Role::inputs, opened_); });
   Dataset data = outline(split, pixels.review, bool(targets));
   data.inputs = pixels.field;
   data.inputs.divisor = divisor;
   data.targets = targets;
   if (targets.reader) data.target_review = numbers_.at(split).review;
-  if (data.inputs.reader && !stored.is_quick()) {
+  if (data.inputs.reader && !stored.is_quick() && !opened_.options.is_read_once) {
     data.notes.push_back(fmt::format(
         "{} cannot be read sample by sample, so each start unpacks its {} into a temporary file; "
         "covey pack does that once",

@@ -50,7 +50,10 @@ class DataFile {
   std::string require(const std::vector<std::string>& preferred) const;
 
   Shape shape(const std::string& split) const;
-  /// How the samples got that shape, if it is not their own.
+  /// See `Source` for these.
+  bool keeps_sizes_for_crops(const std::string& split) const;
+  Shape taken_shape(const std::string& split) const;
+  Space space(const std::string& split) const;
   std::optional<Resize> resize(const std::string& split) const;
   /// What a model must divide by to see other files as it sees this one, unless their type tells.
   /// Integers of 8 or 16 bits without a sign are divided by their largest value. Others are divided
@@ -65,7 +68,7 @@ class DataFile {
   /// What messages call the targets. This and the next calls refuse a split that has none.
   std::string targets_origin(const std::string& split) const;
   /// The targets as they are stored, with channels last, and absent if they are strings. A sample's
-  /// are a row, of which there may be one, or a map of its pixels. Refuses any that is not finite.
+  /// are a row, of which there may be one, or a map of its pixels. Missing ones are NaN.
   /// Once `sides` are given for a split, its maps may have those in place of the inputs'.
   const Field& numbers(const std::string& split, const Shape& sides = {}) const;
   /// Whether an earlier launch has been through all of those.

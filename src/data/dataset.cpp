@@ -10,6 +10,12 @@
 
 namespace covey {
 
+std::string shapes_text(const Field& field) {
+  return (field.sizes ? shape_text(field.sizes->least().with(field.shape.channels())) + " to "
+                      : "") +
+         shape_text(field.shape);
+}
+
 std::string range_text(const Dataset& data) {
   const Review& review = data.review;
   if (!review.range) return "";

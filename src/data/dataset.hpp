@@ -36,6 +36,9 @@ struct Dataset {
   Index row(Index sample) const { return subset.empty() ? sample : subset[sample]; }
 };
 
+/// "28x28x1", or "31x40x24x1 to 43x59x47x1"
+std::string shapes_text(const Field& field);
+
 /// "values 0 to 239, divided by 255"
 std::string range_text(const Dataset& data);
 

@@ -85,6 +85,7 @@ class Pairing {
     options.pixel_scale = options_.scale_of(input) ? options_.scale_of(input) : own.pixel_scale;
     options.pixel_scales.clear();
     if (!options.resize && !options.size.empty()) options.resize = own.resize;
+    if (!options.fill) options.fill = own.fill;
     return options;
   }
 
@@ -167,6 +168,7 @@ void FieldFiles::open_weights(const std::string& path, ReadOptions options,
     const bool is_there =
         !name.empty() && (labels_file(name) || has_match(lead().source().arrays(), name));
     options.labels = name;
+    options.threshold.reset();
     weights_.push_back(is_there ? std::make_shared<DataFile>(group_, path, options, clues)
                                 : nullptr);
   }
@@ -208,7 +210,7 @@ bool FieldFiles::has_targets(const std::string& split) const {
 std::vector<Shape> FieldFiles::shapes(const std::string& split) const {
   std::vector<Shape> all;
   all.reserve(inputs_.size());
-  for (const File& file : inputs_) all.push_back(file->shape(file->require({split})));
+  for (const File& file : inputs_) all.push_back(file->taken_shape(file->require({split})));
   return all;
 }
 
@@ -256,18 +258,27 @@ SampleSet FieldFiles::whole(const Read& read) const {
   sample.is_vouched_for = manifest_->is_vouched_for;
   if (manifest_->kind == Manifest::Kind::whole || is_only_sample()) return sample;
 
+  const std::string& split = lead().splits().front();
   std::vector<Input> ports = ports_;
   for (std::size_t i = 0; i < ports.size(); ++i) ports[i].pixel_scale = inputs_[i]->pixel_scale();
-  const auto read_later = [=, usual = options_, outputs = output_names_](
-                              const std::string& title, std::vector<StoredArray> arrays) {
+  ReadOptions usual = options_;
+  if (const std::optional<Resize> resize = lead().resize(split); resize && usual.size.empty()) {
+    const Shape sides = lead().taken_shape(split).spatial();
+    std::tie(usual.size, usual.resize) = std::pair(std::vector(sides.begin(), sides.end()), resize);
+  }
+  const auto read_later = [=, outputs = output_names_](const std::string& title,
+                                                       std::vector<StoredArray> arrays) {
     ReadOptions options = usual;
     options.arrays = std::move(arrays);
     options.memo = nullptr;
     options.feeding.is_delivery = true;
     return read({}, FieldFiles({}, title, options, ports, outputs));
   };
-  const Unpack unpack = unpacker(*manifest_, laid_out_arrays(), sample, read_later);
-  return Feed::open(group_, *manifest_, options_.feeding, sample, unpack)->samples(sample);
+  const bool may_differ = (ports_[leading_].clues.takes_any_size && usual.size.empty()) ||
+                          lead().keeps_sizes_for_crops(split);
+  const Unpack unpack = unpacker(*manifest_, laid_out_arrays(), sample, read_later, may_differ);
+  return Feed::open(group_, *manifest_, options_.feeding, sample, unpack)
+      ->samples(sample, may_differ);
 }
 
 }  // namespace covey

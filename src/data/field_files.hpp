@@ -18,6 +18,7 @@ class FieldFiles {
     /// These hold unless the options have their own.
     std::optional<double> pixel_scale;
     std::optional<Resize> resize;
+    std::optional<double> fill;
   };
 
   /// Refuses lists of arrays that do not suit the inputs and the `outputs`, which are names. For a
@@ -39,7 +40,7 @@ class FieldFiles {
   /// Whether some output has them.
   bool has_targets(const std::string& split) const;
 
-  /// Of each input.
+  /// Of each input, as the model takes them.
   std::vector<Shape> shapes(const std::string& split) const;
   /// With these values and weights, which were read from its files.
   SampleSet load(const std::string& split, std::vector<SampleSet::Targets> targets = {}) const;

@@ -18,6 +18,8 @@ struct RowSupply {
   std::function<void(Index)> expect = [](Index /*row*/) {};
   bool has_rows = true;  ///< whether `read` takes any range, or only all
   bool is_quick = true;  ///< whether it keeps up with training that takes them one by one
+  decltype(RowReader::read_box) read_box;
+  std::size_t most_held = kMostHeldBytes;
 };
 
 /// The field, ready for any order of rows. One that is small is in memory, once on each node. One

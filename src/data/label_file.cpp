@@ -9,6 +9,7 @@
 #include "data/arrays/formats.hpp"
 #include "data/listing.hpp"
 #include "data/tables/table.hpp"
+#include "data/tables/targets.hpp"
 
 namespace covey {
 namespace {
@@ -20,21 +21,32 @@ constexpr const char* kName = "labels_from_their_file";
 constexpr std::array<std::string_view, 3> kTableEndings{".csv", ".tsv", ".txt"};
 
 /// The rows of a table stand for the samples in their order.
-StoredArray column_of(const std::string& path, const std::string& name) {
+Arrays column_of(const std::string& path, const std::string& name, const ReadOptions& options) {
   const TextTable table(path);
   if (name.empty() && table.headings().size() > 1) {
     refuse("{0} has the columns {1}; choose one with --labels {0}:NAME", path,
            some_of(table.headings()));
   }
   const std::size_t column = name.empty() ? 0 : table.column_called(name, "labels");
-  const auto numbers = table.numbers(column);
-  return numbers ? array_of_numbers("labels", path, *numbers, {numbers->size()})
-                 : array_of_texts("labels", path, table.texts(column));
+  if (const auto splits =
+          options.as_trained.is_early ? std::nullopt : splits_in(table, {column}, options);
+      splits && std::ranges::count(*splits, splits->front()) < table.size()) {
+    refuse(
+        "{} puts its rows into several splits, but they label one array. Store an array for each "
+        "split, or give --splits none to take all rows alike",
+        path);
+  }
+  const auto [labels, values, names] = TableTargets::in(table, {column}, options);
+  if (!labels.empty()) return {array_of_texts("labels", path, labels)};
+  const auto rows = static_cast<std::size_t>(table.size());
+  if (names.size() == 1) return {array_of_numbers("labels", path, values, {rows})};
+  return {array_of_numbers("labels", path, values, {rows, names.size()}),
+          array_of_texts("class_names", path, names)};
 }
 
-/// One, or one for each split.
-Arrays targets_in(const std::string& path, const std::string& name) {
-  if (has_ending(path, kTableEndings)) return {column_of(path, name)};
+/// One, or one for each split. The names of a table's labels may follow.
+Arrays targets_in(const std::string& path, const std::string& name, const ReadOptions& options) {
+  if (has_ending(path, kTableEndings)) return column_of(path, name, options);
   Arrays all = open_arrays(path);
   if (name.empty() && all.size() == 1) return all;
   Arrays chosen;
@@ -88,7 +100,7 @@ void add_label_file(std::vector<StoredArray>& arrays, ReadOptions& options) {
   const std::optional<std::string> path = labels_file(given);
   if (!path || has_array(arrays, given)) return;
   if (options.images.empty() && arrays.size() == 1) options.images = arrays.front().name;
-  const auto add = [&](Arrays more, const char* word) {
+  const auto add = [&](Arrays more, const std::string& word) {
     for (StoredArray& array : more) {
       const std::string own = split_in_name(array.name).first;
       array.name = canonical(own != "root" ? own : split_in_name(file_name(*path)).first, word);
@@ -96,7 +108,12 @@ void add_label_file(std::vector<StoredArray>& arrays, ReadOptions& options) {
     }
   };
   const std::string name = name_in_labels_file(given);
-  add(targets_in(*path, name), kName);
+  Arrays targets = targets_in(*path, name, options);
+  if (targets.size() > 1 && targets.back().name == "class_names") {
+    add({targets.back()}, kName + std::string("_class_names"));
+    targets.pop_back();
+  }
+  add(targets, kName);
   add(groups_in(*path, name), kGroupsName);
   options.labels = kName;
 }

@@ -124,6 +124,11 @@ std::optional<Layout> try_layout(const std::string& name, const StoredArray& arr
   return without_short_axes({name, axes, spatial_axes > 0 ? spatial_axes : 2});  // or one pixel
 }
 
+std::string without_sizes(std::string name) {
+  std::erase_if(name, [](char c) { return c < 'a'; });
+  return name;
+}
+
 bool is_channel_count(Index size) { return size == 1 || size == 3 || size == 4; }
 
 /// Keeps those that pass the test, unless none does.
@@ -237,7 +242,10 @@ std::optional<Layout> layout_as_trained(const StoredArray& array, const LayoutCl
   if (!layout || !wanted) return layout;
   const Shape shape = layout->shape();
   const bool is_alike = shape.rank() == wanted->rank() && shape.channels() == wanted->channels();
-  return shape == wanted || (is_alike && clues.model.takes_patches) ? layout : std::nullopt;
+  return shape == wanted || (is_alike &&
+                             (clues.model.takes_any_size || clues.model.takes_crops || array.sizes))
+             ? layout
+             : std::nullopt;
 }
 
 [[noreturn]] void refuse_size(const StoredArray& array) {
@@ -273,6 +281,7 @@ Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
     refuse("{} is {}, but images are numbers on 2 to 5 axes", images.origin, images.form());
   }
   if (images.size() == 0) refuse("{} holds no images", images.origin);
+  if (images.sizes && images.sizes->largest().size<double>() > 0x1p52) refuse_size(images);
   if (images.size() > static_cast<double>(Layout::kMostImages * Layout::kMostValues)) {
     refuse_size(images);
   }
@@ -284,13 +293,26 @@ Layout find_layout(const StoredArray& images, const LayoutClues& clues) {
     layout = name.empty() ? guess(images, clues) : try_layout(name, images, clues.model.input);
   if (!layout)
     refuse("{} is {}, which --layout {} does not fit", images.origin, images.form(), name);
-  if (layout->count() > Layout::kMostImages || layout->shape().size() > Layout::kMostValues) {
+  if (layout->count() > Layout::kMostImages ||
+      (!images.sizes && layout->shape().size() > Layout::kMostValues)) {
     refuse_size(images);
   }
   return *layout;
 }
 
+Layout layout_of_row(const StoredArray& row, const Layout& all) {
+  if (row.size() > Layout::kMostValues) refuse_size(row);
+  const bool is_flat = row.dims.size() == 2 && all.spatial_axes != 1;
+  const std::optional<Layout> layout = all.name.starts_with('n') && !is_flat
+                                           ? try_layout(without_sizes(all.name), row, {})
+                                           : std::nullopt;
+  if (layout && layout->size('c') == all.size('c')) return *layout;
+  refuse("the samples of {} differ in size, and one of {} does not fit --layout {} with {}",
+         row.origin, shape_text(row.dims_of(0)), all.name, counted(all.size('c'), "channel"));
+}
+
 Layout layout_of_table(const StoredArray& table) {
+  if (table.sizes) refuse("the rows of {} differ in length", table.origin);
   if (table.size() == 0) refuse("{} holds no samples", table.origin);
   const double width = table.size() / static_cast<double>(table.dims.front());
   if (table.dims.front() > Layout::kMostImages || width > Layout::kMostValues) refuse_size(table);
@@ -298,8 +320,7 @@ Layout layout_of_table(const StoredArray& table) {
 }
 
 std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& images) {
-  std::string bare;
-  std::ranges::copy_if(images.name, std::back_inserter(bare), [](char c) { return c >= 'a'; });
+  std::string bare = without_sizes(images.name);
   const std::size_t as_in_images = std::min(bare.find('c'), bare.size());
   std::erase(bare, 'c');
   if (bare == "n" || targets.size() == 0) return std::nullopt;
@@ -327,6 +348,7 @@ std::optional<Layout> layout_of_maps(const StoredArray& targets, const Layout& i
 }
 
 std::optional<Layout> layout_of_rows(const StoredArray& targets, Index count) {
+  if (targets.sizes) return std::nullopt;
   if (targets.size() == static_cast<double>(count) && std::ranges::count(targets.dims, count) > 0) {
     return without_short_axes({"n", {{'n', count}}, 0});
   }

@@ -7,6 +7,7 @@
 #include "base/image_shape.hpp"
 #include "data/arrays/stored_array.hpp"
 #include "data/framing.hpp"
+#include "data/model_clues.hpp"
 
 namespace covey {
 
@@ -33,17 +34,6 @@ struct Layout {
   Shape shape() const { return shape_of(image(), spatial_axes); }
 };
 
-/// What a model says about the data. Of arrays, it only settles layouts that are ambiguous.
-struct ModelClues {
-  std::optional<Shape> input;
-  bool gives_maps = false;  ///< an output for each pixel
-  /// If it is trained, image files are prepared for it as its own data was.
-  bool is_trained = false;
-  bool takes_patches = false;
-  std::optional<Resize> resize;
-  bool has_more_inputs = false;
-};
-
 /// What is known besides the array itself.
 struct LayoutClues {
   std::string given;                    ///< by --layout
@@ -64,6 +54,10 @@ std::size_t axis_count(const std::string& layout);
 
 /// Refuses an array that holds no images, is past the limits, or could be read in several ways.
 Layout find_layout(const StoredArray& images, const LayoutClues& clues);
+
+/// That of one row of an array whose rows differ in size, as `row_in_memory` gives it. Refuses one
+/// with other channels.
+Layout layout_of_row(const StoredArray& row, const Layout& all);
 
 /// Of an array with a number or a row for each sample. Refuses one that is empty or too large.
 Layout layout_of_table(const StoredArray& table);

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/pictures/picture.hpp"
 
 namespace covey {
 namespace {
@@ -27,6 +28,8 @@ void walk(const std::string& root, const std::string& folder, std::vector<std::s
   }
   for (const std::string& name : visible_names(path_in(root, folder))) {
     const std::string path = folder + name;
+    if (!has_picture_ending(name))
+      require_sound_link(path_in(root, path));  // those are named with the damaged ones
     is_folder(path_in(root, path)) ? walk(root, path + '/', files) : files.push_back(path);
   }
 }
@@ -42,6 +45,14 @@ std::vector<std::string> visible_names(const std::string& folder) {
   if (error) refuse("cannot read {}: {}", folder, error.message());
   std::ranges::sort(names);
   return names;
+}
+
+void require_sound_link(const std::string& path) {
+  std::error_code error;
+  if (exists(path)) return;
+  const std::filesystem::path target = std::filesystem::read_symlink(path, error);
+  if (!error)
+    refuse("{} is a link to {}, which is not there; mend or remove it", path, target.string());
 }
 
 std::vector<std::string> files_within(const std::string& folder, const std::string& output) {

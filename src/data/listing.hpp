@@ -9,6 +9,9 @@ namespace covey {
 /// What a folder holds, sorted by bytes, without what Linux, macOS or Windows would hide.
 std::vector<std::string> visible_names(const std::string& folder);
 
+/// Refuses a link that leads nowhere, since it may stand for a whole class.
+void require_sound_link(const std::string& path);
+
 /// The files at any depth of a folder, by their paths within it, in the same order. It leaves
 /// out `output`, a file or a folder that is being written.
 std::vector<std::string> files_within(const std::string& folder, const std::string& output = "");

@@ -7,11 +7,11 @@
 #include "base/files.hpp"
 #include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
-#include "data/collections/file_table.hpp"
 #include "data/collections/picture_arrays.hpp"
 #include "data/collections/picture_folder.hpp"
 #include "data/label_file.hpp"
 #include "data/listing.hpp"
+#include "data/name_lists.hpp"
 #include "data/pictures/picture.hpp"
 #include "data/shards/shards.hpp"
 
@@ -53,24 +53,22 @@ std::vector<StoredArray> plain_arrays(const std::string& path) {
   std::vector<StoredArray> arrays = open_arrays(path);
   if (arrays.empty() && is_folder(path)) arrays = series_in(path);
   if (arrays.empty() && is_folder(path)) {
-    refuse("the folder {} has no image files, no HDF5, NumPy, IDX or CIFAR files, and no series",
-           path);
+    refuse(
+        "the folder {} has no image files, no HDF5, NetCDF, NumPy, IDX or CIFAR files, and no "
+        "series",
+        path);
   }
   return arrays;
 }
 
-}  // namespace
-
-OpenData open_data(const Group& group, const std::string& path, const ReadOptions& options,
-                   const ModelClues& model) {
+OpenData open_files(const Group& group, const std::string& path, const ReadOptions& options,
+                    const ModelClues& model) {
   if (!options.arrays.empty()) return {options.arrays, options};
   std::optional<Collection> pictures;
   Paths shards;
   group.on_chief([&] {
-    if (const auto folder = PictureFolder::find(path, options)) {
-      pictures = folder->collection(options.skips_bad);
-      refuse_overlooked_table(*pictures);
-    } else if (is_folder(path) && !has_images(open_arrays(path), options)) {
+    pictures = collection_at(path, options);
+    if (!pictures && is_folder(path) && !has_images(open_arrays(path), options)) {
       shards = shards_in(path, options);
     }
   });
@@ -84,6 +82,27 @@ OpenData open_data(const Group& group, const std::string& path, const ReadOption
     if (shards.empty()) data.arrays = plain_arrays(path);
     add_label_file(data.arrays, data.options);
   });
+  return data;
+}
+
+}  // namespace
+
+// The files are found by the first of the arrays that are to be channels.
+OpenData open_data(const Group& group, const std::string& path, const ReadOptions& options,
+                   const ModelClues& model) {
+  ReadOptions first = options;
+  const auto cut = [](std::string& list) { list = list.substr(0, list.find(',')); };
+  for (std::string* list : {&first.images, &first.as_trained.images, &first.as_trained.labels})
+    cut(*list);
+  if (target_files_in(options.labels).empty()) cut(first.labels);
+  OpenData data = open_files(group, path, first, model);
+  if (first.labels != options.labels) data.options.labels = options.labels;
+  if (first.as_trained.labels != options.as_trained.labels)
+    data.options.as_trained.labels = options.as_trained.labels;
+  if (first.images == options.images && first.as_trained.images == options.as_trained.images)
+    return data;
+  data.options.images = options.images;
+  data.options.as_trained = options.as_trained;
   return data;
 }
 

@@ -6,11 +6,14 @@
 #include "base/error.hpp"
 #include "data/layout.hpp"
 #include "data/name_lists.hpp"
+#include "data/space.hpp"
 
 namespace covey {
 namespace {
 
 constexpr Index kMostSide = 8192;
+constexpr Interval kAnyNumber{-1e38, 1e38};
+constexpr std::array<std::string_view, 2> kMaskGridNames{"stored", "upright"};
 
 Option channels_option(std::optional<Index>& target) {
   const auto set = [&target](const std::string& text) {
@@ -62,6 +65,11 @@ Options options_of(ReadOptions& reading) {
                     "The order of the axes, such as nhwc, nchw, nlc or ndhwc (default: guessed)"},
                    reading.layout);
   layout.set = [&reading](const std::string& text) { reading.layout = checked_layout(text); };
+  Option spacing = option::text(
+      {"spacing", "median|none|LIST",
+       "Resample scans to this voxel size in mm (default: the model's, or the median)"},
+      reading.spacing);
+  spacing.set = [&reading](const std::string& text) { reading.spacing = checked_spacing(text); };
   const Options ways{
       option::text(
           {"images", "NAMES", "The array for each input, or for each channel of the only one"},
@@ -77,14 +85,33 @@ Options options_of(ReadOptions& reading) {
       option::choice("resize", "How; crop and pad keep the proportions (default: stretch)",
                      reading.resize, std::span(kResizeNames).first(3)),
       channels_option(reading.channels),
+      spacing,
+      option::real({"fill", "X", "The value for inputs that are missing, in the file's units"},
+                   reading.fill, kAnyNumber),
+      option::text({"masks", "FOLDER|PATTERN",
+                    "The masks of image files, by name; or a table's column of them"},
+                   reading.masks),
+      option::choice("masks-on",
+                     "Whether masks lie on the images as they are stored, or as they are shown",
+                     reading.masks_on, kMaskGridNames),
+      option::real(
+          {"threshold", "X", "Make two classes of masks: 1 above this value, and 0 for the rest"},
+          reading.threshold, kAnyNumber),
+      option::text(
+          {"label-separator", "TEXT", "What parts the many labels in a table's cell, or none"},
+          reading.label_separator),
+      option::text({"splits", "COLUMN",
+                    "The column of a table with each row's split, or none (default: by its cells)"},
+                   reading.splits),
   };
   return ways +
          reading.accepted.options_for({Risk::blanks, Risk::scales, Risk::labels, Risk::layout});
 }
 
 Options options_of(std::string& path, ReadOptions& reading) {
-  const option::Label data{"data", "PATH",
-                           "A file of arrays or series, or a folder of images, shards or arrays"};
+  const option::Label data{
+      "data", "PATH",
+      "A file of arrays or series, a folder of images, shards or arrays, or a pattern"};
   const option::Label weights{
       "sample-weights", "NAMES",
       "The array with a weight for each sample or pixel, or one for each output"};

@@ -24,13 +24,16 @@ ValueRange bulk_of(const Field& field) {
   constexpr Index kMostValues = 1 << 16, kMostRows = 128, kOneIn = 200;
   const Index rows =
       std::min(field.count, std::clamp<Index>((1 << 23) / field.row_bytes(), 4, kMostRows));
-  const Index step = divide_up(field.shape.size() * rows, kMostValues) | 1;
+  const Index step =
+      divide_up(static_cast<Index>(field.bytes() / size_of(field.type)) / field.count * rows,
+                kMostValues) |
+      1;
   std::vector<double> values;
   ValueRange bulk;
   for (Index i = 0; i < rows; ++i) {
     const std::vector<double> row = field.numbers(i * field.count / rows);
     for (Index at = i % step; at < std::ssize(row); at += step)
-      row[at] == 0 ? bulk.add({0, 0}) : values.push_back(row[at]);
+      if (!std::isnan(row[at])) row[at] == 0 ? bulk.add({0, 0}) : values.push_back(row[at]);
   }
   if (values.empty()) return {};
   std::ranges::sort(values);
@@ -58,30 +61,46 @@ std::string ValueRange::text() const {
 void Review::add(const Field& one, Index sample) {
   with_pixel_type(one.type, [&]<class T>(T) {
     const std::span<const T> values = one.values<const T>();
-    T least = values[0], most = values[0];
-    int strange = 0;
+    T least = std::numeric_limits<T>::max(), most = std::numeric_limits<T>::lowest();
+    int infinite = 0, missing = 0;
     for (const T value : values) {
       least = value < least ? value : least;
       most = value > most ? value : most;
-      if constexpr (std::is_floating_point_v<T>) strange |= std::isfinite(value) ? 0 : 1;
+      if constexpr (std::is_floating_point_v<T>) {
+        infinite |= std::isinf(value) ? 1 : 0;
+        missing |= std::isnan(value) ? 1 : 0;
+      }
     }
-    if (strange != 0) first_not_finite = std::min(first_not_finite, sample);
-    range.add({static_cast<double>(least), static_cast<double>(most)});
+    if (infinite != 0) first_infinite = std::min(first_infinite, sample);
+    if (missing != 0) first_missing = std::min(first_missing, sample);
+    if (least <= most) range.add({static_cast<double>(least), static_cast<double>(most)});
   });
   if (is_blank(one)) ++blank;
   ++seen;
 }
 
-void Review::check(const std::string& origin, std::string_view noun) const {
-  if (first_not_finite == kNone) return;
-  refuse("{}: {} {} has a {} that is NaN or infinite", origin, noun == "pixel" ? "image" : "sample",
-         first_not_finite, noun);
+void Review::check(const std::string& origin, Role role) const {
+  const bool are_inputs = role == Role::inputs;
+  if (first_infinite != kNone)
+    refuse("{}: {} {} has a {} that is infinite", origin, are_inputs ? "image" : "sample",
+           first_infinite, are_inputs ? "pixel" : "target");
+  if (are_inputs && has_gaps())
+    refuse(
+        "{}: image {} has a pixel that is NaN or marked as missing; --fill gives such pixels a "
+        "value",
+        origin, first_missing);
 }
 
-Review Review::of(const Group& group, const Field& field, bool whole,
+Review Review::of(const Group& group, const Field& field, Reach reach,
                   const ReadingProgress& progress) {
+  constexpr Index kFew = 16;
   const bool are_floats = field.type == Type::f32 || field.type == Type::f64;
-  const Index step = whole || are_floats ? 1 : sampling_step(field);
+  const Index step = reach == Reach::a_few && field.reader ? divide_up(field.count, kFew)
+                     : reach == Reach::all || are_floats   ? 1
+                                                           : sampling_step(field);
+  const auto first_of_all = [&](Index sample) {
+    return -std::llround(group.max(-static_cast<double>(sample)));
+  };
   const Range share = Range{0, divide_up(field.count, step)}.part(group.rank(), group.size());
   Review mine;
   std::vector<std::uint32_t> checksums(step == 1 ? field.count : 0);
@@ -97,8 +116,9 @@ Review Review::of(const Group& group, const Field& field, bool whole,
              {},
              std::llround(group.sum(static_cast<double>(mine.seen))),
              std::llround(group.sum(static_cast<double>(mine.blank))),
-             -std::llround(group.max(-static_cast<double>(mine.first_not_finite)))};
-  group.on_chief([&] { all.bulk = all.first_not_finite == kNone ? bulk_of(field) : ValueRange(); });
+             first_of_all(mine.first_infinite),
+             first_of_all(mine.first_missing)};
+  group.on_chief([&] { all.bulk = all.first_infinite == kNone ? bulk_of(field) : ValueRange(); });
   all.bulk = group.broadcast_value(all.bulk ? all.bulk : all.range);
   if (step > 1) return all;
   group.start(Collective::sum, checksums.data(), checksums.size(), Type::i32).wait();
@@ -107,19 +127,24 @@ Review Review::of(const Group& group, const Field& field, bool whole,
 }
 
 std::vector<double> Review::numbers() const {
-  std::vector<double> all{range.least, range.most, bulk.least, bulk.most,
-                          static_cast<double>(blank)};
+  std::vector<double> all{range.least,
+                          range.most,
+                          bulk.least,
+                          bulk.most,
+                          static_cast<double>(blank),
+                          static_cast<double>(first_missing)};
   all.insert(all.end(), checksums->begin(), checksums->end());
   return all;
 }
 
 Review Review::from_numbers(const std::vector<double>& numbers) {
-  const std::span rows = std::span(numbers).subspan(5);
+  const std::span rows = std::span(numbers).subspan(6);
   return {
       .range = {numbers[0], numbers[1]},
       .bulk = {numbers[2], numbers[3]},
       .seen = std::ssize(rows),
       .blank = std::llround(numbers[4]),
+      .first_missing = std::llround(numbers[5]),
       .checksums = std::make_shared<const std::vector<std::uint32_t>>(rows.begin(), rows.end())};
 }
 

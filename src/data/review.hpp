@@ -4,6 +4,7 @@
 
 #include "base/field.hpp"
 #include "cluster/group.hpp"
+#include "data/array_names.hpp"
 #include "data/read_options.hpp"
 
 namespace covey {
@@ -35,20 +36,22 @@ struct Review {
   ValueRange range;
   ValueRange bulk;  ///< without the few that lie furthest out, such as hot pixels
   Index seen = 0;
-  Index blank = 0;  ///< those whose pixels are all the same
-  Index first_not_finite = kNone;
+  Index blank = 0;                                      ///< those whose pixels are all the same
+  Index first_infinite = kNone, first_missing = kNone;  ///< of the samples; a missing value is NaN
   /// Of each row, if all were seen.
   std::shared_ptr<const std::vector<std::uint32_t>> checksums;
   bool is_recalled = false;  ///< from an earlier launch, which read the same files
 
   /// Looks at a field with only that sample.
   void add(const Field& one, Index sample);
-  /// Refuses NaN and infinity. The noun is what a value is called.
-  void check(const std::string& origin, std::string_view noun) const;
+  bool has_gaps() const { return first_missing != kNone; }
+  /// Refuses infinity, and inputs with gaps.
+  void check(const std::string& origin, Role role) const;
 
-  /// Of all the rows, but only of some if they are integers that are not in memory, and it need not
-  /// be `whole`. Collective.
-  static Review of(const Group& group, const Field& field, bool whole,
+  /// How many of the rows of a field that is not in memory are looked at.
+  enum class Reach : std::uint8_t { a_few, all_floats, all };
+  /// Collective.
+  static Review of(const Group& group, const Field& field, Reach reach,
                    const ReadingProgress& progress);
 
   /// A whole one as a list of numbers, and back.

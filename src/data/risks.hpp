@@ -26,6 +26,7 @@ class Accepted {
   std::string confirmed(Risk risk, const std::string& finding) const;
   bool has(Risk risk) const { return has_all_ || given_.at(static_cast<std::size_t>(risk)); }
 
+  void add(Risk risk) { given_.at(static_cast<std::size_t>(risk)) = true; }
   /// For a run that has begun, and so is past these questions.
   void add_all() { has_all_ = true; }
   bool has_all() const { return has_all_; }

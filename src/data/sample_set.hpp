@@ -23,6 +23,10 @@ struct SampleSet {
   std::shared_ptr<Feed> feed;   ///< if a script's code makes the rows
   bool is_vouched_for = false;  ///< by such a script, which sees to it that a run keeps its data
 
+  /// If its rows are parts of other samples, those, and the row of theirs that each is cut from.
+  std::shared_ptr<const SampleSet> whole;
+  std::function<Index(Index)> whole_row;
+
   /// Of a model with only that input, and at most one output.
   static SampleSet of(Dataset data);
 
@@ -35,6 +39,7 @@ struct SampleSet {
   const Dataset& lead() const { return inputs[leading()]; }
   const Shape& shape() const { return lead().inputs.shape; }
 
+  Shape shape_of(Index sample) const { return lead().inputs.shape_of(row(sample)); }
   bool has_targets(std::size_t output) const {
     return output < targets.size() && targets[output].values;
   }

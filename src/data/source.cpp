@@ -4,32 +4,60 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "data/arrays/uneven.hpp"
+#include "data/pictures/mask_file.hpp"
 #include "data/stored_labels.hpp"
 
 namespace covey {
 namespace {
 
-StoredImages resized_like(const StoredImages& masks, const Conversion& of_images) {
-  const Extent extent = extent_of(of_images.to.shape);
-  if (extent == extent_of(masks.form().shape)) return masks;
-  if (of_images.resize == Resize::pad) {
-    refuse("--resize pad takes masks only from image files, not from {}", masks.array().origin);
-  }
-  return masks.converted(
-      {.to = {with_channels(extent, masks.form().shape.channels), masks.form().type},
-       .resize = of_images.resize,
-       .mask_padding = 0});
+StoredImages resized_like(const StoredImages& masks, const StoredImages& images) {
+  if (!images.are_resized()) return masks;
+  const auto& [shape, type] = masks.form();
+  const Resize resize = images.conversion().resize;
+  const bool is_padded = resize >= Resize::pad;
+  return masks.converted({.to = {with_channels(extent_of(images.form().shape), shape.channels),
+                                 is_padded ? std::max(type, Type::f32) : type},
+                          .resize = resize,
+                          .mask_padding = is_padded ? NAN : 0});
 }
 
 /// Maps of a size of their own are taken as they are, so their images may only be stretched.
-void require_whole(const Conversion& of_images, const StoredArray& maps) {
-  if (of_images.resize == Resize::stretch ||
-      extent_of(of_images.from.shape) == extent_of(of_images.to.shape))
-    return;
+void require_whole(const StoredImages& images, const StoredArray& maps) {
+  const Resize resize = images.conversion().resize;
+  if (resize == Resize::stretch || !images.are_resized()) return;
   refuse(
       "the maps of {} have another size than their images, and cannot follow --resize {}; only "
       "stretch keeps the two together",
-      maps.origin, name_of(of_images.resize, kResizeNames));
+      maps.origin, name_of(resize, kResizeNames));
+}
+
+/// The shape of one sample of an array whose samples differ in size.
+Shape shape_in(const StoredImages& images, Index row) {
+  const StoredArray& array = images.array();
+  return array.sizes
+             ? layout_of_row(row_in_memory(array, array.dims_of(row), {}), images.layout()).shape()
+             : images.layout().shape();
+}
+
+std::string two_sizes(const StoredImages& images) {
+  Index other = 1;
+  while (shape_in(images, other) == shape_in(images, 0)) ++other;
+  return fmt::format("in {}, sample 0 is {}, and sample {} is {}", images.array().origin,
+                     shape_text(shape_in(images, 0)), other, shape_text(shape_in(images, other)));
+}
+
+/// Before they are resized, which would hide it.
+void require_same_sides(const StoredImages& inputs, const StoredImages& maps) {
+  for (Index row = 0;
+       inputs.are_resized() && (inputs.array().sizes || maps.array().sizes) && row < inputs.count();
+       ++row) {
+    const Shape input = shape_in(inputs, row).spatial(), map = shape_in(maps, row).spatial();
+    if (input != map)
+      refuse("{}: the map of sample {} is {}, but its input is {}", maps.array().origin, row,
+             shape_text(map), shape_text(input));
+  }
 }
 
 /// Where the shape of maps does not tell it, their channels lie where those of the inputs do.
@@ -108,49 +136,170 @@ bool Source::is_side_table(const std::string& split) const {
   return model_.has_more_inputs && is_table(image_array(split));
 }
 
-StoredImages Source::images(const std::string& split, std::optional<Type> type) const {
+void Source::require_true_values(const StoredArray& array) const {
+  array.check();
+  if (!array.is_rescaled || !options_.as_trained.is_early) return;
+  options_.accepted.confirmed(
+      Risk::scales,
+      fmt::format("{} has a scale_factor or an add_offset, which the release that trained the "
+                  "model left out. If it was trained on such files, train it again",
+                  array.origin));
+}
+
+StoredImages Source::stored_images(const std::string& split, std::optional<Type> type) const {
   const SplitArrays& found = arrays_of(split);
   const StoredArray& array = *found.images;
-  array.check();
-  if (is_table(array))
-    return {array, layout_of_table(array), type.value_or(pixel_type(array.element))};
+  require_true_values(array);
   const LayoutClues clues{options_.layout, found.labels, model_, found.is_canonical(),
                           options_.as_trained.layout};
-  const StoredImages images(array, find_layout(array, clues),
-                            type.value_or(pixel_type(array.element)));
-  const ImageShape& own = images.form().shape;
-  const Index channels = options_.channels.value_or(own.channels);
-  if (!converts_channels(own.channels, channels)) {
-    refuse("--channels {} cannot be made of the {} that {} has", channels, own.channels,
-           array.origin);
-  }
-  const Extent extent =
-      options_.size.empty() ? extent_of(own) : options_.extent(images.layout().spatial_axes);
-  if (extent.volume() > Layout::kMostValues / channels) {
+  return {array, is_table(array) ? layout_of_table(array) : find_layout(array, clues),
+          type.value_or(pixel_type(array.element))};
+}
+
+std::optional<std::pair<Extent, Resize>> Source::frame_for(const StoredImages& images) const {
+  if (is_table(images.array())) return std::nullopt;
+  const int axes = images.layout().spatial_axes;
+  if (!options_.size.empty())
+    return std::pair(options_.extent(axes), options_.resize.value_or(Resize::stretch));
+  const bool is_trained_on_crops = model_.takes_crops && model_.is_trained && model_.resize;
+  if (!images.array().sizes && !is_trained_on_crops) return std::nullopt;
+
+  const std::optional<Resize> resize = options_.resize ? options_.resize : model_.resize;
+  if (model_.takes_any_size && (!resize || resize == Resize::only_pad)) return std::nullopt;
+  if (!model_.is_trained && resize == Resize::pad)
+    return std::pair(extent_of(images.form().shape), Resize::only_pad);
+  const bool has_frame = model_.input && model_.input->rank() == axes + 1;
+  if (has_frame && (resize || model_.takes_crops))
+    return std::pair(extent_of(as_image(*model_.input)), resize.value_or(Resize::stretch));
+  if (!images.array().sizes) return std::nullopt;
+  model_.refuse_sizes(two_sizes(images));
+}
+
+StoredImages Source::images(const std::string& split, std::optional<Type> type) const {
+  const StoredImages images = stored_images(split, type);
+  const StoredArray& array = images.array();
+  Conversion conversion{.to = images.form()};
+  if (const std::optional<double> fill = options_.fill;
+      fill && array.element.kind == Element::Kind::real)
+    conversion.recode = [fill](double value) { return std::isnan(value) ? *fill : value; };
+  if (is_table(array)) return images.recoded(conversion);
+
+  const Index own = images.form().shape.channels, channels = options_.channels.value_or(own);
+  if (!converts_channels(own, channels))
+    refuse("--channels {} cannot be made of the {} that {} has", channels, own, array.origin);
+  conversion.to.shape.channels = channels;
+  const auto frame = frame_for(images);
+  if (frame && frame->first.volume() > Layout::kMostValues / channels)
     refuse("--size gives a sample more than the limit of {} values",
            with_commas(Layout::kMostValues));
-  }
-  return images.converted({.to = {with_channels(extent, channels), images.form().type},
-                           .resize = options_.resize.value_or(Resize::stretch)});
+  if (!frame || keeps_sizes_for_crops(split)) return images.recoded(conversion);
+  conversion.to.shape = with_channels(frame->first, channels);
+  conversion.resize = frame->second;
+  return images.converted(conversion);
+}
+
+// Maps of a size of their own belong only to the whole of an image.
+bool Source::keeps_sizes_for_crops(const std::string& split) const {
+  if (!model_.takes_crops) return false;
+  const StoredImages own = stored_images(split);
+  const auto frame = frame_for(own);
+  const StoredArray* targets = target_array(split);
+  const bool has_own_maps =
+      targets != nullptr && targets->dims.size() > 2 && !layout_of_maps(*targets, own.layout());
+  const bool may_differ = own.array().sizes || !options_.feeding.python.empty();
+  return frame && !has_own_maps && (may_differ || frame->first != extent_of(own.form().shape));
+}
+
+Shape Source::taken_shape(const std::string& split) const {
+  const StoredImages all = images(split);
+  const auto frame = frame_for(stored_images(split));
+  return frame ? shape_of(with_channels(frame->first, all.form().shape.channels),
+                          all.layout().spatial_axes)
+               : all.shape();
 }
 
 std::optional<Resize> Source::resize(const std::string& split) const {
-  const Conversion conversion = images(split).conversion();
-  if (extent_of(conversion.from.shape) != extent_of(conversion.to.shape)) return conversion.resize;
+  const StoredImages own = stored_images(split);
+  if (const auto frame = frame_for(own);
+      frame && (own.array().sizes || frame->first != extent_of(own.form().shape)))
+    return frame->second;
   const StoredArray* stored = arrays_of(split).resize;
   if (stored == nullptr) return std::nullopt;
   return Resize(choose(read_text_labels(*stored, 1).at(0), kResizeNames, "resize in " + path_));
 }
 
+Index Source::changed_scans(const std::string& split) const {
+  const StoredArray* stored = arrays_of(split).changed_scans;
+  return stored != nullptr ? read_number_labels(*stored, 1).at(0) : 0;
+}
+
+Space Source::space(const std::string& split) const {
+  const StoredArray* stored = arrays_of(split).spacing;
+  if (stored == nullptr) {
+    const auto is_scan = [](const std::string& name) {
+      return lowercase(name).ends_with(".nii") || lowercase(name).ends_with(".nii.gz");
+    };
+    if (model_.space && model_.space->is_turned && std::ranges::any_of(files(split), is_scan))
+      refuse(
+          "the scans in {} were packed as they are stored, but the model takes them turned; pack "
+          "them again",
+          path_);
+    if (options_.spacing.empty() || options_.spacing == "none") return {};
+    refuse("--spacing is for NIfTI scans, which {} does not hold", path_);
+  }
+  stored->check();
+  Space space{true};
+  if (!stored->element.is_number() || stored->size() != 3)
+    refuse("{} must be three numbers", stored->origin);
+  std::ranges::copy(all_numbers(*stored), space.spacing.begin());
+
+  Space wanted = model_.space.value_or(space);
+  if (options_.spacing == "none") {
+    wanted.spacing = {};
+  } else if (!options_.spacing.empty() && options_.spacing != "median") {
+    wanted.spacing = spacing_in(options_.spacing, images(split).layout().spatial_axes);
+  }
+  const bool are_changed = changed_scans(split) > 0;
+  if (!wanted.is_turned && are_changed)
+    refuse(
+        "the scans in {} were turned or resampled, but the model takes scans as they are stored; "
+        "give it their folder",
+        path_);
+  if ((wanted.has_spacing() || (wanted.is_turned && options_.spacing == "none" && are_changed)) &&
+      !are_alike(wanted.spacing, space.spacing))
+    refuse("the scans in {} have the spacing {}; pack them again with --spacing {}", path_,
+           space.spacing_text(), wanted.spacing_text());
+  return space;
+}
+
+StoredImages Source::with_two_classes(const StoredImages& masks, const std::string& split) const {
+  if (!options_.threshold) return masks;
+  const StoredArray* padded = arrays_of(split).padding;
+  const double padding =
+      padded != nullptr ? static_cast<double>(read_number_labels(*padded, 1).at(0)) : NAN;
+  Conversion conversion = masks.conversion();
+  const bool has_gaps = padded != nullptr || conversion.to.type >= Type::f32;
+  conversion.to.type = has_gaps ? Type::f32 : Type::u8;
+  conversion.mask_padding = conversion.mask_padding.value_or(0);
+  conversion.recode = [padding, threshold = *options_.threshold](double label) {
+    return std::isnan(label) || label == padding ? NAN
+           : brightness_of(label) > threshold    ? 1.0
+                                                 : 0.0;
+  };
+  return masks.are_resized() ? masks.converted(conversion) : masks.recoded(conversion);
+}
+
 std::optional<Index> Source::padding(const std::string& split) const {
   const StoredArray* stored = arrays_of(split).padding;
-  return stored != nullptr ? std::optional(read_number_labels(*stored, 1).at(0)) : std::nullopt;
+  return stored != nullptr && !options_.threshold
+             ? std::optional(read_number_labels(*stored, 1).at(0))
+             : std::nullopt;
 }
 
 std::optional<StoredImages> Source::targets(const std::string& split, const Shape& sides) const {
   const StoredArray& array = *target_array(split);
   const StoredImages inputs = images(split);
-  array.check();
+  require_true_values(array);
   if (array.element.kind == Element::Kind::text) return std::nullopt;
   if (!array.element.is_number()) refuse("{}: labels must be numbers or strings", array.origin);
   std::optional<Layout> layout = layout_of_rows(array, inputs.count());
@@ -160,7 +309,7 @@ std::optional<StoredImages> Source::targets(const std::string& split, const Shap
   if (!layout && wants_others) layout = layout_of_maps(array, alike, sides);
   const bool is_as_wanted = layout.has_value();
   if (!layout) layout = layout_of_maps(array, alike);
-  if (!layout || layout->shape().size() > Layout::kMostValues) {
+  if (!layout || (!array.sizes && layout->shape().size() > Layout::kMostValues)) {
     refuse_misfit(array, inputs.count(), inputs.layout().shape(),
                   wants_others ? sides : inputs.layout().shape().spatial());
   }
@@ -171,11 +320,14 @@ std::optional<StoredImages> Source::targets(const std::string& split, const Shap
                        is_wide   ? Type::f64
                        : is_flag ? Type::u8
                                  : pixel_type(array.element));
-  if (!is_as_wanted) return resized_like(targets, inputs.conversion());
+  if (!is_as_wanted) {
+    require_same_sides(inputs, targets);
+    return with_two_classes(resized_like(targets, inputs), split);
+  }
   if (layout->spatial_axes == 0) return targets;
-  require_whole(inputs.conversion(), array);
+  require_whole(inputs, array);
   require_place_of_channels(inputs, targets);
-  return targets;
+  return with_two_classes(targets, split);
 }
 
 std::vector<std::string> Source::class_names(const std::string& split) const {
@@ -193,12 +345,14 @@ std::vector<std::string> Source::groups(const std::string& split, const std::str
   std::vector<std::string> names =
       read_groups(*found, options_.feeding.count.value_or(images(split).count()));
   doubt_of_gaps(*found, options_.accepted);
+  require_unlike_in_case(names, "groups", found->origin, options_.accepted);
   return names;
 }
 
 std::optional<Labels> Source::labels(const std::string& split) const {
   const SplitArrays& found = arrays_of(split);
   if (found.labels == nullptr) return std::nullopt;
+  require_true_values(*found.labels);
   const std::vector<std::string> names = class_names(split);
   if (found.labels->element.kind == Element::Kind::text) {
     return Labels::of_texts(origin(split), texts(found), names.empty() ? distinct_texts() : names);
@@ -215,7 +369,8 @@ std::vector<std::string> Source::files(const std::string& split) const {
       array->dims != std::vector{static_cast<std::size_t>(count)}) {
     return {};
   }
-  return read_text_labels(*array, count);
+  array->check();
+  return array->read_texts();
 }
 
 std::vector<std::string> Source::sources(const std::string& split) const {
@@ -259,17 +414,23 @@ std::vector<std::string> Source::distinct_texts() const {
   for (const SplitArrays& split : splits_) {
     if (split.labels != nullptr) std::ranges::move(texts(split), std::back_inserter(all));
   }
-  return class_names_among(std::move(all));
+  all = class_names_among(std::move(all));
+  require_unlike_in_case(all, "classes", path_, options_.accepted);
+  return all;
 }
 
 // Only a 0 proves that they count from 0, and only one too many for that, that they count from 1.
 std::optional<Index> Source::first_label(const Labels& labels) const {
-  if (labels.class_names.empty() || std::ranges::min(labels.values) < 1) return 0;
+  const auto range_of = [](std::vector<Index> values) {
+    std::erase(values, Labels::kMissing);
+    return std::ranges::minmax(values.empty() ? std::vector<Index>{1} : values);
+  };
+  if (labels.class_names.empty() || range_of(labels.values).min < 1) return 0;
   if (!options_.feeding.python.empty()) return 0;  // a few samples prove nothing
   Index largest = 0;
   for (const SplitArrays& split : splits_) {
     if (split.labels == nullptr) continue;
-    const auto [least, most] = std::ranges::minmax(numbers(split));
+    const auto [least, most] = range_of(numbers(split));
     if (least < 1 || !split.images->layout.empty()) return 0;  // formats that fix one fix both
     largest = std::max(largest, most);
   }

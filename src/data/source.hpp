@@ -28,7 +28,18 @@ class Source {
   StoredImages images(const std::string& split, std::optional<Type> type = {}) const;
   /// Whether they are rows of numbers beside other inputs, to which no option for pixels applies.
   bool is_side_table(const std::string& split) const;
-  /// How they got their size, if that is not their own.
+  /// Whether they are to be resized only as they are used, since resized-crop cuts from them as
+  /// they are.
+  bool keeps_sizes_for_crops(const std::string& split) const;
+  /// The shape that the model takes them in. It is theirs, unless they are kept as they are for
+  /// crops.
+  Shape taken_shape(const std::string& split) const;
+  /// What was done to them, if they were scans. Refuses a packed file in another space than the
+  /// model's.
+  Space space(const std::string& split) const;
+  /// How many of those it has changed.
+  Index changed_scans(const std::string& split) const;
+  /// How they get that shape, if it is not their own.
   std::optional<Resize> resize(const std::string& split) const;
   /// Null if the split has no targets.
   const StoredArray* target_array(const std::string& split) const {
@@ -60,6 +71,11 @@ class Source {
  private:
   const SplitArrays& arrays_of(const std::string& split) const;
   bool is_table(const StoredArray& array) const;
+  /// The size that images are to get and the way, unless they keep their own.
+  std::optional<std::pair<Extent, Resize>> frame_for(const StoredImages& images) const;
+  StoredImages stored_images(const std::string& split, std::optional<Type> type = {}) const;
+  StoredImages with_two_classes(const StoredImages& masks, const std::string& split) const;
+  void require_true_values(const StoredArray& array) const;
   std::vector<Index> numbers(const SplitArrays& split) const;
   std::vector<std::string> texts(const SplitArrays& split) const;
   std::vector<std::string> distinct_texts() const;

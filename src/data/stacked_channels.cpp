@@ -24,6 +24,13 @@ struct Plane {
     images.read(samples, [&](auto bytes) { all.insert(all.end(), bytes.begin(), bytes.end()); });
     return all;
   }
+
+  std::vector<std::byte> read(Index sample, const Box& box) const {
+    std::vector<std::byte> all(box.sides.size() * images.shape().channels() *
+                               size_of(images.form().type));
+    images.read_box(sample, box, all);
+    return all;
+  }
 };
 
 Element element_of(Type type) {
@@ -31,17 +38,18 @@ Element element_of(Type type) {
   return {is_real ? Element::Kind::real : Element::Kind::natural, size_of(type)};
 }
 
-/// Gives the sink these samples, as values of type T with the channels last.
+/// Gives the sink what is read from each plane, as values of type T with the channels last.
 template <class T>
-void interleave(const std::vector<Plane>& planes, const Shape& shape, Range samples,
-                const Sink& sink) {
-  std::vector<T> all(samples.size() * shape.size());
+void interleave(const std::vector<Plane>& planes, const Shape& shape, const Sink& sink,
+                const auto&... part) {
+  std::vector<T> all;
   for (Index first = 0; const Plane& plane : planes) {
-    const std::vector<std::byte> bytes = plane.read(samples);
+    const std::vector<std::byte> bytes = plane.read(part...);
     const Index channels = plane.images.shape().channels();
     with_pixel_type(plane.images.form().type, [&]<class Own>(Own) {
       const std::span values(reinterpret_cast<const Own*>(bytes.data()),
                              bytes.size() / sizeof(Own));
+      all.resize(values.size() / channels * shape.channels());
       for (Index i = 0; i < std::ssize(values); ++i)
         all[i / channels * shape.channels() + first + i % channels] =
             static_cast<T>(values[i] / plane.divisor);
@@ -55,6 +63,11 @@ Shape stacked_shape(const std::vector<Plane>& planes) {
   const StoredImages& first = planes.front().images;
   Index channels = 0;
   for (const auto& [images, divisor] : planes) {
+    if (images.are_uneven())
+      refuse(
+          "the samples of {} differ in size, so it cannot be one of several channels; store those "
+          "in one array",
+          images.array().origin);
     if (images.count() != first.count() || images.shape().spatial() != first.shape().spatial()) {
       refuse(
           "{} has {} of {}, and {} has {} of {}, so they cannot be the channels of one input or "
@@ -83,22 +96,29 @@ Element settle_type(std::vector<Plane>& planes, const ReadOptions& options) {
 }
 
 void add_reader(const std::vector<Plane>& planes, const Shape& shape, StoredArray& array) {
-  const auto some = [planes, shape, element = array.element](Range samples, const Sink& sink) {
+  const auto some = [planes, shape, element = array.element](const Sink& sink,
+                                                             const auto&... part) {
     if (element.kind == Element::Kind::integer)
-      return interleave<Index>(planes, shape, samples, sink);
-    if (element.size == 1) return interleave<std::uint8_t>(planes, shape, samples, sink);
-    if (element.size == 2) return interleave<std::uint16_t>(planes, shape, samples, sink);
-    (element.size == 4 ? interleave<float> : interleave<double>)(planes, shape, samples, sink);
+      return interleave<Index>(planes, shape, sink, part...);
+    if (element.size == 1) return interleave<std::uint8_t>(planes, shape, sink, part...);
+    if (element.size == 2) return interleave<std::uint16_t>(planes, shape, sink, part...);
+    if (element.size == 4) return interleave<float>(planes, shape, sink, part...);
+    interleave<double>(planes, shape, sink, part...);
   };
   if (!std::ranges::all_of(planes, [](const Plane& plane) { return plane.images.has_rows(); })) {
-    array.read = [some, count = array.rows()](const Sink& sink) { some({0, count}, sink); };
+    array.read = [some, count = array.rows()](const Sink& sink) { some(sink, Range{0, count}); };
     return;
   }
   const Index step = divide_up(Index{kPieceBytes}, shape.size());
   array.read_by([=](Range samples, const Sink& sink) {
     for (Index at = samples.begin; at < samples.end; at += step)
-      some({at, std::min(at + step, samples.end)}, sink);
+      some(sink, Range{at, std::min(at + step, samples.end)});
   });
+  if (!std::ranges::all_of(planes, [](const Plane& plane) { return plane.images.has_boxes(); }))
+    return;
+  array.read_box = [some](Index row, const Box& box, std::span<std::byte> bytes) {
+    some(filling(bytes), row, Box{box.start.spatial(), box.sides.spatial()});
+  };
 }
 
 StoredArray stacked(const std::vector<Plane>& planes, const Element& element, const char* ending) {
@@ -118,6 +138,7 @@ StoredArray stacked(const std::vector<Plane>& planes, const Element& element, co
     const StoredArray& own = images.array();
     array.recipe +=
         fmt::format("{} {} {} {}\n", own.name, images.layout().name, divisor, own.recipe);
+    array.is_rescaled |= own.is_rescaled;
     array.is_slow = array.is_slow || !images.is_quick();
     std::ranges::move(own.files(), std::back_inserter(files));
   }
@@ -155,6 +176,7 @@ std::deque<Source> sources_of(const std::string& path, const Choice& choice,
   ReadOptions options = data.options;
   options.size.clear();
   options.channels.reset();
+  options.threshold.reset();  // it applies to the result
   for (const std::string& name : names) {
     if (name.empty()) refuse("--{} has an empty name", choice.option);
     options.*choice.given = name;

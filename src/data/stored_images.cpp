@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/memory_use.hpp"
 #include "base/text.hpp"
+#include "data/arrays/uneven.hpp"
 
 namespace covey {
 namespace {
@@ -111,15 +112,50 @@ StoredImages::StoredImages(StoredArray array, Layout layout, Type type)
 StoredImages StoredImages::converted(Conversion conversion) const {
   StoredImages other = *this;
   conversion.from = conversion_.from;
-  other.conversion_ = conversion;
+  other.keeps_sizes_ =
+      !array_.sizes && extent_of(conversion.to.shape) == extent_of(conversion.from.shape);
+  other.conversion_ = std::move(conversion);
   return other;
+}
+
+StoredImages StoredImages::recoded(Conversion conversion) const {
+  conversion.to.shape =
+      with_channels(extent_of(conversion_.from.shape), conversion.to.shape.channels);
+  StoredImages other = converted(std::move(conversion));
+  other.keeps_sizes_ = true;
+  return other;
+}
+
+StoredImages StoredImages::single(const StoredArray& row) const {
+  const StoredImages one(row, layout_of_row(row, layout_), conversion_.from.type);
+  return keeps_sizes_ ? one.recoded(conversion_) : one.converted(conversion_);
+}
+
+Layout StoredImages::layout_of(Index image) const {
+  return layout_of_row(row_in_memory(array_, array_.dims_of(image), {}), layout_);
+}
+
+std::size_t StoredImages::bytes() const {
+  if (!are_uneven()) return static_cast<std::size_t>(count()) * form().bytes();
+  return array_.start_of(count()) / layout_.size('c') * form().shape.channels *
+         size_of(form().type);
+}
+
+Field StoredImages::outline() const {
+  Sizes sizes;
+  for (Index image = 0; are_uneven() && image < count(); ++image)
+    sizes.add(layout_of(image).shape().spatial());
+  return {.count = count(),
+          .shape = shape(),
+          .type = form().type,
+          .sizes = std::move(sizes).if_uneven()};
 }
 
 Shape StoredImages::shape() const { return shape_of(form().shape, layout_.spatial_axes); }
 
 bool StoredImages::is_as_stored() const {
-  return conversion_.changes_nothing() && needs_no_conversion(array_.element, form().type) &&
-         is_channels_last(layout_);
+  return keeps_sizes_ && conversion_.changes_nothing() &&
+         needs_no_conversion(array_.element, form().type) && is_channels_last(layout_);
 }
 
 bool StoredImages::lie_one_by_one() const {
@@ -133,13 +169,16 @@ bool StoredImages::has_rows() const {
 bool StoredImages::is_quick() const {
   constexpr std::size_t kMostBytes = 1 << 16;  // that are decoded for the sake of a small part
   const ImageForm& from = conversion_.from;
-  return has_rows() && !array_.is_slow && extent_of(from.shape) == extent_of(form().shape) &&
+  return has_rows() && !array_.is_slow && keeps_sizes_ &&
          (array_.grain == 1 || array_.grain * from.bytes() <= kMostBytes);
 }
 
 void StoredImages::read(Range images, const Sink& sink) const {
   if (images.size() == 0) return;
   if (is_as_stored()) return read_stored(images, sink);
+  if (array_.sizes)
+    return for_each_row(array_, images,
+                        [&](const StoredArray& row) { single(row).read({0, 1}, sink); });
   if (conversion_.changes_nothing()) return read_arranged(images, sink);
   std::vector<std::byte> one(form().bytes());
   read_arranged(images, [&](std::span<const std::byte> some) {
@@ -148,6 +187,29 @@ void StoredImages::read(Range images, const Sink& sink) const {
       sink(one);
     }
   });
+}
+
+// Rows that are flat images have no axes to cut along.
+bool StoredImages::has_boxes() const {
+  return array_.read_box && has_rows() && keeps_sizes_ && layout_.name.starts_with('n') &&
+         array_.dims.size() > 2;
+}
+
+void StoredImages::read_box(Index image, const Box& box, std::span<std::byte> bytes) const {
+  const Shape start = box.start.widened(3), sides = box.sides.widened(3);
+  const Layout whole = layout_of(image);
+  Box stored = Box::all_of(array_.dims_of(image));
+  for (int dim = 0; const Axis& axis : whole.axes) {
+    while (array_.dims_of(image)[dim] == 1) ++dim;
+    if (const std::size_t place = std::string_view("dhw").find(axis.letter); place < 3) {
+      stored.start[dim] = start[static_cast<int>(place)];
+      stored.sides[dim] = sides[static_cast<int>(place)];
+    }
+    ++dim;
+  }
+  std::vector<std::byte> values(stored.sides.size() * array_.element.size);
+  array_.read_box(image, stored, values);
+  single(row_in_memory(array_, stored.sides, values)).read({0, 1}, filling(bytes));
 }
 
 void StoredImages::read_arranged(Range images, const Sink& sink) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/field.hpp"
 #include "data/conversion.hpp"
 #include "data/layout.hpp"
 
@@ -17,8 +18,10 @@ class StoredImages {
   /// The type must hold all the array's values.
   StoredImages(StoredArray array, Layout layout, Type type);
 
-  /// The same, but converted as they are read. It is told their present form.
+  /// The same, but converted to one form as they are read. It is told their present one.
   StoredImages converted(Conversion conversion) const;
+  /// The same, but each keeps its size.
+  StoredImages recoded(Conversion conversion) const;
 
   const StoredArray& array() const { return array_; }
   const Layout& layout() const { return layout_; }
@@ -26,7 +29,12 @@ class StoredImages {
   const ImageForm& form() const { return conversion_.to; }
   Shape shape() const;
   Index count() const { return layout_.count(); }
-  std::size_t bytes() const { return static_cast<std::size_t>(count()) * form().bytes(); }
+  std::size_t bytes() const;
+  /// Whether they differ in size, once they are converted. Their shape then encloses all.
+  bool are_uneven() const { return array_.sizes && keeps_sizes_; }
+  bool are_resized() const { return !keeps_sizes_; }
+  /// A field like them, without its rows.
+  Field outline() const;
 
   /// Whether the array's file holds, at its offset, exactly what `read` would give.
   bool can_be_mapped() const {
@@ -40,8 +48,14 @@ class StoredImages {
   /// Gives images in order, channels last, in pieces of whole values. Refuses those that are not
   /// stored one by one and do not fit in memory.
   void read(Range images, const Sink& sink) const;
+  bool has_boxes() const;
+  /// Some of an image's pixels.
+  void read_box(Index image, const Box& box, std::span<std::byte> bytes) const;
 
  private:
+  /// The only image of an array, converted as these are.
+  StoredImages single(const StoredArray& row) const;
+  Layout layout_of(Index image) const;
   bool is_as_stored() const;
   bool lie_one_by_one() const;
   /// Before their conversion, some whole ones at a time.
@@ -51,6 +65,7 @@ class StoredImages {
   StoredArray array_;
   Layout layout_;
   Conversion conversion_;
+  bool keeps_sizes_ = true;
 };
 
 }  // namespace covey

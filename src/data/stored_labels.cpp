@@ -11,7 +11,8 @@ namespace covey {
 namespace {
 
 bool is_list(const StoredArray& array) {
-  return !array.dims.empty() && static_cast<double>(std::ranges::max(array.dims)) >= array.size();
+  return !array.dims.empty() && !array.sizes &&
+         static_cast<double>(std::ranges::max(array.dims)) >= array.size();
 }
 
 void check_list(const StoredArray& array, Index count) {
@@ -24,10 +25,20 @@ void check_list(const StoredArray& array, Index count) {
   }
 }
 
+std::vector<std::string> read_names(const StoredArray& array) {
+  std::vector<std::string> names = array.read_texts();
+  std::ranges::transform(names, names.begin(), composed);
+  return names;
+}
+
 std::vector<Index> read_list(const StoredArray& array) {
   std::vector<Index> labels;
   read_numbers(array, [&](std::span<const double> numbers) {
     for (const double number : numbers) {
+      if (std::isnan(number)) {
+        labels.push_back(Labels::kMissing);
+        continue;
+      }
       if (number != std::floor(number) || std::abs(number) >= 0x1p53) {
         refuse("{}: sample {} has the label {}, which is not a whole number below 2^53",
                array.origin, labels.size(), number);
@@ -54,6 +65,10 @@ std::vector<Index> read_one_hot(const StoredArray& array, Index count) {
       const Index i = at++;
       if (number == 0) continue;
       const Index sample = samples_vary_fastest ? i % count : i / classes;
+      if (std::isnan(number) && labels[sample] < 0) {
+        labels[sample] = Labels::kMissing;
+        continue;
+      }
       if (number != 1 || labels[sample] != kNone) reject(sample);
       labels[sample] = samples_vary_fastest ? i / count : i % classes;
     }
@@ -66,8 +81,8 @@ std::vector<Index> read_one_hot(const StoredArray& array, Index count) {
 
 bool may_be_one_hot(const StoredArray& array, Index count) {
   const double classes = array.size() / static_cast<double>(count);
-  return array.dims.size() == 2 && std::ranges::count(array.dims, count) > 0 && classes > 1 &&
-         classes <= Classes::kMost;
+  return array.dims.size() == 2 && !array.sizes && std::ranges::count(array.dims, count) > 0 &&
+         classes > 1 && classes <= Classes::kMost;
 }
 
 }  // namespace
@@ -92,7 +107,7 @@ std::vector<std::string> read_text_labels(const StoredArray& array, Index count)
     refuse("{} holds numbers, but the labels of another split are strings", array.origin);
   }
   check_list(array, count);
-  return array.read_texts();
+  return read_names(array);
 }
 
 std::vector<std::string> read_groups(const StoredArray& array, Index count) {
@@ -105,7 +120,7 @@ std::vector<std::string> read_groups(const StoredArray& array, Index count) {
         "another array, or none",
         array.origin, array.form(), counted(count, "sample"));
   }
-  if (is_text) return array.read_texts();
+  if (is_text) return read_names(array);
   std::vector<std::string> values;
   read_numbers(array, [&](std::span<const double> numbers) {
     for (const double number : numbers) {
@@ -130,7 +145,7 @@ std::vector<std::string> read_class_names(const StoredArray& array) {
       array.size() > Classes::kMost) {
     refuse("{} must be a list of at most {} strings", array.origin, with_commas(Classes::kMost));
   }
-  return array.read_texts();
+  return read_names(array);
 }
 
 }  // namespace covey

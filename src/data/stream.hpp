@@ -4,12 +4,9 @@
 #include <optional>
 
 #include "data/augmentation.hpp"
-#include "data/dataset.hpp"
-#include "data/map_geometry.hpp"
+#include "data/cutting.hpp"
 
 namespace covey {
-
-class Feed;
 
 /// The endless sequence of training samples: pass after pass over the data, each in an order of
 /// its own. Everything about a sample follows from the seed and its position.
@@ -26,12 +23,16 @@ class SampleStream {
     /// The pixel of a row's input that lies this far, from 0 to 1, through its foreground, if it
     /// has any.
     std::function<std::optional<Index>(Index row, double)> foreground;
-    MapGeometries maps;          ///< patches begin where a pixel of each does
-    std::shared_ptr<Feed> feed;  ///< of the data, if a script feeds it
+    TargetMaps maps;  ///< patches begin where a pixel of each does
+    /// The shape that crops are resized to, if resized-crop is to cut them from the samples as they
+    /// are.
+    std::optional<Shape> crop;
   };
 
-  SampleStream(Dataset data, const Recipe& recipe)
-      : data_(std::make_shared<Dataset>(std::move(data))), recipe_(recipe) {}
+  SampleStream(SampleSet data, Recipe recipe);
+
+  /// Those that the draws refer to. They are the patches or crops, if there are such.
+  const SampleSet& samples() const { return cuts_ ? *cuts_ : *data_; }
 
   /// Zero if it is unknown. For a feed of whole batches it may be only an estimate.
   Index steps_per_epoch() const;
@@ -57,10 +58,16 @@ class SampleStream {
   Random random_at(Index position) const {
     return Random(recipe_.seed, Purpose::augmentation).branch(position);
   }
-  void place_patch(const Random& random, Draw& draw) const;
+  /// Its row and its partner among the whole samples.
+  Draw whole_rows_of(Index position) const;
+  Cutting cutting() const;
+  Box patch_at(Index position, Index row) const;
 
-  std::shared_ptr<const Dataset> data_;
+  std::shared_ptr<const SampleSet> data_;
+  /// Has two rows for each position: that of its own sample, and that of its partner.
+  std::shared_ptr<const SampleSet> cuts_;
   Recipe recipe_;
+  Shape margins_;  ///< around a patch, for its distortion to draw on
 };
 
 }  // namespace covey

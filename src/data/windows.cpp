@@ -23,7 +23,7 @@ std::vector<Index> starts_along(int axis, Index side, Index length, const MapGeo
 }  // namespace
 
 Windows::Windows(const Shape& sample, const Shape& window, const MapGeometries& maps)
-    : is_whole_(sample.widened(4) == window.widened(4)) {
+    : sides_(window.spatial()) {
   for (int axis = 0; axis < Placement::kAxes; ++axis)
     starts_[axis] = starts_along(axis, sample.widened(4)[axis], window.widened(4)[axis], maps);
   for (const auto& geometry : maps) {
@@ -69,12 +69,14 @@ std::array<Index, Placement::kAxes> Windows::place_of(Index which) const {
   return place;
 }
 
-Draw Windows::draw(Index row, Index which) const {
-  Draw draw{.row = row};
+Box Windows::box(Index which) const {
+  Box box = Box::all_of(sides_);
   const auto place = place_of(which);
-  for (int axis = 0; axis < Placement::kAxes; ++axis)
-    draw.distortion.placement.shift[axis] = static_cast<double>(starts_[axis][place[axis]]);
-  return draw;
+  for (int side = 0; side < sides_.rank(); ++side) {
+    const int axis = Placement::kAxes - sides_.rank() + side;
+    box.start[side] = starts_[axis][place[axis]];
+  }
+  return box;
 }
 
 void Windows::blend(Index which, std::size_t output, std::span<const double> values,

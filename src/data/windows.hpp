@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/box.hpp"
 #include "data/map_geometry.hpp"
 
 namespace covey {
@@ -17,13 +18,11 @@ class Windows {
   Windows(const Shape& sample, const Shape& window, const MapGeometries& maps);
 
   Index count() const;
-  Draw draw(Index row, Index which) const;
+  Box box(Index which) const;
   /// Adds a window's share of the values of one output to those of the sample. In a map, its pixels
   /// count the more the nearer they are to its centre. The shares add up to 1.
   void blend(Index which, std::size_t output, std::span<const double> values,
              std::span<double> whole) const;
-  /// Whether the one window is the sample.
-  bool is_whole() const { return is_whole_; }
 
  private:
   /// Where a window's map lies in the sample's, along one axis.
@@ -41,7 +40,7 @@ class Windows {
   /// Its place among the windows along each axis.
   std::array<Index, Placement::kAxes> place_of(Index which) const;
 
-  bool is_whole_;
+  Shape sides_;  ///< of a window
   std::array<std::vector<Index>, Placement::kAxes> starts_;
   std::vector<std::optional<Map>> maps_;
 };

@@ -79,26 +79,51 @@ std::string Description::inputs_text() const {
   return text;
 }
 
+bool Description::takes_any_size() const {
+  return lead().patch || (lead().keeps_the_extent_of_scans() && outputs.has_maps());
+}
+
+SampleSet Description::as_taken(const SampleSet& data) const {
+  const InputDescription& input = lead();
+  return inputs.size() == 1 && !takes_any_size()
+             ? framed(data, input.shape.spatial(), input.resize.value_or(Resize::stretch),
+                      outputs.target_maps(input.shape))
+             : data;
+}
+
 bool Description::takes(const std::vector<Shape>& shapes, std::size_t input) const {
+  if (inputs.size() == 1 && takes_any_size())
+    return shapes[0].rank() == lead().shape.rank() &&
+           shapes[0].channels() == lead().shape.channels();
   const bool is_cut_alike =
       !inputs[input].patch || shapes[input].spatial() == shapes[leading()].spatial();
   return inputs[input].takes(shapes[input]) && is_cut_alike;
 }
 
 bool Description::reads_as(const Description& other) const {
+  const auto reading_of = [](const InputDescription& input) {
+    return std::tuple(input.pixel_scale, input.fill, input.space);
+  };
   return outputs.read_as(other.outputs) &&
-         std::ranges::equal(inputs, other.inputs, {}, &InputDescription::pixel_scale,
-                            &InputDescription::pixel_scale);
+         std::ranges::equal(inputs, other.inputs, {}, reading_of, reading_of);
 }
 
 std::vector<FieldFiles::Input> Description::inputs_to_read() const {
   std::vector<FieldFiles::Input> all;
   all.reserve(inputs.size());
   for (const InputDescription& input : inputs) {
-    all.push_back({input.name,
-                   {input.shape, outputs.has_maps(), true, input.patch.has_value(), input.resize},
-                   input.pixel_scale,
-                   input.resize});
+    all.push_back(
+        {input.name,
+         {.input = input.shape,
+          .gives_maps = outputs.has_maps(),
+          .is_trained = true,
+          .takes_any_size = inputs.size() == 1 ? takes_any_size() : input.patch.has_value(),
+          .resize = input.resize,
+          .takes_crops = input.takes_crops,
+          .space = input.space},
+         input.pixel_scale,
+         input.resize,
+         input.fill});
   }
   return all;
 }

@@ -21,6 +21,11 @@ struct Description {
   }
   /// "32x32x3", or "32x32x3 as image and 12 as table".
   std::string inputs_text() const;
+  /// Whether samples of other sizes are covered with windows. They are where a model was trained on
+  /// patches, or makes maps of scans that it resamples.
+  bool takes_any_size() const;
+  /// The samples as its network takes them whole, or covers them.
+  SampleSet as_taken(const SampleSet& data) const;
   /// Whether it can be run on one input of samples with these shapes.
   bool takes(const std::vector<Shape>& shapes, std::size_t input) const;
   /// Whether data that was read for the other means the same to this.

@@ -187,6 +187,11 @@ Exported export_model(const std::string& source, ExportFormat format, const std:
   const std::vector<OnnxOutput> outputs = outputs_of(description, graph);
 
   Exported exported = outline(graph, outputs, format == ExportFormat::keras);
+  if (const Space& space = description.lead().space; space.is_turned) {
+    exported.inputs += " of scans that are turned to RAS";
+    if (space.has_spacing())
+      exported.inputs += fmt::format(" with voxels of {} mm", space.spacing_text());
+  }
   exported.step = snapshot.progress.step;
   std::string bytes;
   if (format == ExportFormat::keras) {

@@ -55,6 +55,10 @@ Bundle InputDescription::stored() const {
   if (resize) lists.strings["resize"] = {std::string(name_of(*resize, kResizeNames))};
   if (patch) lists.integers["patch"] = {patch->begin(), patch->end()};
   if (pixel_scale) lists.numbers["pixel_scale"] = Numbers::list({*pixel_scale});
+  if (fill) lists.numbers["fill"] = Numbers::list({*fill});
+  if (space.is_turned)
+    lists.numbers["spacing"] = Numbers::list({space.spacing.begin(), space.spacing.end()});
+  if (takes_crops) lists.integers["takes_crops"] = {1};
   if (range) lists.numbers["range"] = Numbers::list({range.least, range.most});
   if (bulk) lists.numbers["bulk"] = Numbers::list({bulk.least, bulk.most});
   if (standardize)
@@ -68,12 +72,16 @@ InputDescription InputDescription::from(const Bundle& stored, const std::string&
   InputDescription input{.name = name,
                          .shape = read.shape("shape").value_or(Shape{}),
                          .resize = read.mode<Resize>("resize", kResizeNames),
+                         .takes_crops = stored.integers.contains("takes_crops"),
                          .patch = read.shape("patch"),
                          .range = read.range("range"),
                          .bulk = read.range("bulk"),
                          .standardize = read.mode<Standardize>("standardize", kStandardizeNames),
                          .normalization = {stored.values("mean"), stored.values("std")}};
   for (const double scale : stored.values("pixel_scale")) input.pixel_scale = scale;
+  for (const double fill : stored.values("fill")) input.fill = fill;
+  if (const std::vector<double> spacing = stored.values("spacing"); spacing.size() == 3)
+    input.space = {true, {spacing[0], spacing[1], spacing[2]}};
   return input;
 }
 

@@ -92,14 +92,15 @@ Description with_inputs_of(const ModelFile& model, const Graph& graph) {
 }
 
 /// Of a model that brings its own loss. Collective.
-Outputs outputs_with_roles(const Blueprint& blueprint, const FieldSplit& train) {
+Outputs outputs_with_roles(const Blueprint& blueprint, const FieldSplit& train,
+                           const Shape& input) {
   Outputs outputs;
   for (const Blueprint::Output& output : blueprint.outputs)
     outputs.all.push_back({output.name, nullptr, output.role});
   for (const Blueprint::Layer& layer : blueprint.layers) {
     if (!layer.is_target()) continue;
     outputs.targets.push_back(Target::of(train.files, outputs.targets.size(), train.name,
-                                         layer.name, layer.declared_shape()));
+                                         layer.name, layer.declared_shape(), input));
   }
   return outputs;
 }
@@ -133,7 +134,8 @@ Outputs outputs_for(const Group& group, const Description& description, const Mo
 Outputs infer_outputs(const Group& group, const Description& description, const FieldSplit& train,
                       const std::optional<FieldSplit>& validation, const TaskSettings& settings) {
   if (has_roles(description.model))
-    return outputs_with_roles(blueprint_of(description.model), train);
+    return outputs_with_roles(blueprint_of(description.model), train,
+                              description.lead().network_shape());
   const ModelEnds ends = trial_ends(description);
   try {
     return outputs_for(group, description, ends, train, validation, settings);

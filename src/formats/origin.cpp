@@ -45,6 +45,9 @@ struct Reader {
     if (at(prefix + "standardize").string() == "sample") input.standardize = Standardize::sample;
     if (const std::vector range = numbers(prefix + "input_bulk"); range.size() == 2)
       input.bulk = {range[0], range[1]};
+    input.fill = at(prefix + "fill").number();
+    if (const std::vector spacing = numbers(prefix + "spacing"); spacing.size() == 3)
+      input.space = {true, {spacing[0], spacing[1], spacing[2]}};
     if (metadata.contains(kModelKey))
       input.normalization = {numbers(prefix + "mean"), numbers(prefix + "std")};
     return input;
@@ -55,6 +58,8 @@ void add_input(const InputDescription& input, const std::string& prefix, Metadat
   if (input.standardize == Standardize::sample)
     metadata[prefix + "standardize"] = Json("sample").text();
   if (input.pixel_scale) metadata[prefix + "pixel_scale"] = Json(*input.pixel_scale).text();
+  if (input.fill) metadata[prefix + "fill"] = Json(*input.fill).text();
+  if (input.space.is_turned) metadata[prefix + "spacing"] = json_of_all(input.space.spacing).text();
   if (const ValueRange range = input.usual_range())
     metadata[prefix + "input_bulk"] = Json::array({range.least, range.most}).text();
 }

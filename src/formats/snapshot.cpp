@@ -297,8 +297,12 @@ Snapshot read_trained_model(const std::string& path) {
   ImportedModel model = import_model(path);
   Description description = assumed_description(model.file);
   const Origin origin = Origin::of(OnnxOrigin::of(model.file).metadata, path);
-  for (std::size_t i = 0; i < description.inputs.size(); ++i)
-    description.inputs[i].bulk = origin.input(description, i).bulk;
+  for (std::size_t i = 0; InputDescription& input : description.inputs) {
+    const InputDescription known = origin.input(description, i++);
+    input.bulk = known.bulk;
+    input.fill = known.fill;
+    input.space = known.space;
+  }
   return {.description = description,
           .provenance = origin.provenance,
           .weights = std::move(model.weights)};

@@ -17,7 +17,9 @@ namespace covey {
 enum class Edition : std::uint8_t {
   /// The test split may choose, as may a held-out fold, and only packed groups are used unasked.
   first = 1,
-  second
+  /// Scans are taken as they are stored, and image files of several sizes get the model's.
+  second,
+  third
 };
 
 /// What a run was made from, which it must share with a checkpoint to continue from it. Runs of the
@@ -31,7 +33,7 @@ struct Provenance {
   std::string start;  ///< the checksum of the weights that it started from, unless they were drawn
   Witnesses witnesses;        ///< of all that it and those weights were trained on
   Witnesses group_witnesses;  ///< likewise, of the names of the groups
-  Edition edition = Edition::second;
+  Edition edition = Edition::third;
   std::string
       optimizer_digest;  ///< of its --optimizer-file, with the rates that it has used so far
 
@@ -46,7 +48,7 @@ void broadcast(const Group& group, Provenance& provenance);
 
 /// The contents of a model file (.h5) or, with the optimiser's state, of a checkpoint.
 struct Snapshot {
-  static constexpr Index kFormatVersion = 3;
+  static constexpr Index kFormatVersion = 4;
 
   Description description;
   Provenance provenance;

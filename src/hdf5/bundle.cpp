@@ -37,7 +37,6 @@ void for_each_type(From& from, Bundle& to, const Visit& visit) {
   visit(from.arrays, to.arrays);
   visit(from.integers, to.integers);
   visit(from.strings, to.strings);
-  visit(from.masks, to.masks);
 }
 
 std::string read_text(const HighFive::Attribute& attribute) {
@@ -83,7 +82,7 @@ void write_data_sets(HighFive::Group root, const Bundle& bundle) {
   for (const auto& [name, integers] : bundle.integers) {
     if (!integers.empty()) write_integers(root, name, integers);
   }
-  for (const auto& [name, mask] : bundle.masks) write_mask(root, name, mask);
+
   for (const auto& [name, strings] : bundle.strings) {
     if (!strings.empty()) write_strings(root, name, strings);
   }

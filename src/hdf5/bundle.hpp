@@ -24,7 +24,6 @@ struct Bundle {
   NamedArrays arrays;
   std::map<std::string, std::vector<Index>> integers;
   std::map<std::string, std::vector<std::string>> strings;
-  std::map<std::string, Mask> masks;  ///< these are only written
 
   /// Empty if there are no such numbers.
   std::vector<double> values(const std::string& name) const;

@@ -75,25 +75,11 @@ void write_doubles(HighFive::Group group, const std::string& name,
 }
 
 void write_integers(HighFive::Group group, const std::string& name,
-                    const std::vector<std::int64_t>& values) {
-  write_checked(group, name, {values.size()}, HighFive::create_datatype<std::int64_t>(),
-                reinterpret_cast<const char*>(values.data()));
-}
-
-void write_mask(HighFive::Group group, const std::string& name, const Mask& mask) {
-  const auto write_if_it_fits = [&]<class T>(T) {
-    if (!std::in_range<T>(mask.labels.front()) || !std::in_range<T>(mask.labels.back()))
-      return false;
-    std::vector<T> values(mask.places.values.size());
-    std::ranges::transform(mask.places.values, values.begin(), [&](float place) {
-      return static_cast<T>(mask.labels[static_cast<std::size_t>(place)]);
-    });
-    write_checked(group, name, mask.places.dims, HighFive::create_datatype<T>(),
-                  reinterpret_cast<const char*>(values.data()));
-    return true;
-  };
-  if (!write_if_it_fits(std::uint8_t{}) && !write_if_it_fits(std::int32_t{}))
-    write_if_it_fits(std::int64_t{});
+                    const std::vector<std::int64_t>& values, std::size_t columns) {
+  write_checked(
+      group, name,
+      columns > 0 ? std::vector{values.size() / columns, columns} : std::vector{values.size()},
+      HighFive::create_datatype<std::int64_t>(), reinterpret_cast<const char*>(values.data()));
 }
 
 void write_strings(HighFive::Group group, const std::string& name,

@@ -21,10 +21,9 @@ std::string hdf5_image(const std::function<void(HighFive::File&)>& fill);
 void write_array(HighFive::Group group, const std::string& name, const Array& array);
 void write_doubles(HighFive::Group group, const std::string& name,
                    const std::vector<std::size_t>& dims, const std::vector<double>& values);
+/// As a list, or as a table if they have so many `columns`.
 void write_integers(HighFive::Group group, const std::string& name,
-                    const std::vector<std::int64_t>& values);
-/// In the least of uint8, int32 and int64 that holds all its labels.
-void write_mask(HighFive::Group group, const std::string& name, const Mask& mask);
+                    const std::vector<std::int64_t>& values, std::size_t columns = 0);
 void write_strings(HighFive::Group group, const std::string& name,
                    const std::vector<std::string>& texts);
 void write_text_attribute(HighFive::Group group, const std::string& name, const std::string& text);

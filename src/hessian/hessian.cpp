@@ -136,7 +136,8 @@ HessianOutcome hessian(const Device& device, HessianSettings settings, Log& log)
   SampleSet data = model.load(settings.data, Wanted::inputs_and_targets, log);
   group.agree([&] { keep_samples(data, settings.samples.value_or(data.size()), settings.seed); });
 
-  HessianProduct product(device, model.network(), model.outputs(), data,
+  HessianProduct product(device, model.network(), model.outputs(),
+                         model.description().as_taken(data),
                          {settings.layers, batch, settings.exactness});
   group.agree([&] { fit_to_size(settings, product.size()); });
   const std::string contents = digest(group, data);

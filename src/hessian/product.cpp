@@ -36,8 +36,8 @@ HessianProduct::HessianProduct(const Device& device, const Network& network, con
                                const SampleSet& data, const Scope& scope)
     : group_(device.group),
       backend_(*device.backend),
-      data_(data),
-      windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
+      cover_(group_, data, leading_shape(network.graph), outputs.maps(),
+             outputs.target_maps(data.shape())),
       parts_(scope.exactness.parts_of(all_windows(), group_)),
       stretches_(stretches_of(group_, parts_, all_windows(),
                               network.graph.mixes_samples() ? scope.batch : 1)),
@@ -89,16 +89,12 @@ Network HessianProduct::network() const {
   return {graph_, *layout_, weights_.tensor(), fixed_.tensor(), sums_.tensor()};
 }
 
-Draw HessianProduct::draw(Index window) const {
-  return windows_.draw(data_.row(window / windows_.count()), window % windows_.count());
-}
-
 // The sums are divided by the count of samples at the end.
 std::vector<op::StepState> HessianProduct::states_of(const JointLoss& loss) const {
-  const auto draw_of = [this](Index window) { return draw(window); };
+  const auto draw_of = [this](Index window) { return cover_.draw(window); };
   std::vector<op::StepState> states;
-  for (const double weight : loss.weights_of(group_, data_, all_windows(), share_, draw_of,
-                                             /*uncovered=*/!windows_.is_whole()))
+  for (const double weight : loss.weights_of(group_, cover_.rows(), all_windows(), share_, draw_of,
+                                             /*uncovered=*/false))
     states.push_back({.loss_scale = weight > 0 ? static_cast<double>(all_windows()) / weight : 0});
   return states;
 }
@@ -116,9 +112,8 @@ void HessianProduct::compile(const Device& device, JointLoss& loss,
   constexpr std::size_t kMostArenaBytes = std::size_t{4} << 30;  // the usual batch is for images
   if (!graph_.mixes_samples())
     batch_ = std::clamp<Index>(kMostArenaBytes / program_for({1})->arena_bytes, 1, batch_);
-  feeder_.emplace(
-      backend_, fields_of(data_, graph_, /*with_targets=*/true),
-      Feeder::Needs{batch_, program_for({batch_})->arena_bytes, false, windows_.count()});
+  feeder_.emplace(backend_, fields_of(cover_.rows(), graph_, /*with_targets=*/true),
+                  Feeder::Needs{batch_, program_for({batch_})->arena_bytes});
   loss.take_targets_from(*feeder_);
 
   variants_[batch_] = 0;
@@ -145,7 +140,7 @@ void HessianProduct::for_each_value(Visit visit) const {
 
 std::vector<double> HessianProduct::sums_over(Range windows,
                                               const std::function<bool(double)>& interrupted) {
-  const auto draw_of = [this](Index window) { return draw(window); };
+  const auto draw_of = [this](Index window) { return cover_.draw(window); };
   zero_sums_();
   Index next = windows.begin;
   while (next < windows.end &&

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "compile/network.hpp"
-#include "data/windows.hpp"
+#include "data/cover.hpp"
 #include "hessian/sum_of_shares.hpp"
 #include "kernels/update_rule.hpp"
 #include "objective/joint_loss.hpp"
@@ -63,13 +63,13 @@ class HessianProduct {
   /// One for each of the losses.
   std::vector<op::StepState> states_of(const JointLoss& loss) const;
   void compile(const Device& device, JointLoss& loss, std::span<const op::StepState> states);
-  Draw draw(Index window) const;
+
   Network network() const;
   /// The sums over some of this rank's windows, and then how many were done.
   std::vector<double> sums_over(Range windows, const std::function<bool(double)>& interrupted);
   /// Of the product of the first windows.
   std::uint32_t trial();
-  Index all_windows() const { return data_.size() * windows_.count(); }
+  Index all_windows() const { return cover_.count(); }
 
   /// Calls `visit(index in the backend's layout, index in a vector)` for each chosen parameter.
   template <class Visit>
@@ -77,8 +77,7 @@ class HessianProduct {
 
   const Group& group_;
   Backend& backend_;
-  const SampleSet& data_;
-  Windows windows_;
+  Cover cover_;
   std::optional<Parts> parts_;
   std::vector<Range> stretches_;  ///< of the windows of all samples, that are summed by themselves
   Range share_;                   ///< all of those

@@ -106,6 +106,7 @@ ReadOptions DataChoice::reading_for(const InputDescription& input) const {
   ReadOptions options = reading;
   if (!options.pixel_scale) options.pixel_scale = input.pixel_scale;
   if (!options.resize && !options.size.empty()) options.resize = input.resize;
+  if (!options.fill) options.fill = input.fill;
   return options;
 }
 
@@ -138,19 +139,29 @@ DataChoice as_in_run(const Group& group, const Provenance& run, DataChoice choic
   const ReadOptions& trained = settings.reading;
   ReadOptions& reading = choice.reading;
   const auto is_read_from = [&](const std::string& path) {
-    return group.broadcast_value(is_same_file(choice.path, path) &&
-                                 (reading.images.empty() || reading.images == trained.images));
+    return group.broadcast_value(
+        (is_same_file(choice.path, path) || absolute_path(choice.path) == path) &&
+        (reading.images.empty() || reading.images == trained.images));
   };
   const bool needs_labels = wanted != Wanted::inputs || choice.split == "val";
   choice.run = run;
   choice.is_runs_file = is_read_from(settings.data);
   reading.as_trained = {trained.images, needs_labels ? names_of_labels(trained.labels) : "",
-                        trained.layout};
+                        trained.layout, run.edition < Edition::third};
   choice.inherits_weights = choice.inherits_weights || reading.sample_weights.empty();
   if (choice.inherits_weights && needs_labels)
     reading.sample_weights =
         choice.is_runs_file ? trained.sample_weights : without_files(trained.sample_weights);
+  if (!reading.masks_on) reading.masks_on = trained.masks_on;
   if (!choice.is_runs_file && !is_read_from(settings.val)) return choice;
+  if (reading.masks.empty()) {
+    reading.masks = trained.masks;
+    reading.has_spare_masks = !settings.val.empty();
+  }
+  if (!reading.threshold) reading.threshold = trained.threshold;
+  if (reading.label_separator.empty()) reading.label_separator = trained.label_separator;
+  if (reading.splits.empty()) reading.splits = trained.splits;
+  reading.accepted.add(Risk::labels);  // the run has got past any doubt of them
 
   if (reading.size.empty()) reading.size = trained.size;
   if (!reading.channels) reading.channels = trained.channels;

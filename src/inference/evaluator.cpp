@@ -34,14 +34,20 @@ void unpack(const Tensor& parcel, Index batch, Index n, std::vector<std::vector<
   }
 }
 
-/// Fails on all ranks if any has found an output that is NaN.
-void require_sound(const Group& group, const SampleSet& data, Index first_bad) {
-  first_bad = -std::llround(group.max(-static_cast<double>(first_bad)));
-  if (first_bad == data.size()) return;
-  throw AgreedError(
-      Status::failure,
-      fmt::format("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
-                  data.row(first_bad)));
+/// A CPU gains speed from a batch only as far as that spares it reading the weights.
+std::size_t most_arena_bytes(const Backend& backend, const Network& network) {
+  constexpr std::size_t kLeast = 32 << 20;
+  return backend.traits().on_host
+             ? std::clamp(4 * (network.weights.bytes() + network.fixed.bytes()), kLeast,
+                          kMostArenaBytes)
+             : kMostArenaBytes;
+}
+
+/// For each of the `wanted` outputs. A mean over the batch is none.
+MapGeometries maps_of(const Outputs& outputs, std::size_t wanted) {
+  MapGeometries maps = outputs.maps();
+  maps.resize(wanted);
+  return maps;
 }
 
 /// The outputs that are predicted, and then the model's own scores if the data can give them.
@@ -67,23 +73,24 @@ void require_targets(const Graph& graph, const SampleSet& data) {
 }  // namespace
 
 Evaluator::Evaluator(const Device& device, const Network& network, const Outputs& outputs,
-                     const SampleSet& data, Pace pace)
+                     SampleSet data, Pace pace)
     : group_(device.group),
       outputs_(outputs),
       trained_(outputs.trained()),
       wanted_(wanted_of(outputs, data)),
-      data_(data),
-      windows_(data.shape(), leading_shape(network.graph), outputs.maps()),
-      share_(Range{0, data.size()}.part(group_.rank(), group_.size())),
+      data_(std::move(data)),
+      cover_(group_, data_, leading_shape(network.graph), maps_of(outputs, wanted_.size()),
+             outputs.target_maps(data_.shape())),
+      share_(Range{0, data_.size()}.part(group_.rank(), group_.size())),
       mixes_samples_(network.graph.mixes_samples()),
-      batch_(std::max<Index>(1, mixes_samples_
-                                    ? std::min(pace.whole_batch, data.size() * windows_.count())
-                                    : std::min(pace.batch, share_.size() * windows_.count()))) {
+      batch_(std::max<Index>(
+          1, mixes_samples_ ? std::min(pace.whole_batch, cover_.count())
+                            : std::min(pace.batch, divide_up(cover_.count(), group_.size())))) {
   for (const std::size_t output : wanted_) sizes_.push_back(network.graph.output(output).size());
   const Graph graph = network.graph.with_outputs(wanted_);
   group_.agree([&] {
-    require_targets(graph, data);
-    require_precision(data, graph, outputs, device.backend->traits().activations);
+    require_targets(graph, data_);
+    require_precision(data_, graph, outputs, device.backend->traits().activations);
     compile(device, {graph, network.layout, network.weights, network.fixed, {}}, pace.exact);
   });
   if (pace.exact && group_.size() > 1) require_same_bits(device, trial());
@@ -97,15 +104,15 @@ void Evaluator::compile(const Device& device, const Network& network, bool exact
   } else {
     const std::size_t each = compile_forward(network, {1}, options).arena_bytes;
     if (exact) part_size_ = std::clamp<Index>(kMostPartBytes / each, 1, kLargestPart);
-    batch_ = round_up(std::clamp<Index>(kMostArenaBytes / each, 1, batch_), part_size_);
+    batch_ = round_up(std::clamp<Index>(most_arena_bytes(backend, network) / each, 1, batch_),
+                      part_size_);
   }
   const std::size_t arena_bytes = compile_forward(network, {batch_}, options).arena_bytes;
-  feeder_.emplace(backend, fields_of(data_, network.graph, /*with_targets=*/false),
-                  Feeder::Needs{batch_, arena_bytes, false, windows_.count()});
+  feeder_.emplace(backend, fields_of(cover_.rows(), network.graph, /*with_targets=*/false),
+                  Feeder::Needs{batch_, arena_bytes});
   inbox_.emplace(backend, batch_ * std::reduce(sizes_.begin(), sizes_.end()), options.activations);
   std::vector<Index> sizes{batch_};
-  if (const Index left = data_.size() * windows_.count() % batch_; mixes_samples_ && left > 0)
-    sizes.push_back(left);
+  if (const Index left = cover_.count() % batch_; mixes_samples_ && left > 0) sizes.push_back(left);
   std::vector<Executable::Variant> variants;
   for (const Index size : sizes) {
     Batch batch = feeder_->batch_of(size);
@@ -117,8 +124,7 @@ void Evaluator::compile(const Device& device, const Network& network, bool exact
 }
 
 Range Evaluator::batch_from(Index first) const {
-  return {first, mixes_samples_ ? std::min(first + batch_, data_.size() * windows_.count())
-                                : first + batch_};
+  return {first, mixes_samples_ ? std::min(first + batch_, cover_.count()) : first + batch_};
 }
 
 std::uint32_t Evaluator::trial() {
@@ -126,7 +132,7 @@ std::uint32_t Evaluator::trial() {
   const auto add = [&](Index /*window*/, const Values& outputs) {
     for (const std::vector<double>& values : outputs) checksum.add<double>(values);
   };
-  for_each_window({0, std::min(part_size_, data_.size() * windows_.count())}, add, never);
+  for_each_window({0, std::min(part_size_, cover_.count())}, add, never);
   return checksum.value();
 }
 
@@ -135,10 +141,8 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
   if (windows.size() == 0) return;
   // Batches are filled up with repeats, or with the true neighbours where those matter.
   const auto draw = [&](Index window) {
-    const auto [sample, which] =
-        std::div(mixes_samples_ ? window : std::clamp(window, windows.begin, windows.end - 1),
-                 windows_.count());
-    return windows_.draw(data_.row(sample), which);
+    return cover_.draw(mixes_samples_ ? window
+                                      : std::clamp(window, windows.begin, windows.end - 1));
   };
   const auto queue = [&](Index first) {
     if (first >= windows.end || interrupted()) return false;
@@ -167,19 +171,32 @@ void Evaluator::for_each_window(Range windows, const Visit& visit,
 
 void Evaluator::for_each_sample(Range samples, const Visit& visit,
                                 const std::function<bool()>& interrupted) {
-  if (windows_.is_whole()) return for_each_window(samples, visit, interrupted);
-  const Index count = windows_.count();
-  Values whole;
-  for (const Outputs::Trained& output : trained_)
-    whole.emplace_back(output.task().output_shape(data_.shape()).size());
+  if (cover_.is_whole()) return for_each_window(samples, visit, interrupted);
+  Index sample = samples.begin;
+  std::optional<Windows> windows;
+  Values whole(wanted_.size());
   const auto blend = [&](Index window, const Values& outputs) {
-    for (std::size_t i = 0; i < whole.size(); ++i)
-      windows_.blend(window % count, i, outputs[i], whole[i]);
-    if (window % count < count - 1) return;
-    visit(window / count, whole);
-    for (std::vector<double>& values : whole) std::ranges::fill(values, 0);
+    const Range own = cover_.of({sample, sample + 1});
+    if (window == own.begin) windows = cover_.windows_of(sample);
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      if (window == own.begin)
+        whole[i].assign(i < trained_.size()
+                            ? trained_[i].task().output_shape(shape_of(sample)).size()
+                            : sizes_[i],
+                        0);
+      windows->blend(window - own.begin, i, outputs[i], whole[i]);
+    }
+    if (window + 1 == own.end) visit(sample++, whole);
   };
-  for_each_window({samples.begin * count, samples.end * count}, blend, interrupted);
+  for_each_window(cover_.of(samples), blend, interrupted);
+}
+
+void Evaluator::require_sound(Index sample, const Values& outputs) const {
+  for (const std::vector<double>& values : std::span(outputs).first(trained_.size())) {
+    if (std::ranges::any_of(values, [](double x) { return std::isnan(x); }))
+      fail("the model's output for sample {} is NaN; look for NaN or huge pixels in it",
+           data_.row(sample));
+  }
 }
 
 std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& interrupted,
@@ -198,61 +215,17 @@ std::optional<Evaluation> Evaluator::try_to_score(const std::function<bool()>& i
 
 std::optional<Evaluation> Evaluator::score(const std::function<bool()>& interrupted) {
   std::optional<Evaluation> result = try_to_score(interrupted);
-  if (result && !std::isfinite(result->scores[kLoss])) predictions();  // to find the sample
+  if (!result || std::isfinite(result->scores[kLoss])) return result;
+  group_.agree([&] {
+    for_each_sample(share_, [&](Index sample, Values outputs) {
+      for (std::size_t i = 0; i < trained_.size(); ++i)
+        outputs[i] = trained_[i].objective->estimate(outputs[i]);
+      require_sound(sample, outputs);
+    });
+  });
   return result;
 }
 
 Evaluation Evaluator::score() { return *score(never); }
-
-std::vector<Evaluator::Values> Evaluator::mean_estimates(std::span<Evaluator> all, Range samples) {
-  std::vector<Values> means(samples.size(), Values(all.front().trained_.size()));
-  for (Evaluator& one : all) {
-    const auto add = [&](Index sample, const Values& outputs) {
-      for (std::size_t which = 0; std::vector<double>& mean : means[sample - samples.begin]) {
-        const std::vector<double> estimate =
-            one.trained_[which].objective->estimate(outputs[which]);
-        mean.resize(estimate.size());
-        for (std::size_t i = 0; i < mean.size(); ++i)
-          mean[i] += estimate[i] / static_cast<double>(all.size());
-        ++which;
-      }
-    };
-    one.for_each_sample(samples, add, never);
-  }
-  return means;
-}
-
-std::vector<Array> Evaluator::joint_predictions(std::span<Evaluator> all) {
-  constexpr Index kMostHeld = Index{1}
-                              << 22;  // estimates, which may be far larger than predictions
-  const Evaluator& first = all.front();
-  const SampleSet& data = first.data_;
-  const Index each = std::reduce(first.sizes_.begin(), first.sizes_.end()) * first.windows_.count();
-  const Index at_a_time =
-      round_up(divide_up(kMostHeld, each), divide_up(first.batch_, first.windows_.count()));
-
-  std::vector<Array> results(first.trained_.size(), {{static_cast<std::size_t>(data.size())}, {}});
-  Index first_bad = data.size();
-  for (Index sample = first.share_.begin; sample < first.share_.end;) {
-    for (Values& estimates :
-         mean_estimates(all, {sample, std::min(sample + at_a_time, first.share_.end)})) {
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        if (std::ranges::any_of(estimates[i], [](double x) { return std::isnan(x); }))
-          first_bad = std::min(first_bad, sample);
-        first.trained_[i].objective->decide(estimates[i]);
-        results[i].values.insert(results[i].values.end(), estimates[i].begin(), estimates[i].end());
-      }
-      ++sample;
-    }
-  }
-  require_sound(first.group_, data, first_bad);
-
-  for (std::size_t i = 0; auto& [dims, values] : results) {
-    values = first.group_.gather(values);
-    for (const Index side : first.trained_[i++].objective->prediction_shape(data.shape()))
-      dims.push_back(side);
-  }
-  return results;
-}
 
 }  // namespace covey

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "compile/network.hpp"
-#include "data/windows.hpp"
+#include "data/cover.hpp"
 #include "objective/joint_scorer.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/feeder.hpp"
@@ -17,8 +17,8 @@ struct Evaluation : JointAssessment {
 };
 
 /// Runs a network in evaluation mode over a data set, each sample on exactly one rank. Samples of
-/// another size than its input are covered with windows. All its calls are collective. Its
-/// arguments must outlive it and its results.
+/// another size than its input are covered with windows. All its calls are collective. The
+/// device and the network must outlive it.
 class Evaluator {
  public:
   struct Pace {
@@ -33,25 +33,32 @@ class Evaluator {
   /// Is called with a sample and its outputs.
   using Visit = std::function<void(Index, const Values&)>;
 
-  Evaluator(const Device& device, const Network& network, const Outputs& outputs,
-            const SampleSet& data, Pace pace);
+  Evaluator(const Device& device, const Network& network, const Outputs& outputs, SampleSet data,
+            Pace pace);
 
   const Outputs& outputs() const { return outputs_; }
   const SampleSet& data() const { return data_; }
+  const Group& group() const { return group_; }
+  /// Of a sample's leading input.
+  Shape shape_of(Index sample) const { return cover_.shape_of(sample); }
+  /// How many samples fill a batch, on the average.
+  Index samples_in_batch() const { return divide_up(batch_ * data_.size(), cover_.count()); }
   /// The samples of this rank.
   Range share() const { return share_; }
 
   /// Nothing if `interrupted` came true on any rank. The loss may be NaN.
   std::optional<Evaluation> try_to_score(const std::function<bool()>& interrupted,
                                          const Visit& also = {});
-  /// This and `predictions` fail on an output that is NaN, and name its sample.
+  /// These two fail on an output that is NaN, and name its sample.
   std::optional<Evaluation> score(const std::function<bool()>& interrupted);
   Evaluation score();
 
-  /// For each trained output, those of each sample in the order of the data, on the chief.
-  std::vector<Array> predictions() { return joint_predictions({this, 1}); }
-  /// The same from the mean estimate of several networks, with like tasks and the same data.
-  static std::vector<Array> joint_predictions(std::span<Evaluator> all);
+  /// For any samples, in order. It is not collective.
+  void for_each_sample(
+      Range samples, const Visit& visit,
+      const std::function<bool()>& interrupted = [] { return false; });
+  /// Fails if some are NaN. It is not collective either.
+  void require_sound(Index sample, const Values& outputs) const;
 
  private:
   void compile(const Device& device, const Network& network, bool exact);
@@ -60,18 +67,15 @@ class Evaluator {
   /// Of the first outputs of all the data.
   std::uint32_t trial();
 
-  /// For some of this rank's samples, in order.
-  void for_each_sample(Range samples, const Visit& visit, const std::function<bool()>& interrupted);
-  /// The same for the windows of those, which are counted through all samples.
+  /// The windows are counted through all samples.
   void for_each_window(Range windows, const Visit& visit, const std::function<bool()>& interrupted);
-  static std::vector<Values> mean_estimates(std::span<Evaluator> all, Range samples);
 
   const Group& group_;
   Outputs outputs_;
   std::vector<Outputs::Trained> trained_;
   std::vector<std::size_t> wanted_;  ///< the places of those, and then of the averaged ones
-  const SampleSet& data_;
-  Windows windows_;
+  SampleSet data_;
+  Cover cover_;
   std::vector<Index> sizes_;  ///< of a window's outputs
   Range share_;
   bool mixes_samples_;

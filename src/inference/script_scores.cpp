@@ -12,22 +12,28 @@ namespace {
 /// An array with a row for each sample. Each rank writes its rows as raw float32.
 struct Shares {
   std::string file;  ///< which the rank follows
-  Shape shape;
+  std::function<Shape(Index sample)> shape_of;
   Json facts = Json::object({});
   std::vector<float> mine;
 
   void add(std::span<const double> row) { mine.insert(mine.end(), row.begin(), row.end()); }
 
   /// Returns its description. Collective.
-  Json write(const Question& question) const {
+  Json write(const Question& question, Index samples) const {
     const Group& group = question.group();
     group.agree([&] {
       write_file(question.path_of(fmt::format("{}-{}", file, group.rank())),
                  {reinterpret_cast<const char*>(mine.data()), mine.size() * sizeof(float)});
     });
-    return facts.with(Json::object({{"file", file},
-                                    {"shares", group.size()},
-                                    {"shape", Json::array({shape.begin(), shape.end()})}}));
+    Sizes sizes;
+    for (Index sample = 0; sample < samples; ++sample) sizes.add(shape_of(sample));
+    std::vector<Json> shapes;  // one for all, unless they differ
+    for (Index sample = 0; sample < (sizes.least() == sizes.largest() ? 1 : samples); ++sample) {
+      const Shape shape = sizes[sample];
+      shapes.push_back(Json::array({shape.begin(), shape.end()}));
+    }
+    return facts.with(
+        Json::object({{"file", file}, {"shares", group.size()}, {"shapes", Json::array(shapes)}}));
   }
 };
 
@@ -39,7 +45,9 @@ std::vector<Shares> outputs_of(const Evaluator& evaluator, const ModelFile& mode
     const Task& task = output.task();
     const Ending ending = is_of_values(task.loss) ? Ending::none : conventions.ending(output.index);
     all.push_back({fmt::format("{}-output-{}", name, output.index),
-                   task.output_shape(evaluator.data().shape()),
+                   [&evaluator, output](Index sample) {
+                     return output.task().output_shape(evaluator.shape_of(sample));
+                   },
                    Json::object({{"ending", std::string(name_of(ending, kEndingNames))}})});
   }
   return all;
@@ -51,7 +59,13 @@ std::vector<Shares> targets_of(const Evaluator& evaluator, const std::string& na
   std::vector<Shares> all;
   for (const std::size_t which : data.labelled()) {
     const Field& field = data.targets[which].values;
-    Shares& shares = all.emplace_back(fmt::format("{}-target-{}", name, which), field.shape,
+    const auto shape_of =
+        [&, map = evaluator.outputs().target_maps(data.shape()).geometries[which]](Index sample) {
+          return field.is_uneven() && map
+                     ? map->sides_for(evaluator.shape_of(sample)).with(field.shape.channels())
+                     : field.shape;
+        };
+    Shares& shares = all.emplace_back(fmt::format("{}-target-{}", name, which), shape_of,
                                       Json::object({{"name", names.at(which)}}));
     for (Index sample = evaluator.share().begin; sample < evaluator.share().end; ++sample)
       shares.add(field.numbers(data.row(sample)));
@@ -59,10 +73,10 @@ std::vector<Shares> targets_of(const Evaluator& evaluator, const std::string& na
   return all;
 }
 
-Json written(const std::vector<Shares>& arrays, const Question& question) {
+Json written(const std::vector<Shares>& arrays, const Question& question, Index samples) {
   std::vector<Json> descriptions;
   descriptions.reserve(arrays.size());
-  for (const Shares& array : arrays) descriptions.push_back(array.write(question));
+  for (const Shares& array : arrays) descriptions.push_back(array.write(question, samples));
   return Json::array(descriptions);
 }
 
@@ -86,10 +100,11 @@ std::optional<Evaluation> score_for(Question& question, const std::string& name,
 
   if (question.wants("targets"))
     question.group().agree([&] { targets = targets_of(evaluator, name); });
-  question.add(name, Json::object({{"scores", result->scores.counted_json("val_")},
-                                   {"rows", rows_of(evaluator.data())},
-                                   {"outputs", written(outputs, question)},
-                                   {"targets", written(targets, question)}}));
+  question.add(name,
+               Json::object({{"scores", result->scores.counted_json("val_")},
+                             {"rows", rows_of(evaluator.data())},
+                             {"outputs", written(outputs, question, evaluator.data().size())},
+                             {"targets", written(targets, question, evaluator.data().size())}}));
   return result;
 }
 

@@ -150,11 +150,13 @@ SampleSet TrainedModel::load(const DataChoice& choice, Wanted wanted, Log& log) 
 }
 
 Evaluator TrainedModel::evaluator(const SampleSet& data, std::optional<Index> batch_size) const {
-  return {device_, network(), outputs(), data, pace_for(batch_size)};
+  return {device_, network(), outputs(), description_.as_taken(data), pace_for(batch_size)};
 }
 
-Evaluator TrainedModel::predictor(const SampleSet& data, std::optional<Index> batch_size) const {
-  return {device_, network(), predicted(), data, pace_for(batch_size)};
+Evaluator TrainedModel::predictor(const SampleSet& data, std::optional<Index> batch_size,
+                                  bool is_resized) const {
+  return {device_, network(), predicted(), is_resized ? data : description_.as_taken(data),
+          pace_for(batch_size)};
 }
 
 Evaluator::Pace TrainedModel::pace_for(std::optional<Index> batch_size) const {

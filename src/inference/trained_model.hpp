@@ -52,8 +52,9 @@ class TrainedModel {
 
   /// `batch_size` is for all ranks together.
   Evaluator evaluator(const SampleSet& data, std::optional<Index> batch_size) const;
-  /// The same for its predictions.
-  Evaluator predictor(const SampleSet& data, std::optional<Index> batch_size) const;
+  /// The same for its predictions. Data that `is_resized` has the size that it is to be taken in.
+  Evaluator predictor(const SampleSet& data, std::optional<Index> batch_size,
+                      bool is_resized = false) const;
   /// The batch where none is given: the run's if that matters to the results, and else `usual`.
   Index usual_batch(Index usual = 128) const;
 

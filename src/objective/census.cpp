@@ -47,7 +47,7 @@ std::string counts_text(const Task& task, std::span<const double> counts) {
 
 Census::Census(const Group& group, const Task& task, const Dataset& data)
     : name_(data.name),
-      text_(fmt::format("{} of {}, {}", with_commas(data.size()), shape_text(data.inputs.shape),
+      text_(fmt::format("{} of {}, {}", with_commas(data.size()), shapes_text(data.inputs),
                         range_text(data))) {
   if (!data.targets) return;
   const Index step = sampling_step(data.targets);
@@ -60,12 +60,13 @@ Census::Census(const Group& group, const Task& task, const Dataset& data)
       continue;
     }
     for (const double value : data.targets.numbers(data.row(i * step))) {
-      if (value != task.ignored) range.add({value, value});
+      if (!task.leaves_out(value)) range.add({value, value});
     }
   }
   group.sum(counts);
   range = range.over_ranks(group);
   text_ += "; " + (is_of_values(task.loss) ? "targets " + range.text() : counts_text(task, counts));
+  if (data.targets.has_gaps && !task.picks_a_class()) text_ += "; some are missing";
   if (step > 1) text_ += fmt::format(" (in one of every {})", with_commas(step));
   if (step == 1 && task.picks_a_class()) counts_.assign(counts.begin(), counts.end() - 1);
 }

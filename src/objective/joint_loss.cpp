@@ -11,9 +11,18 @@ namespace covey {
 
 Feeder::Fields fields_of(const SampleSet& data, const Graph& graph, bool with_targets) {
   Feeder::Fields fields;
-  if (data.feed) fields.expect = std::bind_front(&Feed::expect, data.feed);
+  if (data.whole) fields.whole_row = data.whole_row;
+  if (data.feed) {
+    fields.expect = [feed = data.feed, row_of = fields.whole_row](std::span<const Index> drawn) {
+      std::vector<Index> rows(drawn.size());
+      std::ranges::transform(drawn, rows.begin(), row_of);
+      feed->expect(rows);
+    };
+  }
+  const SampleSet& whole = data.whole ? *data.whole : data;
   for (std::size_t i = 0; i < data.inputs.size(); ++i)
-    fields.inputs.push_back({data.inputs[i].inputs, graph.standardizes_samples(i)});
+    fields.inputs.push_back(
+        {data.inputs[i].inputs, graph.standardizes_samples(i), false, whole.inputs[i].inputs});
   for (const SampleSet::Targets& targets : data.targets) {
     if (!graph.targets().empty()) {
       fields.inputs.push_back({.rows = targets.values, .is_target = true});
@@ -73,11 +82,11 @@ std::vector<double> JointLoss::weights_of(const Group& group, const SampleSet& d
                                           bool uncovered) const {
   std::vector<double> weights(averaged_.size(), static_cast<double>(count));
   for (std::size_t i = 0; i < losses_.size(); ++i) {
-    if (const auto each = losses_[i].even_weight(uncovered)) {
+    const SampleSet::Targets& targets = data.targets[outputs_[i].index];
+    if (const auto each = losses_[i].even_weight(uncovered, targets.values.has_gaps)) {
       weights.push_back(*each * static_cast<double>(count));
       continue;
     }
-    const SampleSet::Targets& targets = data.targets[outputs_[i].index];
     ExactSum total;
     for (Index at = mine.begin; at < mine.end; ++at)
       total += losses_[i].weight_of(targets.values, draw(at), targets.weights);

@@ -36,12 +36,6 @@ std::shared_ptr<const Objective> make_objective(Task task) {
   return std::make_shared<Regression>(std::move(task));
 }
 
-std::optional<Index> Objective::foreground_in(const Field& targets, const Shape& input, Index row,
-                                              double how_far) const {
-  const std::optional<Index> pixel = foreground(targets, row, how_far);
-  return pixel ? std::optional(task_.geometry.input_pixel(*pixel, input)) : std::nullopt;
-}
-
 Field as_maps(const DataFile& file, const std::string& split, const Shape& sides) {
   Field maps = file.numbers(split, sides == file.shape(split).spatial() ? Shape{} : sides);
   if (maps.shape == sides && sides.rank() == 1) maps.shape.append(1);

@@ -9,15 +9,6 @@ namespace covey {
 
 class Scorer;
 
-/// What a model made of some samples.
-struct Predictions {
-  Array values;                    ///< those of each sample, from Objective::decide
-  std::vector<std::string> files;  ///< each sample's, if they are known
-  Field targets;                   ///< for cross-validation, as are the folds that held them out
-  std::vector<Index> folds;
-  std::vector<Index> rows;  ///< of the samples in their split, unless they are all of it
-};
-
 /// What is particular to a kind of task: how targets are read, the scores, and what a prediction
 /// is. Nothing outside this folder knows which kind it has.
 class Objective {
@@ -39,14 +30,8 @@ class Objective {
   }
   /// Warns if so many folds cannot all resemble the whole.
   virtual void check_folds(const Field& /*targets*/, Index /*folds*/, Log& /*log*/) const {}
-  /// See SampleStream::Recipe.
-  std::optional<Index> foreground_in(const Field& targets, const Shape& input, Index row,
-                                     double how_far) const;
-  /// The same as a pixel of the targets.
-  virtual std::optional<Index> foreground(const Field& /*targets*/, Index /*row*/,
-                                          double /*how_far*/) const {
-    return std::nullopt;
-  }
+  /// The pixels that patches may be centred on, among the targets of one sample.
+  virtual std::vector<Index> foreground_of(const Field& /*targets*/) const { return {}; }
 
   /// The data and this objective must outlive it.
   virtual std::unique_ptr<Scorer> scorer(const Dataset& data) const = 0;
@@ -67,8 +52,10 @@ class Objective {
   /// The same for the targets, in cross-validation.
   virtual std::string csv_target_header() const { return ""; }
   virtual std::string csv_target_cells(const Field& /*targets*/, Index /*row*/) const { return ""; }
-  /// Adds the predictions, and any targets, under their names.
-  virtual void store(const Predictions& predictions, Bundle& file) const = 0;
+  /// What a file calls the predictions.
+  virtual std::string stored_name() const = 0;
+  /// Adds the targets under their name, in cross-validation.
+  virtual void store_targets(const Field& /*targets*/, Bundle& /*file*/) const {}
 
  private:
   Task task_;

@@ -13,11 +13,13 @@ namespace {
 Field read_weights(const Group& group, const DataFile& file, const std::string& split,
                    const Task& task) {
   const Shape input = file.shape(split);
-  const Field& weights = file.numbers(split, task.output_shape(input).spatial());
+  const Shape sides = task.output_shape(input).spatial();
+  Field weights = file.numbers(split, sides);
   if (!weights)
     throw AgreedError(Status::usage, file.targets_origin(split) + " holds strings, not weights");
   check_weights(group, task, input, weights, file.targets_origin(split),
                 /*are_all=*/!file.opened().options.feeding.is_delivery);
+  if (sides.rank() == 1 && weights.shape == sides) weights.shape.append(1);
   return weights;
 }
 
@@ -126,6 +128,15 @@ MapGeometries Outputs::maps() const {
   return maps;
 }
 
+TargetMaps Outputs::target_maps(const Shape& input) const {
+  TargetMaps maps{.can_be_missing = !have_roles()};
+  for (const Target& target : targets)
+    maps.geometries.push_back(target.lies_on(input) ? std::optional(MapGeometry{}) : std::nullopt);
+  for (std::size_t i = 0; i < all.size() && !have_roles(); ++i)
+    maps.geometries.push_back(all[i].objective ? all[i].objective->task().map() : std::nullopt);
+  return maps;
+}
+
 bool Outputs::has_maps() const {
   return std::ranges::any_of(targets, [](const Target& one) { return one.shape.pixels() > 1; }) ||
          std::ranges::any_of(trained(),
@@ -156,7 +167,11 @@ SampleSet Outputs::load(const Group& group, const FieldFiles& files,
     return files.whole([*this, split](const Group& ranks, const FieldFiles& some) {
       return load(ranks, some, split);
     });
-  if (have_roles()) return files.load(split, read_targets(targets, files, split));
+  const auto checked = [&](SampleSet data) {
+    group.agree([&] { require_matching_sides(data, target_maps(data.shape())); });
+    return data;
+  };
+  if (have_roles()) return checked(files.load(split, read_targets(targets, files, split)));
   std::vector<SampleSet::Targets> read(all.size());
   for (const Trained& output : trained()) {
     if (files.output(output.index) == nullptr) continue;
@@ -168,7 +183,7 @@ SampleSet Outputs::load(const Group& group, const FieldFiles& files,
   if (std::ranges::none_of(read, [](const auto& one) { return bool(one.values); }))
     throw AgreedError(Status::usage,
                       "--labels names only outputs that the model was not trained for");
-  return files.load(split, std::move(read));
+  return checked(files.load(split, std::move(read)));
 }
 
 }  // namespace covey

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/cutting.hpp"
 #include "data/field_files.hpp"
 #include "graph/port_role.hpp"
 #include "objective/objective.hpp"
@@ -66,6 +67,8 @@ struct Outputs {
   Tallies blank_tallies() const;
   /// How each of those that are trained lies on the leading input.
   MapGeometries maps() const;
+  /// For a network whose leading input has this shape.
+  TargetMaps target_maps(const Shape& input) const;
   bool has_maps() const;
   /// Whether targets that were read for the others mean the same to these.
   bool read_as(const Outputs& others) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "objective/objective.hpp"
@@ -27,6 +28,8 @@ void check_weights(const Group& group, const Task& task, const Shape& input, con
   check_shape(weights.shape, task.output_shape(input).spatial(), origin);
   double largest = 0;
   check_rows(group, weights, [&](Index row, std::span<const double> values) {
+    if (std::ranges::any_of(values, [](double weight) { return std::isnan(weight); }))
+      refuse("{}: sample {} has a weight that is NaN or marked as missing", origin, row);
     const auto [least, most] = std::ranges::minmax(values);
     if (least < 0)
       refuse("{}: sample {} has the weight {}, but none may be negative", origin, row, least);

@@ -8,7 +8,8 @@
 namespace covey {
 
 void Scorer::add(Index sample, std::span<const double> outputs) {
-  const Tally tally = loss_.measure(data.targets, data.row(sample), outputs, data.weights);
+  const TaskLoss loss(task, data.inputs.shape_of(data.row(sample)));
+  const Tally tally = loss.measure(data.targets, data.row(sample), outputs, data.weights);
   const std::vector<double> estimate = objective.estimate(outputs);
   const bool is_sound = std::ranges::all_of(estimate, [](double x) { return std::isfinite(x); });
   sums_[0] += is_sound ? tally.terms : NAN;

@@ -17,8 +17,7 @@ struct Assessment {
 /// results do not depend on which. Its memory does not grow with their pixels.
 class Scorer {
  public:
-  Scorer(const Objective& of, const Dataset& on)
-      : objective(of), task(of.task()), data(on), loss_(task, on.inputs.shape) {}
+  Scorer(const Objective& of, const Dataset& on) : objective(of), task(of.task()), data(on) {}
   virtual ~Scorer() = default;
 
   void add(Index sample, std::span<const double> outputs);
@@ -46,7 +45,6 @@ class Scorer {
   const Dataset& data;
 
  private:
-  TaskLoss loss_;
   std::array<ExactSum, 3> sums_;  ///< the terms, their weight, and Dice
 };
 

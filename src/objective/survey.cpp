@@ -15,6 +15,7 @@ constexpr std::array kFindings{&Survey::are_whole,       &Survey::are_bits,
                                &Survey::are_one_or_none, &Survey::are_shares};
 
 void add_row(std::span<const double> row, double ignored, Survey& survey) {
+  if (std::ranges::all_of(row, [](double value) { return std::isnan(value); })) return;
   double sum = 0;
   bool are_bits = true, are_positive = true;
   for (const double value : row) {
@@ -31,7 +32,7 @@ void add_row(std::span<const double> row, double ignored, Survey& survey) {
 void add_values(std::span<const double> values, double ignored, std::size_t most, Survey& survey) {
   double last = ignored;  // masks have long runs
   for (const double value : values) {
-    if (value == ignored || value == std::exchange(last, value)) continue;
+    if (std::isnan(value) || value == ignored || value == std::exchange(last, value)) continue;
     survey.are_bits &= value == 0 || value == 1;
     survey.are_fractions &= value >= 0 && value <= 1;
     survey.are_whole &= value == std::floor(value) && std::abs(value) < 0x1p53;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include <cmath>
 #include "base/log.hpp"
 #include "data/classes.hpp"
 #include "data/map_geometry.hpp"
@@ -57,6 +58,8 @@ struct Task {
   MapGeometry geometry;  ///< of a task for each pixel
 
   bool is_per_pixel() const { return kind >= TaskKind::segmentation; }
+  /// Whether a stored target counts in no loss and no score.
+  bool leaves_out(double target) const { return std::isnan(target) || target == ignored; }
   /// Whether a sample or pixel is of exactly one class.
   bool picks_a_class() const {
     return kind == TaskKind::classification || kind == TaskKind::segmentation;

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "objective/graph_geometry.hpp"
+#include "objective/segmentation/mask_doubts.hpp"
 #include "objective/segmentation/segmentation.hpp"
 #include "objective/survey.hpp"
 
@@ -71,6 +72,9 @@ class Chooser {
     };
     if (!wants_values && std::ranges::all_of(splits_, is_plain)) return of_labels();
     if (!numbers()) return wants_values ? misfit("strings") : of_classes();
+    if (const Review review = train_.file.review_of_numbers(train_.name);
+        review.has_gaps() && !review.range)
+      throw AgreedError(Status::usage, fmt::format("all the targets in {} are missing", origin()));
     if (numbers().shape.rank() > 1) return placed(of_maps(numbers()), numbers().shape.spatial());
     if (has_a_row_for_each_step()) return placed(of_steps(), numbers().shape);
     if (wants_values) return of_values(TaskKind::regression, width());
@@ -103,7 +107,7 @@ class Chooser {
     for (const auto& [file, name] : splits_) {
       // One split may have a list of classes, and another one-hot rows.
       const Field& each = file.numbers(name);
-      if (each && each.shape == numbers().shape) survey.add(group_, each, ignored_, 2);
+      if (each && each.shape == numbers().shape) survey.add(group_, each, ignored_, 3);
     }
     return survey;
   }
@@ -137,6 +141,16 @@ class Chooser {
     return has_one_output() ? " for a model with one output" : "";
   }
 
+  /// If there is just one number besides 0 and 1.
+  static std::string advice_on_mark(const Survey& survey) {
+    std::set<Index> others = survey.distinct;
+    std::erase_if(others, [](Index label) { return label == 0 || label == 1; });
+    return survey.are_whole && others.size() == 1
+               ? fmt::format("--ignore-label {} if that marks labels that are not known",
+                             *others.begin())
+               : "";
+  }
+
   Task of_rows(const Survey& survey) const {
     const bool is_bce = loss_ ? loss_ == LossKind::bce : head_.ends_in_sigmoid;
     if (survey.are_one_hot && (!is_bce || (width() == 2 && has_one_output()))) return of_classes();
@@ -146,13 +160,16 @@ class Chooser {
     if (loss_ == LossKind::bce && survey.are_fractions)
       return {TaskKind::multi_label, *loss_, named(width()), true, ignored_};
     if (survey.are_one_or_none || survey.are_shares) return of_shares(survey);
+    const std::string mark = advice_on_mark(survey);
     if (loss_)
       return misfit(survey.are_bits ? "rows with several ones"
-                                    : "rows of other numbers than 0 and 1");
+                                    : "rows of other numbers than 0 and 1" +
+                                          (mark.empty() ? "" : "; give " + mark));
     if (!survey.are_whole) return of_values(TaskKind::regression, width());
     ambiguous("rows of whole numbers beyond 0 and 1",
-              "--loss mse if they are values to predict, or "
-              "--loss cross-entropy if they are classes for the steps of a series");
+              (mark.empty() ? "" : mark + ", ") +
+                  "--loss mse if they are values to predict, or "
+                  "--loss cross-entropy if they are classes for the steps of a series");
   }
 
   Task of_shares(const Survey& survey) const {
@@ -197,7 +214,16 @@ class Chooser {
     if (channels > 1 || !survey.are_whole)
       return loss_ ? of_fractions(survey, channels)
                    : of_values(TaskKind::pixel_regression, channels);
+    if (survey.distinct.size() <= kMostPlainMaskValues || loss_)
+      confirm_labels(maps, survey.distinct);
     return loss_ ? of_masks(survey.distinct) : of_whole_maps(survey.distinct);
+  }
+
+  void confirm_labels(const Field& masks, const std::set<Index>& labels) const {
+    group_.on_chief([&, name = origin()] {
+      if (const auto doubt = doubt_of_labels(masks, labels))
+        train_.file.opened().options.accepted.confirmed(Risk::labels, name + ' ' + *doubt);
+    });
   }
 
   /// Those of a pixel are its classes' if they go through a softmax, and else each a label's.
@@ -238,7 +264,9 @@ class Chooser {
         fmt::format(
             "{}--loss cross-entropy if those are classes, or --loss mse if they are values to "
             "predict",
-            values.size() == 3 ? "--ignore-label if one marks pixels without a label, " : ""));
+            values.size() == 3
+                ? "--ignore-label if one marks pixels without a label, "
+                : "--threshold to make two classes of smoothed or numbered masks, "));
   }
 
   Task of_values(TaskKind kind, Index count) const {

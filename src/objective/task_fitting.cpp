@@ -12,11 +12,11 @@ namespace {
 
 /// For each output, how many targets are 0; and then for each, how many are 1.
 std::vector<double> count_targets(const Group& group, const Task& task, const Dataset& data) {
-  const TaskLoss loss(task, data.inputs.shape);
   const Index outputs = task.outputs();
   std::vector<ExactSum> totals(2 * outputs);
   const Range share = Range{0, data.size()}.part(group.rank(), group.size());
   for (Index sample = share.begin; sample < share.end; ++sample) {
+    const TaskLoss loss(task, data.inputs.shape_of(data.row(sample)));
     std::vector<double> counts(2 * outputs);
     for (Index i = 0; const double target : loss.targets_of(data.targets, data.row(sample))) {
       const Index c = i++ % outputs;

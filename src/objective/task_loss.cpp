@@ -71,9 +71,9 @@ class Immediately final : public Emitter {
     return {.samples = 1,
             .draws = view(std::span(&draw_, 1), Type::u8),
             .targets = rows_of(targets, draw),
-            .target_shape = targets.shape,
+            .target_shape = targets.shape_of(draw.row),
             .sample_weights = weights ? rows_of(weights, draw) : Tensor{},
-            .weights_shape = weights.shape};
+            .weights_shape = weights.shape_of(draw.row)};
   }
 
  private:
@@ -193,13 +193,13 @@ bool TaskLoss::divides_by_weights() const {
   return term_ == op::Term::cross_entropy && !task_.weights.empty() && !task_.weighs_samples;
 }
 
-std::optional<double> TaskLoss::even_weight(bool uncovered) const {
+std::optional<double> TaskLoss::even_weight(bool uncovered, bool has_gaps) const {
   if (term_ == op::Term::none) return 1;
   const bool is_joint = term_ == op::Term::cross_entropy;
   const bool has_empty_rows = task_.is_soft && task_.kind == TaskKind::classification;
   // Even a part of a sample may reach beyond a map that leaves a margin.
   const bool leaves_the_map = (uncovered && task_.is_per_pixel()) || task_.geometry.has_margins();
-  if (task_.ignored || has_empty_rows || leaves_the_map || divides_by_weights())
+  if (task_.ignored || has_gaps || has_empty_rows || leaves_the_map || divides_by_weights())
     return std::nullopt;
   return static_cast<double>(is_joint ? output_.pixels() : output_.size());
 }

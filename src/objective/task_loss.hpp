@@ -31,8 +31,9 @@ class TaskLoss final : public Loss {
   Index sums_of(Index samples) const { return samples * outputs(1).runs() * op::LossSums::kCount; }
 
   /// The weight of each sample's targets, if that is the same for all. `uncovered` says whether
-  /// pixels may come from beyond a sample's edge.
-  std::optional<double> even_weight(bool uncovered) const;
+  /// pixels may come from beyond a sample's edge, and `has_gaps` whether stored targets may be
+  /// missing.
+  std::optional<double> even_weight(bool uncovered, bool has_gaps) const;
   double weight_of(const Field& targets, const Draw& draw, const Field& weights = {}) const;
 
   /// Of a row whose outputs are `y`.

@@ -53,7 +53,7 @@ Thumbnail::Thumbnail(std::span<const double> values, const Shape& shape, const V
 Thumbnail Thumbnail::of_row(const Field& field, Index row, View view) {
   if (field.type == Type::u8 && field.shape.rank() > 2)
     view.scale = ColourScale{Palette::grey, 0, 255};
-  return {field.numbers(row), field.shape, view};
+  return {field.numbers(row), field.shape_of(row), view};
 }
 
 double Thumbnail::mean_at(Index i, std::span<const double> values, const ColourScale& scale) const {

@@ -1,6 +1,7 @@
 #include "run/guarding.hpp"
 
 #include "base/files.hpp"
+#include "data/collections/pattern.hpp"
 #include "data/name_lists.hpp"
 #include "hdf5/bundle.hpp"
 #include "run/run_files.hpp"
@@ -14,6 +15,12 @@ std::optional<Snapshot> heading_of_weights(const std::string& run) {
   return peek_text(run, "settings").empty() ? std::nullopt : std::optional(read_heading(run));
 }
 
+/// The folder that a pattern's files lie in, unless they are spread over the present one.
+std::string root_of(const std::string& path) {
+  const std::string root = is_pattern(path) ? Pattern(path).root() : path;
+  return is_pattern(path) && is_same_file(root, ".") ? "" : root;
+}
+
 std::vector<std::string> target_files_of(const ReadOptions& reading) {
   std::vector<std::string> files = target_files_in(reading.labels);
   for (const std::string& file : target_files_in(reading.sample_weights)) files.push_back(file);
@@ -23,7 +30,7 @@ std::vector<std::string> target_files_of(const ReadOptions& reading) {
 }  // namespace
 
 void add_data(WriteGuard& guard, const std::string& path, const ReadOptions& reading) {
-  guard.add_input(path);
+  guard.add_inputs({root_of(path), root_of(reading.masks)});
   for (const std::string& file : target_files_of(reading)) guard.add_input(file);
 }
 
@@ -40,7 +47,8 @@ void add_run(WriteGuard& guard, const std::string& run) {
   std::error_code missing;
   const auto begun =
       std::filesystem::last_write_time(is_folder(run) ? run + run_file::kSettings : run, missing);
-  for (const std::string& path : {settings.model, settings.init, settings.data, settings.val})
+  for (const std::string& path : {settings.model, settings.init, root_of(settings.data),
+                                  root_of(settings.val), root_of(settings.reading.masks)})
     guard.add_origin(path, begun);
   for (const std::string& file : target_files_of(settings.reading)) guard.add_origin(file, begun);
 }

@@ -266,6 +266,7 @@ std::string stored_form(TrainSettings s) {
   }
   for (std::string* list : {&s.reading.labels, &s.reading.sample_weights})
     *list = with_absolute_paths(*list);
+  if (!s.reading.masks.empty()) s.reading.masks = absolute_path(s.reading.masks);
   return to_toml(options_of(s));
 }
 

@@ -86,7 +86,7 @@ struct TrainSettings {
   std::set<std::string> given;                          ///< the options that were set
   ModelFile model_file;                                 ///< what `model` names; `complete` reads it
   std::shared_ptr<const OptimizerFile> optimizer_file;  ///< likewise for `optimizer_path`
-  Edition edition = Edition::second;
+  Edition edition = Edition::third;
   bool is_ranked = false;  ///< against other runs, by its validation scores
 
   ScoreKind monitored() const { return monitor.value_or(kLoss); }

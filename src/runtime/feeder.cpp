@@ -15,13 +15,14 @@ constexpr Index kDrawBytes = sizeof(Draw);
 
 Feeder::Feeder(Backend& backend, const Fields& fields, const Needs& needs)
     : expect_(fields.expect),
+      whole_row_(fields.whole_row),
       partners_(needs.partners),
       draws_(backend, needs.capacity * kDrawBytes, Type::u8) {
   const auto shape_of = [](const Fields::Input& input) {
     return input.is_target ? Shape{1} : input.rows.shape;
   };
   lead_ = shape_of(fields.inputs[leading_input(fields.inputs, shape_of)]);
-  for (const auto& [rows, has_own_scaling, is_target] : fields.inputs) {
+  for (const auto& [rows, has_own_scaling, is_target, whole] : fields.inputs) {
     add_route(rows);
     Input& input = inputs_.emplace_back();
     input.is_target = is_target;
@@ -30,13 +31,13 @@ Feeder::Feeder(Backend& backend, const Fields& fields, const Needs& needs)
       input.draws.emplace(backend, needs.capacity * kDrawBytes, Type::u8);
     if (!has_own_scaling) continue;
     input.scaling.emplace(backend, 4 * needs.capacity * rows.shape.channels(), Type::f64);
-    input.known_scalings.resize(rows.count);
+    input.whole = whole;
+    input.known_scalings.resize(whole.count);
   }
   for (const auto& [targets, weights] : fields.outputs)
     outputs_.push_back({add_route(targets), add_route(weights)});
   if (keep_all(backend, needs.reserve)) return;
-  const Index count =
-      std::min(needs.capacity, needs.capacity / needs.draws_per_row + 2) * (partners_ ? 2 : 1);
+  const Index count = needs.capacity * (partners_ ? 2 : 1);
   for (auto& [source, rows, outbox, ahead] : routes_) {
     rows = {};  // first, to make room
     rows = backend.allocate(count * source.shape.size(), source.type);
@@ -67,7 +68,7 @@ Batch Feeder::batch_of(Index samples) const {
   Batch batch{.samples = samples, .draws = draws_.memory.tensor().slice(bytes)};
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Field& source = routes_[i].source;
-    const auto& [draws, scaling, is_target, known] = inputs_[i];
+    const auto& [draws, scaling, is_target, whole, known] = inputs_[i];
     batch.inputs.push_back({routes_[i].rows.tensor(), source.shape, source.divisor,
                             scaling ? scaling->memory.tensor() : Tensor{},
                             draws ? draws->memory.tensor().slice(bytes) : Tensor{}});
@@ -125,11 +126,12 @@ void Feeder::expect(Range samples, const std::function<Draw(Index)>& draw) {
 }
 
 void Feeder::send_scaling(std::size_t input, std::span<const Draw> draws) {
-  const auto scaling_of = [&](Index row) {
+  const auto scaling_of = [&](Index drawn) {
+    const Index row = whole_row_(drawn);
     if (expect_)
-      return standardization_of(routes_[input].source, row).scaling();  // it is new each time
+      return standardization_of(inputs_[input].whole, row).scaling();  // it is new each time
     std::vector<double>& known = inputs_[input].known_scalings[row];
-    if (known.empty()) known = standardization_of(routes_[input].source, row).scaling();
+    if (known.empty()) known = standardization_of(inputs_[input].whole, row).scaling();
     return known;
   };
   auto& [memory, outbox] = *inputs_[input].scaling;

@@ -20,6 +20,8 @@ class Feeder {
       Field rows;
       bool has_own_scaling = false;
       bool is_target = false;  ///< which come last, and are moved but not otherwise distorted
+      Field
+          whole;  ///< whose scaling they have: the rows themselves, unless they are cut from others
     };
     /// Either may be absent.
     struct Output {
@@ -29,13 +31,13 @@ class Feeder {
     std::vector<Output> outputs;
     /// Hears the rows of each batch, if the fields read ahead by themselves.
     std::function<void(std::span<const Index>)> expect;
+    std::function<Index(Index)> whole_row = std::identity();
   };
 
   struct Needs {
     Index capacity = 0;       ///< the most samples in a batch
     std::size_t reserve = 0;  ///< the memory that the backend needs besides
     bool partners = false;    ///< whether draws have them
-    Index draws_per_row = 1;  ///< that follow each other, as the windows of a sample do
   };
 
   Feeder(Backend& backend, const Fields& fields, const Needs& needs);
@@ -76,7 +78,8 @@ class Feeder {
     std::optional<Parcel> draws;  ///< unless it is placed as the leading one is
     std::optional<Parcel> scaling;
     bool is_target = false;
-    std::vector<std::vector<double>> known_scalings;  ///< by row; empty until it is first drawn
+    Field whole;
+    std::vector<std::vector<double>> known_scalings;  ///< by its row; empty until it is first drawn
   };
 
   /// The indices of its routes.
@@ -94,6 +97,7 @@ class Feeder {
   void send_own_draws(std::size_t input, std::span<const Draw> draws);
 
   std::function<void(std::span<const Index>)> expect_;
+  std::function<Index(Index)> whole_row_;
   bool partners_;
   Shape lead_;
   std::vector<Route> routes_;

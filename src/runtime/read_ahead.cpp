@@ -4,12 +4,9 @@
 
 namespace covey {
 
-// The windows of one large sample may fill many batches, which then share one reading.
 void ReadAhead::expect(const std::vector<Index>& rows) {
-  const Batch& last = coming_.empty() ? taken_ : coming_.back();
   const auto read = [source = source_, rows] { return source.rows(rows); };
-  coming_.push_back(
-      {rows, last.rows == rows ? last.values : std::async(std::launch::async, read).share()});
+  coming_.push_back({rows, std::async(std::launch::async, read).share()});
 }
 
 const Field& ReadAhead::take(const std::vector<Index>& rows) {

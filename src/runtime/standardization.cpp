@@ -23,7 +23,7 @@ Normalization standardization_of(const Group& group, const Field& field, Index c
       for (Index c = 0; c < channels; ++c) {
         double sum = 0, terms = 0;
         for (Index i = c; i < std::ssize(values); i += channels) {
-          if (values[i] == ignored) continue;
+          if (values[i] == ignored || std::isnan(values[i])) continue;
           sum += term(values[i], c);
           ++terms;
         }

@@ -13,8 +13,8 @@ namespace covey {
 
 Normalization standardization_of(const Field& field, Index row);
 
-/// Of the rows `row_of(0)` to `row_of(count - 1)`, without the `ignored` values. The result is the
-/// same on any number of ranks. Collective.
+/// Of the rows `row_of(0)` to `row_of(count - 1)`, without missing or `ignored` values. The result
+/// is the same on any number of ranks. Collective.
 Normalization standardization_of(const Group& group, const Field& field, Index count,
                                  const std::function<Index(Index)>& row_of,
                                  std::optional<double> ignored = {});

@@ -40,9 +40,9 @@ void check(const Problem& problem, const TrainSettings& settings) {
   for (std::size_t i = 0; i < problem.outputs().targets.size() &&
                           (settings.augment.moves_pixels() || settings.augment.mixup);
        ++i) {
-    problem.outputs().targets[i].check_movable(settings.augment, problem.train.shape(),
-                                               classes_in(problem.train, i).has_value(),
-                                               settings.reading.accepted);
+    problem.outputs().targets[i].check_movable(
+        settings.augment, problem.description.lead().network_shape(),
+        classes_in(problem.train, i).has_value(), settings.reading.accepted);
   }
 }
 
@@ -53,9 +53,9 @@ void require_scores(const Group& group, const Problem& problem, const SampleSet&
   JointScorer scorer(problem.outputs(), data);
   const Range share = Range{0, data.size()}.part(group.rank(), group.size());
   for (const Outputs::Trained& output : problem.outputs().trained()) {
-    const std::vector<double> zeros(output.task().output_shape(data.shape()).size());
     for (Index sample = share.begin; sample < share.end; ++sample)
-      scorer.add(sample, output.index, zeros);
+      scorer.add(sample, output.index,
+                 std::vector<double>(output.task().output_shape(data.shape_of(sample)).size()));
   }
   const Scores scores = scorer.finish(group).scores;
   group.agree([&] {
@@ -93,8 +93,9 @@ SampleSet load_validation(const Group& group, const Description& description,
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     if (description.takes(shapes, i)) continue;
     throw AgreedError(Status::usage,
-                      fmt::format("the {0} {1}s are {2}, but the training {1}s are {3}", name,
-                                  sample_noun(shapes[i]), shape_text(shapes[i]),
+                      fmt::format("the {0} {1}s are {2}, but the training {1}s are {3}; --patch "
+                                  "lets a model take any size, and --size gives all one",
+                                  name, sample_noun(shapes[i]), shape_text(shapes[i]),
                                   shape_text(description.inputs[i].shape)));
   }
   SampleSet data = description.outputs.load(group, split.files, split.name);
@@ -282,7 +283,11 @@ Problem load_problem(const Group& group, TrainSettings settings, const Lineage& 
     if (settings.edition != Edition::first)
       check_for_leaks(group, problem, splits_of(problem, train, other, settings), settings);
     for (const auto& data : {problem.validation, problem.guide}) {
-      if (data && (settings.monitor || settings.task.ignored))
+      const auto has_gaps = [](const SampleSet::Targets& targets) {
+        return targets.review.has_gaps();
+      };
+      if (data && (settings.monitor || settings.task.ignored ||
+                   std::ranges::any_of(data->targets, has_gaps)))
         require_scores(group, problem, *data, settings);
     }
   }

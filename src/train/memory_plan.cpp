@@ -17,12 +17,13 @@ namespace {
 /// workspaces are left out, so that nothing is refused that could run.
 class Needs {
  public:
-  Needs(const Device& device, const Problem& problem, const TrainSettings& settings, Index batch,
-        const std::optional<Parts>& parts)
+  Needs(const Device& device, const Problem& problem, const TrainSettings& settings,
+        const SampleStream& stream, const std::optional<Parts>& parts)
       : device_(device),
         problem_(problem),
+        samples_(stream.samples()),
         slots_(std::ssize(optimization_of(settings).slots())),
-        batch_(batch),
+        batch_(stream.batch_sizes().front()),
         parts_(parts),
         sharers_(device.exchange == ExchangeKind::shared
                      ? device.group.max(device.group.node().size())
@@ -81,7 +82,7 @@ class Needs {
   std::size_t streamed_row_bytes() const {
     std::size_t bytes = 0;
     bool are_streamed = !device_.backend->traits().on_host;
-    for (const Dataset& some : problem_.train.all_fields()) {
+    for (const Dataset& some : samples_.all_fields()) {
       bytes += some.inputs.row_bytes() + (some.targets ? some.targets.row_bytes() : 0);
       are_streamed = are_streamed || some.inputs.reader || some.targets.reader;
     }
@@ -90,6 +91,7 @@ class Needs {
 
   const Device& device_;
   const Problem& problem_;
+  const SampleSet& samples_;
   Index slots_;
   Index batch_;
   const std::optional<Parts>& parts_;
@@ -136,7 +138,7 @@ std::string advice(const Needs& needs, const Room& room, Index portions, Recompu
 MemoryPlan plan_to_fit(const Device& device, const Problem& problem, const SampleStream& stream,
                        const TrainSettings& settings, const std::optional<Parts>& parts) {
   const Room room(device);
-  const Needs needs(device, problem, settings, stream.batch_sizes().front(), parts);
+  const Needs needs(device, problem, settings, stream, parts);
   const Index portions = settings.accumulate;
   MemoryPlan plan = needs.plan(portions, device.recompute == Recompute::on);
   if (device.recompute == Recompute::automatic && needs.bytes(portions, plan) > room.comfortable())

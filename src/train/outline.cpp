@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/name_lists.hpp"
+#include "data/source.hpp"
 #include "formats/imported_model.hpp"
 #include "graph/freezing.hpp"
 #include "model/roles.hpp"
@@ -36,13 +37,14 @@ bool gives_maps(const ModelFile& model, const std::vector<std::optional<Shape>>&
                    std::ranges::any_of(graph->targets(), is_map));
 }
 
-Shape patch_of(const Shape& sample, const std::vector<Index>& sides) {
+/// Where samples differ in size, it may jut out of some or all.
+Shape patch_of(const Shape& sample, const std::vector<Index>& sides, bool may_jut) {
   Shape patch = sample;
   const int axes = sample.rank() - 1;
   bool fits = axes > 0 && (sides.size() == 1 || std::ssize(sides) == axes);
   for (int axis = 0; axis < axes; ++axis) {
     patch[axis] = sides[axis % sides.size()];
-    fits = fits && patch[axis] <= sample[axis];
+    fits = fits && (may_jut || patch[axis] <= sample[axis]);
   }
   if (fits) return patch;
   throw AgreedError(Status::usage,
@@ -51,13 +53,7 @@ Shape patch_of(const Shape& sample, const std::vector<Index>& sides) {
 }
 
 /// Inputs with other axes than the leading one, such as tables, stay whole.
-void cut_patches(Description& description, const std::vector<Index>& sides) {
-  if (!sides.empty() && has_roles(description.model)) {
-    throw AgreedError(
-        Status::usage,
-        "--patch cannot be used where the model brings its own loss, which could not be taken of "
-        "whole samples. Cut the patches beforehand, or in a data set of Python's");
-  }
+void cut_patches(Description& description, const std::vector<Index>& sides, bool may_jut = false) {
   const InputDescription& lead = description.lead();
   for (InputDescription& input : description.inputs) {
     const bool follows = input.shape.rank() == lead.shape.rank() && input.shape.pixels() > 1;
@@ -68,8 +64,15 @@ void cut_patches(Description& description, const std::vector<Index>& sides) {
           fmt::format("--patch needs inputs of one size, but they are {}; --size gives them one",
                       description.inputs_text()));
     }
-    input.patch = patch_of(input.shape, sides);
+    input.patch = patch_of(input.shape, sides, may_jut);
   }
+}
+
+ReadOptions reading_of(const TrainSettings& settings) {
+  ReadOptions reading = settings.reading;
+  reading.as_trained.is_early = settings.edition < Edition::third;
+  reading.has_spare_masks = !settings.val.empty();
+  return reading;
 }
 
 /// With what the options alone say of its scaling.
@@ -93,13 +96,19 @@ FieldFiles open_training_data(const Group& group, const TrainSettings& settings,
   if (known.empty()) group.agree([&] { known = declared_shapes(model); });
   const PortNames ports = port_names(model);
   const bool has_maps = gives_maps(model, known);
+  const ReadOptions reading = reading_of(settings);
   std::vector<FieldFiles::Input> inputs;
   inputs.reserve(known.size());
-  for (std::size_t i = 0; i < known.size(); ++i)
-    inputs.push_back(
-        {ports.inputs[i],
-         {known[i], has_maps, known[i] && conventions_of(model) && settings.patch.empty()}});
-  return {group, settings.data, settings.reading, inputs, ports.labelled};
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    inputs.push_back({ports.inputs[i],
+                      {.input = known[i],
+                       .gives_maps = has_maps,
+                       .is_trained = known[i] && conventions_of(model) && settings.patch.empty(),
+                       .takes_any_size = !settings.patch.empty(),
+                       .takes_crops = known.size() == 1 && settings.augment.resized_crop &&
+                                      settings.patch.empty() && !reading.as_trained.is_early}});
+  }
+  return {group, settings.data, reading, inputs, ports.labelled};
 }
 
 FieldFiles open_validation_data(const Group& group, const TrainSettings& settings,
@@ -108,13 +117,24 @@ FieldFiles open_validation_data(const Group& group, const TrainSettings& setting
   std::vector<FieldFiles::Input> inputs;
   for (std::size_t i = 0; i < ports.inputs.size(); ++i) {
     const DataFile& file = train.files.input(i);
-    inputs.push_back(
-        {ports.inputs[i],
-         {file.shape(train.name), false, true, !settings.patch.empty(), file.resize(train.name)},
-         file.pixel_scale()});
+    const InputDescription input{.shape = file.taken_shape(train.name),
+                                 .space = file.space(train.name),
+                                 .resize = file.resize(train.name)};
+    const bool is_covered =
+        !settings.patch.empty() || (ports.inputs.size() == 1 && input.keeps_the_extent_of_scans() &&
+                                    gives_maps(settings.model_file, {input.shape}));
+    inputs.push_back({ports.inputs[i],
+                      {.input = input.shape,
+                       .is_trained = true,
+                       .takes_any_size = is_covered,
+                       .resize = input.resize,
+                       .takes_crops = file.keeps_sizes_for_crops(train.name),
+                       .space = input.space},
+                      file.pixel_scale()});
   }
   // Files of targets are for the training data alone.
-  ReadOptions reading = settings.reading;
+  ReadOptions reading = reading_of(settings);
+  reading.spacing.clear();  // that of the training data holds
   reading.sample_weights = without_files(reading.sample_weights);
   if (!target_files_in(reading.labels).empty())
     reading.as_trained.labels = without_files(std::exchange(reading.labels, ""));
@@ -130,10 +150,14 @@ Description first_description(const Group& group, const TrainSettings& settings,
     const DataFile& file = train.files.input(i);
     description.inputs.push_back({.name = names[i++],
                                   .shape = shape,
+                                  .fill = settings.reading.fill,
+                                  .space = file.space(train.name),
                                   .resize = file.resize(train.name),
+                                  .takes_crops = file.keeps_sizes_for_crops(train.name),
                                   .pixel_scale = file.pixel_scale()});
   }
-  cut_patches(description, settings.patch);
+  cut_patches(description, settings.patch,
+              train.files.is_fed() || train.files.lead().source().image_array(train.name).sizes);
   if (settings.edition != Edition::first && names.size() == 1)
     group.agree([&] {
       const InputDescription& input = description.lead();

@@ -140,8 +140,8 @@ class Prober {
         problem_(problem),
         settings_(settings),
         samples_(settings.batch_size),
-        stream_(stream_of(problem, settings)),
         steady_(steady(problem, is_plain)),
+        stream_(stream_of(steady_, settings)),
         start_{starting_parameters(problem, settings), {}} {}
 
   Probe run() {
@@ -218,7 +218,7 @@ class Prober {
   }
 
   void go_forward(const std::string& mode, const Graph& graph, const Network& loaded) {
-    Feeder feeder(backend_, fields_of(steady_.train, graph, /*with_targets=*/true), {samples_});
+    Feeder feeder(backend_, fields_of(stream_.samples(), graph, /*with_targets=*/true), {samples_});
     feeder.feed({0, samples_}, [this](Index position) { return stream_.draw(position); });
     Batch batch = feeder.batch_of(samples_);
     batch.training = mode == "training";
@@ -280,8 +280,8 @@ class Prober {
   const Problem& problem_;
   const TrainSettings& settings_;
   Index samples_;
-  SampleStream stream_;
   Problem steady_;
+  SampleStream stream_;
   FlatState start_;
   NamedArrays arrays_;
   std::deque<Copy> copies_;

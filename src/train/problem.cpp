@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/feeding/feed.hpp"
+#include "data/foreground.hpp"
 #include "run/holdout.hpp"
 
 namespace covey {
@@ -65,12 +66,20 @@ void describe_tasks(const Outputs& outputs, Log& log) {
   }
 }
 
-/// The one whose targets tell where the foreground is.
-Outputs::Trained guide_among(const std::vector<Outputs::Trained>& outputs) {
-  const auto masks = std::ranges::find_if(outputs, [](const Outputs::Trained& output) {
-    return output.task().is_per_pixel() && !is_of_values(output.task().loss);
-  });
-  return masks != outputs.end() ? *masks : outputs.empty() ? Outputs::Trained{} : outputs.front();
+/// See SampleStream::Recipe. The first output with masks tells where it is.
+std::function<std::optional<Index>(Index, double)> foreground_of(const Problem& problem) {
+  for (const Outputs::Trained& output : problem.outputs().trained()) {
+    if (!output.task().is_per_pixel() || is_of_values(output.task().loss)) continue;
+    const auto foreground =
+        std::make_shared<Foreground>(problem.train.targets[output.index].values,
+                                     std::bind_front(&Objective::foreground_of, output.objective));
+    return [=, inputs = problem.train.lead().inputs](Index row, double how_far) {
+      const std::optional<Index> pixel = foreground->find(row, how_far);
+      return pixel ? std::optional(output.task().geometry.input_pixel(*pixel, inputs.shape_of(row)))
+                   : std::nullopt;
+    };
+  }
+  return [](Index /*row*/, double /*how_far*/) { return std::nullopt; };
 }
 
 std::string amount_text(const SampleSet& data, const std::string& noun) {
@@ -81,13 +90,17 @@ void describe_data(const Problem& problem, Log& log) {
   const auto& validation = problem.validation;
   const InputDescription& lead = problem.description.lead();
   const std::string noun = sample_noun(lead.shape);
-  log.fact(
-      "data",
-      fmt::format(
-          "{} of {}{}; {}", amount_text(problem.train, noun), problem.description.inputs_text(),
-          lead.patch ? ", in patches of " + shape_text(lead.patch->spatial()) : "",
-          validation ? "scored on " + counted(validation->size(), validation->name + ' ' + noun)
-                     : "none to score on"));
+  log.fact("data", fmt::format("{} of {}{}; {}", amount_text(problem.train, noun),
+                               problem.train.lead().inputs.sizes || lead.takes_crops
+                                   ? shapes_text(problem.train.lead().inputs)
+                                   : problem.description.inputs_text(),
+                               lead.patch ? ", in patches of " + shape_text(lead.patch->spatial())
+                               : lead.takes_crops
+                                   ? ", in crops that become " + shape_text(lead.shape.spatial())
+                                   : "",
+                               validation ? "scored on " + counted(validation->size(),
+                                                                   validation->name + ' ' + noun)
+                                          : "none to score on"));
   if (problem.holds_out_unasked)
     log.fact("", "those are a tenth of the training data, since the test split must not choose");
   if (problem.guide) {
@@ -100,6 +113,16 @@ void describe_data(const Problem& problem, Log& log) {
 
 void check_fit(const Description& description, const TrainSettings& settings) {
   check_score_names(description.outputs, settings);
+  if (settings.reading.threshold && settings.task.ignored)
+    refuse("--threshold leaves only 0 and 1, so --ignore-label would ignore nothing");
+  for (const Target& target : description.outputs.targets) {
+    const std::optional<Shape>& patch = description.lead().patch;
+    if (patch && target.shape.pixels() > 1 && target.shape.spatial() != patch->spatial())
+      refuse(
+          "--patch cannot be used, since the model's target {} has other sides than its input. Cut "
+          "the patches beforehand, or in a data set of Python's",
+          target.name);
+  }
   if (description.outputs.have_roles()) refuse_options_of_tasks(description.outputs, settings);
   const std::vector<Outputs::Trained> outputs = description.outputs.trained();
   const auto can_be_smoothed = [](const Outputs::Trained& output) {
@@ -138,20 +161,18 @@ Problem random_problem(const Outline& outline, Index samples) {
 }
 
 SampleStream stream_of(const Problem& problem, const TrainSettings& settings) {
-  const Outputs::Trained guide = guide_among(problem.outputs().trained());
-  const Dataset data = problem.train.of_output(guide.index);
-  return {data,
+  const InputDescription& lead = problem.description.lead();
+  return {problem.train,
           {.batch_size = settings.batch_size,
            .steps_per_epoch = settings.steps_per_epoch,
            .shuffle = !settings.no_shuffle,
            .augmentation = settings.augment,
            .seed = static_cast<std::uint64_t>(settings.seed),
-           .patch = problem.description.lead().patch,
+           .patch = lead.patch,
            .foreground_share = settings.foreground,
-           .foreground = std::bind_front(&Objective::foreground_in, guide.objective, data.targets,
-                                         data.inputs.shape),
-           .maps = problem.outputs().maps(),
-           .feed = problem.train.feed}};
+           .foreground = foreground_of(problem),
+           .maps = problem.outputs().target_maps(lead.shape),
+           .crop = lead.takes_crops ? std::optional(lead.shape) : std::nullopt}};
 }
 
 Provenance provenance_of(const Problem& problem, const TrainSettings& settings) {

@@ -28,7 +28,7 @@ Stepper::Stepper(const Device& device, const Problem& problem, const SampleStrea
       loss_states_(backend_.allocate(loss_.count() * sizeof(op::StepState), Type::u8)),
       network_{problem.graph, problem.layout, updater_.exchange().weights(), fixed_.tensor(),
                updater_.exchange().gradients()},
-      feeder_(backend_, fields_of(problem.train, problem.graph, /*with_targets=*/true),
+      feeder_(backend_, fields_of(stream.samples(), problem.graph, /*with_targets=*/true),
               {capacity_, plan_.scratch_bytes, settings.augment.mixup}),
       paces_outbox_(backend_, updater_.paces().size, Type::u8),
       loss_states_outbox_(backend_, loss_states_.tensor().size, Type::u8),
@@ -142,7 +142,7 @@ void Stepper::send_states(Index step, const std::vector<double>& rates) {
 
   const Range batch = stream_.batch(step);
   const std::vector<double> weights = loss_.weights_of(
-      device_.group, problem_.train, batch.size(), my_share(batch),
+      device_.group, stream_.samples(), batch.size(), my_share(batch),
       [this](Index position) { return stream_.draw(position); }, settings_.augment.uncovers());
   loss_states_outbox_.send(loss_states_.tensor(), [&](const Tensor& staged) {
     std::ranges::transform(weights, staged.data<op::StepState>(), [&](double weight) {

@@ -58,8 +58,11 @@ class Loop {
                                 ? problem.outputs().with_predictions(problem.graph)
                                 : problem.outputs();
     if (problem.validation)
-      evaluator_.emplace(device, stepper_.network(), outputs, *problem.validation, pace);
-    if (problem.guide) guide_.emplace(device, stepper_.network(), outputs, *problem.guide, pace);
+      evaluator_.emplace(device, stepper_.network(), outputs,
+                         problem.description.as_taken(*problem.validation), pace);
+    if (problem.guide)
+      guide_.emplace(device, stepper_.network(), outputs,
+                     problem.description.as_taken(*problem.guide), pace);
     // The same command again must continue, not stop where it stands.
     if (run.launch.stop_at_step > progress_.step) stop_step_ = run.launch.stop_at_step;
   }

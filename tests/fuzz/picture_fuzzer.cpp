@@ -13,7 +13,9 @@ void covey::fuzz::try_input(std::span<const std::uint8_t> input) {
   const ImageForm form{{1 + length % 7, 1 + length % 11, length % 2 == 0 ? 1 : 3}, Type::f32};
   if (!converts_channels(picture.form.shape.channels, form.shape.channels)) return;
   std::vector<std::byte> pixels(form.bytes());
-  convert({picture.form, form, picture.orientation, picture.form.white(),
-           static_cast<Resize>(length % 4)},
+  convert({picture.form, form,
+           picture.place ? picture.place->upright(picture.extent())
+                         : Turn::of_exif(picture.orientation),
+           picture.form.white(), static_cast<Resize>(length % 4)},
           picture.pixels.get(), pixels);
 }

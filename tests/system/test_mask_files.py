@@ -2,7 +2,6 @@
 
 import shutil
 
-import h5py
 import nibabel
 import numpy as np
 import pytest
@@ -10,41 +9,14 @@ from PIL import Image
 
 from harness import ROOT
 from harness.data import read_packed
+from harness.masks import classes_of, train_read_off, write_pairs
 from harness.pictures import load_picture, save_picture
 
-READ_OFF = 'layers = [{ type = "conv", filters = "outputs", kernel = 1 }]'
 COLOURS = np.uint8([[0, 0, 0], [0, 128, 0], [255, 0, 0]])
-
-
-def classes_of(shape, seed=0):
-    """Three classes in blocks of two pixels along each axis."""
-    coarse = np.random.default_rng(seed).integers(3, size=[side // 2 for side in shape])
-    return np.kron(coarse, np.ones([2] * len(shape), int)).astype("u1")
-
-
-def write_pairs(root, shapes, ending="png", labels=(0, 1, 2), mask_ending=None, affine=None):
-    """The pixels of each image are its classes. Returns the masks."""
-    masks = []
-    for i, shape in enumerate(shapes):
-        classes = classes_of(shape, i)
-        masks.append(np.asarray(labels, np.min_scalar_type(np.max(labels)))[classes])
-        save_picture(root / f"images/{i}.{ending}", classes, affine)
-        save_picture(root / f"masks/{i}.{mask_ending or ending}", masks[-1], affine)
-    return masks
 
 
 def pack(covey, **options):
     return covey("pack", "images", masks="masks", out="packed.h5", **options)
-
-
-def train_read_off(covey, axes, data="packed.h5", **options):
-    """Trains, at a rate of 0, a model that gives each pixel the class that is its value."""
-    (covey.cwd / "model.toml").write_text(READ_OFF)
-    with h5py.File(covey.cwd / "init.h5", "w") as file:
-        file["weights/conv1.weight"] = np.float32([0, 20, 40]).reshape(3, 1, *[1] * axes)
-        file["weights/conv1.bias"] = np.float32([0, -10, -40])
-    usual = {"model": "model.toml", "init": "init.h5", "lr": 0, "epochs": 1, "pixel_scale": 1}
-    covey("train", data=data, out="run", **usual | options)
 
 
 @pytest.mark.parametrize(
@@ -131,11 +103,6 @@ def test_masks_that_look_alike_but_have_other_labels(covey, first, second, warni
     pack(covey, accept_labels=True)
 
 
-def test_jpeg_masks_get_a_warning(covey):
-    write_pairs(covey.cwd, [(8, 8)] * 2, labels=(0, 255, 255), mask_ending="jpg")
-    assert "0.jpg is a JPEG" in pack(covey).stderr
-
-
 def test_folders_named_for_images_and_masks_are_pairs(covey):
     masks = write_pairs(covey.cwd / "study", [(8, 8)] * 3)
     covey("pack", "study", out="packed.h5")
@@ -162,12 +129,6 @@ def test_a_pair_that_does_not_fit_is_named(covey, spoil, cause):
     np.testing.assert_array_equal(read_packed(covey.cwd / "packed.h5")["masks"], masks[::2])
 
 
-def test_a_mask_in_another_orientation_is_refused(covey):
-    (mask,) = write_pairs(covey.cwd, [(4, 4, 4)], "nii")
-    save_picture(covey.cwd / "masks/0.nii", mask, np.diag([-1, 1, 1, 1]))
-    assert "oriented as LAS" in pack(covey, status=2).error
-
-
 def test_masks_never_replace_their_images(covey):
     write_pairs(covey.cwd, [(8, 8)] * 2)
     pack(covey)
@@ -175,6 +136,18 @@ def test_masks_never_replace_their_images(covey):
     before = (covey.cwd / "images/0.png").read_bytes()
     covey("predict", "run", "images/0.png", out="images/", status=2)
     assert (covey.cwd / "images/0.png").read_bytes() == before
+
+
+def test_a_file_packed_in_version_3_opens_whole(covey):
+    """It was packed from these scans, which keep their sizes, and is never made again."""
+    masks = write_pairs(
+        covey.cwd / "pairs", [(4, 6, 8), (6, 4, 4)], "nii", affine=np.diag([-2, 1, 1, 1])
+    )
+    shutil.copy(ROOT / "tests/fixtures/packed/version-3.h5", covey.cwd / "stored.h5")
+    train_read_off(covey, 3, data="stored.h5", patch=4)
+    assert covey("eval", "run", data="stored.h5", json=True).json["iou"] == 1
+    covey("predict", "run", "pairs/images", out="predicted/")
+    np.testing.assert_array_equal(load_picture(covey.cwd / "predicted/1.nii"), masks[1])
 
 
 def test_a_file_packed_in_version_2_opens_whole(covey):

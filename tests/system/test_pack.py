@@ -191,13 +191,6 @@ def test_a_folder_of_both_images_and_arrays_needs_a_choice(covey, tmp_path):
     assert covey("pack", "photos", images="features", out="p.h5", json=True).json["samples"] == 5
 
 
-def test_images_of_several_sizes_need_a_size(covey, tmp_path):
-    put(tmp_path / "photos/a/small.png", noise(4, 5))
-    put(tmp_path / "photos/b/large.png", noise(6, 7))
-    error = covey("pack", "photos", out="p.h5", ranks=2, status=2).error
-    assert all(fact in error for fact in ("small.png", "4x5", "large.png", "6x7", "--size"))
-
-
 def test_each_bad_file_is_named_and_may_be_skipped(covey, tmp_path):
     root = write_folders(tmp_path / "photos", standard_splits())
     covey("pack", root, out="clean.h5", size=6)

@@ -46,6 +46,13 @@ def write_copies(covey, model=COPY):
     return pictures
 
 
+def test_a_missing_target_never_reaches_such_a_loss(covey):
+    pictures = write_copies(covey).astype("f4")
+    holes = np.where(np.arange(8).reshape(8, 1, 1, 1) == 5, np.nan, pictures)
+    np.savez(covey.cwd / "data.npz", x=pictures, y=holes)
+    assert "sample 5 has a value that is NaN" in covey("train", out="run", status=2, **JOB).error
+
+
 def test_a_plain_mean_can_be_taken_in_portions(covey):
     write_problem(
         covey.cwd, PLAIN.replace('type = "batch_norm"', 'type = "activation", name = "batch_norm1"')
@@ -104,7 +111,6 @@ def test_targets_are_mirrored_and_turned_with_the_inputs(covey):
     [
         ({"augment": "crop"}, "beyond its edge"),
         ({"augment": "mixup"}, "blend"),
-        ({"patch": 2}, "Cut the patches"),
         ({"loss": "mse"}, "--loss does not apply"),
         ({"class_weights": "balanced"}, "--class-weights does not apply"),
         ({"monitor": "distance"}, "distance:min"),

@@ -68,7 +68,7 @@ def test_a_folder_of_ts_files_trains_as_its_arrays(covey):
         ("@classLabel true a\n@data\n1,2,3:a\n1,?,3:a\n", "line 4"),
         ("@classLabel true a\n@data\n1,2,3:1,2:a\n", "differ in length"),
         ("@timeStamps true\n@data\n(1,2):a\n", "time stamps"),
-        ("0.5,0.25,0.3,1\n0.7,0.1,0.2,0\n", "move them to the front"),
+        ("0.5,0.25,0.3,1\n0.7,0.1,0.2,0\n", "move it to the front"),
         (",0,1,2\n0,1,0.5,0.25\n1,0,0.5,0.75\n", "not a label and then"),
         ("file,age,kind\na.png,3,cat\n", "--files"),
     ],

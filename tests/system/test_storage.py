@@ -186,12 +186,12 @@ def test_a_file_for_each_field_with_its_mask(covey, train):
     "spoil",
     [
         lambda path: path.write_bytes(path.read_bytes()[:900]),
-        lambda path: hdf5(path, {"x": X[:2, :7], "y": Y[:2]}),
+        lambda path: hdf5(path, {"x": X[:2, 0], "y": Y[:2]}),
         lambda path: hdf5(path, {"x": X[:2].astype("f4"), "y": Y[:2]}),
         lambda path: hdf5(path, {"x": X[:2]}),
         lambda path: hdf5(path, {"x": X[:2], "y": Y[:3]}),
     ],
-    ids=["cut short", "another size", "another type", "no labels", "more labels"],
+    ids=["cut short", "other axes", "another type", "no labels", "more labels"],
 )
 def test_a_shard_that_does_not_fit_is_named(covey, spoil):
     shards(hdf5, "h5")(covey.cwd / "data")

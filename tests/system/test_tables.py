@@ -104,8 +104,6 @@ FAULTS = {
     ),
     "half a pair in UTF-16": (table().encode("utf-16") + b"\x00\xd8a\x00", "UTF-16"),
     "UTF-16 cut short": (table().encode("utf-16")[:-1], "UTF-16"),
-    "an empty cell": (table(with_cell(2, "")), "line 6"),
-    "a missing value": (table(with_cell(2, "#N/A")), "line 6"),
     "a missing class": (table(with_column(2, lambda x: "NA" if x == "3.0" else "old")), "line 6"),
     "percentages": (table(with_column(2, lambda x: f"{x}%")), "line 2"),
     "grouped digits": (table(with_column(2, lambda x: f"1.25{len(x)},5")), "line 2"),

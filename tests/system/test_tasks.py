@@ -92,7 +92,7 @@ def test_a_few_labels_and_those_that_count_from_0_or_1_are_classes(try_targets, 
     [
         (MASKS[:, :7], {}, ["(12, 7, 10)", "8x10"]),
         (MASKS[:11], {}, ["(11, 8, 10)", "12 images"]),
-        (with_value(np.arange(12) / 7, 9, np.nan), {}, ["sample 9", "NaN"]),
+        (np.full(12, np.nan), {}, ["all the targets", "missing"]),
         (with_value(MASKS, (10, 2, 3), np.inf), {}, ["sample 10", "infinite"]),
         (MASKS, {"model": WHOLE}, ["gives 3 values", "8x10 pixels"]),
         (np.arange(12) % 3, {"model": PER_PIXEL}, ["8x10x3", "3 classes"]),

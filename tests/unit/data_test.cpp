@@ -2,11 +2,14 @@
 
 #include <set>
 
+#include <numeric>
 #include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/exact_sum.hpp"
 #include "base/image_shape.hpp"
 #include "data/classes.hpp"
+#include "data/cover.hpp"
+#include "data/foreground.hpp"
 #include "data/permutation.hpp"
 #include "data/splitting.hpp"
 #include "data/stream.hpp"
@@ -15,7 +18,25 @@
 namespace covey::test {
 namespace {
 
-Dataset blank_dataset(Index count) { return {"blank", Field::blank(count, {}, Type::u8)}; }
+SampleSet blank_samples(Index count) {
+  return SampleSet::of({"blank", Field::blank(count, {}, Type::u8)});
+}
+
+/// Samples of these sides, in which each pixel holds its own number, counted from 1.
+SampleSet numbered_samples(const std::vector<Shape>& all) {
+  Sizes sizes;
+  for (const Shape& sides : all) sizes.add(sides);
+  Field field{.count = sizes.count(),
+              .shape = sizes.largest().with(1),
+              .type = Type::f32,
+              .sizes = std::move(sizes).if_uneven()};
+  field.memory = Mapping::anonymous(field.bytes());
+  for (Index row = 0; row < field.count; ++row) {
+    const std::span values = field.row(row).values<float>();
+    std::iota(values.begin(), values.end(), 1);
+  }
+  return SampleSet::of({"numbered", field});
+}
 
 std::vector<Index> rows_of(const SampleStream& stream, Range positions) {
   std::vector<Index> rows;
@@ -47,7 +68,7 @@ TEST(Permutation, FavoursNoPair) {
 }
 
 TEST(SampleStream, EachEpochIsOnePassInANewOrder) {
-  const Dataset data = blank_dataset(21);
+  const SampleSet data = blank_samples(21);
   const SampleStream stream(data, {.batch_size = 8});
   EXPECT_EQ(stream.batch(2), (Range{16, 21}));
   EXPECT_EQ(stream.batch(3), (Range{21, 29}));
@@ -58,7 +79,7 @@ TEST(SampleStream, EachEpochIsOnePassInANewOrder) {
 }
 
 TEST(SampleStream, WithStepsPerEpochBatchesRunAcrossPasses) {
-  const Dataset data = blank_dataset(5);
+  const SampleSet data = blank_samples(5);
   const SampleStream stream(data, {.batch_size = 3, .steps_per_epoch = 1, .shuffle = false});
   EXPECT_EQ(rows_of(stream, stream.batch(1)), (std::vector<Index>{3, 4, 0}));
 }
@@ -100,22 +121,92 @@ TEST(Augmentation, MixupSharesFollowTheirBetaDistribution) {
 
 TEST(SampleStream, PatchesLieWithinTheSampleAndSomeAreCentredOnForeground) {
   constexpr int kDraws = 3000;
-  const Dataset data{"blank", Field::blank(1, Shape{40, 50, 1}, Type::u8)};
+  const SampleSet data = numbered_samples({Shape{40, 50}});
   const SampleStream stream(
       data, {.patch = Shape{8, 10, 1},
              .foreground_share = 0.25,
              .foreground = [](Index /*row*/, double /*how_far*/) { return 20 * 50 + 48; }});
-  std::set<double> tops, lefts;
+  std::set<Index> tops, lefts;
   int centred = 0;
   for (int i = 0; i < kDraws; ++i) {
-    const auto [matrix, shift] = stream.draw(i).distortion.placement;
-    tops.insert(shift[1]);
-    lefts.insert(shift[2]);
-    centred += shift[1] == 16 && shift[2] == 40 ? 1 : 0;
+    const Index corner =
+        std::llround(stream.samples().lead().inputs.numbers(stream.draw(i).row).front()) - 1;
+    tops.insert(corner / 50);
+    lefts.insert(corner % 50);
+    centred += corner == 16 * 50 + 40 ? 1 : 0;
   }
   EXPECT_EQ(std::tuple(*tops.begin(), *tops.rbegin(), tops.size()), std::tuple(0, 32, 33U));
   EXPECT_EQ(std::tuple(*lefts.begin(), *lefts.rbegin(), lefts.size()), std::tuple(0, 40, 41U));
   EXPECT_NEAR(centred, 0.25 * kDraws, 80);
+}
+
+TEST(SampleStream, NoDistortionOfAPatchReachesBeyondItsCut) {
+  const Shape patch{6, 16, 16, 1};
+  const SampleStream stream(
+      numbered_samples({Shape{20, 30, 30}}),
+      {.augmentation = {.flip = true, .crop = true, .rot90 = true, .rotate = true},
+       .patch = patch});
+  const Shape frame = stream.samples().shape();
+  for (int i = 0; i < 2000; ++i) {
+    const auto [matrix, shift] = stream.draw(i).distortion.placement;
+    for (int axis = 0; axis < 3; ++axis) {
+      double least = shift[axis], most = shift[axis];
+      for (int j = 0; j < 3; ++j)
+        (matrix[axis][j] < 0 ? least : most) += matrix[axis][j] * static_cast<double>(patch[j] - 1);
+      ASSERT_GE(least, 0);
+      ASSERT_LE(most, frame[axis] - 1);
+    }
+  }
+}
+
+TEST(SampleStream, CropsHaveTheProportionsOfTheSampleAsItIs) {
+  const SampleStream stream(
+      numbered_samples({Shape{120, 300}, Shape{300, 90}}),
+      {.shuffle = false, .augmentation = {.resized_crop = true}, .crop = Shape{20, 20, 1}});
+  ValueRange shares, ratios;
+  for (int i = 0; i < 400; ++i) {
+    const std::vector<double> crop = stream.samples().lead().inputs.numbers(stream.draw(i).row);
+    const double row = i % 2 == 0 ? 300 : 90, pixels = i % 2 == 0 ? 120 * 300 : 300 * 90;
+    const auto at = [&](int y, int x) { return crop[20 * y + x]; };
+    const double width = 2 * (at(5, 15) - at(5, 5)), height = 2 * (at(15, 5) - at(5, 5)) / row;
+    shares.add({width * height / pixels, width * height / pixels});
+    ratios.add({width / height, width / height});
+  }
+  EXPECT_NEAR(shares.least, 0.08, 0.01);
+  EXPECT_NEAR(shares.most, 120.0 * 160 / (120 * 300), 0.06);
+  EXPECT_NEAR(ratios.least, 3.0 / 4, 0.03);
+  EXPECT_NEAR(ratios.most, 4.0 / 3, 0.04);
+}
+
+TEST(Cover, HasEachPixelOfSamplesOfAnySizeAndPadsWithBlack) {
+  const SampleSet data = numbered_samples({Shape{3, 11}, Shape{4, 4}, Shape{9, 2}});
+  const Cover cover({}, data, Shape{4, 4, 1}, {MapGeometry{}}, {});
+  for (Index sample = 0; sample < data.size(); ++sample) {
+    std::vector<double> whole(data.shape_of(sample).size());
+    const Range own = cover.of({sample, sample + 1});
+    for (Index window = own.begin; window < own.end; ++window) {
+      const std::vector<double> values = cover.rows().lead().inputs.numbers(cover.draw(window).row);
+      EXPECT_EQ(std::ranges::count(values, 0), (std::array{4, 0, 8}[sample]));
+      cover.windows_of(sample).blend(window - own.begin, 0, values, whole);
+    }
+    for (Index i = 0; i < std::ssize(whole); ++i) ASSERT_NEAR(whole[i], i + 1, 1e-9);
+  }
+}
+
+TEST(Foreground, CountsThroughThePiecesOfALargeMask) {
+  const auto sevenths = [](const Field& slab) {
+    std::vector<Index> pixels;
+    for (Index i = 0; const double number : slab.numbers(0)) {
+      if (std::llround(number) % 7 == 0) pixels.push_back(i);
+      ++i;
+    }
+    return pixels;
+  };
+  for (const Shape& sides : {Shape{7, 200, 100}, Shape{2800, 50}, Shape{140000}}) {
+    Foreground foreground(numbered_samples({sides}).lead().inputs, sevenths);
+    for (const Index which : {19999, 0, 4681, 4857, 10000})
+      EXPECT_EQ(foreground.find(0, (static_cast<double>(which) + 0.5) / 20000), 7 * which + 6);
+  }
 }
 
 TEST(Windows, PutASampleTogetherAgainFromItsParts) {
@@ -124,8 +215,8 @@ TEST(Windows, PutASampleTogetherAgainFromItsParts) {
   EXPECT_EQ(windows.count(), 1 * 6 * 2);
   std::vector<double> whole(sample.size());
   for (Index which = 0; which < windows.count(); ++which) {
-    const auto [matrix, shift] = windows.draw(0, which).distortion.placement;
-    const double corner = (shift[0] * 13 + shift[1]) * 9 + shift[2];
+    const Shape start = windows.box(which).start;
+    const auto corner = static_cast<double>((start[0] * 13 + start[1]) * 9 + start[2]);
     std::vector<double> places(window.size());
     for (int i = 0; double& place : places) {
       const int offset = (i / 24 * 13 + i / 6 % 4) * 9 + i % 6;

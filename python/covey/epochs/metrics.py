@@ -14,6 +14,7 @@ from covey.epochs.conversation import Question
 from covey.epochs.live import LiveModel
 from covey.errors import UsageError
 from covey.sources import Arrays, Source
+from covey.uneven import Rows, rows_in
 
 
 def named(metrics: Any) -> dict[str, Any]:
@@ -99,15 +100,28 @@ class Scorer:
     def _score(self, folder: Path, samples: dict[str, Any]) -> dict[str, float]:
         if not self.metrics:
             return {}
-        raw = [ended(read(folder, each), each["ending"]) for each in samples["outputs"]]
-        both = self._live.model.own_outputs(raw), self._targets(folder, samples)
+        outputs = [(read(folder, each), each["ending"]) for each in samples["outputs"]]
+        targets = {each["name"]: read(folder, each) for each in samples["targets"]}
+
+        def scores_of(part: slice) -> dict[str, float]:
+            raw = [ended(np.asarray(rows[part]), ending) for rows, ending in outputs]
+            held = {name: np.asarray(rows[part]) for name, rows in targets.items()}
+            return self._computed(self._live.model.own_outputs(raw), self._targets(held, samples))
+
+        if not any(isinstance(rows, list) for rows, _ in outputs):
+            return scores_of(slice(None))
+        # Samples that differ in size make no batch, so each is scored by itself.
+        each = [scores_of(slice(i, i + 1)) for i in range(len(outputs[0][0]))]
+        return {name: float(np.mean([one[name] for one in each])) for name in self.metrics}
+
+    def _computed(self, *both: Batch) -> dict[str, float]:
         scores = {}
         for name, metric in self.metrics.items():
             outputs, targets = mapped(both, lambda _, array: self._live.tensor(array))
             scores[name] = number_of(computed(metric, outputs, targets), name)
         return scores
 
-    def _targets(self, folder: Path, samples: dict[str, Any]) -> Batch:
+    def _targets(self, arrays: dict[str, Array], samples: dict[str, Any]) -> Batch:
         """The second member of a batch, or else the leaves that only the loss reads."""
         source, example = self._source, self._source.example()
         fields = [field for field in located(self._live.model.fields, example) if field.is_target]
@@ -115,7 +129,6 @@ class Scorer:
             rows = samples["rows"] or slice(None)
             found = dict(leaves(source.batch))
             return arranged(source.batch, fields, lambda path: found[path][rows])
-        arrays = {each["name"]: read(folder, each) for each in samples["targets"]}
         if example is None:
             held = [as_labels(array) for array in arrays.values()]
             return held[0] if len(held) == 1 else tuple(held)
@@ -140,11 +153,12 @@ def as_labels(array: Array) -> Array:
     return array[..., 0].astype(np.int64) if are_labels else array
 
 
-def read(folder: Path, described: dict[str, Any]) -> Array:
+def read(folder: Path, described: dict[str, Any]) -> Rows:
     """Each rank has written its share."""
     files = (folder / f"{described['file']}-{rank}" for rank in range(described["shares"]))
-    shares = [np.fromfile(file, np.float32) for file in files]
-    return np.concatenate(shares).reshape(-1, *described["shape"])
+    values = np.concatenate([np.fromfile(file, np.float32) for file in files])
+    shapes = described["shapes"]
+    return rows_in(values, shapes) if len(shapes) > 1 else values.reshape(-1, *shapes[0])
 
 
 def ended(logits: Array, ending: str) -> Array:

@@ -10,7 +10,10 @@ from covey.arrays import Array
 from covey.batches import Batch, Path, is_numeric, leaves, mapped, spelled
 from covey.errors import UsageError
 
-ONE_SIZE = "Covey takes samples of one size, so crop, pad or resize them in the data set"
+ONE_SIZE = (
+    "Give patch= to train on patches of each as it is, or size= to bring all to one size, or crop, "
+    "pad or resize them in the data set"
+)
 
 
 class NotOneForEachSample:

@@ -24,6 +24,7 @@ from covey.feeding.deliveries import Form
 from covey.feeding.record import Likeness, Record, likeness_of
 from covey.feeding.terms import Terms
 from covey.sources import EXAMPLES, Purpose, Source
+from covey.uneven import evened, save_rows
 
 MOST_SAMPLES, MOST_BYTES = 128, 1 << 22  # of the sample
 Manifest = dict[str, Any]
@@ -58,7 +59,11 @@ class FedSource(Source):
 
     @functools.cached_property
     def sample(self) -> Batch:
-        return joined(self.batches)
+        """With one size for all, though the program gets them as they are."""
+        return self._joined(self.batches)
+
+    def _joined(self, batches: list[Batch]) -> Batch:
+        return joined(evened(batches) if self.terms.takes_any_size else batches)
 
     def example(self) -> Batch:
         return first_of(self.sample, EXAMPLES)
@@ -67,10 +72,13 @@ class FedSource(Source):
     def handed_over(
         self, folder: Path, fields: Sequence[Field], purpose: Purpose
     ) -> Iterator[Options]:
-        form = Form(fields, self.sample)
+        form = Form(fields, self.sample, self.terms.takes_any_size)
         arrays = form.of_batch(self.sample, "the first samples")
-        for field, array in zip(form.fields, arrays, strict=True):
-            save_array(folder, field.name, array)
+        whole = (
+            form.of_batches(self.batches, "the first samples") if form.takes_any_size else arrays
+        )
+        for field, rows in zip(form.fields, whole, strict=True):
+            save_rows(folder, field.name, rows)
         self._name_classes(folder, form, arrays)
         self.record.require_same(self.length(), likeness(form, arrays), lambda: self._again(form))
         with (
@@ -85,7 +93,7 @@ class FedSource(Source):
 
     def _again(self, form: Form) -> Likeness | None:
         batches = self.first_batches_again()
-        return likeness(form, form.of_batch(joined(batches), "the data")) if batches else None
+        return likeness(form, form.of_batch(self._joined(batches), "the data")) if batches else None
 
     def _name_classes(self, folder: Path, form: Form, arrays: list[Array]) -> None:
         """A sample may lack some. If its labels are all 0 or all 1, it lacks the other of those."""

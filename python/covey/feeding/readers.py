@@ -12,7 +12,7 @@ from covey.batches import Batch
 from covey.errors import Error
 from covey.feeding.chance import Chance
 from covey.feeding.collating import copied, stacked
-from covey.feeding.deliveries import Form, encoded, encoded_batch
+from covey.feeding.deliveries import Form, encoded_batch
 from covey.feeding.order import Keys, Order, Plan
 
 SCORED = -1  # in place of a position in the stream of training samples
@@ -94,7 +94,9 @@ class Reader:
             path = ("scored", row) if position == SCORED else (seed, position)
             items.append(self.items.item(key, *path))
         names = ",".join(str(key).replace(",", "") for key in keys)
-        return encoded(self._form.of_items(items, keys), title="the data set", keys=names)
+        return self._form.encoded(
+            self._form.of_items(items, keys), title="the data set", keys=names
+        )
 
     def batch(self, seed: int, numbers: list[int]) -> list[bytes | memoryview]:
         assert self._order is not None

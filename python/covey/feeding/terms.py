@@ -54,6 +54,11 @@ class Terms:
         return self.purpose == "train" and any(map(self.options.get, ("folds", "val_fraction")))
 
     @property
+    def takes_any_size(self) -> bool:
+        """Whether the samples may differ in size. A run that is only used knows that itself."""
+        return self.purpose == "use" or any(map(self.options.get, ("patch", "size", "resize")))
+
+    @property
     def batch_size(self) -> int:
         """For data that brings no batches."""
         return self.number("batch_size") or USUAL_BATCH_SIZE

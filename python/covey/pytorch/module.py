@@ -26,6 +26,7 @@ from covey.pytorch.twin import TorchTwin
 from covey.script import Script
 from covey.shapes import SHAPING_OPTIONS, sample_shape
 from covey.sources import Arrays, Source
+from covey.uneven import as_patches
 
 SEEDS = 2**48  # nearly all that PyTorch draws for itself are larger
 
@@ -45,6 +46,8 @@ class TorchModule(FrameworkModel):
         is_record = isinstance(source, Arrays) and isinstance(batch[0], dict) and batch[1] is None
         if is_record and self.script.step:
             self._batch = batch[0]
+        if not self._has_one_plain_input():
+            self._batch = as_patches(self._batch, self.patch)
         require_suitable_module(self.model)
         require_suitable_batch(self._batch, self.script)
 

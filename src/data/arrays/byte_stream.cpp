@@ -87,17 +87,29 @@ std::string Contents::first_bytes() const {
 
 void read_in_place(StoredArray& array) {
   const auto file = std::make_shared<LazyFile>(array.file);
-  const std::size_t start = array.offset.value(), each = row_bytes_of(array);
-  array.read_by(
-      [=, element = array.element.size, origin = array.origin](Range rows, const Sink& sink) {
-        std::size_t next = start + rows.begin * each;
-        pass_on(rows.size() * each, element, sink, [&](std::span<std::byte> piece) {
-          read_at(file->number(), std::exchange(next, next + piece.size()), piece, origin);
-        });
-      });
+  const StoredArray outline{.origin = array.origin,
+                            .dims = array.dims,
+                            .element = array.element,
+                            .column_major = array.column_major,
+                            .sizes = array.sizes};
+  const std::size_t each = array.element.size;
+  const auto offset_of = [=, start = array.offset.value()](Index row) {
+    return start + outline.start_of(row) * each;
+  };
+  array.read_by([=](Range rows, const Sink& sink) {
+    std::size_t next = offset_of(rows.begin);
+    pass_on(offset_of(rows.end) - next, each, sink, [&](std::span<std::byte> piece) {
+      read_at(file->number(), std::exchange(next, next + piece.size()), piece, outline.origin);
+    });
+  });
   array.expect_row = [=](Index row) {
-    posix_fadvise(file->number(), static_cast<off_t>(start + row * each), static_cast<off_t>(each),
-                  POSIX_FADV_WILLNEED);
+    posix_fadvise(file->number(), static_cast<off_t>(offset_of(row)),
+                  static_cast<off_t>(offset_of(row + 1) - offset_of(row)), POSIX_FADV_WILLNEED);
+  };
+  if (array.column_major) return;
+  array.read_box = [=](Index row, const Box& box, std::span<std::byte> bytes) {
+    ArrayOnDisk{file->number(), offset_of(row), outline.dims_of(row), each, outline.origin}.read(
+        box, bytes);
   };
 }
 

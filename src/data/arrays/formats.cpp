@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "data/arrays/uneven.hpp"
 #include "data/listing.hpp"
 #include "data/tables/lines.hpp"
 
@@ -34,6 +35,12 @@ void refuse_lookalikes(const Contents& contents, std::string_view start) {
   if (!contents.is_plain && (!looks_like_text(start) || start.starts_with("MATLAB"))) {
     refuse("{} is gzipped, and is no IDX, .npy or text file; unpack it", path);
   }
+  if (start.starts_with("CDF") && start.size() > 3 && start[3] > 0 && start[3] < '\t') {
+    refuse(
+        "{} is classic NetCDF. This makes NetCDF-4 of it, which Covey reads:\n  nccopy -k nc4 {} "
+        "{}",
+        path, shell_word(path), shell_word(without_ending(path) + ".nc4"));
+  }
   if (start.starts_with('\x80')) {
     refuse("{} is pickled, which only Python can read; save its arrays with numpy.savez", path);
   }
@@ -60,6 +67,13 @@ std::vector<StoredArray> arrays_in_file(const std::string& path) {
 }
 
 std::vector<StoredArray> arrays_in_folder(const std::string& folder) {
+  for (const char* mark : {".zgroup", ".zarray", "zarr.json"}) {
+    if (exists(path_in(folder, mark)))
+      refuse(
+          "{} is a Zarr store. Open it in Python, with zarr or xarray, and give its arrays to "
+          "covey.fit",
+          folder);
+  }
   std::vector<StoredArray> arrays = open_cifar(folder);
   if (!arrays.empty()) return arrays;
   // In this order a file comes before its gzipped twin, which is then passed over.
@@ -77,7 +91,9 @@ std::vector<StoredArray> arrays_in_folder(const std::string& folder) {
 }  // namespace
 
 std::vector<StoredArray> open_arrays(const std::string& path) {
-  return is_folder(path) ? arrays_in_folder(path) : arrays_in_file(path);
+  std::vector<StoredArray> arrays = is_folder(path) ? arrays_in_folder(path) : arrays_in_file(path);
+  join_shapes(arrays);
+  return arrays;
 }
 
 }  // namespace covey

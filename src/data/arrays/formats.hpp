@@ -11,7 +11,7 @@ std::vector<StoredArray> open_arrays(const std::string& path);
 
 /// `covey pack` leaves the version of its format in this attribute of the root.
 inline constexpr const char* kPackedVersionName = "covey_data_version";
-inline constexpr int kPackedVersion = 2;
+inline constexpr int kPackedVersion = 3;
 
 /// That of samples with so many spatial axes, and with channels last.
 inline std::string canonical_layout(int spatial_axes) {

@@ -9,8 +9,10 @@
 #include <filesystem>
 #include <memory>
 
+#include <cmath>
 #include "base/text.hpp"
 #include "data/arrays/byte_stream.hpp"
+#include "data/arrays/coding.hpp"
 #include "data/arrays/hdf5_virtual.hpp"
 
 namespace covey {
@@ -98,6 +100,14 @@ void read_slabs(const Opener& open, const StoredArray& array, Range rows, const 
     }
     sink(slab);
   }
+}
+
+void read_box(const DataSet& dataset, const Element& element, Index row, const Box& box,
+              std::span<std::byte> bytes) {
+  std::vector<std::size_t> start{static_cast<std::size_t>(row)}, count{1};
+  start.insert(start.end(), box.start.begin(), box.start.end());
+  count.insert(count.end(), box.sides.begin(), box.sides.end());
+  dataset.select(start, count).read_raw(bytes.data(), native_type(element));
 }
 
 void check_filters(hid_t creation, const std::string& origin) {
@@ -211,7 +221,59 @@ void set_readers(const Opener& open, const DataSet& dataset, StoredArray& array)
   array.read_by([open, outline = array](Range rows, const Sink& sink) {
     reading_hdf5(outline.origin, [&] { read_slabs(open, outline, rows, sink); });
   });
+  array.read_box = [open, origin = array.origin, element = array.element](
+                       Index row, const Box& box, std::span<std::byte> bytes) {
+    reading_hdf5(origin, [&] { read_box(open(), element, row, box, bytes); });
+  };
   array.is_slow |= !can_read_hdf5_aside();
+}
+
+/// Empty unless it has that attribute, with text.
+std::string text_in(const DataSet& dataset, const std::string& name) {
+  const bool is_there =
+      dataset.hasAttribute(name) &&
+      dataset.getAttribute(name).getDataType().getClass() == HighFive::DataTypeClass::String;
+  return is_there ? unpadded(dataset.getAttribute(name).read<std::string>()) : "";
+}
+
+std::vector<double> numbers_in(const DataSet& dataset, const char* name,
+                               const std::string& origin) {
+  constexpr std::size_t kMost = 64;
+  if (!dataset.hasAttribute(name)) return {};
+  const HighFive::Attribute attribute = dataset.getAttribute(name);
+  const std::size_t count = attribute.getSpace().getElementCount();
+  if (!element_of(attribute.getDataType()).is_number() || count > kMost)
+    refuse("the attribute {} of {} must be a number", name, origin);
+  std::vector<double> numbers(count);
+  if (count > 0) attribute.read_raw(numbers.data());
+  return numbers;
+}
+
+Coding coding_of(const DataSet& dataset, const std::string& origin) {
+  Coding coding{.missing = numbers_in(dataset, "_FillValue", origin)};
+  for (const double number : numbers_in(dataset, "missing_value", origin))
+    coding.missing.push_back(number);
+  for (const auto [name, number] :
+       {std::pair("scale_factor", &coding.scale), {"add_offset", &coding.offset}}) {
+    const std::vector<double> given = numbers_in(dataset, name, origin);
+    if (given.empty()) continue;
+    if (given.size() > 1 || !std::isfinite(given[0]))
+      refuse("the attribute {} of {} must be one number", name, origin);
+    *number = given[0];
+    coding.is_single &= dataset.getAttribute(name).getDataType().getSize() <= sizeof(float);
+  }
+  return coding;
+}
+
+/// NetCDF's classic model has no unsigned types, and marks the signed ones that stand for them.
+StoredArray with_true_values(const DataSet& dataset, StoredArray array) {
+  Coding coding = coding_of(dataset, array.origin);
+  if (array.element.kind == Kind::integer && lowercase(text_in(dataset, "_Unsigned")) == "true") {
+    array.element.kind = Kind::natural;
+    for (double& number : coding.missing)
+      number += number < 0 ? std::exp2(8 * array.element.size) : 0;
+  }
+  return decoded(std::move(array), coding);
 }
 
 StoredArray array_of(const Opener& open, const std::string& origin) {
@@ -232,8 +294,11 @@ StoredArray array_of(const Opener& open, const std::string& origin) {
       open, origin, [](const DataSet& held, const auto& /*origin*/) { return read_strings(held); });
   if (const std::string kind = matlab_class(dataset); !kind.empty()) {
     take_as_matlab(dataset, kind, array);
+    array.read_box = nullptr;
+    return array;
   }
-  return array;
+  array.is_coordinate = text_in(dataset, "CLASS") == "DIMENSION_SCALE";
+  return array.element.is_number() ? with_true_values(dataset, std::move(array)) : array;
 }
 
 }  // namespace

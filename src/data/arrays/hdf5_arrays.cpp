@@ -6,6 +6,7 @@
 #include "data/arrays/formats.hpp"
 #include "data/arrays/hdf5_array.hpp"
 #include "data/arrays/lzf_filter.hpp"
+#include "data/arrays/uneven.hpp"
 
 namespace covey {
 namespace {
@@ -33,9 +34,27 @@ StoredArray member_like(const StoredArray& first, const HighFive::File& file,
                         const std::string& name) {
   StoredArray member = open_hdf5_array(file, name);
   member.check();
-  if (member.dims == first.dims && member.element == first.element) return member;
+  if (member.dims.size() == first.dims.size() && member.element == first.element) return member;
   refuse("{} is {}, but {} is {}; all samples must be alike", member.origin, member.form(),
          first.origin, first.form());
+}
+
+/// Those with another number of axes than the first are refused when they are read.
+Sizes sizes_of(const HighFive::File& file, const Names& members, const StoredArray& first) {
+  constexpr double kMostValues = 1 << 28;
+  Sizes sizes;
+  for (const std::string& name : members) {
+    std::vector<std::size_t> dims =
+        reading_hdf5(first.origin, [&] { return file.getDataSet(name).getDimensions(); });
+    if (dims.size() != first.dims.size()) dims = first.dims;
+    const double values = StoredArray{.dims = dims}.size();
+    if (dims.size() > 4 || values < 1 || values > kMostValues)
+      refuse("{} ({}) is too large for a sample, or empty", file.getName(), name);
+    Shape sides;
+    for (const std::size_t side : dims) sides.append(static_cast<Index>(side));
+    sizes.add(sides);
+  }
+  return sizes;
 }
 
 /// Those of the members that are links, which may lead to other files.
@@ -60,14 +79,22 @@ StoredArray stack_of(const HighFive::File& file, const std::string& group, Names
                     .element = first.element,
                     .check = first.check,
                     .is_slow = !can_read_hdf5_aside()};
-  stack.dims.insert(stack.dims.begin(), names->size());
+
   if (!first.element.is_number() || first.column_major) {
     refuse("{} holds other things than an array of numbers for each sample", stack.origin);
   }
+  stack.take_sizes(sizes_of(file, *names, first));
+  stack.is_rescaled = first.is_rescaled;
   stack.more_files = [names, kept = file] { return files_linked_from(kept, *names); };
   stack.read_by([names, model = first, kept = file](Range rows, const Sink& sink) {
     for (Index i = rows.begin; i < rows.end; ++i) member_like(model, kept, (*names)[i]).read(sink);
   });
+  if (first.read_box) {
+    stack.read_box = [names, model = first, kept = file](Index row, const Box& box,
+                                                         std::span<std::byte> bytes) {
+      read_box_of_sample(member_like(model, kept, (*names)[row]), box, bytes);
+    };
+  }
   return stack;
 }
 
@@ -144,6 +171,7 @@ std::vector<StoredArray> open_hdf5_arrays(const std::string& path) {
     const HighFive::File file = open_hdf5(path);
     const bool packed = is_packed(file);
     std::vector<StoredArray> arrays = Search(file).arrays;
+    join_shapes(arrays);
     for (StoredArray& array : arrays) {
       if (packed) array.layout = canonical_layout(static_cast<int>(array.dims.size()) - 2);
     }

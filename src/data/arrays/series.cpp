@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include <set>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/arrays/formats.hpp"
@@ -118,6 +119,41 @@ bool is_ts(const std::string& path) {
   return false;
 }
 
+/// Sees whether the last column of a table without headings looks more like labels than the first.
+class Ends {
+ public:
+  void add(const Series& row) {
+    if (row.values.size() < 2) return;
+    const double label = number_in(row.label.value_or("")).value_or(NAN);
+    has_words_ |= std::isnan(label);
+    const std::array<double, 3> cells{label, row.values.end()[-2], row.values.back()};
+    for (std::size_t i = 0; i < cells.size() && !has_words_; ++i) {
+      are_whole_[i] &= cells[i] == std::floor(cells[i]);
+      if (distinct_[i].size() < kMost) distinct_[i].insert(cells[i]);
+    }
+  }
+
+  bool has_labels_last() const {
+    const std::size_t first = distinct_[0].size(), before = distinct_[1].size(),
+                      last = distinct_[2].size();
+    const bool stands_out = last > 1 && last < first && 2 * last <= before;
+    return !has_words_ && last > 0 && are_whole_[2] && (!are_whole_[0] || stands_out);
+  }
+
+ private:
+  static constexpr std::size_t kMost = 4096;
+
+  /// Of the first column, and of the last two.
+  std::array<std::set<double>, 3> distinct_;
+  std::array<bool, 3> are_whole_{true, true, true};
+  bool has_words_ = false;
+};
+
+bool names_first_column(const std::string& path) {
+  const std::optional<Cells> first = Records(path, ' ').next();
+  return first && !first->front().empty() && !number_in(first->front());
+}
+
 StoredArray labels_of(std::vector<std::string> texts, const std::string& name,
                       const std::string& path) {
   std::vector<double> numbers;
@@ -142,12 +178,12 @@ std::vector<StoredArray> open_series(const std::string& path, const std::string&
   };
   std::size_t count = 0;
   std::vector<std::string> labels;
-  bool ends_whole = true;
+  Ends ends;
   read(path, [&](const Series& series) {
     if (count++ == 0) first = series;
     check(series, first);
     if (series.label) labels.push_back(*series.label);
-    ends_whole &= series.values.back() == std::floor(series.values.back());
+    ends.add(series);
   });
   if (count == 0) refuse("{} has no series", path);
 
@@ -168,10 +204,10 @@ std::vector<StoredArray> open_series(const std::string& path, const std::string&
   };
   if (labels.empty()) return arrays;
   arrays.push_back(labels_of(std::move(labels), prefix + "labels", path));
-  if (read == read_rows && ends_whole && arrays[1].element.kind == Element::Kind::real) {
+  if (read == read_rows && ends.has_labels_last() && !names_first_column(path)) {
     refuse(
-        "the rows of {} begin with fractions and end with whole numbers; if those are the "
-        "labels, move them to the front",
+        "the last column of {} looks more like labels than the first. If it holds them, move it to "
+        "the front; if the first does, add a row of headings that begins with 'label'",
         path);
   }
   return arrays;

@@ -54,7 +54,14 @@ void read_from_copy(const std::vector<double>& values, StoredArray& array) {
 
 }  // namespace
 
+Sink filling(std::span<std::byte> bytes) {
+  return [next = bytes.data()](std::span<const std::byte> piece) mutable {
+    next = std::ranges::copy(piece, next).out;
+  };
+}
+
 double StoredArray::size() const {
+  if (sizes) return static_cast<double>(sizes->start(sizes->count()));
   if (std::ranges::count(dims, 0) > 0) return 0;
   double values = 1;
   for (const std::size_t dim : dims) values *= static_cast<double>(dim);
@@ -64,7 +71,7 @@ double StoredArray::size() const {
 std::string StoredArray::form() const {
   constexpr std::array kNames{"bool", "uint", "int", "float", "text", "other"};
   const bool has_width = element.is_number() && element.kind != Kind::boolean;
-  return fmt::format("({}) {}{}", fmt::join(dims, ", "),
+  return fmt::format("{}({}) {}{}", sizes ? "up to " : "", fmt::join(dims, ", "),
                      kNames.at(static_cast<std::size_t>(element.kind)),
                      has_width ? std::to_string(8 * element.size) : "");
 }
@@ -77,6 +84,25 @@ std::vector<std::string> StoredArray::files() const {
 
 Index StoredArray::rows() const {
   return dims.empty() ? 1 : static_cast<Index>(column_major ? dims.back() : dims.front());
+}
+
+Shape StoredArray::dims_of(Index row) const {
+  if (sizes) return (*sizes)[row];
+  Shape sides;
+  for (std::size_t axis = 1; axis < dims.size(); ++axis)
+    sides.append(static_cast<Index>(dims[axis]));
+  return sides;
+}
+
+Index StoredArray::start_of(Index row) const {
+  return sizes ? sizes->start(row)
+               : row * (static_cast<Index>(size()) / std::max<Index>(1, rows()));
+}
+
+void StoredArray::take_sizes(Sizes all) {
+  dims = {static_cast<std::size_t>(all.count())};
+  dims.insert(dims.end(), all.largest().begin(), all.largest().end());
+  sizes = std::move(all).if_uneven();
 }
 
 void StoredArray::read_by(std::function<void(Range, const Sink&)> reader) {

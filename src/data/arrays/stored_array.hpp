@@ -8,7 +8,10 @@
 #include <string>
 #include <vector>
 
+#include <memory>
+#include "base/box.hpp"
 #include "base/index.hpp"
+#include "base/sizes.hpp"
 
 namespace covey {
 
@@ -26,6 +29,9 @@ struct Element {
 
 /// Takes a long run of bytes, a piece at a time.
 using Sink = std::function<void(std::span<const std::byte>)>;
+
+/// One that puts the pieces into `bytes`, one after the other.
+Sink filling(std::span<std::byte> bytes);
 
 /// How many bytes readers try to give a Sink at a time.
 inline constexpr std::size_t kPieceBytes = 1 << 20;
@@ -64,11 +70,24 @@ struct StoredArray {
   std::function<void(Index)> expect_row = [](Index /*row*/) {};
   Index grain = 1;       ///< how many rows are decoded to get at one of them
   bool is_slow = false;  ///< whether even one takes too long to keep up with training
+  /// Gives a part of a row. Null if it has only whole ones.
+  std::function<void(Index row, const Box&, std::span<std::byte>)> read_box;
+
+  /// The dims of each row, if they differ. `dims` then encloses them.
+  std::shared_ptr<const Sizes> sizes;
+  bool is_coordinate = false;  ///< whether it only labels an axis of other arrays
+  bool is_rescaled = false;    ///< whether its file holds the values divided or shifted
 
   /// All that its values come from.
   std::vector<std::string> files() const;
   /// The length of the axis that varies slowest.
   Index rows() const;
+  /// Of an array in C order, as is the next.
+  Shape dims_of(Index row) const;
+  /// How many values the rows before it have.
+  Index start_of(Index row) const;
+  /// Gives it rows of these dims.
+  void take_sizes(Sizes all);
   /// Sets `read_rows`, and `read` with it.
   void read_by(std::function<void(Range, const Sink&)> reader);
 

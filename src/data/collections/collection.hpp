@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "base/index.hpp"
 #include "cluster/group.hpp"
 
@@ -19,7 +20,12 @@ struct Collection {
   Texts labels;  ///< empty in a split that has none, as are the masks
   Texts masks;   ///< their paths
   Texts groups;
-  std::vector<double> values;  ///< for each sample, one for each of the columns
+  /// If each channel has a file: for each sample, those after the first. They are relative as the
+  /// first is.
+  Texts more_names, more_masks;
+  Texts titles;                      ///< what the samples are called, if not as their files are
+  std::optional<double> unlabelled;  ///< a value of the masks that counts as missing
+  std::vector<double> values;        ///< for each sample, one for each of the columns
   Texts columns;
 
   Texts warnings;
@@ -27,8 +33,13 @@ struct Collection {
 
   Index size() const { return std::ssize(names); }
   std::string path(Index sample) const;
+  /// Of all its channels.
+  Texts paths(Index sample) const;
+  Texts mask_paths(Index sample) const;
   bool has_mask(Index sample) const { return !masks.empty() && !masks[sample].empty(); }
 
+  /// Leaves these samples, in this order.
+  void choose(const std::vector<Index>& samples);
   /// Drops the other samples.
   void keep(const std::function<bool(Index)>& wanted);
   /// Gives all ranks the chief's.

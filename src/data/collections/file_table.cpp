@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include <numeric>
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -12,6 +13,7 @@
 #include "data/listing.hpp"
 #include "data/pictures/picture.hpp"
 #include "data/tables/table.hpp"
+#include "data/tables/targets.hpp"
 
 namespace covey {
 namespace {
@@ -82,22 +84,22 @@ std::size_t column_of_files(const TextTable& table, const std::string& path,
          some_of(table.headings(), 30));
 }
 
-void add_targets(const TextTable& table, const std::string& given, Collection& all) {
-  const bool is_one = std::ranges::count(table.headings(), given) > 0;
-  const Cells names = is_one ? Cells{given} : split_list(given);
-  all.values.resize(names.size() * table.size());
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::size_t column = table.column_called(names[i], "labels");
-    const auto numbers = table.numbers(column, names.size() > 1);
-    if (!numbers) {
-      all.labels = table.texts(column);
-      all.values.clear();
-      return;
-    }
-    all.columns.push_back(table.headings()[column]);
-    for (Index row = 0; row < table.size(); ++row)
-      all.values[row * names.size() + i] = (*numbers)[row];
-  }
+std::vector<std::size_t> columns_of_labels(const TextTable& table, const std::string& given) {
+  std::vector<std::size_t> columns;
+  for (const std::string& name : std::ranges::count(table.headings(), given) > 0 && !given.empty()
+                                     ? Cells{given}
+                                     : split_list(given))
+    columns.push_back(table.column_called(name, "labels"));
+  return columns;
+}
+
+void sort_by_splits(Collection& all) {
+  std::vector<Index> order(all.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](Index row) {
+    return std::string_view("train val test").find(all.splits[row]);
+  });
+  all.choose(order);
 }
 
 /// Such a table usually has a row for each label of a file, or would put one file into two folds.
@@ -128,25 +130,32 @@ std::optional<std::pair<std::size_t, std::string>> reference_in(const TextTable&
 }  // namespace
 
 Collection collection_in_table(const std::string& path, const TableColumns& columns,
-                               const std::string& root) {
+                               const std::string& root, const ReadOptions& options) {
   const TextTable table(path);
   Collection all{.origin = path, .root = root.empty() ? folder_of(path) : root};
   all.names = files_in(table, column_of_files(table, path, columns.files), all.root);
   refuse_repeats(table, all.names);
-  all.splits.assign(all.names.size(), "root");
-  if (!columns.labels.empty() && !columns.masks.empty())
+  const std::vector<std::size_t> targets = columns_of_labels(table, options.labels);
+  all.splits = splits_in(table, targets, options).value_or(Cells(all.names.size(), "root"));
+  if (!options.labels.empty() && !options.masks.empty())
     refuse("give --labels or --masks, not both");
-  if (!columns.labels.empty()) add_targets(table, columns.labels, all);
-  if (!columns.masks.empty()) {
+  if (!targets.empty()) {
+    auto [labels, values, names] = TableTargets::in(table, targets, options);
+    all.labels = std::move(labels);
+    all.values = std::move(values);
+    all.columns = std::move(names);
+  }
+  if (!options.masks.empty()) {
     for (const std::string& name :
-         files_in(table, table.column_called(columns.masks, "masks"), all.root)) {
+         files_in(table, table.column_called(options.masks, "masks"), all.root)) {
       all.masks.push_back(path_in(all.root, name));
     }
   }
-  const bool has_own = table.has_column(kGroupsName) && lowercase(columns.labels) != kGroupsName;
+  const bool has_own = table.has_column(kGroupsName) && lowercase(options.labels) != kGroupsName;
   const std::string groups = columns.groups.empty() && has_own ? kGroupsName : columns.groups;
   if (!groups.empty() && groups != kNoGroups)
     all.groups = table.texts(table.column_called(groups, "groups"));
+  sort_by_splits(all);
   return all;
 }
 

@@ -14,26 +14,16 @@
 namespace covey {
 namespace {
 
-void add_mask(const Picture& mask, const std::string& path, const std::string& image,
-              Finding& finding) {
-  if (mask.extent() != extent_of(finding.form.shape)) {
-    refuse("{} is {}, but its image {} is {}", path, extent_text(mask.extent()), image,
-           extent_text(extent_of(finding.form.shape)));
-  }
-  if (mask.directions[0] != 0 && finding.directions[0] != 0 &&
-      mask.directions != finding.directions) {
-    refuse("{} is oriented as {}, but its scan {} as {}", path,
-           std::string_view(mask.directions.data(), 3), image,
-           std::string_view(finding.directions.data(), 3));
-  }
-  finding.is_mask_jpeg = &format_of(path) == &kJpeg;
+void add_mask(const Picture& mask, Finding& finding) {
   finding.mask_channels = mask.form.shape.channels;
   with_pixel_type(mask.form.type, [&]<class T>(T) {
-    const auto [least, most] = std::ranges::minmax(mask.values<T>());
-    finding.mask_range = {static_cast<double>(least), static_cast<double>(most)};
-    finding.is_mask_whole = std::is_integral_v<T> || std::ranges::all_of(mask.values<T>(), [](T x) {
-                              return x == std::floor(x);
-                            });
+    for (double last = NAN; const double label : mask.values<T>()) {  // masks have long runs
+      if (label == std::exchange(last, label)) continue;
+      finding.has_mask_gaps |= std::isnan(label);
+      if (std::isnan(label)) continue;
+      finding.mask_range.add({label, label});
+      finding.is_mask_whole &= label == std::floor(label);
+    }
   });
 }
 
@@ -42,17 +32,14 @@ struct Inspection {
   std::map<Index, std::string> problems;
   Legends legends;
 
-  Inspection(const Group& group, const Collection& all, Reading reading,
+  Inspection(const Group& group, const Collection& all, const SampleFiles& files, Reading reading,
              const ReadingProgress& progress) {
     const auto look = [&](Index sample) {
-      const Picture picture = read_picture(all.path(sample), reading);
-      Finding finding{
-          {with_channels(picture.extent(), picture.form.shape.channels), picture.form.type},
-          picture.directions,
-          picture.had_alpha};
+      const Picture image = files.image(all, sample, reading);
+      Finding finding = Finding::of(image, files);
       if (!all.has_mask(sample)) return bytes_of(finding);
-      const Picture mask = read_mask(all.masks[sample]);
-      add_mask(mask, all.masks[sample], all.path(sample), finding);
+      const Picture mask = files.mask(all, sample, image).first;
+      add_mask(mask, finding);
       std::string result = bytes_of(finding);
       for (const LegendEntry& entry : legend_of(all.masks[sample], mask)) result += bytes_of(entry);
       return result;
@@ -83,16 +70,28 @@ struct Inspection {
 
 }  // namespace
 
-std::vector<Finding> inspect(const Group& group, Collection& collection,
+Finding Finding::of(const Picture& image, const SampleFiles& files) {
+  const Turn turn = files.turn_of(image);
+  const Extent extent = turn(image.extent());
+  return {.form = {with_channels(extent, image.form.shape.channels), image.form.type},
+          .turn = turn,
+          .is_scan = image.is_scan(),
+          .spacing = image.is_scan() ? image.place->turned(turn, image.extent()).spacing(extent)
+                                     : Spacing{},
+          .had_alpha = image.had_alpha,
+          .has_alpha_band = image.has_alpha_band};
+}
+
+std::vector<Finding> inspect(const Group& group, Collection& collection, const SampleFiles& files,
                              const ReadOptions& options) {
-  const Inspection found(group, collection, options.skips_bad ? Reading::whole : Reading::header,
-                         options.progress);
+  const Inspection found(group, collection, files,
+                         options.skips_bad ? Reading::whole : Reading::header, options.progress);
   group.on_chief([&] {
     if (const auto& conflict = found.legends.conflict())
       collection.warnings.push_back(options.accepted.confirmed(Risk::labels, *conflict));
   });
   if (group.broadcast_value(found.problems.empty())) return found.findings;
-  if (!options.skips_bad) name_damage(group, collection, options.progress);
+  if (!options.skips_bad) name_damage(group, collection, files, options.progress);
   group.on_chief([&] {
     const Collection::Texts splits = collection.splits;
     if (!options.skips_bad || found.findings.empty()) found.refuse_any(collection);
@@ -109,9 +108,9 @@ std::vector<Finding> inspect(const Group& group, Collection& collection,
   return found.findings;
 }
 
-void name_damage(const Group& group, const Collection& collection,
+void name_damage(const Group& group, const Collection& collection, const SampleFiles& files,
                  const ReadingProgress& progress) {
-  const Inspection found(group, collection, Reading::whole, progress);
+  const Inspection found(group, collection, files, Reading::whole, progress);
   group.on_chief([&] { found.refuse_any(collection); });
 }
 

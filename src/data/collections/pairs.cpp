@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "data/array_names.hpp"
+#include "data/collections/pattern_advice.hpp"
 #include "data/listing.hpp"
 #include "data/pictures/picture.hpp"
 
@@ -37,7 +38,7 @@ std::string key_of(const std::string& path) {
       key += split + '/';
     }
   }
-  return key + without_ending(file_name(path));
+  return composed(key + without_ending(file_name(path)));
 }
 
 /// The folder, with its slash, that is called for this role and is the first or second in a path.
@@ -87,31 +88,49 @@ FoundMasks take_masks(Paths& files) {
 }
 
 void pair_with_masks(Collection& images, const std::string& folder, const Paths& masks,
-                     bool skips_bad) {
+                     const ReadOptions& options) {
   by_key(images.root, images.names);  // refuses twins
   std::map<std::string, std::string> unused = by_key(folder, masks);
+  for (const std::string& name : images.names) {
+    const auto mask = unused.extract(key_of(name));
+    images.masks.push_back(mask ? mask.mapped() : "");
+  }
+  Paths alone;
+  for (const auto& [key, path] : unused) {
+    if (!options.has_spare_masks) alone.push_back(path + " has no image");
+  }
+  std::string heading = "an image and its mask need the same name before the ending";
+  if (std::ranges::all_of(images.masks, &std::string::empty)) {
+    Paths own, theirs;
+    for (Index i = 0; i < images.size(); ++i) own.push_back(images.path(i));
+    for (const auto& [key, path] : unused) theirs.push_back(path);
+    heading += ". " + patterns_for(own, theirs).value_or(Patterns::example()).advice() +
+               "\nThese are alone";
+  }
+  leave_out_unpaired(images, alone, options.skips_bad, heading);
+}
+
+void leave_out_unpaired(Collection& images, Paths problems, bool skips_bad,
+                        const std::string& heading) {
   std::set<std::string> splits_with_masks;
   for (Index i = 0; i < images.size(); ++i) {
-    const auto mask = unused.extract(key_of(images.names[i]));
-    images.masks.push_back(mask ? mask.mapped() : "");
-    if (mask) splits_with_masks.insert(images.splits[i]);
+    if (images.has_mask(i)) splits_with_masks.insert(images.splits[i]);
   }
   const auto is_paired = [&](Index i) {
-    return images.has_mask(i) ||
+    return images.masks.empty() || images.has_mask(i) ||
            (images.splits[i] != images.splits[0] && !splits_with_masks.contains(images.splits[i]));
   };
   Paths alone;
   for (Index i = 0; i < images.size(); ++i) {
     if (!is_paired(i)) alone.push_back(images.path(i) + " has no mask");
   }
-  for (const auto& [key, path] : unused) alone.push_back(path + " has no image");
+  std::ranges::move(problems, std::back_inserter(alone));
   if (alone.empty()) return;
-  if (!skips_bad || splits_with_masks.empty()) {
-    refuse(
-        "an image and its mask need the same name before the ending{}:{}",
-        splits_with_masks.empty() ? "" : " (covey pack --skip-bad leaves out those that are alone)",
-        in_lines(alone));
-  }
+  const bool has_pairs = images.masks.empty() || !splits_with_masks.empty();
+  if (!skips_bad || !has_pairs)
+    refuse("{}{}:{}", heading,
+           has_pairs ? " (covey pack --skip-bad leaves out those that are alone)" : "",
+           in_lines(alone));
   for (const std::string& one : alone) images.warnings.push_back("skipped: " + one);
   images.skipped += std::ssize(alone);
   images.keep(is_paired);

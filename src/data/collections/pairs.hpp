@@ -3,6 +3,7 @@
 #include "data/collections/collection.hpp"
 
 /// Images and their masks, which have the same name before the ending.
+#include "data/read_options.hpp"
 namespace covey {
 
 struct FoundMasks {
@@ -14,9 +15,14 @@ struct FoundMasks {
 /// `labels` that lies beside one such as `images`, at the top or in each split.
 FoundMasks take_masks(std::vector<std::string>& files);
 
-/// Gives each sample its mask among these paths within `folder`. A split may have none at all. Any
-/// other image or mask that is alone is refused by name, unless bad files are skipped.
+/// Gives each sample its mask among these paths within `folder`. See `leave_out_unpaired` for those
+/// that are alone.
 void pair_with_masks(Collection& images, const std::string& folder,
-                     const std::vector<std::string>& masks, bool skips_bad);
+                     const std::vector<std::string>& masks, const ReadOptions& options);
+
+/// Refuses the `problems` and the images that lack a mask, under a heading, or leaves those out if
+/// bad files are skipped. A later split may have no masks at all.
+void leave_out_unpaired(Collection& images, std::vector<std::string> problems, bool skips_bad,
+                        const std::string& heading);
 
 }  // namespace covey

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
 
@@ -17,8 +18,9 @@ std::vector<T> slice(const std::vector<T>& list, Range range) {
 
 class ArrayMaker {
  public:
-  ArrayMaker(std::shared_ptr<const Collection> collection, const Preparation& plan)
-      : all_(std::move(collection)), plan_(plan) {
+  explicit ArrayMaker(const PreparedPictures& pictures)
+      : all_(pictures.all), plan_(pictures.plan), frames_(pictures.frames) {
+    const Preparation& plan = plan_;
     for (Range split; split.end < all_->size(); add_split(split)) {
       split.begin = split.end;
       while (split.end < all_->size() && all_->splits[split.end] == all_->splits[split.begin])
@@ -28,6 +30,12 @@ class ArrayMaker {
     if (plan.padding)
       arrays.push_back(
           array_of_numbers(kPaddingName, all_->origin, {static_cast<double>(*plan.padding)}, {1}));
+    if (!plan.space.is_turned) return;
+    const Spacing& spacing = plan.space.spacing;
+    arrays.push_back(array_of_numbers(kSpacingName, all_->origin, {spacing.begin(), spacing.end()},
+                                      {spacing.size()}));
+    arrays.push_back(array_of_numbers(kChangedScansName, all_->origin,
+                                      {static_cast<double>(pictures.changed_scans)}, {1}));
   }
 
   std::vector<StoredArray> arrays;
@@ -39,28 +47,40 @@ class ArrayMaker {
     const auto name = [&](const std::string& word) { return canonical(split, word); };
     add_pictures(name("images"), samples, plan_.form,
                  [all = all_, plan = plan_](Index sample, std::span<std::byte> pixels) {
-                   plan.read_image(all->path(sample), pixels);
+                   plan.read_image(*all, sample, pixels);
                  });
     add_texts(name("files"), slice(all.names, samples));
     if (all.has_mask(samples.begin)) {
       add_pictures(name("masks"), samples, plan_.mask,
                    [all = all_, plan = plan_](Index sample, std::span<std::byte> pixels) {
-                     plan.read_mask(all->masks[sample], pixels);
+                     plan.read_mask(*all, sample, pixels);
                    });
     }
     if (!all.labels.empty() && !all.labels[samples.begin].empty())
       add_texts(name("labels"), slice(all.labels, samples));
-    if (!all.values.empty()) add_values();
+    if (!all.values.empty()) add_values(name("labels"), samples);
     if (!all.groups.empty()) add_texts(name(kGroupsName), slice(all.groups, samples));
   }
 
-  /// Only tables have them, and those have one split. A column of whole numbers holds labels.
-  void add_values() {
-    std::vector<std::size_t> dims{all_->names.size()};
-    if (all_->columns.size() > 1) dims.push_back(all_->columns.size());
-    arrays.push_back(array_of_numbers("labels", all_->origin, all_->values, dims));
-    if (dims.size() > 1 || arrays.back().element.kind == Element::Kind::real)
+  /// A column of whole numbers holds labels.
+  void add_values(const std::string& name, Range samples) {
+    const auto width = std::ssize(all_->columns);
+    std::vector<std::size_t> dims{static_cast<std::size_t>(samples.size())};
+    if (width > 1) dims.push_back(width);
+    arrays.push_back(
+        array_of_numbers(name, all_->origin,
+                         slice(all_->values, {samples.begin * width, samples.end * width}), dims));
+    const auto is_fraction = [](double value) { return value > std::floor(value); };
+    if (samples.begin == 0 && (width > 1 || std::ranges::any_of(all_->values, is_fraction)))
       add_texts("class_names", all_->columns);
+  }
+
+  std::string recipe() const {
+    const SampleFiles& files = plan_.files;
+    return fmt::format("{} {} {} {} {} {}",
+                       name_of(plan_.resize.value_or(Resize::stretch), kResizeNames),
+                       files.turns_scans, plan_.space.spacing_text(), files.fill.value_or(NAN),
+                       files.masks_on == MaskGrid::stored, all_->has_mask(0) ? all_->masks[0] : "");
   }
 
   void add_texts(const std::string& name, std::vector<std::string> texts) {
@@ -69,7 +89,6 @@ class ArrayMaker {
 
   void add_pictures(const std::string& name, Range samples, const ImageForm& form,
                     const std::function<void(Index, std::span<std::byte>)>& read) {
-    const Shape shape = shape_of(form.shape, plan_.spatial_axes);
     const std::string& split = all_->splits[samples.begin];
     StoredArray array{
         .name = name,
@@ -77,8 +96,8 @@ class ArrayMaker {
         .origin = name == "images" ? all_->origin
                                    : fmt::format("{} ({})", all_->origin,
                                                  name.ends_with("images") ? split : name),
-        .recipe = std::string(name_of(plan_.resize.value_or(Resize::stretch), kResizeNames)),
-        .dims = {static_cast<std::size_t>(samples.size())},
+        .recipe = recipe(),
+
         .element = {form.type < Type::f32 ? Element::Kind::natural : Element::Kind::real,
                     size_of(form.type)},
         .layout = canonical_layout(plan_.spatial_axes),
@@ -86,13 +105,18 @@ class ArrayMaker {
     array.more_files = [all = all_, samples, are_masks = name.ends_with("masks")] {
       std::vector<std::string> paths;
       for (Index i = samples.begin; i < samples.end; ++i)
-        paths.push_back(are_masks ? all->masks[i] : all->path(i));
+        std::ranges::move(are_masks ? all->mask_paths(i) : all->paths(i),
+                          std::back_inserter(paths));
       return paths;
     };
-    array.dims.insert(array.dims.end(), shape.begin(), shape.end());
-    array.read_by([=](Range rows, const Sink& sink) {
-      std::vector<std::byte> pixels(form.bytes());
+    Sizes sizes;
+    for (const Extent& frame : slice(frames_, samples))
+      sizes.add(shape_of(with_channels(frame, form.shape.channels), plan_.spatial_axes));
+    array.take_sizes(std::move(sizes));
+    array.read_by([=, outline = array](Range rows, const Sink& sink) {
+      std::vector<std::byte> pixels;
       for (Index row = rows.begin; row < rows.end; ++row) {
+        pixels.resize(outline.dims_of(row).size() * outline.element.size);
         read(samples.begin + row, pixels);
         sink(pixels);
       }
@@ -102,33 +126,55 @@ class ArrayMaker {
 
   std::shared_ptr<const Collection> all_;
   Preparation plan_;
+  const std::vector<Extent>& frames_;
 };
 
 }  // namespace
 
-OpenData open_pictures(const Group& group, Collection collection, const ReadOptions& options,
-                       const ModelClues& model) {
+PreparedPictures PreparedPictures::of(const Group& group, Collection collection,
+                                      const ReadOptions& options, const ModelClues& model) {
   collection.broadcast(group);
-  const std::vector<Finding> findings = inspect(group, collection, options);
-  Preparation plan;
-  group.on_chief([&] { plan = Preparation::of(collection, findings, options, model); });
-  return arrays_of(std::move(collection), group.broadcast_value(plan), options);
+  const std::vector<Finding> findings =
+      inspect(group, collection, SampleFiles::of(options, model), options);
+  PreparedPictures pictures;
+  group.on_chief([&] {
+    pictures.plan = Preparation::of(collection, findings, options, model);
+    for (const Finding& finding : findings) {
+      const Route route = pictures.plan.route_of(finding);
+      pictures.frames.push_back(route.frame);
+      if (route.turn != Turn{} || route.resampled != route.upright) ++pictures.changed_scans;
+    }
+  });
+  pictures.all = std::make_shared<const Collection>(std::move(collection));
+  pictures.plan = group.broadcast_value(pictures.plan);
+  pictures.changed_scans = group.broadcast_value(pictures.changed_scans);
+  group.broadcast(pictures.frames);
+  return pictures;
 }
 
-OpenData arrays_of(Collection collection, const Preparation& preparation,
-                   const ReadOptions& options) {
-  const auto all = std::make_shared<const Collection>(std::move(collection));
-  return {ArrayMaker(all, preparation).arrays,
-          {.pixel_scale = options.pixel_scale,
-           .accepted = options.accepted,
-           .memo = options.memo,
-           .progress = options.progress},
-          all->warnings,
-          all->skipped,
-          preparation.drops_alpha,
-          [all](const Group& group, const ReadingProgress& progress) {
-            name_damage(group, *all, progress);
-          }};
+OpenData PreparedPictures::arrays(const ReadOptions& options, const ModelClues& model) const {
+  ReadOptions rest{.pixel_scale = options.pixel_scale,
+                   .accepted = options.accepted,
+                   .threshold = options.threshold,
+                   .spacing = options.spacing,
+                   .memo = options.memo,
+                   .is_read_once = options.is_read_once,
+                   .progress = options.progress};
+  if (model.takes_crops) {
+    std::tie(rest.size, rest.resize) =
+        std::pair(options.size, options.resize ? options.resize : model.resize);
+    if (rest.size.empty() && model.is_trained)
+      rest.size.assign(model.input->begin(), model.input->end() - 1);
+  }
+  return {
+      ArrayMaker(*this).arrays,
+      rest,
+      all->warnings,
+      all->skipped,
+      plan.drops_alpha,
+      [collection = all, files = plan.files](const Group& group, const ReadingProgress& progress) {
+        name_damage(group, *collection, files, progress);
+      }};
 }
 
 }  // namespace covey

@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "data/collections/pattern.hpp"
+#include "data/collections/pattern_files.hpp"
 #include "data/collections/picture_folder.hpp"
 #include "data/listing.hpp"
 #include "data/pictures/picture.hpp"
@@ -45,6 +47,27 @@ void add_folder(const PictureFolder& folder, const std::vector<std::string>& pre
   all.skipped += std::ssize(folder.strays) + std::ssize(folder.others);
 }
 
+/// Those of one split, without their targets.
+Collection without_targets(Collection all, const std::vector<std::string>& preferred) {
+  const auto split = std::ranges::find_first_of(preferred, all.splits);
+  if (split == preferred.end())
+    refuse("{} has no files of the split '{}'", all.origin, preferred.front());
+  const Index before = all.size();
+  all.keep([&](Index sample) { return all.splits[sample] == *split; });
+  if (all.size() < before)
+    all.warnings.push_back(fmt::format("left out {} of other splits than {}; --split chooses",
+                                       counted(before - all.size(), "sample"), *split));
+  all.labels = all.masks = all.more_masks = all.groups = {};
+  return all;
+}
+
+/// Nothing unless a pattern or nnU-Net's layout says what the samples are.
+std::optional<Collection> by_patterns(const std::string& path, ReadOptions options) {
+  options.has_spare_masks = true;
+  if (is_pattern(path) || is_pattern(options.masks)) return collection_by_pattern(path, options);
+  return options.as_trained.is_early ? std::nullopt : collection_of_nnunet(path, options);
+}
+
 }  // namespace
 
 std::optional<Collection> choose_pictures(const Group& group, const std::vector<std::string>& paths,
@@ -54,7 +77,11 @@ std::optional<Collection> choose_pictures(const Group& group, const std::vector<
   Collection all{.origin = some_of(paths, 1)};
   group.on_chief([&] {
     for (const std::string& path : paths) {
-      if (const auto folder = PictureFolder::find(path, options)) {
+      if (std::optional<Collection> found = is_alone ? by_patterns(path, options) : std::nullopt) {
+        all = without_targets(std::move(*found), splits);
+      } else if (is_pattern(path)) {
+        refuse("give the pattern {} by itself", path);
+      } else if (const auto folder = PictureFolder::find(path, options)) {
         add_folder(*folder, splits, all);
       } else if (is_folder(path)) {
         if (!is_alone) refuse("the folder {} has no image files", path);

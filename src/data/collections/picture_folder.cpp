@@ -10,7 +10,11 @@
 #include "base/text.hpp"
 #include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
+#include "data/collections/file_table.hpp"
 #include "data/collections/pairs.hpp"
+#include "data/collections/pattern.hpp"
+#include "data/collections/pattern_advice.hpp"
+#include "data/collections/pattern_files.hpp"
 #include "data/listing.hpp"
 #include "data/pictures/picture.hpp"
 #include "data/shards/shards.hpp"
@@ -160,7 +164,9 @@ std::optional<PictureFolder> PictureFolder::find(const std::string& path,
   if (has_arrays && (!options.images.empty() || std::ranges::none_of(arrays, is_npy_file))) {
     return std::nullopt;
   }
-  Paths files = files_within(path, options.output);
+  Paths files = files_within(path, !options.masks.empty() && path_within(path, options.masks)
+                                       ? options.masks
+                                       : options.output);
   if (std::ranges::count_if(files, is_shard) > std::ranges::count_if(files, has_picture_ending))
     return std::nullopt;
   const auto picture = std::ranges::find_if(
@@ -179,7 +185,8 @@ std::optional<PictureFolder> PictureFolder::find(const std::string& path,
   return folder;
 }
 
-Collection PictureFolder::collection(bool skips_bad, const std::string& mask_folder) const {
+Collection PictureFolder::collection(const ReadOptions& options) const {
+  const std::string& mask_folder = options.masks;
   Collection all{.origin = root, .root = root};
   Paths left_out = strays;
   const bool has_masks = !masks.empty() || !mask_folder.empty();
@@ -197,9 +204,29 @@ Collection PictureFolder::collection(bool skips_bad, const std::string& mask_fol
                     has_masks ? "folder of images" : "class folder", some_of(left_out, 3)));
   }
   if (has_masks) {
-    mask_folder.empty() ? pair_with_masks(all, root, masks, skips_bad)
-                        : pair_with_masks(all, mask_folder, files_within(mask_folder), skips_bad);
+    mask_folder.empty() ? pair_with_masks(all, root, masks, options)
+                        : pair_with_masks(all, mask_folder, files_within(mask_folder), options);
+  } else if (!options.as_trained.is_early) {
+    refuse_masks_among(all);
   }
+  return all;
+}
+
+std::optional<Collection> collection_at(const std::string& path, const ReadOptions& options) {
+  if (is_pattern(path) || is_pattern(options.masks)) {
+    refuse_array_options(options, path);
+    return collection_by_pattern(path, options);
+  }
+  const std::optional<PictureFolder> folder = PictureFolder::find(path, options);
+  if (!options.masks.empty()) {
+    if (is_same_file(path, options.masks))
+      refuse("the masks need a folder or a pattern of their own");
+    if (!folder) refuse("--masks goes with a folder of image files, which {} is not", path);
+  }
+  if (!folder) return std::nullopt;
+  if (std::optional<Collection> found = collection_of_nnunet(path, options)) return found;
+  Collection all = folder->collection(options);
+  refuse_overlooked_table(all);
   return all;
 }
 

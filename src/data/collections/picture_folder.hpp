@@ -28,9 +28,14 @@ struct PictureFolder {
   /// be either.
   static std::optional<PictureFolder> find(const std::string& path, const ReadOptions& options);
 
-  /// With their classes, or with their masks if they have any. Those may be in another folder.
-  Collection collection(bool skips_bad, const std::string& mask_folder = "") const;
+  /// With their classes, or with their masks if they have any. Those may be in the folder that the
+  /// options name.
+  Collection collection(const ReadOptions& options) const;
 };
+
+/// The image files of a folder or a pattern, with their targets. Nothing if `path` is something
+/// else.
+std::optional<Collection> collection_at(const std::string& path, const ReadOptions& options);
 
 /// Refuses the options that only arrays have a use for.
 void refuse_array_options(const ReadOptions& options, const std::string& pictures);

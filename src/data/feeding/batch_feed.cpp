@@ -24,11 +24,10 @@ Feed::Step BatchFeed::step(Index step) {
   return {delivery.samples.size(), delivery.epochs_done};
 }
 
-void BatchFeed::read(std::size_t field, Index row, std::span<std::byte> bytes) {
+Field BatchFeed::read(std::size_t field, Index row) {
   const Index position = position_of(row), largest = manifest().batch_size;
-  copy(position < 0 ? Place{sample_, row % sample_.size()}
-                    : Place{batch(position / largest).samples, position % largest},
-       field, bytes);
+  if (position < 0) return fields_in(sample_)[field]->row(row % sample_.size());
+  return fields_in(batch(position / largest).samples)[field]->row(position % largest);
 }
 
 }  // namespace covey

@@ -23,7 +23,7 @@ class BatchFeed final : public Feed {
   Step step(Index step) override;
 
  private:
-  void read(std::size_t field, Index row, std::span<std::byte> bytes) override;
+  Field read(std::size_t field, Index row) override;
   const Delivery& batch(Index step);
 
   SampleSet sample_;

@@ -22,7 +22,7 @@ using ReadArrays = std::function<SampleSet(const std::string& title, std::vector
 
 /// For deliveries like the `sample`, whose `arrays` are those of the manifest's folder.
 Unpack unpacker(const Manifest& manifest, const std::vector<StoredArray>& arrays,
-                const SampleSet& sample, const ReadArrays& read);
+                const SampleSet& sample, const ReadArrays& read, bool may_differ_in_size);
 
 /// Its inputs, and then the targets and weights of each output. Some may be absent.
 template <class Samples>
@@ -33,6 +33,11 @@ auto fields_in(Samples& samples) {
   for (auto& output : samples.targets)
     fields.insert(fields.end(), {&output.values, &output.weights});
   return fields;
+}
+
+/// Whether later samples may lack some of these targets, which are the first samples'.
+inline bool may_have_gaps(const Field& targets) {
+  return targets.has_gaps || targets.type >= Type::f32;
 }
 
 }  // namespace covey

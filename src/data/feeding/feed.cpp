@@ -56,18 +56,29 @@ std::shared_ptr<Feed> Feed::open(const Group& group, const Manifest& manifest,
   return feed;
 }
 
-SampleSet Feed::samples(SampleSet sample) {
+SampleSet Feed::samples(SampleSet sample, bool may_differ_in_size) {
   sample.feed = shared_from_this();
   for (std::size_t index = 0; Field* field : fields_in(sample)) {
-    const auto read = [feed = sample.feed, which = index++](Index row, std::span<std::byte> bytes) {
+    const auto fetch = [feed = sample.feed, which = index++](Index row) {
       const std::scoped_lock lock(feed->one_reader_);
-      feed->read(which, row, bytes);
+      return feed->read(which, row);
     };
     if (!*field) continue;
+    RowReader reader{[fetch](Index row, std::span<std::byte> bytes) {
+      std::ranges::copy(fetch(row).memory.bytes(), bytes.begin());
+    }};
+    reader.read_box = [fetch](Index row, const Box& box, std::span<std::byte> bytes) {
+      std::ranges::copy(fetch(row).part(0, box).memory.bytes(), bytes.begin());
+    };
+    if (may_differ_in_size && field->shape.pixels() > 1)
+      reader.sides = [fetch](Index row) { return fetch(row).shape.spatial(); };
     field->count = count_;
     field->memory = {};
-    field->reader = std::make_shared<RowReader>(read);
+    field->sizes = nullptr;
+    field->reader = std::make_shared<RowReader>(reader);
   }
+  for (SampleSet::Targets& output : sample.targets)
+    output.values.has_gaps = may_have_gaps(output.values);
   for (Dataset& input : sample.inputs) input.review.checksums = nullptr;
   for (SampleSet::Targets& output : sample.targets)
     output.review.checksums = output.weights_review.checksums = nullptr;
@@ -76,12 +87,6 @@ SampleSet Feed::samples(SampleSet sample) {
 
 void Feed::note_wait(double seconds) {
   if (std::exchange(has_begun_, true)) seconds_waited_ += seconds;
-}
-
-void Feed::copy(Place place, std::size_t field, std::span<std::byte> bytes) {
-  const Field& source = *fields_in(place.samples)[field];
-  if (source.reader) return source.reader->read(place.row, bytes);
-  std::ranges::copy(source.row(place.row).memory.bytes(), bytes.begin());
 }
 
 }  // namespace covey

@@ -29,7 +29,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
 
   const Manifest& manifest() const { return manifest_; }
   /// All the samples, with what is known of them from the `sample`.
-  SampleSet samples(SampleSet sample);
+  SampleSet samples(SampleSet sample, bool may_differ_in_size);
 
   /// The row for a sample at a position of the stream. A feed that brings its order goes by the
   /// position alone, where step s begins at s times the largest batch.
@@ -43,12 +43,6 @@ class Feed : public std::enable_shared_from_this<Feed> {
   double seconds_waited() const { return seconds_waited_; }
 
  protected:
-  /// Where a row lies.
-  struct Place {
-    const SampleSet& samples;
-    Index row;
-  };
-
   Feed(Manifest manifest, Index count) : manifest_(std::move(manifest)), count_(count) {}
 
   Index count() const { return count_; }
@@ -56,9 +50,8 @@ class Feed : public std::enable_shared_from_this<Feed> {
   Index position_of(Index row) const { return row / count_ - 1; }
   void note_wait(double seconds);
 
-  /// Copies a row of the field that has this index in `fields_in`.
-  virtual void read(std::size_t field, Index row, std::span<std::byte> bytes) = 0;
-  static void copy(Place place, std::size_t field, std::span<std::byte> bytes);
+  /// A row of the field that has this index in `fields_in`, as a field in memory.
+  virtual Field read(std::size_t field, Index row) = 0;
 
  private:
   Manifest manifest_;

@@ -77,19 +77,19 @@ const SampleFeed::Coming& SampleFeed::fetch_stray(Index row) {
   return strays_.at(row);
 }
 
-void SampleFeed::read(std::size_t field, Index row, std::span<std::byte> bytes) {
+Field SampleFeed::read(std::size_t field, Index row) {
   const Coming* coming = find(row);
   const auto label = coming == nullptr ? labels_.find({field, row}) : labels_.end();
-  if (label != labels_.end()) {
-    std::ranges::copy(label->second, bytes.begin());
-    return;
-  }
+  if (label != labels_.end()) return label->second;
   if (coming == nullptr) coming = &fetch_stray(row);
-
   const Stopwatch clock;
-  copy({coming->delivery.get().samples, coming->place}, field, bytes);
-  if (row >= count()) return note_wait(clock.seconds());
-  if (bytes.size() <= kMostLabelBytes) labels_[{field, row}].assign(bytes.begin(), bytes.end());
+  const Field one = fields_in(coming->delivery.get().samples)[field]->row(coming->place);
+  if (row >= count()) {
+    note_wait(clock.seconds());
+  } else if (one.bytes() <= kMostLabelBytes) {
+    labels_[{field, row}] = one.rows(std::array<Index, 1>{});  // a copy, which keeps no delivery
+  }
+  return one;
 }
 
 }  // namespace covey

@@ -27,7 +27,7 @@ class SampleFeed final : public Feed {
   };
   using Order = std::unordered_map<Index, Coming>;
 
-  void read(std::size_t field, Index row, std::span<std::byte> bytes) override;
+  Field read(std::size_t field, Index row) override;
   /// Null unless it is at hand or on its way.
   const Coming* find(Index row) const;
   /// Shares those that are not among the workers.
@@ -43,7 +43,7 @@ class SampleFeed final : public Feed {
   Range last_strays_;
   /// The labels of scored samples by field and row, since dividing data into folds reads them
   /// often.
-  std::map<std::pair<std::size_t, Index>, std::vector<std::byte>> labels_;
+  std::map<std::pair<std::size_t, Index>, Field> labels_;
 };
 
 }  // namespace covey

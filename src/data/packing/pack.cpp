@@ -18,17 +18,14 @@ namespace {
 /// Passes on the values of an array in order, and reviews them.
 class Copier {
  public:
-  Copier(const StoredImages& stored, std::string_view noun, Sink sink)
-      : stored_(stored),
-        noun_(noun),
-        sink_(std::move(sink)),
-        row_(Field::blank(1, stored.shape(), stored.form().type)) {}
+  Copier(const StoredImages& stored, Role role, Sink sink)
+      : stored_(stored), role_(role), sink_(std::move(sink)), outline_(stored.outline()) {}
 
   /// The ranks share the reading where pieces can be read by themselves.
   Review copy(const Group& group, const std::function<void(Index)>& progress) {
     constexpr Index kPiece = 1 << 23, kMostInRound = 1 << 29;
     const StoredArray& array = stored_.array();
-    const auto each = static_cast<Index>(row_.row_bytes());
+    const auto each = static_cast<Index>(outline_.bytes()) / outline_.count;
     const Index wanted = divide_up(kPiece, each), count = stored_.count();
     const Index rows = round_up(array.is_slow ? std::min<Index>(wanted, 32) : wanted, array.grain);
     const auto add = [&](std::span<const std::byte> values) {
@@ -58,20 +55,23 @@ class Copier {
  private:
   void take(std::span<const std::byte> values) {
     sink_(values);
-    const std::span row = row_.memory.bytes();
     while (!values.empty()) {
+      const Shape shape = outline_.shape_of(review_.seen);
+      if (shape != row_.shape || !row_) row_ = Field::blank(1, shape, outline_.type);
+      const std::span row = row_.memory.bytes();
       const std::size_t some = std::min(values.size(), row.size() - filled_);
       std::ranges::copy(values.first(some), &row[filled_]);
       values = values.subspan(some);
       filled_ = (filled_ + some) % row.size();
       if (filled_ == 0) review_.add(row_, review_.seen);
     }
-    review_.check(stored_.array().origin, noun_);
+    review_.check(stored_.array().origin, role_);
   }
 
   const StoredImages& stored_;
-  std::string_view noun_;
+  Role role_;
   Sink sink_;
+  Field outline_;
   Field row_;  ///< the one that is being reviewed
   std::size_t filled_ = 0;
   Review review_;
@@ -82,7 +82,7 @@ class Packer {
   Packer(const Group& group, const PackSettings& settings)
       : group_(group),
         settings_(settings),
-        file_(group, settings.source, open_source(group, settings), {}),
+        file_(group, settings.source, open_source(group, settings), kOnlyPacked),
         source_(file_.source()) {}
 
   PackReport pack(const WriteGuard& guard) {
@@ -115,7 +115,7 @@ class Packer {
     Conversion conversion = images.conversion();
     conversion.to.type = Type::f32;
     conversion.divisor = divisor;
-    return images.converted(conversion);
+    return images.are_resized() ? images.converted(conversion) : images.recoded(conversion);
   }
 
   void check_settings() const {
@@ -125,7 +125,7 @@ class Packer {
   }
 
   void claim_out(WriteGuard guard) const {
-    guard.add_inputs({settings_.source, settings_.masks});
+    guard.add_inputs({settings_.source, settings_.reading.masks});
     for (const std::string& split : file_.splits()) guard.add_inputs(source_.sources(split));
     guard.claim(settings_.out, is_packed_file(settings_.out));
   }
@@ -137,7 +137,7 @@ class Packer {
         const StoredArray* targets = source_.target_array(split);
         return targets == nullptr ||
                ((targets->dims.size() == 1 || !file_.opened().is_of_files()) &&
-                source_.labels(split));
+                std::ranges::count(source_.labels(split)->values, Labels::kMissing) == 0);
       });
     } catch (const Error&) {
       const auto is_plain = [&](const std::string& split) { return file_.has_plain_labels(split); };
@@ -153,7 +153,7 @@ class Packer {
     const Shape shape = images.shape();
     PackedSplit split{name,
                       images.count(),
-                      {{"images", shape, images.form().type}},
+                      {{"images", shape, images.form().type, images.outline().sizes}},
                       {},
                       {},
                       source_.files(name),
@@ -164,7 +164,7 @@ class Packer {
       const Shape sample = targets->shape();
       split.arrays.push_back({sample.rank() > 1 ? "masks" : "labels",
                               sample.channels() == 1 ? sample.spatial() : sample,
-                              targets->form().type});
+                              targets->form().type, targets->outline().sizes});
       split.target_names = source_.class_names(name);
       arrays.push_back(*targets);
     } else {
@@ -174,6 +174,8 @@ class Packer {
     outline.splits.push_back(std::move(split));
     outline.resize = outline.resize ? outline.resize : source_.resize(name);
     outline.padding = source_.padding(name);
+    outline.space = source_.space(name);
+    outline.changed_scans = source_.changed_scans(name);
     outline.group_column = settings_.groups;
   }
 
@@ -190,7 +192,7 @@ class Packer {
     std::array<Review, 2> reviews;
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       require_same_copy(group_, arrays[i]);
-      Copier copier(arrays[i], i == 0 ? "pixel" : "target",
+      Copier copier(arrays[i], i == 0 ? Role::inputs : Role::targets,
                     [&](auto values) { packed->append(split, i, values); });
       reviews.at(i) = copier.copy(group_, [&](Index done) {
         settings_.reading.progress(canonical(name, report_.outline.splits[split].arrays[i].name),

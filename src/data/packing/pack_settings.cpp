@@ -4,8 +4,8 @@
 #include "base/files.hpp"
 #include "base/write_guard.hpp"
 #include "data/collections/file_table.hpp"
+#include "data/collections/pattern.hpp"
 #include "data/collections/picture_arrays.hpp"
-#include "data/collections/picture_folder.hpp"
 #include "data/label_file.hpp"
 #include "data/listing.hpp"
 
@@ -20,8 +20,8 @@ void check_ending(const std::string& out) {
 /// Series in text have no columns to name.
 bool is_table(const PackSettings& s) {
   const bool names_columns =
-      !s.masks.empty() || (!s.reading.labels.empty() && !labels_file(s.reading.labels));
-  return !is_folder(s.source) &&
+      !s.reading.masks.empty() || (!s.reading.labels.empty() && !labels_file(s.reading.labels));
+  return !is_folder(s.source) && !is_pattern(s.source) &&
          (!s.files.empty() ||
           (names_columns &&
            has_ending(s.source, std::array<std::string_view, 3>{".csv", ".tsv", ".txt"})));
@@ -29,17 +29,10 @@ bool is_table(const PackSettings& s) {
 
 /// Those that only pack reads.
 std::optional<Collection> collection_of(const PackSettings& s) {
-  if (is_table(s))
-    return collection_in_table(s.source, {s.files, s.reading.labels, s.masks, s.groups}, s.root);
+  if (is_table(s)) return collection_in_table(s.source, {s.files, s.groups}, s.root, s.reading);
   if (!s.files.empty() || !s.root.empty())
     refuse("--files and --root are for a table that names files, which {} is not", s.source);
-  if (s.masks.empty()) return std::nullopt;
-  ReadOptions reading = s.reading;
-  reading.output = path_within(s.source, s.masks) ? s.masks : s.out;
-  const auto folder = PictureFolder::find(s.source, reading);
-  if (!folder) refuse("--masks goes with a folder of image files, which {} is not", s.source);
-  if (is_same_file(s.source, s.masks)) refuse("the masks need a folder of their own");
-  return folder->collection(reading.skips_bad, s.masks);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -47,9 +40,6 @@ std::optional<Collection> collection_of(const PackSettings& s) {
 Options options_of(PackSettings& s) {
   return {
       option::text({"out", "FILE", "The .h5 file to write"}, s.out),
-      option::text(
-          {"masks", "FOLDER", "The masks of the images, by name; or a table's column of them"},
-          s.masks),
       option::text({"files", "COLUMN", "Of a table: the image files. --labels lists its targets"},
                    s.files),
       option::text({"root", "FOLDER", "Where those files are (default: beside the table)"}, s.root),
@@ -68,8 +58,9 @@ OpenData open_source(const Group& group, const PackSettings& settings) {
     collection = collection_of(settings);
   });
   return group.broadcast_value(collection.has_value())
-             ? open_pictures(group, collection.value_or(Collection{}), settings.reading, {})
-             : open_data(group, settings.source, settings.reading, {});
+             ? open_pictures(group, collection.value_or(Collection{}), settings.reading,
+                             kOnlyPacked)
+             : open_data(group, settings.source, settings.reading, kOnlyPacked);
 }
 
 }  // namespace covey

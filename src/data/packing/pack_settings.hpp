@@ -8,9 +8,12 @@ struct PackSettings {
   std::string source, out;
   ReadOptions reading;  ///< of a table, the labels are its columns
   std::string files, root;
-  std::string masks, groups;
+  std::string groups;
   bool overwrite = false;
 };
+
+/// There is no model, so samples keep their sizes unless the options say otherwise.
+inline const ModelClues kOnlyPacked{.takes_any_size = true};
 
 /// All but `source` and the usual options for reading.
 Options options_of(PackSettings& settings);

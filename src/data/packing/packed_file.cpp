@@ -1,9 +1,5 @@
 #include "data/packing/packed_file.hpp"
 
-#include <fcntl.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "base/files.hpp"
@@ -11,6 +7,8 @@
 #include "base/text.hpp"
 #include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
+#include "data/arrays/uneven.hpp"
+#include "hdf5/outline.hpp"
 #include "hdf5/reading.hpp"
 #include "hdf5/writing.hpp"
 
@@ -18,26 +16,6 @@ namespace covey {
 namespace {
 
 constexpr std::string_view kKind = "packed";
-
-/// Contiguous room in the file, which HDF5 leaves as it is.
-struct SetAside {
-  void apply(hid_t creation) const {
-    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-  }
-};
-
-/// Pixels can be mapped only where their address suits their type.
-struct Aligned {
-  void apply(hid_t access) const { H5Pset_alignment(access, 1, sizeof(double)); }
-};
-
-template <class Properties, class... Each>
-Properties properties(const Each&... each) {
-  Properties all;
-  (all.add(each), ...);
-  return all;
-}
 
 /// Numerals become numbers again, and labels that have names count from 0.
 Labels in_canonical_form(Labels labels) {
@@ -61,16 +39,34 @@ void write_class_names(HighFive::File& file, const HighFive::Group& group,
   }
 }
 
+/// How many values it has for each pixel, if its samples differ in size.
+Index width_of(const PackedArray& array) {
+  return array.sample.size() / array.sizes->largest().size();
+}
+
+Index values_in(const PackedArray& array, Index count) {
+  return array.sizes ? array.sizes->start(count) * width_of(array) : count * array.sample.size();
+}
+
+void write_shapes(HighFive::Group& group, const PackedArray& array) {
+  std::vector<Index> all;
+  for (Index row = 0; row < array.sizes->count(); ++row) {
+    const Shape sides = (*array.sizes)[row];
+    all.insert(all.end(), sides.begin(), sides.end());
+    if (array.sample.rank() > sides.rank()) all.push_back(width_of(array));
+  }
+  write_integers(group, array.name + kShapesEnding, all, array.sample.rank());
+}
+
 /// Returns where its values go.
-std::size_t set_aside(HighFive::Group& group, const PackedArray& array, Index count) {
-  std::vector<std::size_t> dims{static_cast<std::size_t>(count)};
-  dims.insert(dims.end(), array.sample.begin(), array.sample.end());
-  const HighFive::DataType type =
-      with_pixel_type(array.type, []<class T>(T) { return HighFive::create_datatype<T>(); });
-  return group
-      .createDataSet(array.name, HighFive::DataSpace(dims), type,
-                     properties<HighFive::DataSetCreateProps>(SetAside{}, Timeless{}))
-      .getOffset();
+std::size_t add_array(HighFive::Group& group, const PackedArray& array, Index count) {
+  std::vector<std::size_t> dims{
+      static_cast<std::size_t>(array.sizes ? values_in(array, count) : count)};
+  array.sizes ? write_shapes(group, array)
+              : void(dims.insert(dims.end(), array.sample.begin(), array.sample.end()));
+  return set_aside(group, array.name, dims, with_pixel_type(array.type, []<class T>(T) {
+                     return HighFive::DataType(HighFive::create_datatype<T>());
+                   }));
 }
 
 void write_groups(HighFive::Group& group, const std::vector<std::string>& groups,
@@ -78,16 +74,13 @@ void write_groups(HighFive::Group& group, const std::vector<std::string>& groups
   write_strings(group, kGroupsName, groups);
   const bool is_free = role_of(column) == Role::unknown && split_in_name(column).first == "root" &&
                        column.find_first_of("/.") == std::string::npos && !column.empty() &&
-                       column != kResizeName && column != kPaddingName && !group.exist(column);
+                       !is_of_whole_file(column) && !group.exist(column);
   if (is_free) group.createHardLink(column, group.getDataSet(kGroupsName));
 }
 
 std::vector<std::size_t> write_split(HighFive::File& file, const PackedSplit& split,
                                      const std::string& group_column) {
-  HighFive::Group group =
-      split.name == "root"
-          ? file.getGroup("/")
-          : file.createGroup(split.name, properties<HighFive::GroupCreateProps>(Timeless{}));
+  HighFive::Group group = split.name == "root" ? file.getGroup("/") : make_group(file, split.name);
   if (split.labels) {
     const Labels labels = in_canonical_form(*split.labels);
     write_integers(group, "labels", labels.values);
@@ -99,7 +92,7 @@ std::vector<std::size_t> write_split(HighFive::File& file, const PackedSplit& sp
   std::vector<std::size_t> offsets;
   offsets.reserve(split.arrays.size());
   for (const PackedArray& array : split.arrays)
-    offsets.push_back(set_aside(group, array, split.count));
+    offsets.push_back(add_array(group, array, split.count));
   return offsets;
 }
 
@@ -114,78 +107,41 @@ double bytes_needed(const PackedOutline& outline) {
     bytes += split.count * sizeof(Index) + padded(split.files) + padded(split.groups) +
              padded(split.labels ? split.labels->class_names : split.target_names);
     for (const PackedArray& array : split.arrays)
-      bytes += split.count * array.sample.size() * size_of(array.type);
+      bytes += values_in(array, split.count) * size_of(array.type) +
+               (array.sizes ? split.count * sizeof(Shape) : 0);
   }
   return static_cast<double>(bytes);
 }
 
-/// So that no work is wasted, and HDF5, which does not recover from it, never meets a full disk.
-void check_room(const std::string& partial, const std::string& path, double bytes) {
-  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  struct statvfs disk{};
-  if (!file || fstatvfs(file.number(), &disk) != 0) cannot_write(path);
-  const double room = static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_frsize);
-  if (disk.f_blocks > 0 && bytes > room) {
-    fail("cannot write {}: it takes {}, and its disk has {} free", path, bytes_text(bytes),
-         bytes_text(room));
-  }
-  if (ftruncate(file.number(), static_cast<off_t>(bytes)) != 0) cannot_write(path);
-}
-
-/// Returns where the values of the large arrays go.
-std::vector<std::vector<std::size_t>> write_outline(const std::string& partial,
-                                                    const std::string& path,
-                                                    const PackedOutline& outline) {
-  check_room(partial, path, bytes_needed(outline));
-  const HighFive::SilenceHDF5 quiet;
-  try {
-    const HighFive::FileVersionBounds format(H5F_LIBVER_V18, H5F_LIBVER_V18);
-    HighFive::File file(partial, HighFive::File::Truncate,
-                        properties<HighFive::FileCreateProps>(Timeless{}),
-                        properties<HighFive::FileAccessProps>(NoLocking{}, Aligned{}, format));
-    file.createAttribute(kPackedVersionName, kPackedVersion);
-    if (outline.resize)
-      write_strings(file.getGroup("/"), kResizeName,
-                    {std::string(name_of(*outline.resize, kResizeNames))});
-    if (outline.padding) write_integers(file.getGroup("/"), kPaddingName, {*outline.padding});
-    std::vector<std::vector<std::size_t>> offsets;
-    offsets.reserve(outline.splits.size());
-    for (const PackedSplit& split : outline.splits)
-      offsets.push_back(write_split(file, split, outline.group_column));
-    file.flush();
-    return offsets;
-  } catch (const HighFive::Exception& error) {
-    fail("cannot write {}: {}", path, error.what());
-  }
+void write_facts(HighFive::File& file, const PackedOutline& outline) {
+  const HighFive::Group root = file.getGroup("/");
+  file.createAttribute(kPackedVersionName, kPackedVersion);
+  if (outline.resize)
+    write_strings(root, kResizeName, {std::string(name_of(*outline.resize, kResizeNames))});
+  if (outline.padding) write_integers(root, kPaddingName, {*outline.padding});
+  if (!outline.space.is_turned) return;
+  const Spacing& spacing = outline.space.spacing;
+  write_doubles(root, kSpacingName, {spacing.size()}, {spacing.begin(), spacing.end()});
+  write_integers(root, kChangedScansName, {outline.changed_scans});
 }
 
 }  // namespace
 
-PackedFile::Temporary::Temporary(const std::string& beside) {
-  static int made = 0;
-  path = fmt::format("{}.{}-{}{}", beside, getpid(), ++made, kPartialEnding);
-}
-
-PackedFile::Temporary::~Temporary() { unlink(path.c_str()); }
-
 PackedFile::PackedFile(std::string path, const PackedOutline& outline)
-    : path_(std::move(path)),
-      partial_(path_),
-      next_(write_outline(partial_.path, path_, outline)),
-      file_(open(partial_.path.c_str(), O_WRONLY | O_CLOEXEC)) {
-  if (!file_) cannot_write(path_);
+    : file_(std::move(path), bytes_needed(outline)) {
+  write_outline(file_, [&](HighFive::File& file) {
+    write_facts(file, outline);
+    for (const PackedSplit& split : outline.splits)
+      next_.push_back(write_split(file, split, outline.group_column));
+  });
 }
 
 void PackedFile::append(std::size_t split, std::size_t array, std::span<const std::byte> values) {
-  write_at(file_.number(), next_[split][array], values, path_);
+  file_.write(next_[split][array], values);
   next_[split][array] += values.size();
 }
 
-void PackedFile::commit() {
-  if (fsync(file_.number()) != 0) cannot_write(path_);
-  put_seal(path_, kKind, partial_.path);
-  if (rename(partial_.path.c_str(), path_.c_str()) != 0) cannot_write(path_);
-}
+void PackedFile::commit() { file_.commit(kKind); }
 
 bool is_packed_file(const std::string& path) { return is_sealed(path, kKind); }
 

@@ -1,9 +1,11 @@
 #pragma once
 
-#include "base/mapping.hpp"
+#include "base/partial_file.hpp"
+#include "base/sizes.hpp"
 #include "base/type.hpp"
 #include "data/classes.hpp"
 #include "data/framing.hpp"
+#include "data/space.hpp"
 
 namespace covey {
 
@@ -12,6 +14,7 @@ struct PackedArray {
   std::string name;
   Shape sample;
   Type type = Type::u8;
+  std::shared_ptr<const Sizes> sizes;  ///< the samples' spatial sides, if they differ
 };
 
 /// All of one split of a packed file but the values of its large arrays.
@@ -29,12 +32,12 @@ struct PackedOutline {
   std::vector<PackedSplit> splits;
   std::optional<Resize> resize;
   std::optional<Index> padding;
+  Space space;
+  Index changed_scans = 0;
   std::string group_column;  ///< another name for the groups
 };
 
-/// A canonical data file in the making. It has a temporary name until it is committed, and is
-/// removed if it never is. HDF5 only sets room aside for the large arrays, so they need not fit in
-/// memory.
+/// A canonical data file in the making. Its large arrays need not fit in memory.
 class PackedFile {
  public:
   PackedFile(std::string path, const PackedOutline& outline);
@@ -45,20 +48,8 @@ class PackedFile {
   void commit();
 
  private:
-  /// The name of a file that goes when this does.
-  struct Temporary {
-    explicit Temporary(const std::string& beside);
-    Temporary(const Temporary&) = delete;
-    Temporary& operator=(const Temporary&) = delete;
-    ~Temporary();
-
-    std::string path;
-  };
-
-  std::string path_;
-  Temporary partial_;
+  PartialFile file_;
   std::vector<std::vector<std::size_t>> next_;  ///< the place for each split's arrays
-  Descriptor file_;
 };
 
 /// Whether this file is as `covey pack` left it.

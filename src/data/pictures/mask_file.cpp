@@ -36,20 +36,50 @@ ImageForm pixel_for(std::span<const Index> labels, bool has_colours) {
   return {{}, std::max(-least, most) < 1 << 24 ? Type::f32 : Type::f64};
 }
 
+/// Four channels of zeros and ones are masks of their own, whatever the last is marked as.
+bool has_transparency(const Picture& mask) {
+  return mask.has_alpha_band && with_pixel_type(mask.form.type, [&]<class T>(T) {
+           return std::ranges::any_of(mask.values<T>(), [](T value) { return value > 1; });
+         });
+}
+
+/// With `label(the first of them)` for each `step` values.
+template <class Label>
+void relabel(Picture& mask, Index step, Type type, const std::string& path, const Label& label) {
+  const Picture before{mask.form, 1, std::move(mask.pixels)};
+  mask.form.type = type;
+  mask.form.shape.channels /= step;
+  mask.allocate(path);
+  with_pixel_type(before.form.type, [&]<class From>(From) {
+    with_pixel_type(type, [&]<class To>(To) {
+      for (Index i = 0; To& value : mask.values<To>())
+        value = static_cast<To>(label(&before.values<From>()[step * i++]));
+    });
+  });
+}
+
 }  // namespace
 
-Picture read_mask(const std::string& path) {
-  Picture colours = read_picture(path, Reading::labels);
-  if (colours.form.shape.channels != 3 || colours.form.type != Type::u8) return colours;
-  Picture mask{{colours.form.shape, Type::f64}, colours.orientation};
-  mask.form.shape.channels = 1;
-  mask.allocate(path);
-  for (const std::uint8_t* next = colours.values<std::uint8_t>().data();
-       double& label : mask.values<double>()) {
-    label = static_cast<double>(label_of(next[0], next[1], next[2]));
-    next += 3;
+Picture read_mask(const std::string& path, std::optional<double> unlabelled) {
+  Picture mask = read_picture(path, Reading::labels);
+  if (has_transparency(mask)) mask.drop_last_channel();
+  if (unlabelled) mask.nodata = unlabelled;
+  if (mask.form.shape.channels == 3 && mask.form.type == Type::u8) {
+    relabel(mask, 3, Type::f64, path, [](const auto* rgb) {
+      return label_of(std::llround(rgb[0]), std::llround(rgb[1]), std::llround(rgb[2]));
+    });
+  }
+  if (mask.nodata && mask.has_gaps()) {
+    relabel(mask, 1, std::max(mask.form.type, Type::f32), path, [&](const auto* label) {
+      return mask.is_missing(*label) ? NAN : static_cast<double>(*label);
+    });
   }
   return mask;
+}
+
+double brightness_of(double label) {
+  const bool is_colour = label >= kColour && label < 2 * kColour;
+  return is_colour ? static_cast<double>(std::ranges::max(colour_of(std::llround(label)))) : label;
 }
 
 MaskFile::MaskFile(std::string image, std::span<const Index> labels)
@@ -63,8 +93,6 @@ MaskFile::MaskFile(std::string image, std::span<const Index> labels)
   write_ = holds_them(own) ? own.write : holds_them(kPng) ? kPng.write : kTiff.write;
   if (!holds_them(own)) ending_ = holds_them(kPng) ? ".png" : ".tif";
 }
-
-bool MaskFile::has_coordinates() const { return write_ == kNifti.write; }
 
 bool MaskFile::is_predicted(const std::string& path) { return is_sealed(path, kKind); }
 

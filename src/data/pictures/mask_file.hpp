@@ -3,10 +3,13 @@
 #include "data/pictures/picture.hpp"
 
 /// Masks as image files. A grey stands for its value. Any other colour stands for the number
-/// 1RRRGGGBBB, so that red is 1255000000.
+/// 1RRRGGGBBB, so that red is 1255000000. Transparency is dropped, and missing labels are NaN.
 namespace covey {
 
-Picture read_mask(const std::string& path);
+Picture read_mask(const std::string& path, std::optional<double> unlabelled = {});
+
+/// Of the grey or the colour that a label stands for: its strongest part.
+double brightness_of(double label);
 
 /// How masks of these labels, which are ascending, are written for an image file.
 class MaskFile {
@@ -16,10 +19,7 @@ class MaskFile {
   /// The image's, unless its format is lossy or cannot hold the labels. Then it is .png or .tif.
   const std::string& ending() const { return ending_; }
 
-  /// Whether it says where its pixels lie in space, which it takes from the image.
-  bool has_coordinates() const;
-
-  /// Takes a label for each pixel of the upright image.
+  /// Takes a label for each pixel of the upright photo, or of the scan as it is stored.
   void write(const std::string& path, const Extent& extent, std::span<const double> mask) const;
   /// Whether there is a file that is as `write` left it.
   static bool is_predicted(const std::string& path);

@@ -18,14 +18,15 @@ namespace {
 using Kind = Element::Kind;
 
 /// Where a field lies, and its type.
-struct Place {
+struct Slot {
   std::size_t offset;
   Element element;
 };
 
 struct Version {
   std::size_t bytes, magic;
-  Place dims, intent, type, bits, spacing, start, slope, display, qform, sform, quaternion, affine;
+  Slot dims, intent, type, bits, spacing, start, slope, display, qform, sform, quaternion, affine,
+      units;
 };
 constexpr Element kI16{Kind::integer, 2}, kI32{Kind::integer, 4}, kI64{Kind::integer, 8},
     kF32{Kind::real, 4}, kF64{Kind::real, 8};
@@ -42,7 +43,8 @@ constexpr std::array<Version, 2> kVersions{{{348,
                                              {252, kI16},
                                              {254, kI16},
                                              {256, kF32},
-                                             {280, kF32}},
+                                             {280, kF32},
+                                             {123, {Kind::natural, 1}}},
                                             {540,
                                              4,
                                              {16, kI64},
@@ -56,7 +58,8 @@ constexpr std::array<Version, 2> kVersions{{{348,
                                              {344, kI32},
                                              {348, kI32},
                                              {352, kF64},
-                                             {400, kF64}}}};
+                                             {400, kF64},
+                                             {500, kI32}}}};
 
 constexpr std::array<std::pair<double, Element>, 10> kTypes{{{2, {Kind::natural, 1}},
                                                              {4, kI16},
@@ -93,24 +96,24 @@ class Header {
     }
   }
 
-  double get(const Place& place, std::size_t i = 0) const {
+  double get(const Slot& slot, std::size_t i = 0) const {
     double value = 0;
-    widen(std::as_bytes(std::span(bytes).subspan(place.offset + i * place.element.size)),
-          {place.element.kind, place.element.size, swapped}, {&value, 1});
+    widen(std::as_bytes(std::span(bytes).subspan(slot.offset + i * slot.element.size)),
+          {slot.element.kind, slot.element.size, swapped}, {&value, 1});
     return value;
   }
 
-  void set(const Place& place, std::size_t i, double value) {
+  void set(const Slot& slot, std::size_t i, double value) {
     const auto store = [&](auto number) {
-      char* at = &bytes[place.offset + i * sizeof number];
+      char* at = &bytes[slot.offset + i * sizeof number];
       std::memcpy(at, &number, sizeof number);
       if (swapped) std::reverse(at, at + sizeof number);
     };
-    if (place.element == kI16) store(static_cast<std::int16_t>(value));
-    if (place.element == kI32) store(static_cast<std::int32_t>(value));
-    if (place.element == kI64) store(static_cast<std::int64_t>(value));
-    if (place.element == kF32) store(static_cast<float>(value));
-    if (place.element == kF64) store(value);
+    if (slot.element == kI16) store(static_cast<std::int16_t>(value));
+    if (slot.element == kI32) store(static_cast<std::int32_t>(value));
+    if (slot.element == kI64) store(static_cast<std::int64_t>(value));
+    if (slot.element == kF32) store(static_cast<float>(value));
+    if (slot.element == kF64) store(value);
   }
 
   /// Held below what would overflow.
@@ -127,18 +130,28 @@ class Header {
                        : ImageShape{side(1), side(2), channels};
   }
 
-  /// Each axis's nearest direction in the body, by the affine or else by the quaternion.
-  std::array<char, 3> directions() const {
-    std::array<char, 3> letters{};
-    const bool has_affine = get(version.sform) > 0;
-    for (int axis = 0; axis < 3 && (has_affine || get(version.qform) > 0); ++axis) {
-      std::array<double, 3> way{};
-      for (int i = 0; i < 3; ++i)
-        way[i] = has_affine ? get(version.affine, 4 * i + axis) : rotation(i, axis);
-      const auto main = std::ranges::max_element(way, {}, [](double x) { return std::abs(x); });
-      letters[axis] = (*main > 0 ? "RAS" : "LPI")[main - way.begin()];
+  /// By the affine, or else by the quaternion, or else as if its axes were upright.
+  Place place() const {
+    const bool has_affine = get(version.sform) > 0, has_quaternion = get(version.qform) > 0;
+    const int unit = static_cast<int>(get(version.units)) & 7;
+    const double millimetres = unit == 1 ? 1e3 : unit == 3 ? 1e-3 : 1;
+    Place place{.is_of_scan = true, .is_stated = has_affine || has_quaternion};
+    for (int i = 0; i < 3; ++i) {
+      place.origin[i] = millimetres * (has_affine ? get(version.affine, 4 * i + 3)
+                                                  : get(version.quaternion, 3 + i));
+      for (int axis = 0; axis < 3; ++axis) {
+        const double way = has_quaternion ? rotation(i, axis) : i == axis ? 1 : 0;
+        place.steps[axis][i] =
+            millimetres * (has_affine ? get(version.affine, 4 * i + axis)
+                                      : way * std::abs(get(version.spacing, axis + 1)));
+      }
     }
-    return letters;
+    for (int axis = 0; Place::Point& step : place.steps) {
+      if (!std::isnormal(std::hypot(step[0], step[1], step[2]))) (step = {})[axis] = 1;
+      ++axis;
+    }
+    if (side(3) == 1) std::ranges::rotate(place.steps, place.steps.begin() + 2);
+    return place;
   }
 
   std::string bytes;
@@ -175,6 +188,18 @@ Element element_of(const Header& header, const std::string& path) {
   return {found->second.kind, found->second.size, header.swapped};
 }
 
+/// Whole numbers that were scaled to fill an integer type come back up to half a `step` off.
+void mend_labels(const Picture& mask, double step) {
+  with_pixel_type(mask.form.type, [&]<class T>(T) {
+    const auto is_label = [&](double value) {
+      return std::abs(value - std::round(value)) <=
+             std::min(0.51 * step, 0.05) + 1e-6 * std::abs(value);
+    };
+    if (!std::ranges::all_of(mask.values<T>(), is_label)) return;
+    for (T& value : mask.values<T>()) value = static_cast<T>(std::round(value) + 0.0);
+  });
+}
+
 Picture read_nifti(const std::string& path, Reading reading) {
   const Contents contents = Contents::of_file(path);
   ByteStream stream(contents);
@@ -183,7 +208,7 @@ Picture read_nifti(const std::string& path, Reading reading) {
   const bool is_wide = element.size == 8 || (element.size == 4 && element.kind != Kind::real);
   Picture picture{
       .form = {header.shape(), reading == Reading::labels && is_wide ? Type::f64 : Type::f32},
-      .directions = header.directions()};
+      .place = header.place()};
   picture.check_size(path);
   const auto least = static_cast<double>(header.bytes.size() + 4);
   const double start = std::max(least, header.get(header.version.start));
@@ -206,6 +231,8 @@ Picture read_nifti(const std::string& path, Reading reading) {
     picture.set(first, step, run);
   });
   if (!contents.is_plain) stream.expect_end();  // for the checksum
+  if (reading == Reading::labels && is_scaled && element.kind != Kind::real)
+    mend_labels(picture, std::abs(slope));
   return picture;
 }
 

@@ -6,9 +6,10 @@
 #include <cerrno>
 #include <cmath>
 
+#include <cstring>
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "data/conversion.hpp"
+#include "data/framing.hpp"
 #include "data/listing.hpp"
 #include "data/pictures/picture_formats.hpp"
 
@@ -17,10 +18,11 @@ namespace {
 
 void require_finite(const Picture& picture, const std::string& path) {
   with_pixel_type(picture.form.type, [&]<class T>(T) {
-    if (std::is_integral_v<T> ||
-        std::ranges::all_of(picture.values<T>(), [](T x) { return std::isfinite(x); }))
+    if (std::is_integral_v<T> || std::ranges::none_of(picture.values<T>(), [&](T x) {
+          return std::isinf(x) && x != picture.nodata;
+        }))
       return;
-    refuse("{} has a pixel that is NaN or infinite", path);
+    refuse("{} has a pixel that is infinite", path);
   });
 }
 
@@ -40,9 +42,20 @@ void Picture::allocate(const std::string& path) {
   pixels = std::make_unique_for_overwrite<std::byte[]>(form.bytes());
 }
 
-Extent Picture::extent() const {
-  const auto [height, width, channels, depth] = form.shape;
-  return is_sideways(orientation) ? Extent{width, height, depth} : Extent{height, width, depth};
+Extent Picture::extent() const { return extent_of(form.shape); }
+
+bool Picture::has_gaps() const {
+  return (nodata || form.type >= Type::f32) && with_pixel_type(form.type, [&]<class T>(T) {
+           return std::ranges::any_of(values<T>(), [&](T value) { return is_missing(value); });
+         });
+}
+
+void Picture::drop_last_channel() {
+  const std::size_t each = size_of(form.type), kept = --form.shape.channels * each;
+  for (Index pixel = 1; pixels && pixel < form.shape.pixels(); ++pixel)
+    std::memmove(&pixels[pixel * kept], &pixels[pixel * (kept + each)], kept);
+  has_alpha_band = false;
+  had_alpha = true;
 }
 
 void Picture::set(Index first, Index step, std::span<const double> numbers) const {

@@ -5,13 +5,16 @@
 #include <span>
 #include <string>
 
+#include <cmath>
+#include <optional>
 #include "data/image_form.hpp"
+#include "data/pictures/place.hpp"
 
 namespace covey {
 
 using Colour = std::array<std::uint8_t, 3>;
 
-/// What an image file holds: an image or a volume. Transparency is dropped.
+/// What an image file holds: an image or a volume. Missing values are NaN, or `nodata`.
 struct Picture {
   static constexpr Index kMostPixels = Index{1} << 28;
   static constexpr Index kMostValues = Index{1} << 30;
@@ -19,15 +22,22 @@ struct Picture {
   ImageForm form;
   int orientation = 1;                  ///< EXIF's number for the turn that sets it upright
   std::unique_ptr<std::byte[]> pixels;  ///< null if only the header was read
-  std::array<char, 3> directions{};     ///< that a scan's axes point in, such as RAS, if it says
-  bool had_alpha = false;
+  bool had_alpha = false;               ///< which is dropped
+  /// Whether its last channel is marked as transparency, but may well be one more band.
+  bool has_alpha_band = false;
+  std::optional<Place> place;
+  std::optional<double> nodata;
 
   /// Refuses a picture past the limits.
   void check_size(const std::string& path) const;
   /// Makes room for its pixels, after that check.
   void allocate(const std::string& path);
-  /// Its sides once it is upright.
+  /// Its sides as they are stored.
   Extent extent() const;
+  bool is_scan() const { return place && place->is_of_scan; }
+  bool is_missing(double value) const { return std::isnan(value) || value == nodata; }
+  bool has_gaps() const;
+  void drop_last_channel();
 
   template <class T>
   std::span<T> values() const {
@@ -41,7 +51,7 @@ struct Picture {
 enum class Reading : std::uint8_t { header, whole, labels };
 
 /// Reads a JPEG, PNG, TIFF, BMP, WebP, GIF or NIfTI file, which is told by its contents. Refuses
-/// any other, one that is damaged or cut short, and one with NaN.
+/// any other, one that is damaged or cut short, and one with infinite values.
 Picture read_picture(const std::string& path, Reading reading);
 
 /// Whether a file begins as those do.

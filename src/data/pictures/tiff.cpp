@@ -1,5 +1,4 @@
-// The pages of a TIFF are the slices of a volume, unless its description says that they take turns
-// as channels.
+// The values of all the pages are read in their stored order, and then arranged by their axes.
 #include <tiffio.h>
 
 #include <algorithm>
@@ -7,61 +6,21 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
+#include "data/pictures/geotiff.hpp"
 #include "data/pictures/picture_formats.hpp"
+#include "data/pictures/tiff_axes.hpp"
 
 namespace covey {
 namespace {
 
 using Kind = Element::Kind;
 
-/// An open file, with what libtiff last complained of.
-class Tiff {
- public:
-  Tiff(std::string path, const char* mode) : path_(std::move(path)) {
-    TIFFOpenOptions* options = TIFFOpenOptionsAlloc();
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options, Picture::kMostValues);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, take_error, this);
-    TIFFOpenOptionsSetWarningHandlerExtR(
-        options, [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
-    file_.reset(TIFFOpenExt(path_.c_str(), mode, options));
-    TIFFOpenOptionsFree(options);
-  }
-  Tiff(const Tiff&) = delete;
-  Tiff& operator=(const Tiff&) = delete;
-
-  TIFF* get() const { return file_.get(); }
-  const std::string& path() const { return path_; }
-
-  template <class T = std::uint16_t>
-  T field(std::uint32_t tag, T otherwise = {}) const {
-    TIFFGetField(get(), tag, &otherwise);
-    return otherwise;
-  }
-
-  void require(bool is_well) const {
-    if (!is_well || !problem_.empty())
-      refuse("{} is a TIFF that is cut short or cannot be read: {}", path_, problem_);
-  }
-
- private:
-  static int take_error(TIFF* /*file*/, void* self, const char* /*module*/, const char* format,
-                        va_list values) {
-    std::array<char, 200> text{};
-    std::vsnprintf(text.data(), text.size(), format, values);
-    static_cast<Tiff*>(self)->problem_ = text.data();
-    return 1;
-  }
-
-  std::string path_, problem_;
-  std::unique_ptr<TIFF, void (*)(TIFF*)> file_{nullptr, TIFFClose};
-};
-
 struct Page {
   Index height, width, samples, bits;
   Kind kind;
   std::uint16_t colours;  ///< the photometric interpretation
+  bool is_planar;         ///< whether all of one sample come before the next
 
   explicit Page(const Tiff& tiff)
       : height(tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH)),
@@ -71,7 +30,8 @@ struct Page {
         kind(tiff.field(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_IEEEFP ? Kind::real
              : tiff.field(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_INT  ? Kind::integer
                                                                      : Kind::natural),
-        colours(tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)) {
+        colours(tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)),
+        is_planar(!needs_rgb() && tiff.field(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE) {
     const bool is_whole = bits == 8 || bits == 16 || bits == 32 || bits == 64;
     if (tiff.field(TIFFTAG_SAMPLEFORMAT) > SAMPLEFORMAT_VOID ||
         (kind == Kind::natural ? !is_whole && bits > 16 : !is_whole) ||
@@ -84,7 +44,15 @@ struct Page {
   /// Whether it is in colours for print or video, which libtiff turns into RGB.
   bool needs_rgb() const { return colours > PHOTOMETRIC_MASK; }
   bool has_palette() const {
-    return colours == PHOTOMETRIC_PALETTE && samples == 1 && bits <= 16 && kind == Kind::natural;
+    return colours == PHOTOMETRIC_PALETTE && samples <= 2 && bits <= 16 && kind == Kind::natural;
+  }
+
+  /// Beside a palette, a second sample is transparency.
+  Index channels() const { return needs_rgb() ? 3 : has_palette() ? 1 : samples; }
+  std::vector<Axis> axes() const {
+    std::vector<Axis> all{{'Y', height}, {'X', width}};
+    all.insert(is_planar ? all.begin() : all.end(), {'S', channels()});
+    return all;
   }
 
   Type type(Reading reading) const {
@@ -96,44 +64,10 @@ struct Page {
   }
 };
 
-/// What is marked as transparency is usually one more band in files of more than 8 bits, and in
-/// those that tifffile made of an array, which it describes as JSON.
-Index channels_of(const Tiff& tiff, const Page& page, const Json& array) {
-  if (page.needs_rgb()) return 3;
-  if (!array.at("shape").items().empty()) return page.samples;
+bool ends_in_alpha(const Tiff& tiff) {
   std::uint16_t count = 0, *extras = nullptr;
   TIFFGetField(tiff.get(), TIFFTAG_EXTRASAMPLES, &count, &extras);
-  const bool has_alpha = count == 1 && extras[0] != EXTRASAMPLE_UNSPECIFIED && page.bits == 8;
-  return page.samples - (has_alpha ? 1 : 0);
-}
-
-/// The number after `key`, as in ImageJ's "channels=3" and OME's SizeC="3".
-Index number_after(std::string_view text, std::string_view key) {
-  const std::size_t at = text.find(key);
-  if (at == std::string_view::npos) return 1;
-  text.remove_prefix(at + key.size());
-  return parse_number<Index>(text.substr(0, text.find_first_not_of("0123456789"))).value_or(1);
-}
-
-/// How many pages make one slice, and whether all the slices of a channel come before the next.
-std::pair<Index, bool> paging_of(const Tiff& tiff, const std::string& description,
-                                 const Json& array, Index pages, Index samples) {
-  const std::string axes = array.text_at("axes").value_or("");
-  const bool has_channel_axis = axes.find('C') != std::string::npos;
-  const double channels = has_channel_axis
-                              ? array.at("shape").at(axes.find('C')).number().value_or(0)
-                              : static_cast<double>(number_after(description, "SizeC=\""));
-  const Index planes =
-      std::max(number_after(description, "\nchannels="),
-               static_cast<Index>(std::clamp(channels, 0.0, 0x1p40)) / std::max<Index>(1, samples));
-  if (planes < 1 || pages % planes != 0 || number_after(description, "\nimages=") > pages ||
-      array.at("truncated").text() == "true") {
-    refuse("{} has {}, which its description does not agree with", tiff.path(),
-           counted(pages, "page"));
-  }
-  const bool is_ome = description.find("DimensionOrder=\"") != std::string::npos;
-  return {planes, axes.starts_with('C') ||
-                      (is_ome && description.find("DimensionOrder=\"XYC") == std::string::npos)};
+  return count == 1 && extras[0] != EXTRASAMPLE_UNSPECIFIED;
 }
 
 /// Calls `visit` at each page that is no thumbnail.
@@ -150,13 +84,13 @@ void for_each_page(const Tiff& tiff, const std::function<void()>& visit) {
 /// Copies the present page into a picture.
 class PageReader {
  public:
-  /// `first` is the place of its first value, and `channels` how many it gives for a pixel.
-  PageReader(const Tiff& tiff, const Picture& picture, Index first, Index channels, Reading reading)
+  /// `first` is the place of its first value.
+  PageReader(const Tiff& tiff, const Picture& picture, Index first, Reading reading)
       : tiff_(tiff),
         page_(tiff),
         picture_(picture),
         first_(first),
-        channels_(channels),
+        channels_(page_.channels()),
         reading_(reading) {}
 
   void read() {
@@ -167,7 +101,7 @@ class PageReader {
                  : std::min<Index>(page_.height,
                                    tiff_.field<std::uint32_t>(TIFFTAG_ROWSPERSTRIP, page_.height));
     const Index columns = is_tiled ? tiff_.field<std::uint32_t>(TIFFTAG_TILEWIDTH) : page_.width;
-    const bool is_planar = tiff_.field(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    const bool is_planar = page_.is_planar;
     const Index samples = is_planar ? 1 : page_.samples;
     tiff_.require(rows > 0 && columns > 0 &&
                   Shape{rows, columns, samples}.size<double>() <= Picture::kMostValues);
@@ -202,7 +136,7 @@ class PageReader {
       for (Index c = samples.begin; c < std::min(samples.end, channels_); ++c) {
         for (Index x = 0; x < columns.size(); ++x)
           channel[x] = row[x * samples.size() + c - samples.begin];
-        picture_.set(place(y, columns.begin) + c, picture_.form.shape.channels, channel);
+        picture_.set(place(y, columns.begin, c), page_.is_planar ? 1 : channels_, channel);
       }
     }
   }
@@ -233,12 +167,14 @@ class PageReader {
                                             1) != 0);
     for (Index i = 0; const std::uint32_t pixel : pixels) {
       const std::array colour{1.0 * TIFFGetR(pixel), 1.0 * TIFFGetG(pixel), 1.0 * TIFFGetB(pixel)};
-      picture_.set(place(0, i++), 1, colour);
+      picture_.set(place(0, i++, 0), 1, colour);
     }
   }
 
-  Index place(Index y, Index x) const {
-    return first_ + (y * page_.width + x) * picture_.form.shape.channels;
+  Index place(Index y, Index x, Index channel) const {
+    const Index pixel = y * page_.width + x;
+    return first_ + (page_.is_planar ? channel * page_.height * page_.width + pixel
+                                     : pixel * channels_ + channel);
   }
 
   const Tiff& tiff_;
@@ -265,40 +201,53 @@ Picture read_tiff(const std::string& path, Reading reading) {
   tiff.require(tiff.get() != nullptr);
   const Page first(tiff);
   const std::string description = tiff.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-  const Json array = Json::parse_foreign(description, "the description of " + path);
-  const Index channels = channels_of(tiff, first, array);
-  const int orientation = std::clamp<int>(tiff.field(TIFFTAG_ORIENTATION), 1, 8);
+  Picture picture{.form = {.type = first.type(reading)},
+                  .had_alpha = first.has_palette() && first.samples > 1,
+                  .place = place_on_earth(tiff),
+                  .nodata = nodata_of(tiff)};
+  if (!picture.place)
+    picture.orientation = std::clamp<int>(tiff.field(TIFFTAG_ORIENTATION), 1, 8);  // as in GDAL
+  if (picture.nodata && picture.form.type == Type::f32)
+    picture.nodata = static_cast<float>(*picture.nodata);
+  const bool has_alpha = ends_in_alpha(tiff) && !first.needs_rgb() && !first.has_palette();
   const bool has_palette = first.has_palette() && reading != Reading::labels;
   const std::vector<Colour> palette = has_palette ? palette_of(tiff, first) : std::vector<Colour>();
+
   Index pages = 0;
   for_each_page(tiff, [&] {
     if (++pages; Page(tiff) != first)
       refuse("the pages of {} differ in size or type, so they are no volume", path);
   });
-  const auto [planes, is_by_channel] = paging_of(tiff, description, array, pages, first.samples);
-  const Index depth = pages / planes;
-  Picture picture{{{first.height, first.width, channels * planes, depth}, first.type(reading)},
-                  orientation};
-  picture.had_alpha = channels < first.samples;
+  picture.form.shape = {first.height, first.width, first.channels(), pages};
+  picture.check_size(path);
+  const TiffAxes axes(path, description, pages, first.axes());
   if (reading != Reading::header) {
     picture.allocate(path);
     for_each_page(tiff, [&, page = Index{0}]() mutable {
-      const Index slice = is_by_channel ? page % depth : page / planes;
-      const Index plane = is_by_channel ? page / depth : page % planes;
-      tiff.require(page++ < pages && Page(tiff) == first);
-      PageReader(tiff, picture, slice * (picture.form.shape.size() / depth) + plane * channels,
-                 channels, reading)
-          .read();
+      tiff.require(page < pages && Page(tiff) == first);
+      PageReader(tiff, picture, page++ * (picture.form.shape.size() / pages), reading).read();
     });
   }
-  if (has_palette && planes == 1) apply_palette(picture, palette, path);
+  axes.arrange(picture, path);
+  const Index channels = picture.form.shape.channels;
+  picture.has_alpha_band =
+      has_alpha && channels == first.samples && (channels == 2 || channels == 4);
+  if (has_palette && channels == 1) {
+    apply_palette(picture, palette, path);
+    picture.nodata.reset();  // which was an index
+  }
   return picture;
 }
 
-void write_tiff(const std::string& path, const Picture& mask, const std::string& /*like*/) {
+void write_tiff(const std::string& path, const Picture& mask, const std::string& like) {
   const auto& [shape, type] = mask.form;
   const Tiff tiff(path, "w");
   if (tiff.get() == nullptr) cannot_write(path);
+  if (&format_of(like) == &kTiff) {
+    const Tiff image(like, "rm");
+    image.require(image.get() != nullptr);
+    copy_geography(image, tiff);
+  }
   const auto bytes = static_cast<tmsize_t>(mask.form.bytes()) / shape.depth;
   for (Index slice = 0; slice < shape.depth; ++slice) {
     for (const auto& [tag, value] : std::initializer_list<std::pair<int, Index>>{

@@ -4,10 +4,12 @@
 #include <array>
 #include <cmath>
 
+#include <numeric>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "data/array_names.hpp"
 #include "data/arrays/formats.hpp"
+#include "data/arrays/uneven.hpp"
 
 namespace covey {
 namespace {
@@ -41,7 +43,8 @@ StoredArray in_row_order(StoredArray array) {
           .has_gaps = array.has_gaps,
           .more_files = array.more_files,
           .read = read,
-          .read_texts = array.read_texts};
+          .read_texts = array.read_texts,
+          .is_rescaled = array.is_rescaled};
 }
 
 StoredArray array_in(const std::string& path, const std::vector<StoredArray>& arrays,
@@ -70,6 +73,14 @@ class PartReader {
     }
   }
 
+  /// Only if all parts have boxes.
+  void read_box(Index row, const Box& box, std::span<std::byte> bytes) {
+    const std::size_t part = part_with(row);
+    const StoredArray& array = opened(part);
+    if (array.dims.size() < whole_.dims.size()) return read_box_of_sample(array, box, bytes);
+    array.read_box(row - parts_[part].first_row, box, bytes);
+  }
+
   void expect(Index row) {
     const std::size_t part = part_with(row);
     if (parts_[part].offset) opened(part).expect_row(row - parts_[part].first_row);
@@ -91,7 +102,11 @@ class PartReader {
     if (which == part) return array;
     const std::string& path = (*paths_)[part];
     StoredArray next{.file = path, .origin = path, .dims = whole_.dims, .element = whole_.element};
-    next.dims.front() = rows_of(part).size();
+    const Range rows = rows_of(part);
+    Sizes sizes;
+    for (Index row = rows.begin; whole_.sizes && row < rows.end; ++row)
+      sizes.add(whole_.dims_of(row));
+    whole_.sizes ? next.take_sizes(std::move(sizes)) : void(next.dims.front() = rows.size());
     if (parts_[part].offset) {
       next.offset = *parts_[part].offset;
       read_in_place(next);
@@ -135,11 +150,11 @@ Joining::Joining(const StoredArray& first, bool is_single, bool holds_inputs)
                .origin = first.origin,
                .dims = first.dims,
                .element = first.element,
-               .layout = first.layout},
+               .layout = first.layout,
+               .is_coordinate = first.is_coordinate},
       is_single_(is_single),
       holds_inputs_(holds_inputs),
-      is_common_(role_of(first.name) == Role::class_names || first.name == kPaddingName ||
-                 first.name == kResizeName) {}
+      is_common_(role_of(first.name) == Role::class_names || is_of_whole_file(first.name)) {}
 
 std::vector<std::size_t> Joining::sample_dims(const StoredArray& array) const {
   return {array.dims.begin() + (is_single_ || array.dims.empty() ? 0 : 1), array.dims.end()};
@@ -159,7 +174,9 @@ Json Joining::part_in(const std::string& path, const std::vector<StoredArray>& a
                               : is_gathered()
                                   ? array.element.is_number()
                                   : array.element == outline_.element && array.element.is_number();
-    if (has_the_type && sample_dims(array) == sample_dims(outline_)) return sound_part(array);
+    const std::vector<std::size_t> dims = sample_dims(array), usual = sample_dims(outline_);
+    if (has_the_type && (dims == usual || (!is_gathered() && dims.size() == usual.size())))
+      return sound_part(array);
     refuse("{} is {}, but {} is {}; the samples of all files must be alike", array.origin,
            array.form(), outline_.origin, outline_.form());
   } catch (const Error& error) {
@@ -171,16 +188,23 @@ Json Joining::sound_part(const StoredArray& array) const {
   const auto list = [](const auto& items) { return Json::array({items.begin(), items.end()}); };
   const Json part = Json::object({{"rows", is_single_ ? 1 : array.rows()},
                                   {"origin", array.origin},
-                                  {"gaps", array.has_gaps()}});
+                                  {"gaps", array.has_gaps()},
+                                  {"rescaled", array.is_rescaled}});
   if (array.element.kind == Kind::text)
     return part.with(Json::object({{"texts", list(array.read_texts())}}));
   if (is_gathered()) return part.with(Json::object({{"numbers", list(all_numbers(array))}}));
   const bool is_in_own_file = array.origin.starts_with(array.file);
+  std::vector<Json> sides;  // of each row, or one for all
+  for (Index row = 0; array.sizes && row < array.rows(); ++row)
+    sides.push_back(list(array.dims_of(row)));
+  if (sides.empty()) sides.push_back(list(sample_dims(array)));
   return part.with(Json::object({{"files", list(array.files())},
+                                 {"sides", Json::array(sides)},
                                  {"offset", is_in_own_file ? array.offset : std::nullopt},
                                  {"grain", is_single_        ? 1
                                            : array.read_rows ? array.grain
                                                              : array.rows()},
+                                 {"boxes", array.read_box != nullptr},
                                  {"slow", array.is_slow}}));
 }
 
@@ -206,11 +230,32 @@ void Joining::add(const Json& part, const Json& inputs) {
   std::ranges::move(texts, std::back_inserter(texts_));
   numbers_.insert(numbers_.end(), numbers.begin(), numbers.end());
   for (const Json& file : part.at("files").items()) files_.push_back(*file.string());
-  if (!is_gathered()) parts_.push_back({rows_, part.integer_at("offset")});
+  if (!is_gathered()) add_place(part);
   rows_ += *part.integer_at("rows");
+  has_boxes_ &= part.integer_at("boxes") == 1;
   has_gaps_ |= part.integer_at("gaps") == 1;
   outline_.grain = std::max(outline_.grain, part.integer_at("grain").value_or(1));
   outline_.is_slow |= part.integer_at("slow") == 1;
+  outline_.is_rescaled |= part.integer_at("rescaled") == 1;
+}
+
+void Joining::add_place(const Json& part) {
+  constexpr double kMostValues = 1 << 28;
+  parts_.push_back({rows_, part.integer_at("offset")});
+  const std::vector<Json> all = part.at("sides").items();
+  for (const Json& listed : all) {
+    std::vector<double> sides;
+    for (const Json& side : listed.items()) sides.push_back(side.number().value_or(0));
+    if (sides.size() > 4 ||
+        std::reduce(sides.begin(), sides.end(), 1.0, std::multiplies()) > kMostValues) {
+      problem_ = fmt::format("the samples of {} are too large, or have too many axes",
+                             *part.text_at("origin"));
+      return;
+    }
+    auto& [shape, rows] =
+        runs_.emplace_back(Shape{}, all.size() > 1 ? 1 : *part.integer_at("rows"));
+    for (const double side : sides) shape.append(static_cast<Index>(side));
+  }
 }
 
 StoredArray Joining::joined(const std::shared_ptr<const Paths>& paths) {
@@ -227,10 +272,20 @@ StoredArray Joining::joined(const std::shared_ptr<const Paths>& paths) {
     return array_of_texts(name(), whole.origin, std::move(texts_));
   if (is_gathered()) {
     whole = array_of_numbers(name(), whole.origin, numbers_, whole.dims);
+    whole.is_coordinate = outline_.is_coordinate;
   } else {
+    if (std::ranges::adjacent_find(runs_, std::not_equal_to(), &Run::first) != runs_.end()) {
+      Sizes sizes;
+      for (const auto& [shape, rows] : runs_) {
+        for (Index row = 0; row < rows; ++row) sizes.add(shape);
+      }
+      whole.take_sizes(std::move(sizes));
+    }
+
     const auto reader = std::make_shared<PartReader>(whole, paths, std::move(parts_));
     whole.read_by([reader](Range rows, const Sink& sink) { reader->read(rows, sink); });
     whole.expect_row = [reader](Index row) { reader->expect(row); };
+    if (has_boxes_) whole.read_box = std::bind_front(&PartReader::read_box, reader);
   }
   whole.has_gaps = [has_gaps = has_gaps_] { return has_gaps; };
   whole.more_files = [files = std::make_shared<const Paths>(std::move(files_))] { return *files; };

@@ -32,6 +32,9 @@ class Joining {
   };
 
  private:
+  using Run = std::pair<Shape, Index>;  ///< so many rows with these sides
+
+  void add_place(const Json& part);
   bool is_gathered() const;
   std::vector<std::size_t> sample_dims(const StoredArray& array) const;
   Json sound_part(const StoredArray& array) const;
@@ -44,7 +47,9 @@ class Joining {
   std::string problem_;
   Index rows_ = 0;
   bool has_gaps_ = false;
+  bool has_boxes_ = true;
   std::vector<Part> parts_;
+  std::vector<Run> runs_;
   std::vector<std::string> files_;  ///< that hold those
   std::vector<double> numbers_;
   std::vector<std::string> texts_;

@@ -120,7 +120,8 @@ void join_split(const Group& group, const std::string& split, const Paths& paths
 }  // namespace
 
 bool is_shard(const std::string& path) {
-  return has_ending(path, std::array<std::string_view, 5>{".h5", ".hdf5", ".hdf", ".he5", ".npz"});
+  return has_ending(
+      path, std::array<std::string_view, 7>{".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".npz"});
 }
 
 Paths shards_in(const std::string& folder, const ReadOptions& options) {

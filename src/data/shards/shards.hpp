@@ -2,7 +2,7 @@
 
 #include "data/opening.hpp"
 
-/// Folders of HDF5 or .npz files, each with some of the samples or with one.
+/// Folders of HDF5, NetCDF-4 or .npz files, each with some of the samples or with one.
 namespace covey {
 
 /// Whether it has the ending of such a file.

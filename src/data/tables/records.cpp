@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -17,6 +18,26 @@ std::optional<char> separator_in(std::string_view line) {
   constexpr std::string_view kUsual = "\t;,|";
   const auto* found = std::ranges::find_first_of(kUsual, unquoted);
   return found == kUsual.end() ? std::nullopt : std::optional(*found);
+}
+
+/// 1200.5 for "1 200.5", with any of the marks that part thousands beyond doubt.
+std::string without_grouping(std::string text) {
+  constexpr const char* kDigits = "0123456789";
+  constexpr std::array<std::string_view, 6> kMarks{" ",      "\u00A0", "\u202F",
+                                                   "\u2009", "'",      "\u2019"};
+  const std::size_t start = text.starts_with('-') ? 1 : 0;
+  std::size_t at = text.find_first_not_of(kDigits, start);
+  if (at == start || at > start + 3 || text[start] == '0') return text;
+  for (; at < text.size(); at += 3) {
+    const auto* mark = std::ranges::find_if(
+        kMarks, [&](std::string_view one) { return text.compare(at, one.size(), one) == 0; });
+    if (mark == kMarks.end() ||
+        std::min(text.size(), text.find_first_not_of(kDigits, at + mark->size())) !=
+            at + mark->size() + 3)
+      break;
+    text.erase(at, mark->size());
+  }
+  return text;
 }
 
 }  // namespace
@@ -77,7 +98,8 @@ std::optional<double> number_in(std::string_view cell) {
   std::string text(cell.starts_with('+') ? cell.substr(1) : cell);
   if (text.starts_with("\u2212")) text.replace(0, std::string_view("\u2212").size(), "-");
   std::ranges::replace(text, ',', '.');
-  return parse_number<double>(text);
+  const std::optional<double> plain = parse_number<double>(text);
+  return plain ? plain : parse_number<double>(without_grouping(text));
 }
 
 }  // namespace covey

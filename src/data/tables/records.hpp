@@ -15,6 +15,8 @@ class Records {
 
   /// Without the empty cells at its end. Nothing after the last.
   std::optional<Cells> next();
+  /// Has the next row choose the separator again.
+  void forget_separator() { separator_.reset(); }
   std::string place() const { return lines_.place(); }
   Index line() const { return lines_.number(); }
 
@@ -27,7 +29,8 @@ class Records {
   std::optional<char> separator_;
 };
 
-/// The number in a cell, which may have a decimal comma. It may be NaN or infinite.
+/// The number in a cell, which may have a decimal comma, and spaces between its thousands. It may
+/// be NaN or infinite.
 std::optional<double> number_in(std::string_view cell);
 
 }  // namespace covey

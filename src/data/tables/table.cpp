@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include <ranges>
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -13,8 +14,7 @@ namespace {
 /// As R, pandas, databases and spreadsheets write a value that they lack.
 bool is_missing(const std::string& cell) {
   constexpr std::array kWords{"n/a", "#n/a", "nan", "<na>", "null"};
-  return cell == "NA" || std::ranges::count(kWords, lowercase(cell)) > 0 ||
-         (cell.starts_with('#') && cell.ends_with('!'));
+  return cell == "NA" || std::ranges::count(kWords, lowercase(cell)) > 0;
 }
 
 /// Whether it could be the name of a class, but not among numbers.
@@ -43,11 +43,28 @@ bool may_count_thousands(std::string_view cell) {
   return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell.front() != '0';
 }
 
+/// How many rows come before the headings: they have one cell, and the headings are several words.
+Index titles_in(const std::string& path) {
+  constexpr Index kMost = 8;
+  Records records(path);
+  for (Index row = 0; row <= kMost; ++row, records.forget_separator()) {
+    const std::optional<Cells> cells = records.next();
+    if (!cells) break;
+    const auto count = std::ssize(*cells) - std::ranges::count(*cells, "");
+    const auto is_number = [](const std::string& cell) { return number_in(cell).has_value(); };
+    if (count > 1 || cells->size() > 1) return std::ranges::any_of(*cells, is_number) ? 0 : row;
+  }
+  return 0;
+}
+
 }  // namespace
 
 TextTable::TextTable(const std::string& path) : path_(path) {
   Records records(path);
+  for (Index titles = titles_in(path); titles > 0; --titles, records.forget_separator())
+    records.next();
   headings_ = records.next().value_or(Cells{});
+  heading_line_ = records.line();
   if (headings_.size() == 1 && number_in(headings_.front())) {
     rows_.push_back({records.line(), std::exchange(headings_, {"labels"})});
   }
@@ -55,8 +72,8 @@ TextTable::TextTable(const std::string& path) : path_(path) {
     if (cells->size() > headings_.size()) {
       refuse(
           "{} has {} cells, but there are {} headings; a cell with the separator in it, such as "
-          "a decimal comma, needs quotes",
-          records.place(), cells->size(), headings_.size());
+          "a decimal comma, needs quotes{}",
+          records.place(), cells->size(), headings_.size(), rows_.empty() ? doubt_of_title() : "");
     }
     rows_.push_back({records.line(), std::move(*cells)});
     if (rows_.size() * headings_.size() > kMostCells) {
@@ -64,6 +81,10 @@ TextTable::TextTable(const std::string& path) : path_(path) {
     }
   }
   if (rows_.empty()) refuse("{} has no rows below its headings", path);
+}
+
+std::string TextTable::doubt_of_title() const {
+  return fmt::format(". If line {} is a title above the headings, delete it", heading_line_);
 }
 
 std::string TextTable::place(Index row) const {
@@ -81,8 +102,14 @@ std::size_t TextTable::column_called(const std::string& name, std::string_view o
   };
   const auto count = std::ranges::count_if(headings_, fits);
   if (count == 1) return std::ranges::find_if(headings_, fits) - headings_.begin();
-  refuse("{} has {} called '{}' for --{}. Its first row names: {}", path_,
-         count == 0 ? "no column" : counted(count, "column"), name, option, some_of(headings_, 30));
+  const auto has_it = [&](const Row& row) {
+    return std::ranges::any_of(row.cells, [&](const std::string& cell) {
+      return lowercase(cell).find(lowercase(name)) != std::string::npos;
+    });
+  };
+  refuse("{} has {} called '{}' for --{}. Its first row names: {}{}", path_,
+         count == 0 ? "no column" : counted(count, "column"), name, option, some_of(headings_, 30),
+         std::ranges::any_of(rows_ | std::views::take(8), has_it) ? doubt_of_title() : "");
 }
 
 std::string_view TextTable::cell(Index row, std::size_t column) const {
@@ -101,30 +128,40 @@ Cells TextTable::texts(std::size_t column) const {
 }
 
 std::optional<std::vector<double>> TextTable::numbers(std::size_t column, bool needs) const {
-  const Cells cells = texts(column);
-  std::vector<double> values;
-  std::optional<Index> first_word;
-  bool has_names = false;
+  std::vector<double> values(size(), NAN);
+  std::optional<Index> first_word, first_missing;
+  bool has_names = false, has_numbers = false, has_fractions = false;
   for (Index row = 0; row < size(); ++row) {
-    if (const auto value = value_of(cells[row], needs)) {
-      values.push_back(*value);
-    } else if (is_missing(cells[row])) {
-      refuse("{}: the column '{}' has '{}', which marks a missing value", place(row),
-             headings_[column], cells[row]);
+    const std::string text(cell(row, column));
+    if (text.starts_with('#') && text.ends_with('!'))
+      refuse(
+          "{}: the column '{}' has '{}', which marks a missing value in a formula that has failed",
+          place(row), headings_[column], text);
+    if (const auto value = value_of(text, needs)) {
+      values[row] = *value;
+      has_numbers = true;
+      has_fractions |= *value != std::floor(*value);
+    } else if (text.empty() || is_missing(text)) {
+      first_missing = first_missing.value_or(row);
     } else {
       first_word = first_word.value_or(row);
-      has_names |= !stands_for_missing(cells[row]) && !is_formatted_number(cells[row]);
+      has_names |= !stands_for_missing(text) && !is_formatted_number(text);
     }
   }
-  if (!first_word) {
+  if (!first_word && (has_numbers || needs)) {
     check_commas(column);
     return values;
   }
-  const bool has_fractions =
-      std::ranges::any_of(values, [](double x) { return x != std::floor(x); });
-  if (has_names && !has_fractions && !needs) return std::nullopt;
-  refuse("{}: the column '{}' has '{}' where a number should be", place(*first_word),
-         headings_[column], cells[*first_word]);
+  if (first_word && (!has_names || has_fractions || needs)) {
+    refuse("{}: the column '{}' has '{}' where a number should be", place(*first_word),
+           headings_[column], cell(*first_word, column));
+  }
+  texts(column);  // an empty cell could also be a class of its own
+  if (first_missing) {
+    refuse("{}: the column '{}' has '{}', which marks a missing value", place(*first_missing),
+           headings_[column], cell(*first_missing, column));
+  }
+  return std::nullopt;
 }
 
 void TextTable::check_commas(std::size_t column) const {

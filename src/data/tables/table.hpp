@@ -4,7 +4,7 @@
 
 namespace covey {
 
-/// A table whose first row names its columns.
+/// A table whose first row names its columns. Titles above that, of one cell each, are passed over.
 class TextTable {
  public:
   static constexpr std::size_t kMostCells = 1 << 28;
@@ -12,6 +12,7 @@ class TextTable {
   /// A table of one column needs no heading if it begins with a number.
   explicit TextTable(const std::string& path);
 
+  const std::string& path() const { return path_; }
   const Cells& headings() const { return headings_; }
   Index size() const { return std::ssize(rows_); }
   /// Of a row, for messages.
@@ -26,8 +27,8 @@ class TextTable {
 
   /// Refuses an empty cell.
   Cells texts(std::size_t column) const;
-  /// Nothing if the column holds names. TRUE and FALSE are numbers if it `needs` some. Refuses
-  /// missing values, and numbers among words.
+  /// Nothing if the column holds names. TRUE and FALSE are numbers if it `needs` some. Missing ones
+  /// are NaN. Refuses numbers among words, and names that are missing.
   std::optional<std::vector<double>> numbers(std::size_t column, bool needs = false) const;
 
  private:
@@ -36,10 +37,13 @@ class TextTable {
     Cells cells;
   };
 
+  /// A sentence for a refusal, if the first row may be a title and not the headings.
+  std::string doubt_of_title() const;
   void check_commas(std::size_t column) const;
 
   std::string path_;
   Cells headings_;
+  Index heading_line_ = 0;
   std::vector<Row> rows_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cluster/watchdog/watchdog.hpp"
+#include "inference/predictor.hpp"
 #include "jobs/crossval/fold_table.hpp"
 #include "jobs/job_folder.hpp"
 #include "jobs/job_list.hpp"
@@ -31,27 +32,17 @@ std::vector<std::string> prediction_files(const Problem& problem) {
   return {"predictions.csv", "predictions.h5"};
 }
 
-/// For each trained output, with room for all samples on the chief.
-std::vector<Predictions> blank_predictions(const Group& group, const Outputs& outputs,
-                                           const SampleSet& all, const std::vector<Index>& folds) {
-  std::vector<Predictions> blank;
+PredictedSamples outline_of(const Group& group, const Outputs& outputs, const SampleSet& all,
+                            const std::vector<Index>& folds) {
+  const auto shape_of = [trained = outputs.trained(), sizes = sizes_of(group, all)](
+                            std::size_t output, Index sample) {
+    return trained[output].objective->prediction_shape(sizes[sample].with(1));
+  };
+  PredictedSamples samples{.count = all.size(), .shape_of = shape_of, .folds = folds};
   for (const Outputs::Trained& output : outputs.trained()) {
-    const Shape shape = output.objective->prediction_shape(all.shape());
-    Array values{{folds.size()}, {}};
-    values.dims.insert(values.dims.end(), shape.begin(), shape.end());
-    group.on_chief([&] { values.values.resize(folds.size() * shape.size()); });
-    blank.push_back({std::move(values),
-                     {},
-                     outputs.have_roles() ? Field() : all.targets[output.index].values,
-                     folds});
+    if (!outputs.have_roles()) samples.targets.push_back(all.targets[output.index].values);
   }
-  return blank;
-}
-
-void put_in_place(const Array& part, const SampleSet& held, Array& all) {
-  const Index width = std::ssize(part.values) / held.size();
-  for (Index n = 0; n < held.size(); ++n)
-    std::copy_n(&part.values[n * width], width, &all.values[held.row(n) * width]);
+  return samples;
 }
 
 /// Has each fold's model predict the samples that it never saw.
@@ -61,7 +52,13 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
   SampleSet all = problem.train;
   all.subset.clear();
   const std::vector<Index> folds = folds_of(all, problem.outputs(), run.settings);
-  std::vector<Predictions> predictions = blank_predictions(device.group, outputs, all, folds);
+  const PredictedSamples samples =
+      outline_of(device.group, outputs, problem.description.as_taken(all), folds);
+  std::vector<std::unique_ptr<PredictionFile>> files;
+  device.group.on_chief([&] {
+    for (const std::string& name : prediction_files(problem))
+      files.push_back(PredictionFile::open(run.folder + '/' + name, outputs, samples));
+  });
 
   Log silent;
   for (Index fold = 1; fold <= run.settings.folds; ++fold) {
@@ -71,16 +68,14 @@ void write_fold_predictions(const Device& device, const Run& run, const Problem&
         hold_out(all, [&](Index sample) { return folds[sample] == fold; }).second;
     enter_phase(Phase::evaluating, 0);
     const Index batch = divide_up(run.settings.batch_size, run.settings.accumulate);
-    const std::vector<Array> parts = model.predictor(held, batch).predictions();
-    for (std::size_t i = 0; device.group.is_chief() && i < parts.size(); ++i)
-      put_in_place(parts[i], held, predictions[i].values);
+    Predictor(model.predictor(held, batch)).gather([&](Index sample, const Prediction& prediction) {
+      for (const auto& file : files) file->put(held.row(sample), prediction);
+    });
   }
 
   enter_phase(Phase::saving, 0);
   device.group.on_chief([&] {
-    for (const std::string& name : prediction_files(problem)) {
-      write_predictions(run.folder + '/' + name, outputs, predictions);
-    }
+    for (const auto& file : files) file->commit();
   });
 }
 

@@ -21,6 +21,7 @@ Field Classification::read_targets(const Group& group, const DataFile& file,
   group.agree([&] {
     targets = Field::blank(std::ssize(labels.values), {}, Type::i32);
     std::ranges::copy(task().classes.indices_of(labels), targets.values<std::int32_t>().begin());
+    targets.has_gaps = std::ranges::count(labels.values, Labels::kMissing) > 0;
   });
   return targets;
 }
@@ -37,7 +38,7 @@ Field Classification::read_probabilities(const Group& group, const DataFile& fil
     for (Index row = 0; row < rows.count; ++row) {
       const std::vector<double> shares = rows.numbers(row);
       const double sum = std::reduce(shares.begin(), shares.end());
-      if (std::ranges::min(shares) < 0 || (sum != 0 && !is_about_one(sum))) {
+      if (std::ranges::min(shares) < 0 || (sum != 0 && !std::isnan(sum) && !is_about_one(sum))) {
         refuse("{}: the row of sample {} is no probabilities that add up to 1", origin, row);
       }
       for (const double share : shares) *next++ = static_cast<float>(share / sum);
@@ -99,10 +100,9 @@ std::string Classification::csv_target_cells(const Field& targets, Index row) co
   return target < 0 ? "" : csv_field(task().classes.names[target]);
 }
 
-void Classification::store(const Predictions& predictions, Bundle& file) const {
-  file.arrays["probabilities"] = predictions.values;
-  for (Index row = 0; row < predictions.targets.count; ++row) {
-    const Index target = class_of(predictions.targets, row);
+void Classification::store_targets(const Field& targets, Bundle& file) const {
+  for (Index row = 0; row < targets.count; ++row) {
+    const Index target = class_of(targets, row);
     file.integers["labels"].push_back(target < 0 ? task().ignored.value_or(-1)
                                                  : task().classes.labels[target]);
   }

@@ -29,7 +29,8 @@ class Classification final : public Objective {
   std::string csv_cells(std::span<const float> prediction) const override;
   std::string csv_target_header() const override { return "label"; }
   std::string csv_target_cells(const Field& targets, Index row) const override;
-  void store(const Predictions& predictions, Bundle& file) const override;
+  std::string stored_name() const override { return "probabilities"; }
+  void store_targets(const Field& targets, Bundle& file) const override;
 
   /// The likeliest, and -1 if the row is ignored.
   static Index class_of(const Field& targets, Index row);

@@ -15,7 +15,7 @@ Field MultiLabel::read_targets(const Group& group, const DataFile& file,
   check_rows(group, rows, [&](Index row, std::span<const double> values) {
     for (const double value : values) {
       const bool fits = task().is_soft ? value >= 0 && value <= 1 : value == 0 || value == 1;
-      if (fits || value == task().ignored) continue;
+      if (fits || task().leaves_out(value)) continue;
       refuse("{}: sample {} has the label {}, but each must be {}", origin, row, value,
              task().is_soft ? "from 0 to 1" : "0 or 1");
     }
@@ -48,16 +48,13 @@ std::vector<Index> MultiLabel::strata(const Dataset& data) const {
   return rarest;
 }
 
-std::optional<Index> MultiLabel::foreground(const Field& targets, Index row, double how_far) const {
-  if (!task().is_per_pixel()) return std::nullopt;
-  const std::vector<double> bits = targets.numbers(row);
-  const auto counts = [&](double bit) { return is_there(task(), bit); };
-  auto left =
-      static_cast<Index>(how_far * static_cast<double>(std::ranges::count_if(bits, counts)));
-  const auto found =
-      std::ranges::find_if(bits, [&](double bit) { return counts(bit) && left-- == 0; });
-  if (found == bits.end()) return std::nullopt;
-  return (found - bits.begin()) / task().outputs();
+std::vector<Index> MultiLabel::foreground_of(const Field& targets) const {
+  std::vector<Index> pixels;
+  for (Index i = 0; const double bit : targets.numbers(0)) {
+    if (is_there(task(), bit)) pixels.push_back(i / task().outputs());
+    ++i;
+  }
+  return pixels;
 }
 
 std::vector<double> MultiLabel::estimate(std::span<const double> outputs) const {
@@ -91,10 +88,8 @@ std::string MultiLabel::csv_target_cells(const Field& targets, Index row) const 
   return fmt::format("{}", fmt::join(targets.numbers(row), ","));
 }
 
-void MultiLabel::store(const Predictions& predictions, Bundle& file) const {
-  file.arrays["probabilities"] = predictions.values;
-  if (predictions.targets && !task().is_per_pixel())
-    file.arrays["labels"] = array_of(predictions.targets);
+void MultiLabel::store_targets(const Field& targets, Bundle& file) const {
+  if (!task().is_per_pixel()) file.arrays["labels"] = array_of(targets);
 }
 
 }  // namespace covey

@@ -17,7 +17,7 @@ class MultiLabel final : public Objective {
   /// Each sample's rarest label.
   std::vector<Index> strata(const Dataset& data) const override;
   /// A pixel with any label is foreground.
-  std::optional<Index> foreground(const Field& targets, Index row, double how_far) const override;
+  std::vector<Index> foreground_of(const Field& targets) const override;
 
   std::unique_ptr<Scorer> scorer(const Dataset& data) const override;
   std::vector<double> estimate(std::span<const double> outputs) const override;
@@ -27,7 +27,8 @@ class MultiLabel final : public Objective {
   std::string csv_cells(std::span<const float> prediction) const override;
   std::string csv_target_header() const override;
   std::string csv_target_cells(const Field& targets, Index row) const override;
-  void store(const Predictions& predictions, Bundle& file) const override;
+  std::string stored_name() const override { return "probabilities"; }
+  void store_targets(const Field& targets, Bundle& file) const override;
 
   /// Whether a label counts as there, by its target or its probability.
   static bool is_there(double share) { return share > 0.5; }

@@ -39,12 +39,15 @@ const Field& numbers_of(const DataFile& file, const std::string& split, const Sh
 }  // namespace
 
 Target Target::of(const FieldFiles& files, std::size_t which, const std::string& split,
-                  const std::string& name, const std::optional<Shape>& declared) {
+                  const std::string& name, const std::optional<Shape>& declared,
+                  const Shape& input) {
   const DataFile& file = files.labelled(which, split);
-  const Shape found = numbers_of(file, split, declared.value_or(Shape{})).shape;
+  Shape found = numbers_of(file, split, declared.value_or(Shape{})).shape;
+  const bool follows = found.rank() > 1 && found.spatial() == file.shape(split).spatial();
+  if (follows) found = input.spatial().with(found.channels());
   if (!declared || are_alike(found, *declared)) return {name, declared.value_or(found)};
   // A map grows with its input. Any other shape might broadcast, and so pass unseen.
-  if (declared->pixels() > 1 && found == file.shape(split).spatial().with(declared->channels()))
+  if (declared->pixels() > 1 && follows && found.channels() == declared->channels())
     return {name, found};
   refuse_shape(file, split, {name, *declared});
 }
@@ -52,6 +55,16 @@ Target Target::of(const FieldFiles& files, std::size_t which, const std::string&
 Field Target::read(const FieldFiles& files, std::size_t which, const std::string& split) const {
   const DataFile& file = files.labelled(which, split);
   Field values = numbers_of(file, split, shape);
+  if (const Review review = file.review_of_numbers(split); review.has_gaps()) {
+    throw AgreedError(
+        Status::usage,
+        fmt::format("{}: sample {} has a value that is NaN or marked as missing, which a loss of "
+                    "the model's own cannot leave out; give it a number and a mask",
+                    file.targets_origin(split), review.first_missing));
+  }
+  const Shape input = file.shape(split);
+  if (lies_on(input) && values.shape == input.spatial().with(shape.channels()))
+    return values;  // and is cut as that is
   if (!are_alike(values.shape, shape)) refuse_shape(file, split, *this);
   values.shape = shape;
   return values;

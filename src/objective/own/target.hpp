@@ -14,7 +14,13 @@ struct Target {
   /// The `which` of the model's, with the shape that it has in a split. Refuses one that does not
   /// suit what the model declares. This and `read` are collective.
   static Target of(const FieldFiles& files, std::size_t which, const std::string& split,
-                   const std::string& name, const std::optional<Shape>& declared);
+                   const std::string& name, const std::optional<Shape>& declared,
+                   const Shape& input);
+
+  /// Whether it is a map with the axes of an input.
+  bool lies_on(const Shape& input) const {
+    return shape.pixels() > 1 && shape.rank() == input.rank();
+  }
   Field read(const FieldFiles& files, std::size_t which, const std::string& split) const;
 
   /// Refuses the kinds of augmentation that it could not follow, where the input has this shape.

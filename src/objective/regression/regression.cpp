@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "base/random.hpp"
 #include "base/text.hpp"
 
@@ -27,7 +28,8 @@ std::vector<Index> Regression::strata(const Dataset& data) const {
   if (task().is_per_pixel()) return Objective::strata(data);
   std::vector<double> values(data.size());
   for (Index sample = 0; double& value : values)
-    value = data.targets.numbers(data.row(sample++)).front();
+    value = std::fmax(data.targets.numbers(data.row(sample++)).front(),
+                      -HUGE_VAL);  // which NaN becomes
   std::vector<double> sorted = values;
   std::ranges::sort(sorted);
   std::vector<Index> tenths(values.size());
@@ -76,10 +78,8 @@ std::string Regression::csv_target_cells(const Field& targets, Index row) const 
   return csv_cells(std::vector<float>(values.begin(), values.end()));  // without false digits
 }
 
-void Regression::store(const Predictions& predictions, Bundle& file) const {
-  file.arrays["values"] = predictions.values;
-  if (predictions.targets && !task().is_per_pixel())
-    file.arrays["targets"] = array_of(predictions.targets);
+void Regression::store_targets(const Field& targets, Bundle& file) const {
+  if (!task().is_per_pixel()) file.arrays["targets"] = array_of(targets);
 }
 
 }  // namespace covey

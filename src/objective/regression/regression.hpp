@@ -24,7 +24,8 @@ class Regression : public Objective {
   std::string csv_cells(std::span<const float> prediction) const override;
   std::string csv_target_header() const override;
   std::string csv_target_cells(const Field& targets, Index row) const override;
-  void store(const Predictions& predictions, Bundle& file) const override;
+  std::string stored_name() const override { return "values"; }
+  void store_targets(const Field& targets, Bundle& file) const override;
 };
 
 }  // namespace covey

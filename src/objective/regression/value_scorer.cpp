@@ -53,8 +53,9 @@ class ValueScorer final : public Scorer {
     ++card_.samples;
     keep_points(sample, targets, values);
     if (!task.is_per_pixel() || !Gallery::wants(sample, data.size())) return;
-    if (auto example = value_example(data.inputs, data.row(sample), data.targets.shape, targets,
-                                     values, task.classes.names.front()))
+    if (auto example =
+            value_example(data.inputs, data.row(sample), data.targets.shape_of(data.row(sample)),
+                          targets, values, task.classes.names.front()))
       card_.gallery.add(std::move(*example));
   }
 
@@ -62,7 +63,8 @@ class ValueScorer final : public Scorer {
   void keep_points(Index sample, std::span<const double> targets, std::span<const double> values) {
     const Index pixels = data.targets.shape.pixels(), first = sample * pixels;
     const Index step = divide_up(data.size() * pixels, ValueScorecard::kMostPoints) | 1;
-    for (Index pixel = round_up(first, step) - first; pixel < pixels; pixel += step) {
+    for (Index pixel = round_up(first, step) - first; pixel * width_ < std::ssize(targets);
+         pixel += step) {
       for (Index i = pixel * width_; ValueScorecard::Value& value : card_.values) {
         if (!std::isnan(targets[i])) value.points.push_back({targets[i], values[i]});
         ++i;

@@ -85,7 +85,7 @@ class MaskScorer final : public Scorer {
 
   /// What lies under the pixels of a row's mask, as far as that is known.
   Thumbnail backdrop(Index row, Index slice) const {
-    const Shape sides = data.targets.shape.spatial();
+    const Shape sides = data.targets.shape_of(row).spatial();
     const Field input = data.inputs.row(row);
     const Field under = Field::blank(
         1, sides.with(task.geometry.is_tied() ? input.shape.channels() : 1), input.type);
@@ -100,9 +100,10 @@ class MaskScorer final : public Scorer {
 
   void keep_example(Index row, const Comparison& comparison) {
     const auto& [own, entries, mask, predicted] = comparison;
-    const Index depth = as_image(data.targets.shape).depth;
+    const Index depth = as_image(data.targets.shape_of(row)).depth;
     const Index slice = fullest_slice(mask, depth);
-    const Index of_input = (2 * slice + 1) * as_image(data.inputs.shape).depth / (2 * depth);
+    const Index of_input =
+        (2 * slice + 1) * as_image(data.inputs.shape_of(row)).depth / (2 * depth);
     const Thumbnail input = Thumbnail::of_row(data.inputs, row, {Gallery::kSide, of_input});
     const Thumbnail under = task.geometry.is_plain() ? input : backdrop(row, slice);
     std::string note =

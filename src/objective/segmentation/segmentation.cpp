@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <numeric>
 
+#include <cmath>
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "data/holding.hpp"
@@ -23,39 +24,48 @@ class MaskReader {
 
   const Field& maps() const { return maps_; }
 
-  template <class T>
-  void read(Index row, std::span<T> indices) const {
-    double last = NAN;  // masks have long runs
-    T index = 0;
-    for (auto next = indices.begin(); const double label : labels_of(row)) {
-      if (label != std::exchange(last, label)) index = static_cast<T>(index_of(label, row));
-      *next++ = index;
-    }
+  /// Of some pixels of a row.
+  void read(Index row, const Box& box, Type type, std::span<std::byte> bytes) const {
+    with_pixel_type(type, [&]<class T>(T) {
+      double last = NAN;  // masks have long runs
+      T index = 0;
+      for (auto* next = reinterpret_cast<T*>(bytes.data());
+           const double label : labels_of(row, box)) {
+        if (label != std::exchange(last, label)) index = static_cast<T>(index_of(label, row));
+        *next++ = index;
+      }
+    });
   }
 
  private:
-  std::vector<double> labels_of(Index row) const {
-    std::vector<double> values = maps_.numbers(row);
+  std::vector<double> labels_of(Index row, const Box& box) const {
+    std::vector<double> values = maps_.part(row, box).numbers(0);
     const Index width = maps_.shape.channels();
     if (width == 1) return values;
-    for (auto pixel = values.begin(); pixel != values.end(); pixel += width) {
-      if (std::count(pixel, pixel + width, 0) == width - 1 &&
-          std::count(pixel, pixel + width, 1) == 1)
-        continue;
-      refuse("{}: the mask of sample {} has {} channels, but is not one-hot", origin_, row, width);
+    std::vector<double> labels = likeliest_classes(values, width);
+    for (auto pixel = values.begin(); double& label : labels) {
+      const std::span bits(std::exchange(pixel, pixel + width), width);
+      if (std::ranges::all_of(bits, [](double bit) { return std::isnan(bit); })) {
+        label = NAN;
+      } else if (std::ranges::count(bits, 0) != width - 1 || std::ranges::count(bits, 1) != 1) {
+        refuse("{}: the mask of sample {} has {} channels, but is not one-hot", origin_, row,
+               width);
+      }
     }
-    return likeliest_classes(values, width);
+    return labels;
   }
 
   Index index_of(double label, Index row) const {
     const Classes& classes = task_.classes;
-    if (label == task_.ignored || label == padding_) return classes.count();
+    if (task_.leaves_out(label) || label == padding_) return classes.count();
     const auto found = std::ranges::lower_bound(classes.labels, label, {},
                                                 [](Index x) { return static_cast<double>(x); });
     if (found == classes.labels.end() || static_cast<double>(*found) != label) {
       refuse(
-          "{}: the mask of sample {} has the value {}, which is none of the model's classes ({})",
-          origin_, row, label, classes.summary());
+          "{}: the mask of sample {} has the value {}, which is none of the model's classes ({}){}",
+          origin_, row, label, classes.summary(),
+          classes.labels == std::vector<Index>{0, 1} ? "; --threshold makes those two of any mask"
+                                                     : "");
     }
     return found - classes.labels.begin();
   }
@@ -65,16 +75,6 @@ class MaskReader {
   std::optional<Index> padding_;
   std::string origin_;
 };
-
-template <class T>
-std::optional<Index> foreground_of(std::span<const T> mask, Index classes, double how_far) {
-  const auto counts = [end = static_cast<T>(classes)](T index) { return index > 0 && index < end; };
-  auto left =
-      static_cast<Index>(how_far * static_cast<double>(std::ranges::count_if(mask, counts)));
-  const auto found =
-      std::ranges::find_if(mask, [&](T index) { return counts(index) && left-- == 0; });
-  return found == mask.end() ? std::nullopt : std::optional(found - mask.begin());
-}
 
 }  // namespace
 
@@ -92,16 +92,24 @@ Field Segmentation::read_targets(const Group& group, const DataFile& file,
     return read_probabilities(group, file, split);
   const auto reader = std::make_shared<const MaskReader>(task(), file, split);
   const Field& maps = reader->maps();
-  RowSupply supply{{maps.count, maps.shape.spatial().with(1), index_type()},
+  RowSupply supply{{.count = maps.count,
+                    .shape = maps.shape.spatial().with(1),
+                    .type = index_type(),
+                    .sizes = maps.sizes,
+                    .has_gaps = maps.has_gaps,
+                    .gap = static_cast<double>(task().classes.count())},
                    file.targets_origin(split)};
-  supply.read = [reader, outline = supply.outline](Range rows, const Sink& sink) {
-    with_pixel_type(outline.type, [&]<class T>(T) {
-      std::vector<T> indices(outline.shape.size());
-      for (Index row = rows.begin; row < rows.end; ++row) {
-        reader->read(row, std::span(indices));
-        sink(std::as_bytes(std::span(indices)));
-      }
-    });
+  supply.read_box = [reader, type = index_type()](Index row, const Box& box,
+                                                  std::span<std::byte> bytes) {
+    reader->read(row, box, type, bytes);
+  };
+  supply.read = [read = supply.read_box, outline = supply.outline](Range rows, const Sink& sink) {
+    std::vector<std::byte> indices;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      indices.resize(outline.offset_of(row + 1) - outline.offset_of(row));
+      read(row, Box::all_of(outline.shape_of(row).spatial()), indices);
+      sink(indices);
+    }
   };
   if (maps.reader) supply.expect = maps.reader->expect;
   const Field masks = held(group, supply, file.opened().options.progress);
@@ -122,7 +130,7 @@ Field Segmentation::read_probabilities(const Group& group, const DataFile& file,
     for (; !values.empty(); values = values.subspan(width)) {
       const std::span shares = values.first(width);
       const auto ignored =
-          std::ranges::count_if(shares, [&](double share) { return share == task().ignored; });
+          std::ranges::count_if(shares, [&](double share) { return task().leaves_out(share); });
       const bool add_up =
           std::ranges::min(shares) >= 0 && is_about_one(std::reduce(shares.begin(), shares.end()));
       if (ignored == width || (ignored == 0 && add_up)) continue;
@@ -139,7 +147,7 @@ std::vector<double> Segmentation::classes_of(const Task& task, const Field& targ
   if (width == 1) return values;
   std::vector<double> classes = likeliest_classes(values, width);
   for (Index pixel = 0; pixel < std::ssize(classes); ++pixel) {
-    if (values[pixel * width] == task.ignored) classes[pixel] = static_cast<double>(width);
+    if (task.leaves_out(values[pixel * width])) classes[pixel] = static_cast<double>(width);
   }
   return classes;
 }
@@ -154,15 +162,13 @@ Field Segmentation::random_targets(Index count, const Shape& input) const {
   return masks;
 }
 
-std::optional<Index> Segmentation::foreground(const Field& targets, Index row,
-                                              double how_far) const {
-  const Index classes = task().classes.count();
-  if (targets.shape.channels() > 1)
-    return foreground_of<double>(classes_of(task(), targets, row), classes, how_far);
-  const Field one = targets.row(row);
-  return with_pixel_type(targets.type, [&]<class T>(T) {
-    return foreground_of<T>(one.values<T>(), classes, how_far);
-  });
+std::vector<Index> Segmentation::foreground_of(const Field& targets) const {
+  std::vector<Index> pixels;
+  for (Index pixel = 0; const double index : classes_of(task(), targets, 0)) {
+    if (index > 0 && index < static_cast<double>(task().classes.count())) pixels.push_back(pixel);
+    ++pixel;
+  }
+  return pixels;
 }
 
 std::vector<double> Segmentation::estimate(std::span<const double> outputs) const {
@@ -175,10 +181,6 @@ void Segmentation::decide(std::vector<double>& estimate) const {
 
 double Segmentation::meaning_of(float predicted) const {
   return static_cast<double>(task().classes.labels[std::lround(predicted)]);
-}
-
-void Segmentation::store(const Predictions& predictions, Bundle& file) const {
-  file.masks["masks"] = {predictions.values, task().classes.labels};
 }
 
 }  // namespace covey

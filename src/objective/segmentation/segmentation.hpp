@@ -17,7 +17,7 @@ class Segmentation final : public Objective {
                      const std::string& split) const override;
   Field random_targets(Index count, const Shape& input) const override;
   /// All classes but the first are foreground.
-  std::optional<Index> foreground(const Field& targets, Index row, double how_far) const override;
+  std::vector<Index> foreground_of(const Field& targets) const override;
 
   std::unique_ptr<Scorer> scorer(const Dataset& data) const override;
 
@@ -27,7 +27,7 @@ class Segmentation final : public Objective {
   Shape prediction_shape(const Shape& input) const override {
     return task().geometry.sides_for(input);
   }
-  void store(const Predictions& predictions, Bundle& file) const override;
+  std::string stored_name() const override { return "masks"; }
 
   /// The index of each pixel's likeliest class, or the count of classes where it is ignored.
   static std::vector<double> classes_of(const Task& task, const Field& targets, Index row);
