@@ -36,6 +36,7 @@ dependencies:
   - libcrc32c
   - simdutf
   - libutf8proc
+  - libnetcdf
   # Tests
   - gtest
   - gmock

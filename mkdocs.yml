@@ -34,6 +34,7 @@ nav:
       - tasks.md
       - data.md
       - images.md
+      - scans.md
       - models.md
       - onnx.md
       - pytorch.md

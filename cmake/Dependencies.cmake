@@ -44,6 +44,7 @@ function(covey_find_plain_library name header)
 endfunction()
 
 covey_find_plain_library(hwloc hwloc.h)
+covey_find_plain_library(netcdf netcdf_mem.h)
 covey_find_plain_library(utf8proc utf8proc.h)
 covey_find_plain_library(webp webp/decode.h)
 covey_find_plain_library(webpdemux webp/demux.h)
@@ -61,4 +62,4 @@ target_link_libraries(matio::matio INTERFACE HDF5::HDF5 ZLIB::ZLIB)
 
 set(covey_data_libraries HighFive::HighFive HDF5::HDF5 libzip::zip liblzf::liblzf matio::matio
     JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF webpdemux::webpdemux webp::webp hwy::hwy
-    simdutf::simdutf)
+    netcdf::netcdf simdutf::simdutf)

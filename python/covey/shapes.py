@@ -55,9 +55,8 @@ def shape_of_data(
         try:
             shape = first_shape_of(UNCHANGED, HEAD)
         except UsageError:  # Or in a size that only the real model gives, so they are left unread.
-            *sides, channels = first_shape_of(
-                UNCHANGED, POOLED, NUMBER, loss="own", patch=None, resize=reading["resize"] or "pad"
-            )
+            whole = {"patch": None, "resize": reading["resize"] or (reading["patch"] and "pad")}
+            *sides, channels = first_shape_of(UNCHANGED, POOLED, NUMBER, loss="own", **whole)
             patch = re.findall(r"\d+", spelled(options.get("patch")))
             shape = (*map(int, (patch * len(sides))[: len(sides)] or sides), channels)
     may_be_resized = is_strict and hint and shape[:-1] == hint[:-1]

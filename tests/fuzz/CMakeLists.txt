@@ -12,7 +12,8 @@ endif()
 set(readers
     base/* data/array_names data/classes hdf5/reading data/layout data/listing data/source
     data/conversion data/framing data/read_options data/stored_images data/stored_labels
-    data/label_file data/name_lists data/risks data/arrays/* data/pictures/* data/tables/*
+    data/label_file data/name_lists data/risks data/space data/model_clues
+    data/arrays/* data/pictures/* data/tables/*
     graph/* graph/ops/* compile/choose_layouts model/* tracing/*
     formats/safetensors formats/importers formats/onnx_origin formats/keras/* formats/keras/layers/*
     formats/onnx/* formats/onnx/operators/* formats/onnx/plugin/decode hdf5/writing)
@@ -26,7 +27,7 @@ target_link_libraries(covey_readers
                       PUBLIC covey_options
                       PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB ${covey_data_libraries} hwy::hwy
                               nlohmann_json::nlohmann_json ONNX::onnx_proto protobuf::libprotobuf
-                              ${CMAKE_DL_LIBS})
+                              utf8proc::utf8proc ${CMAKE_DL_LIBS})
 
 add_custom_target(fuzzers)
 foreach(source IN LISTS fuzzers)

@@ -139,7 +139,7 @@ def test_photos_of_several_sizes_need_one(tmp_path):
     module = nn.Sequential(nn.Conv2d(3, 2, 7), nn.AdaptiveAvgPool2d(1), nn.Flatten())
     layers = keras.layers.Conv2D(2, 7), keras.layers.GlobalAveragePooling2D()
     for model in (module, keras.Sequential([keras.Input((None, None, 3)), *layers])):
-        with pytest.raises(UsageError, match=r"differ in size.* size= gives"):
+        with pytest.raises(UsageError, match=r"(?s)differ in size.* size="):
             fit(model, "photos")
         run = fit(model, "photos", size=12, epochs=1)
         assert "size = " in (run.out / "run.toml").read_text()
@@ -170,7 +170,7 @@ MISTAKES = {
         "^the model: ",
     ),
     "a Dataset": (lambda: {"x": TensorDataset(*batch())}, "not a TensorDataset; or let it give"),
-    "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4)]}, r"x\[1\] has \(4,\)"),
+    "a ragged list": (lambda: {"x": [torch.zeros(3), torch.zeros(4, 1)]}, r"x\[1\] has \(4, 1\)"),
     "a loss object": (lambda: {"loss": nn.MSELoss()}, "fails on 2 samples"),
     "labels from 2": (lambda: {"y": 2 + torch.arange(9) % 3}, "but the model's outputs cover"),
     "labels from 1": (lambda: {"y": 1 + torch.arange(9) % 3}, "label 3, but the model's outputs"),

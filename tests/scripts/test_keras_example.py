@@ -30,10 +30,13 @@ def test_the_keras_example_trains_once_on_slurm(
 
 
 def test_the_script_in_the_readme_trains(tmp_path):
+    """It is seeded, since two photos to validate on may stop it before it has learnt."""
+    tf.random.set_seed(0)
+    script = "import keras; keras.utils.set_random_seed(0)\n" + script_in_readme("keras")
     for i, (name, least) in enumerate(5 * [("night", 0), ("day", 128)]):
         pixels = tf.cast(tf.random.uniform((40 + i, 60 - i, 3), least, least + 128), tf.uint8)
         tf.io.write_file(f"{tmp_path}/photos/{name}/{i}.png", tf.io.encode_png(pixels))
-    assert "check   passed" in Python(tmp_path)(script_in_readme("keras")).stdout
+    assert "check   passed" in Python(tmp_path)(script).stdout
     model = keras.saving.load_model(tmp_path / "photos.keras")
     day, night = model(np.full((2, 128, 128, 3), [[[[192]]], [[[64]]]]))[:, 0]
     assert day > night

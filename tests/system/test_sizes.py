@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -180,13 +181,14 @@ def test_patches_are_the_same_wherever_the_file_keeps_them(covey):
 
 
 def peak_memory(covey, *words):
-    with subprocess.Popen(
-        [BIN / "covey", *words], cwd=covey.cwd, env=os.environ | LOOPBACK, stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-    assert status == 0
-    return usage.ru_maxrss
+    """A process inherits the peak of its parent, so a small one starts it."""
+    script = (
+        "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], "
+        "sys.argv[1:]), 0); print(usage.ru_maxrss); sys.exit(status != 0)"
+    )
+    command = [sys.executable, "-IS", "-c", script, BIN / "covey", *words]
+    output = subprocess.check_output(command, cwd=covey.cwd, env=os.environ | LOOPBACK, timeout=120)
+    return int(output.split()[-1])
 
 
 @pytest.mark.parametrize("out", ["masks.h5", "masks.npy", "masks/"])

@@ -39,16 +39,22 @@ def write_year(path, warmer=0, holes=False, **settings):
     return xr.load_dataset(path)
 
 
-def test_a_folder_of_netcdf_files_has_xarrays_values_with_variables_as_channels(covey):
-    years = [write_year(covey.cwd / f"years/{2000 + i}.nc", 20 * i) for i in range(2)]
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"format": "NETCDF3_CLASSIC"}, {"format": "NETCDF3_64BIT", "unlimited_dims": ["time"]}],
+    ids=["NetCDF-4", "classic", "records"],
+)
+def test_a_folder_of_netcdf_files_has_xarrays_values_with_variables_as_channels(covey, settings):
+    years = [write_year(covey.cwd / f"years/{2000 + i}.nc", 20 * i, **settings) for i in range(2)]
     both = xr.concat(years, "time")
     found = packed(covey, "years", images="t2m,z500", labels="mean", ranks=2)
     np.testing.assert_allclose(found["images"], np.stack([both.t2m, both.z500], -1), rtol=1e-14)
     np.testing.assert_array_equal(found["labels"], both["mean"])
 
 
-def test_a_coordinate_called_y_is_no_label(covey):
-    write_year(covey.cwd / "2000.nc")
+@pytest.mark.parametrize("settings", [{}, {"format": "NETCDF3_CLASSIC"}], ids=str)
+def test_a_coordinate_called_y_is_no_label(covey, settings):
+    write_year(covey.cwd / "2000.nc", **settings)
     assert "labels" not in packed(covey, "2000.nc", images="t2m")
 
 
@@ -76,9 +82,14 @@ def test_hdf5_follows_the_same_conventions(covey):
     np.testing.assert_array_equal(packed(covey, "data.h5", fill=7)["images"][..., 0], expected)
 
 
-def test_other_stores_name_the_way_on(covey):
-    write_year(covey.cwd / "old.nc", format="NETCDF3_64BIT")
-    assert "nccopy -k nc4 old.nc" in covey("pack", "old.nc", out="p.h5", status=2).error
+def test_a_classic_file_that_is_cut_short_is_refused(covey):
+    write_year(path := covey.cwd / "old.nc", format="NETCDF3_64BIT", unlimited_dims=["time"])
+    path.write_bytes(path.read_bytes()[:-20])
+    options = {"images": "z500", "labels": "mean", "out": "p.h5"}
+    assert "old.nc is cut short" in covey("pack", "old.nc", status=2, **options).error
+
+
+def test_zarr_is_sent_to_python(covey):
     (covey.cwd / "store.zarr").mkdir()
     (covey.cwd / "store.zarr/zarr.json").write_text("{}")
     assert "covey.fit" in covey("pack", "store.zarr", out="p.h5", status=2).error

@@ -2,10 +2,38 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace covey {
 namespace {
+
+/// What the stored numbers of an array stand for.
+struct Coding {
+  double scale = 1, offset = 0;
+  std::vector<double> missing;  ///< the stored numbers that mean no value
+  bool is_single = true;        ///< whether the scale and the offset are float32
+};
+
+Coding coding_of(const Attributes& attributes, const std::string& origin) {
+  const auto numeric = [&](const char* name) {
+    Attribute attribute = attributes(name);
+    if (attribute.text) refuse("the attribute {} of {} must be a number", name, origin);
+    return attribute;
+  };
+  Coding coding{.missing = numeric("_FillValue").numbers};
+  for (const double number : numeric("missing_value").numbers) coding.missing.push_back(number);
+  for (const auto [name, number] :
+       {std::pair("scale_factor", &coding.scale), {"add_offset", &coding.offset}}) {
+    const Attribute given = numeric(name);
+    if (given.numbers.empty()) continue;
+    if (given.numbers.size() > 1 || !std::isfinite(given.numbers[0]))
+      refuse("the attribute {} of {} must be one number", name, origin);
+    *number = given.numbers[0];
+    coding.is_single &= !given.is_wide;
+  }
+  return coding;
+}
 
 /// Takes stored values, and gives the sink true ones.
 template <class Real>
@@ -20,8 +48,6 @@ Sink decoder(const Element& stored, const Coding& coding, const Sink& sink) {
     sink(std::as_bytes(std::span(values)));
   });
 }
-
-}  // namespace
 
 StoredArray decoded(StoredArray array, Coding coding) {
   const Element stored = array.element;
@@ -49,6 +75,20 @@ StoredArray decoded(StoredArray array, Coding coding) {
     decode(stored, coding, filling(bytes))(raw);
   };
   return array;
+}
+
+}  // namespace
+
+// NetCDF's classic model has no unsigned types, and marks the signed ones that stand for them.
+StoredArray with_true_values(StoredArray array, const Attributes& attributes) {
+  Coding coding = coding_of(attributes, array.origin);
+  if (array.element.kind == Element::Kind::integer &&
+      lowercase(attributes("_Unsigned").text.value_or("")) == "true") {
+    array.element.kind = Element::Kind::natural;
+    for (double& number : coding.missing)
+      number += number < 0 ? std::exp2(8 * array.element.size) : 0;
+  }
+  return decoded(std::move(array), coding);
 }
 
 }  // namespace covey

@@ -1,20 +1,26 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <vector>
 
+#include <optional>
 #include "data/arrays/stored_array.hpp"
 
 namespace covey {
 
-/// What the stored numbers of an array stand for, by the CF conventions that NetCDF follows.
-struct Coding {
-  double scale = 1, offset = 0;
-  std::vector<double> missing;  ///< the stored numbers that mean no value
-  bool is_single = true;        ///< whether the scale and the offset are float32
-};
+/// Of an array in HDF5 or NetCDF. One that is not there has neither numbers nor text.
+struct Attribute {
+  static constexpr std::size_t kMostNumbers = 64;
 
-/// The array of its true values, with NaN for the missing ones. Its type is the one that xarray
-/// gives.
-StoredArray decoded(StoredArray array, Coding coding);
+  std::vector<double> numbers;
+  bool is_wide = false;  ///< whether they are stored in more than 32 bits
+  std::optional<std::string> text;
+};
+using Attributes = std::function<Attribute(const char* name)>;
+
+/// The array of its true values, by the CF conventions that NetCDF follows. It has NaN for the
+/// missing ones, and the type that xarray gives.
+StoredArray with_true_values(StoredArray array, const Attributes& attributes);
 
 }  // namespace covey

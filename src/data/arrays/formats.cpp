@@ -35,12 +35,6 @@ void refuse_lookalikes(const Contents& contents, std::string_view start) {
   if (!contents.is_plain && (!looks_like_text(start) || start.starts_with("MATLAB"))) {
     refuse("{} is gzipped, and is no IDX, .npy or text file; unpack it", path);
   }
-  if (start.starts_with("CDF") && start.size() > 3 && start[3] > 0 && start[3] < '\t') {
-    refuse(
-        "{} is classic NetCDF. This makes NetCDF-4 of it, which Covey reads:\n  nccopy -k nc4 {} "
-        "{}",
-        path, shell_word(path), shell_word(without_ending(path) + ".nc4"));
-  }
   if (start.starts_with('\x80')) {
     refuse("{} is pickled, which only Python can read; save its arrays with numpy.savez", path);
   }
@@ -54,6 +48,7 @@ std::vector<StoredArray> arrays_in_file(const std::string& path) {
     return {named_array("images", [&] { return open_single(contents); })};
   }
   refuse_lookalikes(contents, start);
+  if (is_classic_netcdf(start)) return open_classic_netcdf(path);
   if (start.starts_with("PK")) return open_npz(path);
   if (start.starts_with("MATLAB 5")) return open_matlab_arrays(path);
   // HDF5's signature may come after a block of anything, so only its library can tell.
@@ -63,7 +58,7 @@ std::vector<StoredArray> arrays_in_file(const std::string& path) {
     if (start.starts_with("\x89HDF") || start.starts_with("MATLAB")) throw;
   }
   if (looks_like_text(start)) return open_series(path);
-  refuse("{} is not an HDF5, MATLAB, .npz, .npy, IDX, CIFAR or text file", path);
+  refuse("{} is not an HDF5, NetCDF, MATLAB, .npz, .npy, IDX, CIFAR or text file", path);
 }
 
 std::vector<StoredArray> arrays_in_folder(const std::string& folder) {

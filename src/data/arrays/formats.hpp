@@ -28,6 +28,10 @@ std::vector<StoredArray> open_matlab_arrays(const std::string& path);
 /// `prefix`.
 std::vector<StoredArray> open_series(const std::string& path, const std::string& prefix = "");
 
+/// NetCDF's formats before 4, which is HDF5.
+bool is_classic_netcdf(std::string_view first_bytes);
+std::vector<StoredArray> open_classic_netcdf(const std::string& path);
+
 bool is_idx(std::string_view first_bytes);
 StoredArray open_idx(const Contents& contents);
 

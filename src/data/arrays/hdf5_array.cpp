@@ -228,52 +228,17 @@ void set_readers(const Opener& open, const DataSet& dataset, StoredArray& array)
   array.is_slow |= !can_read_hdf5_aside();
 }
 
-/// Empty unless it has that attribute, with text.
-std::string text_in(const DataSet& dataset, const std::string& name) {
-  const bool is_there =
-      dataset.hasAttribute(name) &&
-      dataset.getAttribute(name).getDataType().getClass() == HighFive::DataTypeClass::String;
-  return is_there ? unpadded(dataset.getAttribute(name).read<std::string>()) : "";
-}
-
-std::vector<double> numbers_in(const DataSet& dataset, const char* name,
-                               const std::string& origin) {
-  constexpr std::size_t kMost = 64;
+Attribute attribute_of(const DataSet& dataset, const char* name) {
   if (!dataset.hasAttribute(name)) return {};
-  const HighFive::Attribute attribute = dataset.getAttribute(name);
-  const std::size_t count = attribute.getSpace().getElementCount();
-  if (!element_of(attribute.getDataType()).is_number() || count > kMost)
-    refuse("the attribute {} of {} must be a number", name, origin);
-  std::vector<double> numbers(count);
-  if (count > 0) attribute.read_raw(numbers.data());
-  return numbers;
-}
-
-Coding coding_of(const DataSet& dataset, const std::string& origin) {
-  Coding coding{.missing = numbers_in(dataset, "_FillValue", origin)};
-  for (const double number : numbers_in(dataset, "missing_value", origin))
-    coding.missing.push_back(number);
-  for (const auto [name, number] :
-       {std::pair("scale_factor", &coding.scale), {"add_offset", &coding.offset}}) {
-    const std::vector<double> given = numbers_in(dataset, name, origin);
-    if (given.empty()) continue;
-    if (given.size() > 1 || !std::isfinite(given[0]))
-      refuse("the attribute {} of {} must be one number", name, origin);
-    *number = given[0];
-    coding.is_single &= dataset.getAttribute(name).getDataType().getSize() <= sizeof(float);
-  }
-  return coding;
-}
-
-/// NetCDF's classic model has no unsigned types, and marks the signed ones that stand for them.
-StoredArray with_true_values(const DataSet& dataset, StoredArray array) {
-  Coding coding = coding_of(dataset, array.origin);
-  if (array.element.kind == Kind::integer && lowercase(text_in(dataset, "_Unsigned")) == "true") {
-    array.element.kind = Kind::natural;
-    for (double& number : coding.missing)
-      number += number < 0 ? std::exp2(8 * array.element.size) : 0;
-  }
-  return decoded(std::move(array), coding);
+  const HighFive::Attribute stored = dataset.getAttribute(name);
+  const HighFive::DataType type = stored.getDataType();
+  if (type.getClass() == HighFive::DataTypeClass::String)
+    return {.text = unpadded(stored.read<std::string>())};
+  const std::size_t count = stored.getSpace().getElementCount();
+  if (!element_of(type).is_number() || count > Attribute::kMostNumbers) return {.text = ""};
+  Attribute attribute{std::vector<double>(count), type.getSize() > sizeof(float)};
+  if (count > 0) stored.read_raw(attribute.numbers.data());
+  return attribute;
 }
 
 StoredArray array_of(const Opener& open, const std::string& origin) {
@@ -297,8 +262,10 @@ StoredArray array_of(const Opener& open, const std::string& origin) {
     array.read_box = nullptr;
     return array;
   }
-  array.is_coordinate = text_in(dataset, "CLASS") == "DIMENSION_SCALE";
-  return array.element.is_number() ? with_true_values(dataset, std::move(array)) : array;
+  array.is_coordinate = attribute_of(dataset, "CLASS").text == "DIMENSION_SCALE";
+  return array.element.is_number()
+             ? with_true_values(std::move(array), std::bind_front(attribute_of, dataset))
+             : array;
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ Sizes sizes_in(const StoredArray& shapes, const StoredArray& values) {
       if (!(side >= 1 && side <= kLongestSide) || side != std::floor(side)) reject();
       next.append(static_cast<Index>(side));
       if (next.rank() < static_cast<int>(shapes.dims[1])) continue;
-      if ((left -= next.size<double>()) < 0) reject();
+      left -= next.size<double>();
+      if (left < 0) reject();
       sizes.add(std::exchange(next, {}));
     }
   });

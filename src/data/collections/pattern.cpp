@@ -113,7 +113,7 @@ void Pattern::search(std::size_t level, const std::string& folder, const Values&
     std::vector<Values> ways;
     find_ways(levels_[level], composed(is_last && takes_any_ending_ ? without_ending(name) : name),
               known, ways);
-    const std::string path = root_ + folder + name;
+    const std::string path = fmt::format("{}{}{}", root_, folder, name);
     if (!ways.empty() && !is_last) require_sound_link(path);
     if (ways.empty() || is_folder(path) == is_last) continue;
     const Values values = meant_among(std::move(ways), path, text_);

@@ -45,7 +45,8 @@ def train_read_off(covey: Covey, axes: int, data: str = "packed.h5", **options: 
         file["weights/conv1.weight"] = np.array([0, 20, 40], "f4").reshape(3, 1, *[1] * axes)
         file["weights/conv1.bias"] = np.array([0, -10, -40], "f4")
     usual = {"model": "model.toml", "init": "init.h5", "lr": 0, "epochs": 1, "pixel_scale": 1}
-    return covey("train", data=data, out="run", **usual | options)
+    options = usual | options
+    return covey("train", data=data, out="run", **options)
 
 
 def rows_in(packed: dict[str, Any], name: str) -> list[Array]:
