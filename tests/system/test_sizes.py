@@ -196,7 +196,7 @@ def test_the_memory_of_predict_does_not_grow_with_the_samples(covey, out):
     write_pairs(covey.cwd / "pairs", [(48, 48, 48)] * 2, "nii.gz")
     train_read_off(covey, 3, "pairs")
     peaks = []
-    for count in (20, 200):
+    for count in (40, 400):  # each fills a batch
         (folder := covey.cwd / f"scans{count}").mkdir()
         for i in range(count):
             (folder / f"{i}.nii.gz").hardlink_to(covey.cwd / "pairs/images/0.nii.gz")

@@ -10,6 +10,7 @@ from harness.processes import last_step, ranks_in, wait_for
 from harness.scripts import Python
 
 # It takes the run's folder and the number of ranks.
+# Its batches give each of three ranks a part, since a worker with nothing to do is not missed.
 NOISY = """
     import random
 
@@ -34,7 +35,7 @@ NOISY = """
             return np.float32(self.jitter(x) + legacy.rand()), i % 3
 
     run = covey.fit(
-        "mnist-cnn", Noisy(), validation=Noisy(), epochs={epochs}, batch_size=12, exact=True,
+        "mnist-cnn", Noisy(), validation=Noisy(), epochs={epochs}, batch_size=12, exact=4,
         momentum=0.9, checkpoint_every=3, log_every=1, stall_timeout=5,
         out=sys.argv[1], ranks=int(sys.argv[2]), workers=4 - int(sys.argv[2]),
     )
