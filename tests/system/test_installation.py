@@ -18,9 +18,7 @@ HIDE = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1" || exit; shift; done; 
 def unpacked(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("archive")
     archive, home = tmp_path / "covey.tar.xz", tmp_path / "some where"
-    # This gives a larger archive than the default does, but sooner.
-    quickly = "-T0 --x86 --lzma2=preset=3,mode=normal,nice=16,depth=4"
-    env = os.environ | {"XZ_OPT": quickly, "COVEY_BUILD": str(BIN.parent)}
+    env = os.environ | {"COVEY_BUILD": str(BIN.parent)}
     subprocess.run([ROOT / "scripts" / "archive.sh", archive], env=env, check=True, timeout=300)
     assert archive.stat().st_size < 50e6
     home.mkdir()

@@ -44,9 +44,8 @@ def train_read_off(covey: Covey, axes: int, data: str = "packed.h5", **options: 
     with h5py.File(covey.cwd / "init.h5", "w") as file:
         file["weights/conv1.weight"] = np.array([0, 20, 40], "f4").reshape(3, 1, *[1] * axes)
         file["weights/conv1.bias"] = np.array([0, -10, -40], "f4")
-    usual = {"model": "model.toml", "init": "init.h5", "lr": 0, "epochs": 1, "pixel_scale": 1}
-    options = usual | options
-    return covey("train", data=data, out="run", **options)
+    usual: dict[str, Any] = {"model": "model.toml", "init": "init.h5", "lr": 0, "epochs": 1}
+    return covey("train", data=data, out="run", **usual | {"pixel_scale": 1} | options)
 
 
 def rows_in(packed: dict[str, Any], name: str) -> list[Array]:
